@@ -1,0 +1,96 @@
+"""Settling a turn's open calls: whatever happens to one becomes a result that the model reads."""
+
+import asyncio
+import logging
+import re
+from collections.abc import AsyncGenerator, Mapping
+from dataclasses import replace
+
+from agent.tool import Context, Tool, ToolError
+from agent.transcript import ApprovalNeeded, Call, Event, Progress, Result, Started, Turn
+
+log = logging.getLogger(__name__)
+
+MAX_RESULT_CHARS = 50_000
+UNKNOWN_OUTCOME = "This call was interrupted and its outcome is unknown. Do not repeat it; tell the user."
+DENIED = "The user did not approve this call, so it was not run. Do not try it again."
+REPEATED = "You already made this call, and its result is above. Use it to answer, or do something else."
+
+
+async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> AsyncGenerator[Event, None]:
+    """Run the open calls side by side, but for those that wait for a verdict."""
+    step = turn.steps[-1]
+    ready: list[Call] = []
+    for call in turn.open_calls:
+        if refusal := _refusal(call, turn, tools):
+            yield Result(call.id, refusal, failed=True)
+        elif call.id in step.asked and call.id not in step.verdicts:
+            continue
+        elif call.id not in step.asked and tools[call.tool].needs_approval(call.arguments, context):
+            yield ApprovalNeeded(call.id)
+        else:
+            ready.append(call)
+    for call in ready:
+        if not tools[call.tool].repeatable:
+            yield Started(call.id)
+
+    events: asyncio.Queue[Progress | Result] = asyncio.Queue()
+    tasks = [asyncio.create_task(_run(call, tools[call.tool], context, events)) for call in ready]
+    try:
+        running = {call.id for call in ready}
+        while running:
+            event = await events.get()
+            if event.call_id in running:
+                yield event
+            if isinstance(event, Result):
+                running.remove(event.call_id)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+def earlier_results(call: Call, turn: Turn) -> list[Result]:
+    """What the same call gave in this turn's earlier steps."""
+    return [
+        step.results[earlier.id]
+        for step in turn.steps[:-1]
+        for earlier in step.reply.calls
+        if (earlier.tool, earlier.arguments) == (call.tool, call.arguments)
+    ]
+
+
+def _refusal(call: Call, turn: Turn, tools: Mapping[str, Tool]) -> str | None:
+    step, earlier = turn.steps[-1], earlier_results(call, turn)
+    if call.id in step.started:
+        return UNKNOWN_OUTCOME
+    if call.tool not in tools:
+        return f"There is no tool called {call.tool}. The tools are: {', '.join(tools) or 'none'}."
+    if step.verdicts.get(call.id) is False:
+        return DENIED
+    # One failure may have been a passing one, but only a repeatable tool is sure to have left no effect.
+    second_try = len(earlier) == 1 and earlier[0].failed and tools[call.tool].repeatable
+    return REPEATED if earlier and not second_try else None
+
+
+async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[Progress | Result]) -> None:
+    loop = asyncio.get_running_loop()
+
+    def progress(text: str) -> None:  # blocking tools call this from their thread
+        loop.call_soon_threadsafe(events.put_nowait, Progress(call.id, text))
+
+    failed, deadline = True, asyncio.timeout(tool.timeout)
+    try:
+        async with deadline:
+            text, failed = await tool.run(call.arguments, replace(context, progress=progress)), False
+    except ToolError as error:
+        text = str(error)
+    except (Exception, SystemExit) as error:
+        log.warning("The tool %s failed", tool.name, exc_info=True)
+        # HTTP clients quote the address in their errors, and it may hold a key.
+        cause = re.sub(r"\b\w{1,16}://\S+", "[address]", f"{type(error).__name__}: {error}")
+        text = f"No result within {tool.timeout:g} s." if deadline.expired() else f"The tool failed. {cause}"
+    if len(text) > MAX_RESULT_CHARS:
+        text = f"{text[:MAX_RESULT_CHARS]}\n[clipped: {len(text) - MAX_RESULT_CHARS} more characters]"
+    text = text.encode(errors="replace").decode()  # a lone surrogate could not be stored
+    # Through the loop, as progress is, so that it cannot overtake it.
+    loop.call_soon(events.put_nowait, Result(call.id, text or "(no output)", failed))

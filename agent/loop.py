@@ -1,0 +1,119 @@
+"""The ReAct loop."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
+from typing import Any
+
+from agent import window
+from agent.calls import earlier_results, settle
+from agent.model import Message, Model, ModelError, Request, explain
+from agent.tool import Context, Tool
+from agent.transcript import Entry, Event, Halt, Question, Reply, Restart, Turn, WrapUp, last_turn
+
+INSTRUCTIONS = "You are a helpful assistant. Be brief and exact, and answer in the language of the question."
+MAX_REPAIRS = 2  # unusable replies in a row that the model may try to mend
+MAX_SHRINKS = 3
+
+
+class NoAnswer(Exception):
+    """The turn halted, or waits for an approval."""
+
+
+@dataclass(frozen=True)
+class Agent:
+    model: Model
+    tools: Sequence[Tool] = ()
+    instructions: str = INSTRUCTIONS
+    max_steps: int = 10
+    window_tokens: int = 16_000
+    timezone: tzinfo | None = None  # for today's date; otherwise the machine's
+    language: str = "en"
+    env: Any = None  # handed to tools in their Context
+
+    async def run(self, transcript: list[Entry]) -> AsyncGenerator[Event, None]:
+        """Carry the last turn on until it ends or waits for a verdict.
+
+        Each entry is appended to `transcript` and then yielded, and nothing that depends on it happens until
+        the caller asks for the next event. A caller that saves entries as they come can resume from any.
+        """
+        tools = {tool.name: tool for tool in self.tools}
+        context = Context(transcript, language=self.language, env=self.env)
+        while not (turn := last_turn(transcript)).ended and not turn.paused:
+            events = settle(turn, tools, context) if turn.open_calls else self._consult(transcript, turn)
+            async with aclosing(events):
+                async for event in events:
+                    if isinstance(event, Entry):
+                        transcript.append(event)
+                    yield event
+
+    async def ask(self, question: str, transcript: list[Entry] | None = None) -> str:
+        """The answer alone. Pass the same `transcript` again to go on with a conversation."""
+        transcript = [] if transcript is None else transcript
+        transcript.append(Question(question))
+        async for _ in self.run(transcript):
+            pass
+        turn = last_turn(transcript)
+        if turn.answer:
+            return turn.answer.text
+        raise NoAnswer(explain(turn.halt) if turn.halt else "A tool call waits for approval.")
+
+    async def room(self) -> int:
+        """The tokens that a request has for the conversation."""
+        return await window.room(self.model, self._request(), self.window_tokens)
+
+    async def _consult(self, transcript: list[Entry], turn: Turn) -> AsyncGenerator[Event, None]:
+        if interruption := self._interruption(turn):
+            yield interruption
+            return
+        try:
+            async with aclosing(self._stream(transcript, may_call=not turn.wrap_up)) as pieces:
+                async for piece in pieces:
+                    yield _checked(piece, turn) if isinstance(piece, Reply) else piece
+        except ModelError as error:
+            yield Halt(turn.wrap_up.reason) if turn.wrap_up else error.halt
+
+    def _interruption(self, turn: Turn) -> WrapUp | Halt | None:
+        """Why the model may not simply go on, if it may not."""
+        recent = [step.reply for step in turn.steps[-MAX_REPAIRS - 1 :]]
+        if turn.wrap_up:
+            return Halt(turn.wrap_up.reason) if recent and recent[-1].problem else None
+        if sum(bool(reply.problem) for reply in recent) > MAX_REPAIRS:
+            return Halt("unreadable", self.model.name)
+        if recent and any(len(earlier_results(call, turn)) > 1 for call in recent[-1].calls):
+            return WrapUp("repeating")
+        return WrapUp("step_limit") if len(turn.tool_steps) >= self.max_steps else None
+
+    async def _stream(self, transcript: list[Entry], may_call: bool) -> AsyncGenerator[Event, None]:
+        """Ask with what fits, and with less each time the server says that it did not."""
+        room = await self.room()
+        for _ in range(MAX_SHRINKS + 1):
+            if not (messages := window.fit(transcript, room)):
+                break
+            try:
+                async with aclosing(self.model.stream(self._request(messages, may_call))) as pieces:
+                    async for piece in pieces:
+                        yield piece
+                return
+            except ModelError as error:
+                if error.reason != "overflow":
+                    raise
+            room = window.size(messages) // 2
+            yield Restart()
+        raise ModelError("overflow", self.model.name)
+
+    def _request(self, messages: Sequence[Message] = (), may_call: bool = True) -> Request:
+        today = datetime.now().astimezone(self.timezone)
+        return Request(f"{self.instructions}\nToday is {today:%A, %Y-%m-%d}.", messages, self.tools, may_call)
+
+
+def _checked(reply: Reply, turn: Turn) -> Reply:
+    """Mark a reply that can be neither acted on nor shown."""
+    if reply.problem:
+        return replace(reply, calls=())
+    if reply.calls and turn.wrap_up:
+        return replace(reply, calls=(), problem="No more tool calls are allowed.")
+    if not reply.calls and not reply.text.strip():
+        return replace(reply, problem="Your reply was empty. Answer the question, or call a tool.")
+    return reply

@@ -1,0 +1,80 @@
+"""What the loop asks of a model, and the ways in which that can fail."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypeAlias
+
+from agent.tool import Tool
+from agent.transcript import Delta, Halt, Question, Reply, Restart, Result
+
+Message: TypeAlias = Question | Reply | Result
+Piece: TypeAlias = Delta | Restart | Reply
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """`messages` start with a question, no reply is empty, and each call's result follows it, in order.
+
+    A question's text is all there is to send: its author is already written into it.
+    """
+
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[Tool] = ()
+    may_call: bool = True  # false: the tools stay listed, so the prefix is stable, but an answer is due
+    temperature: float | None = None
+    stop: Sequence[str] = ()
+    json_schema: dict[str, Any] | None = None
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    async def context_tokens(self) -> int:
+        """How many tokens a request and its reply may take together."""
+
+    def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
+        """Deltas, then exactly one reply. Closing the generator cuts the connection. Raises ModelError."""
+
+
+async def complete(model: Model, request: Request) -> Reply:
+    async with aclosing(model.stream(request)) as pieces:
+        return [piece async for piece in pieces if isinstance(piece, Reply)][-1]
+
+
+Failure: TypeAlias = Literal[
+    "unavailable", "timeout", "rate_limit", "key", "credit", "not_found", "overflow", "no_tools", "no_vision", "rejected"
+]  # fmt: skip
+
+# One sentence for each way in which a turn can halt.
+SENTENCES = {
+    "unavailable": "{model} cannot be reached ({detail}), so try again in a moment.",
+    "timeout": "{model} took too long to reply, so try again or pick a faster model.",
+    "rate_limit": "{model} is over its rate limit, so try again in a minute.",
+    "key": "{model} refused the API key, so the operator needs to check it.",
+    "credit": "The account behind {model} is out of credit, so the operator needs to top it up.",
+    "not_found": "The server does not know {model}, so pick another model or check its name and address.",
+    "overflow": "This is too long for {model}, so shorten it or pick a model with a larger context.",
+    "no_tools": "{model} refuses native tool calls, so the operator needs to set PROTOCOL=auto.",
+    "no_vision": "{model} cannot see images, so pick another model or have the operator set VISION_MODEL.",
+    "rejected": "{model} rejected this question ({detail}), so reword it or pick another model.",
+    "unreadable": "{model} kept sending replies that cannot be used, so try again or pick another model.",
+    "step_limit": "I reached the step limit without an answer, so try a narrower question.",
+    "repeating": "I stopped because the model kept repeating one call, so try rewording the question.",
+    "stopped": "Stopped.",
+}
+
+
+def explain(halt: Halt) -> str:
+    return SENTENCES[halt.reason].format(model=halt.model, detail=halt.detail)
+
+
+class ModelError(Exception):
+    """`detail` may reach a chat, so it holds no key and no address."""
+
+    def __init__(self, reason: Failure, model: str, detail: str = "") -> None:
+        self.reason = reason
+        self.halt = Halt(reason, model, detail)
+        super().__init__(explain(self.halt))

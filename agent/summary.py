@@ -1,0 +1,60 @@
+"""Folding old turns into a summary. It is done between questions, so it delays no answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agent import window
+from agent.model import Model, Request, complete
+from agent.transcript import Entry, Question, Reply, Result, Summary, turns
+
+PROMPT = (
+    "Summarise this conversation for someone who will carry it on. Keep names, numbers, decisions, "
+    "preferences and open requests, and who said them. Write at most {words} words, and only the summary."
+)
+SPEAKERS = {Question: "User", Reply: "Assistant", Result: "Tool"}
+
+
+@dataclass(frozen=True)
+class Folded:
+    summary: Summary
+    position: int  # where in the transcript it belongs
+    reply: Reply  # for its usage
+
+
+def due(transcript: Sequence[Entry], room: int) -> int | None:
+    """The index before which entries should be summarised, once they fill three quarters of the room.
+
+    A third of the room stays whole. The gap between the two keeps summaries rare and the prefix stable.
+    """
+    _, start = window.unsummarised(transcript)
+    openings = [i for i in range(start, len(transcript)) if isinstance(transcript[i], Question)]
+    used, cut = 0, None
+    for opening, turn in zip(reversed(openings), reversed(turns(transcript[start:])), strict=True):
+        used += window.size(window.past(turn, window.MAX_RESULT_TOKENS))
+        if cut is None or used <= room // 3:
+            cut = opening
+    return cut if used > room * 3 // 4 and cut != openings[0] else None
+
+
+async def fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded | None:
+    """Summarise the oldest turns, as many as fit one request. Nothing is removed. Raises ModelError."""
+    if (cut := due(transcript, room)) is None:
+        return None
+    earlier, position = window.unsummarised(transcript)
+    ends = [i for i in range(position + 1, cut + 1) if isinstance(transcript[i], Question)]
+    parts = [f"Summary of the part before: {earlier}"] if earlier else []
+    left = room - window.tokens(earlier)
+    for end in ends:
+        # With the next question, which tells whether this turn was asked again.
+        for turn in window.standing(turns(transcript[position : end + 1]))[:-1]:
+            lines = (f"{SPEAKERS[type(m)]}: {m.text}" for m in window.past(turn, 100) if m.text)
+            parts.append(window.clip("\n".join(lines), room // 4))
+            left -= window.tokens(parts[-1])
+        position = end
+        if left < room // 4:
+            break
+    prompt = PROMPT.format(words=min(400, room // 12))
+    reply = await complete(model, Request(prompt, [Question("\n\n".join([*parts, prompt]))]))
+    if reply.problem or not reply.text.strip():
+        return None
+    return Folded(Summary(window.clip(reply.text.strip(), room // 4)), position, reply)

@@ -1,0 +1,231 @@
+"""What a conversation is made of, and pure questions about it.
+
+A transcript is an append-only list of frozen entries. It is also the checkpoint: running the loop on it
+again carries on from wherever it ends.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import Field, TypeAdapter
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    data: str  # base64; empty once the bytes are no longer kept
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """Opens a turn."""
+
+    text: str
+    author: str = ""  # told to the model where several people talk
+    images: tuple[Image, ...] = ()
+    retry: bool = False  # takes the place of the turn before it
+    kind: Literal["question"] = "question"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    id: str  # distinct within its reply
+    tool: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int = 0  # the cached ones included
+    output_tokens: int = 0  # reasoning included
+    cached_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """One reply of a model. Its text is a thought when it has calls, and otherwise the answer."""
+
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    reasoning: str = ""
+    problem: str = ""  # why it is unusable, worded for the model; `text` is then the raw reply
+    cut_off: bool = False  # it ran into the output limit
+    model: str = ""
+    opaque: dict[str, Any] | None = None  # signatures and the like; goes back only to `model`
+    usage: Usage = Usage()
+    kind: Literal["reply"] = "reply"
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalNeeded:
+    call_id: str
+    kind: Literal["approval_needed"] = "approval_needed"
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    call_id: str
+    approved: bool
+    kind: Literal["verdict"] = "verdict"
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """Written before a call that must not run twice."""
+
+    call_id: str
+    kind: Literal["started"] = "started"
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    call_id: str
+    text: str
+    failed: bool = False
+    kind: Literal["result"] = "result"
+
+
+@dataclass(frozen=True, slots=True)
+class WrapUp:
+    """From here on the model must answer without tools."""
+
+    reason: Literal["step_limit", "repeating"]
+    kind: Literal["wrap_up"] = "wrap_up"
+
+
+@dataclass(frozen=True, slots=True)
+class Halt:
+    """Ends a turn without an answer, and so closes its open calls. `agent.model.explain` words it."""
+
+    reason: str
+    model: str = ""
+    detail: str = ""
+    kind: Literal["halt"] = "halt"
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """Stands, in requests, for all the entries before it."""
+
+    text: str
+    kind: Literal["summary"] = "summary"
+
+
+Entry: TypeAlias = Question | Reply | ApprovalNeeded | Verdict | Started | Result | WrapUp | Halt | Summary
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """A piece of the reply being written. "text" may yet turn out to be a thought."""
+
+    channel: Literal["reasoning", "thought", "text"]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Restart:
+    """The deltas since the last reply are void."""
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    call_id: str
+    text: str
+
+
+Event: TypeAlias = Entry | Delta | Restart | Progress
+
+_ENTRIES = TypeAdapter(list[Annotated[Entry, Field(discriminator="kind")]])
+
+
+def dumps(entries: Iterable[Entry]) -> str:
+    return _ENTRIES.dump_json(list(entries)).decode()
+
+
+def loads(text: str | bytes) -> list[Entry]:
+    return _ENTRIES.validate_json(text)
+
+
+@dataclass(slots=True)
+class Step:
+    """A reply, and what became of its calls."""
+
+    reply: Reply
+    asked: set[str] = field(default_factory=set)
+    verdicts: dict[str, bool] = field(default_factory=dict)
+    started: set[str] = field(default_factory=set)
+    results: dict[str, Result] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Turn:
+    """A question, and all that followed from it."""
+
+    question: Question
+    steps: list[Step] = field(default_factory=list)
+    wrap_up: WrapUp | None = None
+    halt: Halt | None = None
+
+    def add(self, entry: Entry) -> None:
+        match entry:
+            case Reply():
+                self.steps.append(Step(entry))
+            case ApprovalNeeded():
+                self.steps[-1].asked.add(entry.call_id)
+            case Verdict():
+                self.steps[-1].verdicts.setdefault(entry.call_id, entry.approved)
+            case Started():
+                self.steps[-1].started.add(entry.call_id)
+            case Result():
+                self.steps[-1].results[entry.call_id] = entry
+            case WrapUp():
+                self.wrap_up = entry
+            case Halt():
+                self.halt = entry
+
+    @property
+    def answer(self) -> Reply | None:
+        reply = self.steps[-1].reply if self.steps else None
+        return reply if reply and not reply.calls and not reply.problem else None
+
+    @property
+    def ended(self) -> bool:
+        return self.halt is not None or self.answer is not None
+
+    @property
+    def tool_steps(self) -> list[Step]:
+        return [step for step in self.steps if step.reply.calls]
+
+    @property
+    def open_calls(self) -> list[Call]:
+        if self.halt or not self.steps:
+            return []
+        return [call for call in self.steps[-1].reply.calls if call.id not in self.steps[-1].results]
+
+    @property
+    def awaiting_verdict(self) -> list[Call]:
+        return [c for c in self.open_calls if c.id in self.steps[-1].asked - self.steps[-1].verdicts.keys()]
+
+    @property
+    def paused(self) -> bool:
+        """Nothing can happen until someone gives a verdict."""
+        return 0 < len(self.awaiting_verdict) == len(self.open_calls)
+
+
+def turns(entries: Iterable[Entry]) -> list[Turn]:
+    """Entries before the first question belong to no turn, so any tail of a transcript can be read."""
+    found: list[Turn] = []
+    for entry in entries:
+        if isinstance(entry, Question):
+            found.append(Turn(entry))
+        elif found:
+            found[-1].add(entry)
+    return found
+
+
+def last_turn(entries: Sequence[Entry]) -> Turn:
+    for index in reversed(range(len(entries))):
+        if isinstance(entries[index], Question):
+            return turns(entries[index:])[0]
+    raise ValueError("The transcript holds no question.")

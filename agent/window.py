@@ -1,0 +1,128 @@
+"""What of a transcript fits the context, as messages that any server accepts whatever was saved."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, replace
+
+from agent.calls import UNKNOWN_OUTCOME
+from agent.model import Message, Model, Request
+from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, turns
+
+IMAGE_TOKENS = 800
+MAX_REPLY_TOKENS = 4_096
+MAX_RESULT_TOKENS = 3_000
+MIN_RESULT_TOKENS = 40
+NOT_RUN = "This call was not run."
+ANSWER_NOW = "No more tool calls are allowed. Answer now with what you have, and say what is missing."
+
+
+def tokens(text: str) -> int:
+    """An estimate that errs high: some servers drop any excess silently. Digits can cost a token each."""
+    data = text.encode()
+    others = len(data.translate(None, b"0123456789"))
+    return others // 3 + len(data) - others
+
+
+def size(messages: Iterable[Message]) -> int:
+    total = 0
+    for message in messages:
+        total += tokens(message.text) + 8
+        if isinstance(message, Question):
+            total += IMAGE_TOKENS * len(message.images)
+        elif isinstance(message, Reply):
+            total += sum(tokens(f"{call.tool}{call.arguments}") + 8 for call in message.calls)
+            total += tokens(message.reasoning) if message.opaque else 0
+    return total
+
+
+async def room(model: Model, blank: Request, limit: int) -> int:
+    """The tokens left for messages beside the system prompt, the tools and the reply."""
+    context = await model.context_tokens()
+    tools = [(t.name, t.description, t.parameters, t.example and astuple(t.example)) for t in blank.tools]
+    fixed = tokens(blank.system + json.dumps(tools, ensure_ascii=False)) * 3 // 4  # English, so it is cheap
+    return min(limit, context - min(context // 8, MAX_REPLY_TOKENS) - fixed)
+
+
+def unsummarised(transcript: Sequence[Entry]) -> tuple[str, int]:
+    """The latest summary, and the index of the first entry that it does not cover."""
+    for index in reversed(range(len(transcript))):
+        if isinstance(entry := transcript[index], Summary):
+            return entry.text, index + 1
+    return "", 0
+
+
+def standing(found: Sequence[Turn]) -> list[Turn]:
+    """The turns that were neither asked again nor refused by a server, which would refuse them for ever."""
+    return [
+        turn
+        for turn, following in zip(found, [*found[1:], None], strict=False)
+        if not (following and following.question.retry)
+        and not (turn.halt and turn.halt.reason in ("rejected", "overflow"))
+    ]
+
+
+def fit(transcript: Sequence[Entry], room: int) -> list[Message] | None:
+    """The last turn, then the summary and as many whole turns as fit. None if even the last turn does not."""
+    summary, start = unsummarised(transcript)
+    *earlier, current = standing(turns(transcript[start:]))
+    result_tokens = limit = min(MAX_RESULT_TOKENS, room * 2 // 3)
+    while size(messages := _present(current, limit)) > room:
+        if limit <= MIN_RESULT_TOKENS:
+            return None
+        limit = limit * 2 // 3
+    room -= size(messages)
+    preface = f"[Summary of the conversation so far]\n{summary}\n[End of summary]\n\n"
+    if not summary or tokens(preface) > room:
+        preface = ""
+    room -= tokens(preface)
+    kept = [messages]
+    for turn in reversed(earlier):
+        # A turn with long results is worth more with them clipped hard than left out.
+        if size(messages := past(turn, result_tokens)) > room:
+            messages = past(turn, MIN_RESULT_TOKENS)
+        if (room := room - size(messages)) < 0:
+            break
+        kept.append(messages)
+    first, *rest = (message for messages in reversed(kept) for message in messages)
+    return [replace(first, text=preface + first.text), *rest]
+
+
+def past(turn: Turn, result_tokens: int) -> list[Message]:
+    """An earlier turn. Its images are not paid for again, and it ends with a reply even if it got none."""
+    note = " [An image was here. It is no longer shown.]" * len(turn.question.images)
+    question = Question(_said(turn.question) + note)
+    return [question, *_steps(turn, result_tokens), turn.answer or Reply("(This was not answered.)")]
+
+
+def _present(turn: Turn, result_tokens: int) -> list[Message]:
+    images = tuple(image for image in turn.question.images if image.data)
+    messages = [Question(_said(turn.question), images=images), *_steps(turn, result_tokens)]
+    if turn.wrap_up:
+        messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\n\n[{ANSWER_NOW}]")
+    elif turn.steps and (reply := turn.steps[-1].reply).problem:
+        raw = clip(reply.text.strip(), result_tokens) or "(nothing)"
+        messages += [Reply(raw, problem=reply.problem), Question(reply.problem)]
+    return messages
+
+
+def _said(question: Question) -> str:
+    text = question.text.strip() or "(no text)"
+    return f"{question.author}: {text}" if question.author else text
+
+
+def _steps(turn: Turn, result_tokens: int) -> list[Message]:
+    messages: list[Message] = []
+    for step in turn.tool_steps:
+        messages.append(step.reply)
+        for call in step.reply.calls:
+            closed = Result(call.id, UNKNOWN_OUTCOME if call.id in step.started else NOT_RUN, failed=True)
+            result = step.results.get(call.id, closed)
+            messages.append(Result(call.id, clip(result.text, result_tokens), result.failed))
+    return messages
+
+
+def clip(text: str, limit: int) -> str:
+    keep = len(text)
+    while keep and (cost := tokens(text[:keep])) > limit:
+        keep = max(0, keep * limit // cost)
+    return text if keep == len(text) else f"{text[:keep]}\n[clipped: {len(text) - keep} more characters]"

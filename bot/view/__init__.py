@@ -1,0 +1,1 @@
+"""What people see. Pure: nothing here does I/O."""
