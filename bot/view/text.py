@@ -1,0 +1,170 @@
+"""Formatted text as Telegram takes it, a string plus entities, and its division into messages."""
+
+import re
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+MAX_UNITS = 4096  # At three bytes a unit at most, this also meets the limit of 32,768 raw bytes.
+MAX_ENTITIES = 100  # Telegram silently ignores the rest.
+MAX_URL_BYTES = 3800  # What the text and its tags leave of the 9,500 that draw ENTITIES_TOO_LONG.
+
+# Telegram breaks these at the edges of any other entity, so that one span may become several.
+_STYLES = frozenset({"bold", "italic", "underline", "strikethrough", "spoiler"})
+# Telegram refuses a message that has nothing but spaces, controls and zero-width characters.
+_VISIBLE = re.compile(
+    r"[^\s\x00-\x1f\u030a\u0333\u033f\u180e\u200b-\u200f\u202a-\u202e\u2800\ufeff\ufffc"
+    r"\U000e0000-\U000e03ff\udb40\udc00-\udfff]"
+)
+_UNSENDABLE = re.compile(r"[\x00\ud800-\udfff]")
+_DELETED_LINE_BREAK = re.compile(r"\r(?!\n)|[\u2028\u2029]")
+_ASTRAL = re.compile(r"[\U00010000-\U0010ffff]")
+# The inside of what reads as one character: an accent, a skin tone, a joined emoji.
+_JOINED = re.compile(r"[\u0300-\u036f\u200d\u20e3\ufe0f\udc00-\udfff]|\ud83c[\udffb-\udfff]|(?<=\u200d)")
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A Bot API entity. Offset and length count UTF-16 units."""
+
+    type: str
+    offset: int
+    length: int
+    url: str | None = None
+    language: str | None = None
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.length
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A string and its formatting. A plain `str` that is added to it stays plain."""
+
+    text: str = ""
+    spans: tuple[Span, ...] = ()
+
+    @staticmethod
+    def styled(
+        content: "str | Text", type: str, url: str | None = None, language: str | None = None
+    ) -> "Text":
+        inner = Text(content) if isinstance(content, str) else content
+        if not inner.text:
+            return inner
+        return Text(inner.text, (Span(type, 0, inner.units, url, language), *inner.spans))
+
+    @staticmethod
+    def join(separator: str, parts: "Iterable[Text | str]") -> "Text":
+        strings: list[str] = []
+        spans: list[Span] = []
+        offset, gap = 0, Text(separator).units
+        for part in parts:
+            piece = Text(part) if isinstance(part, str) else part
+            strings.append(piece.text)
+            spans += (Span(s.type, s.offset + offset, s.length, s.url, s.language) for s in piece.spans)
+            offset += piece.units + gap
+        return Text(separator.join(strings), tuple(spans))
+
+    def __add__(self, other: "Text | str") -> "Text":
+        return Text.join("", (self, other))
+
+    def __radd__(self, other: str) -> "Text":
+        return Text.join("", (other, self))
+
+    def __bool__(self) -> bool:
+        """Whether a reader would see anything."""
+        return _VISIBLE.search(self.text) is not None
+
+    @property
+    def units(self) -> int:
+        """The length in UTF-16 units."""
+        return len(self.text.encode("utf-16-le", "surrogatepass")) // 2
+
+    def entities(self) -> list[dict[str, Any]]:
+        """The spans in the Bot API's form."""
+        return [
+            {key: value for key, value in asdict(span).items() if value is not None} for span in self.spans
+        ]
+
+
+def split(text: Text) -> list[Text]:
+    """Messages that Telegram accepts and shows fully formatted; none for a blank text.
+
+    Only blank space at a cut is left out. A span that fits no message, such as a link whose address is
+    over `MAX_URL_BYTES`, leaves its words plain.
+    """
+    units = _as_units(text.text)
+    waiting = deque(sorted(text.spans, key=lambda span: (span.offset, -span.length)))
+    messages = []
+    cut = 0
+    while found := _VISIBLE.search(units, cut):
+        first = found.start()
+        # A message begins with its first line's indentation, unless that would crowd out the line.
+        start = max(cut, units.rfind("\n", cut, first) + 1, first - MAX_UNITS // 4)
+        start += "\udc00" <= units[start] <= "\udfff"
+        spans, limit = _take_spans(waiting, first, start + MAX_UNITS)
+        cut = len(units) if limit >= len(units) else _boundary(units, first, limit)
+        waiting.extendleft(reversed([span for span in spans if span.end > cut]))
+        messages.append(_excerpt(units[start:cut].rstrip(), start, spans))
+    return messages
+
+
+def _as_units(text: str) -> str:
+    """The text with one Python character for each UTF-16 unit, so that offsets index it."""
+
+    def surrogate_pair(match: re.Match[str]) -> str:
+        high, low = divmod(ord(match[0]) - 0x10000, 0x400)
+        return chr(0xD800 + high) + chr(0xDC00 + low)
+
+    sendable = _DELETED_LINE_BREAK.sub("\n", _UNSENDABLE.sub("\ufffd", text))
+    return _ASTRAL.sub(surrogate_pair, sendable)
+
+
+def _take_spans(waiting: deque[Span], first: int, limit: int) -> tuple[list[Span], int]:
+    """Take the spans that one message can hold, and say how far that message may reach."""
+    taken: list[Span] = []
+    around: list[Span] = []
+    entities = url_bytes = 0
+    while waiting and waiting[0].offset < limit:
+        span = waiting[0]
+        around = [outer for outer in around if outer.end > span.offset]
+        if span.type in _STYLES:
+            pieces = 1 + sum(outer.type not in _STYLES and outer.end < span.end for outer in around)
+        else:
+            pieces = 1 + 2 * sum(outer.type in _STYLES for outer in around)
+        size = len((span.url or span.language or "").encode(errors="replace"))
+        fits = entities + pieces <= MAX_ENTITIES and url_bytes + size <= MAX_URL_BYTES
+        if not fits and span.offset > first and size <= MAX_URL_BYTES:
+            return taken, span.offset
+        waiting.popleft()
+        if fits and span.end > first:
+            taken.append(span)
+            around.append(span)
+            entities += pieces
+            url_bytes += size
+    return taken, limit
+
+
+def _boundary(units: str, first: int, limit: int) -> int:
+    """The best place to cut in the second half of the room, so that no message is needlessly short."""
+    middle = (first + limit + 1) // 2
+    for separator in ("\n\n", "\n", " ", "\t", "。", "，"):
+        if (found := units.rfind(separator, middle, limit)) >= 0:
+            return found + len(separator)
+    if (found := max(units.rfind(" ", first, middle), units.rfind("\n", first, middle))) >= 0:
+        # A short message is better than a broken word, if the next message can hold that word.
+        word_end = re.compile(r"\s|\Z").search(units, limit, found + MAX_UNITS + 2)
+        if word_end and word_end.start() <= found + MAX_UNITS + 1:
+            return found + 1
+    whole = (cut for cut in range(limit, middle - 1, -1) if not _JOINED.match(units, cut))
+    return next(whole, limit - ("\udc00" <= units[limit] <= "\udfff"))
+
+
+def _excerpt(units: str, start: int, spans: list[Span]) -> Text:
+    edges = ((span, max(span.offset - start, 0), min(span.end - start, len(units))) for span in spans)
+    return Text(
+        units.encode("utf-16-le", "surrogatepass").decode("utf-16-le"),
+        tuple(replace(span, offset=left, length=right - left) for span, left, right in edges if left < right),
+    )
