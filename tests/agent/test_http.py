@@ -1,0 +1,92 @@
+import asyncio
+import contextlib
+
+import httpx
+import pytest
+
+from agent import http
+from agent.http import http_client
+from tests.fakes.model import FakeModel, Say
+
+BODY = {"model": "m", "stream": True, "messages": [{"role": "user", "content": "Hi"}]}
+
+
+async def post(client, model):
+    return await client.post(f"{model.url}/chat/completions", json=BODY)
+
+
+@contextlib.asynccontextmanager
+async def serving(handle):
+    async def connected(reader, writer):
+        with contextlib.closing(writer):
+            await handle(reader, writer)
+
+    async with await asyncio.start_server(connected, "127.0.0.1", 0) as server:
+        yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+
+
+async def answer(reader, writer):
+    head = await reader.readuntil(b"\r\n\r\n")
+    writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(head), head))
+
+
+async def test_many_streams_run_at_once_and_their_connections_are_used_again():
+    async with FakeModel() as model, http_client() as client:
+        for wave in (1, 2):
+            model.script(*[Say("Hello", hold=(hold := asyncio.Event()))] * 150)
+            responses = asyncio.gather(*(post(client, model) for _ in range(150)))
+            await model.arrived(150 * wave)
+            hold.set()
+            assert all("Hello" in response.text for response in await responses)
+        assert len({request.port for request in model.requests}) == 150
+
+
+async def test_a_stream_that_is_left_is_cut_and_the_next_request_works():
+    async with FakeModel(Say("a b", hold=asyncio.Event()), "Again") as model, http_client() as client:
+        async with client.stream("POST", f"{model.url}/chat/completions", json=BODY):
+            pass
+        await model.requests[0].cut.wait()
+        assert "Again" in (await post(client, model)).text
+
+
+async def test_an_idle_connection_is_closed_with_no_further_request(monkeypatch):
+    monkeypatch.setattr(http, "IDLE_SECONDS", 0.02)
+    rest = asyncio.Queue()
+
+    async def handle(reader, writer):
+        await answer(reader, writer)
+        rest.put_nowait(await reader.read())
+
+    async with serving(handle) as address, http_client() as client:
+        await client.get(f"http://{address}")
+        assert await rest.get() == b""
+
+
+async def test_a_transport_works_again_after_it_is_closed():
+    transport = http.Transport()
+    async with FakeModel("One", "Two") as model:
+        for word in ("One", "Two"):
+            async with httpx.AsyncClient(transport=transport) as client:
+                assert word in (await post(client, model)).text
+
+
+async def test_an_http_proxy_gets_the_request():
+    async with serving(answer) as address, http_client(proxy=f"http://{address}") as client:
+        assert (await client.get(f"http://{address}/a")).text.startswith(f"GET http://{address}/a ")
+
+
+async def test_a_socks_proxy_gets_the_request():
+    async def handle(reader, writer):
+        assert await reader.readexactly(3) == b"\5\1\0"
+        writer.write(b"\5\0")
+        assert (await reader.readexactly(10))[:8] == b"\5\1\0\1\x7f\0\0\1"
+        writer.write(b"\5\0\0\1" + bytes(6))
+        await answer(reader, writer)
+
+    async with serving(handle) as address, http_client(proxy=f"socks5://{address}") as client:
+        assert (await client.get(f"http://{address}/a")).text.startswith("GET /a ")
+
+
+def test_an_unknown_kind_of_proxy_is_refused_at_once():
+    with pytest.raises(ValueError, match="scheme"):
+        http_client(proxy="ftp://127.0.0.1")

@@ -1,0 +1,254 @@
+"""A scripted model on loopback that speaks three wire formats and refuses what real servers refuse.
+
+    async with FakeModel(models={"small": Rules(tools=False), "big": Rules()}) as model:
+        model.script(Say("I will add.", calls=[("calculator", {"expression": "2+2"})]), "It is 4.")
+        ...  # point a client at model.url
+        first, second = await model.arrived(2)
+        assert second.last == "4" and not model.refusals
+
+`model.respond = lambda request: "..."`, sync or async, answers once the script is used up. A request that
+neither covers fails the test when the block ends. A refused request uses up no line of the script.
+"""
+
+import asyncio
+import inspect
+import json
+from collections import deque
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from aiohttp import web
+
+from tests.fakes.model_wires import WIRES, Refusal
+
+
+@dataclass
+class Say:
+    text: str | None = ""
+    calls: Sequence[tuple[str, dict | str]] = ()  # a string is sent as it is, so it can be malformed
+    reasoning: str = ""
+    hold: asyncio.Event | None = None  # the stream waits for this...
+    hold_after: int = 0  # ...once it has sent this many chunks of text, or all that it has
+    delay: float = 0  # seconds before the first chunk
+    pace: float = 0  # seconds between chunks of text
+    chunk: int | None = None  # characters in a chunk; otherwise a word
+    cut_off: bool = False  # it ends at the output limit
+    drop: bool = False  # the connection breaks after the text
+    usage: tuple[int, int] | None = None  # tokens in and out; otherwise a quarter of the bytes
+
+
+@dataclass
+class Fail:
+    status: int
+    body: str | dict | list = "The server had an error."  # a string becomes the message of a JSON error
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Raw:
+    """A stream given event by event: a dict is a data event, and a string goes out as it is."""
+
+    events: Sequence[dict | str]
+    content_type: str = "text/event-stream"
+
+
+@dataclass
+class Rules:
+    """What one model accepts."""
+
+    tools: bool = True
+    images: bool = True
+    refuses: Collection[str] = ()  # names of parameters
+    context: int | None = None  # tokens, at four bytes of the body each
+    signs: bool = False  # it signs its replies, and refuses a signature that is not its own
+
+
+@dataclass
+class Received:
+    wire: str  # "chat", "responses" or "messages"
+    body: dict
+    size: int  # in bytes
+    headers: dict
+    port: int  # the client's, which tells connections apart
+    cut: asyncio.Event = field(default_factory=asyncio.Event)  # the client hung up before the end
+
+    @property
+    def model(self):
+        return self.body.get("model")
+
+    @cached_property
+    def messages(self):
+        """The conversation in one form for all wires, the system prompt included."""
+        return WIRES[self.wire].read(self.body)
+
+    @property
+    def last(self):
+        return self.messages[-1].text
+
+    @property
+    def text(self):
+        return "\n".join(message.text for message in self.messages)
+
+    @property
+    def tools(self):
+        return [tool.get("function", tool)["name"] for tool in self.body.get("tools", ())]
+
+
+class FakeModel:
+    """With no `models` it has every model, and with no `key` it takes any. `routes` adds aiohttp routes."""
+
+    def __init__(self, *script, key=None, models=None, respond=None, routes=(), port=0):
+        self.key, self.models, self.respond = key, models, respond
+        self.requests: list[Received] = []  # refused ones too
+        self.refusals: list[str] = []
+        self.active = self.most_active = 0
+        self._script = deque(script)
+        self._faults: list[Exception] = []
+        self._waiters: list[tuple[int, asyncio.Event]] = []
+        self._routes, self._port = routes, port
+
+    def script(self, *lines):
+        self._script.extend(lines)
+
+    async def arrived(self, count=1, timeout=20):
+        """The first `count` requests, once they have come."""
+        if len(self.requests) < count:
+            self._waiters.append((count, event := asyncio.Event()))
+            await asyncio.wait_for(event.wait(), timeout)
+        return self.requests[:count]
+
+    async def __aenter__(self):
+        app = web.Application(client_max_size=64 << 20)
+        app.router.add_post("/v1/{path:chat/completions|responses|messages}", self._handle)
+        app.router.add_get("/v1/models", self._list)
+        app.add_routes(self._routes)
+        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=4096).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        return self
+
+    async def __aexit__(self, *_):
+        await self._runner.cleanup()
+        if self._faults:
+            raise self._faults[0]
+
+    async def _list(self, http):
+        if refusal := self._check_key(http.headers.get("Authorization", "").removeprefix("Bearer ")):
+            return web.json_response(WIRES["chat"].error(refusal), status=refusal.status)
+        return web.json_response({"object": "list", "data": [{"id": name} for name in self.models or ()]})
+
+    async def _handle(self, http):
+        data = await http.read()
+        name = http.match_info["path"].partition("/")[0]
+        port = http.transport.get_extra_info("peername")[1]
+        request = Received(name, json.loads(data), len(data), http.headers, port)
+        self.requests.append(request)
+        for count, event in self._waiters:
+            if count <= len(self.requests):
+                event.set()
+        self.active += 1
+        self.most_active = max(self.most_active, self.active)
+        try:
+            return await self._answer(http, request, WIRES[name])
+        except (asyncio.CancelledError, ConnectionError):
+            request.cut.set()
+            raise asyncio.CancelledError from None
+        except Exception as fault:
+            self._faults.append(fault)
+            return web.json_response({"error": {"message": "The test's script failed."}}, status=400)
+        finally:
+            self.active -= 1
+
+    async def _answer(self, http, request, wire):
+        rules = Rules() if self.models is None else self.models.get(request.model)
+        if refusal := self._check_key(wire.key(request.headers)) or _check(request, wire, rules):
+            self.refusals.append(refusal.message)
+            return web.json_response(wire.error(refusal), status=refusal.status)
+        assert self._script or self.respond, f"No script for request {len(self.requests)}: {request.last!r}"
+        line = self._script.popleft() if self._script else self.respond(request)
+        line = await line if inspect.isawaitable(line) else line
+        if isinstance(line, Fail):
+            body = wire.error(Refusal(line.body, line.status)) if isinstance(line.body, str) else line.body
+            return web.json_response(body, status=line.status, headers=line.headers)
+        if isinstance(line, Raw):
+            text = "".join(e if isinstance(e, str) else f"data: {json.dumps(e)}\n\n" for e in line.events)
+            return web.Response(text=text, content_type=line.content_type)
+        say = Say(line) if isinstance(line, str) else line
+        usage = say.usage or (request.size // 4, len(f"{say.text}{say.calls or ''}") // 4 + 1)
+        signature = f"signed-by-{request.model}" if rules.signs else None
+        return await _stream(http, say, *wire.write(say, request.body, usage, signature))
+
+    def _check_key(self, key):
+        if self.key and key != self.key:
+            return Refusal(f"Incorrect API key provided: {key}.", 401, "invalid_api_key")
+        return None
+
+
+async def _stream(http, say, opening, chunks, ending):
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(http)
+    if say.delay:
+        await asyncio.sleep(say.delay)
+    pending = [opening]  # what no pause separates goes out in one write
+
+    async def flush():
+        await response.write("".join(pending).encode())
+        pending.clear()
+
+    for index, chunk in enumerate([*chunks, "" if say.drop else ending]):
+        if say.hold and index == min(say.hold_after, len(chunks)):
+            await flush()
+            await say.hold.wait()
+        if say.pace and 0 < index < len(chunks):
+            await flush()
+            await asyncio.sleep(say.pace)
+        pending.append(chunk)
+    if say.drop:
+        await flush()
+        http.transport.close()
+    else:
+        await response.write_eof("".join(pending).encode())
+    return response
+
+
+def _check(request, wire, rules):
+    body = request.body
+    if rules is None:
+        return Refusal(f"The model `{request.model}` does not exist.", 404, "model_not_found")
+    assert body.get("stream"), "This server only streams."
+    if body.get("tools") and not rules.tools:
+        return Refusal(f"registry.ollama.ai/library/{request.model} does not support tools")
+    for name in body:
+        if name in rules.refuses:
+            message = f"Unsupported parameter: '{name}' is not supported with this model."
+            return Refusal(message, code="unsupported_parameter", param=name)
+    if body.get("tools") == [] or ("tool_choice" in body and "tools" not in body):
+        return Refusal("'tools' must not be empty, and a choice among them needs some.")
+    if rules.context and request.size // 4 > rules.context:
+        message = f"This model's maximum context length is {rules.context} tokens."
+        return Refusal(message, code="context_length_exceeded")
+    if fault := wire.fault(request):
+        return Refusal(fault)
+    seen, unanswered = set(), set()
+    for message in request.messages:
+        if message.images and not rules.images:
+            return Refusal("image input is not supported")
+        if any(signature != f"signed-by-{request.model}" for signature in message.signatures):
+            return Refusal("Invalid `signature` in `thinking` block")
+        if message.role == "tool":
+            if message.answers not in unanswered:
+                return Refusal("A message with role 'tool' must be a response to a preceding call.")
+            unanswered.remove(message.answers)
+            continue
+        if unanswered:
+            break
+        if message.role == "assistant" and not message.text and not message.calls:
+            return Refusal("Invalid assistant message: content or tool_calls must be set")
+        for call_id in message.calls:
+            if not call_id or call_id in seen:
+                return Refusal(f"Duplicate or empty tool call id: {call_id!r}")
+            seen.add(call_id)
+            unanswered.add(call_id)
+    return Refusal(f"These calls have no result after them: {sorted(unanswered)}") if unanswered else None

@@ -1,0 +1,224 @@
+"""The server's side of each wire format. `write` gives a stream's opening, its chunks of text and its end."""
+
+import json
+import re
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Refusal:
+    message: str
+    status: int = 400
+    code: str | None = None
+    param: str | None = None
+
+
+@dataclass
+class Message:
+    role: str  # "system", "user", "assistant" or "tool"
+    text: str = ""
+    images: int = 0
+    calls: list[str] = field(default_factory=list)  # their ids
+    answers: str | None = None  # the id of a call
+    signatures: list[str] = field(default_factory=list)
+
+
+def _message(role, content, **more):
+    parts = content if isinstance(content, list) else [{"type": "text", "text": content or ""}]
+    text = "".join(part.get("text", "") for part in parts)
+    return Message(role, text, sum("image" in part["type"] for part in parts), **more)
+
+
+def _pieces(say):
+    text = say.text or ""
+    if say.chunk:
+        return [text[start : start + say.chunk] for start in range(0, len(text), say.chunk)]
+    return re.findall(r"\S+\s*|\s+", text)
+
+
+def _calls(say):
+    """Ids start again with each reply, as on some real servers."""
+    for index, (name, arguments) in enumerate(say.calls):
+        yield f"call_{index}", name, arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+def _event(kind, **fields):
+    return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
+
+
+class Chat:
+    def key(self, headers):
+        return headers.get("Authorization", "").removeprefix("Bearer ")
+
+    def error(self, refusal):
+        kind = "invalid_request_error" if refusal.status < 500 else "server_error"
+        error = {"message": refusal.message, "type": kind, "param": refusal.param, "code": refusal.code}
+        return {"error": error}
+
+    def fault(self, request):
+        if any(message.role == "system" for message in request.messages[1:]):
+            return "A system message must come first."
+        calls = (call for message in request.body["messages"] for call in message.get("tool_calls", ()))
+        if any(not isinstance(call["function"]["arguments"], str) or len(call["id"]) > 40 for call in calls):
+            return "A call needs its arguments as a string, and an id of at most 40 characters."
+        return None
+
+    def read(self, body):
+        messages = []
+        for item in body["messages"]:
+            calls = item.get("tool_calls", ())
+            signatures = [
+                c["extra_content"]["google"]["thought_signature"] for c in calls if "extra_content" in c
+            ]
+            signatures += [
+                part["signature"] for part in item.get("reasoning_details", ()) if "signature" in part
+            ]
+            ids, answers = [call["id"] for call in calls], item.get("tool_call_id")
+            messages.append(
+                _message(item["role"], item.get("content"), calls=ids, answers=answers, signatures=signatures)
+            )
+        return messages
+
+    def write(self, say, body, usage, signature):
+        head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 0, "model": body["model"]}
+
+        def chunk(finish=None, **delta):
+            choice = {"index": 0, "delta": delta, "finish_reason": finish}
+            return f"data: {json.dumps({**head, 'choices': [choice]})}\n\n"
+
+        opening, ending = chunk(role="assistant", content=None if say.text is None else ""), ""
+        if say.reasoning:
+            opening += chunk(reasoning_content=say.reasoning)
+        if signature and not say.calls:
+            opening += chunk(
+                reasoning_details=[{"type": "reasoning.text", "text": "", "signature": signature}]
+            )
+        for index, (call_id, name, arguments) in enumerate(_calls(say)):
+            call = {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments[:5]}}
+            if signature:
+                call["extra_content"] = {"google": {"thought_signature": signature}}
+            ending += chunk(tool_calls=[{"index": index, **call}])
+            ending += chunk(tool_calls=[{"index": index, "function": {"arguments": arguments[5:]}}])
+        ending += chunk("length" if say.cut_off else "tool_calls" if say.calls else "stop")
+        if body.get("stream_options", {}).get("include_usage"):
+            counts = {"prompt_tokens": usage[0], "completion_tokens": usage[1], "total_tokens": sum(usage)}
+            ending += f"data: {json.dumps({**head, 'choices': [], 'usage': counts})}\n\n"
+        before, _, after = chunk(content="@").rpartition('"@"')  # a template keeps long streams cheap
+        return opening, [before + json.dumps(p) + after for p in _pieces(say)], ending + "data: [DONE]\n\n"
+
+
+class Responses(Chat):
+    def fault(self, request):
+        if unknown := request.body.keys() & {"stop", "messages", "response_format", "max_tokens"}:
+            return f"Unknown parameter: '{min(unknown)}'."
+        for item in request.body["input"]:
+            if item.get("type") == "reasoning" and not item.get("encrypted_content"):
+                return "Item not found. Items are not persisted when `store` is set to false."
+        return None
+
+    def read(self, body):
+        messages = [Message("system", body["instructions"])] if body.get("instructions") else []
+        for item in body["input"]:
+            kind = item.get("type", "message")
+            if kind == "function_call_output":
+                messages.append(Message("tool", item["output"], answers=item["call_id"]))
+            elif item.get("role", "assistant") != "assistant":
+                messages.append(_message(item["role"], item["content"]))
+            else:  # the items of one reply
+                if messages[-1].role != "assistant":
+                    messages.append(Message("assistant"))
+                messages[-1].text += _message("assistant", item.get("content")).text
+                messages[-1].calls += [item["call_id"]] if kind == "function_call" else []
+                messages[-1].signatures += [item.get("encrypted_content")] if kind == "reasoning" else []
+        return messages
+
+    def write(self, say, body, usage, signature):
+        opening, items = _event("response.created", response={"status": "in_progress"}), []
+        if say.reasoning:
+            opening += _event("response.reasoning_summary_text.delta", delta=say.reasoning, summary_index=0)
+        if signature:
+            items.append({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": signature})
+        if say.text:
+            content = [{"type": "output_text", "text": say.text}]
+            items.append({"type": "message", "id": "msg_1", "role": "assistant", "content": content})
+        for call_id, name, arguments in _calls(say):
+            items.append({"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments})
+        ending = "".join(
+            _event("response.output_item.done", output_index=index, item=item)
+            for index, item in enumerate(items)
+        )
+        response = {
+            "status": "incomplete" if say.cut_off else "completed",
+            "incomplete_details": {"reason": "max_output_tokens"} if say.cut_off else None,
+            "output": items,
+            "usage": {"input_tokens": usage[0], "output_tokens": usage[1]},
+        }
+        ending += _event(f"response.{response['status']}", response=response)
+        return opening, [_event("response.output_text.delta", delta=piece) for piece in _pieces(say)], ending
+
+
+class Messages:
+    def key(self, headers):
+        return headers.get("x-api-key")
+
+    def error(self, refusal):
+        kinds = {401: "authentication_error", 404: "not_found_error", 429: "rate_limit_error"}
+        kind = kinds.get(refusal.status, "invalid_request_error" if refusal.status < 500 else "api_error")
+        return {"type": "error", "error": {"type": kind, "message": refusal.message}}
+
+    def fault(self, request):
+        if "anthropic-version" not in request.headers or "max_tokens" not in request.body:
+            return "anthropic-version and max_tokens are required"
+        if any(not stop.strip() for stop in request.body.get("stop_sequences", ())):
+            return "stop_sequences: each stop sequence must contain non-whitespace"
+        for item in request.body["messages"]:
+            if item["role"] not in ("user", "assistant") or not item["content"]:
+                return "messages: the roles are user and assistant, and content must be non-empty"
+            for block in item["content"] if isinstance(item["content"], list) else ():
+                if block["type"] == "text" and not block["text"].strip():
+                    return "messages: text content blocks must contain non-whitespace text"
+                if block["type"] == "tool_use" and not re.fullmatch(r"[a-zA-Z0-9_-]+", block["id"]):
+                    return "tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'"
+        return None
+
+    def read(self, body):
+        messages = [_message("system", body["system"])] if body.get("system") else []
+        for item in body["messages"]:
+            blocks = item["content"] if isinstance(item["content"], list) else []
+            results = [block for block in blocks if block["type"] == "tool_result"]
+            messages += [_message("tool", r["content"], answers=r["tool_use_id"]) for r in results]
+            if not results or len(results) < len(blocks):
+                calls = [block["id"] for block in blocks if block["type"] == "tool_use"]
+                signatures = [block.get("signature") for block in blocks if block["type"] == "thinking"]
+                messages.append(_message(item["role"], item["content"], calls=calls, signatures=signatures))
+        return messages
+
+    def write(self, say, body, usage, signature):
+        def start(index, **block):
+            return _event("content_block_start", index=index, content_block=block)
+
+        def delta(index, **change):
+            return _event("content_block_delta", index=index, delta=change)
+
+        opening = _event("message_start", message={"usage": {"input_tokens": usage[0], "output_tokens": 1}})
+        opening += _event("ping")
+        at = int(bool(say.reasoning or signature))
+        if at:
+            opening += start(0, type="thinking", thinking="", signature="")
+            opening += delta(0, type="thinking_delta", thinking=say.reasoning)
+            opening += delta(0, type="signature_delta", signature=signature) if signature else ""
+            opening += _event("content_block_stop", index=0)
+        opening += start(at, type="text", text="")
+        ending = _event("content_block_stop", index=at)
+        for index, (call_id, name, arguments) in enumerate(_calls(say), at + 1):
+            ending += start(index, type="tool_use", id=call_id, name=name, input={})
+            ending += delta(index, type="input_json_delta", partial_json=arguments[:5])
+            ending += delta(index, type="input_json_delta", partial_json=arguments[5:])
+            ending += _event("content_block_stop", index=index)
+        reason = "max_tokens" if say.cut_off else "tool_use" if say.calls else "end_turn"
+        ending += _event("message_delta", delta={"stop_reason": reason}, usage={"output_tokens": usage[1]})
+        chunks = [delta(at, type="text_delta", text=piece) for piece in _pieces(say)]
+        return opening, chunks, ending + _event("message_stop")
+
+
+WIRES = {"chat": Chat(), "responses": Responses(), "messages": Messages()}
