@@ -1,0 +1,21 @@
+"""The tools that every agent may have."""
+
+from dataclasses import replace
+
+import httpx
+
+from agent.tool import Tool
+from agent.tools.calculator import calculator
+from agent.tools.services import Services
+from agent.tools.weather import weather_tool
+
+__all__ = ["Services", "builtin_tools"]
+
+
+def builtin_tools(client: httpx.AsyncClient, services: Services = Services()) -> list[Tool]:  # noqa: B008
+    tools = [
+        calculator,
+        weather_tool(client, services),
+    ]
+    # A docstring's line breaks mean nothing to a model.
+    return [replace(tool, description=" ".join(tool.description.split())) for tool in tools]

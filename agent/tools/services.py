@@ -1,0 +1,48 @@
+"""Where the web services are, and the one way in which they are asked."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx
+
+from agent.tool import ToolError
+
+USER_AGENT = "Thinkaloud/0.1"
+MAX_QUERY_CHARS = 300
+
+
+@dataclass(frozen=True)
+class Services:
+    geocoding_url: str = "https://geocoding-api.open-meteo.com/v1/search"
+    forecast_url: str = "https://api.open-meteo.com/v1/forecast"
+    wikipedia_url: str = "https://{language}.wikipedia.org/w/api.php"
+    wikipedia_contact: str = ""  # the operator's email or site; it raises Wikipedia's rate limit
+    searxng_url: str = field(default="", repr=False)  # the instance's root, which may hold a password
+    brave_api_key: str = field(default="", repr=False)
+    tavily_api_key: str = field(default="", repr=False)
+    brave_url: str = "https://api.search.brave.com/res/v1/web/search"
+    tavily_url: str = "https://api.tavily.com/search"
+
+
+async def ask(client: httpx.AsyncClient, name: str, url: str, if_refused: str = "", **request: Any) -> Any:
+    """A service's JSON reply. Errors quote neither the address nor the body, since either may hold a key."""
+    try:
+        response = await client.request("POST" if "json" in request else "GET", url, timeout=15, **request)
+    except httpx.HTTPError as error:
+        raise ToolError(f"{name} cannot be reached ({type(error).__name__}). Tell the user.") from None
+    if response.status_code == 429:
+        raise ToolError(f"{name} is over its rate limit. Tell the user to try again in a minute.")
+    if not response.is_success:
+        advice = if_refused if if_refused and response.is_client_error else "Tell the user."
+        raise ToolError(f"{name} answered with HTTP {response.status_code}. {advice}")
+    try:
+        return response.json()
+    except ValueError:
+        raise ToolError(f"{name} sent a reply that is not JSON. Tell the user.") from None
+
+
+def short(text: str, name: str) -> str:
+    """A query on one line, of a length that every service takes."""
+    if not 0 < len(text := " ".join(text.split())) <= MAX_QUERY_CHARS:
+        raise ToolError(f"Give a {name} of 1 to {MAX_QUERY_CHARS} characters.")
+    return text

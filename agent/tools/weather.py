@@ -1,0 +1,119 @@
+"""Current weather and forecasts from Open-Meteo."""
+
+import asyncio
+import re
+import unicodedata
+from datetime import date
+from typing import Annotated, Any
+
+import httpx
+from pydantic import Field
+
+from agent.tool import Context, Example, Tool, ToolError, tool
+from agent.tools.services import Services, ask, short
+
+Place = dict[str, Any]
+
+SKIES = {
+    0: "clear", 1: "mainly clear", 2: "partly cloudy", 3: "overcast", 45: "fog", 48: "freezing fog",
+    51: "light drizzle", 53: "drizzle", 55: "dense drizzle", 56: "freezing drizzle", 57: "freezing drizzle",
+    61: "light rain", 63: "rain", 65: "heavy rain", 66: "freezing rain", 67: "heavy freezing rain",
+    71: "light snow", 73: "snow", 75: "heavy snow", 77: "snow grains", 80: "light showers", 81: "showers",
+    82: "violent showers", 85: "snow showers", 86: "heavy snow showers", 95: "thunderstorm",
+    96: "thunderstorm with hail", 99: "thunderstorm with heavy hail",
+}  # fmt: skip
+# Short forms that people put after a city, and the region or country code that each stands for.
+SHORT_FORMS = dict(
+    pair.split("=")
+    for pair in (  # noqa: SIM905
+        "al=alabama,ak=alaska,az=arizona,ar=arkansas,ca=california,co=colorado,ct=connecticut,de=delaware,"
+        "fl=florida,ga=georgia,hi=hawaii,id=idaho,il=illinois,in=indiana,ia=iowa,ks=kansas,ky=kentucky,"
+        "la=louisiana,me=maine,md=maryland,ma=massachusetts,mi=michigan,mn=minnesota,ms=mississippi,"
+        "mo=missouri,mt=montana,ne=nebraska,nv=nevada,nh=new hampshire,nj=new jersey,nm=new mexico,"
+        "ny=new york,nc=north carolina,nd=north dakota,oh=ohio,ok=oklahoma,or=oregon,pa=pennsylvania,"
+        "ri=rhode island,sc=south carolina,sd=south dakota,tn=tennessee,tx=texas,ut=utah,vt=vermont,"
+        "va=virginia,wa=washington,wv=west virginia,wi=wisconsin,wy=wyoming,dc=district of columbia,"
+        "on=ontario,bc=british columbia,qc=quebec,ab=alberta,nsw=new south wales,usa=us,uk=gb,uae=ae,"
+        "netherlands=nl,turkey=tr,korea=kr,czech republic=cz,united states of america=us"
+    ).split(",")
+)
+# The geocoder searches the names of one language, so the script has to suggest which.
+SCRIPTS = {"[ぁ-ヿ]": "ja", "[一-鿿]": "zh", "[가-힣]": "ko", "[а-я]": "ru", "[α-ω]": "el", "[א-ת]": "he",
+           "[ء-ي]": "ar", "[ก-ฮ]": "th", "[अ-ह]": "hi"}  # fmt: skip
+NOW = "weather_code,temperature_2m,apparent_temperature,relative_humidity_2m,wind_speed_10m"
+DAILY = "weather_code,temperature_2m_min,temperature_2m_max,precipitation_probability_max"
+EXAMPLE = Example(
+    "What is the weather in Lima?",
+    "I will look up the weather.",
+    {"city": "Lima"},
+    "Lima, Peru\nNow: overcast, 19 °C",
+    "It is overcast and 19 °C in Lima, Peru.",
+)
+
+
+def weather_tool(client: httpx.AsyncClient, services: Services) -> Tool:
+    @tool(repeatable=True, example=EXAMPLE)
+    async def get_weather(city: str, context: Context, days: Annotated[int, Field(ge=1, le=16)] = 1) -> str:
+        """The weather now and the forecast. Give the city in English, as "Paris" or "Paris, Texas". days=1 is
+        today; 2 adds tomorrow."""
+        place = await _locate(client, services, short(city, "city"), context.language)
+        query = {"latitude": place["latitude"], "longitude": place["longitude"], "timezone": "auto"}
+        query |= {"current": NOW, "daily": DAILY, "forecast_days": days}
+        forecast = await ask(client, "The weather service", services.forecast_url, params=query)
+        return "\n".join([_label(place), *_describe(forecast), "Source: https://open-meteo.com"])
+
+    return get_weather
+
+
+async def _locate(client: httpx.AsyncClient, services: Services, city: str, language: str) -> Place:
+    name, *regions = (part.strip() for part in re.split("[,，、]", city))
+    script = next((code for letters, code in SCRIPTS.items() if re.search(letters, name.lower())), "en")
+
+    async def search(name: str, language: str) -> list[Place]:
+        query = {"name": name, "language": language, "count": 100 if regions else 10}
+        reply = await ask(client, "The weather service", services.geocoding_url, params=query)
+        return list(reply.get("results", []))
+
+    # Large Chinese cities are listed with 市, "city", and villages of the same name without it.
+    names = [name, f"{name}市"] if script == "zh" and not name.endswith("市") else [name]
+    languages = dict.fromkeys([script, language.partition("-")[0].lower() or script])
+    replies = await asyncio.gather(*(search(each, code) for code in languages for each in names))
+    places = sorted((p for reply in replies for p in reply), key=lambda p: _rank(p, name), reverse=True)
+    for place in places:
+        known = {_plain(place.get(key, "")) for key in ("country", "country_code", "admin1", "admin2")} - {""}
+        if all({region, SHORT_FORMS.get(region)} & known for region in map(_plain, regions) if region):
+            return place
+    if places:
+        others = "; ".join(list(dict.fromkeys(map(_label, places)))[:5])
+        raise ToolError(f"No such place was found in that region. Places of that name: {others}.")
+    raise ToolError('No place of that name was found. Give its English name, as "City" or "City, Country".')
+
+
+def _rank(place: Place, name: str) -> tuple[bool, int]:
+    """Names match by prefix, but Salem is not Sale however large it is."""
+    return not re.match(re.escape(_plain(name)) + "[a-zа-я]", _plain(place["name"])), place.get(
+        "population", 0
+    )
+
+
+def _plain(name: str) -> str:
+    letters = unicodedata.normalize("NFKD", name.casefold().replace(".", ""))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def _label(place: Place) -> str:
+    return ", ".join(dict.fromkeys(place[key] for key in ("name", "admin1", "country") if place.get(key)))
+
+
+def _describe(forecast: dict[str, Any]) -> list[str]:
+    now, daily = forecast["current"], forecast["daily"]
+    sky, actual, felt, humidity, wind = ("?" if now[key] is None else now[key] for key in NOW.split(","))
+    lines = [
+        f"Now ({now['time'][11:]} local): {SKIES.get(now['weather_code'], sky)}, {actual} °C, "
+        f"feels like {felt} °C, humidity {humidity}%, wind {wind} km/h"
+    ]
+    for day, code, low, high, chance in zip(daily["time"], *map(daily.get, DAILY.split(",")), strict=True):
+        parts = [SKIES.get(code), None if None in (low, high) else f"{low} to {high} °C"]
+        parts.append(None if chance is None else f"{chance}% chance of precipitation")
+        lines.append(f"{date.fromisoformat(day):%a %Y-%m-%d}: {', '.join(filter(None, parts)) or 'no data'}")
+    return lines
