@@ -1,0 +1,68 @@
+"""Tools from a folder of Python files."""
+
+import asyncio
+import importlib.util
+import sys
+import threading
+import traceback
+import uuid
+from concurrent.futures import Future
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+
+from agent.tool import Tool
+from agent.tools.source import Publish, Source, SourceError, cause
+
+IMPORT_SECONDS = 30.0
+
+
+def sources(folder: Path) -> list[Source]:
+    """One for each file, but for those whose name starts with a dot or an underscore."""
+    try:
+        files = sorted(p for p in folder.iterdir() if p.suffix == ".py" and p.name[0] not in "._")
+    except OSError as error:
+        raise ValueError(f"{folder}: {error.strerror}") from None
+    # A package of their own lets the files import each other, and keeps a json.py from hiding the real one.
+    package = ModuleSpec(f"own_tools_{uuid.uuid4().hex[:8]}", None, is_package=True)
+    package.submodule_search_locations = [str(folder.resolve())]
+    sys.modules[package.name] = importlib.util.module_from_spec(package)
+    in_order = asyncio.Lock()  # so that a contested name always goes to the same file
+    seen: set[int] = set()  # a tool that one file imports from another is offered once
+
+    def source(path: Path) -> Source:
+        async def serve(publish: Publish) -> None:
+            async with in_order:
+                loaded: Future[list[Tool]] = Future()
+                loaded.set_running_or_notify_cancel()
+                # A daemon, so that a file that never finishes cannot keep the process from ending.
+                threading.Thread(target=_load, args=(path, package.name, loaded), daemon=True).start()
+                try:
+                    tools = await asyncio.wait_for(asyncio.wrap_future(loaded), IMPORT_SECONDS)
+                except TimeoutError:
+                    raise SourceError(f"it did not load within {IMPORT_SECONDS:g} s") from None
+                publish([tool for tool in tools if id(tool) not in seen])
+                seen.update(map(id, tools))
+
+        return Source(f"folder:{path.name}", serve, retry=False)
+
+    return [source(path) for path in files]
+
+
+def _load(path: Path, package: str, loaded: Future[list[Tool]]) -> None:
+    name, path = f"{package}.{path.stem}", path.resolve()
+    try:
+        if name not in sys.modules:
+            spec = importlib.util.spec_from_file_location(name, path)
+            assert spec and spec.loader
+            sys.modules[name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[name])
+        tools = {id(value): value for value in vars(sys.modules[name]).values() if isinstance(value, Tool)}
+    except BaseException as error:
+        sys.modules.pop(name, None)
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        loaded.set_exception(SourceError(cause(error) + (f" (line {lines[-1]})" if lines else "")))
+    else:
+        if tools:
+            loaded.set_result(list(tools.values()))
+        else:
+            loaded.set_exception(SourceError("it has no @tool function; start a helper file's name with _"))

@@ -1,0 +1,61 @@
+"""Keeping secrets out of all that a tool shows to a model or a chat."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from agent.tool import Arguments, Context, Tool, ToolError
+
+MIN_SECRET_CHARS = 4  # anything shorter is a placeholder, and hiding it would garble every result
+
+
+class Scrubber:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self.secrets = frozenset(
+            spelling
+            for secret in map(str.strip, secrets)
+            if len(secret) >= MIN_SECRET_CHARS
+            for escaped in [json.dumps(secret)[1:-1]]
+            for spelling in (secret, quote(secret), quote_plus(secret), escaped, escaped.replace("/", r"\/"))
+        )
+        # Longest first, as one may hold another. A short one may be part of an innocent word.
+        patterns = [
+            re.escape(secret) if len(secret) >= 8 else rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
+            for secret in sorted(self.secrets, key=len, reverse=True)
+        ]
+        self._pattern = re.compile("|".join(patterns))
+
+    def text(self, text: str) -> str:
+        return self._pattern.sub("[secret]", text) if self.secrets else text
+
+    def tool(self, tool: Tool) -> Tool:
+        async def run(arguments: Arguments, context: Context) -> str:
+            scrubbed = replace(context, progress=lambda text: context.progress(self.text(str(text))))
+            try:
+                return self.text(await tool.run(arguments, scrubbed))
+            except ToolError as error:
+                raise ToolError(self.text(str(error))) from None
+            except (Exception, SystemExit) as error:
+                if (message := self.text(str(error))) == str(error):
+                    raise
+                stand_in = RuntimeError(f"{type(error).__name__}: {message}")
+                raise stand_in.with_traceback(error.__traceback__) from None
+
+        description, parameters = self.text(tool.description), self._schema(tool.parameters)
+        return replace(tool, run=run, description=description, parameters=parameters)
+
+    def _schema(self, value: Any) -> Any:
+        """A parameter's default or description may quote a key."""
+        if isinstance(value, dict):
+            return {
+                key: item
+                if key in ("type", "required") and not isinstance(item, dict)
+                else self._schema(item)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            return [self._schema(item) for item in value]
+        return self.text(value) if isinstance(value, str) else value

@@ -1,0 +1,29 @@
+"""A source of the operator's tools: a Python file, an MCP server or a web API."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from agent.tool import Tool
+
+Publish = Callable[[Sequence[Tool]], None]
+
+
+class SourceError(Exception):
+    """A failure whose message is meant for the operator."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    serve: Callable[[Publish], Awaitable[None]]  # publishes its tools whenever they change; raises when down
+    prefix: str | None = None  # for its tools' names
+    secrets: Collection[str] = ()
+    retry: bool = True
+
+
+def cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, SourceError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
