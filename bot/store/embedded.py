@@ -42,7 +42,7 @@ async def embedded_server(data_dir: Path) -> AsyncIterator[str]:
     """Keep a server running on `data_dir`. Gives its URL once it has loaded its data."""
     if sys.platform == "win32":
         raise EmbeddedError("No Redis server is built for Windows. Set REDIS_URL, or use WSL or Docker.")
-    folder = data_dir.absolute() / "redis"
+    folder = (data_dir / "redis").resolve()
     async with AsyncExitStack() as stack, AsyncExitStack() as server:
         try:
             folder.mkdir(0o700, parents=True, exist_ok=True)
