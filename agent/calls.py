@@ -4,10 +4,11 @@ import asyncio
 import logging
 import re
 from collections.abc import AsyncGenerator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from agent.tool import Context, Tool, ToolError
-from agent.transcript import ApprovalNeeded, Call, Event, Progress, Result, Started, Turn
+from agent.transcript import ApprovalNeeded, Call, Event, Progress, Result, Started, Turn, well_formed
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> Asy
             yield Result(call.id, refusal, failed=True)
         elif call.id in step.asked and call.id not in step.verdicts:
             continue
-        elif call.id not in step.asked and tools[call.tool].needs_approval(call.arguments, context):
+        elif call.id not in step.asked and _needs_approval(call, tools[call.tool], context):
             yield ApprovalNeeded(call.id)
         else:
             ready.append(call)
@@ -50,13 +51,37 @@ async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> Asy
 
 
 def earlier_results(call: Call, turn: Turn) -> list[Result]:
-    """What the same call gave in this turn's earlier steps."""
-    return [
-        step.results[earlier.id]
-        for step in turn.steps[:-1]
-        for earlier in step.reply.calls
-        if (earlier.tool, earlier.arguments) == (call.tool, call.arguments)
-    ]
+    """What the same call gave in this turn's earlier steps, unless a side effect has made that stale."""
+    results: list[Result] = []
+    had_effect = False
+    for step in turn.steps[:-1]:
+        same = {earlier.id for earlier in step.reply.calls if _same(earlier, call)}
+        results += [result for result in step.results.values() if result.call_id in same]
+        had_effect = had_effect or bool(same & step.started)
+        if step.started and not had_effect:
+            results.clear()
+    return results
+
+
+def failure(tool: Tool, error: BaseException) -> str:
+    """What the model is told of an exception that a tool raised."""
+    if isinstance(error, ToolError):
+        return str(error)
+    log.warning("The tool %s failed", tool.name, exc_info=error)
+    # HTTP clients quote the address in their errors, and it may hold a key.
+    return re.sub(r"\b\w{1,16}://\S+", "[address]", f"The tool failed. {type(error).__name__}: {error}")
+
+
+def _same(one: Call, other: Call) -> bool:
+    return (one.tool, one.arguments) == (other.tool, other.arguments)
+
+
+def _needs_approval(call: Call, tool: Tool, context: Context) -> bool:
+    try:
+        return tool.needs_approval(call.arguments, context)
+    except Exception:  # the rule sees the arguments before anything has checked them
+        log.warning("The approval rule of %s failed, so a person decides", tool.name, exc_info=True)
+        return True
 
 
 def _refusal(call: Call, turn: Turn, tools: Mapping[str, Tool]) -> str | None:
@@ -67,6 +92,8 @@ def _refusal(call: Call, turn: Turn, tools: Mapping[str, Tool]) -> str | None:
         return f"There is no tool called {call.tool}. The tools are: {', '.join(tools) or 'none'}."
     if step.verdicts.get(call.id) is False:
         return DENIED
+    if next(first for first in step.reply.calls if _same(first, call)) is not call:
+        return REPEATED
     # One failure may have been a passing one, but only a repeatable tool is sure to have left no effect.
     second_try = len(earlier) == 1 and earlier[0].failed and tools[call.tool].repeatable
     return REPEATED if earlier and not second_try else None
@@ -76,21 +103,25 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[P
     loop = asyncio.get_running_loop()
 
     def progress(text: str) -> None:  # blocking tools call this from their thread
-        loop.call_soon_threadsafe(events.put_nowait, Progress(call.id, text))
+        with suppress(RuntimeError):  # which can outlive the loop
+            loop.call_soon_threadsafe(events.put_nowait, Progress(call.id, text))
 
     failed, deadline = True, asyncio.timeout(tool.timeout)
     try:
         async with deadline:
-            text, failed = await tool.run(call.arguments, replace(context, progress=progress)), False
-    except ToolError as error:
-        text = str(error)
-    except (Exception, SystemExit) as error:
-        log.warning("The tool %s failed", tool.name, exc_info=True)
-        # HTTP clients quote the address in their errors, and it may hold a key.
-        cause = re.sub(r"\b\w{1,16}://\S+", "[address]", f"{type(error).__name__}: {error}")
-        text = f"No result within {tool.timeout:g} s." if deadline.expired() else f"The tool failed. {cause}"
+            text = well_formed(await tool.run(call.arguments, replace(context, progress=progress)))
+        failed = False
+    except (Exception, SystemExit, BaseExceptionGroup, asyncio.CancelledError) as error:
+        # The cancellation may be the tool's own. If it is the run's, nobody reads this result.
+        if isinstance(error, asyncio.CancelledError):
+            text = UNKNOWN_OUTCOME
+        elif deadline.expired():
+            text = (
+                f"No result within {tool.timeout:g} s. {'' if tool.repeatable else UNKNOWN_OUTCOME}".strip()
+            )
+        else:
+            text = well_formed(failure(tool, error))
     if len(text) > MAX_RESULT_CHARS:
         text = f"{text[:MAX_RESULT_CHARS]}\n[clipped: {len(text) - MAX_RESULT_CHARS} more characters]"
-    text = text.encode(errors="replace").decode()  # a lone surrogate could not be stored
     # Through the loop, as progress is, so that it cannot overtake it.
-    loop.call_soon(events.put_nowait, Result(call.id, text or "(no output)", failed))
+    loop.call_soon(events.put_nowait, Result(call.id, text if text.strip() else "(no output)", failed))

@@ -1,5 +1,6 @@
 """The ReAct loop."""
 
+import json
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -10,7 +11,21 @@ from agent import window
 from agent.calls import earlier_results, settle
 from agent.model import Message, Model, ModelError, Request, explain
 from agent.tool import Context, Tool
-from agent.transcript import Entry, Event, Halt, Question, Reply, Restart, Turn, WrapUp, last_turn
+from agent.transcript import (
+    Entry,
+    Event,
+    Halt,
+    Question,
+    Reply,
+    Restart,
+    Turn,
+    WrapUp,
+    dumps,
+    findings,
+    last_turn,
+    loads,
+    well_formed,
+)
 
 INSTRUCTIONS = "You are a helpful assistant. Be brief and exact, and answer in the language of the question."
 MAX_REPAIRS = 2  # unusable replies in a row that the model may try to mend
@@ -31,6 +46,11 @@ class Agent:
     timezone: tzinfo | None = None  # for today's date; otherwise the machine's
     language: str = "en"
     env: Any = None  # handed to tools in their Context
+
+    def __post_init__(self) -> None:
+        names = [tool.name for tool in self.tools]
+        if twice := {name for name in names if names.count(name) > 1}:
+            raise ValueError(f"Each tool needs a name of its own. Used twice: {', '.join(sorted(twice))}.")
 
     async def run(self, transcript: list[Entry]) -> AsyncGenerator[Event, None]:
         """Carry the last turn on until it ends or waits for a verdict.
@@ -57,7 +77,8 @@ class Agent:
         turn = last_turn(transcript)
         if turn.answer:
             return turn.answer.text
-        raise NoAnswer(explain(turn.halt) if turn.halt else "A tool call waits for approval.")
+        reason = explain(turn.halt) if turn.halt else "A tool call waits for approval."
+        raise NoAnswer(f"{reason}\n\nFound so far:\n{found}" if (found := findings(turn)) else reason)
 
     async def room(self) -> int:
         """The tokens that a request has for the conversation."""
@@ -87,19 +108,22 @@ class Agent:
 
     async def _stream(self, transcript: list[Entry], may_call: bool) -> AsyncGenerator[Event, None]:
         """Ask with what fits, and with less each time the server says that it did not."""
-        room = await self.room()
+        messages = window.fit(transcript, await self.room())
         for _ in range(MAX_SHRINKS + 1):
-            if not (messages := window.fit(transcript, room)):
+            if not messages:
                 break
             try:
+                piece = None
                 async with aclosing(self.model.stream(self._request(messages, may_call))) as pieces:
                     async for piece in pieces:
                         yield piece
+                if not isinstance(piece, Reply):
+                    yield Reply(model=self.model.name)  # or the same request would be sent for ever
                 return
             except ModelError as error:
                 if error.reason != "overflow":
                     raise
-            room = window.size(messages) // 2
+            messages = window.shrink(transcript, messages)
             yield Restart()
         raise ModelError("overflow", self.model.name)
 
@@ -110,10 +134,21 @@ class Agent:
 
 def _checked(reply: Reply, turn: Turn) -> Reply:
     """Mark a reply that can be neither acted on nor shown."""
+    reply = replace(reply, text=well_formed(reply.text), reasoning=well_formed(reply.reasoning))
+    try:
+        json.dumps([call.arguments for call in reply.calls], allow_nan=False)
+        loads(dumps([reply]))  # an entry that cannot be read back would break its conversation for good
+    except (ValueError, RecursionError):
+        problem = "The arguments of your call are not plain JSON." if reply.calls else reply.problem
+        reply = replace(reply, calls=(), opaque=None, problem=well_formed(problem))
     if reply.problem:
         return replace(reply, calls=())
+    if reply.calls and reply.cut_off:
+        return replace(reply, calls=(), problem="Your call was cut off. Send it again, shorter.")
     if reply.calls and turn.wrap_up:
         return replace(reply, calls=(), problem="No more tool calls are allowed.")
     if not reply.calls and not reply.text.strip():
         return replace(reply, problem="Your reply was empty. Answer the question, or call a tool.")
+    if len({call.id for call in reply.calls if call.id}) < len(reply.calls):
+        return replace(reply, calls=tuple(replace(c, id=f"call_{n}") for n, c in enumerate(reply.calls, 1)))
     return reply

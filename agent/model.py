@@ -45,7 +45,8 @@ async def complete(model: Model, request: Request) -> Reply:
 
 
 Failure: TypeAlias = Literal[
-    "unavailable", "timeout", "rate_limit", "key", "credit", "not_found", "overflow", "no_tools", "no_vision", "rejected"
+    "unavailable", "timeout", "rate_limit", "key", "credit", "not_found",
+    "overflow", "no_tools", "no_vision", "rejected",
 ]  # fmt: skip
 
 # One sentence for each way in which a turn can halt.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agent import window
 from agent.model import Model, Request, complete
-from agent.transcript import Entry, Question, Reply, Result, Summary, turns
+from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, turns, well_formed
 
 PROMPT = (
     "Summarise this conversation for someone who will carry it on. Keep names, numbers, decisions, "
@@ -28,12 +28,15 @@ def due(transcript: Sequence[Entry], room: int) -> int | None:
     """
     _, start = window.unsummarised(transcript)
     openings = [i for i in range(start, len(transcript)) if isinstance(transcript[i], Question)]
-    used, cut = 0, None
-    for opening, turn in zip(reversed(openings), reversed(turns(transcript[start:])), strict=True):
-        used += window.size(window.past(turn, window.MAX_RESULT_TOKENS))
-        if cut is None or used <= room // 3:
-            cut = opening
-    return cut if used > room * 3 // 4 and cut != openings[0] else None
+    found = turns(transcript[start:])
+    sent = {id(turn) for turn in window.standing(found)}
+    used, cut, oldest = 0, None, None
+    for opening, turn in zip(reversed(openings), reversed(found), strict=True):
+        if id(turn) in sent:
+            used, oldest = used + window.size(window.past(turn, window.MAX_RESULT_TOKENS)), opening
+            if cut is None or used <= room // 3:
+                cut = opening
+    return cut if used > room * 3 // 4 and cut != oldest else None
 
 
 async def fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded | None:
@@ -43,18 +46,26 @@ async def fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded |
     earlier, position = window.unsummarised(transcript)
     ends = [i for i in range(position + 1, cut + 1) if isinstance(transcript[i], Question)]
     parts = [f"Summary of the part before: {earlier}"] if earlier else []
-    left = room - window.tokens(earlier)
+    prompt = PROMPT.format(words=min(400, room // 12))
+    left = room - window.tokens(earlier + 2 * prompt) - window.NOTE_TOKENS
     for end in ends:
         # With the next question, which tells whether this turn was asked again.
         for turn in window.standing(turns(transcript[position : end + 1]))[:-1]:
-            lines = (f"{SPEAKERS[type(m)]}: {m.text}" for m in window.past(turn, 100) if m.text)
-            parts.append(window.clip("\n".join(lines), room // 4))
+            parts.append(_retold(turn, room // 4 - window.NOTE_TOKENS))
             left -= window.tokens(parts[-1])
         position = end
         if left < room // 4:
             break
-    prompt = PROMPT.format(words=min(400, room // 12))
     reply = await complete(model, Request(prompt, [Question("\n\n".join([*parts, prompt]))]))
     if reply.problem or not reply.text.strip():
         return None
-    return Folded(Summary(window.clip(reply.text.strip(), room // 4)), position, reply)
+    return Folded(Summary(window.clip(well_formed(reply.text).strip(), room // 4)), position, reply)
+
+
+def _retold(turn: Turn, limit: int) -> str:
+    """The turn as plain lines. Steps give way first, and a long question leaves room for its answer."""
+    question, *steps, answer = (f"{SPEAKERS[type(m)]}: {m.text}" for m in window.past(turn, 100) if m.text)
+    question = window.clip(question, max(limit // 2, limit - window.tokens(answer) - window.NOTE_TOKENS))
+    answer = window.clip(answer, limit - window.tokens(question))
+    middle = window.clip("\n".join(steps), limit - window.tokens(question + answer))
+    return "\n".join(filter(None, [question, middle, answer]))

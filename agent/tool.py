@@ -1,18 +1,23 @@
 """A tool, and the decorator that makes one of a typed function."""
 
 import asyncio
+import contextvars
 import inspect
+import re
+import threading
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, TypedDict, Unpack, get_type_hints, overload
+from typing import Annotated, Any, TypedDict, TypeVar, Unpack, get_type_hints, overload
 
-from pydantic import ConfigDict, ValidationError, create_model
+from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
 from agent.transcript import Entry
 
 Arguments = dict[str, Any]
+T = TypeVar("T")
 
 
 class ToolError(Exception):
@@ -76,6 +81,27 @@ def tool(
     return _from_function(function, options)
 
 
+async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Like asyncio.to_thread, but a call that hangs neither takes a pool's worker nor holds up the exit."""
+    done: Future[None] = Future()
+    done.set_running_or_notify_cancel()
+    values: list[T] = []
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            values.append(function(*args, **kwargs))
+        except BaseException as error:
+            errors.append(error)  # not through the future, which cannot carry a StopIteration
+        done.set_result(None)
+
+    threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True).start()
+    await asyncio.wrap_future(done)
+    if errors:
+        raise errors[0]
+    return values[0]
+
+
 class _WithoutTitles(GenerateJsonSchema):
     """Titles only repeat the names, and every request would pay for them."""
 
@@ -85,6 +111,8 @@ class _WithoutTitles(GenerateJsonSchema):
 
 def _from_function(function: Callable[..., Any], options: Options) -> Tool:
     name, description = function.__name__, inspect.getdoc(function)
+    if not re.fullmatch(r"\w{1,64}", name, re.ASCII):
+        raise TypeError(f"Rename the tool {name}: model servers take up to 64 ASCII letters, digits and _.")
     if not description:
         raise TypeError(f"The tool {name} needs a docstring: it tells the model what the tool is for.")
     hints = get_type_hints(function, include_extras=True)
@@ -95,26 +123,28 @@ def _from_function(function: Callable[..., Any], options: Options) -> Tool:
         if parameter.name not in hints:
             raise TypeError(f"The tool {name} needs a type for its parameter {parameter.name}.")
     context_names = [p.name for p in parameters if hints[p.name] is Context]
+    given = {p.name: ... if p.default is p.empty else p.default for p in parameters}
+    given = {key: default for key, default in given.items() if key not in context_names}
+    # Under aliases, since pydantic keeps names such as `json` and `schema` for itself.
     fields: dict[str, Any] = {
-        p.name: (hints[p.name], ... if p.default is p.empty else p.default)
-        for p in parameters
-        if p.name not in context_names
+        f"field_{key}": (Annotated[hints[key], Field(alias=key)], default) for key, default in given.items()
     }
-    config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, protected_namespaces=())
+    config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
     signature = create_model(name, __config__=config, **fields)
     schema = signature.model_json_schema(schema_generator=_WithoutTitles)
     del schema["title"], schema["additionalProperties"]
 
     async def run(arguments: Arguments, context: Context) -> str:
         try:
-            values = dict(signature.model_validate(arguments)) | dict.fromkeys(context_names, context)
+            values = {key.removeprefix("field_"): value for key, value in signature.model_validate(arguments)}
         except ValidationError as error:
             faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-            raise ToolError(f"Bad arguments. {faults}. It takes: {', '.join(fields) or 'nothing'}.") from None
-        if inspect.iscoroutinefunction(function):
-            value = await function(**values)
-        else:
-            value = await asyncio.to_thread(function, **values)
+            raise ToolError(f"Bad arguments. {faults}. It takes: {', '.join(given) or 'nothing'}.") from None
+        values |= dict.fromkeys(context_names, context)
+        blocking = not inspect.iscoroutinefunction(function)
+        value = await in_thread(function, **values) if blocking else function(**values)
+        if inspect.isawaitable(value):  # a decorator can make an async function look like a plain one
+            value = await value
         return value if isinstance(value, str) else to_json(value, fallback=str).decode()
 
     return Tool(name, description, schema, run, **options)

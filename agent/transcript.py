@@ -11,6 +11,11 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import Field, TypeAdapter
 
 
+def well_formed(text: str) -> str:
+    """Without lone surrogates, which JSON and terminals let in but which cannot be stored or sent."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 @dataclass(frozen=True, slots=True)
 class Image:
     media_type: str
@@ -26,6 +31,10 @@ class Question:
     images: tuple[Image, ...] = ()
     retry: bool = False  # takes the place of the turn before it
     kind: Literal["question"] = "question"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", well_formed(self.text))
+        object.__setattr__(self, "author", well_formed(self.author))
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,18 +180,20 @@ class Turn:
         match entry:
             case Reply():
                 self.steps.append(Step(entry))
+            case WrapUp():
+                self.wrap_up = entry
+            case Halt():
+                self.halt = entry
+            case _ if not self.steps:
+                pass  # it concerns a call of an earlier turn, which this question closed
             case ApprovalNeeded():
                 self.steps[-1].asked.add(entry.call_id)
-            case Verdict():
+            case Verdict() if entry.call_id in self.steps[-1].asked:
                 self.steps[-1].verdicts.setdefault(entry.call_id, entry.approved)
             case Started():
                 self.steps[-1].started.add(entry.call_id)
             case Result():
                 self.steps[-1].results[entry.call_id] = entry
-            case WrapUp():
-                self.wrap_up = entry
-            case Halt():
-                self.halt = entry
 
     @property
     def answer(self) -> Reply | None:
@@ -211,6 +222,22 @@ class Turn:
     def paused(self) -> bool:
         """Nothing can happen until someone gives a verdict."""
         return 0 < len(self.awaiting_verdict) == len(self.open_calls)
+
+
+def findings(turn: Turn, limit: int = 300) -> str:
+    """What the turn's tools found, a line for each call that worked. `limit` clips each result."""
+    lines = []
+    for step in turn.steps:
+        for call in step.reply.calls:
+            if (result := step.results.get(call.id)) and not result.failed:
+                given = ", ".join(map(str, call.arguments.values()))
+                lines.append(f"{call.tool}({_line(given, 80)}): {_line(result.text, limit)}")
+    return "\n".join(lines)
+
+
+def _line(text: str, limit: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= limit else f"{text[:limit]}…"
 
 
 def turns(entries: Iterable[Entry]) -> list[Turn]:

@@ -6,12 +6,14 @@ from dataclasses import astuple, replace
 
 from agent.calls import UNKNOWN_OUTCOME
 from agent.model import Message, Model, Request
-from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, turns
+from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, last_turn, turns
 
 IMAGE_TOKENS = 800
 MAX_REPLY_TOKENS = 4_096
 MAX_RESULT_TOKENS = 3_000
 MIN_RESULT_TOKENS = 40
+NOTE_TOKENS = 30  # what a message and the note on its clipping add
+NO_IMAGE = " [An image was here. It is no longer shown.]"
 NOT_RUN = "This call was not run."
 ANSWER_NOW = "No more tool calls are allowed. Answer now with what you have, and say what is missing."
 
@@ -64,22 +66,25 @@ def standing(found: Sequence[Turn]) -> list[Turn]:
 def fit(transcript: Sequence[Entry], room: int) -> list[Message] | None:
     """The last turn, then the summary and as many whole turns as fit. None if even the last turn does not."""
     summary, start = unsummarised(transcript)
-    *earlier, current = standing(turns(transcript[start:]))
-    result_tokens = limit = min(MAX_RESULT_TOKENS, room * 2 // 3)
-    while size(messages := _present(current, limit)) > room:
-        if limit <= MIN_RESULT_TOKENS:
-            return None
-        limit = limit * 2 // 3
+    found = turns(transcript[start:])
+    result_tokens = _result_tokens(room)
+    if not (messages := _squeezed(last_turn(transcript), room)):
+        return None
     room -= size(messages)
     preface = f"[Summary of the conversation so far]\n{summary}\n[End of summary]\n\n"
-    if not summary or tokens(preface) > room:
+    if summary and tokens(preface) < room:
+        room -= tokens(preface) + 1  # for rounding, once it is joined to a question
+    else:
         preface = ""
-    room -= tokens(preface)
     kept = [messages]
-    for turn in reversed(earlier):
+    for turn in reversed([turn for turn in standing(found) if turn is not found[-1]]):
         # A turn with long results is worth more with them clipped hard than left out.
         if size(messages := past(turn, result_tokens)) > room:
             messages = past(turn, MIN_RESULT_TOKENS)
+        if size(messages) > room and len(kept) == 1:  # a follow-up makes no sense without the turn before
+            question, answer = messages[0].text, messages[-1].text
+            shortened = Reply(clip(answer, room - min(tokens(question), room // 2) - 2 * NOTE_TOKENS))
+            messages = [Question(clip(question, room - size([shortened]) - NOTE_TOKENS)), shortened]
         if (room := room - size(messages)) < 0:
             break
         kept.append(messages)
@@ -87,16 +92,39 @@ def fit(transcript: Sequence[Entry], room: int) -> list[Message] | None:
     return [replace(first, text=preface + first.text), *rest]
 
 
+def shrink(transcript: Sequence[Entry], refused: Sequence[Message]) -> list[Message] | None:
+    """Half of what a server found too long, or else the last turn alone, if that is any shorter."""
+    return fit(transcript, size(refused) // 2) or _squeezed(last_turn(transcript), size(refused) - 1)
+
+
 def past(turn: Turn, result_tokens: int) -> list[Message]:
     """An earlier turn. Its images are not paid for again, and it ends with a reply even if it got none."""
-    note = " [An image was here. It is no longer shown.]" * len(turn.question.images)
-    question = Question(_said(turn.question) + note)
-    return [question, *_steps(turn, result_tokens), turn.answer or Reply("(This was not answered.)")]
+    question = Question(_said(turn.question) + NO_IMAGE * len(turn.question.images))
+    answer = turn.answer if turn.answer and turn.answer.text.strip() else Reply("(This was not answered.)")
+    return [question, *_steps(turn, result_tokens), answer]
+
+
+def _result_tokens(room: int) -> int:
+    return min(MAX_RESULT_TOKENS, room * 2 // 3)
+
+
+def _squeezed(turn: Turn, room: int) -> list[Message] | None:
+    """The turn under way. Its results are clipped until it fits, and then its oldest steps are left out."""
+    limit = _result_tokens(room)
+    while size(messages := _present(turn, limit)) > room:
+        if limit > MIN_RESULT_TOKENS:
+            limit = limit * 2 // 3
+        elif len(turn.tool_steps) > 1:
+            turn = replace(turn, steps=turn.steps[1:])
+        else:
+            return None
+    return messages
 
 
 def _present(turn: Turn, result_tokens: int) -> list[Message]:
     images = tuple(image for image in turn.question.images if image.data)
-    messages = [Question(_said(turn.question), images=images), *_steps(turn, result_tokens)]
+    text = _said(turn.question) + NO_IMAGE * (len(turn.question.images) - len(images))
+    messages = [Question(text, images=images), *_steps(turn, result_tokens)]
     if turn.wrap_up:
         messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\n\n[{ANSWER_NOW}]")
     elif turn.steps and (reply := turn.steps[-1].reply).problem:
@@ -123,6 +151,6 @@ def _steps(turn: Turn, result_tokens: int) -> list[Message]:
 
 def clip(text: str, limit: int) -> str:
     keep = len(text)
-    while keep and (cost := tokens(text[:keep])) > limit:
+    while keep and (cost := tokens(text[:keep])) > max(limit, 0):
         keep = max(0, keep * limit // cost)
     return text if keep == len(text) else f"{text[:keep]}\n[clipped: {len(text) - keep} more characters]"

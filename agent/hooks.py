@@ -1,0 +1,125 @@
+"""Code of your own before and after each call of a model or a tool.
+
+A hook is a function, sync or async. It returns a replacement, or None to leave the value as it is.
+"""
+
+import inspect
+import json
+import logging
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from copy import deepcopy
+from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeAlias, TypeVar
+
+from agent.calls import failure
+from agent.model import Model, Piece, Request
+from agent.tool import Arguments, Context, Tool, ToolError
+from agent.transcript import Delta, Reply, Restart
+
+prompts = logging.getLogger("agent.prompts")
+
+T = TypeVar("T")
+Outcome: TypeAlias = T | Awaitable[T | None] | None
+
+
+def hook_model(
+    model: Model,
+    *,
+    before: Callable[[Request], Outcome[Request]] | None = None,
+    after: Callable[[Reply], Outcome[Reply]] | None = None,
+    live: bool = False,
+) -> Model:
+    """Deltas would get past `after` unseen, so they are held back, unless `live` says that it only reads."""
+
+    async def stream(request: Request) -> AsyncGenerator[Piece, None]:
+        async with aclosing(model.stream(await _through(before, request))) as pieces:
+            async for piece in pieces:
+                if isinstance(piece, Reply):
+                    yield await _through(after, piece)
+                elif live or not after:
+                    yield piece
+
+    return _Wrapped(model, stream)
+
+
+def hook_tool(
+    tool: Tool,
+    *,
+    before: Callable[[str, Arguments], Outcome[Arguments]] | None = None,
+    after: Callable[[str, str], Outcome[str]] | None = None,
+    live: bool = False,
+) -> Tool:
+    """Each hook gets the tool's name first. `before` refuses a call by raising ToolError.
+
+    `after` gets the text of a failure too. Progress is held back as deltas are in `hook_model`.
+    """
+
+    async def run(arguments: Arguments, context: Context) -> str:
+        if after and not live:
+            context = replace(context, progress=lambda text: None)
+        try:
+            # A copy, so that a hook that adds a secret in place does not add it to the transcript.
+            text = await tool.run(await _through(before, tool.name, deepcopy(arguments)), context)
+        except (Exception, SystemExit) as error:
+            raise ToolError(await _through(after, tool.name, failure(tool, error))) from None
+        return str(await _through(after, tool.name, text))
+
+    return replace(tool, run=run)
+
+
+def logged(model: Model) -> Model:
+    """Log each request and its reply in full, at DEBUG, to "agent.prompts". Image data is left out."""
+
+    async def stream(request: Request) -> AsyncGenerator[Piece, None]:
+        tools = [
+            {"name": t.name, "description": t.description, "parameters": t.parameters} for t in request.tools
+        ]
+        shown: dict[str, Any] = asdict(replace(request, tools=())) | {"tools": tools}
+        for message in shown["messages"]:
+            for image in message.get("images", ()):
+                del image["data"]
+        prompts.debug("Request to %s: %s", model.name, json.dumps(shown, ensure_ascii=False))
+        reply, deltas = None, list[str]()
+        try:
+            async with aclosing(model.stream(request)) as pieces:
+                async for piece in pieces:
+                    match piece:
+                        case Delta():
+                            deltas.append(piece.text)
+                        case Restart():
+                            deltas.clear()
+                        case Reply():
+                            reply = asdict(piece)
+                    yield piece
+        finally:  # Stop, an error and the text protocol all end a stream before its reply
+            raw = reply or {"unfinished": "".join(deltas)}
+            prompts.debug("Reply from %s: %s", model.name, json.dumps(raw, ensure_ascii=False))
+
+    return _Wrapped(
+        model, lambda request: (stream if prompts.isEnabledFor(logging.DEBUG) else model.stream)(request)
+    )
+
+
+async def _through(hook: Callable[..., Any] | None, *arguments: Any) -> Any:
+    """The last of `arguments`, or what the hook gives in its place."""
+    value = hook(*arguments) if hook else None
+    if inspect.isawaitable(value):
+        value = await value
+    return arguments[-1] if value is None else value
+
+
+@dataclass(frozen=True)
+class _Wrapped:
+    model: Model
+    streamer: Callable[[Request], AsyncGenerator[Piece, None]]
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    async def context_tokens(self) -> int:
+        return await self.model.context_tokens()
+
+    def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
+        return self.streamer(request)

@@ -1,0 +1,68 @@
+import pytest
+
+from agent import Agent, window
+from agent.model import ModelError
+from agent.summary import due, fold
+from agent.testing import ScriptedModel
+from agent.transcript import Halt, Question, Reply, Summary
+
+ROOM = 1500
+
+
+def chat(count, words=40):
+    return [e for n in range(count) for e in (Question(f"<Q{n}> " + "word " * words), Reply(f"<A{n}>"))]
+
+
+async def test_a_chat_that_fits_costs_no_request():
+    for transcript in [], chat(5), chat(1, words=5000), [*chat(50), Summary("All.")]:
+        assert await fold(ScriptedModel(), transcript, ROOM) is None
+
+
+async def test_old_turns_are_folded_and_recent_ones_stay_whole():
+    model, transcript = ScriptedModel("They had tea."), chat(14)
+    folded = await fold(model, transcript, ROOM)
+    assert transcript == chat(14)
+    transcript.insert(folded.position, folded.summary)
+    assert due(transcript, ROOM) is None
+    sent = " ".join(message.text for message in window.fit([*transcript, Question("Now")], ROOM))
+    asked = model.requests[0].messages[0].text
+    assert "They had tea." in sent
+    assert "<A13>" in sent
+    assert all((f"<A{n}>" in sent) != (f"<A{n}>" in asked) for n in range(14))
+
+
+@pytest.mark.parametrize("words", [5, 40, 200, 3000])
+async def test_a_backlog_is_folded_in_requests_that_fit_and_skip_nothing(words):
+    model, transcript = ScriptedModel(*(f"<S{n}> " + "word " * 999 for n in range(99))), chat(90, words)
+    while folded := await fold(model, transcript, ROOM):
+        transcript.insert(folded.position, folded.summary)
+    asked = [request.messages[0].text for request in model.requests]
+    assert all(window.tokens(r.system) + window.size(r.messages) <= ROOM for r in model.requests)
+    assert all(f"<S{n}>" in text for n, text in enumerate(asked[1:]))
+    everything = " ".join(asked + [entry.text for entry in transcript[window.unsummarised(transcript)[1] :]])
+    assert all(everything.count(f"<{kind}{n}>") == 1 for kind in "QA" for n in range(90))
+
+
+async def test_refused_and_retried_turns_neither_cause_nor_enter_a_summary():
+    dead = [
+        Question("Banned " * 999),
+        Halt("rejected"),
+        Question("Try"),
+        Reply("Bad"),
+        Question("Try", retry=True),
+        Reply("Good"),
+    ]
+    assert due([*dead, *chat(2)], ROOM) is None
+    model = ScriptedModel("Summary.")
+    await fold(model, [*dead, *chat(14)], ROOM)
+    assert model.requests[0].messages[0].text.startswith("User: Try\nAssistant: Good\n\nUser: <Q0>")
+
+
+async def test_a_failed_summary_loses_nothing_and_is_tried_again():
+    model, transcript = ScriptedModel(ModelError("unavailable", "m"), "Answer.", " ", "Summary."), chat(30)
+    with pytest.raises(ModelError):
+        await fold(model, transcript, ROOM)
+    assert await Agent(model, window_tokens=ROOM).ask("Now", transcript) == "Answer."
+    assert await fold(model, transcript, ROOM) is None
+    assert (await fold(model, transcript, ROOM)).summary == Summary("Summary.")
+    assert transcript[:60] == chat(30)

@@ -1,0 +1,86 @@
+import pytest
+
+from agent.transcript import (
+    ApprovalNeeded,
+    Call,
+    Halt,
+    Image,
+    Question,
+    Reply,
+    Result,
+    Started,
+    Summary,
+    Usage,
+    Verdict,
+    WrapUp,
+    dumps,
+    findings,
+    last_turn,
+    loads,
+    turns,
+)
+
+A, B = Call("a", "look", {"for": "tea"}), Call("b", "send", {"to": ["Ann"], "n": 10**40})
+ENTRIES = [
+    Summary("Before."),
+    Question("茶?", "Ann", (Image("image/png", "AAAA"),), retry=True),
+    Reply("Both.", (A, B), "Hm.", model="m", opaque={"signature": [1, None]}, usage=Usage(3, 2, 1)),
+    ApprovalNeeded("b"),
+    Result("a", "Green,\n  or black"),
+    Verdict("b", True),
+    Started("b"),
+    Result("b", "Refused", failed=True),
+    WrapUp("step_limit"),
+    Halt("step_limit"),
+]
+
+
+def test_every_kind_of_entry_survives_json():
+    assert loads(dumps(ENTRIES)) == ENTRIES
+
+
+def test_an_unknown_kind_is_refused():
+    with pytest.raises(ValueError, match="poem"):
+        loads('[{"kind": "poem"}]')
+
+
+def test_half_an_emoji_does_not_keep_a_question_from_being_saved():
+    assert loads(dumps([Question("\ufeffa\ud83d", "\ude00")])) == [Question("\ufeffa\ufffd", "\ufffd")]
+
+
+def test_any_tail_can_be_read():
+    for start in range(2, len(ENTRIES)):
+        assert [turn.question.text for turn in turns([*ENTRIES[start:], Question("Next")])] == ["Next"]
+    with pytest.raises(ValueError, match="no question"):
+        last_turn(ENTRIES[2:])
+
+
+@pytest.mark.parametrize(
+    ("length", "open_calls", "paused", "ended"),
+    [
+        (2, [], False, False),
+        (4, [A, B], False, False),
+        (5, [B], True, False),
+        (6, [B], False, False),
+        (10, [], False, True),
+    ],
+)
+def test_the_state_of_a_turn(length, open_calls, paused, ended):
+    turn = last_turn(ENTRIES[:length])
+    assert (turn.open_calls, turn.paused, turn.ended) == (open_calls, paused, ended)
+
+
+def test_only_the_first_verdict_after_the_request_counts():
+    early = [*ENTRIES[:3], Verdict("b", True), ApprovalNeeded("b")]
+    assert last_turn(early).awaiting_verdict == [B]
+    assert last_turn([*early, Verdict("b", False), Verdict("b", True)]).steps[0].verdicts == {"b": False}
+
+
+def test_a_verdict_that_comes_after_the_next_question_is_ignored():
+    assert last_turn([*ENTRIES[:5], Question("Next"), Verdict("b", True)]).steps == []
+
+
+def test_findings_are_the_calls_that_worked():
+    assert findings(last_turn(ENTRIES)) == "look(tea): Green, or black"
+    assert findings(last_turn(ENTRIES), limit=5) == "look(tea): Green…"
+    assert findings(last_turn(ENTRIES[:3])) == ""

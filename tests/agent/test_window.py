@@ -1,0 +1,154 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agent import Agent, window
+from agent.calls import UNKNOWN_OUTCOME
+from agent.testing import ScriptedModel, calling
+from agent.transcript import (
+    ApprovalNeeded,
+    Call,
+    Halt,
+    Image,
+    Question,
+    Reply,
+    Result,
+    Started,
+    Summary,
+    Verdict,
+    WrapUp,
+    dumps,
+    last_turn,
+    loads,
+)
+
+PHOTO = Image("image/png", "AAAA")
+TEXT = st.builds(
+    str.__mul__, st.sampled_from(["", " ", "a", "word ", "7", "数😀"]), st.sampled_from([1, 2, 30, 400])
+)
+ID = st.sampled_from("ab")
+CALLS = st.lists(
+    st.builds(Call, ID, st.just("t"), st.fixed_dictionaries({"x": TEXT})), unique_by=lambda c: c.id
+)
+QUESTION = st.builds(
+    Question, TEXT, st.sampled_from(["", "Ann"]), st.sampled_from([(), (), (PHOTO,)]), st.booleans()
+)
+ENTRY = st.one_of(
+    QUESTION,
+    st.builds(Reply, TEXT, CALLS.map(tuple)),
+    st.builds(Reply, TEXT, problem=st.sampled_from(["", "Mend it."])),
+    st.builds(Result, ID, TEXT, st.booleans()),
+    st.builds(Summary, TEXT),
+    st.sampled_from(
+        [
+            Started("a"),
+            ApprovalNeeded("a"),
+            Verdict("a", True),
+            WrapUp("repeating"),
+            Halt("stopped"),
+            Halt("rejected"),
+        ]
+    ),
+)
+
+
+def texts(messages):
+    return [message.text for message in messages]
+
+
+def rounds(count, result="ok", thought=""):
+    return [e for n in range(count) for e in (calling("t", thought, n=n), Result("call_1", f"{n} {result}"))]
+
+
+def assert_valid(messages, room):
+    assert window.size(messages) <= room
+    assert isinstance(messages[0], Question)
+    assert not isinstance(messages[-1], Reply)
+    owed = []
+    for previous, message in zip([None, *messages], messages, strict=False):
+        if isinstance(message, Result):
+            assert message.call_id == owed.pop(0)
+            continue
+        assert not owed
+        assert type(previous) is not type(message)
+        owed = [call.id for call in message.calls] if isinstance(message, Reply) else []
+        assert owed or message.text.strip()
+    assert not owed
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=400)
+@given(st.lists(ENTRY, max_size=15), QUESTION, st.lists(ENTRY, max_size=6), st.integers(-10, 4000))
+def test_any_saved_transcript_gives_valid_messages_within_the_room(before, question, after, room):
+    transcript = loads(dumps([*before, question, *after]))
+    assert_valid(window.fit(transcript, 10**6), 10**6)
+    if messages := window.fit(transcript, room):
+        assert_valid(messages, room)
+        assert any(last_turn(transcript).question.text.strip() in text for text in texts(messages))
+        if smaller := window.shrink(transcript, messages):
+            assert_valid(smaller, window.size(messages) - 1)
+
+
+def test_wherever_the_cut_falls_a_call_keeps_its_result():
+    transcript = [
+        Summary("Tea"),
+        *[Question("One"), *rounds(4, "word " * 50), Reply("Done.")] * 2,
+        Question("Two"),
+    ]
+    for room in range(10, 1100):
+        assert_valid(window.fit(transcript, room), room)
+
+
+def test_the_oldest_turns_go_first_and_the_summary_leads():
+    transcript = [Question("Covered"), Reply("Yes"), Summary("Tea.")]
+    transcript += [entry for n in range(9) for entry in (Question(f"Q{n}"), Reply("word " * 30))]
+    first, *rest = texts(window.fit([*transcript, Question("Now")], 180))
+    assert ("Tea." in first, first[-2:], rest[1::2]) == (True, "Q7", ["Q8", "Now"])
+
+
+def test_a_long_result_is_clipped_with_a_note():
+    result = window.fit([Question("Go"), *rounds(1, "word " * 9000)], 16_000)[-1].text
+    kept, note = result.split("\n")
+    assert window.tokens(kept) <= window.MAX_RESULT_TOKENS
+    assert note == f"[clipped: {45_002 - len(kept)} more characters]"
+
+
+def test_a_turn_that_outgrows_the_room_keeps_its_question_and_newest_steps():
+    messages = window.fit([Question("Go"), *rounds(9, thought="word " * 60)], 300)
+    assert [m.text for m in messages if not isinstance(m, Reply)] == ["Go", "7 ok", "8 ok"]
+
+
+def test_a_follow_up_sees_the_turn_before_even_if_that_is_too_long():
+    question, answer, _ = texts(
+        window.fit([Question("A story?"), Reply("Once " * 900), Question("Why?")], 500)
+    )
+    assert (question, answer[:9], answer[-11:]) == ("A story?", "Once Once", "characters]")
+
+
+def test_calls_left_open_by_a_new_question_are_closed_truthfully():
+    reply = Reply("", (Call("a", "t", {}), Call("b", "t", {"n": 1})))
+    messages = window.fit([Question("One"), reply, Started("a"), Question("Two")], 1000)
+    assert texts(messages)[2:4] == [UNKNOWN_OUTCOME, window.NOT_RUN]
+
+
+def test_a_retry_takes_the_place_of_the_turn_before():
+    assert texts(window.fit([Question("Hi"), Reply("Bad"), Question("Hi", "Ann", retry=True)], 99)) == [
+        "Ann: Hi"
+    ]
+
+
+def test_only_the_current_question_carries_images():
+    old, _, new = window.fit(
+        [Question("A", images=(PHOTO,)), Reply("Cat"), Question("B", images=(PHOTO,))], 9999
+    )
+    assert (old, new.images) == (Question("A" + window.NO_IMAGE), (PHOTO,))
+    assert window.fit([Question("A", images=(Image("image/png", ""),))], 9999) == [old]
+
+
+def test_a_request_starts_with_the_one_before_it():
+    transcript = [Question("One"), *rounds(2, "word " * 5000)]
+    first = window.fit(transcript, 16_000)
+    assert window.fit([*transcript, Reply("Done."), Question("Two")], 16_000)[: len(first)] == first
+
+
+async def test_the_room_is_within_the_context_and_the_limit():
+    assert 3000 < await Agent(ScriptedModel(context=4096)).room() < 4096 - 512
+    assert await Agent(ScriptedModel(context=1_000_000)).room() == 16_000
