@@ -1,0 +1,145 @@
+"""Reading a tool's input as its schema directs. What could mean two things is refused, never guessed."""
+
+import ast
+import json
+import re
+import warnings
+from contextlib import suppress
+from typing import Any
+
+from pydantic_core import from_json
+
+from agent.tool import Arguments, Tool
+
+FAULTS = (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError)
+FENCED = re.compile(r"(`{3,})(?:[\w+-]*[ \t]*\n)?(.*?)\1", re.DOTALL)
+NUMBER = re.compile(r"-?\d{1,300}(\.\d{1,300})?")
+JSON_WORDS = {"true": True, "false": False, "null": None}
+
+
+class Unreadable(Exception):
+    """Its message tells the model what to mend."""
+
+
+def unfenced(text: str) -> str:
+    if fenced := FENCED.match(text) or re.fullmatch(r"(`)([^`]*)`", text):
+        return fenced[2].strip()
+    return text
+
+
+def leading_value(text: str) -> tuple[Any, str]:
+    """The JSON or Python object that opens `text`, and what follows it. None if there is none."""
+    with suppress(*FAULTS):
+        value, end = json.JSONDecoder(strict=False).raw_decode(text)
+        return _storable(value), text[end:]
+    with suppress(*FAULTS):
+        end = text.rindex("]" if text.startswith("[") else "}") + 1
+        return _literal(_expression(text[:end])), text[end:]
+    return None, text
+
+
+def read_arguments(given: Any, tool: Tool, positional: bool = False) -> Arguments:
+    """`given` is the input's text, or a value out of a call that was all JSON."""
+    properties = tool.parameters.get("properties", {})
+    if isinstance(given, str):
+        given = _from_text(unfenced(given.strip()), tool, positional)
+    elif not isinstance(given, dict):
+        given = {} if given is None else {_sole_parameter(tool): given}
+    if missing := [name for name in tool.parameters.get("required", ()) if name not in given]:
+        raise Unreadable(f"The input of {tool.name} lacks {', '.join(missing)}.")
+    return {name: _typed(value, properties.get(name)) for name, value in given.items()}
+
+
+def _from_text(text: str, tool: Tool, positional: bool) -> Arguments:
+    names = list(tool.parameters.get("properties", {}))
+    if text.startswith("{"):
+        value, rest = leading_value(text)
+        if not isinstance(value, dict) or rest.lstrip(", \n").startswith("{"):
+            raise Unreadable(f"The input of {tool.name} is not one valid JSON object.")
+        return value
+    if not names or text.lower() in ("", "none", "null", "n/a"):
+        return {}
+    if (arguments := _as_python_call(text, names, positional) or _as_pairs(text, names)) is not None:
+        return arguments
+    if text.startswith("```") or (text[0] == '"' and text.count('"') == 1):
+        raise Unreadable(f"The input of {tool.name} breaks off.")
+    return {_sole_parameter(tool): text}
+
+
+def _as_python_call(text: str, names: list[str], positional: bool) -> Arguments | None:
+    """Such as `"Oslo", days=2`. Unquoted values go by position only in brackets: 1,000 may be one number."""
+    with suppress(*FAULTS):
+        call = _expression(f"f({text}\n)")
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and len(call.args) <= len(names):
+            values = dict(zip(names, map(_literal, call.args), strict=False))
+            named = {str(keyword.arg): _literal(keyword.value) for keyword in call.keywords}
+            in_order = not values or text[0] in "\"'" or (positional and len(values) + len(named) > 1)
+            if in_order and named.keys() <= set(names) - values.keys():
+                return values | named
+    return None
+
+
+def _as_pairs(text: str, names: list[str]) -> Arguments | None:
+    """Such as `city: Cape Town, days: 4`."""
+    key = "|".join(map(re.escape, names))
+    before, *parts = re.split(rf"(?:^|[,\n]) ?({key}) ?[=:](?!=)", text)
+    values = [value.strip().removesuffix(",") for value in parts[1::2]]
+    if before or any("\n" in value for value in values):
+        return None
+    if len(set(parts[::2])) < len(values):
+        raise Unreadable("The input gives one parameter twice.")
+    unquoted = (re.sub(r"""^(["'])([^"']*)\1$""", r"\2", value) for value in values)
+    return dict(zip(parts[::2], unquoted, strict=True))
+
+
+def _sole_parameter(tool: Tool) -> str:
+    names: list[str] = tool.parameters.get("required") or list(tool.parameters.get("properties", {}))
+    if len(names) != 1:
+        raise Unreadable(
+            f"The input of {tool.name} must be a JSON object with: {', '.join(names) or 'no keys'}."
+        )
+    return names[0]
+
+
+def _typed(value: Any, schema: Any) -> Any:
+    """Convert where nothing is lost. Whatever still does not fit is for the tool to refuse."""
+    if not isinstance(schema, dict):
+        return value
+    options = [option for option in schema.get("anyOf", [schema]) if option != {"type": "null"}]
+    kind = options[0].get("type") if len(options) == 1 and isinstance(options[0], dict) else None
+    if kind == "array" and value is not None:
+        items = options[0].get("items")
+        if isinstance(value, str):
+            listed, rest = leading_value(value)
+            value = listed if isinstance(listed, list) and not rest else _split(value)
+        return [_typed(item, items) for item in (value if isinstance(value, list) else [value])]
+    if kind in ("integer", "number") and isinstance(value, str) and NUMBER.fullmatch(value):
+        return float(value) if "." in value else int(value)
+    if kind == "boolean" and isinstance(value, str):
+        return {"true": True, "false": False}.get(value.lower(), value)
+    return str(value) if kind == "string" and type(value) in (int, float) else value
+
+
+def _split(text: str) -> list[str]:
+    numbers = text.strip("()").replace(",", " ").replace("，", " ").split()
+    if all(map(NUMBER.fullmatch, numbers)):
+        return numbers
+    return [item.strip(" \"'") for item in text.split(",")]
+
+
+def _expression(text: str) -> ast.expr:
+    with warnings.catch_warnings(action="ignore"):  # about odd escapes in the model's strings
+        return ast.parse(text, mode="eval").body
+
+
+def _literal(node: ast.expr) -> Any:
+    class JsonWords(ast.NodeTransformer):
+        def visit_Name(self, name: ast.Name) -> ast.expr:
+            return ast.Constant(JSON_WORDS[name.id]) if name.id in JSON_WORDS else name
+
+    return _storable(ast.literal_eval(JsonWords().visit(node)))
+
+
+def _storable(value: Any) -> Any:
+    """Raises on what a transcript could not hold: sets, NaN, lone surrogates, endless nesting."""
+    return from_json(json.dumps(value, allow_nan=False))

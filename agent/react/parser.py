@@ -1,0 +1,139 @@
+"""What a reply in text means: calls, an answer, or a problem for the model to mend."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from agent.react.arguments import Unreadable, leading_value, read_arguments, unfenced
+from agent.react.scanner import NO_ACTION, Scanner, Section
+from agent.tool import Arguments, Tool
+from agent.transcript import Call, Reply
+
+REMINDER = 'Write "Action:" with a tool\'s name and "Action Input:" with its input, or "Final Answer:".'
+NAME = re.compile(r"""[\s`*"'\[]*(?:functions\.)?([^\n(\[{:`*"'\]]*)[`*"'\]]*(.*)""", re.DOTALL)
+NAME_KEYS = ("action", "name", "tool")
+INPUT_KEYS = ("action_input", "arguments", "parameters", "args", "input", "tool_input")
+FINISHING = ("finalanswer", "finish")
+LISTED_TOOLS = 20
+
+Wish = tuple[str, Any, bool]  # a tool's name as written, its input, and whether that stood in brackets
+
+
+def parse(text: str, tools: Sequence[Tool], reminder: str = REMINDER) -> Reply:
+    scanner = Scanner()
+    scanner.feed(text)
+    scanner.finish()
+    if scanner.wrapped and (last := scanner.sections[-1]).text.count("```") % 2:
+        last.characters = list(last.text.removesuffix("```"))
+    try:
+        return _read(scanner.sections, text.strip(), tools, scanner.done)
+    except Unreadable as fault:
+        return Reply(text, problem=f"{fault} {reminder}")
+
+
+def written_calls(text: str, tools: Sequence[Tool]) -> Reply | None:
+    """The calls of a model that should have made them natively. Anything doubtful is an ordinary answer."""
+    reply = parse(text, tools)
+    return reply if reply.calls else None
+
+
+def _read(sections: list[Section], whole: str, tools: Sequence[Tool], cut: bool) -> Reply:
+    plain, *labelled = sections
+    thought = "\n".join(s.text for s in labelled if s.kind == "thought") or plain.text
+    if labelled and labelled[-1].kind == "answer" and labelled[-1].text:
+        return Reply(labelled[-1].text, reasoning=thought)
+    wishes: list[Wish] = []
+    for section, following in zip(labelled, [*labelled[1:], None], strict=False):
+        if section.kind == "action":
+            wishes += _wishes(
+                section.text, following.text if following and following.kind == "input" else None
+            )
+    if not labelled and plain.text:
+        wishes, thought = _json_wishes(plain.text, alone=True), ""
+        if wishes:
+            thought = _json_thought(plain.text)
+        elif re.match(r"""\{\s*["'](thought|action)["']""", unfenced(plain.text)):
+            raise Unreadable("Your reply is not one valid JSON object with an action.")
+    # Prose may have a line such as "Action: call the plumber", and JSON may have a "name".
+    prose = plain.text and all(s.kind == "action" and "<" not in s.label for s in labelled)
+    if prose and not any(_find(name, tools) or _key(name) in FINISHING for name, _, _ in wishes):
+        if not labelled and wishes and "action_input" in plain.text:
+            raise _unknown(tools)
+        return Reply(whole)
+    for name, given, _ in wishes[:1]:
+        if _key(name) in FINISHING and (answer := _answer(given)):
+            return Reply(answer, reasoning=thought)
+    calls = [_call(*wish, tools) for wish in wishes if not NO_ACTION.fullmatch(wish[0])]
+    if not calls:
+        raise Unreadable(
+            "Only a tool gives an Observation." if cut else "Your reply has no action and no answer."
+        )
+    return Reply(thought, tuple(Call(f"call_{n}", *call) for n, call in enumerate(calls, 1)))
+
+
+def _wishes(action: str, given: str | None) -> list[Wish]:
+    if found := _json_wishes(action, alone=False):
+        return found
+    name, rest = NAME.findall(action)[0]
+    if given is not None:
+        return [(name, given, False)]
+    rest = rest.strip()
+    if bracketed := re.fullmatch(r"\((.*)\)[`*]*|\[(.*)\][`*]*", rest, re.DOTALL):
+        return [(name, bracketed[1] or bracketed[2] or "", True)]
+    if rest.startswith(("{", "```", ":")):
+        return [(name, rest.removeprefix(":"), False)]
+    return [(name, None, False)]
+
+
+def _json_wishes(text: str, alone: bool) -> list[Wish]:
+    """Calls in the shapes that models learn elsewhere. One `alone` must be the whole reply."""
+    body = unfenced(text)
+    if not body.startswith(("{", "[")):
+        return []
+    value, rest = leading_value(body)
+    if alone and (rest.strip() or (body != text and not text.endswith("`"))):
+        return []
+    found: list[Wish] = []
+    for item in value if isinstance(value, list) else [value]:
+        call = item.get("function", item) if isinstance(item, dict) else None
+        if not isinstance(call, dict) or "description" in call:  # that is a tool's definition
+            return []
+        name = next((call[key] for key in NAME_KEYS if key in call), None)
+        inputs = [call[key] for key in INPUT_KEYS if key in call]
+        if not isinstance(name, str) or (alone and not inputs):
+            return []
+        found.append((name, inputs[0] if inputs else None, False))
+    return found
+
+
+def _json_thought(text: str) -> str:
+    value, _ = leading_value(unfenced(text))
+    thought = value.get("thought") if isinstance(value, dict) else None
+    return thought if isinstance(thought, str) else ""
+
+
+def _answer(given: Any) -> str:
+    if isinstance(given, dict) and len(given) == 1:
+        (given,) = given.values()
+    return str(given).strip() if isinstance(given, str | int | float) else ""
+
+
+def _call(name: str, given: Any, bracketed: bool, tools: Sequence[Tool]) -> tuple[str, Arguments]:
+    if not (tool := _find(name, tools)):
+        raise _unknown(tools)
+    return tool.name, read_arguments(given, tool, bracketed)
+
+
+def _find(name: str, tools: Sequence[Tool]) -> Tool | None:
+    key = _key(name)
+    matches = [t for t in tools if t.name == name.strip()] or [t for t in tools if _key(t.name) == key]
+    return matches[0] if len(matches) == 1 else None
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def _unknown(tools: Sequence[Tool]) -> Unreadable:
+    names = ", ".join(tool.name for tool in tools) if len(tools) <= LISTED_TOOLS else "those listed above"
+    return Unreadable(f"That action is not a tool. The tools are {names}.")

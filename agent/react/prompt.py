@@ -1,0 +1,158 @@
+"""Turning a request with tools into one that is only text."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from agent.model import Message, Request
+from agent.react.examples import worked_examples
+from agent.react.parser import REMINDER
+from agent.tool import Tool
+from agent.transcript import Question, Reply, Result
+
+EXAMPLE_BYTES = 4_000
+MESSAGE_BYTES = 35  # the JSON around each message
+BEGINNING = "(The examples are over. The real conversation begins here.)\n\n"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """One way of writing replies down."""
+
+    rules: str
+    write: Callable[[Reply], str]
+    reminder: str  # follows a repair message
+    answer_now: str
+
+
+def compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _as_text(reply: Reply) -> str:
+    thought = reply.text if reply.calls else reply.reasoning
+    lines = [f"Thought: {thought}"] if thought else []
+    lines += [f"Action: {call.tool}\nAction Input: {compact(call.arguments)}" for call in reply.calls]
+    return "\n".join(lines if reply.calls else [*lines, f"Final Answer: {reply.text}"])
+
+
+def _as_json(reply: Reply) -> str:
+    def written(thought: str, action: str, given: Any) -> dict[str, Any]:
+        return ({"thought": thought} if thought else {}) | {"action": action, "action_input": given}
+
+    calls = [written(reply.text, call.tool, call.arguments) for call in reply.calls]
+    objects = calls or [written(reply.reasoning, "Final Answer", reply.text)]
+    return "\n".join(map(compact, objects))
+
+
+def _as_prose(reply: Reply) -> str:
+    used = (f"(I used {call.tool} with {compact(call.arguments)}.)" for call in reply.calls)
+    return "\n".join([reply.text, *used]).strip()
+
+
+TEXT = Dialect(
+    """To use a tool, write these lines and stop:
+Thought: what you need next
+Action: the tool's name
+Action Input: its input, as JSON
+The result comes back as an Observation. When you have all that you need, write:
+Final Answer: your answer""",
+    _as_text,
+    REMINDER,
+    'Begin your reply with "Final Answer:".',
+)
+JSON = Dialect(
+    """Reply with one JSON object: "thought", then "action" (a tool's name) and "action_input". \
+The result comes back as an Observation. To answer, use the action "Final Answer".""",
+    _as_json,
+    'Reply with one JSON object that has "thought", "action" and "action_input".',
+    'Use the action "Final Answer".',
+)
+
+
+def as_text(request: Request, dialect: Dialect) -> Request:
+    """What changes least comes first, for the servers' caches."""
+    examples: list[Question | Reply] = []
+    left = EXAMPLE_BYTES
+    for example in worked_examples(request.tools):
+        turns = flatten(example, dialect.write)
+        if (cost := sum(len(compact(turn.text).encode()) + MESSAGE_BYTES for turn in turns)) <= left:
+            examples += turns
+            left -= cost
+    messages = flatten(without_reasoning(request.messages), dialect.write)
+    messages[0] = replace(messages[0], text=BEGINNING + messages[0].text)
+    if not request.may_call:
+        messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\n{dialect.answer_now}")
+    system = f"Tools:\n{describe(request.tools)}\n\n{dialect.rules}\n\n{request.system}"
+    return Request(system, [*examples, *messages])
+
+
+def reply_schema(request: Request) -> dict[str, Any]:
+    names = [tool.name for tool in request.tools if request.may_call]
+    properties = {
+        "thought": {"type": "string"},
+        "action": {"enum": [*names, "Final Answer"]},
+        "action_input": {"type": ["object", "string"] if names else "string"},
+    }
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def without_calls(request: Request) -> Request:
+    """Servers refuse old calls in a request that lists no tools."""
+    if not any(isinstance(message, Result) for message in request.messages):
+        return request
+    return replace(request, messages=flatten(request.messages, _as_prose, "Result"))
+
+
+def without_reasoning(messages: Sequence[Message]) -> list[Message]:
+    return [replace(m, reasoning="") if isinstance(m, Reply) else m for m in messages]
+
+
+def flatten(
+    messages: Sequence[Message], write: Callable[[Reply], str], label: str = "Observation"
+) -> list[Question | Reply]:
+    """Calls become the model's words, and the results of each reply one message of the user's."""
+    flat: list[Question | Reply] = []
+    for message in messages:
+        if isinstance(message, Result):
+            earlier = f"{flat.pop().text}\n" if isinstance(flat[-1], Question) else ""
+            flat.append(Question(f"{earlier}{label}: {message.text}"))
+        elif isinstance(message, Reply):
+            flat.append(Reply(message.text if message.problem else write(message)))
+        else:
+            flat.append(message)
+    return flat
+
+
+def describe(tools: Sequence[Tool]) -> str:
+    return "\n".join(f"{t.name}({_fields(t.parameters, t.parameters)}): {t.description}" for t in tools)
+
+
+def _fields(schema: dict[str, Any], root: dict[str, Any], depth: int = 0) -> str:
+    """A signature, which says what a JSON Schema says in a third of the bytes."""
+    fields = []
+    for name, field in schema.get("properties", {}).items():
+        optional = "" if name in schema.get("required", ()) else "?"
+        note = f" ({field['description']})" if isinstance(field, dict) and "description" in field else ""
+        kind = _type(field, root, depth + 1)
+        fields.append(f"{name}{optional}{'' if kind == 'string' else f': {kind}'}{note}")
+    return ", ".join(fields)
+
+
+def _type(schema: Any, root: dict[str, Any], depth: int) -> str:
+    if not isinstance(schema, dict) or depth > 6:  # a schema may refer to itself
+        return "any"
+    if "$ref" in schema:
+        definitions = root.get("$defs") or root.get("definitions", {})
+        return _type(definitions.get(schema["$ref"].rpartition("/")[2]), root, depth + 1)
+    if "enum" in schema or "const" in schema:
+        return "|".join(map(compact, schema.get("enum") or [schema.get("const")]))
+    if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+        return "|".join(_type(option, root, depth + 1) for option in options if option != {"type": "null"})
+    if "properties" in schema:
+        return f"{{{_fields(schema, root, depth)}}}"
+    if "items" in schema:
+        return f"[{_type(schema['items'], root, depth + 1)}]"
+    kind = schema.get("type", "any")
+    return kind if isinstance(kind, str) else "|".join(kind)

@@ -1,0 +1,204 @@
+"""Splitting a reply into labelled sections as it arrives.
+
+Every decision is taken a character at a time, so no chunking of the stream can change it.
+"""
+
+import re
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from agent.transcript import Delta, Restart
+
+LABELS = {
+    "thought": "thought", "思考": "thought",
+    "action": "action", "行动": "action",
+    "actioninput": "input", "input": "input", "行动输入": "input",
+    "observation": "observation", "观察": "observation",
+    "finalanswer": "answer", "answer": "answer", "最终答案": "answer",
+    "question": "question", "问题": "question",
+}  # fmt: skip
+CALL_TAG = "<tool_call>"
+PREFIXES = {name[:end] for name in [*LABELS, "<toolcall>"] for end in range(len(name) + 1)}
+DECORATION = re.compile(r"[\s\d*_#.)-]")
+LONGEST_LABEL = 40
+FENCE = re.compile(r"\s*(`{3,}|~{3,})([^`]*)")
+NO_ACTION = re.compile(r"\W*(none|null|n/?a|no (action|tool)s?( \w+)?|final[ _]?answer|finish)?\W*", re.I)
+# The labels that may follow a section on the same line.
+INLINE = {"plain": ("answer",), "thought": ("answer", "action"), "action": ("input", "answer")}
+
+
+@dataclass
+class Section:
+    kind: str  # a value of LABELS, or "plain" for what precedes any label
+    label: str = ""  # as it was written
+    characters: list[str] = field(default_factory=list)  # without leading white space
+
+    @property
+    def text(self) -> str:
+        return "".join(self.characters).rstrip()
+
+
+class Scanner:
+    def __init__(self) -> None:
+        self.sections = [Section("plain")]
+        self.done = False  # the model has begun to play another part, and the rest is void
+        self.wrapped = False  # the whole reply is in a code fence
+        self._head: str | None = ""  # held back while it may yet be a label
+        self._line: list[str] = []
+        self._fence = ""
+        self._emphasis = ""  # opened before a label's colon, and perhaps closed after it
+        self._doubtful: list[str] = []  # a line of an answer that the next line may show to be protocol
+        self._acted = False
+        self._events: list[Delta | Restart] = []
+
+    @property
+    def certain(self) -> bool:
+        """The reply opened with a label, so it is neither prose nor untagged reasoning."""
+        return not self.sections[0].characters
+
+    def feed(self, text: str) -> list[Delta | Restart]:
+        """What can now be shown."""
+        for character in text.replace("\r", ""):
+            if self.done:
+                break
+            self._take(character)
+        return self._drain()
+
+    def finish(self) -> list[Delta | Restart]:
+        if not self.done:
+            head = self._head or ""
+            stop_word_remains = self._acted and len(head) > 2 and "Observation".startswith(head)
+            self._release("" if stop_word_remains else head)
+        return self._drain()
+
+    def _take(self, character: str) -> None:
+        if self._head is None:
+            self._write(character)
+            return
+        head = self._head = self._head + character
+        if self._emphasis:
+            if head == self._emphasis:
+                self._head = self._emphasis = ""
+            elif not self._emphasis.startswith(head):
+                opener, self._emphasis = self._emphasis, ""
+                self._release(opener + head.lstrip(" ") if self.sections[-1].kind == "answer" else head)
+        elif (character in ":：" or head.strip() == CALL_TAG) and (kind := self._label(head)):
+            self._open(kind, head)
+        elif character == "\n" and self._doubtful and head.isspace():
+            self._doubtful += head
+            self._head = ""
+        elif character == "\n" or len(head) > LONGEST_LABEL or _name(head) not in PREFIXES:
+            self._release(head)
+
+    def _label(self, head: str) -> str | None:
+        """The kind of section that `head` opens here, if it opens one."""
+        section, name = self.sections[-1], _name(head[:-1])
+        kind = "action" if head.strip() == CALL_TAG else LABELS.get(name)
+        if self._fence and not (section.kind == "plain" and self._only_a_fence(section)):
+            return None
+        if self._line:
+            inline = kind in INLINE[section.kind] and name != "answer" and not head.islower()
+            return kind if inline or head.strip() == CALL_TAG else None
+        if name == "input" and section.kind != "action":
+            return None
+        if name == "answer" and section.kind != "thought":
+            return None
+        if section.kind == "plain":
+            opening = kind == "observation" and not section.characters
+            return kind if kind in ("thought", "action", "answer") or opening else None
+        if section.kind == "input" and kind == "observation" and not head.islower():
+            return kind
+        if section.kind in ("input", "answer"):
+            # Code and prose have such words too, so only the reply's own way of writing labels counts.
+            ours = _style(head) == _style(section.label)
+            return kind if ours and (section.kind, kind) != ("answer", "observation") else None
+        return kind
+
+    def _only_a_fence(self, section: Section) -> bool:
+        return len(section.characters) < LONGEST_LABEL and "\n" not in section.text
+
+    def _open(self, kind: str, label: str) -> None:
+        section = self.sections[-1]
+        if section.kind == "answer" and kind in ("question", "action"):
+            self._release("")
+            self._doubtful, self._head, self._line = list(label), None, list(label)
+            return
+        if section.kind == "action" and not NO_ACTION.fullmatch(section.text):
+            self._acted = True
+        if (
+            section.kind == "answer"
+            or kind in ("observation", "question")
+            or (self._acted and kind in ("thought", "answer"))
+        ):
+            self.done = True
+            return
+        if section.kind == "plain" and section.characters:
+            self._events.append(Restart())
+            if self._fence:
+                self.wrapped, section.characters = True, []
+            else:
+                self._events.append(Delta("thought", section.text + "\n"))
+        self.sections.append(Section(kind, label))
+        marks = re.findall(r"\*\*|__", label)
+        self._emphasis = marks[0] if len(marks) == 1 else ""
+        self._head, self._line, self._fence = "", [], ""
+
+    def _release(self, head: str) -> None:
+        doubtful, self._doubtful = self._doubtful, []
+        for character in doubtful:
+            self._keep(character)
+        self._head = None
+        for character in head:
+            self._write(character)
+
+    def _write(self, character: str) -> None:
+        kind = self.sections[-1].kind
+        if self._doubtful:
+            self._doubtful.append(character)
+        else:
+            self._keep(character)
+        if character == "\n":
+            if kind in ("plain", "input", "answer") and (fence := FENCE.fullmatch("".join(self._line))):
+                if not self._fence:
+                    self._fence = fence[1]
+                elif fence[1].startswith(self._fence) and not fence[2].strip():
+                    self._fence = ""
+            self._head, self._line = "", []
+            return
+        after_sentence = character in "。！？" or (
+            character == " " and self._line[-1:] in (["."], ["!"], ["?"])
+        )
+        self._line.append(character)
+        after_name = kind == "action" and character == " " and self.sections[-1].characters[:1] != ["{"]
+        self._head = "" if kind in INLINE and (after_sentence or after_name) else None
+
+    def _keep(self, character: str) -> None:
+        section = self.sections[-1]
+        if not section.characters and character.isspace():
+            return
+        section.characters.append(character)
+        if section.kind == "thought":
+            self._events.append(Delta("thought", character))
+        # A reply that opens like JSON may be a call, so it is shown only once it has been read.
+        elif section.kind == "answer" or (section.kind == "plain" and section.characters[0] not in "{[`"):
+            self._events.append(Delta("text", character))
+
+    def _drain(self) -> list[Delta | Restart]:
+        events, self._events = self._events, []
+        merged: list[Delta | Restart] = []
+        for channel, run in groupby(
+            events, lambda event: event.channel if isinstance(event, Delta) else None
+        ):
+            text = "".join(event.text for event in run if isinstance(event, Delta))
+            merged.append(Delta(channel, text) if channel else Restart())
+        return merged
+
+
+def _name(head: str) -> str:
+    return DECORATION.sub("", head).lower()
+
+
+def _style(label: str) -> tuple[str, bool, bool]:
+    """What stands before a label's word, its case and its script."""
+    word = label.lstrip(" \t0123456789*_#.)-")
+    return re.sub(r"\d", "", label.removesuffix(word)), word.islower(), word[:1].isascii()

@@ -1,0 +1,48 @@
+"""An operator's own prompt, in the style of LangChain Hub's ReAct templates."""
+
+import re
+
+from agent.model import Message, Request
+from agent.react.prompt import TEXT, describe, flatten, without_reasoning
+from agent.transcript import Question, Reply
+
+REQUIRED = ("tools", "input", "agent_scratchpad")
+PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(tools|tool_names|input|agent_scratchpad|chat_history)\}")
+
+
+def check_template(text: str) -> None:
+    found = PLACEHOLDER.findall(text)
+    if missing := [f"{{{name}}}" for name in REQUIRED if name not in found]:
+        raise ValueError(
+            f"The prompt template lacks {' and '.join(missing)}. It needs {{tools}}, {{input}} and "
+            "{agent_scratchpad}, and may have {tool_names} and {chat_history}."
+        )
+
+
+def fill(template: str, request: Request) -> Request:
+    """The template is the last message. Earlier turns precede it, unless it has a place for them."""
+    messages = without_reasoning(request.messages)
+    start = max(i for i, m in enumerate(messages) if isinstance(m, Question) and not _repairs(messages, i))
+    earlier = flatten(messages[:start], TEXT.write)
+    question, *steps = flatten(messages[start:], TEXT.write)
+    scratchpad = "".join(f"{step.text}\n" for step in steps)
+    if not request.may_call:
+        scratchpad += f"{TEXT.answer_now}\n"
+    if scratchpad and re.search(r"Thought: ?\{agent_scratchpad\}", template):
+        scratchpad = f"{scratchpad.removeprefix('Thought:')}Thought:"
+    values = {
+        "tools": describe(request.tools),
+        "tool_names": ", ".join(tool.name for tool in request.tools),
+        "input": question.text,
+        "agent_scratchpad": scratchpad,
+        "chat_history": "\n".join(f"{'AI' if isinstance(m, Reply) else 'Human'}: {m.text}" for m in earlier),
+    }
+    # In one pass, so that braces in what is filled in stay text.
+    text = PLACEHOLDER.sub(lambda found: values[found[1]] if found[1] else found[0][0], template)
+    last = Question(text, images=question.images if isinstance(question, Question) else ())
+    inline = "chat_history" in PLACEHOLDER.findall(template)
+    return Request(request.system, [last] if inline else [*earlier, last])
+
+
+def _repairs(messages: list[Message], index: int) -> bool:
+    return index > 0 and isinstance(before := messages[index - 1], Reply) and bool(before.problem)
