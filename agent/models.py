@@ -1,0 +1,136 @@
+"""From a model's name to a model that can use tools."""
+
+import sys
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+from agent import window
+from agent.http import Transport, http_client
+from agent.model import Model, ModelError, Piece, Request
+from agent.providers.host import Host
+from agent.providers.remote import RemoteModel
+from agent.providers.vendors import VENDORS, Server
+from agent.react import with_protocol
+from agent.transcript import Restart
+
+OUTAGES = ("unavailable", "timeout", "rate_limit", "key", "credit", "not_found")
+
+
+class Models:
+    """A name is `server:model`, or a bare name for `default`, which is otherwise the "openai" server.
+
+    `wrap` goes around each model under its protocol, so it sees what is really sent. `proxy` is for HTTPS.
+    """
+
+    def __init__(
+        self,
+        servers: Mapping[str, Server],
+        *,
+        default: Server | None = None,
+        protocol: str = "auto",
+        template: str | None = None,
+        fallback: str | None = None,
+        first_token_timeout: float | None = None,
+        stall_timeout: float | None = None,
+        wrap: Callable[[Model], Model] | None = None,
+        proxy: str | None = None,
+    ) -> None:
+        self.client = http_client(mounts={"https://": Transport(proxy)} if proxy else None)
+        self._servers, self._default = servers, default or servers.get("openai")
+        self._protocol, self._template, self._fallback, self._wrap = protocol, template, fallback, wrap
+        self._timeouts = first_token_timeout, stall_timeout
+        self._hosts: list[Host] = []
+        self._models: dict[str, Model] = {}
+
+    def locate(self, name: str) -> tuple[Server, str]:
+        """The server, and the model's id there. Raises ValueError."""
+        prefix, colon, rest = name.partition(":")
+        known = bool(colon) and prefix in self._servers
+        server, model_id = (self._servers[prefix], rest) if known else (self._default, name)
+        if not model_id.strip():
+            raise ValueError(f'"{name}" names no model, so write one as in ollama:qwen3:8b.')
+        if server and (server.api_key or not server.key_variable):
+            return server, model_id
+        if server and (known or not colon):
+            raise ValueError(f"{name} needs an API key, so set {server.key_variable}.")
+        raise ValueError(
+            f"{name} names no known server, so start it with one of: {', '.join(self._servers)}."
+        )
+
+    def get(self, name: str) -> Model:
+        """The same model each time, so what it learns about its server is kept. Raises ValueError."""
+        if name not in self._models:
+            server, model_id = self.locate(name)
+            model: Model = RemoteModel(name, model_id, self._host(server))
+            model = with_protocol(self._wrap(model) if self._wrap else model, self._protocol, self._template)
+            if self._fallback and name != self._fallback:
+                model = WithFallback(model, self.get(self._fallback))
+            self._models[name] = model
+        return self._models[name]
+
+    async def aclose(self) -> None:
+        for host in self._hosts:
+            await host.aclose()
+        await self.client.aclose()
+
+    def _host(self, server: Server) -> Host:
+        for host in self._hosts:
+            if host.server == server:
+                return host
+        self._hosts.append(Host(server, self.client, *self._timeouts))
+        return self._hosts[-1]
+
+
+@dataclass(frozen=True)
+class WithFallback:
+    """The second model stands in while the first is out. It is not a way around the first one's refusal."""
+
+    first: Model
+    second: Model
+
+    @property
+    def name(self) -> str:
+        return self.first.name
+
+    async def context_tokens(self) -> int:
+        return await self.first.context_tokens()
+
+    async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
+        try:
+            async with aclosing(self.first.stream(request)) as pieces:
+                async for piece in pieces:
+                    yield piece
+            return
+        except ModelError as error:
+            if error.reason not in OUTAGES:
+                raise
+            outage = error
+        yield Restart()
+        # The request was cut to fit the first model, and the second might drop the excess silently.
+        if window.size(request.messages) > await window.room(self.second, request, sys.maxsize):
+            raise ModelError("overflow", self.second.name)
+        try:
+            async with aclosing(self.second.stream(request)) as pieces:
+                async for piece in pieces:
+                    yield piece
+        except ModelError as error:
+            raise (error if error.reason == "overflow" else outage) from None
+
+
+def connect(
+    name: str, *, base_url: str | None = None, api_key: str | None = None, protocol: str = "auto"
+) -> Model:
+    """`connect("ollama:qwen3:8b")`, or a bare name and the `base_url` of a Chat Completions server.
+
+    There is nothing to close: idle connections end by themselves.
+    """
+    prefix, colon, _ = name.partition(":")
+    vendor = prefix if colon and prefix in VENDORS else None
+    if base_url and not vendor:
+        return Models({}, default=Server(base_url, api_key), protocol=protocol).get(name)
+    row = VENDORS[vendor or "openai"]
+    if row.key_variable and not api_key:
+        raise ValueError(f"{name} needs an api_key, or the base_url of a server of your own.")
+    server = replace(row, base_url=base_url or row.base_url, api_key=api_key)
+    return Models({vendor or "openai": server}, protocol=protocol).get(name)

@@ -1,0 +1,150 @@
+"""The Chat Completions format, with the liberties that its many servers take."""
+
+from collections.abc import Collection
+from io import StringIO
+from typing import Any
+
+from agent.model import Message, Request
+from agent.providers.faults import Fault, fault_from
+from agent.providers.wire import Draft, DraftCall, Json, bearer, compact
+from agent.transcript import Question, Reply, Result, Usage
+
+PATH = "/chat/completions"
+headers = bearer
+# Gemini takes this in place of a signature, on calls that it did not make.
+UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
+
+def body(request: Request, quirks: Collection[str]) -> Json:
+    system = [{"role": "system", "content": request.system}] if request.system else []
+    fields: Json = {
+        "messages": system + [_message(message, quirks) for message in request.messages],
+        "stream_options": {"include_usage": True},
+        "temperature": request.temperature,
+        "stop": list(request.stop[:4]) or None,
+    }
+    if request.tools:
+        functions = (
+            {"name": t.name, "description": t.description, "parameters": t.parameters} for t in request.tools
+        )
+        fields["tools"] = [{"type": "function", "function": function} for function in functions]
+        fields["tool_choice"] = None if request.may_call else "none"
+    if request.json_schema:
+        schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": request.json_schema}}
+        fields["response_format"] = {"type": "json_object"} if "json_schema" in quirks else schema
+    return fields
+
+
+def _message(message: Message, quirks: Collection[str]) -> Json:
+    match message:
+        case Result():
+            return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
+        case Question(images=()):
+            return {"role": "user", "content": message.text}
+        case Question():
+            urls = (f"data:{image.media_type};base64,{image.data}" for image in message.images)
+            images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+            return {"role": "user", "content": [{"type": "text", "text": message.text}, *images]}
+        case Reply():
+            return _reply(message, quirks)
+
+
+def _reply(reply: Reply, quirks: Collection[str]) -> Json:
+    opaque = reply.opaque or {}
+    message: Json = {"role": "assistant", "content": reply.text}
+    if "reasoning_content" in opaque or "reasoning_content" in quirks:
+        message["reasoning_content"] = reply.reasoning if opaque else ""
+    if "reasoning_details" in opaque:
+        message["reasoning_details"] = opaque["reasoning_details"]
+    extras = opaque.get("extra_content") or ({"0": UNSIGNED} if "thought_signature" in quirks else {})
+    for position, call in enumerate(reply.calls):
+        function = {"name": call.tool, "arguments": compact(call.arguments)}
+        extra = {"extra_content": extras[str(position)]} if str(position) in extras else {}
+        message.setdefault("tool_calls", []).append(
+            {"id": call.id, "type": "function", "function": function} | extra
+        )
+    return message
+
+
+def read(event: Json, draft: Draft) -> None:
+    groq = event.get("x_groq") or {}
+    if error := event.get("error") or groq.get("error"):
+        raise fault_from(error)
+    if usage := event.get("usage") or groq.get("usage"):
+        draft.usage = _usage(usage)
+    for choice in (event.get("choices") or ())[:1]:
+        _read_delta(choice.get("delta") or choice.get("message") or {}, draft)
+        if finish := choice.get("finish_reason"):
+            if finish.startswith("content_filter"):
+                raise Fault("rejected", "its content filter stopped the reply")
+            if finish in ("error", "insufficient_system_resource"):
+                raise fault_from(choice.get("error") or finish)
+            draft.finished, draft.cut_off = True, finish in ("length", "model_length")
+
+
+def _read_delta(delta: Json, draft: Draft) -> None:
+    if delta.get("refusal"):
+        raise Fault("rejected", "it declined to answer")
+    if reasoning := delta.get("reasoning_content"):
+        draft.opaque["reasoning_content"] = True
+    draft.reason(reasoning or delta.get("reasoning") or "")
+    for detail in delta.get("reasoning_details") or ():
+        _read_detail(detail, draft.opaque.setdefault("reasoning_details", []))
+    if isinstance(content := delta.get("content"), list):  # Mistral's blocks
+        for block in content:
+            draft.reason("".join(part.get("text", "") for part in block.get("thinking", ())))
+            draft.feed(block.get("text", ""))
+    elif content:
+        draft.feed(content)
+    for fragment in delta.get("tool_calls") or ():
+        _read_call(fragment, draft)
+    if function := delta.get("function_call"):
+        _read_call({"function": function}, draft)
+
+
+def _read_detail(detail: Json, details: list[Json]) -> None:
+    """A signature covers a whole block of reasoning, so the block's fragments are put together again."""
+    key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
+    last = details[-1] if details else {}
+    if key and not last.get("signature") and all(last.get(k) == detail.get(k) for k in ("type", "index")):
+        last |= {name: value for name, value in detail.items() if value and name != key}
+    else:
+        details.append(detail | {key: StringIO()} if key else detail)
+    if key:
+        details[-1][key].write(detail.get(key) or "")
+
+
+def _read_call(fragment: Json, draft: Draft) -> None:
+    """`index` may be missing or always 0, and `id` missing, empty or repeated."""
+    function: Json = fragment.get("function") or {}
+    index, call_id, name = fragment.get("index"), fragment.get("id"), function.get("name")
+    arguments: Any = function.get("arguments")
+    arguments = compact(arguments) if isinstance(arguments, dict) else arguments or ""
+    position = draft.open.get(index, len(draft.calls) - 1 if index is None or not (name or call_id) else -1)
+    call = draft.calls[position] if position >= 0 else None
+    if call and call_id and call.id and call_id != call.id:
+        position = next((at for at, other in enumerate(draft.calls) if other.id == call_id), -1)
+    elif (
+        call
+        and name
+        and not call_id
+        and arguments.startswith("{")
+        and "".join(call.arguments[-1:]).endswith("}")
+    ):
+        position = -1
+    if position < 0:
+        position = len(draft.calls)
+        draft.calls.append(DraftCall())
+    draft.open[index], draft.advanced, call = position, True, draft.calls[position]
+    call.id, call.tool = call.id or call_id or "", call.tool or name or ""
+    call.arguments += [arguments] if arguments else []
+    if extra := fragment.get("extra_content"):
+        draft.opaque.setdefault("extra_content", {})[str(position)] = extra
+
+
+def _usage(usage: Json) -> Usage:
+    given = usage.get("prompt_tokens") or 0
+    # Gemini counts reasoning in the total alone.
+    made = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - given)
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+    return Usage(given, made, cached or usage.get("prompt_cache_hit_tokens") or 0)

@@ -1,0 +1,105 @@
+"""What the models of one server share: its queue, its time-outs, and finding out whether it is Ollama.
+
+Ollama drops input past its context without a word, so that size has to be asked for.
+"""
+
+import asyncio
+import time
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from urllib.parse import urlsplit
+
+import httpx
+
+from agent.providers.vendors import Server
+from agent.providers.wire import bearer
+
+OLLAMA_PORT = 11434
+LOCAL_CONTEXT, UNKNOWN_CONTEXT = 4_096, 16_384
+LOCAL_CONCURRENCY = 2
+PATIENCE = 0.25  # the seconds that the very first question waits to hear what an unknown server is
+FRESH_SECONDS = 60
+
+
+class Host:
+    def __init__(
+        self, server: Server, client: httpx.AsyncClient, first_token: float | None, stall: float | None
+    ) -> None:
+        self.server, self.client = server, client
+        self.ollama = False
+        self._first_token, self._stall = first_token, stall
+        self._local = server.local or urlsplit(server.base_url).port == OLLAMA_PORT
+        self._slots = asyncio.Semaphore(server.max_concurrent or LOCAL_CONCURRENCY)
+        self._identified = server.key_variable is not None and not self._local
+        self._patience_ends = 0.0
+        self._contexts: dict[str, tuple[int, float]] = {}  # with the time of asking
+        self._probes: dict[str | None, asyncio.Task[None]] = {}
+
+    @property
+    def first_token_timeout(self) -> float:
+        return self._first_token or (600 if self._local else 180)
+
+    @property
+    def stall_timeout(self) -> float:
+        return self._stall or (300 if self._local else 90)
+
+    def slot(self) -> AbstractAsyncContextManager[None]:
+        return self._slots if self._local or self.server.max_concurrent else nullcontext()
+
+    async def context_tokens(self, model: str) -> int:
+        if not self._identified:
+            if self._start_probe(None):
+                self._patience_ends = time.monotonic() + PATIENCE
+            if not self.server.context_tokens:
+                patience = None if self._local else max(0, self._patience_ends - time.monotonic())
+                await asyncio.wait([self._probes[None]], timeout=patience)
+        if self.server.context_tokens or not self.ollama:
+            return self.server.context_tokens or (LOCAL_CONTEXT if self._local else UNKNOWN_CONTEXT)
+        if model not in self._contexts:
+            self._start_probe(model)
+            await asyncio.wait([self._probes[model]])
+        elif time.monotonic() - self._contexts[model][1] > FRESH_SECONDS:
+            self._start_probe(model)
+        return self._contexts.get(model, (LOCAL_CONTEXT,))[0]
+
+    async def aclose(self) -> None:
+        running = [probe for probe in self._probes.values() if probe.cancel()]
+        await asyncio.gather(*running, return_exceptions=True)
+
+    def _start_probe(self, model: str | None) -> bool:
+        if idle := model not in self._probes or self._probes[model].done():
+            self._probes[model] = asyncio.create_task(self._measure(model) if model else self._identify())
+        return idle
+
+    async def _identify(self) -> None:
+        try:
+            await self._loaded()
+            self.ollama = self._local = True
+        except httpx.ConnectError:
+            return  # it may only be down for now
+        except (httpx.HTTPError, ValueError, LookupError, TypeError):
+            pass
+        self._identified = True
+
+    async def _measure(self, model: str) -> None:
+        """Only a loaded model has a context size. The question would have to wait for the loading anyway."""
+        name = (model if ":" in model else f"{model}:latest").lower()
+        with suppress(httpx.HTTPError, ValueError, LookupError, TypeError):
+            loaded = await self._loaded()
+            if name not in loaded and model not in self._contexts:
+                await self._ask(
+                    "POST", "generate", self.first_token_timeout, {"model": model, "stream": False}
+                )
+                loaded = await self._loaded()
+            size = loaded.get(name) or self._contexts.get(model, (LOCAL_CONTEXT,))[0]
+            self._contexts[model] = size, time.monotonic()
+
+    async def _loaded(self) -> dict[str, int | None]:
+        models = (await self._ask("GET", "ps", 5)).json()["models"]
+        return {str(model["name"]).lower(): model.get("context_length") for model in models}
+
+    async def _ask(self, method: str, path: str, timeout: float, body: object = None) -> httpx.Response:
+        url = f"{self.server.url('').removesuffix('/v1')}/api/{path}"
+        headers = bearer(self.server.api_key)
+        return (
+            await self.client.request(method, url, headers=headers, json=body, timeout=timeout)
+        ).raise_for_status()

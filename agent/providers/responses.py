@@ -1,0 +1,94 @@
+"""OpenAI's Responses format, with nothing stored on the server. It has no stop words."""
+
+from collections.abc import Collection, Iterator
+
+from agent.model import Message, Request
+from agent.providers.faults import Fault, fault_from
+from agent.providers.wire import Draft, DraftCall, Json, bearer, compact
+from agent.transcript import Question, Reply, Result, Usage
+
+PATH = "/responses"
+headers = bearer
+
+
+def body(request: Request, quirks: Collection[str]) -> Json:
+    fields: Json = {
+        "instructions": request.system or None,
+        "input": [item for message in request.messages for item in _items(message)],
+        "store": False,
+        "include": ["reasoning.encrypted_content"],
+        "reasoning": {"summary": "auto"},
+        "temperature": request.temperature,
+    }
+    if request.tools:
+        loose = {"type": "function", "strict": False}  # a strict schema may have no optional parameter
+        fields["tools"] = [
+            loose | {"name": t.name, "description": t.description, "parameters": t.parameters}
+            for t in request.tools
+        ]
+        fields["tool_choice"] = None if request.may_call else "none"
+    if schema := request.json_schema:
+        fields["text"] = {
+            "format": {"type": "json_schema", "name": "reply", "schema": schema, "strict": False}
+        }
+    return fields
+
+
+def _items(message: Message) -> Iterator[Json]:
+    match message:
+        case Result():
+            yield {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
+        case Question():
+            urls = (f"data:{image.media_type};base64,{image.data}" for image in message.images)
+            images = [{"type": "input_image", "image_url": url, "detail": "auto"} for url in urls]
+            yield {"role": "user", "content": [{"type": "input_text", "text": message.text}, *images]}
+        case Reply():
+            opaque = message.opaque or {}
+            yield from opaque.get("reasoning_items", ())
+            if message.text:
+                phase = {"phase": opaque["phase"]} if "phase" in opaque else {}
+                yield {"role": "assistant", "content": message.text} | phase
+            for call in message.calls:
+                arguments = compact(call.arguments)
+                yield {"type": "function_call", "call_id": call.id, "name": call.tool, "arguments": arguments}
+
+
+def read(event: Json, draft: Draft) -> None:
+    match event.get("type"):
+        case "response.output_text.delta":
+            draft.feed(event["delta"])
+        case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
+            draft.reason(event["delta"])
+        case "response.reasoning_summary_part.added" if draft.reasoning:
+            draft.reason("\n\n")
+        case "response.function_call_arguments.delta":
+            draft.advanced = True
+        case "response.output_item.done":
+            _read_item(event["item"], draft)
+        case "response.refusal.delta" | "response.refusal.done":
+            raise Fault("rejected", "it declined to answer")
+        case "response.completed" | "response.incomplete":
+            response = event["response"]
+            reason = (response.get("incomplete_details") or {}).get("reason")
+            if reason == "content_filter":
+                raise Fault("rejected", "its content filter stopped the reply")
+            usage = response.get("usage") or {}
+            cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
+            draft.usage = Usage(usage.get("input_tokens") or 0, usage.get("output_tokens") or 0, cached)
+            draft.finished, draft.cut_off = True, event["type"] == "response.incomplete"
+        case "response.failed":
+            raise fault_from(event["response"].get("error"))
+        case kind if kind == "error" or event.get("error"):
+            raise fault_from(event)
+
+
+def _read_item(item: Json, draft: Draft) -> None:
+    if item["type"] == "function_call":
+        draft.calls.append(DraftCall(item.get("call_id") or "", item["name"], [item.get("arguments") or ""]))
+        draft.advanced = True
+    elif item["type"] == "reasoning" and item.get("encrypted_content"):
+        # Without its id, which would name an item that was never stored.
+        kept = {"type": "reasoning", "summary": [], "encrypted_content": item["encrypted_content"]}
+        draft.opaque.setdefault("reasoning_items", []).append(kept)
+    elif item.get("phase"):
+        draft.opaque["phase"] = item["phase"]

@@ -1,0 +1,92 @@
+"""Telling reasoning from the answer, where a model writes both into one stream of text."""
+
+import re
+
+from agent.transcript import Delta, Restart
+
+_TOKEN = re.compile(
+    r"<(?P<closing>/?)(?P<tag>think|thinking|thought|final)>|\n|`{1,16}|~{1,16}"
+    r"|</?[a-z]{0,8}\Z|[\ud800-\udbff]\Z"  # the start of a tag, or half of a character
+)
+# What stands before and after a tag that is only being talked about.
+_QUOTED = re.compile(r"""[`'"“‘(]\0[`'"”’)]""")
+_IN_A_SENTENCE = re.compile(r"""([\w,:] |['"“‘(])\0[ .,;:?'"”’)]|\n {4,}\0""")
+
+
+def storable(text: str) -> str:
+    """Join the halves of surrogate pairs, and replace lone ones, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+class Splitter:
+    """Feed it text in pieces of any size: the result is the same. `out` collects what to show."""
+
+    def __init__(self) -> None:
+        self.out: list[Delta | Restart] = []
+        self.answer: list[str] = []
+        self.reasoning: list[str] = []
+        self._held = ""  # a token that the next piece may lengthen or explain
+        self._before = ""  # the last few characters
+        self._blank = ""  # white space ahead of the answer
+        self._code = ""  # the backticks or tildes that opened the code we are in
+        self._thinking = self._final = self._tagged = False
+
+    def reason(self, text: str) -> None:
+        if text:
+            self.reasoning.append(text)
+            self.out.append(Delta("reasoning", storable(text)))
+
+    def feed(self, piece: str, last: bool = False) -> None:
+        text, self._held, position = self._held + piece, "", 0
+        for token in _TOKEN.finditer(text):
+            self._write(text[position : token.start()])
+            position = token.end()
+            if position == len(text) and not last and token[0] != "\n":
+                self._held = token[0]
+            elif not token["tag"]:
+                self._track_code(token[0])
+                self._write(token[0])
+            elif not self._obey(token["tag"], bool(token["closing"]), text[position : position + 1]):
+                self._write(token[0])
+        self._write(text[position:])
+
+    def _write(self, text: str) -> None:
+        if not text:
+            return
+        self._before = (self._before + text)[-24:]
+        if self._thinking:
+            self.reason(text)
+        elif not self.answer and text.isspace():
+            self._blank += text
+        else:
+            if not self.answer:
+                text = text.lstrip() if self._tagged else self._blank + text
+            self.answer.append(text := storable(text))
+            self.out.append(Delta("text", text))
+
+    def _track_code(self, token: str) -> None:
+        fenced = len(self._code) >= 3
+        if token == self._code or (token.startswith(self._code) if fenced else token == "\n"):
+            self._code = ""
+        elif not self._code and not self._thinking and token.startswith(("`", "~~~")):
+            self._code = token
+
+    def _obey(self, tag: str, closing: bool, following: str) -> bool:
+        """Act on a tag. False if it is only text."""
+        ends_block = self._thinking and closing and tag != "final"
+        mention = _QUOTED if ends_block else _IN_A_SENTENCE
+        around = f"{self._before}\0{following}"
+        if self._code or _QUOTED.search(around) or (mention.search(around) and not (closing and self._final)):
+            return False
+        if tag == "final":
+            if not (self._final if closing else self._thinking or not self.answer):
+                return False
+            self._thinking, self._final = False, not closing
+        elif closing and not self._tagged and self.answer:  # the opening tag was part of the prompt
+            earlier, self.answer, self.reasoning = self.reasoning + self.answer, [], []
+            self.out.append(Restart())
+            self.reason("".join(earlier))
+        else:
+            self._thinking = not closing
+        self._tagged, self._before = True, ""
+        return True

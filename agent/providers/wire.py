@@ -1,0 +1,110 @@
+"""What a wire format provides, and what all of them share."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from io import StringIO
+from itertools import count
+from typing import Any, Protocol, TypeAlias
+
+from pydantic_core import from_json
+
+from agent.model import Message, Request
+from agent.providers.thinking import Splitter, storable
+from agent.transcript import Call, Reply, Result, Usage
+
+Json: TypeAlias = dict[str, Any]
+
+CUT_OFF = "Your tool call was cut off at the output limit. Make a shorter one."
+MALFORMED = "Your tool call was malformed. Name one of the tools, and give its arguments as one JSON object."
+
+
+class Wire(Protocol):
+    """Each wire format is a module with these names."""
+
+    PATH: str
+
+    def headers(self, key: str | None) -> dict[str, str]: ...
+
+    def body(self, request: Request, quirks: Collection[str]) -> Json:
+        """All but the model and `stream`."""
+
+    def read(self, event: Json, draft: "Draft") -> None:
+        """Add one event of the stream to the draft. Raises Fault."""
+
+
+@dataclass(slots=True)
+class DraftCall:
+    id: str = ""
+    tool: str = ""
+    arguments: list[str] = field(default_factory=list)  # pieces of JSON
+
+
+class Draft(Splitter):
+    """A reply as it arrives."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[DraftCall] = []
+        self.open: dict[int | None, Any] = {}  # the wire's own parts in progress, by index
+        self.opaque: Json = {}  # a text that grows may be a StringIO
+        self.usage = Usage()
+        self.advanced = False  # the model produced something that `out` does not show
+        self.finished = self.cut_off = False
+
+    def reply(self, model: str) -> Reply:
+        text, problem, calls = "".join(self.answer), CUT_OFF if self.calls and self.cut_off else "", []
+        try:
+            taken: set[str] = set()
+            for call in self.calls:
+                arguments = json.loads("".join(call.arguments).strip() or "{}", strict=False)
+                if not call.tool or not isinstance(arguments, dict | None):
+                    raise ValueError(call)
+                call_id = call.id if call.id and call.id not in taken else next(_unused_ids(taken))
+                taken.add(call_id)
+                calls.append(Call(storable(call_id), storable(call.tool), _storable_json(arguments or {})))
+        except (ValueError, RecursionError):
+            problem = problem or MALFORMED
+        if problem:
+            raw = "\n".join([text, *(f"{call.tool}({''.join(call.arguments)})" for call in self.calls)])
+            text, calls = storable(raw.strip()), []
+        reasoning, opaque = storable("".join(self.reasoning)), _storable_json(self.opaque) or None
+        return Reply(text, tuple(calls), reasoning, problem, self.cut_off, model, opaque, self.usage)
+
+
+def _storable_json(value: Json) -> Any:
+    return from_json(storable(compact(value)))
+
+
+def compact(value: object) -> str:
+    return json.dumps(
+        value, ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=StringIO.getvalue
+    )
+
+
+def bearer(key: str | None) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def _unused_ids(taken: Collection[str]) -> Iterator[str]:
+    """Nine letters and digits, which is all that the strictest server takes."""
+    return (made for number in count(len(taken) + 1) if (made := f"call{number:05}") not in taken)
+
+
+def addressed_to(model: str | None, messages: Sequence[Message]) -> list[Message]:
+    """The messages with no opaque data but that of `model`, and with call ids valid and unique throughout."""
+    taken: set[str] = set()
+    ids: dict[str, str] = {}
+    sendable: list[Message] = []
+    for message in messages:
+        if isinstance(message, Reply):
+            opaque = message.opaque if message.model == model else None
+            for call in message.calls:  # opaque data may refer to the ids that came with it
+                ids[call.id] = call.id if opaque and call.id not in taken else next(_unused_ids(taken))
+                taken.add(ids[call.id])
+            calls = tuple(replace(call, id=ids[call.id]) for call in message.calls)
+            message = replace(message, calls=calls, opaque=opaque)
+        elif isinstance(message, Result):
+            message = replace(message, call_id=ids[message.call_id])
+        sendable.append(message)
+    return sendable
