@@ -6,8 +6,12 @@ import httpx
 
 from agent.tool import Tool
 from agent.tools.calculator import calculator
+from agent.tools.python import python_tool
+from agent.tools.read_url import read_url_tool
+from agent.tools.search import search_tool
 from agent.tools.services import Services
 from agent.tools.weather import weather_tool
+from agent.tools.wikipedia import wikipedia_tool
 
 __all__ = ["Services", "builtin_tools"]
 
@@ -16,6 +20,10 @@ def builtin_tools(client: httpx.AsyncClient, services: Services = Services()) ->
     tools = [
         calculator,
         weather_tool(client, services),
+        search_tool(client, services),
+        wikipedia_tool(client, services),
+        read_url_tool(services),
+        python_tool(),
     ]
     # A docstring's line breaks mean nothing to a model.
     return [replace(tool, description=" ".join(tool.description.split())) for tool in tools]

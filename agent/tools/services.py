@@ -6,8 +6,8 @@ from typing import Any
 import httpx
 
 from agent.tool import ToolError
+from agent.tools.public_net import Rule, is_public
 
-USER_AGENT = "Thinkaloud/0.1"
 MAX_QUERY_CHARS = 300
 
 
@@ -22,6 +22,7 @@ class Services:
     tavily_api_key: str = field(default="", repr=False)
     brave_url: str = "https://api.search.brave.com/res/v1/web/search"
     tavily_url: str = "https://api.tavily.com/search"
+    may_connect: Rule = is_public  # the addresses that read_url may open
 
 
 async def ask(client: httpx.AsyncClient, name: str, url: str, if_refused: str = "", **request: Any) -> Any:

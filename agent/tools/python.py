@@ -1,0 +1,116 @@
+"""Python in the Monty sandbox. Each call gets a worker process of its own, with an empty environment."""
+
+import ast
+import asyncio
+import importlib
+import inspect
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
+
+from agent.isolated import tethered
+from agent.tool import Context, Example, Tool, ToolError, tool
+
+if TYPE_CHECKING:
+    from pydantic_monty import ExternalResult, ResourceLimits
+
+Functions = Mapping[str, Callable[..., Any]]
+
+MAX_CODE_CHARS = 20_000
+MAX_SHOWN_CHARS = 4_000
+MAX_SECONDS = 5.0
+MAX_MEGABYTES = 128
+MAX_WORKERS = 16
+EXAMPLE = Example(
+    "Sort the letters of the word planet.",
+    "I will run some code.",
+    {"code": "print(''.join(sorted('planet')))"},
+    "aelnpt",
+    "Sorted, they are aelnpt.",
+)
+
+
+def python_tool() -> Tool:
+    workers = asyncio.Semaphore(MAX_WORKERS)
+    # A conversation's calls take turns, so that one chat cannot hold every worker.
+    locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
+    @tool(repeatable=True, example=EXAMPLE)
+    async def run_python(code: str, context: Context) -> str:
+        """Run Python; gives what it prints and its last expression. Use it for dates, text, data and loops.
+        Has math, re, json, datetime, decimal, statistics, random, itertools, collections, csv. No files,
+        network, numpy, pandas, fractions, string, calendar, zoneinfo, yield or del. Keeps no state."""
+        if len(code) > MAX_CODE_CHARS:
+            raise ToolError(f"The code is over {MAX_CODE_CHARS} characters. Shorten it.")
+        async with locks.setdefault(id(context.transcript), asyncio.Lock()), workers:
+            return await _run(code, getattr(context.env, "python_functions", {}))
+
+    return run_python
+
+
+async def _run(code: str, functions: Functions) -> str:
+    await asyncio.to_thread(importlib.import_module, "pydantic_monty")  # the first import is slow
+    import pydantic_monty as monty
+
+    limits: ResourceLimits = {
+        "max_feed_duration_secs": MAX_SECONDS,
+        "max_total_sleep_secs": MAX_SECONDS,
+        "max_memory": MAX_MEGABYTES << 20,
+    }
+    printed = monty.CollectString(1 << 20)
+    pool = monty.AsyncMonty(max_processes=1, request_timeout=MAX_SECONDS + 2)
+    async with pool, pool.checkout(limits=limits) as session, tethered(session.worker_pid):
+        try:
+            state = await session.feed_start(
+                _showing(code), external_lookup=dict(functions), print_callback=printed
+            )
+            while not isinstance(state, monty.MontyComplete):
+                if isinstance(state, monty.AsyncFunctionSnapshot) and state.function_name in functions:
+                    state = await state.resume(
+                        await _call(functions[state.function_name], state.args, state.kwargs)
+                    )
+                else:
+                    state = await state.resume_auto()
+        except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
+            failure = error.display()[-1_000:]
+            if isinstance(error.exception(), TimeoutError | MemoryError):
+                failure += f"\nThe limits are {MAX_SECONDS:g} s, {MAX_MEGABYTES} MB and 1 MB of output."
+        except monty.MontyCrashedError:
+            failure = f"The code was stopped. The limits are {MAX_SECONDS:g} s and {MAX_MEGABYTES} MB."
+        else:
+            value = state.output if isinstance(state.output, str) else ""
+            return _shown(printed.output + value) or "It ran and gave no output. Use print() to see a value."
+    raise ToolError(f"{_shown(printed.output)}\n{failure}".strip())
+
+
+def _showing(code: str) -> str:
+    """The code, ending in the repr of its last expression: a huge value is the sandbox's cost, not ours."""
+    try:
+        last = ast.parse(code).body[-1]
+    except (SyntaxError, ValueError, IndexError, RecursionError, MemoryError):
+        last = None  # Monty words the error
+    if not isinstance(last, ast.Expr):
+        return f"{code}\nNone"
+    source = code.encode()
+    start = sum(map(len, source.splitlines(keepends=True)[: last.lineno - 1])) + last.col_offset
+    return (
+        f"{source[:start].decode()}_ = {source[start:].decode()}\nNone if _ is None else f'{{_!r}}'[:1 << 20]"
+    )
+
+
+async def _call(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> "ExternalResult":
+    """To the sandbox every function is a plain one, so the model need not know which to await."""
+    try:
+        value = await asyncio.to_thread(function, *args, **kwargs)
+        return {"return_value": await value if inspect.isawaitable(value) else value}
+    except Exception as error:
+        return {"exception": error}
+
+
+def _shown(output: str) -> str:
+    output, half = output.rstrip(), MAX_SHOWN_CHARS // 2
+    if (excess := len(output) - MAX_SHOWN_CHARS) > 0:
+        return f"{output[:half]}\n[{excess} characters left out]\n{output[-half:]}"
+    return output

@@ -1,0 +1,90 @@
+"""A web page or a PDF, as text in pages."""
+
+import time
+from typing import Annotated
+
+import httpx
+from pydantic import Field
+
+from agent.documents import html, pdf
+from agent.isolated import isolated
+from agent.tool import Arguments, Context, Example, Tool, ToolError, tool
+from agent.tools.provenance import is_known
+from agent.tools.public_net import download, parse
+from agent.tools.services import Services
+from agent.window import tokens
+
+PAGE_TOKENS = 1_200  # what a context of 4,096 tokens can take unclipped
+MAX_CHARS = 1_000_000
+KEPT_DOCUMENTS, KEPT_SECONDS = 16, 600
+EXAMPLE = Example(
+    "When does https://example.org/hours say it opens?",
+    "I will read the page.",
+    {"url": "https://example.org/hours"},
+    "https://example.org/hours\nOpen daily from 9:00.",
+    "It opens at 9:00 ([source](https://example.org/hours)).",
+)
+
+
+def read_url_tool(services: Services) -> Tool:
+    # Page 1 is always fetched afresh. Later pages come from that copy, so they fit it and cost no download.
+    kept: dict[httpx.URL, tuple[float, str, list[str]]] = {}
+
+    @tool(repeatable=True, approval=_needs_approval, example=EXAMPLE)
+    async def read_url(url: str, page: Annotated[int, Field(ge=1)] = 1) -> str:
+        """Read a web page or PDF. Use it for a link from the user or a search result, copied exactly. Link it
+        in your answer."""
+        address = parse(url)
+        copy = kept.get(address)
+        if page == 1 or not copy or time.monotonic() - copy[0] > KEPT_SECONDS:
+            file = await download(address, services.may_connect)
+            copy = time.monotonic(), file.url, await isolated(_pages, file.data, file.content_type)
+            kept.pop(address, None)
+            kept[address] = copy
+            if len(kept) > KEPT_DOCUMENTS:
+                del kept[next(iter(kept))]
+        _, source, pages = copy
+        if page > len(pages):
+            raise ToolError(f"There is no page {page}. The last is page {len(pages)}.")
+        more = f" For more, call again with page={page + 1}." if page < len(pages) else ""
+        position = f"[Page {page} of {len(pages)}.{more}]\n" if len(pages) > 1 else ""
+        return f"{source}\n{position}{pages[page - 1]}"
+
+    return read_url
+
+
+def _needs_approval(arguments: Arguments, context: Context) -> bool:
+    try:
+        return not is_known(parse(str(arguments.get("url", ""))), context.transcript)
+    except ToolError:
+        return False  # the call will fail in the same way, before it connects
+
+
+def _pages(data: bytes, content_type: str) -> list[str]:
+    response = httpx.Response(200, content=data, headers={"content-type": content_type.lower()})
+    kind = content_type.partition(";")[0].strip().lower()
+    if data.startswith(b"%PDF-") or kind == "application/pdf":
+        text = "\n\n".join(f"[PDF page {n}]\n{page}" for n, page in enumerate(pdf.pages(data), 1))
+    elif "html" in kind or not kind:
+        text = html.text(response.text if response.charset_encoding else data)
+    elif kind.startswith("text/") or kind.endswith(("json", "xml", "yaml", "javascript")):
+        text = response.text
+    else:
+        raise ToolError(f"It is of type {kind[:60]}. Only web pages, PDFs and text can be read.")
+    if len(text) > MAX_CHARS:
+        text = f"{text[:MAX_CHARS]}\n[The rest is left out: the limit is {MAX_CHARS} characters.]"
+    return _split(text) or ["(It is empty.)"]
+
+
+def _split(text: str) -> list[str]:
+    """Pages end at a line break, or failing that a space, where there is one in their second half."""
+    pages, start = [], 0
+    while page := text[start : start + 3 * PAGE_TOKENS]:
+        while (cost := tokens(page)) > PAGE_TOKENS:
+            page = page[: len(page) * PAGE_TOKENS // cost]
+        if start + len(page) < len(text):
+            half = len(page) // 2
+            page = page[: page.rfind("\n", half) + 1 or page.rfind(" ", half) + 1 or None]
+        pages.append(page)
+        start += len(page)
+    return pages

@@ -1,0 +1,99 @@
+import asyncio
+import os
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from agent import ToolError
+from agent.documents import pdf
+from agent.isolated import isolated
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and a limit on address space")
+
+
+def busy_children(pid):
+    """Those that have been tethered, which is what lowers their priority."""
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [
+        int(child) for each in lists for child in each.read_text().split() if stat(child)[16:17] == ["19"]
+    ]
+
+
+def stat(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return []
+
+
+async def until(condition):
+    async with asyncio.timeout(20):
+        while not (value := condition()):  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+    return value
+
+
+async def test_result_is_not_mixed_with_what_is_printed():
+    assert await isolated(eval, "print('noise', flush=True) or ['é', 1]") == ["é", 1]
+
+
+async def test_environment_is_not_inherited(monkeypatch):
+    monkeypatch.setenv("API_KEY", "secret")
+    assert await isolated(os.getenv, "API_KEY") is None
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ((pdf.pages, b"nonsense"), "not a PDF"),
+        ((int, "x"), "ValueError"),
+        ((os._exit, 1), "crashed"),
+        pytest.param((bytearray, 600 << 20), "over 500 MB", marks=linux),
+    ],
+)
+async def test_failures(call, message):
+    with pytest.raises(ToolError, match=message):
+        await isolated(*call, megabytes=500)
+
+
+async def test_time_limit():
+    with pytest.raises(ToolError, match=r"over 0\.1 s"):
+        await isolated(time.sleep, 600, seconds=0.1)
+
+
+@linux
+async def test_few_run_at_once_and_cancelling_kills_them():
+    tasks = [asyncio.create_task(isolated(time.sleep, 600)) for _ in range(6)]
+    await until(lambda: len(busy_children(os.getpid())) >= 4)
+    children = busy_children(os.getpid())
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait(tasks)
+    assert len(children) == 4
+    assert not any(map(stat, children))
+
+
+@linux
+@pytest.mark.parametrize(
+    "call",
+    [
+        "isolated(exec, 'while True: pass')",
+        "python.python_tool().run({'code': 'while True: pass'}, Context())",
+    ],
+)
+async def test_a_child_ends_with_the_program_after_kill_9(call):
+    imports = "from agent import Context; from agent.isolated import isolated; from agent.tools import python"
+    code = f"{imports}; import asyncio; python.MAX_SECONDS = 60; asyncio.run({call})"
+    program = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", code, env=os.environ | {"API_KEY": "x"}
+    )
+    try:
+        [child] = await until(lambda: busy_children(program.pid))
+        await until(lambda: int(stat(child)[11]) > 5)  # it has used CPU time
+        assert not await asyncio.to_thread(Path(f"/proc/{child}/environ").read_bytes)
+    finally:
+        program.kill()
+        await program.wait()
+    await until(lambda: stat(child)[:1] in ([], ["Z"]))

@@ -1,0 +1,33 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from agent import Context
+from agent.tools.builtin import builtin_tools
+
+TOOLS = {tool.name: tool for tool in builtin_tools(None)}
+
+
+def test_six_repeatable_tools_within_their_budget():
+    assert list(TOOLS) == ["calculator", "get_weather", "web_search", "wikipedia", "read_url", "run_python"]
+    functions = [
+        {"name": t.name, "description": t.description, "parameters": t.parameters} for t in TOOLS.values()
+    ]
+    assert len(json.dumps([{"type": "function", "function": each} for each in functions])) < 2900
+    for tool in TOOLS.values():
+        assert tool.repeatable
+        assert set(tool.example.arguments) == set(tool.parameters["required"])
+
+
+@pytest.mark.parametrize("name", ["calculator", "run_python"])
+async def test_example_is_true(name):
+    example = TOOLS[name].example
+    assert await TOOLS[name].run(example.arguments, Context()) == example.result
+
+
+def test_building_imports_nothing_heavy():
+    code = "import sys, agent.tools.builtin as b; b.builtin_tools(None); print(*sys.modules)"
+    modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert not modules & {"pydantic_monty", "trafilatura", "pypdfium2", "ddgs", "lxml"}

@@ -1,0 +1,88 @@
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from agent import Context, ToolError
+from agent.tools import python
+
+
+async def run(code, **functions):
+    return await python.python_tool().run(
+        {"code": code}, Context(env=SimpleNamespace(python_functions=functions))
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "output"),
+    [
+        ("print('é'); x = 2; (x +\n 1)  # three", "é\n3"),
+        ("print(1)", "1"),
+        ("'a', 0", "('a', 0)"),
+        ("0", "0"),
+        ("import datetime as d\r\n(d.date(2024, 3, 1) - d.date(2024, 2, 1)).days", "29"),
+        ("x = 1", "It ran and gave no output. Use print() to see a value."),
+        ("import math, re, json, decimal, statistics, random, itertools, collections, csv\n1", "1"),
+    ],
+)
+async def test_output_and_last_value(code, output):
+    assert await run(code) == output
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("print('before')\n1 / 0", "(?s)before.*line 2.*ZeroDivisionError"),
+        ("x = (", "SyntaxError"),
+        ("unknown()", "NameError"),
+        ("import numpy", "ModuleNotFoundError"),
+        ("import socket", "ModuleNotFoundError"),
+        (f"open({__file__!r}).read()", "PermissionError"),
+        ("import os\nos.environ", "not supported"),
+        ("'a' * 10**9", "128 MB"),
+        ("#" * 20_001, "over 20000 characters"),
+    ],
+    ids=lambda value: value[:20],
+)
+async def test_failures_are_explained(code, message):
+    with pytest.raises(ToolError, match=message):
+        await run(code)
+
+
+@pytest.mark.parametrize(
+    "code", ["while True: pass", "import time\ntime.sleep(9)", "a = [1]\nfor _ in range(60): a = [a, a]\na"]
+)
+async def test_time_limit(code, monkeypatch):
+    monkeypatch.setattr(python, "MAX_SECONDS", 0.2)
+    with pytest.raises(ToolError, match=r"limits are 0\.2 s"):
+        await run(code)
+
+
+async def test_long_output_keeps_both_ends():
+    output = await run("for n in range(20000): print(n)")
+    assert output.startswith("0\n1\n") and output.endswith("19999") and len(output) < 4100
+
+
+async def test_endless_loops_in_one_chat_do_not_hold_up_another(monkeypatch):
+    monkeypatch.setattr(python, "MAX_SECONDS", 600)
+    tool, busy = python.python_tool(), Context([])
+    loops = [asyncio.create_task(tool.run({"code": "while True: pass"}, busy)) for _ in range(20)]
+    try:
+        assert await asyncio.create_task(tool.run({"code": "6 * 7"}, Context([]))) == "42"
+        assert not any(loop.done() for loop in loops)
+    finally:
+        for loop in loops:
+            loop.cancel()
+        await asyncio.wait(loops)
+
+
+async def test_host_functions_are_called_plainly():
+    async def rows(name):
+        return {"sales": [{"n": 2}, {"n": 3}]}[name]
+
+    assert (
+        await run("f = twice\nf(x=sum(r['n'] for r in rows('sales')))", rows=rows, twice=lambda x: 2 * x)
+        == "10"
+    )
+    with pytest.raises(ToolError, match=r"KeyError.*costs"):
+        await run("rows('costs')", rows=rows)
