@@ -9,6 +9,7 @@ from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from agent.tool import ToolError
@@ -52,7 +53,9 @@ async def tethered(pid: int | None) -> AsyncIterator[None]:
     if sys.platform == "win32" or pid is None:
         yield
         return
-    os.setpriority(os.PRIO_PROCESS, pid, 19)
+    for thread in [pid, *_threads(pid)]:
+        with suppress(ProcessLookupError):
+            os.setpriority(os.PRIO_PROCESS, thread, 19)
     # The system closes the pipe however this process dies, and then `read` fails.
     guard = await asyncio.create_subprocess_shell(
         f"read _ || kill -9 {pid}", stdin=PIPE, stderr=DEVNULL, env={}, start_new_session=True
@@ -66,6 +69,11 @@ async def tethered(pid: int | None) -> AsyncIterator[None]:
         guard.stdin.write(farewell)
         guard.stdin.close()
         await guard.wait()
+
+
+def _threads(pid: int) -> list[int]:
+    """On Linux each thread has a priority of its own."""
+    return [int(task.name) for task in Path(f"/proc/{pid}/task").glob("*")]
 
 
 @lru_cache(maxsize=1)

@@ -23,7 +23,7 @@ EXAMPLE = Example("What is 4817 * 362?", "I will calculate it.", {"expression": 
 
 
 @tool(repeatable=True, example=EXAMPLE)
-async def calculator(expression: str) -> str:
+def calculator(expression: str) -> str:
     """Exact arithmetic. Use it for any calculation. Has + - * / ^ %, sqrt, ln, log10, sin (radians), round,
     factorial, pi and the like."""
     if len(expression) > MAX_CHARS:
@@ -169,7 +169,7 @@ def _whole(function: Callable[..., int], limit: int = LIMIT) -> Callable[..., in
     def checked(*values: Fraction) -> int:
         if not values or any(value.denominator != 1 for value in values):
             raise ValueError
-        if values[-1] > limit or (limit < LIMIT and values[-1] * int(values[0]).bit_length() > 100 * limit):
+        if values[-1] > limit or (limit < LIMIT and values[-1] * int(values[0]).bit_length() > 12 * limit):
             raise OverflowError
         return function(*map(int, values))
 

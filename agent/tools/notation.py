@@ -21,7 +21,7 @@ REWRITES = [
     (NUMBER + r" ?%(?= ?($|[*/),]|of\b)| [+-] )", r"percent(\1)"),
     (r"\bof\b", "@"),
     (NUMBER + "!", r"factorial(\1)"),
-    (NUMBER + r" ?(°|deg(rees)?\b)", r"radians(\1)"),
+    (r"(\b(?:sin|cos|tan) ?\()(-?[\d.]+) ?(?:°|deg|degrees)\)", r"\1radians(\2))"),
     ("√ ?" + NUMBER, r"sqrt(\1)"),
     ("√", "sqrt"),
 ]
