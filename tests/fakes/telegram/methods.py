@@ -39,7 +39,8 @@ class Methods:
     async def getUpdates(self, params):
         if self._updates.webhook_url:
             raise Refusal(
-                "can't use getUpdates method while webhook is active; use deleteWebhook to delete the webhook first",
+                "can't use getUpdates method while webhook is active; "
+                "use deleteWebhook to delete the webhook first",
                 409,
             )
         self._updates.allowed = params.get("allowed_updates", self._updates.allowed)
