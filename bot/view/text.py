@@ -10,7 +10,7 @@ MAX_UNITS = 4096  # At three bytes a unit at most, this also meets the limit of 
 MAX_ENTITIES = 100  # Telegram silently ignores the rest.
 MAX_URL_BYTES = 3800  # What the text and its tags leave of the 9,500 that draw ENTITIES_TOO_LONG.
 
-# Telegram breaks these at the edges of any other entity, so that one span may become several.
+# Telegram breaks these where another entity begins or ends, so that one span may become several.
 _STYLES = frozenset({"bold", "italic", "underline", "strikethrough", "spoiler"})
 # Telegram refuses a message that has nothing but spaces, controls and zero-width characters.
 _VISIBLE = re.compile(
@@ -131,7 +131,7 @@ def _take_spans(waiting: deque[Span], first: int, limit: int) -> tuple[list[Span
         span = waiting[0]
         around = [outer for outer in around if outer.end > span.offset]
         if span.type in _STYLES:
-            pieces = 1 + sum(outer.type not in _STYLES and outer.end < span.end for outer in around)
+            pieces = 1 + sum(outer.type in _STYLES or outer.end < span.end for outer in around)
         else:
             pieces = 1 + 2 * sum(outer.type in _STYLES for outer in around)
         size = len((span.url or span.language or "").encode(errors="replace"))
