@@ -43,6 +43,8 @@ def read(path: Path, shape: type[T], variables: Mapping[str, str]) -> tuple[T, l
         raise ValueError(f"{path}: {place}: {fault['msg'].removeprefix('Value error, ')}") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+    except RecursionError:
+        raise ValueError(f"{path}: nested too deeply") from None
     used = [match[1] for match in VARIABLE.finditer(str(document))]
     return content, list(credentials((name, variables.get(name, "")) for name in used))
 

@@ -49,7 +49,7 @@ def sources(folder: Path) -> list[Source]:
 
 
 def _load(path: Path, package: str, loaded: Future[list[Tool]]) -> None:
-    name, path = f"{package}.{path.stem}", path.resolve()
+    name, path = f"{package}.{path.stem.replace('.', '-')}", path.resolve()
     try:
         if name not in sys.modules:
             spec = importlib.util.spec_from_file_location(name, path)

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 REPLY_SECONDS = 120.0  # a first start may download the server, and a busy one may answer nothing else
 CHECK_SECONDS = 30.0
+FAREWELL_SECONDS = 1.0
 MAX_EVENT_BYTES = 16_000_000
 MAX_PAGES = 1_000
 
@@ -39,7 +40,11 @@ class Connection:
         async with (
             self._transport() as transport,
             Client(
-                transport, message_handler=self._on_message, read_timeout_seconds=REPLY_SECONDS, cache=None
+                transport,
+                mode="legacy" if self._server.type == "sse" else "auto",
+                message_handler=self._on_message,
+                read_timeout_seconds=REPLY_SECONDS,
+                cache=None,
             ) as client,
         ):
             self._client, listener = client, asyncio.create_task(self._listen(client))
@@ -64,7 +69,8 @@ class Connection:
             yield sse_client(server.url, server.headers, max_sse_event_size=MAX_EVENT_BYTES)
         else:
             timeout = httpx2.Timeout(30, read=None)  # a stream of changes may be quiet for days
-            async with httpx2.AsyncClient(headers=server.headers, timeout=timeout) as http:
+            hooks: dict[str, Any] = {"request": [_hurry_farewell], "response": [_name_refusal]}
+            async with httpx2.AsyncClient(headers=server.headers, timeout=timeout, event_hooks=hooks) as http:
                 yield streamable_http_client(
                     server.url,
                     http_client=http,
@@ -149,6 +155,18 @@ class Connection:
         description = listed.description or listed.title or listed.name
         parameters = {"type": "object", "properties": {}} | listed.input_schema
         return Tool(listed.name, description, parameters, run, approval=not read_only, repeatable=read_only)
+
+
+async def _hurry_farewell(request: httpx2.Request) -> None:
+    """The SDK ends a session with DELETE, and a frozen server must hold up neither a retry nor our exit."""
+    if request.method == "DELETE":
+        request.extensions["timeout"] = httpx2.Timeout(FAREWELL_SECONDS).as_dict()
+
+
+async def _name_refusal(response: httpx2.Response) -> None:
+    """The SDK would say only that the server returned an error."""
+    if response.status_code == 401 and response.request.method == "POST":
+        raise SourceError("it answered HTTP 401, so check the credentials in its headers")
 
 
 def _in_words(block: types.ContentBlock) -> str:

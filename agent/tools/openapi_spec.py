@@ -94,10 +94,7 @@ class Spec:
         address = re.sub(
             r"{(.+?)}", lambda m: str(server["variables"][m[1]]["default"]), server.get("url", "/")
         )
-        words = dict.fromkeys(
-            str(operation[k]).strip() for k in ("summary", "description") if operation.get(k)
-        )
-        description = "\n".join(words) or f"{method} {path}"
+        description = _words(operation) or f"{method} {path}"
         parameters, needs_body = self._parameters(inputs), bool(body.get("required"))
         return Operation(
             name, method, path, description, address, inputs, parameters, media_type, needs_body, key
@@ -126,7 +123,7 @@ class Spec:
         written = (content[usable[0]] or {}).get("schema")
         schema = self._merged(written)
         if not schema.get("properties") or any(map(schema.get, ("additionalProperties", "oneOf", "anyOf"))):
-            return media_type, [Input("body", "body", written, required, body.get("description", ""))]
+            return media_type, [Input("body", "body", written, required, _words(body))]
         return media_type, [
             Input("field", str(name), field, required and name in schema["required"])
             for name, field in self._writable(schema).items()
@@ -217,7 +214,12 @@ def _parameter(place: str, name: str, parameter: Json) -> Input:
         style, schema = "json", media.get("schema")
     required = place == "path" or bool(parameter.get("required"))
     explode = parameter.get("explode", style == "form")
-    return Input(place, name, schema, required, parameter.get("description", ""), style, explode)
+    return Input(place, name, schema, required, _words(parameter), style, explode)
+
+
+def _words(node: Json) -> str:
+    texts = (node.get("summary"), node.get("description"))
+    return "\n".join(dict.fromkeys(text.strip() for text in texts if isinstance(text, str))).strip()
 
 
 def _is_flat(value: Any) -> bool:
