@@ -45,7 +45,7 @@ class Transport(httpx.AsyncBaseTransport):
         if idle := self._idle.get(origin):
             _, pool = idle.pop()
         else:
-            limits = httpx.Limits(max_connections=1, keepalive_expiry=IDLE_SECONDS)
+            limits = httpx.Limits(max_keepalive_connections=1, keepalive_expiry=IDLE_SECONDS)
             pool = httpx.AsyncHTTPTransport(
                 _ssl_context(request.url.scheme == "https"), limits=limits, proxy=self._proxy
             )
@@ -102,5 +102,7 @@ class _Body(httpx.AsyncByteStream):
         return aiter(self._stream)
 
     async def aclose(self) -> None:
-        await self._stream.aclose()
-        self._on_close()
+        try:
+            await self._stream.aclose()
+        finally:
+            self._on_close()

@@ -11,7 +11,7 @@ from agent.model import Model, ModelError, Piece, Request
 from agent.providers.host import Host
 from agent.providers.remote import RemoteModel
 from agent.providers.vendors import VENDORS, Server
-from agent.react import with_protocol
+from agent.react import ProtocolName, with_protocol
 from agent.transcript import Restart
 
 OUTAGES = ("unavailable", "timeout", "rate_limit", "key", "credit", "not_found")
@@ -28,7 +28,7 @@ class Models:
         servers: Mapping[str, Server],
         *,
         default: Server | None = None,
-        protocol: str = "auto",
+        protocol: ProtocolName = "auto",
         template: str | None = None,
         fallback: str | None = None,
         first_token_timeout: float | None = None,
@@ -119,7 +119,7 @@ class WithFallback:
 
 
 def connect(
-    name: str, *, base_url: str | None = None, api_key: str | None = None, protocol: str = "auto"
+    name: str, *, base_url: str | None = None, api_key: str | None = None, protocol: ProtocolName = "auto"
 ) -> Model:
     """`connect("ollama:qwen3:8b")`, or a bare name and the `base_url` of a Chat Completions server.
 

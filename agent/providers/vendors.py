@@ -10,7 +10,7 @@ from pydantic import ConfigDict, PositiveInt, with_config
 _ENDPOINT = re.compile(r"/(chat/completions|responses|messages)$")
 
 
-@with_config(ConfigDict(extra="forbid", hide_input_in_errors=True))
+@with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Server:
     base_url: str  # /v1 is added unless the path holds a version or names a whole endpoint

@@ -67,9 +67,9 @@ class Chat:
         messages = []
         for item in body["messages"]:
             calls = item.get("tool_calls", ())
-            signatures = [
-                c["extra_content"]["google"]["thought_signature"] for c in calls if "extra_content" in c
-            ]
+            extras = [extra for call in calls for extra in call.get("extra_content", {}).values()]
+            signatures = [extra["thought_signature"] for extra in extras]
+            signatures = [s for s in signatures if s != "skip_thought_signature_validator"]
             signatures += [
                 part["signature"] for part in item.get("reasoning_details", ()) if "signature" in part
             ]

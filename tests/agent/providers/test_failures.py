@@ -1,0 +1,153 @@
+import asyncio
+import socket
+import time
+from email.utils import formatdate
+
+import pytest
+from aiohttp import web
+
+from agent.providers import remote
+from agent.providers.faults import retry_after
+from agent.transcript import Image, Question
+from tests.agent.providers.asking import add, ask, failure
+from tests.fakes.model import Fail, FakeModel, Say
+
+
+def coded(code, message="No.", **more):
+    return {"error": {"code": code, "message": message, **more}}
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "reason"),
+    [
+        (400, coded("context_length_exceeded"), "overflow"),
+        (400, "This model's maximum context length is 8192 tokens", "overflow"),
+        (400, "prompt is too long: 210000 tokens > 200000 maximum", "overflow"),
+        (400, "the request exceeds the available context size", "overflow"),
+        (400, [coded(400, "The input exceeds the maximum number of tokens allowed")], "overflow"),
+        (400, "Input tokens exceed the configured limit of 272000 tokens", "overflow"),
+        (400, {"type": "invalid_request_prompt_too_long", "message": "No."}, "overflow"),
+        (400, "Range of input length should be [1, 30720]", "overflow"),
+        (413, coded("rate_limit_exceeded", "Request too large"), "overflow"),
+        (429, coded("credit_balance_exhausted"), "credit"),
+        (429, coded("organization_spend_limit_exceeded"), "credit"),
+        (429, coded("project_spend_limit_exceeded"), "credit"),
+        (429, coded("organization_usage_limit_exceeded"), "credit"),
+        (429, coded(None, type="insufficient_quota"), "credit"),
+        (429, coded("enforced_spend_limit_reached", type="rate_limit_error"), "credit"),
+        (429, coded("PostpaidBillOverdue"), "credit"),
+        (400, "Your credit balance is too low", "credit"),
+        (402, coded(402), "credit"),
+        (200, coded(402), "credit"),
+        (400, {"error": "gemma3:4b does not support tools"}, "no_tools"),
+        (404, "No endpoints found that support tool use", "no_tools"),
+        (400, '"auto" tool choice requires --enable-auto-tool-choice to be set', "no_tools"),
+        (400, "tools param requires --jinja flag", "no_tools"),
+        (500, "tools param requires --jinja flag", "no_tools"),
+        (500, "image input is not supported", "no_vision"),
+        (404, "No endpoints found that support image input", "no_vision"),
+        (400, "Invalid content type. image_url is only supported by certain models.", "no_vision"),
+        (400, [coded(400, "API key not valid. Please pass a valid API key.")], "key"),
+        (403, "Forbidden", "key"),
+        (403, "Your input was flagged for harassment", "rejected"),
+        (400, coded("data_inspection_failed"), "rejected"),
+        (400, "Something else", "rejected"),
+        (404, {}, "not_found"),
+    ],
+)
+async def test_a_final_error_is_not_retried(fake, reach, status, body, reason):
+    fake.script(Fail(status, body))
+    question = Question("What?", images=(Image("image/png", "aGk="),))
+    assert (await failure(reach(), question, tools=[add])).reason == reason
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "reason"),
+    [
+        (429, coded("rate_limit_exceeded"), "rate_limit"),
+        (429, coded("slow_down"), "rate_limit"),
+        (429, coded("insufficient_quota", "Allocated quota exceeded, see #token-limit"), "rate_limit"),
+        (500, "Oops", "unavailable"),
+        (529, "Overloaded", "unavailable"),
+    ],
+)
+async def test_a_passing_error_is_retried_three_times(fake, reach, status, body, reason):
+    fake.script(*[Fail(status, body)] * 7, "At last")
+    assert (await failure(reach())).reason == reason
+    assert len(fake.requests) == 4
+    assert (await ask(reach())).text == "At last"
+
+
+def test_retry_after_in_its_three_forms():
+    assert retry_after({"retry-after-ms": "250", "retry-after": "9"}) == 0.25
+    assert retry_after({"retry-after": "1.5"}) == 1.5
+    assert 20 < retry_after({"retry-after": formatdate(time.time() + 30, usegmt=True)}) <= 30
+    assert retry_after({"retry-after": "soon"}) is None
+
+
+async def test_retry_after_takes_the_place_of_the_backoff_unless_it_is_long(fake, reach, monkeypatch):
+    monkeypatch.setattr(remote, "BACKOFF", (1000, 1000))
+    fake.script(Fail(429, "Wait", {"Retry-After": "0.01"}), "Hi", Fail(429, "Wait", {"Retry-After": "3600"}))
+    assert (await ask(reach())).text == "Hi"
+    assert (await failure(reach())).reason == "rate_limit"
+
+
+async def test_a_misread_error_teaches_nothing(fake, reach):
+    fake.script(*[Fail(400, "We had to stop this request")] * 2, "Hi")
+    model = reach()
+    assert (await failure(model, stop=["x"])).reason == "rejected"
+    await ask(model, stop=["x"])
+    assert fake.requests[-1].body["stop"] == ["x"]
+
+
+async def test_a_detail_is_short_and_holds_no_key_or_address(fake, reach):
+    secrets = ["hunter", "10.1.2.3", "http://gpu/v1", "llm.corp.example", "gpu-box:8000", "sk-ab***yz"]
+    fake.script(Fail(400, f"Bad input from {' '.join(secrets)}\n" + "word " * 500))
+    detail = (await failure(reach(api_key="hunter"))).halt.detail
+    assert detail.startswith("Bad input from … … … … … … word")
+    assert len(detail) <= 160
+
+
+async def test_a_server_that_is_down(reach):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        error = await failure(reach(url=f"http://127.0.0.1:{unused.getsockname()[1]}"))
+    assert (error.reason, error.halt.detail) == ("unavailable", "no connection")
+
+
+@pytest.mark.parametrize(("sent", "limit"), [(0, "first_token"), (1, "stall")])
+async def test_silence_times_out_and_cuts_the_stream(fake, reach, wire, sent, limit):
+    fake.script(Say("One two", hold=asyncio.Event(), hold_after=sent))
+    assert (await failure(reach(wire=wire, **{limit: 0.3}))).reason == "timeout"
+    await fake.requests[0].cut.wait()
+
+
+@pytest.mark.parametrize("finished", [False, True])
+async def test_pings_keep_no_stream_alive(reach, finished, monkeypatch):
+    monkeypatch.setattr(remote, "LINGER", 0.05)
+
+    async def endless(http):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(http)
+        await response.write(
+            b'data: {"choices":[{"delta":{"content":"Hi"}}]}\n\n' + b"data: [DONE]\n\n" * finished
+        )
+        while True:
+            await response.write(b': ping\n\ndata: {"choices":[]}\n\n')
+            await asyncio.sleep(0.01)
+
+    async with FakeModel(routes=[web.post("/v1/endless/chat/completions", endless)]) as server:
+        model = reach(url=f"{server.url}/endless", stall=None if finished else 0.05)
+        if finished:
+            assert (await ask(model)).text == "Hi"
+        else:
+            assert (await failure(model)).reason == "timeout"
+
+
+async def test_time_in_the_queue_is_no_timeout(fake, reach):
+    fake.script(Say("One two", hold=(hold := asyncio.Event()), hold_after=1), "Queued")
+    model = reach(max_concurrent=1, first_token=0.5)
+    both = asyncio.gather(ask(model), ask(model))
+    asyncio.get_running_loop().call_later(0.7, hold.set)
+    assert [reply.text for reply in await both] == ["One two", "Queued"]
+    assert fake.most_active == 1

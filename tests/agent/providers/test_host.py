@@ -1,0 +1,152 @@
+import asyncio
+import socket
+
+import pytest
+from aiohttp import web
+from pydantic import TypeAdapter, ValidationError
+
+from agent.providers import host
+from agent.providers.vendors import VENDORS, Server
+from tests.agent.providers.asking import add, ask
+from tests.fakes.model import FakeModel, Say
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """A busy machine must not decide these tests."""
+    monkeypatch.setattr(host, "PATIENCE", 20)
+
+
+class Ollama:
+    def __init__(self, context, port=0):
+        self.context, self.loaded, self.asked = context, ["other:latest"], 0
+        self.server = FakeModel(
+            routes=[web.get("/api/ps", self.ps), web.post("/api/generate", self.load)], port=port
+        )
+
+    async def ps(self, http):
+        self.asked += 1
+        sizes = {name: self.context if name == "m:latest" else 99 for name in self.loaded}
+        return web.json_response({"models": [{"name": n, "context_length": s} for n, s in sizes.items()]})
+
+    async def load(self, http):
+        self.loaded.append((await http.json())["model"] + ":latest")
+        return web.json_response({"done": True, "done_reason": "load"})
+
+
+@pytest.mark.parametrize("context", [2048, 4096, 32768])
+async def test_ollama_is_found_on_any_port_and_asked_only_at_first(reach, context):
+    async with (ollama := Ollama(context)).server as server:
+        model = reach(url=server.url)
+        assert await asyncio.gather(*(model.context_tokens() for _ in range(5))) == [context] * 5
+        asked = ollama.asked
+        assert (await model.context_tokens(), ollama.asked, len(ollama.loaded)) == (context, asked, 2)
+
+
+async def test_a_changed_context_is_noticed_in_the_background(reach, monkeypatch):
+    monkeypatch.setattr(host, "FRESH_SECONDS", -1)
+    async with (ollama := Ollama(8192)).server as server:
+        model = reach(url=server.url)
+        await model.context_tokens()
+        ollama.context = 2048
+        assert await model.context_tokens() == 8192
+        async with asyncio.timeout(20):
+            while await model.context_tokens() != 2048:  # noqa: ASYNC110
+                await asyncio.sleep(0)
+
+
+async def test_an_ollama_that_starts_later_is_found(reach):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        port = reserved.getsockname()[1]
+        model = reach(url=f"http://127.0.0.1:{port}")
+        await model.context_tokens()
+    async with Ollama(2048, port).server:
+        assert await model.context_tokens() == 2048
+
+
+async def test_the_operators_figure_wins(reach):
+    async with Ollama(4096).server as server:
+        assert await reach(url=server.url, context_tokens=9000).context_tokens() == 9000
+
+
+async def test_an_unknown_server_gets_a_default(reach):
+    assert await reach().context_tokens() == host.UNKNOWN_CONTEXT
+    assert await reach(local=True).context_tokens() == 4096
+
+
+async def test_a_server_that_ignores_the_probe_holds_up_no_later_question(reach, monkeypatch):
+    monkeypatch.setattr(host, "PATIENCE", 0)
+
+    async def silent(http):
+        await asyncio.Event().wait()
+
+    async with FakeModel(routes=[web.get("/api/ps", silent)]) as server:
+        model = reach(url=server.url)
+        assert [await model.context_tokens() for _ in range(50)] == [host.UNKNOWN_CONTEXT] * 50
+
+
+async def test_ollama_gets_two_requests_at_a_time_and_no_tools_when_an_answer_is_due(reach):
+    async with Ollama(4096).server as server:
+        server.respond = lambda request: Say("Hi", delay=0.02)
+        model = reach(url=server.url)
+        await model.context_tokens()
+        await asyncio.gather(*(ask(model, tools=[add], may_call=False) for _ in range(6)))
+        assert server.most_active <= 2
+        assert not any(request.tools for request in server.requests)
+
+
+async def test_an_unknown_server_is_not_throttled(fake, reach):
+    fake.script(*[Say("Hi", hold=(hold := asyncio.Event()))] * 120)
+    model = reach()
+    await model.context_tokens()
+    replies = asyncio.gather(*(ask(model) for _ in range(120)))
+    await fake.arrived(120)
+    hold.set()
+    assert {reply.text for reply in await replies} == {"Hi"}
+
+
+@pytest.mark.parametrize(
+    ("given", "endpoint"),
+    [
+        ("http://h:1", "http://h:1/v1/models"),
+        (" http://h:1/ ", "http://h:1/v1/models"),
+        ("http://h:1/v1/", "http://h:1/v1/models"),
+        ("https://h/api", "https://h/api/v1/models"),
+        ("https://h/v1beta/openai/", "https://h/v1beta/openai/models"),
+        ("https://h/api/chat/completions", "https://h/api/models"),
+        ("https://h/openai/v1?api-version=2", "https://h/openai/v1/models?api-version=2"),
+    ],
+)
+def test_base_urls_as_people_type_them(given, endpoint):
+    assert Server(given).url("/models") == Server(Server(given).base_url).url("/models") == endpoint
+
+
+def test_a_server_from_json():
+    text = '{"base_url": "http://h", "api_key": "hunter\\n", "wire": "messages", "extra_body": {"a": 1}}'
+    server = TypeAdapter(Server).validate_json(text)
+    assert server == Server("http://h/v1", "hunter", "messages", extra_body={"a": 1})
+    assert "hunter" not in repr(server)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"base_url": "localhost:11434"}, "starts with http"),
+        ({"base_url": "http://h:port"}, "Port"),
+        ({"api_key": "hunter\u200b"}, "copy it again"),
+        ({"context_tokens": 0}, "context_tokens"),
+        ({"key": "hunter"}, "key"),
+        ({"wire": "grpc"}, "wire"),
+    ],
+)
+def test_a_bad_server_is_refused_without_showing_its_key(fields, cause):
+    with pytest.raises(ValidationError, match=cause) as caught:
+        TypeAdapter(Server).validate_python({"base_url": "http://h", "api_key": "hunter"} | fields)
+    assert "hunter" not in str(caught.value.errors(include_input=False))
+
+
+def test_every_vendor_but_ollama_names_its_key_and_uses_https():
+    for name, server in VENDORS.items():
+        assert server.key_variable == (None if name == "ollama" else f"{name.upper()}_API_KEY")
+        assert server.base_url.startswith("https://") == (name != "ollama")
