@@ -4,16 +4,20 @@ import asyncio
 
 from chosen_model import chosen_model
 
-from agent import Agent, tool
+from agent import Agent, Example, tool
+
+# A small model learns a tool from its worked example more than from its description.
+ADDING = Example("7+8+9=?", "I will add the numbers.", {"numbers": [7, 8, 9]}, "24", "24")
+SUBTRACTING = Example("20-8-9=?", "I will subtract from the first.", {"numbers": [20, 8, 9]}, "3", "3")
 
 
-@tool(repeatable=True)
+@tool(repeatable=True, example=ADDING)
 def add(numbers: list[float]) -> str:
     """Add numbers. Input: the numbers, separated by commas, such as 7,8,9."""
     return f"{sum(numbers):.15g}"
 
 
-@tool(repeatable=True)
+@tool(repeatable=True, example=SUBTRACTING)
 def subtract(numbers: list[float]) -> str:
     """Subtract the other numbers from the first. Input: the numbers, separated by commas, such as 20,8,9."""
     return f"{numbers[0] - sum(numbers[1:]):.15g}"
