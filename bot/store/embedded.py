@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
+from bot.errors import SetupError
+
 log = logging.getLogger(__name__)
 
 # The shell becomes the server. Its subshell ends the process group once the bot's end of the pipe closes,
@@ -33,7 +35,7 @@ STOP_SECONDS = 5
 CHECK_SECONDS = 0.01
 
 
-class EmbeddedError(Exception):
+class EmbeddedError(SetupError):
     """The server cannot start. The message is one line, for the operator."""
 
 
