@@ -93,7 +93,7 @@ async def _server(folder: Path, socket: Path) -> AsyncIterator[asyncio.subproces
     with os.fdopen(reading) as leash, os.fdopen(writing, "w"), (folder / "server.lock").open("a") as lock:
         try:
             async with asyncio.timeout(2 * STOP_SECONDS):
-                while not _lock(lock):  # noqa: ASYNC110 (a killed bot's server is on its way out)
+                while not _lock(lock):
                     await asyncio.sleep(CHECK_SECONDS)
         except TimeoutError:
             raise EmbeddedError(f"An earlier Redis server still uses {folder}. End that process.") from None

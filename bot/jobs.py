@@ -1,0 +1,76 @@
+"""What waits on the turn and chore queues. These are stored, so a new field needs a default."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field, TypeAdapter
+
+from bot.chat import Person, Place
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    run: str  # names the run in buttons, flags and logs
+    place: Place
+    author: Person
+    text: str
+    asked_at: float
+    message_id: int = 0
+    retry: bool = False  # ask the last question again, in place of `text`
+    scheduled: bool = False
+    kind: Literal["ask"] = "ask"
+
+
+@dataclass(frozen=True, slots=True)
+class Decide:
+    """Ends the wait for an approval. `pause` counts the run's waits, so a decision fits only one."""
+
+    run: str
+    place: Place
+    pause: int
+    decision: Literal["approved", "denied", "stopped", "expired"]
+    kind: Literal["decide"] = "decide"
+
+
+@dataclass(frozen=True, slots=True)
+class Clear:
+    """/new, or /forget."""
+
+    place: Place
+    author: Person
+    message_id: int
+    erase: Literal["", "conversation", "chat"] = ""
+    kind: Literal["clear"] = "clear"
+
+
+@dataclass(frozen=True, slots=True)
+class Summarise:
+    place: Place
+    author: Person
+    kind: Literal["summarise"] = "summarise"
+
+
+@dataclass(frozen=True, slots=True)
+class Export:
+    place: Place
+    author: Person
+    kind: Literal["export"] = "export"
+
+
+@dataclass(frozen=True, slots=True)
+class Remind:
+    place: Place
+    reminder: str
+    kind: Literal["remind"] = "remind"
+
+
+Job: TypeAlias = Ask | Decide | Clear | Summarise | Export | Remind
+_JOB: TypeAdapter[Job] = TypeAdapter(Annotated[Job, Field(discriminator="kind")])
+
+
+def dump_job(job: Job) -> str:
+    return _JOB.dump_json(job).decode()
+
+
+def load_job(payload: str) -> Job:
+    return _JOB.validate_json(payload)

@@ -1,0 +1,110 @@
+"""Who is admitted, and what each chat has chosen."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.chat import Place
+from bot.store.database import Command, Query, as_dict
+from bot.store.queue import DAY
+
+DEFAULTS = 0  # in place of a chat's id: the choices for all chats
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """All that is stored about one person in one chat and that rights and options depend on."""
+
+    home: int | None  # the id that this chat had before it became a supergroup
+    gone: bool  # the bot was kicked or blocked
+    is_admin: bool
+    user_access: str | None
+    chat_access: str | None
+    chosen: dict[str, str]
+    defaults: dict[str, str]
+    user_caps: str | None
+    chat_caps: str | None
+    default_caps: str | None
+
+
+def standing(place: Place, user: int) -> Query[Standing]:
+    return Query(
+        [
+            ("HGET", "homes", place.address),
+            ("SISMEMBER", "gone", place.address),
+            ("SISMEMBER", "admins", user),
+            ("HMGET", "access", user, place.chat),
+            ("HGETALL", f"options:{place.chat}"),
+            ("HGETALL", f"options:{DEFAULTS}"),
+            ("HMGET", "caps", user, place.chat, DEFAULTS),
+        ],
+        lambda home, gone, admin, access, chosen, defaults, caps: Standing(
+            home and int(home),
+            bool(gone),
+            bool(admin),
+            access[0],
+            access[1],
+            as_dict(chosen),
+            as_dict(defaults),
+            *caps,
+        ),
+    )
+
+
+def choose(chat: int, option: str, value: str | None) -> Command:
+    key = f"options:{chat}"
+    return ("HDEL", key, option) if value is None else ("HSET", key, option, value)
+
+
+def forget_choices(chat: int) -> Command:
+    return ("DEL", f"options:{chat}")
+
+
+def caps(subject: int) -> Query[str]:
+    return Query([("HGET", "caps", subject)], lambda found: found or "{}")
+
+
+def set_caps(subject: int, caps: str) -> Command:
+    return ("HSET", "caps", subject, caps)
+
+
+def home(address: int) -> Query[int]:
+    return Query([("HGET", "homes", address)], lambda found: int(found or address))
+
+
+def set_home(address: int, home: int) -> Command:
+    """A supergroup goes on using its old group's keys, so nothing moves under a running turn."""
+    return ("HSET", "homes", address, home)
+
+
+def set_gone(address: int, gone: bool) -> Command:
+    return ("SADD" if gone else "SREM", "gone", address)
+
+
+def admins() -> Query[set[int]]:
+    return Query([("SMEMBERS", "admins")], lambda found: set(map(int, found)))
+
+
+def admin_code(proposal: str) -> Query[str]:
+    """The code of the one-time link. The first proposal stands, so all processes print the same link."""
+    return Query([("SET", "admin_code", proposal, "NX"), ("GET", "admin_code")], lambda _, code: code)
+
+
+def claim_admin(code: str, user: int) -> Command:
+    """Replies 1 if the code was right, and uses it up."""
+    return ("claim_admin", code, user)
+
+
+def access_list() -> Query[dict[str, str]]:
+    return Query([("HGETALL", "access")], as_dict)
+
+
+def set_access(subject: int, access: Literal["allowed", "denied"]) -> Command:
+    return ("HSET", "access", subject, access)
+
+
+def has_requested(subject: int) -> Query[bool]:
+    return Query([("EXISTS", f"requested:{subject}")], bool)
+
+
+def note_request(subject: int) -> Command:
+    return ("SET", f"requested:{subject}", 1, "EX", 30 * DAY)

@@ -1,0 +1,127 @@
+"""A conversation's history, its summary, and the record of its latest run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import TypeAdapter
+
+from agent.transcript import Entry, Summary, dumps, loads
+from bot.chat import MessageRef, Place
+from bot.jobs import Ask
+from bot.store.database import Command, Query
+from bot.store.queue import aside_key, drop
+
+# Older entries reach the model through the summary, so a long history costs a turn nothing.
+MAX_LOADED = 400
+
+
+@dataclass(slots=True)
+class Hold:
+    """What a run has reserved of a day's caps until its true cost is known."""
+
+    day: str = ""
+    amounts: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Run:
+    """What it takes to carry a run on, beside its transcript."""
+
+    ask: Ask
+    started_at: float
+    hold: Hold = field(default_factory=Hold)
+    card: MessageRef | None = None
+    pauses: int = 0  # how often it has waited for an approval
+    waiting_for: str = ""  # the tool whose approval it waits for now
+    ending: str = ""  # why it must halt, if a wait ended without a verdict
+    # These three are fixed when the loop ends, so that a resumed delivery cuts the same pages.
+    seconds: float | None = None
+    apart: bool = False  # the ending comes as a new message, which notifies
+    asked_model: str = ""
+    delivered: int = 0  # pages
+    done: bool = False  # its ending, or its request for approval, has been shown
+
+
+_RUN = TypeAdapter(Run)
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    transcript: list[Entry]  # the summary, if there is one, then recent entries
+    offset: int  # the index in the history of transcript[0]
+    run: Run | None
+
+
+def _keys(place: Place) -> tuple[str, str]:
+    return f"conversation:{place.key}", f"history:{place.key}"
+
+
+def _entries(stored: Sequence[str]) -> list[Entry]:
+    return loads(f"[{','.join(stored)}]")
+
+
+def _run(stored: str | None) -> Run | None:
+    return _RUN.validate_json(stored) if stored else None
+
+
+def recent(place: Place) -> Query[Conversation]:
+    def parse(fields: list[str], history: tuple[int, list[str]]) -> Conversation:
+        summary: list[Entry] = [Summary(fields[0])] if fields[0] else []
+        return Conversation(summary + _entries(history[1]), history[0] - len(summary), _run(fields[1]))
+
+    commands: list[Command] = [
+        ("HMGET", _keys(place)[0], "summary", "run"),
+        ("recent_history", place.key, MAX_LOADED),
+    ]
+    return Query(commands, parse)
+
+
+def latest_run(place: Place) -> Query[Run | None]:
+    return Query([("HGET", _keys(place)[0], "run")], _run)
+
+
+def summary(place: Place) -> Query[tuple[str, int]]:
+    """The summary, and the index of the first entry after it."""
+    return Query([("HMGET", _keys(place)[0], "summary", "from")], lambda f: (f[0] or "", int(f[1] or 0)))
+
+
+def history(place: Place, first: int, count: int) -> Query[list[Entry]]:
+    return Query([("LRANGE", _keys(place)[1], first, first + count - 1)], _entries)
+
+
+def append(place: Place, entries: Sequence[Entry]) -> list[Command]:
+    return [("RPUSH", _keys(place)[1], *(dumps([entry])[1:-1] for entry in entries))] if entries else []
+
+
+def mark_turn(place: Place, index: int) -> Command:
+    return ("HSET", _keys(place)[0], "turn", index)
+
+
+def save_run(run: Run) -> Command:
+    return ("HSET", _keys(run.ask.place)[0], "run", _RUN.dump_json(run).decode())
+
+
+def summary_lane(place: Place) -> str:
+    return f"summary:{place.key}"
+
+
+def approval_lane(place: Place) -> str:
+    return f"approval:{place.key}"
+
+
+def save_summary(place: Place, text: str, first_uncovered: int) -> Command:
+    return ("HSET", _keys(place)[0], "summary", text, "from", first_uncovered)
+
+
+def start_afresh(place: Place, length: int) -> list[Command]:
+    """The history stays, for /export, but none of it reaches the model again."""
+    return [
+        save_summary(place, "", length),
+        ("HDEL", _keys(place)[0], "run"),
+        drop("chores", summary_lane(place)),
+    ]
+
+
+def erase(place: Place) -> list[Command]:
+    aside = [aside_key("turns", place.key), aside_key("updates", str(place.address))]
+    return [*(("DEL", key) for key in (*_keys(place), *aside)), drop("chores", summary_lane(place))]

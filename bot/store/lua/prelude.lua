@@ -1,0 +1,14 @@
+-- The files of this folder are joined into one script, which runs a batch of commands atomically.
+-- A command is an entry of `ops`, or any Redis command whose first argument is a key.
+local prefix = KEYS[1]
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local ops = {}
+
+local function call(command, key, ...)
+  return redis.call(command, prefix .. key, ...)
+end
+
+function ops.signal(name)
+  return call('XADD', 'signals', 'MAXLEN', '~', 2000, '*', 'name', name)
+end

@@ -1,0 +1,63 @@
+-- A queue is a list of jobs a lane, and a sorted set of lanes scored by when each is next due.
+-- A claimed lane is due when its lease runs out, so a dead worker needs no cleaning up after.
+
+local function lease_key(queue, lane) return queue .. ':lease:' .. lane end
+local function lane_key(queue, lane) return queue .. ':lane:' .. lane end
+
+local function schedule(queue, lane, due)
+  call('ZADD', queue .. ':due', due, lane)
+  ops.signal(queue)
+end
+
+function ops.push(queue, lane, job, due, cap, once, once_seconds)
+  if tonumber(cap) > 0 and call('LLEN', lane_key(queue, lane)) >= tonumber(cap) then return 0 end
+  if once ~= '' and not call('SET', 'once:' .. once, 1, 'NX', 'EX', once_seconds) then return 0 end
+  if call('RPUSH', lane_key(queue, lane), job) == 1 then
+    schedule(queue, lane, math.max(now, tonumber(due)))
+  end
+  return 1
+end
+
+-- Telegram repeats only what it was not told we have, so the latest ids are enough.
+function ops.push_update(queue, lane, job, update_id, remembered)
+  if call('ZADD', 'seen', 'NX', now, update_id) == 0 then return 0 end
+  call('ZREMRANGEBYRANK', 'seen', 0, -1 - remembered)
+  return ops.push(queue, lane, job, 0, 0, '')
+end
+
+function ops.claim(queue, token, lease_ms, limit)
+  local claimed = {}
+  for i, lane in ipairs(call('ZRANGEBYSCORE', queue .. ':due', '-inf', now, 'LIMIT', 0, limit)) do
+    local lease = lease_key(queue, lane)
+    call('HSET', lease, 'token', token, 'batch', 0)
+    call('ZADD', queue .. ':due', now + lease_ms, lane)
+    claimed[i] = {lane, call('LINDEX', lane_key(queue, lane), 0), call('HGET', lease, 'failures') or 0}
+  end
+  local first = call('ZRANGE', queue .. ':due', 0, 0, 'WITHSCORES')[2]
+  return {claimed, first and math.max(0, first - now) or false}
+end
+
+function ops.renew(queue, lane, token, lease_ms)
+  if call('HGET', lease_key(queue, lane), 'token') ~= token then return 0 end
+  call('ZADD', queue .. ':due', now + lease_ms, lane)
+  return 1
+end
+
+function ops.release(queue, lane, delay_ms, failed)
+  call('HINCRBY', lease_key(queue, lane), 'failures', failed)
+  call('HDEL', lease_key(queue, lane), 'token')
+  schedule(queue, lane, now + delay_ms)
+end
+
+function ops.drop(queue, lane)
+  call('DEL', lane_key(queue, lane))
+  call('DEL', lease_key(queue, lane))
+  call('ZREM', queue .. ':due', lane)
+end
+
+function ops.finish(queue, lane)
+  call('LPOP', lane_key(queue, lane))
+  if call('EXISTS', lane_key(queue, lane)) == 0 then return ops.drop(queue, lane) end
+  call('DEL', lease_key(queue, lane))
+  schedule(queue, lane, now) -- behind all that is due already, so a busy lane starves nobody
+end

@@ -1,0 +1,28 @@
+"""A chat's flood budget, shared by its topics and by all processes."""
+
+from enum import Enum
+
+from bot.store.database import Command
+
+INTERVAL_MS, BURST = 1000, 3
+GROUP_WINDOW_MS, GROUP_LIMIT = 61_000, 20  # a second over Telegram's minute, for calls on their way
+
+
+class Urgency(Enum):
+    """What a call must leave for more urgent ones: slots of the burst, and of a group's minute."""
+
+    ANSWER = (0, 0)
+    NOTICE = (0, 3)
+    CARD = (1, 6)
+    PROGRESS = (1, 12)
+
+
+def take_slot(address: int, urgency: Urgency) -> Command:
+    """Replies 0 if a call may be made now, and otherwise how many ms to wait."""
+    spare, spare_in_window = urgency.value
+    limit = GROUP_LIMIT - spare_in_window if address < 0 else 0
+    return ("pace", address, INTERVAL_MS, BURST, spare, GROUP_WINDOW_MS, limit)
+
+
+def hold(address: int, seconds: float) -> Command:
+    return ("hold", address, int(seconds * 1000))

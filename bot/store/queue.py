@@ -1,0 +1,113 @@
+"""The one queue mechanism: jobs in lanes, each lane in order and held by one worker at a time."""
+
+import asyncio
+import secrets
+import time
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from bot.jobs import Job, dump_job
+from bot.store.database import Command, Database, LeaseLost
+
+Queue: TypeAlias = Literal["poll", "updates", "turns", "outbox", "chores", "menus"]
+
+LEASE_SECONDS = 8
+REMEMBERED_UPDATES = 10_000
+DAY = 86_400
+
+
+def push(
+    queue: Queue, lane: str, job: str, *, due: float = 0, cap: int = 0, once: str = "", every: int = DAY
+) -> Command:
+    """Add a job, unless the lane holds `cap` already, or one named `once` was added in `every` seconds.
+
+    `due` is a Unix time. It holds for the first job of a lane, so a timer needs a lane of its own.
+    """
+    return ("push", queue, lane, job, int(due * 1000), cap, once, every)
+
+
+def push_update(update_id: int, lane: str, update: str) -> Command:
+    return ("push_update", "updates", lane, update, update_id, REMEMBERED_UPDATES)
+
+
+def push_chore(lane: str, job: Job, due: float = 0) -> Command:
+    return push("chores", lane, dump_job(job), due=due, cap=1)
+
+
+def drop(queue: Queue, lane: str) -> Command:
+    """Remove a lane's jobs. A worker that holds it can write no more."""
+    return ("drop", queue, lane)
+
+
+def aside_key(queue: Queue, lane: str) -> str:
+    return f"{queue}:aside:{lane}"
+
+
+@dataclass(eq=False)
+class Lease:
+    """The right to work on a lane's first job. Every write through it checks that the right still stands."""
+
+    database: Database
+    queue: Queue
+    lane: str
+    token: str
+    job: str
+    failures: int
+    renewed_at: float
+    ended: bool = False
+    # Held from a send until it is recorded. To cancel the work without repeating a message, take it first.
+    sending: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _batches: int = 0
+    _in_order: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @property
+    def fresh(self) -> bool:
+        """False if this process may have been frozen for long enough to lose the lease."""
+        return time.monotonic() - self.renewed_at < LEASE_SECONDS / 2
+
+    def renewal(self) -> Command:
+        return ("renew", self.queue, self.lane, self.token, LEASE_SECONDS * 1000)
+
+    async def commit(self, *commands: Command) -> list[Any]:
+        """Apply the commands together and once, even if the caller is cancelled. Raises LeaseLost."""
+        replies = await asyncio.shield(self._commit(commands))
+        if replies is None:
+            raise LeaseLost
+        return replies
+
+    async def finish(self, *commands: Command) -> None:
+        await self._end(*commands, ("finish", self.queue, self.lane))
+
+    async def release(self, delay: float = 0, failed: bool = False) -> None:
+        await self._end(("release", self.queue, self.lane, int(delay * 1000), int(failed)))
+
+    async def set_aside(self, *commands: Command) -> None:
+        """Finish a job that keeps failing. A lane's last such job is kept a week, for the operator."""
+        await self.finish(*commands, ("SET", aside_key(self.queue, self.lane), self.job, "EX", 7 * DAY))
+
+    async def _end(self, *commands: Command) -> None:
+        self.ended = True
+        try:
+            await self.commit(*commands)
+        except Exception:
+            self.ended = False
+            raise
+
+    async def _commit(self, commands: tuple[Command, ...]) -> list[Any] | None:
+        async with self._in_order:
+            self._batches += 1
+            started = time.monotonic()
+            try:
+                replies = await self.database.run(*commands, fence=(*self.renewal()[1:], self._batches))
+            except LeaseLost:
+                return None
+            self.renewed_at = started
+            return replies
+
+
+async def claim(database: Database, queue: Queue, limit: int) -> tuple[list[Lease], float | None]:
+    """Leases on the lanes that are due, and the seconds until the next is."""
+    token, started = secrets.token_hex(8), time.monotonic()
+    ((claimed, wait),) = await database.run(("claim", queue, token, LEASE_SECONDS * 1000, limit))
+    leases = [Lease(database, queue, lane, token, job, int(failed), started) for lane, job, failed in claimed]
+    return leases, None if wait is None else wait / 1000
