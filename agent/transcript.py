@@ -30,6 +30,7 @@ class Question:
     author: str = ""  # told to the model where several people talk
     images: tuple[Image, ...] = ()
     retry: bool = False  # takes the place of the turn before it
+    dictated: bool = False  # the model wrote it earlier, so it has no person's authority
     kind: Literal["question"] = "question"
 
     def __post_init__(self) -> None:

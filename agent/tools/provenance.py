@@ -36,7 +36,7 @@ def is_known(url: httpx.URL, transcript: Sequence[Entry]) -> bool:
         return any(_same(url, link) for match in pattern.findall(text) for link in (match, _trimmed(match)))
 
     for turn in turns(transcript):
-        if stands_in(turn.question.text, TYPED_LINK):
+        if not turn.question.dictated and stands_in(turn.question.text, TYPED_LINK):
             return True
         for step in turn.steps:
             arguments = [call.arguments for call in step.reply.calls if call.tool != "read_url"]
