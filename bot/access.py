@@ -1,0 +1,96 @@
+"""Who may do what."""
+
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+from functools import cached_property
+
+from bot.chat import Person, Place
+from bot.delivery.calls import group_admins
+from bot.options import Options
+from bot.runtime import Runtime
+from bot.store import chats
+
+
+class Role(IntEnum):
+    DENIED = auto()
+    STRANGER = auto()
+    MEMBER = auto()
+    GROUP_ADMIN = auto()
+    BOT_ADMIN = auto()
+
+
+class Right(Enum):
+    ASK = auto()  # also /status, /usage, /trace, /new, and seeing the chat's settings
+    MANAGE = auto()  # Stop, /retry, memories, reminders
+    APPROVE_BUILT_IN = auto()
+    OWN_CHAT = auto()  # /export, /forget, the time zone and the language
+    CONFIGURE = auto()  # model, tools, prompt, steps, /listen
+    ADMINISTER = auto()  # all else
+
+
+def least_role(right: Right, own: bool, private: bool) -> Role:
+    match right:
+        case Right.ASK:
+            return Role.MEMBER
+        case Right.MANAGE:
+            return Role.MEMBER if own else Role.GROUP_ADMIN
+        case Right.APPROVE_BUILT_IN:
+            return Role.MEMBER if own else Role.BOT_ADMIN
+        case Right.OWN_CHAT:
+            return Role.MEMBER if private else Role.GROUP_ADMIN
+        case Right.CONFIGURE:
+            return Role.GROUP_ADMIN
+        case Right.ADMINISTER:
+            return Role.BOT_ADMIN
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """One person in one conversation, as things stand now."""
+
+    runtime: Runtime
+    place: Place
+    person: Person
+    standing: chats.Standing
+
+    @cached_property
+    def role(self) -> Role:
+        """Never GROUP_ADMIN, which only Telegram knows: `may` asks it when that would matter."""
+        settings, standing = self.runtime.settings, self.standing
+        if standing.is_admin or self.person.id in settings.admin_user_ids:
+            return Role.BOT_ADMIN
+        if "denied" in (standing.user_access, standing.chat_access):
+            return Role.DENIED
+        user_admitted = standing.user_access or settings.allowed_user_ids & {self.person.id, "*"}
+        return Role.MEMBER if user_admitted or self.group_admitted else Role.STRANGER
+
+    @property
+    def group_admitted(self) -> bool:
+        if self.place.private or self.standing.chat_access == "denied":
+            return False
+        listed = self.runtime.settings.allowed_chat_ids & {self.place.chat, self.place.address, "*"}
+        return bool(listed or self.standing.chat_access)
+
+    @cached_property
+    def options(self) -> Options:
+        admins_chat = self.place.private and self.role is Role.BOT_ADMIN
+        return Options(self.runtime, self.standing.chosen, self.standing.defaults, admins_chat)
+
+    @property
+    def language(self) -> str:
+        return self.options.value("language") or self.person.language
+
+    async def may(self, right: Right, owner: int | None = None) -> bool:
+        needed = least_role(right, owner == self.person.id, self.place.private)
+        if needed is Role.GROUP_ADMIN and self.role is Role.MEMBER and not self.place.private:
+            anonymous_admin = self.person.id == self.place.address
+            return anonymous_admin or self.person.id in await group_admins(self.runtime.bot, self.place)
+        return self.role >= needed
+
+
+async def visit(runtime: Runtime, place: Place, person: Person) -> Visitor:
+    return Visitor(runtime, place, person, await runtime.database.read(chats.standing(place, person.id)))
+
+
+async def bot_admins(runtime: Runtime) -> list[int]:
+    return sorted(runtime.settings.admin_user_ids | await runtime.database.read(chats.admins()))

@@ -1,0 +1,134 @@
+"""Wires the bot together and runs it."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+
+from telegram import Bot
+from telegram.error import InvalidToken, TelegramError
+from telegram.request import HTTPXRequest
+
+from agent.http import Transport, http_client
+from agent.model import Model, ModelError
+from bot.access import bot_admins
+from bot.backoff import backoff
+from bot.delivery import outbox
+from bot.equipment import equip
+from bot.errors import SetupError
+from bot.handlers import command_menus, router
+from bot.intake import polling
+from bot.prices import Prices
+from bot.runtime import Runtime
+from bot.settings import Settings
+from bot.store import chats
+from bot.store.database import Database, open_database
+from bot.store.embedded import embedded_server
+from bot.store.questions import STOP_SIGNAL
+from bot.tools.memory import forget, remember
+from bot.tools.reminders import set_reminder
+from bot.turn import dispatch
+from bot.worker import Worker
+
+log = logging.getLogger(__name__)
+
+# Telegram sits out short flood waits before it answers. Giving up sooner would send a message twice.
+TELEGRAM_READ_SECONDS = 30
+TOOL_SOURCES_SECONDS = 5
+
+
+async def serve(settings: Settings) -> None:
+    """Until cancelled; then the runs in hand go to other processes, or to the next start."""
+    bot_id = settings.bot_id
+    async with AsyncExitStack() as stack:
+        models, toolbox = await stack.enter_async_context(equip(settings, [remember, forget, set_reminder]))
+        database = await stack.enter_async_context(_database(settings, bot_id))
+        bot = await stack.enter_async_context(_telegram(settings))
+        poll_client = await stack.enter_async_context(http_client(proxy=telegram_proxy(settings)))
+        runtime = Runtime(settings, database, bot, models, toolbox, Prices(models))
+        turns = partial(dispatch.handle, runtime), partial(dispatch.apologise, runtime)
+        workers = [
+            Worker(database, "poll", partial(polling.poll, bot, poll_client)),
+            Worker(database, "updates", partial(router.handle, runtime), partial(router.apologise, runtime)),
+            Worker(database, "outbox", partial(outbox.deliver, bot)),
+            Worker(database, "menus", partial(command_menus.register, runtime)),
+            Worker(database, "turns", *turns),
+            Worker(database, "chores", *turns),
+        ]
+        await database.run(polling.ensure(), command_menus.refresh())
+        await _announce(runtime)
+        async with asyncio.TaskGroup() as group:
+            group.create_task(_relay_signals(runtime, workers))
+            group.create_task(workers[0].run())
+            group.create_task(_learn_context(models.get(settings.model_names[0])))
+            # Updates are stored meanwhile. A run that resumed now would miss its tools.
+            await asyncio.gather(
+                toolbox.settled(TOOL_SOURCES_SECONDS), runtime.prices.load(settings.model_names)
+            )
+            for worker in workers[1:]:
+                group.create_task(worker.run())
+
+
+@asynccontextmanager
+async def _database(settings: Settings, bot_id: int) -> AsyncIterator[Database]:
+    async with AsyncExitStack() as stack:
+        url = settings.redis_url.get_secret_value()
+        url = url or await stack.enter_async_context(embedded_server(settings.data_dir))
+        yield await stack.enter_async_context(open_database(url, bot_id))
+
+
+def telegram_proxy(settings: Settings) -> str | None:
+    machines = settings.https_proxy if settings.telegram_api_url.startswith("https:") else None
+    return settings.telegram_proxy.get_secret_value() or machines
+
+
+def telegram_bot(settings: Settings) -> Bot:
+    transport = Transport(telegram_proxy(settings))
+    request = HTTPXRequest(read_timeout=TELEGRAM_READ_SECONDS, httpx_kwargs={"transport": transport})
+    root, token = settings.telegram_api_url, settings.telegram_bot_token.get_secret_value()
+    return Bot(token, f"{root}/bot", f"{root}/file/bot", request=request, get_updates_request=request)
+
+
+@asynccontextmanager
+async def _telegram(settings: Settings) -> AsyncIterator[Bot]:
+    bot = telegram_bot(settings)
+    try:
+        for delay in backoff(0.5):
+            try:
+                await bot.initialize()
+                break
+            except InvalidToken:
+                raise SetupError(
+                    "TELEGRAM_BOT_TOKEN was refused. Copy it from @BotFather, or check TELEGRAM_API_URL."
+                ) from None
+            except TelegramError as error:
+                log.warning("Telegram cannot be reached (%s). Trying again; TELEGRAM_PROXY may help.", error)
+                await asyncio.sleep(delay)
+        yield bot
+    finally:
+        await bot.request.shutdown()
+
+
+async def _announce(runtime: Runtime) -> None:
+    log.info("Running as @%s on %s", runtime.bot.username, runtime.settings.model_names[0])
+    if not await bot_admins(runtime):
+        code = await runtime.database.read(chats.admin_code(secrets.token_urlsafe(18)))
+        link = f"https://t.me/{runtime.bot.username}?start={code}"
+        print(f"This bot has no admin yet. Whoever opens this link first becomes one: {link}", flush=True)
+
+
+async def _learn_context(model: Model) -> None:
+    """It may take a request to find out, and the first question should not wait for that."""
+    with suppress(ModelError):
+        await model.context_tokens()
+
+
+async def _relay_signals(runtime: Runtime, workers: list[Worker]) -> None:
+    wakes: dict[str, asyncio.Event] = {worker.queue: worker.wake for worker in workers}
+    async for signal in runtime.database.signals():
+        if signal in wakes:
+            wakes[signal].set()
+        elif switch := runtime.running.get(signal.removeprefix(STOP_SIGNAL)):
+            switch.pull()

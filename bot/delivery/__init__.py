@@ -1,0 +1,1 @@
+"""Pacing and publishing: every call that shows something."""

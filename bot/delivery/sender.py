@@ -1,0 +1,82 @@
+"""Gets one post shown, within the chat's flood budget and through whatever Telegram answers."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from telegram import Bot
+from telegram.error import BadRequest, ChatMigrated
+
+from bot.backoff import backoff
+from bot.chat import MessageRef, Place
+from bot.delivery.calls import Flooded, Gone, Missing, show
+from bot.store import pacing
+from bot.store.database import Command
+from bot.store.pacing import Urgency
+from bot.store.queue import Lease
+from bot.view.post import Post
+from bot.view.text import Text
+from bot.worker import NotNow
+
+log = logging.getLogger(__name__)
+
+Record = Callable[[MessageRef | None], Awaitable[Any]]
+
+
+@dataclass
+class Sender:
+    bot: Bot
+    lease: Lease
+    place: Place
+
+    async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:
+        """Wait out any flood limit or outage, then show what `draw` gives at that moment. Raises Gone.
+
+        `record` gets the message, or None if there is none, before a hand-over can come between.
+        """
+        delays = backoff(0.25)
+        may_edit = may_format = True
+        while True:
+            await self._take_slot(urgency)
+            post = draw()
+            if not may_format:
+                post = replace(post, text=Text(post.text.text))
+            if post.replaces and not may_edit:
+                if post.only_replace or not post.text:
+                    await record(None)
+                    return
+                post = replace(post, replaces=None)
+            if not self.lease.fresh:
+                continue
+            try:
+                async with self.lease.sending:
+                    await record(await show(self.bot, self.place, post))
+                return
+            except Flooded as flood:
+                log.warning("Telegram holds chat %s for %s s", self.place.address, flood.seconds)
+                await self.lease.commit(pacing.hold(self.place.address, flood.seconds))
+            except NotNow:
+                await asyncio.sleep(next(delays))
+            except Missing:
+                may_edit = False
+            except ChatMigrated as moved:
+                self.place, may_edit = replace(self.place, address=moved.new_chat_id), False
+            except BadRequest as error:
+                if not post.text.spans:
+                    raise
+                log.warning("Telegram refused a message's formatting, so it goes plain: %s", error)
+                may_format = False
+
+    async def finish_with(self, post: Post, urgency: Urgency, *writes: Command) -> None:
+        """End the job once the post is shown, or refused for good."""
+        try:
+            await self.send(lambda: post, urgency, lambda _: self.lease.finish(*writes))
+        except Gone:
+            await self.lease.finish(*writes)
+
+    async def _take_slot(self, urgency: Urgency) -> None:
+        """Through the lease, so a worker that has lost its job shows nothing more."""
+        while wait := (await self.lease.commit(pacing.take_slot(self.place.address, urgency)))[0]:
+            await asyncio.sleep(wait / 1000)

@@ -1,0 +1,1 @@
+"""Quick answers to updates. A handler waits neither for a model nor for a flood limit."""

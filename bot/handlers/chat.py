@@ -1,0 +1,165 @@
+"""Asking, and all that concerns a conversation's runs."""
+
+import time
+from dataclasses import replace
+
+from agent.transcript import Question, dumps, turns
+from bot.access import Right
+from bot.delivery import outbox
+from bot.handlers import reading
+from bot.handlers.incoming import Declined, Incoming, stale
+from bot.jobs import Ask, Clear, Decide, Export
+from bot.language import t
+from bot.options import BUILT_IN
+from bot.store import conversations, questions
+from bot.store.queue import push_chore
+from bot.view import card, records
+from bot.view.post import Button, File, Post
+from bot.view.text import Text
+
+CONFIRM_SECONDS = 600
+MAX_PENDING_A_CHAT = 30
+MAX_PENDING_A_MEMBER = 10  # in a group, so that one person cannot fill its queue
+
+
+def ask_prompt() -> str:
+    return t("What is your question?")
+
+
+async def ask(incoming: Incoming, text: str) -> None:
+    message, me = incoming.message, incoming.runtime.bot.bot
+    target = reading.replied(message)
+    answers_prompt = target and reading.written_by(target, me) and target.text == ask_prompt()
+    quotation = "" if answers_prompt else reading.quotation(message, me)
+    if text or quotation:
+        await _enqueue(incoming, _job(incoming, f"{quotation}\n{text}".strip()))
+    elif message.text:
+        incoming.prompt(ask_prompt())
+    elif incoming.place.private:
+        incoming.reply(t("I can only read text."))
+
+
+async def retry(incoming: Incoming, _: str) -> None:
+    """Whose question it is shows only when its turn comes, so the right is checked then."""
+    await _enqueue(incoming, replace(_job(incoming, ""), retry=True))
+
+
+async def revive(incoming: Incoming, run: str) -> None:
+    if not (job := await incoming.read(questions.held(incoming.place, run))):
+        raise stale()
+    await incoming.require(Right.MANAGE, job.author.id)
+    await _enqueue(incoming, replace(job, asked_at=time.time()))
+    incoming.write(questions.unhold(incoming.place, run))
+    incoming.reply(t("I will answer it now."))
+
+
+def _job(incoming: Incoming, text: str) -> Ask:
+    message, run = incoming.message, str(incoming.update.update_id)
+    return Ask(run, incoming.place, incoming.person, text, message.date.timestamp(), message.message_id)
+
+
+async def _enqueue(incoming: Incoming, job: Ask) -> None:
+    place = job.place
+    pending = await incoming.read(questions.pending(place))
+    own = sum(other.author == job.author.id for other in pending)
+    if len(pending) >= MAX_PENDING_A_CHAT or (own >= MAX_PENDING_A_MEMBER and not place.private):
+        raise Declined(t("Too many questions are waiting here. Ask again when some are answered."))
+    if ahead := sum(other.topic == place.topic for other in pending):
+        text = Text("⏳ " + t("Waiting. Questions ahead of this one: {count}", count=ahead))
+        post = Post(text, card.stop_button(job.run), reply_to=job.message_id)
+        incoming.write(*outbox.notice(place, job.run, post))
+    incoming.write(*questions.enqueue(job))
+
+
+async def stop(incoming: Incoming, _: str) -> None:
+    """Stops the oldest question here that this person may stop, or else a wait for approval."""
+    place = incoming.place
+    pending, run = await incoming.read(questions.pending(place) & conversations.latest_run(place))
+    here = [other for other in pending if other.topic == place.topic]
+    if here:
+        may_stop_any = await incoming.visitor.may(Right.MANAGE, here[0].author)
+        own = [other for other in here if other.author == incoming.person.id]
+        await stop_run(incoming, (here if may_stop_any or not own else own)[0].run)
+    elif run and run.waiting_for:
+        await incoming.require(Right.MANAGE, run.ask.author.id)
+        incoming.write(questions.push_turn(place, Decide(run.ask.run, place, run.pauses, "stopped")))
+    else:
+        incoming.reply(t("Nothing is running."))
+
+
+async def stop_run(incoming: Incoming, run: str) -> None:
+    pending = await incoming.read(questions.pending(incoming.place))
+    if not (found := next((other for other in pending if other.run == run), None)):
+        raise stale()
+    await incoming.require(Right.MANAGE, found.author)
+    incoming.write(*questions.stop(incoming.place, run))
+    incoming.toast = t("Stopped.")
+
+
+async def decide(incoming: Incoming, verb: str, run_name: str, pause: str) -> None:
+    """A second press makes a second job, which finds the wait over and does nothing."""
+    place = incoming.place
+    run = await incoming.read(conversations.latest_run(place))
+    if not run or not run.waiting_for or (run.ask.run, run.pauses) != (run_name, int(pause)):
+        raise stale()
+    built_in = any(x.name == run.waiting_for and x.source == BUILT_IN for x in incoming.runtime.toolbox.tools)
+    await incoming.require(Right.APPROVE_BUILT_IN if built_in else Right.ADMINISTER, run.ask.author.id)
+    decision = Decide(run_name, place, run.pauses, "approved" if verb == "approve" else "denied")
+    incoming.write(questions.push_turn(place, decision))
+
+
+async def new(incoming: Incoming, _: str) -> None:
+    incoming.write(
+        questions.push_turn(incoming.place, Clear(incoming.place, incoming.person, incoming.reply_to))
+    )
+
+
+async def trace(incoming: Incoming, form: str) -> None:
+    transcript = (await incoming.read(conversations.recent(incoming.place))).transcript
+    if not (openings := [i for i, entry in enumerate(transcript) if isinstance(entry, Question)]):
+        raise Declined(t("There is no run to show yet."))
+    entries = transcript[openings[-1] :]
+    if form.lower() == "json":
+        incoming.write(outbox.post(incoming.place, Post(file=File("trace.json", dumps(entries)))))
+    else:
+        incoming.reply(records.trace(turns(entries)[0]))
+
+
+async def status(incoming: Incoming, _: str) -> None:
+    place, options = incoming.place, incoming.visitor.options
+    conversation, pending = await incoming.read(conversations.recent(place) & questions.pending(place))
+    names = [tool.name for tool in options.tools]
+    lines = [
+        t("Model: {name}", name=options.model),
+        t("Tools: {names}", names=", ".join(names[:20]) + (" …" if names[20:] else "") or "—"),
+        t("Step limit: {count}", count=options.steps),
+        t("Recent questions that I remember: {count}", count=len(turns(conversation.transcript))),
+        t("Running or waiting: {count}", count=sum(other.topic == place.topic for other in pending)),
+    ]
+    incoming.reply("\n".join([*lines, *([t("I keep a log of this group's messages.")] * options.listening)]))
+
+
+async def export(incoming: Incoming, _: str) -> None:
+    incoming.write(push_chore(f"export:{incoming.place.key}", Export(incoming.place, incoming.person)))
+
+
+async def forget(incoming: Incoming, _: str) -> None:
+    incoming.reply(
+        t("Delete this conversation's history, memories, reminders and files? This cannot be undone."),
+        ((Button(t("Delete"), "forget:yes"), Button(t("Cancel"), "forget:no")),),
+    )
+
+
+async def confirm_forget(incoming: Incoming, answer: str) -> None:
+    if answer == "no":
+        incoming.reply(t("Nothing was deleted."))
+        return
+    place = incoming.place
+    # A confirmation is about the conversation as it was, so one that was left lying does not count.
+    if time.time() - incoming.message.date.timestamp() > CONFIRM_SECONDS:
+        raise stale()
+    shared = place.topic or incoming.message.chat.is_forum
+    incoming.write(
+        questions.push_turn(place, Clear(place, incoming.person, 0, "conversation" if shared else "chat"))
+    )
+    incoming.reply(t("Deleting…"))

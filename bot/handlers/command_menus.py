@@ -1,0 +1,35 @@
+"""Registers each role's command menu. It is a queue's job, so it holds up neither start-up nor answers."""
+
+from contextlib import suppress
+
+from telegram import BotCommandScope, BotCommandScopeAllChatAdministrators, BotCommandScopeChat
+from telegram import BotCommandScopeDefault as Everyone
+
+from bot.access import Role, bot_admins
+from bot.delivery.calls import Gone, translated
+from bot.handlers.commands import COMMANDS
+from bot.language import LANGUAGES, language, t
+from bot.runtime import Runtime
+from bot.store.database import Command
+from bot.store.queue import Lease, push
+
+
+def refresh() -> Command:
+    """One may be running with an older list of admins, so a second may wait behind it."""
+    return push("menus", "all", "", cap=2)
+
+
+async def register(runtime: Runtime, lease: Lease) -> None:
+    scopes: list[tuple[BotCommandScope, Role]] = [
+        (Everyone(), Role.MEMBER),
+        (BotCommandScopeAllChatAdministrators(), Role.GROUP_ADMIN),
+        *((BotCommandScopeChat(admin), Role.BOT_ADMIN) for admin in await bot_admins(runtime)),
+    ]
+    for code in LANGUAGES:
+        language.set(code)
+        for scope, role in scopes:
+            menu = [(name, t(c.description)) for name, c in COMMANDS.items() if c.menu and c.menu <= role]
+            # Gone: an admin who has not opened the chat yet. Their /start asks for this again.
+            with suppress(Gone), translated():
+                await runtime.bot.set_my_commands(menu, scope, None if code == "en" else code)
+    await lease.finish()

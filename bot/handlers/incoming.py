@@ -1,0 +1,90 @@
+"""One update as a handler sees it."""
+
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from telegram import Message, Update
+
+from bot.access import Right, Visitor
+from bot.chat import MessageRef, Person, Place
+from bot.delivery import outbox
+from bot.language import t
+from bot.runtime import Runtime
+from bot.store.database import Command, Query
+from bot.store.queue import Lease
+from bot.view import notices
+from bot.view.post import Keyboard, Post
+from bot.view.text import Text, split
+
+T = TypeVar("T")
+
+
+class Declined(Exception):
+    """Ends a handler with this text as its only effect."""
+
+
+@dataclass
+class Incoming:
+    """What a handler writes is committed together with the end of its job, so an update acts once."""
+
+    visitor: Visitor
+    lease: Lease
+    update: Update
+    message: Message  # for a button, the bot's message that carries it
+    writes: list[Command] = field(default_factory=list)
+    toast: str = ""
+
+    @property
+    def runtime(self) -> Runtime:
+        return self.visitor.runtime
+
+    @property
+    def place(self) -> Place:
+        return self.visitor.place
+
+    @property
+    def person(self) -> Person:
+        return self.visitor.person
+
+    @property
+    def pressed(self) -> bool:
+        return self.update.callback_query is not None
+
+    async def read(self, query: Query[T]) -> T:
+        return await self.runtime.database.read(query)
+
+    def write(self, *commands: Command) -> None:
+        self.writes += commands
+
+    def reply(self, text: Text | str, buttons: Keyboard = ()) -> None:
+        """To a button, the reply takes the place of the button's message."""
+        if self.pressed:
+            here = MessageRef(self.place.address, self.message.message_id)
+            self.write(
+                outbox.post(self.place, Post(split(Text() + text)[0], buttons, here, only_replace=True))
+            )
+        else:
+            self.write(*outbox.say(self.place, text, buttons, self.reply_to))
+
+    def prompt(self, text: str) -> None:
+        """Opens the person's keyboard on a reply, which reaches the bot even in privacy mode."""
+        self.write(outbox.post(self.place, Post(Text(text), reply_to=self.reply_to, force_reply=True)))
+
+    @property
+    def reply_to(self) -> int:
+        return 0 if self.pressed else self.message.message_id
+
+    async def require(self, right: Right, owner: int | None = None) -> None:
+        if await self.visitor.may(right, owner):
+            return
+        if right is Right.MANAGE:
+            raise Declined(notices.only_own())
+        if right is Right.APPROVE_BUILT_IN:
+            raise Declined(t("Only the person who asked, or a bot admin, can decide that."))
+        if right is Right.ADMINISTER or self.place.private:
+            raise Declined(t("Only a bot admin can do that."))
+        raise Declined(t("Only an admin can do that."))
+
+
+def stale() -> Declined:
+    return Declined(t("That button no longer works."))

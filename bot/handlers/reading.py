@@ -1,0 +1,121 @@
+"""What a Telegram message says, who says it, and whether it is meant for the bot. Pure."""
+
+import re
+
+from telegram import Message, MessageEntity, User
+
+from bot.chat import Person
+from bot.view.post import clip
+
+OWN_QUOTE_CHARS = 500  # the bot's own words are usually in the history already
+
+
+def person(user: User) -> Person:
+    return Person(user.id, clip(user.full_name, 64), (user.language_code or "en").partition("-")[0].lower())
+
+
+def author(message: Message) -> Person | None:
+    """Those who write as a chat all share one `from`, so the chat is what tells them apart."""
+    if chat := message.sender_chat:
+        return Person(chat.id, clip(message.author_signature or chat.effective_name or "?", 64))
+    return person(message.from_user) if message.from_user else None
+
+
+def from_a_person(message: Message) -> bool:
+    if message.sender_chat:
+        return not message.is_automatic_forward
+    return message.from_user is not None and not message.from_user.is_bot
+
+
+def has_content(message: Message) -> bool:
+    """Service messages, such as a pin or a new topic, have none."""
+    return bool(message.text or message.effective_attachment)
+
+
+def topic(message: Message) -> int:
+    """A thread id is also set on ordinary reply threads, which are not conversations."""
+    return (message.is_topic_message and message.message_thread_id) or 0
+
+
+def replied(message: Message) -> Message | None:
+    """Telegram attaches a topic's first message to all that replies to nothing."""
+    target = message.reply_to_message
+    return target if target and not target.forum_topic_created else None
+
+
+def written_by(message: Message | None, user: User) -> bool:
+    return bool(message and message.from_user and message.from_user.id == user.id)
+
+
+def _entities(message: Message) -> dict[MessageEntity, str]:
+    return message.parse_entities() if message.text else message.parse_caption_entities()
+
+
+def command(message: Message, me: User) -> tuple[str, str] | None:
+    """The command that a message starts with, and the text after it. Another bot's has the name ""."""
+    for entity, text in _entities(message).items():
+        if entity.type == entity.BOT_COMMAND and entity.offset == 0 and not message.forward_origin:
+            name, _, target = text[1:].lower().partition("@")
+            mine = target in ("", (me.username or "").lower())
+            return name if mine else "", words(message, me)[len(text) :].strip()
+    return None
+
+
+def _names(entity: MessageEntity, text: str, me: User) -> bool:
+    if entity.type == entity.MENTION:
+        return text[1:].lower() == (me.username or "").lower()
+    return entity.user is not None and entity.user.id == me.id
+
+
+def addressed(message: Message, me: User) -> bool:
+    if message.chat.type == message.chat.PRIVATE:
+        return True
+    mentioned = any(_names(entity, text, me) for entity, text in _entities(message).items())
+    return written_by(replied(message), me) or (mentioned and not message.forward_origin)
+
+
+def words(message: Message, me: User) -> str:
+    """The text or caption, with hidden links spelled out and without the bot's name."""
+    entities = _entities(message)
+    return _spelled_out(
+        message.text or message.caption or "", [(e, _names(e, text, me)) for e, text in entities.items()]
+    )
+
+
+def _spelled_out(text: str, entities: list[tuple[MessageEntity, bool]]) -> str:
+    units, pieces, position = text.encode("utf-16-le"), [], 0
+    for entity, left_out in sorted(entities, key=lambda pair: pair[0].offset + pair[0].length):
+        start, end = 2 * entity.offset, 2 * (entity.offset + entity.length)
+        if left_out:
+            pieces.append(units[position:start])
+        elif entity.url:
+            pieces += [units[position:end], f" ({entity.url})".encode("utf-16-le")]
+        else:
+            continue
+        position = end
+    return b"".join([*pieces, units[position:]]).decode("utf-16-le").strip()
+
+
+def quotation(message: Message, me: User) -> str:
+    """What the message replies to, or the part of it that was selected, worded for the model."""
+    target, quote = replied(message), message.quote
+    whole = words(target, me) if target else ""
+    if quote and target:
+        # A quote carries no links of its own, so those of the selected part come from the original.
+        end = quote.position + len(quote.text.encode("utf-16-le")) // 2
+        links = [
+            e.url
+            for e in _entities(target)
+            if e.url and e.offset < end and e.offset + e.length > quote.position
+        ]
+        whole = " ".join([quote.text, *(f"({link})" for link in links)])
+    elif quote:
+        whole = quote.text
+    if not whole:
+        return ""
+    if written_by(target, me):
+        # An address in a question needs no approval, and these are the model's.
+        whole = re.sub(r"https?://\S+", "[link]", whole, flags=re.IGNORECASE)
+        return f"[In reply to your message: {clip(whole, OWN_QUOTE_CHARS)}]"
+    writer = author(target) if target else None
+    return f"[In reply to {writer.name if writer else 'a message'}: {whole}]"

@@ -1,0 +1,1 @@
+"""Where updates come in. Each is stored before Telegram is told that we have it."""

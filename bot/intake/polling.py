@@ -1,0 +1,55 @@
+"""Long polling. It is a job that never ends, so one process polls, and another takes over if it dies."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+import httpx
+from telegram import Bot
+from telegram.error import TelegramError
+
+from bot.backoff import backoff
+from bot.intake import updates
+from bot.store.database import Command
+from bot.store.queue import Lease, push
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 25
+GRACE_SECONDS = 10.0
+
+
+def ensure() -> Command:
+    return push("poll", "telegram", "", cap=1)
+
+
+async def poll(bot: Bot, client: httpx.AsyncClient, lease: Lease) -> None:
+    """A higher offset confirms what came before, so it rises only once that is stored."""
+    request: dict[str, object] = {"timeout": POLL_SECONDS, "allowed_updates": updates.KINDS}
+    delays = backoff(0.25)
+    while True:
+        try:
+            async with asyncio.timeout(POLL_SECONDS + GRACE_SECONDS):
+                reply = (await client.post(f"{bot.base_url}/getUpdates", json=request, timeout=None)).json()
+        except (httpx.HTTPError, TimeoutError, ValueError) as error:
+            reply = {"description": "no reply in time" if isinstance(error, TimeoutError) else repr(error)}
+        if reply.get("ok"):
+            delays = backoff(0.25)
+            # An offset is not kept past its use: after a quiet week, ids start again at random.
+            request.pop("offset", None)
+            if batch := reply["result"]:
+                await lease.commit(*map(updates.store, batch))
+                request["offset"] = batch[-1]["update_id"] + 1
+            continue
+        cause = reply.get("description", "")
+        if reply.get("error_code") != 409:
+            log.warning("Polling failed and will be tried again: %s", cause)
+        elif "webhook is active" in cause:
+            log.warning("A webhook is set for this bot. Removing it, since WEBHOOK_URL is not set.")
+            with suppress(TelegramError):
+                await bot.delete_webhook()
+        else:
+            log.error(
+                "Another program is using this bot's token and takes its messages. Stop it. (%s)", cause
+            )
+        await asyncio.sleep(reply.get("parameters", {}).get("retry_after") or next(delays))

@@ -1,0 +1,73 @@
+"""Daily caps for a user, a group and the whole bot: in questions, in money, and in unpriced tokens."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from agent.transcript import Usage
+from bot.access import Role, Visitor
+from bot.prices import MICRO
+from bot.settings import Settings
+
+SCOPES = ("user", "group", "bot")
+UNITS = ("questions", "usd", "tokens")  # usd is counted in millionths
+NO_CAP = -1
+NEARLY = 0.8
+LATENCY_BUCKETS = (1, 2, 5, 10, 20, 60, 300)  # seconds
+
+
+def day(settings: Settings, days_ago: int = 0) -> str:
+    return str(datetime.now(settings.timezone).date() - timedelta(days_ago))
+
+
+def caps_in_force(settings: Settings, *stored: str | None) -> dict[str, int]:
+    """By "scope:unit". Each stored set of caps overrides those before it."""
+    caps = {
+        f"{scope}:{unit}": round(getattr(settings, f"{scope}_daily_{unit}") * (MICRO if unit == "usd" else 1))
+        for scope in SCOPES
+        for unit in UNITS
+    }
+    for overrides in filter(None, stored):
+        caps |= json.loads(overrides)
+    return caps
+
+
+@dataclass(frozen=True)
+class Account:
+    """The counters that one person's use in one chat goes to. Each is named "scope:id:unit"."""
+
+    visitor: Visitor
+
+    @cached_property
+    def subjects(self) -> dict[str, str]:
+        place = self.visitor.place
+        group = {} if place.private else {"group": f"group:{place.chat}"}
+        return {"user": f"user:{self.visitor.person.id}", **group, "bot": "bot:0"}
+
+    @cached_property
+    def caps(self) -> dict[str, int]:
+        standing, settings = self.visitor.standing, self.visitor.runtime.settings
+        caps = caps_in_force(settings, standing.default_caps, standing.user_caps, standing.chat_caps)
+        exempt = "user" if self.visitor.role is Role.BOT_ADMIN else None
+        return {
+            f"{subject}:{unit}": NO_CAP if scope == exempt else caps[f"{scope}:{unit}"]
+            for scope, subject in self.subjects.items()
+            for unit in UNITS
+        }
+
+    def amounts(self, model: str, usage: Usage, questions: int = 0) -> dict[str, int]:
+        price = self.visitor.runtime.prices.micro_usd(model, usage)
+        tokens = usage.input_tokens + usage.output_tokens if price is None else 0
+        spent = dict(zip(UNITS, (questions, price or 0, tokens), strict=True))
+        return {f"{subject}:{unit}": spent[unit] for subject in self.subjects.values() for unit in UNITS}
+
+    def reached(self, totals: Mapping[str, int], share: float = 1) -> Sequence[str]:
+        """The counters that stand at this share of their cap, or over it."""
+        return [name for name, total in totals.items() if 0 <= self.caps.get(name, NO_CAP) * share <= total]
+
+
+def outcome_counters(seconds: float, failed: bool) -> dict[str, int]:
+    bucket = next((limit for limit in LATENCY_BUCKETS if seconds <= limit), "more")
+    return {"runs": 1, "errors": int(failed), "ms": round(seconds * 1000), f"within:{bucket}": 1}

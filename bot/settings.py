@@ -1,0 +1,226 @@
+"""The only reader of the environment and of `.env`."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+from dotenv import dotenv_values
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import SettingsError as UnreadableSetting
+from tzlocal import get_localzone
+
+from agent.loop import INSTRUCTIONS
+from agent.providers.vendors import VENDORS, Server
+from bot.errors import SetupError
+
+ENV_FILE, ENV_ENCODING = ".env", "utf-8-sig"
+
+
+def _items(value: Any) -> Any:
+    return re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
+
+
+def _ids(value: Any) -> Any:
+    for item in (items := _items(value)):
+        if not re.fullmatch(r"-?[0-9]+|\*", str(item)):
+            raise ValueError(f"{item} is not a numeric id; the bot tells a stranger theirs when they write")
+    return items
+
+
+def _web_address(value: str) -> str:
+    parts = urlsplit(value)
+    if value and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
+        raise ValueError("write a whole address, starting with http:// or https://")
+    return value.rstrip("/")
+
+
+Names = Annotated[list[str], NoDecode, BeforeValidator(_items)]
+Ids = Annotated[frozenset[int], NoDecode, BeforeValidator(_ids)]
+IdsOrAll = Annotated[frozenset[int | Literal["*"]], NoDecode, BeforeValidator(_ids)]
+Address = Annotated[str, AfterValidator(_web_address)]
+Count = Annotated[int, Field(ge=0)]
+Dollars = Annotated[float, Field(ge=0, le=1e9)]
+Seconds = Annotated[float, Field(gt=0)]
+
+
+class Settings(BaseSettings):
+    """The docstring under each field is its line in the manual."""
+
+    model_config = SettingsConfigDict(
+        env_file=ENV_FILE,
+        env_file_encoding=ENV_ENCODING,
+        env_ignore_empty=True,
+        extra="ignore",
+        str_strip_whitespace=True,
+        use_attribute_docstrings=True,
+    )
+
+    telegram_bot_token: SecretStr = SecretStr("")
+    """The token from @BotFather."""
+    telegram_api_url: Address = "https://api.telegram.org"
+    """The root of the Bot API server, without `/bot`."""
+    telegram_proxy: SecretStr = SecretStr("")
+    """An HTTP or SOCKS proxy, for Telegram alone."""
+
+    model: str = ""
+    """The default model: `provider:name`, or a bare name for the server at `OPENAI_BASE_URL`."""
+    models: Names = []
+    """Further models that /model offers, comma-separated."""
+    fallback_model: str = ""
+    """Asked when the chat's model is out of service."""
+    openai_base_url: Address = ""
+    """Any Chat Completions server."""
+    openai_api_key: SecretStr = SecretStr("")
+    """The key for that server, or for OpenAI."""
+    servers: dict[str, Server] = {}
+    """Servers of your own, as JSON."""
+    context_tokens: Annotated[int, Field(ge=1024)] | None = None
+    """The context size of the default model's server."""
+    extra_body: dict[str, Any] = {}
+    """JSON that is added to each request to the default model's server."""
+    first_token_timeout: Seconds | None = None
+    """Seconds to wait for a model to begin."""
+    stall_timeout: Seconds | None = None
+    """Seconds to wait for a model to go on."""
+    protocol: Literal["auto", "native", "text", "json"] = "auto"
+    """How the model calls tools: `auto`, `native`, `text` or `json`."""
+    system_prompt: str = INSTRUCTIONS
+    """What the model is told in every chat."""
+    prompt_template_file: Path | None = None
+    """A whole ReAct template for the text protocol."""
+    max_steps: int = Field(10, ge=1, le=100)
+    """Tool steps a question."""
+    window_tokens: int = Field(16_000, ge=1000)
+    """The most history that a request carries."""
+
+    searxng_url: Address = ""
+    """A SearXNG instance for `web_search`."""
+    brave_api_key: SecretStr = SecretStr("")
+    """A Brave Search key for `web_search`."""
+    tavily_api_key: SecretStr = SecretStr("")
+    """A Tavily key for `web_search`."""
+    wikipedia_contact: str = ""
+    """Your email address or site. Wikipedia allows more requests with one."""
+    service_urls: dict[
+        Literal["geocoding_url", "forecast_url", "wikipedia_url", "brave_url", "tavily_url"], Address
+    ] = {}
+    """JSON that points the built-in tools at servers of your own, as in `{"forecast_url": "…"}`."""
+    tools_dir: Path | None = None
+    """A folder of Python files with `@tool` functions."""
+    mcp_config: Path | None = None
+    """A file in the usual `mcpServers` format."""
+    openapi_config: Path | None = None
+    """A file that lists OpenAPI specs."""
+    tools_without_approval: Names = []
+    """Tools whose calls need no approval, comma-separated."""
+    approval_seconds: Seconds = 3600
+    """How long a call waits for approval."""
+
+    admin_user_ids: Ids = frozenset()
+    """Bot admins. With none, the console prints a link that makes one."""
+    allowed_user_ids: IdsOrAll = frozenset()
+    """Admitted users; `*` admits everyone."""
+    allowed_chat_ids: IdsOrAll = frozenset()
+    """Admitted groups; `*` admits them all."""
+    user_daily_questions: Count = 100
+    """A member's questions a day, across chats."""
+    user_daily_usd: Dollars = 1
+    """What a member may spend a day."""
+    user_daily_tokens: Count = 2_000_000
+    """A member's tokens a day on models whose price is unknown."""
+    group_daily_questions: Count = 500
+    """A group's questions a day."""
+    group_daily_usd: Dollars = 3
+    """What a group may spend a day."""
+    group_daily_tokens: Count = 5_000_000
+    """A group's tokens a day on models whose price is unknown."""
+    bot_daily_questions: Count = 5000
+    """The whole bot's questions a day."""
+    bot_daily_usd: Dollars = 10
+    """What the whole bot may spend a day."""
+    bot_daily_tokens: Count = 20_000_000
+    """The whole bot's tokens a day on models whose price is unknown."""
+    stale_seconds: Seconds = 3600
+    """The age at which the bot asks before it answers a question."""
+    timezone: ZoneInfo = Field(default_factory=get_localzone)
+    """The default for chats, and where the quotas' day begins; otherwise the machine's."""
+
+    redis_url: SecretStr = SecretStr("")
+    """A server of your own; otherwise the bot starts one."""
+    data_dir: Path = Path("data")
+    """Where the bot's own server keeps its data."""
+    log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = "INFO"
+    """`DEBUG`, `INFO`, `WARNING` or `ERROR`."""
+    log_prompts: bool = False
+    """Log full prompts and raw replies, which hold people's messages."""
+
+    @field_validator("telegram_bot_token")
+    @classmethod
+    def _token(cls, token: SecretStr) -> SecretStr:
+        text = token.get_secret_value().strip()
+        if text and not re.fullmatch(r"[0-9]+:[A-Za-z0-9_-]+", text):
+            raise ValueError("copy the whole token from @BotFather; it looks like 123456:ABC-def")
+        return SecretStr(text)
+
+    @field_validator("telegram_proxy")
+    @classmethod
+    def _proxy(cls, proxy: SecretStr) -> SecretStr:
+        if proxy and not re.match(r"(https?|socks5h?)://.", proxy.get_secret_value()):
+            raise ValueError("write it as http://host:port or socks5://host:port")
+        return proxy
+
+    @property
+    def bot_id(self) -> int:
+        if not self.telegram_bot_token:
+            raise SetupError("TELEGRAM_BOT_TOKEN is not set. Get one from @BotFather and put it in .env.")
+        return int(self.telegram_bot_token.get_secret_value().partition(":")[0])
+
+    @cached_property
+    def model_names(self) -> list[str]:
+        """What a chat may use, the default first."""
+        if not (names := list(dict.fromkeys(filter(None, [self.model, *self.models])))):
+            raise SetupError("MODEL is not set. Put a model in .env, as in MODEL=ollama:qwen3:8b.")
+        return names
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """For the names that only a table or a config file knows: vendors' keys, and `${NAME}`."""
+        found = {**dotenv_values(ENV_FILE, encoding=ENV_ENCODING), **os.environ}
+        return {name: value.strip() for name, value in found.items() if value}
+
+    @property
+    def https_proxy(self) -> str | None:
+        return self.variables.get("HTTPS_PROXY") or self.variables.get("https_proxy")
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        """All that must reach no log, chat or model."""
+        values = [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
+        addresses = [*values, self.openai_base_url, self.searxng_url, self.telegram_api_url]
+        found = [value for value in values if "://" not in value]
+        found += [urlsplit(address).password or "" for address in addresses]
+        found += [self.variables.get(f"{vendor.upper()}_API_KEY", "") for vendor in VENDORS]
+        found += [server.api_key or "" for server in self.servers.values()]
+        found.append(self.telegram_bot_token.get_secret_value().partition(":")[2])
+        # A local server's key is often a word such as "ollama", and hiding that would garble results.
+        return [secret for secret in found if secret and not (secret.isalpha() and len(secret) < 10)]
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        # Never the value itself, which may be a secret.
+        fault = error.errors()[0]
+        name = ".".join([str(fault["loc"][0]).upper(), *map(str, fault["loc"][1:])])
+        raise SetupError(f"{name}: {fault['msg'].removeprefix('Value error, ')}.") from None
+    except UnreadableSetting as error:
+        name = str(error).split('"')[1].upper()
+        raise SetupError(f"{name}: write it as JSON, inside single quotes.") from None
+    except UnicodeDecodeError:
+        raise SetupError(f"{ENV_FILE} is not UTF-8 text. Save it as UTF-8.") from None

@@ -1,0 +1,1 @@
+"""Tools that need the chat. Each finds it in its Context's `env`."""

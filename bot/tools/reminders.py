@@ -1,0 +1,69 @@
+"""Setting a reminder, and firing one."""
+
+import secrets
+import time
+from dataclasses import replace
+from datetime import datetime
+
+from agent import Context, ToolError, tool
+from bot.access import Role, visit
+from bot.delivery import outbox
+from bot.jobs import Ask, Remind
+from bot.language import language
+from bot.runtime import Runtime
+from bot.store import notes, questions
+from bot.store.notes import Reminder
+from bot.store.queue import Lease
+from bot.tools import schedule
+from bot.tools.scope import Scope
+from bot.view import notices
+
+MAX_TEXT_CHARS = 1000
+
+
+@tool
+async def set_reminder(text: str, when: str, context: Context, ask: bool = False) -> str:
+    """Send text later. when: "in 90 minutes", "18:30", "2030-05-17 09:00", or cron "0 8 * * *" to repeat. \
+ask: text is a question for you to answer then."""
+    scope: Scope = context.env
+    visitor = scope.visitor
+    if not 0 < len(text.strip()) <= MAX_TEXT_CHARS:
+        raise ToolError(f"Give a text of 1 to {MAX_TEXT_CHARS} characters.")
+    try:
+        due, cron = schedule.parse(when[:100], datetime.now(visitor.options.timezone))
+    except ValueError as error:
+        raise ToolError(str(error)) from None
+    name = secrets.token_hex(5)
+    reminder = Reminder(name, text.strip(), visitor.person, visitor.place, due.timestamp(), cron, ask)
+    if not (await scope.lease.commit(*notes.schedule(reminder)))[0]:
+        await scope.lease.commit(*notes.cancel(reminder))
+        raise ToolError(f"This chat has {notes.MAX_REMINDERS} reminders. The user can cancel in /reminders.")
+    repeats = ", then repeating" if cron else ""
+    return f"Set for {due:%A %Y-%m-%d %H:%M} ({due.tzinfo}){repeats}. /reminders lists and cancels."
+
+
+async def fire(runtime: Runtime, lease: Lease, job: Remind) -> None:
+    """One commit ends the timer, queues what it sends and sets the next, so each fires once."""
+    waiting, pending = await runtime.database.read(notes.reminders(job.place) & questions.pending(job.place))
+    reminder = next((r for r in waiting if r.id == job.reminder), None)
+    if not reminder:
+        await lease.finish()
+        return
+    place = reminder.place
+    visitor = await visit(runtime, place, reminder.author)
+    language.set(visitor.language)
+    writes, zone = notes.cancel(reminder), visitor.options.timezone
+    # Counted from now, so a long outage leaves one late reminder and not a heap of them.
+    now = datetime.fromtimestamp(max(time.time(), reminder.due), zone)
+    if reminder.cron and (following := schedule.following(reminder.cron, now)):
+        writes += notes.schedule(replace(reminder, due=following.timestamp()))
+    if visitor.role >= Role.MEMBER and not visitor.standing.gone:
+        run = f"{reminder.id}-{reminder.due:.0f}"
+        if not reminder.ask:
+            text = notices.reminder(reminder.text, datetime.fromtimestamp(reminder.due, zone), now)
+            writes += outbox.say(place, text, droppable=False)
+        elif not any(other.run.startswith(reminder.id) for other in pending):
+            writes += questions.enqueue(
+                Ask(run, place, reminder.author, reminder.text, reminder.due, scheduled=True)
+            )
+    await lease.finish(*writes)

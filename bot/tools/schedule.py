@@ -1,0 +1,76 @@
+"""When a reminder is due. Pure: the present is an argument."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import islice, pairwise
+
+from cronsim import CronSim, CronSimError
+
+FORMS = 'Write "in 90 minutes", "18:30", "2030-05-17 09:00", or cron such as "0 8 * * 1-5".'
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+UNIT = r"s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?"
+AMOUNT = rf"(\d{{1,6}}(?:\.\d+)?|an?\b) ?({UNIT})(?![a-z])"
+MOMENT = re.compile(
+    r"(?:(?P<day>today|tomorrow|\d{4}-\d\d-\d\d)[ t])?(?:at )?"
+    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::\d\d)?|(?= ?[ap]m)) ?(?P<half>[ap]m)?"
+)
+SHORTEST_REPEAT = timedelta(minutes=10)
+FURTHEST = timedelta(days=5 * 366)
+
+
+def parse(when: str, now: datetime) -> tuple[datetime, str]:
+    """The first time that it is due, in `now`'s zone, and its cron expression if it repeats.
+
+    Raises ValueError with a sentence for the model.
+    """
+    when, cron = " ".join(when.lower().split()), ""
+    if re.fullmatch(rf"(?:in )?(?:{AMOUNT}(?:,? (?:and )?)?)+", when):
+        due = _after(when, now)
+    elif moment := MOMENT.fullmatch(when):
+        due = _at(moment, now)
+    elif len(when.split()) == 5:
+        due, cron = _first_of(when, now), when
+    else:
+        raise ValueError(f"That time is not understood. {FORMS}")
+    if due.timestamp() <= now.timestamp():
+        raise ValueError(f"That time has passed: it is {now:%Y-%m-%d %H:%M} here.")
+    if due - now > FURTHEST:
+        raise ValueError("That is more than five years away.")
+    return due.astimezone(UTC).astimezone(now.tzinfo), cron
+
+
+def following(cron: str, after: datetime) -> datetime | None:
+    return next(CronSim(cron, after), None)
+
+
+def _after(when: str, now: datetime) -> datetime:
+    """Days keep the time on the clock across a change to or from summer time; hours are real hours."""
+    days = elapsed = timedelta()
+    for amount, unit in re.findall(AMOUNT, when):
+        seconds = (1 if amount[0] == "a" else float(amount)) * SECONDS[unit[0]]
+        length = min(timedelta(seconds=seconds), 2 * FURTHEST)
+        days, elapsed = (days + length, elapsed) if unit[0] in "dw" else (days, elapsed + length)
+    return (now + days if days else now).astimezone(UTC) + elapsed
+
+
+def _at(moment: re.Match[str], now: datetime) -> datetime:
+    hour, day = int(moment["hour"]), moment["day"]
+    if moment["half"] and hour <= 12:
+        hour = hour % 12 + (12 if moment["half"] == "pm" else 0)
+    clock = time(hour, int(moment["minute"] or 0))
+    if day and day[0].isdigit():
+        return datetime.combine(date.fromisoformat(day), clock, now.tzinfo)
+    today = datetime.combine(now.date(), clock, now.tzinfo)
+    return today + timedelta(days=day == "tomorrow" or (not day and today.timestamp() <= now.timestamp()))
+
+
+def _first_of(cron: str, now: datetime) -> datetime:
+    try:
+        times = list(islice(CronSim(cron, now), 25))
+    except CronSimError:
+        times = []
+    if not times:
+        raise ValueError(f"That time is not understood. {FORMS}")
+    if any(b.timestamp() - a.timestamp() < SHORTEST_REPEAT.seconds for a, b in pairwise(times)):
+        raise ValueError("A reminder may repeat every 10 minutes at most.")
+    return times[0]

@@ -1,0 +1,12 @@
+"""What a tool may know of the run that calls it: one chat, and one asker."""
+
+from dataclasses import dataclass
+
+from bot.access import Visitor
+from bot.store.queue import Lease
+
+
+@dataclass(frozen=True)
+class Scope:
+    visitor: Visitor
+    lease: Lease

@@ -1,0 +1,1 @@
+"""One run: a question in, entries saved, a card published."""

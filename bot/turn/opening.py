@@ -1,0 +1,190 @@
+"""The jobs that start or resume a run: a question, and a decision on an approval."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from agent import window
+from agent.transcript import Entry, Halt, Question, Reply, Result, Usage, Verdict, last_turn
+from bot.access import Right, Role, Visitor
+from bot.chat import MessageRef
+from bot.delivery import outbox
+from bot.delivery.sender import Sender
+from bot.jobs import Ask, Decide
+from bot.language import language, t
+from bot.logs import run_id
+from bot.quota import Account
+from bot.runtime import Runtime, StopSwitch
+from bot.store import chats, conversations, notes, questions
+from bot.store.conversations import Conversation, Run
+from bot.store.database import Command
+from bot.store.pacing import Urgency
+from bot.store.queue import Lease, drop
+from bot.turn import billing
+from bot.turn.running import Running
+from bot.turn.setup import agent_for
+from bot.view import card, notices
+from bot.view.post import Button, Keyboard, Post
+from bot.view.text import Text
+
+
+class Refused(Exception):
+    """The question starts no run. The asker is told why."""
+
+    def __init__(self, text: str, buttons: Keyboard = (), writes: list[Command] | None = None) -> None:
+        self.text, self.buttons, self.writes = text, buttons, writes or []
+
+
+async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | None = None) -> None:
+    """Safe to run again from any point: what is stored says how far it got."""
+    place = ask.place
+    with _switch(runtime, ask.run) as stop:
+        (((standing, conversation), memories), stopped), notice = await runtime.database.read(
+            chats.standing(place, ask.author.id)
+            & conversations.recent(place)
+            & notes.memories(place)
+            & questions.stopped(place, ask.run)
+            & questions.take_notice(ask.run)
+        )
+        visitor = Visitor(runtime, place, ask.author, standing)
+        language.set(visitor.language)
+        likely = _likely_usage(visitor, conversation, ask)
+        run = conversation.run
+        if not run or run.ask.run != ask.run:
+            try:
+                run = await _begin(visitor, lease, ask, conversation, notice, likely)
+            except Refused as refusal:
+                await _refuse(runtime, lease, ask, notice, refusal)
+                return
+        elif decision and run.waiting_for and run.pauses == decision.pause:
+            await _resume(lease, run, conversation.transcript, decision)
+        if run.done:
+            await lease.finish()
+            return
+        agent = await agent_for(visitor, lease, memories, ask.scheduled)
+        running = Running(visitor, lease, agent, run, conversation.transcript, likely, stop)
+        if stopped:
+            stop.pull()
+        if run.seconds is None and run.ending:
+            await running.halt(Halt(run.ending))
+        elif run.seconds is None and visitor.role < Role.MEMBER:
+            await running.halt(Halt("denied"))
+        await running.carry_on()
+
+
+async def decide(runtime: Runtime, lease: Lease, decision: Decide) -> None:
+    run = await runtime.database.read(conversations.latest_run(decision.place))
+    if run and run.ask.run == decision.run:
+        await answer(runtime, lease, run.ask, decision)
+    else:
+        await lease.finish()
+
+
+def close_pause(conversation: Conversation) -> list[Command]:
+    """Ends a wait for approval that the conversation is about to leave behind, and takes its buttons away."""
+    run = conversation.run
+    if not run or not run.waiting_for:
+        return []
+    place, halt = run.ask.place, Halt("superseded")
+    conversation.transcript.append(halt)
+    closed = Post(
+        Text(f"⏹ {run.waiting_for}: {card.explanation(halt)}"), replaces=run.card, only_replace=True
+    )
+    return [
+        *conversations.append(place, [halt]),
+        conversations.save_run(replace(run, waiting_for="")),
+        drop("chores", conversations.approval_lane(place)),
+        billing.release(run.hold),
+        *([outbox.post(place, closed, droppable=False)] if run.card else []),
+    ]
+
+
+@contextmanager
+def _switch(runtime: Runtime, run: str) -> Iterator[StopSwitch]:
+    """In place before the stored flag is read, so that no Stop falls between the two."""
+    run_id.set(run)
+    switch = runtime.running[run] = StopSwitch()
+    try:
+        yield switch
+    finally:
+        if runtime.running.get(run) is switch:
+            del runtime.running[run]
+
+
+def _likely_usage(visitor: Visitor, conversation: Conversation, ask: Ask) -> Usage:
+    said = [entry for entry in conversation.transcript if isinstance(entry, Question | Reply | Result)]
+    size = window.size(said) + window.tokens(ask.text)
+    return billing.likely_usage(min(size, visitor.runtime.settings.window_tokens))
+
+
+async def _begin(
+    visitor: Visitor,
+    lease: Lease,
+    ask: Ask,
+    conversation: Conversation,
+    notice: MessageRef | None,
+    likely: Usage,
+) -> Run:
+    """Check the asker's rights and quota as they stand now, and put the question in the history."""
+    place, transcript = ask.place, conversation.transcript
+    if visitor.role < Role.MEMBER:
+        raise Refused(card.explanation(Halt("denied")))
+    if not ask.scheduled and time.time() - ask.asked_at > visitor.runtime.settings.stale_seconds:
+        button = Button(t("Answer it"), f"revive:{ask.run}")
+        text = t("This came while I was away. Do you still want an answer?")
+        raise Refused(text, ((button,),), questions.hold_back(ask))
+    question = await _question(visitor, ask, conversation)
+    account = Account(visitor)
+    hold, reservation = billing.reserve(account, likely)
+    run = Run(ask, time.time(), hold, notice)
+    writes = close_pause(conversation)
+    writes += [
+        conversations.mark_turn(place, conversation.offset + len(transcript)),
+        *conversations.append(place, [question]),
+        conversations.save_run(run),
+        questions.drop_notice(ask.run),
+    ]
+    totals, *_ = await lease.commit(reservation, *writes)
+    if isinstance(totals, str):
+        raise Refused(card.quota_used_up(totals.partition(":")[0]))
+    await billing.warn_near_cap(account, dict(zip(account.caps, totals, strict=True)))
+    transcript.append(question)
+    return run
+
+
+async def _question(visitor: Visitor, ask: Ask, conversation: Conversation) -> Question:
+    if not ask.retry:
+        return Question(ask.text, "" if ask.place.private else ask.author.name, dictated=ask.scheduled)
+    if not conversation.run:
+        raise Refused(t("There is nothing to retry yet."))
+    if not await visitor.may(Right.MANAGE, conversation.run.ask.author.id):
+        raise Refused(notices.only_own())
+    return replace(last_turn(conversation.transcript).question, retry=True)
+
+
+async def _refuse(
+    runtime: Runtime, lease: Lease, ask: Ask, notice: MessageRef | None, refusal: Refused
+) -> None:
+    post = Post(Text(refusal.text), refusal.buttons, replaces=notice, reply_to=ask.message_id)
+    writes = [*refusal.writes, *questions.settled(ask), questions.drop_notice(ask.run)]
+    await Sender(runtime.bot, lease, ask.place).finish_with(post, Urgency.ANSWER, *writes)
+
+
+async def _resume(lease: Lease, run: Run, transcript: list[Entry], decision: Decide) -> None:
+    entries: list[Entry] = []
+    if decision.decision in ("approved", "denied"):
+        entries.append(Verdict(last_turn(transcript).awaiting_verdict[0].id, decision.decision == "approved"))
+    else:
+        run.ending = decision.decision
+    # The wait was a person's, so it counts neither as the run's time nor toward a notification.
+    now = time.time()
+    run.started_at, run.ask = now - (run.seconds or 0), replace(run.ask, asked_at=now)
+    run.waiting_for, run.seconds, run.delivered, run.done = "", None, 0, False
+    transcript += entries
+    await lease.commit(
+        *conversations.append(decision.place, entries),
+        conversations.save_run(run),
+        questions.add_pending(run.ask),
+        drop("chores", conversations.approval_lane(decision.place)),
+    )

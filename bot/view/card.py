@@ -1,0 +1,183 @@
+"""The card: what one message shows of a run, from its first moment to its ending."""
+
+import json
+from dataclasses import dataclass, field
+
+from agent.model import SENTENCES
+from agent.transcript import Call, Delta, Event, Halt, Progress, Reply, Restart, Step, Turn, findings
+from bot.language import t
+from bot.view.markup import render
+from bot.view.post import Button, Keyboard, clip
+from bot.view.text import Text, split
+
+STREAM_CHARS = 1400  # with the steps, this fits one message even if all of it is emoji
+STEPS_UNITS = 1000
+MAX_CALLS_SHOWN = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    private: bool
+    thinking: str = "full"  # or "actions", or "off"
+    heading: str = ""  # what stands above all else, such as a scheduled question
+    model: str = ""  # the one that was asked, so that any other is named
+
+
+@dataclass(slots=True)
+class Live:
+    """What has streamed since the last entry. Only a bounded start is kept, so a token costs a constant."""
+
+    streams: dict[str, str] = field(default_factory=dict)
+    written: int = 0
+    progress: dict[str, str] = field(default_factory=dict)
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case Delta(channel, text):
+                if len(kept := self.streams.get(channel, "")) < STREAM_CHARS:
+                    self.streams[channel] = (kept + text)[:STREAM_CHARS]
+                self.written += len(text) if channel == "text" else 0
+            case Progress(call_id, text):
+                self.progress[call_id] = text
+            case Reply() | Restart():
+                self.streams, self.written, self.progress = {}, 0, {}
+
+
+def stop_button(run: str) -> Keyboard:
+    return ((Button(t("Stop"), f"stop:{run}"),),)
+
+
+def approval_buttons(run: str, pause: int) -> Keyboard:
+    return ((Button(t("Approve"), f"approve:{run}:{pause}"), Button(t("Deny"), f"refuse:{run}:{pause}")),)
+
+
+def working(turn: Turn, live: Live, look: Look) -> Text:
+    parts = [_steps(turn, look, live)]
+    if look.private:
+        thought = live.streams.get("thought") or live.streams.get("reasoning", "")
+        if thought.strip() and look.thinking == "full":
+            parts.append(Text(f"💭 {clip(thought, 200)}"))
+        if draft := render(live.streams.get("text", "")):
+            more = t("({count} characters)", count=live.written) if live.written > STREAM_CHARS else ""
+            parts.append(("\n" if any(parts) else "") + draft + f" … {more}")
+    return split(_lines(Text(look.heading), _lines(*parts) or Text("💭 " + t("Thinking…"))))[0]
+
+
+def pages(turn: Turn, look: Look, seconds: float, apart: bool) -> list[Text]:
+    """How a run ends or pauses. The first page takes the card's place; if it is blank, the card goes."""
+    heading, steps, ending = Text(look.heading), _steps(turn, look), _ending(turn, look)
+    if turn.paused and not apart:
+        return split(_paragraphs(_lines(heading, steps), ending))
+    if steps:
+        count = len(turn.tool_steps)
+        tally = t("1 step") if count == 1 else t("{count} steps", count=count)
+        steps = Text.styled(f"{tally} · {seconds:.1f} s\n" + steps, "expandable_blockquote")
+    if apart:
+        return [*(split(steps)[:1] or [Text()]), *split(_paragraphs(heading, ending))]
+    return split(_paragraphs(heading, ending, steps))
+
+
+def explanation(halt: Halt) -> str:
+    match halt.reason:
+        case "quota":
+            return quota_used_up(halt.detail)
+        case "expired":
+            return t("Nobody approved the call in time, so it was not run. Use /retry to ask again.")
+        case "superseded":
+            return t("The conversation moved on, so the call was not run.")
+        case "failed":
+            return t("Something went wrong on my side, so I set this aside. Please try again.")
+        case "denied":
+            return t("You no longer have access to this bot.")
+    return t(SENTENCES[halt.reason], model=halt.model, detail=halt.detail)
+
+
+def quota_used_up(scope: str) -> str:
+    if scope == "user":
+        return t("Your quota for today is used up. Try again tomorrow; /usage shows it.")
+    if scope == "group":
+        return t("This group's quota for today is used up. Try again tomorrow.")
+    return t("The bot's quota for today is used up. Try again tomorrow.")
+
+
+def arguments(call: Call) -> str:
+    values = list(call.arguments.values())
+    if len(values) == 1 and isinstance(values[0], str):
+        return values[0]
+    return ", ".join(f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in call.arguments.items())
+
+
+def _ending(turn: Turn, look: Look) -> Text:
+    if turn.paused:
+        return _approval(turn.awaiting_verdict[0])
+    if turn.halt:
+        sign = "⏹" if turn.halt.reason == "stopped" else "⚠️"
+        return _paragraphs(Text(f"{sign} {explanation(turn.halt)}"), _findings(turn))
+    assert turn.answer
+    notes = []
+    if turn.wrap_up and turn.wrap_up.reason == "step_limit":
+        notes.append(t("I reached the step limit, so this may be incomplete."))
+    elif turn.wrap_up:
+        notes.append(t("The model kept repeating one call, so this may be incomplete."))
+    if turn.answer.cut_off:
+        notes.append(t("The model hit its length limit, so this is cut off."))
+    notes += _stand_ins(turn, look)
+    answer = render(turn.answer.text) or Text(t("(The answer was blank. Try /retry.)"))
+    return _paragraphs(answer, Text.styled(" ".join(notes), "italic"))
+
+
+def _stand_ins(turn: Turn, look: Look) -> list[str]:
+    others = {step.reply.model for step in turn.steps} - {look.model, ""}
+    return [t("{other} stood in for {model}.", other=other, model=look.model) for other in sorted(others)]
+
+
+def _approval(call: Call) -> Text:
+    """The whole arguments, with all that a screen would hide or reorder spelled out."""
+    shown = json.dumps(call.arguments, ensure_ascii=False, indent=1)
+    shown = "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in shown)
+    return Text("⏸ " + t("May I run {tool} with this?", tool=call.tool) + "\n") + Text.styled(shown, "pre")
+
+
+def _findings(turn: Turn) -> Text:
+    found = findings(turn) if turn.wrap_up else ""
+    return Text(found and t("What I found so far:") + "\n" + found)
+
+
+def _steps(turn: Turn, look: Look, live: Live | None = None) -> Text:
+    """The latest steps that fit; older ones fold away."""
+    if look.thinking == "off":
+        return Text()
+    steps = turn.tool_steps
+    shown: list[Text] = []
+    for step in reversed(steps):
+        text = _step(step, look, live if step is turn.steps[-1] else None)
+        if shown and sum(part.units for part in shown) + text.units > STEPS_UNITS:
+            shown.append(Text("… " + t("earlier steps: {count} (/trace)", count=len(steps) - len(shown))))
+            break
+        shown.append(text)
+    return _lines(*reversed(shown))
+
+
+def _step(step: Step, look: Look, live: Live | None) -> Text:
+    full, calls = look.thinking == "full", step.reply.calls
+    thought = clip(step.reply.text.strip() or step.reply.reasoning, 200)
+    lines = [Text(f"💭 {thought}")] if thought and full else []
+    for call in calls[:MAX_CALLS_SHOWN]:
+        result = step.results.get(call.id)
+        state = " …" if live and not result else " ✗" if result and result.failed else ""
+        lines.append(f"🔧 {clip(call.tool, 64)}  " + Text.styled(clip(arguments(call), 80), "code") + state)
+        if result and full and look.private:
+            lines.append(Text(f"   ↳ {clip(result.text, 100)}"))
+        elif not result and live and call.id in live.progress:
+            lines.append(Text(f"   ↳ {clip(live.progress[call.id], 100)}"))
+    if len(calls) > MAX_CALLS_SHOWN:
+        lines.append(Text(f"🔧 +{len(calls) - MAX_CALLS_SHOWN}"))
+    return _lines(*lines)
+
+
+def _lines(*parts: Text) -> Text:
+    return Text.join("\n", filter(None, parts))
+
+
+def _paragraphs(*parts: Text) -> Text:
+    return Text.join("\n\n", filter(None, parts))

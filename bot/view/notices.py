@@ -1,0 +1,26 @@
+"""Texts that more than one part of the bot sends."""
+
+from datetime import datetime, timedelta
+
+from agent.transcript import Halt
+from bot.language import t
+from bot.view.card import explanation
+
+LATE = timedelta(minutes=1)
+
+
+def reminder(text: str, due: datetime, now: datetime) -> str:
+    late = " " + t("(late: it was due {time})", time=moment(due)) if now - due > LATE else ""
+    return f"⏰ {text}{late}"
+
+
+def moment(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M}"
+
+
+def set_aside() -> str:
+    return "⚠️ " + explanation(Halt("failed"))
+
+
+def only_own() -> str:
+    return t("Only the person who asked, or an admin, can do that.")

@@ -1,0 +1,47 @@
+"""One thing to show in a chat."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from bot.chat import MessageRef
+from bot.view.text import Text
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    label: str
+    data: str  # at most 64 bytes. It comes back from a client, so it proves nothing.
+
+
+Keyboard: TypeAlias = tuple[tuple[Button, ...], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """Its text fits one message. With `replaces` and no text, that message is deleted."""
+
+    text: Text = Text()  # noqa: RUF009 (it is frozen)
+    buttons: Keyboard = ()
+    replaces: MessageRef | None = None
+    only_replace: bool = False  # if that message is gone, send nothing in its place
+    reply_to: int = 0
+    force_reply: bool = False
+    file: File | None = None
+
+
+def grid(buttons: Iterable[Button], width: int) -> Keyboard:
+    row = tuple(buttons)
+    return tuple(row[start : start + width] for start in range(0, len(row), width))
+
+
+def clip(text: str, limit: int) -> str:
+    """On one line."""
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1].rstrip() + "…"

@@ -1,0 +1,17 @@
+import asyncio
+import threading
+
+import pytest
+
+from bot.store.embedded import embedded_server
+
+
+@pytest.fixture(scope="session")
+def redis_url(tmp_path_factory):
+    """One real server for each test process. Tests keep apart by their bots' ids."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    server = embedded_server(tmp_path_factory.mktemp("redis"))
+    yield asyncio.run_coroutine_threadsafe(server.__aenter__(), loop).result()
+    asyncio.run_coroutine_threadsafe(server.__aexit__(None, None, None), loop).result()
+    loop.call_soon_threadsafe(loop.stop)
