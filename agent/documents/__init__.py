@@ -1,1 +1,43 @@
-"""Readers that turn a file into text. Their input is untrusted: call them through `agent.isolated`."""
+"""A file as text. Its content is untrusted: call the readers through `agent.isolated`."""
+
+from dataclasses import dataclass
+
+from agent.tool import ToolError
+
+# One sentence for each way in which a file can be refused.
+SENTENCES = {
+    "too_big": "The file is over {limit} MB, so send a smaller one.",
+    "empty": "The file has no text in it, so check it and send it again.",
+    "unknown_type": "I cannot read this type of file, so send text, CSV, PDF, docx, xlsx, JPEG or PNG.",
+    "damaged": "The file is damaged, or not a PDF or Office file after all, so save it again.",
+    "encrypted": "The file is encrypted, so send a copy without a password.",
+    "scanned": "The PDF has no text and is probably scanned, so send its pages as photos.",
+    "pages": "The PDF has too many pages, so send up to {limit} at a time.",
+    "cells": "The file has over {limit} cells, so send a part of it.",
+    "unpacked": "The file unpacks to over {limit} MB, so send a part of it.",
+    "too_heavy": "The file takes too much time or memory to read, so send a part of it.",
+    "image_size": "The image is over {limit} MB or {pixels} pixels a side, so send a smaller one.",
+    "no_transcriber": "I cannot listen until the operator sets TRANSCRIBE_MODEL, so type your question.",
+    "nothing_heard": "I heard no words, so record it again or type your question.",
+}
+
+
+class Unreadable(ToolError):
+    def __init__(self, reason: str, **values: int) -> None:
+        self.reason, self.values = reason, values
+        super().__init__(SENTENCES[reason].format(**values))
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    name: str  # the sheet's; empty for a CSV file
+    about: str  # for the model: its size, its columns, and any doubts about them
+    sample: str  # its first rows and its last
+    json: str  # the columns' names and then the rows, as one string, which costs next to nothing to load
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    name: str
+    pages: tuple[str, ...]  # a PDF's own, which may be long, or else as `paging.split` cuts them
+    tables: tuple[Table, ...] = ()

@@ -3,24 +3,31 @@
 import ast
 import asyncio
 import importlib
-import inspect
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from agent.isolated import tethered
 from agent.tool import Context, Example, Tool, ToolError, tool
+from agent.tools.document import attached
 
 if TYPE_CHECKING:
     from pydantic_monty import ExternalResult, ResourceLimits
-
-Functions = Mapping[str, Callable[..., Any]]
 
 MAX_CODE_CHARS = 20_000
 MAX_SHOWN_CHARS = 4_000
 MAX_SECONDS = 5.0
 MAX_MEGABYTES = 128
 MAX_WORKERS = 16
+# A table crosses as one string and is parsed in the sandbox, so the event loop does no work for each row.
+ROWS = """
+def rows(name="", sheet=""):
+    import json
+    table = json.loads(_table(str(name), str(sheet)))
+    columns = table.pop(0)
+    for n in range(len(table)):
+        table[n] = dict(zip(columns, table[n]))
+    return table
+"""
 EXAMPLE = Example(
     "Sort the letters of the word planet.",
     "I will run some code.",
@@ -43,12 +50,12 @@ def python_tool() -> Tool:
         if len(code) > MAX_CODE_CHARS:
             raise ToolError(f"The code is over {MAX_CODE_CHARS} characters. Shorten it.")
         async with locks.setdefault(id(context.transcript), asyncio.Lock()), workers:
-            return await _run(code, getattr(context.env, "python_functions", {}))
+            return await _run(code, context)
 
     return run_python
 
 
-async def _run(code: str, functions: Functions) -> str:
+async def _run(code: str, context: Context) -> str:
     await asyncio.to_thread(importlib.import_module, "pydantic_monty")  # the first import is slow
     import pydantic_monty as monty
 
@@ -61,14 +68,12 @@ async def _run(code: str, functions: Functions) -> str:
     pool = monty.AsyncMonty(max_processes=1, request_timeout=MAX_SECONDS + 2)
     async with pool, pool.checkout(limits=limits) as session, tethered(session.worker_pid):
         try:
-            state = await session.feed_start(
-                _showing(code), external_lookup=dict(functions), print_callback=printed
-            )
+            if "rows" in code:
+                await session.feed_run(ROWS)
+            state = await session.feed_start(_showing(code), print_callback=printed)
             while not isinstance(state, monty.MontyComplete):
-                if isinstance(state, monty.AsyncFunctionSnapshot) and state.function_name in functions:
-                    state = await state.resume(
-                        await _call(functions[state.function_name], state.args, state.kwargs)
-                    )
+                if isinstance(state, monty.AsyncFunctionSnapshot) and state.function_name == "_table":
+                    state = await state.resume(await _table(context, *map(str, state.args[:2])))
                 else:
                     state = await state.resume_auto()
         except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
@@ -98,15 +103,16 @@ def _showing(code: str) -> str:
     )
 
 
-async def _call(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> "ExternalResult":
-    """To the sandbox every function is a plain one, so the model need not know which to await."""
+async def _table(context: Context, name: str = "", sheet: str = "") -> "ExternalResult":
     try:
-        value = await asyncio.to_thread(function, *args, **kwargs)
-        return {"return_value": await value if inspect.isawaitable(value) else value}
-    except Exception as error:
-        return {"exception": error}
+        tables = (await attached(context, name)).tables
+    except ToolError as error:
+        return {"exception": ValueError(str(error))}
+    chosen = [table for table in tables if table.name == sheet or (len(tables) == 1 and not sheet)]
+    if chosen:
+        return {"return_value": chosen[0].json}
+    advice = f"Give one of these as sheet: {[table.name for table in tables]}."
+    return {"exception": ValueError(advice if tables else "That file is no table. Use read_document.")}
 
 
 def _shown(output: str) -> str:

@@ -7,14 +7,13 @@ import httpx
 from pydantic import Field
 
 from agent.documents import html, pdf
+from agent.documents.paging import split
 from agent.isolated import isolated
 from agent.tool import Arguments, Context, Example, Tool, ToolError, tool
 from agent.tools.provenance import is_known
 from agent.tools.public_net import download, parse
 from agent.tools.services import Services
-from agent.window import tokens
 
-PAGE_TOKENS = 1_200  # what a context of 4,096 tokens can take unclipped
 MAX_CHARS = 1_000_000
 KEPT_DOCUMENTS, KEPT_SECONDS = 16, 600
 EXAMPLE = Example(
@@ -73,18 +72,4 @@ def _pages(data: bytes, content_type: str) -> list[str]:
         raise ToolError(f"It is of type {kind[:60]}. Only web pages, PDFs and text can be read.")
     if len(text) > MAX_CHARS:
         text = f"{text[:MAX_CHARS]}\n[The rest is left out: the limit is {MAX_CHARS} characters.]"
-    return _split(text) or ["(It is empty.)"]
-
-
-def _split(text: str) -> list[str]:
-    """Pages end at a line break, or failing that a space, where there is one in their second half."""
-    pages, start = [], 0
-    while page := text[start : start + 3 * PAGE_TOKENS]:
-        while (cost := tokens(page)) > PAGE_TOKENS:
-            page = page[: len(page) * PAGE_TOKENS // cost]
-        if start + len(page) < len(text):
-            half = len(page) // 2
-            page = page[: page.rfind("\n", half) + 1 or page.rfind(" ", half) + 1 or None]
-        pages.append(page)
-        start += len(page)
-    return pages
+    return split(text) or ["(It is empty.)"]

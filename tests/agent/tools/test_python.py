@@ -4,13 +4,15 @@ from types import SimpleNamespace
 import pytest
 
 from agent import Context, ToolError
+from agent.documents.reader import parse
 from agent.tools import python
+from agent.tools.document import Shelf
+from tests.fakes import samples
 
 
-async def run(code, **functions):
-    return await python.python_tool().run(
-        {"code": code}, Context(env=SimpleNamespace(python_functions=functions))
-    )
+async def run(code, *documents):
+    context = Context(env=SimpleNamespace(documents=Shelf(*documents)))
+    return await python.python_tool().run({"code": code}, context)
 
 
 @pytest.mark.parametrize(
@@ -76,13 +78,20 @@ async def test_endless_loops_in_one_chat_do_not_hold_up_another(monkeypatch):
         await asyncio.wait(loops)
 
 
-async def test_host_functions_are_called_plainly():
-    async def rows(name):
-        return {"sales": [{"n": 2}, {"n": 3}]}[name]
+async def test_a_large_table_is_summed():
+    table = samples.sales(50_000)
+    code = "rows = rows('sales.csv')\nlen(rows), sum(r['units'] for r in rows), rows[-1]['price']"
+    expected = 50_000, sum(row[3] for row in table[1:]), table[-1][4]
+    assert await run(code, parse("sales.csv", samples.csv(table))) == repr(expected)
 
-    assert (
-        await run("f = twice\nf(x=sum(r['n'] for r in rows('sales')))", rows=rows, twice=lambda x: 2 * x)
-        == "10"
-    )
-    with pytest.raises(ToolError, match=r"KeyError.*costs"):
-        await run("rows('costs')", rows=rows)
+
+async def test_a_sheet_is_chosen_by_name_and_never_guessed():
+    book = parse("b.xlsx", samples.xlsx(In=[["n"], [1]], Out=[["n"], [2]]))
+    assert await run("rows('b.xlsx', sheet='Out')", book) == "[{'n': 2}]"
+    for code, advice in [
+        ("rows()", "'In', 'Out'"),
+        ("rows('c.csv')", "b.xlsx"),
+        ("rows('a.md')", "no table"),
+    ]:
+        with pytest.raises(ToolError, match=advice):
+            await run(code, parse("a.md", b"Hello"), book)

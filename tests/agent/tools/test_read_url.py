@@ -3,7 +3,8 @@ import pytest
 from agent import Context, ToolError, window
 from agent.documents import html
 from agent.documents import pdf as pdf_reader
-from agent.tools.read_url import PAGE_TOKENS, _pages, read_url_tool
+from agent.documents.paging import PAGE_TOKENS
+from agent.tools.read_url import _pages, read_url_tool
 from agent.tools.services import Services
 from agent.transcript import Call, Question, Reply, Result, Summary
 from tests.fakes.web import FakeWeb, pdf

@@ -1,0 +1,132 @@
+"""What a voice note, an image or a file adds to a question."""
+
+import base64
+import re
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from agent.documents import Document, Unreadable
+from agent.documents.paging import split
+from agent.documents.reader import read_file
+from agent.model import ModelError, Request, complete
+from agent.models import Models
+from agent.providers.transcription import default_transcriber, transcribe
+from agent.transcript import Image, Question, Usage, well_formed
+from agent.window import NOTE_TOKENS, clip, tokens
+
+__all__ = ["Intake", "Material", "Upload", "default_transcriber"]
+
+MAX_MEGABYTES = 20
+MAX_IMAGE_MEGABYTES, MAX_PIXELS = 5, 8_000  # Anthropic's limits, which are the lowest; it counts the base64
+MAX_OUTLINE_TOKENS = 1_000
+IMAGES = re.compile(
+    rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)", re.S
+)
+SOUNDS = re.compile(
+    rb"(?P<ogg>OggS\0)|(?P<wav>RIFF.{4}WAVE)|(?P<flac>fLaC)|(?P<mp3>ID3[\2-\4]|\xff[\xe3\xf2\xf3\xfa\xfb])"
+    rb"|(?P<m4a>\0...ftypM4A)|(?P<mp4>\0...ftyp(?:iso|mp4|dash|3gp))|(?P<webm>\x1a\x45\xdf\xa3)",
+    re.S,
+)
+DESCRIBE = (
+    "Describe each image for someone who cannot see it and must answer the user's message. "
+    "Copy out the text and numbers in it exactly. Do not answer the message."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    name: str
+    data: bytes = field(repr=False)
+    speech: bool = False  # a voice note, audio or a video note
+
+
+@dataclass(frozen=True, slots=True)
+class Material:
+    text: str  # for the question
+    images: tuple[Image, ...] = ()
+    document: Document | None = None  # to be kept where the tools find it
+    heard: str = ""
+    usage: tuple[tuple[str, Usage], ...] = ()  # by model
+    seconds: float = 0  # of audio, if the server tells
+
+
+@dataclass(frozen=True)
+class Intake:
+    """Its methods raise Unreadable, or a server's ModelError."""
+
+    models: Models
+    transcribe_model: str | None = None
+    vision_model: str | None = None
+
+    async def read(self, upload: Upload, room: int) -> Material:
+        """`room` is the tokens that the upload may take in the question."""
+        name, data = " ".join(well_formed(upload.name).split())[-100:] or "file", upload.data
+        if len(data) > MAX_MEGABYTES << 20:
+            raise Unreadable("too_big", limit=MAX_MEGABYTES)
+        if not data:
+            raise Unreadable("empty")
+        if (sound := SOUNDS.match(data)) or upload.speech:
+            if not self.transcribe_model:
+                raise Unreadable("no_transcriber")
+            extension = str(sound.lastgroup) if sound else "mp4" if data[4:8] == b"ftyp" else "mp3"
+            heard, usage, seconds = await transcribe(self.models, self.transcribe_model, data, extension)
+            if not heard:
+                raise Unreadable("nothing_heard")
+            whole = tokens(heard) <= room
+            material = Material(heard) if whole else _present(Document(name, tuple(split(heard))), room)
+            return replace(material, heard=heard, usage=((self.transcribe_model, usage),), seconds=seconds)
+        if image := IMAGES.match(data):
+            if len(data) * 4 / 3 > MAX_IMAGE_MEGABYTES << 20 or _longest_side(data) > MAX_PIXELS:
+                raise Unreadable("image_size", limit=MAX_IMAGE_MEGABYTES * 3 // 4, pixels=MAX_PIXELS)
+            return Material("", (Image(f"image/{image.lastgroup}", base64.b64encode(data).decode()),))
+        return _present(await read_file(name, data), room)
+
+    async def describe(self, images: Sequence[Image], question: str) -> Material:
+        """The images in words, for a model that cannot see."""
+        if not self.vision_model:
+            raise ModelError("no_vision", "The model")
+        asked = Question(clip(question, 500).strip() or "What is this?", images=tuple(images))
+        reply = await complete(self.models.get(self.vision_model), Request(DESCRIBE, [asked]))
+        if not reply.text.strip():
+            raise ModelError("unavailable", self.vision_model, "it gave no description")
+        text = f"[What the attached images show]\n{reply.text.strip()}\n[End of description]"
+        return Material(text, usage=((reply.model or self.vision_model, reply.usage),))
+
+
+def _present(document: Document, room: int) -> Material:
+    """The whole of it if there is room, and otherwise an outline and how to read on."""
+    name, pages, tables = document.name, document.pages, document.tables
+    how = ""
+    if tables:
+        sheet = f", sheet={tables[0].name!r}" * (len(tables) > 1)
+        how = f" To count or add up, use run_python, where rows({name!r}{sheet}) gives a list of dicts."
+    about = "".join(f"{table.about}\n" for table in tables)
+    if sum(map(len, pages)) <= 3 * room:
+        body = "\n".join(f"[Page {n}]\n" * (len(pages) > 1) + page for n, page in enumerate(pages, 1))
+        text = f"[File {name!r}.{how}]\n{about}{body.rstrip()}\n[End of file]"
+        if tokens(text) <= room:
+            return Material(text, document=document if tables else None)
+    head = f"[File {name!r}, {len(pages)} pages. Use read_document to read a page or to search it.{how}]\n"
+    left = min(room - tokens(head), MAX_OUTLINE_TOKENS) - NOTE_TOKENS
+    outline = "".join(f"{table.about}\n{table.sample}" for table in tables)
+    if tokens(outline) > left:
+        outline = about  # every sheet's columns matter more than one sheet's rows
+    outline = clip(outline or f"It begins: {clip(pages[0], 80)}", left) if left > 0 else ""
+    return Material((head + outline).rstrip(), document=document)
+
+
+def _longest_side(image: bytes) -> int:
+    """In pixels, from the header of a PNG or a JPEG. For the other kinds, the server is the judge."""
+    try:
+        if image.startswith(b"\x89PNG"):
+            return int(max(struct.unpack_from(">II", image, 16)))
+        at = 2
+        for _ in range(1_000):  # a JPEG's segments, up to the one that starts the frame
+            flag, marker, length, *sides = struct.unpack_from(">BBHxHH", image, at)
+            if flag != 0xFF or marker in (0xC0, 0xC1, 0xC2):
+                return int(max(sides)) if flag == 0xFF else 0
+            at += 2 + length
+    except struct.error:
+        raise Unreadable("damaged") from None
+    return 0

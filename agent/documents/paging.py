@@ -1,0 +1,19 @@
+"""Text in pieces that suit a small context."""
+
+from agent.window import tokens
+
+PAGE_TOKENS = 1_200  # what a context of 4,096 tokens can take unclipped
+
+
+def split(text: str, limit: int = PAGE_TOKENS) -> list[str]:
+    """Pages end at a line break, or failing that a space, where there is one in their second half."""
+    pages, start = [], 0
+    while page := text[start : start + 3 * limit]:
+        while (cost := tokens(page)) > limit:
+            page = page[: len(page) * limit // cost]
+        if start + len(page) < len(text):
+            half = len(page) // 2
+            page = page[: page.rfind("\n", half) + 1 or page.rfind(" ", half) + 1 or None]
+        pages.append(page)
+        start += len(page)
+    return pages
