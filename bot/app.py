@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
@@ -13,6 +13,7 @@ from telegram.request import HTTPXRequest
 
 from agent.http import Transport, http_client
 from agent.model import Model, ModelError
+from bot import metrics
 from bot.access import bot_admins
 from bot.backoff import backoff
 from bot.delivery import outbox
@@ -23,10 +24,11 @@ from bot.intake import polling
 from bot.prices import Prices
 from bot.runtime import Runtime
 from bot.settings import Settings
-from bot.store import chats
+from bot.store import chats, upkeep
 from bot.store.database import Database, open_database
 from bot.store.embedded import embedded_server
 from bot.store.questions import STOP_SIGNAL
+from bot.store.queue import Lease
 from bot.tools.memory import forget, remember
 from bot.tools.reminders import set_reminder
 from bot.turn import dispatch
@@ -37,21 +39,31 @@ log = logging.getLogger(__name__)
 # Telegram sits out short flood waits before it answers. Giving up sooner would send a message twice.
 TELEGRAM_READ_SECONDS = 30
 TOOL_SOURCES_SECONDS = 5
+REDIS_START_SECONDS = 10
+UPKEEP_SECONDS = 5
+RETENTION_SWEEP_SECONDS = 3600
 
 
 async def serve(settings: Settings) -> None:
     """Until cancelled; then the runs in hand go to other processes, or to the next start."""
     bot_id = settings.bot_id
     async with AsyncExitStack() as stack:
+        if settings.metrics_port:
+            from bot.monitor import Monitor
+            from bot.web import listening
+
+            metrics.listener.set((monitor := Monitor()).record)
+            address = settings.listen_host, settings.metrics_port
+            await stack.enter_async_context(listening(monitor.routes, *address, "METRICS_PORT"))
         models, toolbox = await stack.enter_async_context(equip(settings, [remember, forget, set_reminder]))
         database = await stack.enter_async_context(_database(settings, bot_id))
         bot = await stack.enter_async_context(_telegram(settings))
-        poll_client = await stack.enter_async_context(http_client(proxy=telegram_proxy(settings)))
         runtime = Runtime(settings, database, bot, models, toolbox, Prices(models))
-        turns = partial(dispatch.handle, runtime), partial(dispatch.apologise, runtime)
+        turns = partial(dispatch.handle, runtime), lambda lease: dispatch.apologise(runtime, lease.job)
+        updates = partial(router.handle, runtime), lambda lease: router.apologise(runtime, lease.job)
         workers = [
-            Worker(database, "poll", partial(polling.poll, bot, poll_client)),
-            Worker(database, "updates", partial(router.handle, runtime), partial(router.apologise, runtime)),
+            Worker(database, "poll", await stack.enter_async_context(_intake(runtime))),
+            Worker(database, "updates", *updates),
             Worker(database, "outbox", partial(outbox.deliver, bot)),
             Worker(database, "menus", partial(command_menus.register, runtime)),
             Worker(database, "turns", *turns),
@@ -62,6 +74,8 @@ async def serve(settings: Settings) -> None:
         async with asyncio.TaskGroup() as group:
             group.create_task(_relay_signals(runtime, workers))
             group.create_task(workers[0].run())
+            group.create_task(_keep_up(runtime))
+            group.create_task(_apply_retention(runtime))
             group.create_task(_learn_context(models.get(settings.model_names[0])))
             # Updates are stored meanwhile. A run that resumed now would miss its tools.
             await asyncio.gather(
@@ -69,6 +83,25 @@ async def serve(settings: Settings) -> None:
             )
             for worker in workers[1:]:
                 group.create_task(worker.run())
+            if settings.metrics_port:
+                monitor.database = database
+
+
+@asynccontextmanager
+async def _intake(runtime: Runtime) -> AsyncIterator[Callable[[Lease], Awaitable[None]]]:
+    """Gives the job that only one process does at a time."""
+    settings = runtime.settings
+    if not settings.webhook_url:
+        async with http_client(proxy=telegram_proxy(settings)) as client:
+            yield partial(polling.poll, runtime.bot, client)
+        return
+    from bot.intake import webhook
+    from bot.web import listening
+
+    route = webhook.route(runtime.database, settings.webhook_url, settings.webhook_key)
+    async with listening([route], settings.listen_host, settings.port, "PORT"):
+        log.info("The webhook listens on %s:%d", settings.listen_host, settings.port)
+        yield partial(webhook.keep_set, runtime.bot, settings.webhook_url, settings.webhook_key)
 
 
 @asynccontextmanager
@@ -76,7 +109,7 @@ async def _database(settings: Settings, bot_id: int) -> AsyncIterator[Database]:
     async with AsyncExitStack() as stack:
         url = settings.redis_url.get_secret_value()
         url = url or await stack.enter_async_context(embedded_server(settings.data_dir))
-        yield await stack.enter_async_context(open_database(url, bot_id))
+        yield await stack.enter_async_context(open_database(url, bot_id, patience=REDIS_START_SECONDS))
 
 
 def telegram_proxy(settings: Settings) -> str | None:
@@ -113,10 +146,27 @@ async def _telegram(settings: Settings) -> AsyncIterator[Bot]:
 
 async def _announce(runtime: Runtime) -> None:
     log.info("Running as @%s on %s", runtime.bot.username, runtime.settings.model_names[0])
+    for risk in await upkeep.risks(runtime.database):
+        log.warning("%s", risk)
     if not await bot_admins(runtime):
         code = await runtime.database.read(chats.admin_code(secrets.token_urlsafe(18)))
         link = f"https://t.me/{runtime.bot.username}?start={code}"
         print(f"This bot has no admin yet. Whoever opens this link first becomes one: {link}", flush=True)
+
+
+async def _keep_up(runtime: Runtime) -> None:
+    purged = None
+    while True:
+        await asyncio.sleep(UPKEEP_SECONDS)
+        await runtime.database.run(polling.ensure())
+        if not runtime.settings.redis_url:  # anyone else's server is theirs to look after
+            purged = await upkeep.purge_erased(runtime.database, purged)
+
+
+async def _apply_retention(runtime: Runtime) -> None:
+    while days := runtime.settings.retention_days:
+        await upkeep.expire_conversations(runtime.database, days)
+        await asyncio.sleep(RETENTION_SWEEP_SECONDS)
 
 
 async def _learn_context(model: Model) -> None:

@@ -1,8 +1,11 @@
 """Log lines: each names its run, and none holds a secret."""
 
+import json
 import logging
+import re
 from collections.abc import Iterable
 from contextvars import ContextVar
+from datetime import UTC, datetime
 
 from agent.tools.scrubber import Scrubber
 
@@ -11,21 +14,33 @@ run_id: ContextVar[str] = ContextVar("run_id", default="")
 
 class _Formatter(logging.Formatter):
     scrubber = Scrubber(())
+    as_json = False
 
     def format(self, record: logging.LogRecord) -> str:
-        record.run = f" run={run_id.get()}" if run_id.get() else ""
-        return self.scrubber.text(super().format(record))
+        # Pydantic's errors quote what they could not read, which may be someone's message.
+        text = re.sub(
+            r"input_value=.*, input_type=", "input_type=", self.scrubber.text(super().format(record))
+        )
+        time, run = (
+            datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            run_id.get(),
+        )
+        if self.as_json:
+            fields = {"time": time, "level": record.levelname, "logger": record.name, "run": run or None}
+            return json.dumps(fields | {"message": text})
+        return f"{time} {record.levelname} {record.name}{run and f' run={run}'}: {text}"
 
 
-_FORMATTER = _Formatter("%(asctime)s %(levelname)s %(name)s%(run)s: %(message)s")
+_FORMATTER = _Formatter()
 
 
 def hide(secrets: Iterable[str]) -> None:
     _FORMATTER.scrubber = Scrubber(secrets)
 
 
-def configure(level: str, prompts: bool = False) -> None:
+def configure(level: str, prompts: bool = False, as_json: bool = False) -> None:
     """`level` is for our own loggers. Libraries keep to warnings: below that they log URLs and messages."""
+    _FORMATTER.as_json = as_json
     handler = logging.StreamHandler()
     handler.setFormatter(_FORMATTER)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

@@ -1,11 +1,12 @@
 """The only reader of the environment and of `.env`."""
 
+import hmac
 import os
 import re
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 from zoneinfo import ZoneInfo
 
 from dotenv import dotenv_values
@@ -46,6 +47,7 @@ Address = Annotated[str, AfterValidator(_web_address)]
 Count = Annotated[int, Field(ge=0)]
 Dollars = Annotated[float, Field(ge=0, le=1e9)]
 Seconds = Annotated[float, Field(gt=0)]
+Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class Settings(BaseSettings):
@@ -151,9 +153,23 @@ class Settings(BaseSettings):
     """The default for chats, and where the quotas' day begins; otherwise the machine's."""
 
     redis_url: SecretStr = SecretStr("")
-    """A server of your own; otherwise the bot starts one."""
+    """A server, Sentinel or Cluster of your own; otherwise the bot starts a server."""
     data_dir: Path = Path("data")
     """Where the bot's own server keeps its data."""
+    retention_days: Annotated[float, Field(gt=0, le=1e5)] | None = None
+    """Delete a conversation after this many days without a question; otherwise it is kept."""
+    webhook_url: Address = ""
+    """The public address that Telegram sends updates to; otherwise the bot polls."""
+    webhook_secret: SecretStr = SecretStr("")
+    """What Telegram must present with each update; otherwise it is derived from the token."""
+    port: Port = 8080
+    """The port that serves the path of `WEBHOOK_URL`."""
+    metrics_port: Port | None = None
+    """A port for `/healthz`, `/readyz` and `/metrics`."""
+    listen_host: str = "127.0.0.1"
+    """The address that those two ports listen on. The Docker image sets `0.0.0.0`."""
+    log_format: Annotated[Literal["text", "json"], BeforeValidator(str.lower)] = "text"
+    """`text`, or `json` for one object a line."""
     log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = "INFO"
     """`DEBUG`, `INFO`, `WARNING` or `ERROR`."""
     log_prompts: bool = False
@@ -173,6 +189,19 @@ class Settings(BaseSettings):
         if proxy and not re.match(r"(https?|socks5h?)://.", proxy.get_secret_value()):
             raise ValueError("write it as http://host:port or socks5://host:port")
         return proxy
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _webhook_secret(cls, secret: SecretStr) -> SecretStr:
+        if not re.fullmatch(r"[A-Za-z0-9_-]{0,256}", text := secret.get_secret_value().strip()):
+            raise ValueError("Telegram takes up to 256 of A-Z, a-z, 0-9, _ and -")
+        return SecretStr(text)
+
+    @property
+    def webhook_key(self) -> str:
+        """The same in every process, with nothing to store."""
+        token = self.telegram_bot_token.get_secret_value().encode()
+        return self.webhook_secret.get_secret_value() or hmac.new(token, b"webhook", "sha256").hexdigest()
 
     @property
     def bot_id(self) -> int:
@@ -203,7 +232,10 @@ class Settings(BaseSettings):
         values = [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
         addresses = [*values, self.openai_base_url, self.searxng_url, self.telegram_api_url]
         found = [value for value in values if "://" not in value]
+        found += [unquote(urlsplit(address).password or "") for address in addresses]
         found += [urlsplit(address).password or "" for address in addresses]
+        options = parse_qs(urlsplit(self.redis_url.get_secret_value()).query)
+        found += [self.webhook_key, *options.get("password", []), *options.get("sentinel_password", [])]
         found += [self.variables.get(f"{vendor.upper()}_API_KEY", "") for vendor in VENDORS]
         found += [server.api_key or "" for server in self.servers.values()]
         found.append(self.telegram_bot_token.get_secret_value().partition(":")[2])

@@ -2,15 +2,18 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from bot.store.database import Command, Database, LeaseLost
-from bot.store.queue import LEASE_SECONDS, Lease, Queue, claim
+from bot import metrics
+from bot.store.database import Command, Database, LeaseLost, Unavailable
+from bot.store.queue import LEASE_SECONDS, Lease, Queue, claim, renew
 
 log = logging.getLogger(__name__)
 
 MAX_FAILURES = 3
+MAX_TAKEOVERS = 10  # the job may be what kills its workers, but is more often a bystander
 CLAIM_AT_ONCE = 32  # few enough that other processes get their share of a burst
 RECHECK_SECONDS = 2.0  # in case a signal was lost
 HANDOVER_SECONDS = 4.0
@@ -24,82 +27,110 @@ class NotNow(Exception):
 
 
 class Worker:
-    """`handle` must finish its lease. `apologise` gives the writes that tell of a job set aside."""
+    """`handle` must finish its lease. `apologise` tells of a job set aside, or gives writes that do."""
 
     def __init__(
         self,
         database: Database,
         queue: Queue,
         handle: Callable[[Lease], Awaitable[None]],
-        apologise: Callable[[str], Awaitable[list[Command]]] | None = None,
+        apologise: Callable[[Lease], Awaitable[list[Command]]] | None = None,
         limit: int = 2000,
     ) -> None:
         self.queue = queue
         self.wake = asyncio.Event()
         self._database, self._handle, self._apologise, self._limit = database, handle, apologise, limit
         self._running: dict[Lease, asyncio.Task[None]] = {}
+        self._claiming: asyncio.Task[float | None] | None = None
 
     async def run(self) -> None:
         """Until cancelled; then what is running is handed over to other processes."""
+        self._renewed_at = time.time()
         try:
             async with asyncio.TaskGroup() as group:
-                group.create_task(self._renew())
-                await self._claim()
+                group.create_task(self._keep_leases(group))
+                await self._keep_claiming()
         finally:
+            if self._claiming:  # or its leases would have to run out
+                await asyncio.wait([self._claiming], timeout=HANDOVER_SECONDS / 4)
+                self._claiming.cancel()
             await asyncio.gather(*(self._hand_over(*running) for running in self._running.items()))
 
-    async def _claim(self) -> None:
+    async def _keep_claiming(self) -> None:
         while True:
             self.wake.clear()
-            wait = None
-            if free := min(self._limit - len(self._running), CLAIM_AT_ONCE):
-                leases, wait = await claim(self._database, self.queue, free)
-                for lease in leases:
-                    self._running[lease] = asyncio.create_task(self._work(lease))
+            self._claiming = asyncio.create_task(self._claim())
+            wait = await asyncio.shield(self._claiming)
+            if wait is None:
+                # Leases ran out through no fault of their holders, who get a moment to renew them.
+                await self._database.run()
+                await asyncio.sleep(LEASE_SECONDS / 4)
+                continue
             with suppress(TimeoutError):
-                async with asyncio.timeout(RECHECK_SECONDS if wait is None else min(wait, RECHECK_SECONDS)):
+                async with asyncio.timeout(wait):
                     await self.wake.wait()
 
-    async def _renew(self) -> None:
+    async def _claim(self) -> float | None:
+        """The seconds until the next claim; None if Redis is out, or if this process was frozen."""
+        if self._running and time.time() - self._renewed_at > LEASE_SECONDS * 3 / 4:
+            return None
+        free = min(self._limit - len(self._running), CLAIM_AT_ONCE)
+        try:
+            leases, wait = await claim(self._database, self.queue, free) if free else ([], None)
+        except Unavailable:
+            return None
+        for lease in leases:
+            self._running[lease] = asyncio.create_task(self._work(lease))
+        return RECHECK_SECONDS if wait is None else min(wait, RECHECK_SECONDS)
+
+    async def _keep_leases(self, group: asyncio.TaskGroup) -> None:
         while True:
             await asyncio.sleep(LEASE_SECONDS / 4)
-            if running := list(self._running.items()):
-                held = await self._database.run(*(lease.renewal() for lease, _ in running))
-                for (lease, task), still_held in zip(running, held, strict=True):
-                    if not still_held and not lease.ended:
-                        log.warning("Another worker took over %s %s", self.queue, lease.lane)
-                        task.cancel()
+            for lease in await renew(self._database, list(self._running)) if self._running else []:
+                lease.renewed_at = 0
+                group.create_task(self._abandon(lease))
+            self._renewed_at = time.time()
+
+    async def _abandon(self, lease: Lease) -> None:
+        log.warning("Another worker took over %s %s", self.queue, lease.lane)
+        async with lease.sending:  # the sender must see its call to the end, to mend what that spoils
+            if task := self._running.get(lease):
+                task.cancel()
 
     async def _work(self, lease: Lease) -> None:
+        hopeless = lease.failures >= MAX_FAILURES or (self._apologise and lease.takeovers >= MAX_TAKEOVERS)
         try:
             with suppress(LeaseLost):
                 try:
-                    await self._handle(lease)
+                    await (self._set_aside(lease) if hopeless else self._handle(lease))
                 except NotNow as pause:
                     await lease.release(pause.seconds)
                 except Exception:
                     log.exception("A job of %s %s failed", self.queue, lease.lane)
-                    await self._failed(lease)
+                    await lease.release((0.25, 1, 0)[min(lease.failures, 2)], failed=True)
         finally:
             if len(self._running) == self._limit:
                 self.wake.set()
             del self._running[lease]
 
-    async def _failed(self, lease: Lease) -> None:
-        if lease.failures + 1 < MAX_FAILURES:
-            await lease.release(0.25 * 4**lease.failures, failed=True)
-            return
+    async def _set_aside(self, lease: Lease) -> None:
+        log.error("A job of %s %s keeps failing, so it is set aside", self.queue, lease.lane)
+        metrics.record("jobs_set_aside", 1, self.queue)
         apology: list[Command] = []
         with suppress(Exception):  # the job may be failing because it cannot be read
-            apology = await self._apologise(lease.job) if self._apologise else []
+            apology = (
+                await self._apologise(lease) if self._apologise and lease.failures <= MAX_FAILURES else []
+            )
         await lease.set_aside(*apology)
 
     async def _hand_over(self, lease: Lease, task: asyncio.Task[None]) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(HANDOVER_SECONDS):
-                await lease.sending.acquire()
-        task.cancel()
+        """If a call to Telegram hangs, the lease is left to run out, so that the call lands first."""
         with suppress(TimeoutError, LeaseLost):
+            try:
+                async with asyncio.timeout(HANDOVER_SECONDS):
+                    await lease.sending.acquire()
+            finally:
+                task.cancel()
             async with asyncio.timeout(HANDOVER_SECONDS / 2):
                 await asyncio.wait([task])
                 await lease.release()

@@ -2,13 +2,17 @@
 
 import argparse
 import asyncio
+import os
 import signal
 import sys
+import threading
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
 from bot.errors import SetupError
+
+EXIT_SECONDS = 9  # Docker kills after ten
 
 
 def parser() -> argparse.ArgumentParser:
@@ -18,6 +22,13 @@ def parser() -> argparse.ArgumentParser:
     commands.add_parser("chat", help="talk to the same agent in this terminal")
     ask = commands.add_parser("ask", help="print one answer, with the steps on standard error")
     ask.add_argument("question", nargs="+")
+    backup = commands.add_parser(
+        "backup", help="save all stored data to a new file, or to - for standard output"
+    )
+    backup.add_argument("file")
+    restore = commands.add_parser("restore", help="load a backup, from - for standard input")
+    restore.add_argument("file")
+    restore.add_argument("--replace", action="store_true", help="delete the bot's present data first")
     return top
 
 
@@ -29,13 +40,18 @@ def main() -> None:
     try:
         settings = load_settings()
         in_terminal = arguments.command in ("chat", "ask")
-        logs.configure("WARNING" if in_terminal else settings.log_level, settings.log_prompts)
+        level = settings.log_level if arguments.command in (None, "run") else "WARNING"
+        logs.configure(level, settings.log_prompts, settings.log_format == "json")
         logs.hide(settings.secrets)
         if in_terminal:
             from bot.cli import terminal
 
             question = " ".join(arguments.question) if arguments.command == "ask" else None
             sys.exit(terminal.converse(settings, question))
+        if arguments.command in ("backup", "restore"):
+            from bot.cli.backup import transfer
+
+            sys.exit(asyncio.run(transfer(settings, arguments)))
         from bot.app import serve
 
         asyncio.run(_until_signalled(serve(settings)))
@@ -47,8 +63,16 @@ def main() -> None:
 
 async def _until_signalled(work: Coroutine[Any, Any, None]) -> None:
     task = asyncio.create_task(work)
+
+    def stop() -> None:
+        if not task.cancelling():  # a second signal must not cut the hand-over short
+            task.cancel()
+            deadline = threading.Timer(EXIT_SECONDS, os._exit, [1])  # for a tool that will not end
+            deadline.daemon = True
+            deadline.start()
+
     for number in (signal.SIGTERM, signal.SIGINT):
         with suppress(NotImplementedError):  # Windows
-            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+            asyncio.get_running_loop().add_signal_handler(number, stop)
     with suppress(asyncio.CancelledError):
         await task

@@ -1,15 +1,14 @@
 """Messages from those who must not wait for a flood limit, such as handlers. Each is a job."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 
-from pydantic import TypeAdapter
 from telegram import Bot
 
 from bot.chat import MessageRef, Place
 from bot.delivery.calls import Gone
+from bot.delivery.letter import LETTER, Letter
 from bot.delivery.sender import Sender
-from bot.store import questions
+from bot.store import conversations, questions
 from bot.store.database import Command
 from bot.store.pacing import Urgency
 from bot.store.queue import DAY, Lease, push
@@ -19,18 +18,8 @@ from bot.view.text import Text, split
 MAX_WAITING = 30  # a chat that sends commands faster than it may be answered gets no more replies than this
 
 
-@dataclass(frozen=True, slots=True)
-class Letter:
-    place: Place
-    post: Post
-    notice_for: str = ""  # the waiting run whose card this becomes
-
-
-_LETTER = TypeAdapter(Letter)
-
-
 def _push(lane: str, letter: Letter, cap: int, once: str = "", every: int = DAY) -> Command:
-    return push("outbox", lane, _LETTER.dump_json(letter).decode(), cap=cap, once=once, every=every)
+    return push("outbox", lane, letter.dump(), cap=cap, once=once, every=every)
 
 
 def post(place: Place, post: Post, *, droppable: bool = True, once: str = "", every: int = DAY) -> Command:
@@ -55,8 +44,11 @@ def notice(place: Place, run: str, post: Post) -> list[Command]:
 
 
 async def deliver(bot: Bot, lease: Lease) -> None:
-    letter = _LETTER.validate_json(lease.job)
+    letter = LETTER.validate_json(lease.job)
     sender = Sender(bot, lease, letter.place)
+    if letter.mend and letter.post.replaces:
+        await _mend(sender, letter.post.replaces)
+        return
     if not letter.notice_for:
         await sender.finish_with(letter.post, Urgency.NOTICE)
         return
@@ -70,3 +62,13 @@ async def deliver(bot: Bot, lease: Lease) -> None:
             await sender.send(lambda: letter.post, Urgency.NOTICE, record)
             return
     await lease.finish()
+
+
+async def _mend(sender: Sender, message: MessageRef) -> None:
+    """A run keeps each page before it shows it, so if the page is the same afterwards, it is the newest."""
+    database, query, shown = sender.lease.database, conversations.shown(sender.place, message), None
+    with suppress(Gone):
+        while (kept := await database.read(query)) and kept != shown:
+            post, shown = LETTER.validate_json(kept).post, kept
+            await sender.send(lambda: post, Urgency.ANSWER, lambda _: sender.lease.commit())  # noqa: B023
+    await sender.lease.finish()

@@ -9,13 +9,15 @@ from typing import Any
 from telegram import Bot
 from telegram.error import BadRequest, ChatMigrated
 
+from bot import metrics
 from bot.backoff import backoff
 from bot.chat import MessageRef, Place
 from bot.delivery.calls import Flooded, Gone, Missing, show
-from bot.store import pacing
+from bot.delivery.letter import Letter
+from bot.store import conversations, pacing
 from bot.store.database import Command
 from bot.store.pacing import Urgency
-from bot.store.queue import Lease
+from bot.store.queue import Lease, push
 from bot.view.post import Post
 from bot.view.text import Text
 from bot.worker import NotNow
@@ -48,16 +50,20 @@ class Sender:
                     await record(None)
                     return
                 post = replace(post, replaces=None)
-            if not self.lease.fresh:
-                continue
+            if post.replaces and self.lease.contested and urgency is Urgency.ANSWER:
+                kept = Letter(self.place, replace(post, only_replace=True)).dump()
+                await self.lease.commit(conversations.keep_shown(self.place, post.replaces, kept))
             try:
                 async with self.lease.sending:
-                    await record(await show(self.bot, self.place, post))
-                return
+                    if self.lease.fresh:
+                        await self._show(post, record)
+                        return
             except Flooded as flood:
+                metrics.record("telegram_errors", 1, "429")
                 log.warning("Telegram holds chat %s for %s s", self.place.address, flood.seconds)
                 await self.lease.commit(pacing.hold(self.place.address, flood.seconds))
             except NotNow:
+                metrics.record("telegram_errors", 1, "outage")
                 await asyncio.sleep(next(delays))
             except Missing:
                 may_edit = False
@@ -75,6 +81,17 @@ class Sender:
             await self.send(lambda: post, urgency, lambda _: self.lease.finish(*writes))
         except Gone:
             await self.lease.finish(*writes)
+
+    async def _show(self, post: Post, record: Record) -> None:
+        """No lease stops an edit that is on its way. One that lands after another worker's is mended."""
+        try:
+            await record(await show(self.bot, self.place, post))
+        finally:
+            if post.replaces and not self.lease.fresh:
+                kept = await self.lease.database.read(conversations.shown(self.place, post.replaces))
+                if kept:
+                    letter = Letter(self.place, Post(replaces=post.replaces), mend=True)
+                    await self.lease.database.run(push("outbox", str(self.place.address), letter.dump()))
 
     async def _take_slot(self, urgency: Urgency) -> None:
         """Through the lease, so a worker that has lost its job shows nothing more."""

@@ -20,6 +20,7 @@ GRACE_SECONDS = 10.0
 
 
 def ensure() -> Command:
+    """Safe to repeat. It brings the job back if that was set aside, or if Redis lost its data."""
     return push("poll", "telegram", "", cap=1)
 
 
@@ -33,6 +34,8 @@ async def poll(bot: Bot, client: httpx.AsyncClient, lease: Lease) -> None:
                 reply = (await client.post(f"{bot.base_url}/getUpdates", json=request, timeout=None)).json()
         except (httpx.HTTPError, TimeoutError, ValueError) as error:
             reply = {"description": "no reply in time" if isinstance(error, TimeoutError) else repr(error)}
+        if not isinstance(reply, dict):
+            reply = {"description": "the reply is not from a Bot API server"}
         if reply.get("ok"):
             delays = backoff(0.25)
             # An offset is not kept past its use: after a quiet week, ids start again at random.
@@ -41,6 +44,7 @@ async def poll(bot: Bot, client: httpx.AsyncClient, lease: Lease) -> None:
                 await lease.commit(*map(updates.store, batch))
                 request["offset"] = batch[-1]["update_id"] + 1
             continue
+        await lease.commit()  # after a takeover, the other poller is one of ours
         cause = reply.get("description", "")
         if reply.get("error_code") != 409:
             log.warning("Polling failed and will be tried again: %s", cause)

@@ -1,5 +1,6 @@
 """A conversation's history, its summary, and the record of its latest run."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -9,10 +10,11 @@ from agent.transcript import Entry, Summary, dumps, loads
 from bot.chat import MessageRef, Place
 from bot.jobs import Ask
 from bot.store.database import Command, Query
-from bot.store.queue import aside_key, drop
+from bot.store.queue import DAY, aside_key, drop
 
 # Older entries reach the model through the summary, so a long history costs a turn nothing.
 MAX_LOADED = 400
+ERASURES = "erasures"
 
 
 @dataclass(slots=True)
@@ -94,7 +96,7 @@ def append(place: Place, entries: Sequence[Entry]) -> list[Command]:
 
 
 def mark_turn(place: Place, index: int) -> Command:
-    return ("HSET", _keys(place)[0], "turn", index)
+    return ("HSET", _keys(place)[0], "turn", index, "active", int(time.time()))
 
 
 def save_run(run: Run) -> Command:
@@ -122,6 +124,22 @@ def start_afresh(place: Place, length: int) -> list[Command]:
     ]
 
 
+def keep_shown(place: Place, message: MessageRef, letter: str) -> Command:
+    return ("keep_shown", place.key, f"{message.address} {message.id}", letter, DAY)
+
+
+def shown(place: Place, message: MessageRef) -> Query[str | None]:
+    return Query([("HGET", f"shown:{place.key}", f"{message.address} {message.id}")], lambda found: found)
+
+
 def erase(place: Place) -> list[Command]:
-    aside = [aside_key("turns", place.key), aside_key("updates", str(place.address))]
-    return [*(("DEL", key) for key in (*_keys(place), *aside)), drop("chores", summary_lane(place))]
+    aside = [
+        aside_key("turns", place.key),
+        *(aside_key(q, str(place.address)) for q in ("updates", "outbox")),
+    ]
+    keys = (*_keys(place), f"shown:{place.key}", *aside)
+    return [*(("DEL", key) for key in keys), drop("chores", summary_lane(place)), ("INCR", ERASURES)]
+
+
+def erase_if_idle(place: Place, since: int) -> list[Command]:
+    return [("if_idle", place.key, since), *erase(place)]

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from bot.jobs import Job, dump_job
-from bot.store.database import Command, Database, LeaseLost
+from bot.store.database import Command, Database, LeaseLost, Query
 
 Queue: TypeAlias = Literal["poll", "updates", "turns", "outbox", "chores", "menus"]
 
-LEASE_SECONDS = 8
+LEASE_SECONDS = 8.0
 REMEMBERED_UPDATES = 10_000
 DAY = 86_400
 
@@ -53,7 +53,9 @@ class Lease:
     token: str
     job: str
     failures: int
-    renewed_at: float
+    takeovers: int  # how often a worker's lease on this job ran out
+    contested: bool  # a worker that lost this lane lately may still have an edit on its way
+    renewed_at: float  # by the wall clock, which runs on while a machine is suspended
     ended: bool = False
     # Held from a send until it is recorded. To cancel the work without repeating a message, take it first.
     sending: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -63,10 +65,11 @@ class Lease:
     @property
     def fresh(self) -> bool:
         """False if this process may have been frozen for long enough to lose the lease."""
-        return time.monotonic() - self.renewed_at < LEASE_SECONDS / 2
+        return abs(time.time() - self.renewed_at) < LEASE_SECONDS / 2
 
-    def renewal(self) -> Command:
-        return ("renew", self.queue, self.lane, self.token, LEASE_SECONDS * 1000)
+    @property
+    def fence(self) -> Command:
+        return (self.queue, self.lane, self.token, int(LEASE_SECONDS * 1000))
 
     async def commit(self, *commands: Command) -> list[Any]:
         """Apply the commands together and once, even if the caller is cancelled. Raises LeaseLost."""
@@ -95,19 +98,28 @@ class Lease:
 
     async def _commit(self, commands: tuple[Command, ...]) -> list[Any] | None:
         async with self._in_order:
-            self._batches += 1
-            started = time.monotonic()
+            started = time.time()
             try:
-                replies = await self.database.run(*commands, fence=(*self.renewal()[1:], self._batches))
+                replies = await self.database.run(*commands, fence=(*self.fence, self._batches + 1))
             except LeaseLost:
+                self.renewed_at = 0
                 return None
-            self.renewed_at = started
+            self._batches, self.renewed_at = self._batches + 1, started
             return replies
 
 
 async def claim(database: Database, queue: Queue, limit: int) -> tuple[list[Lease], float | None]:
-    """Leases on the lanes that are due, and the seconds until the next is."""
-    token, started = secrets.token_hex(8), time.monotonic()
-    ((claimed, wait),) = await database.run(("claim", queue, token, LEASE_SECONDS * 1000, limit))
-    leases = [Lease(database, queue, lane, token, job, int(failed), started) for lane, job, failed in claimed]
+    """Leases on the lanes that are due, and the seconds until the next is. Raises Unavailable."""
+    token, started = secrets.token_hex(8), time.time()
+    ((claimed, wait),) = await database.attempt(("claim", queue, token, int(LEASE_SECONDS * 1000), limit))
+    leases = [
+        Lease(database, queue, lane, token, job, failures, takeovers, bool(contested), started)
+        for lane, job, failures, takeovers, contested in claimed
+    ]
     return leases, None if wait is None else wait / 1000
+
+
+async def renew(database: Database, leases: list[Lease]) -> list[Lease]:
+    """Gives those that are lost. It goes as a read, since a slow replica must not make leases run out."""
+    held = await database.read(Query([("renew", *lease.fence) for lease in leases], lambda *found: found))
+    return [lease for lease, is_held in zip(leases, held, strict=True) if not is_held and not lease.ended]

@@ -7,6 +7,9 @@ if lease then
   local last = call('HMGET', lease, 'batch', 'results')
   -- The reply to this batch was lost, and the client asks again.
   if last[1] == batch then return cjson.decode(last[2]) end
+  -- After a gap, the server has lost writes that the worker counts on. An earlier batch is a late copy.
+  if batch - last[1] > 1 then call('HSET', lease, 'token', '') end
+  if batch - last[1] ~= 1 then return redis.error_reply('LEASELOST') end
 end
 
 local results, at = {}, 6

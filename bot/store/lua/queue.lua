@@ -25,16 +25,38 @@ function ops.push_update(queue, lane, job, update_id, remembered)
   return ops.push(queue, lane, job, 0, 0, '')
 end
 
+local function first_due(queue)
+  return call('ZRANGE', queue .. ':due', 0, 0, 'WITHSCORES')[2]
+end
+
 function ops.claim(queue, token, lease_ms, limit)
   local claimed = {}
-  for i, lane in ipairs(call('ZRANGEBYSCORE', queue .. ':due', '-inf', now, 'LIMIT', 0, limit)) do
-    local lease = lease_key(queue, lane)
-    call('HSET', lease, 'token', token, 'batch', 0)
-    call('ZADD', queue .. ':due', now + lease_ms, lane)
-    claimed[i] = {lane, call('LINDEX', lane_key(queue, lane), 0), call('HGET', lease, 'failures') or 0}
+  for _, lane in ipairs(call('ZRANGEBYSCORE', queue .. ':due', '-inf', now, 'LIMIT', 0, limit)) do
+    local lease, job = lease_key(queue, lane), call('LINDEX', lane_key(queue, lane), 0)
+    if job then
+      local takeovers = call('HINCRBY', lease, 'takeovers', call('HEXISTS', lease, 'token'))
+      call('HSET', lease, 'token', token, 'batch', 0)
+      call('ZADD', queue .. ':due', now + lease_ms, lane)
+      local contested = queue == 'turns' and takeovers + call('EXISTS', 'shown:' .. lane) or 0
+      claimed[#claimed + 1] = {lane, job, call('HINCRBY', lease, 'failures', 0), takeovers, contested}
+    else
+      ops.drop(queue, lane) -- its jobs were evicted
+    end
   end
-  local first = call('ZRANGE', queue .. ':due', 0, 0, 'WITHSCORES')[2]
+  local first = first_due(queue)
   return {claimed, first and math.max(0, first - now) or false}
+end
+
+function ops.backlog(queue)
+  return {call('ZCARD', queue .. ':due'), math.max(0, now - (first_due(queue) or now))}
+end
+
+-- Keeps what a message should show, if this job or an earlier one that edited it was taken over.
+function ops.keep_shown(lane, message, letter, seconds)
+  local key, taken_over = 'shown:' .. lane, call('HGET', lease_key('turns', lane), 'takeovers') ~= '0'
+  if not taken_over and call('HEXISTS', key, message) == 0 then return end
+  call('HSET', key, message, letter)
+  call('EXPIRE', key, seconds)
 end
 
 function ops.renew(queue, lane, token, lease_ms)

@@ -1,0 +1,79 @@
+"""`thinkaloud backup` and `thinkaloud restore`. The path "-" is standard output or input."""
+
+import argparse
+import asyncio
+import os
+import sys
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from bot.errors import SetupError
+from bot.settings import Settings
+from bot.store import snapshot
+from bot.store.database import FORMAT, Database, Unavailable, check_format, open_database
+from bot.store.embedded import embedded_server, running_server
+
+REPLY_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Header:
+    format: int
+    bot: int
+
+
+@dataclass(frozen=True)
+class Backup(Header):
+    keys: list[snapshot.Key]
+
+
+async def transfer(settings: Settings, arguments: argparse.Namespace) -> None:
+    try:
+        if arguments.command == "backup":
+            await _backup(settings, arguments.file)
+        else:
+            await _restore(settings, arguments.file, arguments.replace)
+    except OSError as error:
+        raise SetupError(f"{arguments.file}: {error.strerror}.") from None
+    except Unavailable as error:
+        raise SetupError(f"Redis cannot be used ({error}).") from None
+
+
+async def _backup(settings: Settings, path: str) -> None:
+    async with _database(settings) as database:
+        if not (keys := await snapshot.take(database)):
+            raise SetupError("This bot has no data there. Check REDIS_URL and DATA_DIR.")
+    data = TypeAdapter(Backup).dump_json(Backup(FORMAT, settings.bot_id, keys), indent=1) + b"\n"
+    private = partial(os.open, mode=0o600)
+    with sys.stdout.buffer if path == "-" else open(path, "xb", opener=private) as file:  # noqa: ASYNC230
+        file.write(data)
+    print(f"Saved {len(keys)} keys.", file=sys.stderr)
+
+
+async def _restore(settings: Settings, path: str, replace: bool) -> None:
+    data = await asyncio.to_thread(sys.stdin.buffer.read if path == "-" else Path(path).read_bytes)
+    try:
+        check_format(TypeAdapter(Header).validate_json(data).format)
+        saved = TypeAdapter(Backup).validate_json(data)
+    except ValidationError as error:
+        raise SetupError(f"{path} is not a whole backup ({error.errors()[0]['msg']}).") from None
+    if saved.bot != settings.bot_id:
+        raise SetupError(f"That backup is of bot {saved.bot}, and TELEGRAM_BOT_TOKEN is of another.")
+    async with _database(settings) as database:
+        if not await snapshot.restore(database, saved.keys, replace):
+            raise SetupError("This bot has data there already. Add --replace to delete it first.")
+    print(f"Restored {len(saved.keys)} keys.", file=sys.stderr)
+
+
+@asynccontextmanager
+async def _database(settings: Settings) -> AsyncIterator[Database]:
+    bot_id = settings.bot_id
+    async with AsyncExitStack() as stack:
+        url = settings.redis_url.get_secret_value() or await running_server(settings.data_dir)
+        url = url or await stack.enter_async_context(embedded_server(settings.data_dir))
+        yield await stack.enter_async_context(open_database(url, bot_id, timeout=REPLY_SECONDS))

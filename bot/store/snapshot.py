@@ -1,0 +1,44 @@
+"""All of a bot's keys at one instant, as plain values, so that any server can take them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.store.database import Command, Database
+
+WRITERS = {"string": "SET", "list": "RPUSH", "set": "SADD", "hash": "HSET", "zset": "ZADD"}
+WORDS_AT_ONCE = 1000  # even, to keep pairs together, and well within Lua's stack
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    name: str
+    type: Literal["string", "list", "set", "hash", "zset"]
+    ms_left: int  # -1 if it never expires
+    words: list[str]  # as its writer takes them
+
+    def __post_init__(self) -> None:
+        """A script that fails halfway is not undone, so nothing may reach it that Redis would refuse."""
+        count = len(self.words)
+        if (
+            not count
+            or (self.type == "string" and count > 1)
+            or (self.type in ("hash", "zset") and count % 2)
+        ):
+            raise ValueError(f"{self.name} has the wrong number of words")
+        if self.type == "zset" and not all(score.isdecimal() for score in self.words[::2]):
+            raise ValueError(f"{self.name} has a score that is not a time")
+
+
+async def take(database: Database) -> list[Key]:
+    (found,) = await database.attempt(("snapshot",))
+    return sorted((Key(*key) for key in found), key=lambda key: key.name)
+
+
+async def restore(database: Database, keys: list[Key], replace: bool) -> bool:
+    """All at once. False if the bot has data there and `replace` is not set."""
+    commands: list[Command] = [("make_room", int(replace))]
+    for key in {key.name: key for key in keys}.values():
+        for start in range(0, len(key.words), WORDS_AT_ONCE):
+            commands.append((WRITERS[key.type], key.name, *key.words[start : start + WORDS_AT_ONCE]))
+        commands += [("PEXPIRE", key.name, key.ms_left)] if key.ms_left >= 0 else []
+    return bool((await database.attempt(*commands, replicated=True))[0])

@@ -1,0 +1,50 @@
+"""Looking after the stored data as a whole: the server's settings, retention and erasure."""
+
+import time
+from contextlib import suppress
+
+from redis.exceptions import RedisError
+
+from bot.chat import Place
+from bot.store import conversations
+from bot.store.database import Database
+from bot.store.queue import DAY
+
+
+async def risks(database: Database) -> list[str]:
+    """How this server may lose data. Hosted ones often hide their settings, and then nothing is known."""
+    found = []
+    with suppress(RedisError):
+        info = await database.client.info()
+        if info.get("maxmemory") and info.get("maxmemory_policy", "noeviction") != "noeviction":
+            found.append(
+                "Redis may evict questions and conversations. Set its maxmemory-policy to noeviction."
+            )
+        if info.get("aof_enabled") == 0:
+            found.append("Redis loses recent questions if it restarts. Set its appendonly to yes.")
+        elif (await database.client.config_get("appendfsync")).get("appendfsync", "always") != "always":
+            found.append("Redis may lose its last writes if it crashes. Set its appendfsync to always.")
+    return found
+
+
+async def expire_conversations(database: Database, days: float) -> None:
+    """No key is given an expiry, so the deletion stops when nobody calls this."""
+    cursor, cutoff = "0", int(time.time() - days * DAY)
+    while True:
+        ((cursor, keys),) = await database.run(("scan", cursor, "conversation:*"))
+        for key in keys:
+            chat, topic = map(int, key.split(":")[-2:])
+            await database.run(*conversations.erase_if_idle(Place(chat, chat, topic), cutoff))
+        if cursor == "0":
+            return
+
+
+async def purge_erased(database: Database, purged: str | None) -> str | None:
+    """Deleted text stays in the append-only file until that is rewritten. Pass in what the last call gave."""
+    erasures: str | None = (await database.run(("GET", conversations.ERASURES)))[0]
+    try:
+        if erasures != purged:
+            await database.client.bgrewriteaof()
+    except RedisError:  # such as an earlier rewrite that is still going
+        return purged
+    return erasures
