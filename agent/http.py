@@ -8,6 +8,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncIterator, Callable
 from functools import cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any, cast
 
 import httpx
@@ -18,17 +19,18 @@ TIMEOUT = httpx.Timeout(30, connect=10)
 Origin = tuple[str, str, int | None]
 
 
-def http_client(
-    *, proxy: str | None = None, timeout: httpx.Timeout | float | None = TIMEOUT, **options: Any
-) -> httpx.AsyncClient:
+def http_client(*, proxy: str | None = None, **options: Any) -> httpx.AsyncClient:
     """`proxy` is an http, https, socks5 or socks5h URL. Other options are those of `httpx.AsyncClient`."""
-    return httpx.AsyncClient(transport=Transport(proxy), timeout=timeout, **options)
+    # It keeps no cookies: all chats share it, and a cookie would go to every port of the host that set it.
+    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+    options.setdefault("timeout", TIMEOUT)
+    return httpx.AsyncClient(transport=Transport(proxy), cookies=no_cookies, **options)
 
 
 @cache
-def _ssl_context(needed: bool) -> ssl.SSLContext:
+def ssl_context(scheme: str) -> ssl.SSLContext:
     """Loading the certificates is slow, so plain HTTP gets a context that trusts nobody."""
-    return httpx.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return httpx.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 class Transport(httpx.AsyncBaseTransport):
@@ -46,9 +48,7 @@ class Transport(httpx.AsyncBaseTransport):
             _, pool = idle.pop()
         else:
             limits = httpx.Limits(max_keepalive_connections=1, keepalive_expiry=IDLE_SECONDS)
-            pool = httpx.AsyncHTTPTransport(
-                _ssl_context(request.url.scheme == "https"), limits=limits, proxy=self._proxy
-            )
+            pool = httpx.AsyncHTTPTransport(ssl_context(request.url.scheme), limits=limits, proxy=self._proxy)
         self._busy.add(pool)
         try:
             response = await pool.handle_async_request(request)
@@ -56,9 +56,8 @@ class Transport(httpx.AsyncBaseTransport):
             self._busy.discard(pool)
             await pool.aclose()
             raise
-        response.stream = _Body(
-            cast(httpx.AsyncByteStream, response.stream), lambda: self._rest(origin, pool)
-        )
+        body = cast(httpx.AsyncByteStream, response.stream)
+        response.stream = _Body(body, on_close=lambda: self._rest(origin, pool))
         return response
 
     async def aclose(self) -> None:

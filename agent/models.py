@@ -54,9 +54,8 @@ class Models:
             return server, model_id
         if server and (known or not colon):
             raise ValueError(f"{name} needs an API key, so set {server.key_variable}.")
-        raise ValueError(
-            f"{name} names no known server, so start it with one of: {', '.join(self._servers)}."
-        )
+        names = ", ".join(self._servers)
+        raise ValueError(f"{name} names no known server, so start it with one of: {names}.")
 
     def get(self, name: str) -> Model:
         """The same model each time, so what it learns about its server is kept. Raises ValueError."""

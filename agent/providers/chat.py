@@ -2,11 +2,10 @@
 
 from collections.abc import Collection
 from io import StringIO
-from typing import Any
 
 from agent.model import Message, Request
 from agent.providers.faults import Fault, fault_from
-from agent.providers.wire import Draft, DraftCall, Json, bearer, compact
+from agent.providers.wire import Draft, DraftCall, Json, bearer, compact, described
 from agent.transcript import Question, Reply, Result, Usage
 
 PATH = "/chat/completions"
@@ -24,10 +23,7 @@ def body(request: Request, quirks: Collection[str]) -> Json:
         "stop": list(request.stop[:4]) or None,
     }
     if request.tools:
-        functions = (
-            {"name": t.name, "description": t.description, "parameters": t.parameters} for t in request.tools
-        )
-        fields["tools"] = [{"type": "function", "function": function} for function in functions]
+        fields["tools"] = [{"type": "function", "function": described(tool)} for tool in request.tools]
         fields["tool_choice"] = None if request.may_call else "none"
     if request.json_schema:
         schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": request.json_schema}}
@@ -59,10 +55,10 @@ def _reply(reply: Reply, quirks: Collection[str]) -> Json:
     extras = opaque.get("extra_content") or ({"0": UNSIGNED} if "thought_signature" in quirks else {})
     for position, call in enumerate(reply.calls):
         function = {"name": call.tool, "arguments": compact(call.arguments)}
-        extra = {"extra_content": extras[str(position)]} if str(position) in extras else {}
-        message.setdefault("tool_calls", []).append(
-            {"id": call.id, "type": "function", "function": function} | extra
-        )
+        entry = {"id": call.id, "type": "function", "function": function}
+        if extra := extras.get(str(position)):
+            entry["extra_content"] = extra
+        message.setdefault("tool_calls", []).append(entry)
     return message
 
 
@@ -98,8 +94,6 @@ def _read_delta(delta: Json, draft: Draft) -> None:
         draft.feed(content)
     for fragment in delta.get("tool_calls") or ():
         _read_call(fragment, draft)
-    if function := delta.get("function_call"):
-        _read_call({"function": function}, draft)
 
 
 def _read_detail(detail: Json, details: list[Json]) -> None:
@@ -118,20 +112,16 @@ def _read_call(fragment: Json, draft: Draft) -> None:
     """`index` may be missing or always 0, and `id` missing, empty or repeated."""
     function: Json = fragment.get("function") or {}
     index, call_id, name = fragment.get("index"), fragment.get("id"), function.get("name")
-    arguments: Any = function.get("arguments")
-    arguments = compact(arguments) if isinstance(arguments, dict) else arguments or ""
+    if isinstance(arguments := function.get("arguments") or "", dict):
+        arguments = compact(arguments)
     position = draft.open.get(index, len(draft.calls) - 1 if index is None or not (name or call_id) else -1)
-    call = draft.calls[position] if position >= 0 else None
-    if call and call_id and call.id and call_id != call.id:
-        position = next((at for at, other in enumerate(draft.calls) if other.id == call_id), -1)
-    elif (
-        call
-        and name
-        and not call_id
-        and arguments.startswith("{")
-        and "".join(call.arguments[-1:]).endswith("}")
-    ):
-        position = -1
+    if position >= 0:
+        call = draft.calls[position]
+        complete = call.arguments and call.arguments[-1].endswith("}")
+        if call_id and call.id and call_id != call.id:
+            position = next((at for at, other in enumerate(draft.calls) if other.id == call_id), -1)
+        elif name and not call_id and complete and arguments.startswith("{"):
+            position = -1
     if position < 0:
         position = len(draft.calls)
         draft.calls.append(DraftCall())

@@ -13,25 +13,17 @@ from urllib.parse import urlsplit
 from agent.model import Failure
 from agent.providers.vendors import Server
 
+# The first that matches decides.
 _WORDINGS: list[tuple[Failure, str]] = [
     ("rate_limit", r"allocated quota exceeded|#token-limit"),  # DashScope codes this as insufficient_quota
     ("credit", r"insufficient_quota|credit.balance|spend_limit|usage_limit_exceeded|billoverdue|arrearage"),
-    (
-        "overflow",
-        r"context_length_exceeded|maximum context length|prompt.(is.)?too.long|range of input length",
-    ),
+    ("overflow", r"context_length_exceeded|maximum context length|prompt.(is.)?too.long"),
     ("overflow", r"exceeds? (the )?(available |model's )?context|maximum number of tokens allowed"),
-    ("overflow", r"input tokens exceed"),
-    (
-        "no_tools",
-        r"not support (tool|function)(s| use| call)|support tool use|enable-auto-tool-choice|--jinja",
-    ),
+    ("overflow", r"input tokens exceed|range of input length"),
+    ("no_tools", r"not support (tool|function)(s| use| call)|support tool use|auto-tool-choice|--jinja"),
     ("no_tools", r"\b(tools|(tool|function) (calling|use))\W* (is|are) not (supported|enabled)"),
-    (
-        "no_vision",
-        r"(image|vision|multi-?modal)[\w ]{0,20} (not|only) supported|support (image|vision|multi)",
-    ),
-    ("no_vision", r"not a multimodal model|unknown variant .image_url|required for image input"),
+    ("no_vision", r"(image|vision|multi-?modal)[\w ]{0,20} (not|only) supported|not a multimodal model"),
+    ("no_vision", r"support (image|vision|multi)|unknown variant .image_url|required for image input"),
     ("rejected", r"content_filter|content_policy|data_?inspection_?failed|flagged|invalid_prompt"),
     ("key", r"invalid_api_key|api key not valid|valid api key|authentication_error"),
     ("not_found", r"model_not_found|invalid.model|model not exist|not a valid model"),
@@ -39,7 +31,7 @@ _WORDINGS: list[tuple[Failure, str]] = [
 ]
 _STATUSES: dict[int, Failure] = {
     401: "key", 402: "credit", 403: "key", 404: "not_found", 405: "not_found",
-    408: "unavailable", 409: "unavailable", 413: "overflow", 429: "rate_limit",
+    408: "timeout", 413: "overflow", 429: "rate_limit",
 }  # fmt: skip
 # Addresses, host names, and anything long enough to be a key or an account's id.
 _PRIVATE = re.compile(
@@ -70,7 +62,9 @@ class Fault(Exception):
 
 
 def fault_from(body: Any, status: int | None = None) -> Fault:
-    """`body` is parsed JSON, or text. An error inside a stream has no status."""
+    """`body` is JSON, parsed or not, or any other text. An error inside a stream has no status."""
+    with suppress(TypeError, ValueError):
+        body = json.loads(body)
     error = body[0] if isinstance(body, list) and body else body
     error = (error.get("error") or error) if isinstance(error, dict) else error
     fields = error if isinstance(error, dict) else {"message": error}
@@ -79,6 +73,9 @@ def fault_from(body: Any, status: int | None = None) -> Fault:
     if status is None:
         code = fields.get("code")
         status = code if isinstance(code, int) else 400 if "invalid_request" in said else 500
+    match fields:
+        case {"metadata": {"raw": raw}} if raw:  # OpenRouter's own message is only "Provider returned error"
+            return fault_from(raw, status)
     if not isinstance(message, str) or not message or message.lstrip().startswith("<"):
         message = f"error {status}"
     parameter = str(fields.get("param") or "")

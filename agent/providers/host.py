@@ -74,8 +74,11 @@ class Host:
         try:
             await self._loaded()
             self.ollama = self._local = True
-        except httpx.ConnectError:
+        except (httpx.ConnectError, httpx.ConnectTimeout):
             return  # it may only be down for now
+        except httpx.HTTPStatusError as error:
+            if error.response.status_code in (502, 503, 504):  # likewise, behind a proxy
+                return
         except (httpx.HTTPError, ValueError, LookupError, TypeError):
             pass
         self._identified = True
@@ -86,20 +89,17 @@ class Host:
         with suppress(httpx.HTTPError, ValueError, LookupError, TypeError):
             loaded = await self._loaded()
             if name not in loaded and model not in self._contexts:
-                await self._ask(
-                    "POST", "generate", self.first_token_timeout, {"model": model, "stream": False}
-                )
+                await self._ask("generate", self.first_token_timeout, {"model": model, "stream": False})
                 loaded = await self._loaded()
             size = loaded.get(name) or self._contexts.get(model, (LOCAL_CONTEXT,))[0]
             self._contexts[model] = size, time.monotonic()
 
     async def _loaded(self) -> dict[str, int | None]:
-        models = (await self._ask("GET", "ps", 5)).json()["models"]
+        models = (await self._ask("ps", 5)).json()["models"]
         return {str(model["name"]).lower(): model.get("context_length") for model in models}
 
-    async def _ask(self, method: str, path: str, timeout: float, body: object = None) -> httpx.Response:
+    async def _ask(self, path: str, timeout: float, body: object = None) -> httpx.Response:
         url = f"{self.server.url('').removesuffix('/v1')}/api/{path}"
-        headers = bearer(self.server.api_key)
-        return (
-            await self.client.request(method, url, headers=headers, json=body, timeout=timeout)
-        ).raise_for_status()
+        method, headers = "POST" if body else "GET", bearer(self.server.api_key)
+        response = await self.client.request(method, url, headers=headers, json=body, timeout=timeout)
+        return response.raise_for_status()

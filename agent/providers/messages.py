@@ -5,7 +5,7 @@ from itertools import groupby
 
 from agent.model import Message, Request
 from agent.providers.faults import Fault, fault_from
-from agent.providers.wire import Draft, DraftCall, Json, compact
+from agent.providers.wire import Draft, DraftCall, Json, compact, described
 from agent.transcript import Question, Reply, Result, Usage
 
 PATH = "/messages"
@@ -18,21 +18,17 @@ def headers(key: str | None) -> dict[str, str]:
 
 def body(request: Request, quirks: Collection[str]) -> Json:
     sides = groupby(request.messages, lambda message: "assistant" if isinstance(message, Reply) else "user")
+    messages = [{"role": role, "content": [b for m in said for b in _blocks(m)]} for role, said in sides]
     fields: Json = {
         "system": request.system or None,
-        "messages": [
-            {"role": role, "content": [b for m in said for b in _blocks(m)]} for role, said in sides
-        ],
+        "messages": messages,
         "max_tokens": MAX_TOKENS,
         "cache_control": {"type": "ephemeral"},
         "temperature": request.temperature,
         "stop_sequences": [stop for stop in request.stop if stop.strip()] or None,
     }
     if request.tools:
-        fields["tools"] = [
-            {"name": t.name, "description": t.description, "input_schema": t.parameters}
-            for t in request.tools
-        ]
+        fields["tools"] = [described(tool, "input_schema") for tool in request.tools]
         fields["tool_choice"] = None if request.may_call else {"type": "none"}
     if request.json_schema:
         fields["output_config"] = {"format": {"type": "json_schema", "schema": request.json_schema}}

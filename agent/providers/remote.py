@@ -103,13 +103,10 @@ class RemoteModel:
         own = (m for m in request.messages if isinstance(m, Reply) and m.model == self.name)
         if OPAQUE.search(said) and any(reply.opaque for reply in own):
             lessons.append("opaque")
-        optional = (
-            body.keys() - ESSENTIAL - ({"max_tokens"} if self._host.server.wire == "messages" else set())
-        )
         if fault.reason == "rejected":
-            named = [
-                name for name in re.findall(r"\w+", fault.parameter or fault.message) if name in optional
-            ]
+            required = ESSENTIAL | {"max_tokens"} if self._host.server.wire == "messages" else ESSENTIAL
+            words = re.findall(r"\w+", fault.parameter or fault.message)
+            named = [word for word in words if word in body and word not in required]
             if "response_format" in named:
                 lessons.append("json_schema")  # plain JSON mode may still work
             lessons += named
@@ -154,11 +151,11 @@ class RemoteModel:
         except TimeoutError:
             if not draft.finished:
                 raise Fault("timeout") from None
-        except httpx.HTTPError as error:
-            if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
-                raise Fault(
-                    "unavailable", "bad certificate" if "CERTIF" in str(error) else "no connection"
-                ) from None
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            cause = "bad certificate" if "CERTIF" in str(error) else "no connection"
+            raise Fault("unavailable", cause) from None
+        except httpx.HTTPError:
+            pass  # which does no harm once the reply is finished
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             log.debug("%s sent an unreadable event", self.name, exc_info=True)
             raise Fault("unavailable", "its reply could not be read") from None
@@ -183,7 +180,7 @@ class RemoteModel:
         said = response.text
         with suppress(ValueError):
             said = response.json()
-        if response.is_success and isinstance(said, dict) and said.keys() & {"choices", "error"}:
+        if response.is_success and isinstance(said, dict) and (said.get("choices") or said.get("error")):
             yield response.text  # a server that does not stream
             yield "[DONE]"
         else:

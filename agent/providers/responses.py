@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from agent.model import Message, Request
 from agent.providers.faults import Fault, fault_from
-from agent.providers.wire import Draft, DraftCall, Json, bearer, compact
+from agent.providers.wire import Draft, DraftCall, Json, bearer, compact, described
 from agent.transcript import Question, Reply, Result, Usage
 
 PATH = "/responses"
@@ -22,15 +22,11 @@ def body(request: Request, quirks: Collection[str]) -> Json:
     }
     if request.tools:
         loose = {"type": "function", "strict": False}  # a strict schema may have no optional parameter
-        fields["tools"] = [
-            loose | {"name": t.name, "description": t.description, "parameters": t.parameters}
-            for t in request.tools
-        ]
+        fields["tools"] = [loose | described(tool) for tool in request.tools]
         fields["tool_choice"] = None if request.may_call else "none"
-    if schema := request.json_schema:
-        fields["text"] = {
-            "format": {"type": "json_schema", "name": "reply", "schema": schema, "strict": False}
-        }
+    if request.json_schema:
+        form = {"type": "json_schema", "name": "reply", "schema": request.json_schema, "strict": False}
+        fields["text"] = {"format": form}
     return fields
 
 

@@ -41,28 +41,18 @@ class Server:
         return url._replace(path=_ENDPOINT.sub("", url.path) + path).geturl()
 
 
-def _hosted(base_url: str, key_variable: str, context_tokens: int, **more: Any) -> Server:
-    return Server(base_url, key_variable=key_variable, context_tokens=context_tokens, **more)
-
-
 # Context sizes are cautious figures for a vendor's whole range. These servers report an overflow.
-VENDORS: dict[str, Server] = {
-    "openai": _hosted("https://api.openai.com/v1", "OPENAI_API_KEY", 128_000, wire="responses"),
-    "anthropic": _hosted("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", 200_000, wire="messages"),
-    "dashscope": _hosted(
-        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY", 30_000
-    ),
-    "deepseek": _hosted(
-        "https://api.deepseek.com", "DEEPSEEK_API_KEY", 128_000, needs=("reasoning_content",)
-    ),
-    "gemini": _hosted(
-        "https://generativelanguage.googleapis.com/v1beta/openai",
-        "GEMINI_API_KEY",
-        128_000,
-        needs=("thought_signature",),
-    ),
-    "openrouter": _hosted("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", 32_000),
-    "groq": _hosted("https://api.groq.com/openai/v1", "GROQ_API_KEY", 32_000),
-    "mistral": _hosted("https://api.mistral.ai/v1", "MISTRAL_API_KEY", 32_000),
-    "ollama": Server("http://127.0.0.1:11434/v1", local=True),
-}
+_HOSTED: list[tuple[str, str, int, dict[str, Any]]] = [
+    ("openai", "api.openai.com/v1", 128_000, {"wire": "responses"}),
+    ("anthropic", "api.anthropic.com/v1", 200_000, {"wire": "messages"}),
+    ("dashscope", "dashscope-intl.aliyuncs.com/compatible-mode/v1", 30_000, {}),
+    ("deepseek", "api.deepseek.com", 128_000, {"needs": ("reasoning_content",)}),
+    ("gemini", "generativelanguage.googleapis.com/v1beta/openai", 128_000, {"needs": ("thought_signature",)}),
+    ("openrouter", "openrouter.ai/api/v1", 32_000, {}),
+    ("groq", "api.groq.com/openai/v1", 32_000, {}),
+    ("mistral", "api.mistral.ai/v1", 32_000, {}),
+]
+VENDORS = {
+    name: Server(f"https://{address}", key_variable=f"{name.upper()}_API_KEY", context_tokens=context, **more)
+    for name, address, context, more in _HOSTED
+} | {"ollama": Server("http://127.0.0.1:11434/v1", local=True)}

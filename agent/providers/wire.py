@@ -1,7 +1,7 @@
 """What a wire format provides, and what all of them share."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from io import StringIO
 from itertools import count
@@ -11,6 +11,7 @@ from pydantic_core import from_json
 
 from agent.model import Message, Request
 from agent.providers.thinking import Splitter, storable
+from agent.tool import Tool
 from agent.transcript import Call, Reply, Result, Usage
 
 Json: TypeAlias = dict[str, Any]
@@ -60,7 +61,7 @@ class Draft(Splitter):
                 arguments = json.loads("".join(call.arguments).strip() or "{}", strict=False)
                 if not call.tool or not isinstance(arguments, dict | None):
                     raise ValueError(call)
-                call_id = call.id if call.id and call.id not in taken else next(_unused_ids(taken))
+                call_id = call.id if call.id and call.id not in taken else _unused_id(taken)
                 taken.add(call_id)
                 calls.append(Call(storable(call_id), storable(call.tool), _storable_json(arguments or {})))
         except (ValueError, RecursionError):
@@ -86,9 +87,13 @@ def bearer(key: str | None) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
-def _unused_ids(taken: Collection[str]) -> Iterator[str]:
+def described(tool: Tool, schema_key: str = "parameters") -> Json:
+    return {"name": tool.name, "description": tool.description, schema_key: tool.parameters}
+
+
+def _unused_id(taken: Collection[str]) -> str:
     """Nine letters and digits, which is all that the strictest server takes."""
-    return (made for number in count(len(taken) + 1) if (made := f"call{number:05}") not in taken)
+    return next(made for number in count(len(taken) + 1) if (made := f"call{number:05}") not in taken)
 
 
 def addressed_to(model: str | None, messages: Sequence[Message]) -> list[Message]:
@@ -100,7 +105,7 @@ def addressed_to(model: str | None, messages: Sequence[Message]) -> list[Message
         if isinstance(message, Reply):
             opaque = message.opaque if message.model == model else None
             for call in message.calls:  # opaque data may refer to the ids that came with it
-                ids[call.id] = call.id if opaque and call.id not in taken else next(_unused_ids(taken))
+                ids[call.id] = call.id if opaque and call.id not in taken else _unused_id(taken)
                 taken.add(ids[call.id])
             calls = tuple(replace(call, id=ids[call.id]) for call in message.calls)
             message = replace(message, calls=calls, opaque=opaque)

@@ -70,6 +70,16 @@ async def test_a_transport_works_again_after_it_is_closed():
                 assert word in (await post(client, model)).text
 
 
+async def test_no_cookie_is_kept():
+    async def handle(reader, writer):
+        head = await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\nSet-Cookie: session=one\r\n\r\n" + head)
+
+    async with serving(handle) as first, serving(handle) as second, http_client() as client:
+        await client.get(f"http://{first}")
+        assert "session" not in (await client.get(f"http://{second}")).text
+
+
 async def test_an_http_proxy_gets_the_request():
     async with serving(answer) as address, http_client(proxy=f"http://{address}") as client:
         assert (await client.get(f"http://{address}/a")).text.startswith(f"GET http://{address}/a ")

@@ -87,7 +87,7 @@ async def test_wrap_sees_what_the_protocol_sends(fake):
 
 @pytest.fixture
 async def model(fake):
-    servers = {"spare": Server(fake.url, context_tokens=1000)}
+    servers = {"spare": Server(fake.url, context_tokens=4096)}
     async with aclosing(Models(servers, default=Server(fake.url), fallback="spare:b")) as models:
         yield models.get("a")
 
@@ -114,7 +114,7 @@ async def test_the_fallback_gets_no_more_than_its_context(fake, model):
     fake.respond = lambda request: DOWN if request.model == "a" else "Spare"
     transcript = [Question("word " * 400), Reply("Noted.")] * 20
     assert await Agent(model).ask("Well?", transcript) == "Spare"
-    assert fake.requests[-1].size < 4 * 1000
+    assert fake.requests[-1].size < 4 * 4096
 
 
 async def test_connect(fake):

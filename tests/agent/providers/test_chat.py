@@ -88,6 +88,11 @@ async def test_a_server_that_does_not_stream(fake, reach):
     assert (await ask(reach())).text == "Hi"
 
 
+async def test_a_whole_reply_in_another_format_is_not_an_empty_answer(fake, reach):
+    fake.script(Fail(200, {"object": "response", "error": None, "output": []}))
+    assert (await failure(reach())).reason == "not_found"
+
+
 async def test_a_web_page_is_a_wrong_address(fake, reach):
     fake.script(Raw(["<html>Welcome</html>"], "text/html"))
     assert (await failure(reach())).reason == "not_found"

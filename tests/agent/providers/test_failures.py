@@ -1,4 +1,5 @@
 import asyncio
+import json
 import socket
 import time
 from email.utils import formatdate
@@ -53,6 +54,8 @@ def coded(code, message="No.", **more):
         (400, coded("data_inspection_failed"), "rejected"),
         (400, "Something else", "rejected"),
         (404, {}, "not_found"),
+        (408, "Request timed out", "timeout"),
+        (409, "Conflict", "rejected"),
     ],
 )
 async def test_a_final_error_is_not_retried(fake, reach, status, body, reason):
@@ -98,6 +101,16 @@ async def test_a_misread_error_teaches_nothing(fake, reach):
     assert (await failure(model, stop=["x"])).reason == "rejected"
     await ask(model, stop=["x"])
     assert fake.requests[-1].body["stop"] == ["x"]
+
+
+async def test_openrouter_holds_the_providers_own_error_in_its_metadata(fake, reach):
+    def relayed(raw):
+        return Fail(400, coded(400, "Provider returned error", metadata={"raw": raw}))
+
+    fake.script(relayed(json.dumps(coded(None, param="temperature"))), "Hi", relayed("Bad role order"))
+    assert (await ask(reach(), temperature=0)).text == "Hi"
+    assert "temperature" not in fake.requests[1].body
+    assert (await failure(reach())).halt.detail == "Bad role order"
 
 
 async def test_a_detail_is_short_and_holds_no_key_or_address(fake, reach):

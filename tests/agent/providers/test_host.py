@@ -19,13 +19,15 @@ def patient(monkeypatch):
 
 class Ollama:
     def __init__(self, context, port=0):
-        self.context, self.loaded, self.asked = context, ["other:latest"], 0
+        self.context, self.loaded, self.asked, self.up = context, ["other:latest"], 0, True
         self.server = FakeModel(
             routes=[web.get("/api/ps", self.ps), web.post("/api/generate", self.load)], port=port
         )
 
     async def ps(self, http):
         self.asked += 1
+        if not self.up:
+            raise web.HTTPBadGateway
         sizes = {name: self.context if name == "m:latest" else 99 for name in self.loaded}
         return web.json_response({"models": [{"name": n, "context_length": s} for n, s in sizes.items()]})
 
@@ -51,7 +53,7 @@ async def test_a_changed_context_is_noticed_in_the_background(reach, monkeypatch
         ollama.context = 2048
         assert await model.context_tokens() == 8192
         async with asyncio.timeout(20):
-            while await model.context_tokens() != 2048:  # noqa: ASYNC110
+            while await model.context_tokens() != 2048:
                 await asyncio.sleep(0)
 
 
@@ -62,6 +64,15 @@ async def test_an_ollama_that_starts_later_is_found(reach):
         model = reach(url=f"http://127.0.0.1:{port}")
         await model.context_tokens()
     async with Ollama(2048, port).server:
+        assert await model.context_tokens() == 2048
+
+
+async def test_an_ollama_that_starts_later_behind_a_proxy_is_found(reach):
+    (ollama := Ollama(2048)).up = False
+    async with ollama.server as server:
+        model = reach(url=server.url)
+        await model.context_tokens()
+        ollama.up = True
         assert await model.context_tokens() == 2048
 
 
