@@ -153,11 +153,7 @@ def _named(tools: Sequence[Tool], prefix: str) -> list[tuple[str, Tool]]:
 def _valid(name: str, limit: int, clashing: Collection[str] = ()) -> str:
     """A name that every provider takes. Where that loses what told it apart, a digest makes up for it."""
     plain = re.sub(r"[^A-Za-z0-9_-]|^(?=[0-9-])", "_", name)
-    if (
-        len(plain) <= limit
-        and name.isascii()
-        and plain.strip("_")
-        and (plain == name or plain not in clashing)
-    ):
+    distinct = name.isascii() and plain.strip("_") and (plain == name or plain not in clashing)
+    if distinct and len(plain) <= limit:
         return plain
     return f"{plain[: limit - 7]}_{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}"

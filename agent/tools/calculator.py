@@ -29,7 +29,7 @@ def calculator(expression: str) -> str:
     if len(expression) > MAX_CHARS:
         raise ToolError(f"The expression is over {MAX_CHARS} characters. Split it, or use run_python.")
     try:
-        return _calculate(to_python(expression))
+        return _each_reading(to_python(expression))
     except (SyntaxError, TypeError, RecursionError):
         raise ToolError(
             "That is not an expression that I can read. Write only numbers, operators and functions, with "
@@ -43,8 +43,23 @@ def calculator(expression: str) -> str:
         raise ToolError("That has no real result: a function got a value outside its domain.") from None
 
 
-def _calculate(source: str) -> str:
+def _each_reading(source: str) -> str:
+    """log(x) is to base 10 on a calculator and to base e in Python, so where that matters both are given."""
     tree = ast.parse(source, mode="eval").body
+    functions = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call) and len(node.args) == 1)
+    logs = [function for function in functions if isinstance(function, ast.Name) and function.id == "log"]
+    if not logs:
+        return _calculate(tree, source)
+    results = []
+    for meaning in ("log10", "ln"):
+        for log in logs:
+            log.id = meaning
+        results.append(_calculate(tree, source))
+    common, natural = results
+    return common if common == natural else f"{common} if log is base 10; {natural} if log is natural (ln)"
+
+
+def _calculate(tree: ast.expr, source: str) -> str:
     value, rounded = _evaluate(tree, source, digits=30, skew=1)
     if not rounded:
         return _exactly(value)
@@ -95,9 +110,7 @@ def _evaluate(tree: ast.expr, source: str, digits: int, skew: int) -> tuple[Frac
             return power(-base, exponent) * (-1 if exponent.numerator % 2 else 1)
         return real(operator.pow, base, exponent)
 
-    def log(value: Fraction, base: Fraction | None = None) -> Fraction:
-        if base is None:
-            raise ToolError("log alone is ambiguous. Write ln(x), log10(x) or log(x, base).")
+    def log(value: Fraction, base: Fraction) -> Fraction:
         if base.denominator == 1 and base > 1:  # so that ceil(log2(1024)) is sure
             whole = round((math.log(value.numerator) - math.log(value.denominator)) / math.log(int(base)))
             if base**whole == value:
@@ -155,11 +168,7 @@ def _check_percentages(node: ast.BinOp) -> None:
     )
     if isinstance(node.op, ast.Add | ast.Sub) and right and not left and ast.unparse(node.left) != "1":
         raise ToolError("Say what the percentage is of, as in 80 * (1 + 15%) or 80 + 15% of 80.")
-    if (
-        isinstance(node.op, ast.MatMult)
-        and not left
-        and not re.fullmatch(r"\d+ / \d+", ast.unparse(node.left))
-    ):
+    if isinstance(node.op, ast.MatMult) and not (left or re.fullmatch(r"\d+ / \d+", ast.unparse(node.left))):
         raise ToolError("Put brackets around the share and what it is of, as in 2 * (15% of 80).")
 
 

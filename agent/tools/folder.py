@@ -3,14 +3,12 @@
 import asyncio
 import importlib.util
 import sys
-import threading
 import traceback
 import uuid
-from concurrent.futures import Future
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 
-from agent.tool import Tool
+from agent.tool import Tool, in_thread
 from agent.tools.source import Publish, Source, SourceError, cause
 
 IMPORT_SECONDS = 30.0
@@ -32,12 +30,8 @@ def sources(folder: Path) -> list[Source]:
     def source(path: Path) -> Source:
         async def serve(publish: Publish) -> None:
             async with in_order:
-                loaded: Future[list[Tool]] = Future()
-                loaded.set_running_or_notify_cancel()
-                # A daemon, so that a file that never finishes cannot keep the process from ending.
-                threading.Thread(target=_load, args=(path, package.name, loaded), daemon=True).start()
                 try:
-                    tools = await asyncio.wait_for(asyncio.wrap_future(loaded), IMPORT_SECONDS)
+                    tools = await asyncio.wait_for(in_thread(_load, path, package.name), IMPORT_SECONDS)
                 except TimeoutError:
                     raise SourceError(f"it did not load within {IMPORT_SECONDS:g} s") from None
                 publish([tool for tool in tools if id(tool) not in seen])
@@ -48,7 +42,7 @@ def sources(folder: Path) -> list[Source]:
     return [source(path) for path in files]
 
 
-def _load(path: Path, package: str, loaded: Future[list[Tool]]) -> None:
+def _load(path: Path, package: str) -> list[Tool]:
     name, path = f"{package}.{path.stem.replace('.', '-')}", path.resolve()
     try:
         if name not in sys.modules:
@@ -56,13 +50,11 @@ def _load(path: Path, package: str, loaded: Future[list[Tool]]) -> None:
             assert spec and spec.loader
             sys.modules[name] = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(sys.modules[name])
-        tools = {id(value): value for value in vars(sys.modules[name]).values() if isinstance(value, Tool)}
     except BaseException as error:
         sys.modules.pop(name, None)
         lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-        loaded.set_exception(SourceError(cause(error) + (f" (line {lines[-1]})" if lines else "")))
-    else:
-        if tools:
-            loaded.set_result(list(tools.values()))
-        else:
-            loaded.set_exception(SourceError("it has no @tool function; start a helper file's name with _"))
+        raise SourceError(cause(error) + (f" (line {lines[-1]})" if lines else "")) from None
+    tools = {id(value): value for value in vars(sys.modules[name]).values() if isinstance(value, Tool)}
+    if not tools:
+        raise SourceError("it has no @tool function; start a helper file's name with _")
+    return list(tools.values())

@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ CHECK_SECONDS = 30.0
 FAREWELL_SECONDS = 1.0
 MAX_EVENT_BYTES = 16_000_000
 MAX_PAGES = 1_000
+
+_certificates = cache(httpx2.create_ssl_context)  # slow to load, and every retry makes a new client
 
 
 class Connection:
@@ -68,9 +71,12 @@ class Connection:
         elif server.type == "sse":
             yield sse_client(server.url, server.headers, max_sse_event_size=MAX_EVENT_BYTES)
         else:
-            timeout = httpx2.Timeout(30, read=None)  # a stream of changes may be quiet for days
-            hooks: dict[str, Any] = {"request": [_hurry_farewell], "response": [_name_refusal]}
-            async with httpx2.AsyncClient(headers=server.headers, timeout=timeout, event_hooks=hooks) as http:
+            async with httpx2.AsyncClient(
+                headers=server.headers,
+                verify=await asyncio.to_thread(_certificates),
+                timeout=httpx2.Timeout(30, read=None),  # a stream of changes may be quiet for days
+                event_hooks={"request": [_hurry_farewell], "response": [_name_refusal]},
+            ) as http:
                 yield streamable_http_client(
                     server.url,
                     http_client=http,

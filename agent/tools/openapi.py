@@ -121,9 +121,8 @@ def _tool(api: Api, operation: Operation, client: httpx.AsyncClient) -> Tool:
         except (httpx.InvalidURL, UnicodeError) as error:
             raise ToolError(f"Bad arguments. {error}.") from None
         except httpx.HTTPError as error:
-            doubt = (
-                "" if reads or isinstance(error, httpx.ConnectError) else " It may still have taken effect."
-            )
+            harmless = reads or isinstance(error, httpx.ConnectError)
+            doubt = "" if harmless else " It may still have taken effect."
             raise ToolError(f"The request failed ({type(error).__name__}).{doubt}") from None
 
     reads = operation.method == "GET"
@@ -133,9 +132,8 @@ def _tool(api: Api, operation: Operation, client: httpx.AsyncClient) -> Tool:
 def _request(api: Api, base: httpx.URL, operation: Operation, arguments: Arguments) -> httpx.Request:
     inputs = operation.inputs
     # Models send null for what they mean to leave out. In a body it can mean "clear this".
-    given = {
-        k: v for k, v in arguments.items() if v is not None or (k in inputs and inputs[k].place == "field")
-    }
+    fields = {label for label, each in inputs.items() if each.place == "field"}
+    given = {label: value for label, value in arguments.items() if value is not None or label in fields}
     faults = [f"{label}: unknown" for label in given if label not in inputs]
     faults += [f"{label}: missing" for label, each in inputs.items() if each.required and label not in given]
     if faults:
@@ -145,6 +143,11 @@ def _request(api: Api, base: httpx.URL, operation: Operation, arguments: Argumen
     for label, value in given.items():
         each = inputs[label]
         if each.place == "query":
+            # An object's keys become parameters, so it could add one that the spec never offered.
+            schema = operation.parameters["properties"][label]
+            kinds = str([option.get("type") for option in [schema, *schema.get("anyOf", ())]])
+            if isinstance(value, dict) and each.style == "form" and "object" not in kinds:
+                raise ToolError(f"Bad arguments. {label}: must not be an object.")
             query += _pairs(each, value)
         elif each.place == "path":
             text = _joined(each, value)
@@ -212,9 +215,8 @@ async def _send(client: httpx.AsyncClient, request: httpx.Request) -> str:
             if not (following := response.next_request):
                 return await _result(response)
         if _origin(following.url) != _origin(request.url):
-            raise ToolError(
-                f"HTTP {response.status_code}: a redirect to another host, which is not followed."
-            )
+            raise ToolError("The API redirected to another host, which is not followed.")
+        # httpx has put the client's cookies in place of the request's, which may hold the API key.
         following.headers.pop("Cookie", None)
         following.headers.update({name: v for name, v in request.headers.items() if name == "cookie"})
         request = following
@@ -228,11 +230,8 @@ async def _result(response: httpx.Response) -> str:
         text = f"[A file ({kind}) that cannot be shown]"
     else:
         text = data[:MAX_BODY_BYTES].decode(response.encoding or "utf-8", errors="replace")
-        text = (
-            f"[Only the start of a reply of over {MAX_BODY_BYTES:,} bytes]\n{text}"
-            if data[MAX_BODY_BYTES:]
-            else text
-        )
+        if len(data) > MAX_BODY_BYTES:
+            text = f"[Only the start of a reply of over {MAX_BODY_BYTES:,} bytes]\n{text}"
     status = f"HTTP {response.status_code} {response.reason_phrase}"
     if not response.is_success:
         raise ToolError(f"{status}\n{text}".strip())

@@ -13,6 +13,7 @@ Json = dict[str, Any]
 
 METHODS = ("get", "post", "put", "patch", "delete", "head", "options")
 FORM = "application/x-www-form-urlencoded"
+BODY_TYPES = (r"json\b|\*/\*", FORM, "^text/")  # in order of preference
 # These say who asks, where the request goes or how it is framed, so they are not the model's to set.
 OWN_HEADERS = re.compile(
     r"(?i)accept(-encoding)?|(proxy-)?authorization|connection|content-(type|length)|cookie|host|forwarded"
@@ -86,19 +87,16 @@ class Spec:
         media_type, fields = self._body(body)
         inputs: dict[str, Input] = {}
         for each in [*wanted, *fields]:
-            label = re.sub(r"[^\w.-]", "_", each.name)  # Anthropic refuses a key such as $top or ids[]
+            label = re.sub(r"[^A-Za-z0-9_.-]", "_", each.name)  # Anthropic refuses $top, ids[] or größe
             while label in inputs:
                 label = f"{'body' if each.place == 'field' else each.place}_{label}"
             inputs[label] = each
         server = (operation.get("servers") or item.get("servers") or self._document.get("servers") or [{}])[0]
-        address = re.sub(
-            r"{(.+?)}", lambda m: str(server["variables"][m[1]]["default"]), server.get("url", "/")
-        )
-        description = _words(operation) or f"{method} {path}"
-        parameters, needs_body = self._parameters(inputs), bool(body.get("required"))
-        return Operation(
-            name, method, path, description, address, inputs, parameters, media_type, needs_body, key
-        )
+        variables = server.get("variables")
+        address = re.sub(r"{(.+?)}", lambda m: str(variables[m[1]]["default"]), server.get("url", "/"))
+        words, needs_body = _words(operation) or f"{method} {path}", bool(body.get("required"))
+        parameters = self._parameters(inputs)
+        return Operation(name, method, path, words, address, inputs, parameters, media_type, needs_body, key)
 
     def _key(self, operation: Json) -> tuple[str, str] | None:
         schemes = (self._document.get("components") or {}).get("securitySchemes") or {}
@@ -109,12 +107,7 @@ class Spec:
 
     def _body(self, body: Json) -> tuple[str, list[Input]]:
         content, required = body.get("content") or {}, bool(body.get("required"))
-        usable = [
-            kind
-            for pattern in (r"json\b|\*/\*", FORM, "^text/")
-            for kind in content
-            if re.search(pattern, kind)
-        ]
+        usable = [kind for pattern in BODY_TYPES for kind in content if re.search(pattern, kind)]
         if not usable:
             if required:
                 raise SourceError(f"a body of type {', '.join(content)} is not supported")
@@ -137,6 +130,8 @@ class Spec:
                 properties = {}
                 for label, each in inputs.items():
                     properties[label] = self._written_out(each.schema, depth, (), budget)
+                    if not each.name.isascii():  # its label may be all underscores
+                        properties[label].setdefault("description", each.name)
                     properties[label] |= {"description": each.description} if each.description else {}
                 break
         required = [label for label, each in inputs.items() if each.required]
@@ -156,10 +151,7 @@ class Spec:
             return self._written_out(child, depth - 1, (*within, reference), budget)
 
         if fields := self._writable(schema):
-            out |= {
-                "type": "object",
-                "properties": {str(name): inner(field) for name, field in fields.items()},
-            }
+            out |= {"type": "object", "properties": {str(name): inner(f) for name, f in fields.items()}}
             if required := [str(name) for name in fields if name in schema["required"]]:
                 out["required"] = required
         for key in ("items", "additionalProperties"):
@@ -178,11 +170,8 @@ class Spec:
         for part in map(self._resolved, parts):  # grows as it is read
             parts += [p for p in part.get("allOf", ()) if not any(p is known for known in parts)][:MAX_HOPS]
             merged = part | merged
-            merged["properties"] = merged["properties"] | {
-                name: field
-                for name, field in (part.get("properties") or {}).items()
-                if name not in merged["properties"]
-            }
+            for name, field in (part.get("properties") or {}).items():
+                merged["properties"].setdefault(name, field)
             merged["required"] += part["required"] if isinstance(part.get("required"), list) else []
         return merged
 
@@ -191,19 +180,17 @@ class Spec:
         for _ in range(MAX_HOPS):
             if not isinstance(node, dict) or not isinstance(node.get("$ref"), str):
                 return node if isinstance(node, dict) else {}
-            file, _, pointer = node["$ref"].partition("#/")
-            target: Any = None if file else self._document
+            node = self._target(node["$ref"]) | {key: value for key, value in node.items() if key != "$ref"}
+        return {}
+
+    def _target(self, reference: str) -> Json:
+        file, _, pointer = reference.partition("#/")
+        target: Any = None if file else self._document
+        with suppress(LookupError, TypeError, ValueError):
             for step in unquote(pointer).split("/"):
-                if isinstance(target, list):
-                    target = {str(index): item for index, item in enumerate(target)}
-                target = (
-                    target.get(step.replace("~1", "/").replace("~0", "~"))
-                    if isinstance(target, dict)
-                    else None
-                )
-            node = (target if isinstance(target, dict) else {}) | {
-                k: v for k, v in node.items() if k != "$ref"
-            }
+                key = step.replace("~1", "/").replace("~0", "~")
+                target = target[int(key) if isinstance(target, list) else key]
+            return target if isinstance(target, dict) else {}
         return {}
 
 

@@ -7,36 +7,25 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx
 
+from agent.http import ssl_context
 from agent.tool import ToolError
 
 Address = IPv4Address | IPv6Address
 Rule = Callable[[Address], bool]
 
 USER_AGENT = "Thinkaloud/0.1"
+HEADERS = {"User-Agent": USER_AGENT, "Accept": "*/*", "Accept-Encoding": "gzip"}
 MAX_BYTES = 10 << 20
 MAX_REDIRECTS = 5
 MAX_SECONDS = 20.0
 MAX_URL_CHARS = 2_000
 GLOBAL_UNICAST, NAT64 = ip_network("2000::/3"), ip_network("64:ff9b::/96")
 # What some versions of `ipaddress` call global: protocol ranges, tunnels, and Azure's host agent.
-NOT_PUBLIC = [
-    ip_network(network)
-    for network in (
-        "192.0.0.0/24",
-        "192.88.99.0/24",
-        "168.63.129.16/32",
-        "2001::/23",
-        "2002::/16",
-        "3fff::/20",
-    )
-]
-
-_certificates = cache(httpx.create_ssl_context)
+NOT_PUBLIC = ("192.0.0.0/24", "192.88.99.0/24", "168.63.129.16/32", "2001::/23", "2002::/16", "3fff::/20")
 
 
 @dataclass(frozen=True)
@@ -52,7 +41,8 @@ def is_public(address: Address) -> bool:
             return is_public(IPv4Address(address.packed[-4:]))
         if address not in GLOBAL_UNICAST:
             return False
-    return address.is_global and not address.is_multicast and not any(address in n for n in NOT_PUBLIC)
+    listed = any(address in ip_network(network) for network in NOT_PUBLIC)
+    return address.is_global and not address.is_multicast and not listed
 
 
 def parse(text: str) -> httpx.URL:
@@ -63,28 +53,23 @@ def parse(text: str) -> httpx.URL:
         usable = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65536
         if usable and not url.userinfo and len(text) <= MAX_URL_CHARS:
             return url
-    raise ToolError(
-        f"Give an http or https address of up to {MAX_URL_CHARS} characters, with no login in it."
-    )
+    raise ToolError(f"Give an http or https address of up to {MAX_URL_CHARS} characters, without a login.")
 
 
 async def download(url: httpx.URL, may_connect: Rule = is_public) -> Download:
     """A bare transport is used, since a client would add proxies, cookies and redirects of its own."""
     try:
         async with asyncio.timeout(MAX_SECONDS):
-            certificates = await asyncio.to_thread(_certificates)
             for _ in range(MAX_REDIRECTS + 1):
+                certificates = await asyncio.to_thread(ssl_context, url.scheme)
                 async with httpx.AsyncHTTPTransport(certificates) as transport:
                     response = await _get(transport, url, may_connect)
                     if response.is_success:
-                        return Download(
-                            str(url), response.headers.get("content-type", ""), await _body(response)
-                        )
-                    if not response.has_redirect_location:
-                        raise ToolError(
-                            f"The site answered with HTTP {response.status_code}. Try another source."
-                        )
-                    url = parse(str(url.join(response.headers["location"])))
+                        kind = response.headers.get("content-type", "")
+                        return Download(str(url), kind, await _body(response))
+                if not response.has_redirect_location:
+                    raise ToolError(f"The site answered HTTP {response.status_code}. Try another source.")
+                url = parse(str(url.join(response.headers["location"])))
     except TimeoutError:
         raise ToolError(f"The site took over {MAX_SECONDS:g} s. Try another source.") from None
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, zlib.error) as error:
@@ -102,12 +87,7 @@ async def _get(transport: httpx.AsyncHTTPTransport, url: httpx.URL, may_connect:
     addresses = list(dict.fromkeys(ip_address(entry[4][0]) for entry in found))
     if not all(map(may_connect, addresses)):
         raise ToolError("That address is not on the public internet, so it cannot be read.")
-    headers = {
-        "Host": url.netloc.decode(),
-        "User-Agent": USER_AGENT,
-        "Accept": "*/*",
-        "Accept-Encoding": "gzip",
-    }
+    headers = HEADERS | {"Host": url.netloc.decode()}
     options = {"sni_hostname": host, "timeout": {"connect": 5}}
     *others, last = (
         httpx.Request("GET", url.copy_with(host=str(address)), headers=headers, extensions=options)

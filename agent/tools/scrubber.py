@@ -50,12 +50,8 @@ class Scrubber:
     def _schema(self, value: Any) -> Any:
         """A parameter's default or description may quote a key."""
         if isinstance(value, dict):
-            return {
-                key: item
-                if key in ("type", "required") and not isinstance(item, dict)
-                else self._schema(item)
-                for key, item in value.items()
-            }
+            words = {key for key in ("type", "required") if not isinstance(value.get(key), dict)}
+            return {key: item if key in words else self._schema(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._schema(item) for item in value]
         return self.text(value) if isinstance(value, str) else value

@@ -91,9 +91,8 @@ async def _locate(client: httpx.AsyncClient, services: Services, city: str, lang
 
 def _rank(place: Place, name: str) -> tuple[bool, int]:
     """Names match by prefix, but Salem is not Sale however large it is."""
-    return not re.match(re.escape(_plain(name)) + "[a-zа-я]", _plain(place["name"])), place.get(
-        "population", 0
-    )
+    longer = re.match(re.escape(_plain(name)) + "[a-zа-я]", _plain(place["name"]))
+    return not longer, place.get("population", 0)
 
 
 def _plain(name: str) -> str:

@@ -49,9 +49,6 @@ def wikipedia_tool(client: httpx.AsyncClient, services: Services) -> Tool:
             f"{page['title']}\n{page['fullurl']}\n{clip(page.get('extract', ''), limit)}".strip()
             for page, limit in zip(pages, EXTRACT_TOKENS, strict=False)
         ]
-        return (
-            "\n\n".join(entries)
-            or f"Wikipedia ({edition}) has no match. Try other words or another language."
-        )
+        return "\n\n".join(entries) or f"Wikipedia ({edition}) has no match. Try other words or languages."
 
     return wikipedia

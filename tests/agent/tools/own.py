@@ -19,7 +19,7 @@ async def opened(directory, builtin=(), *, servers=None, apis=None, wait=30, **o
         options["openapi_config"] = directory / "apis.json"
         options["openapi_config"].write_text(json.dumps(apis))
     async with (
-        httpx.AsyncClient(trust_env=False, follow_redirects=True) as client,
+        httpx.AsyncClient(verify=False, trust_env=False, follow_redirects=True) as client,
         Toolbox(builtin, client=client, **options) as toolbox,
     ):
         await toolbox.settled(wait)
@@ -36,5 +36,5 @@ async def call(toolbox, name, /, **arguments):
 
 async def until(condition):
     async with asyncio.timeout(20):
-        while not condition():  # noqa: ASYNC110
+        while not condition():
             await asyncio.sleep(0.01)

@@ -6,16 +6,25 @@ import socket
 import sys
 
 import pytest
+import pytest_asyncio
 
 from agent import Agent, Context, ToolError
 from agent.calls import MAX_RESULT_CHARS
 from agent.testing import ScriptedModel, calling
+from agent.tools import mcp_connection
 from agent.transcript import Result
 from tests.agent.tools.own import call, named, opened, until
 from tests.fakes.mcp_server import STDIO, notes_server, running_mcp
 from tests.fakes.shop import free_port, running_shop, serving
 
 ERAS = pytest.mark.parametrize("handshake", [False, True], ids=["stateless", "sessions"])
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def url():
+    async with running_mcp() as url:
+        yield url
 
 
 async def result_for_model(tools, name, **arguments):
@@ -30,46 +39,49 @@ async def start_hanging(toolbox):
     return task, int(await progress.get())
 
 
-@pytest.mark.parametrize("kind", ["stdio", "http", "http-sessions", "sse"])
-async def test_good_bad_and_oversized_calls(tmp_path, kind):
-    handshake = kind in ("http-sessions", "sse")
+async def check_good_bad_and_oversized_calls(box):
+    tools = named(box)
+    assert len(tools) == 8  # three pages
+    add, save = tools["notes__add"], tools["notes__save_note"]
+    assert (add.source, add.approval, add.repeatable) == ("mcp:notes", False, True)
+    assert (save.approval, save.repeatable) == (True, False)
+    assert await call(box, "notes__add", a=2, b=3) == "5"
+    with pytest.raises(ToolError, match="valid integer"):
+        await call(box, "notes__add", a="two", b=3)
+    with pytest.raises(ToolError, match="cannot be empty"):
+        await call(box, "notes__save_note", text="")
+
+    long = await result_for_model(box.tools, "notes__repeat", text="ab", times=1_000_000)
+    assert long.text.startswith("abab") and len(long.text) < MAX_RESULT_CHARS + 100
+
+    progress = []
+    await tools["notes__count"].run({"to": 2}, Context(progress=progress.append))
+    await until(lambda: progress == ["1 of 2", "nearly there"])
+
+    assert (await call(box, "notes__attachments")).splitlines() == [
+        "[An image result (image/png) that cannot be shown]",
+        "[An audio result (audio/ogg) that cannot be shown]",
+        "Buy tea.",
+        "[A file that cannot be shown: note://2]",
+        "[A link to plan: note://3]",
+    ]
+
+    await call(box, "notes__learn", name="sing.loud")
+    await until(lambda: "notes__sing_loud" in named(box))
+    assert await call(box, "notes__sing_loud") == "I am sing.loud"
+
+
+@pytest.mark.parametrize("kind", ["http", "http-sessions", "sse"])
+async def test_calls_over_http(tmp_path, kind):
     async with (
-        running_mcp(handshake=handshake, sse=kind == "sse") as url,
-        opened(tmp_path, servers={"notes": STDIO if kind == "stdio" else {"url": url, "type": kind}}) as box,
+        running_mcp(handshake=kind != "http", sse=kind == "sse") as url,
+        opened(tmp_path, servers={"notes": {"url": url, "type": kind}}) as toolbox,
     ):
-        tools = named(box)
-        assert len(tools) == 8  # three pages
-        add, save = tools["notes__add"], tools["notes__save_note"]
-        assert (add.source, add.approval, add.repeatable) == ("mcp:notes", False, True)
-        assert (save.approval, save.repeatable) == (True, False)
-        assert await call(box, "notes__add", a=2, b=3) == "5"
-        with pytest.raises(ToolError, match="valid integer"):
-            await call(box, "notes__add", a="two", b=3)
-        with pytest.raises(ToolError, match="cannot be empty"):
-            await call(box, "notes__save_note", text="")
-
-        long = await result_for_model(box.tools, "notes__repeat", text="ab", times=1_000_000)
-        assert long.text.startswith("abab") and len(long.text) < MAX_RESULT_CHARS + 100
-
-        progress = []
-        await tools["notes__count"].run({"to": 2}, Context(progress=progress.append))
-        await until(lambda: progress == ["1 of 2", "nearly there"])
-
-        assert (await call(box, "notes__attachments")).splitlines() == [
-            "[An image result (image/png) that cannot be shown]",
-            "[An audio result (audio/ogg) that cannot be shown]",
-            "Buy tea.",
-            "[A file that cannot be shown: note://2]",
-            "[A link to plan: note://3]",
-        ]
-
-        await call(box, "notes__learn", name="sing.loud")
-        await until(lambda: "notes__sing_loud" in named(box))
-        assert await call(box, "notes__sing_loud") == "I am sing.loud"
+        await check_good_bad_and_oversized_calls(toolbox)
 
 
-async def test_a_call_too_large_either_way_fails_alone(tmp_path):
-    async with running_mcp() as url, opened(tmp_path, servers={"notes": {"url": url}}) as toolbox:
+async def test_a_call_too_large_either_way_fails_alone(tmp_path, url):
+    async with opened(tmp_path, servers={"notes": {"url": url}}) as toolbox:
         with pytest.raises(ToolError):
             await call(toolbox, "notes__save_note", text="x" * 10_000_000)
         assert await call(toolbox, "notes__save_note", text="short") == "Saved note 1."
@@ -108,11 +120,12 @@ async def test_a_session_lost_unnoticed_costs_one_call(tmp_path):
             assert await call(toolbox, "notes__add", a=1, b=1) == "2"
 
 
-async def test_a_child_gets_only_its_own_variables_is_restarted_and_ends_with_us(tmp_path, monkeypatch):
+async def test_a_child_takes_calls_gets_only_its_variables_restarts_and_ends_with_us(tmp_path, monkeypatch):
     monkeypatch.setenv("TELEGRAM_BOT_TOKEN", "123:the-bot's-own")
     server = STDIO | {"env": {"NOTES_TOKEN": "${TOKEN}", "ZONE": "${ZONE:-Europe/Oslo}"}}
     variables = {"TOKEN": "notes-5551", "TELEGRAM_BOT_TOKEN": "123:the-bot's-own"}
     async with opened(tmp_path, servers={"notes": server}, variables=variables) as toolbox:
+        await check_good_bad_and_oversized_calls(toolbox)
         seen = [await call(toolbox, "notes__setting", name=n) for n in ("TELEGRAM_BOT_TOKEN", *server["env"])]
         assert seen == ["not set", "[secret]", "Europe/Oslo"]
         hanging, first = await start_hanging(toolbox)
@@ -128,12 +141,9 @@ async def test_a_child_gets_only_its_own_variables_is_restarted_and_ends_with_us
         os.kill(second, 0)
 
 
-async def test_headers_are_sent_and_their_credentials_hidden(tmp_path):
+async def test_headers_are_sent_and_their_credentials_hidden(tmp_path, url):
     headers = {"Authorization": "Bearer notes-5551", "X-Team": "kitchen"}
-    async with (
-        running_mcp() as url,
-        opened(tmp_path, servers={"notes": {"url": url, "headers": headers}}) as toolbox,
-    ):
+    async with opened(tmp_path, servers={"notes": {"url": url, "headers": headers}}) as toolbox:
         assert await call(toolbox, "notes__setting", name="authorization") == "[secret]"
         assert await call(toolbox, "notes__setting", name="x-team") == "kitchen"
         assert await call(toolbox, "notes__repeat", text="notes-5551", times=1) == "[secret]"
@@ -153,18 +163,16 @@ async def test_a_child_that_cannot_start_says_why(tmp_path, caplog):
     assert "notes-5551" not in caplog.text
 
 
-async def test_a_silent_server_holds_up_no_other(tmp_path):
+async def test_a_silent_server_holds_up_no_other(tmp_path, url):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         servers = {"silent": {"url": f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"}}
-        async with (
-            running_mcp() as url,
-            opened(tmp_path, servers=servers | {"notes": {"url": url}}, wait=0) as toolbox,
-        ):
+        async with opened(tmp_path, servers=servers | {"notes": {"url": url}}, wait=0) as toolbox:
             await until(lambda: toolbox.tools)
             assert toolbox.status() == {"mcp:silent": "still starting", "mcp:notes": ""}
 
 
-async def test_a_server_that_freezes_does_not_hold_up_our_exit(tmp_path):
+async def test_a_server_that_freezes_does_not_hold_up_our_exit(tmp_path, monkeypatch):
+    monkeypatch.setattr(mcp_connection, "FAREWELL_SECONDS", 0.2)
     app, farewells = notes_server(handshake=True).streamable_http_app(), []
 
     async def freezing(scope, receive, send):

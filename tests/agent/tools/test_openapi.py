@@ -1,7 +1,7 @@
 import json
-from contextlib import asynccontextmanager
 
 import pytest
+import pytest_asyncio
 from fastapi import FastAPI, Request
 
 from agent import ToolError
@@ -10,38 +10,56 @@ from tests.agent.tools.own import call, named, opened, until
 from tests.fakes.shop import API_KEY, BEARER_TOKEN, free_port, running_shop, serving
 
 TEXT = {"type": "string"}
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+shared = pytest_asyncio.fixture(scope="module", loop_scope="module")
 
 
-@pytest.fixture
-def requests():
-    return []
-
-
-@pytest.fixture
-async def box(tmp_path, requests):
+@shared
+async def shop():
+    requests = []
     async with running_shop(requests=requests) as url:
-        api = {"spec": f"{url}/openapi.json", "api_key": "${KEY}", "bearer_token": BEARER_TOKEN}
-        async with opened(tmp_path, apis={"shop": api}, variables={"KEY": API_KEY}) as toolbox:
-            requests.clear()
-            yield toolbox
+        yield url, requests
 
 
-@asynccontextmanager
-async def mirrored(tmp_path, paths, components=None, **api):
-    """A 3.0 spec in a file, for a server that replies with the request that it got."""
+@shared
+async def box(tmp_path_factory, shop):
+    api = {"spec": f"{shop[0]}/openapi.json", "api_key": "${KEY}", "bearer_token": BEARER_TOKEN}
+    async with opened(tmp_path_factory.mktemp("shop"), apis={"shop": api}, variables={"KEY": API_KEY}) as box:
+        yield box
+
+
+@pytest.fixture
+def requests(shop):
+    """What the shop gets during this test."""
+    shop[1].clear()
+    return shop[1]
+
+
+@shared
+async def mirror():
+    """A server that replies with the request that it got."""
     app = FastAPI()
 
     @app.api_route("/{path:path}", methods=["GET", "POST"])
-    async def mirror(request: Request):
+    async def reflect(request: Request):
         path, body = request.scope["raw_path"].decode(), (await request.body()).decode()
         return {"path": path, "query": request.query_params.multi_items(), "body": body, **request.headers}
 
     async with serving(app) as url:
-        servers = [{"url": url + "/{version}/", "variables": {"version": {"default": "v1"}}}]
+        yield url
+
+
+@pytest.fixture
+def mirrored(tmp_path, mirror):
+    """Opens a 3.0 spec in a file, for the mirror."""
+
+    def open_spec(paths, components=None, **api):
+        servers = [{"url": mirror + "/{version}/", "variables": {"version": {"default": "v1"}}}]
         spec = {"openapi": "3.0.3", "servers": servers, "paths": paths, "components": components or {}}
         (tmp_path / "spec.json").write_text(json.dumps(spec))
-        async with opened(tmp_path, apis={"x": {"spec": "spec.json", **api}}) as toolbox:
-            yield toolbox
+        return opened(tmp_path, apis={"x": {"spec": "spec.json", **api}})
+
+    return open_spec
 
 
 def posting(schema, media_type="application/json"):
@@ -110,12 +128,11 @@ async def test_credentials_reach_the_api_alone_and_cookies_are_not_kept(box, req
     assert elsewhere == []
 
 
-async def test_a_spec_on_another_host_gets_no_credentials(tmp_path, requests):
-    async with running_shop(requests=requests) as host, running_shop() as url:
-        api = {"spec": f"{host}/openapi.json", "base_url": url, "bearer_token": BEARER_TOKEN}
-        async with opened(tmp_path, apis={"shop": api | {"operations": ["account", "GET /items"]}}) as box:
-            assert list(named(box)) == ["shop__account", "shop__list_items"]
-            assert "token" in await call(box, "shop__account")
+async def test_a_spec_on_another_host_gets_no_credentials(tmp_path, shop, requests, mirror):
+    api = {"spec": f"{shop[0]}/openapi.json", "base_url": mirror, "bearer_token": BEARER_TOKEN}
+    async with opened(tmp_path, apis={"shop": api | {"operations": ["account", "GET /items"]}}) as box:
+        assert list(named(box)) == ["shop__account", "shop__list_items"]
+        assert json.loads(await call(box, "shop__account"))["authorization"] == "Bearer [secret]"
     assert [request.headers.get("authorization") for request in requests] == [None]
 
 
@@ -129,26 +146,26 @@ async def test_a_spec_that_is_down_at_start_is_retried(tmp_path):
             await call(box, "shop__list_items")
 
 
-async def test_an_unusable_api_says_why(tmp_path, monkeypatch):
+async def test_an_unusable_api_says_why(tmp_path, monkeypatch, shop):
     monkeypatch.setattr(openapi, "MAX_SPEC_BYTES", 100_000)
     (tmp_path / "old.yaml").write_text("swagger: '2.0'")
     (tmp_path / "bare.yaml").write_text("openapi: 3.1.0\npaths: {/a: {get: {}}}")
-    async with running_shop() as url:
-        apis = {
-            "HTTP 404": {"spec": f"{url}/nothing"},
-            "over 100,000 bytes": {"spec": f"{url}/ledger"},
-            "no operation lst": {"spec": f"{url}/openapi.json", "operations": ["lst"]},
-            "not an OpenAPI 3": {"spec": "old.yaml"},
-            "gone.yaml": {"spec": "gone.yaml"},
-            "set base_url": {"spec": "bare.yaml"},
-            "set api_key_header": {"spec": "bare.yaml", "base_url": url, "api_key": "some-key"},
-        }
-        async with opened(tmp_path, apis=apis) as box:
-            for cause in apis:
-                assert cause in box.status()[f"api:{cause}"]
+    url = shop[0]
+    apis = {
+        "HTTP 404": {"spec": f"{url}/nothing"},
+        "over 100,000 bytes": {"spec": f"{url}/ledger"},
+        "no operation lst": {"spec": f"{url}/openapi.json", "operations": ["lst"]},
+        "not an OpenAPI 3": {"spec": "old.yaml"},
+        "gone.yaml": {"spec": "gone.yaml"},
+        "set base_url": {"spec": "bare.yaml"},
+        "set api_key_header": {"spec": "bare.yaml", "base_url": url, "api_key": "some-key"},
+    }
+    async with opened(tmp_path, apis=apis) as box:
+        for cause in apis:
+            assert cause in box.status()[f"api:{cause}"]
 
 
-async def test_styles_shared_parameters_and_forms(tmp_path):
+async def test_styles_shared_parameters_and_forms(mirrored):
     parameters = [
         {"in": "query", "name": "ids[]", "explode": False},
         {"in": "query", "name": "filter", "style": "deepObject"},
@@ -166,7 +183,7 @@ async def test_styles_shared_parameters_and_forms(tmp_path):
         "/flawed": {"get": {"parameters": [{"$ref": "other.yaml#/id"}]}},
     }
     components = {"parameters": {"a/b": {"in": "path", "name": "id", "schema": {"type": "integer"}}}}
-    async with mirrored(tmp_path, paths, components) as box:
+    async with mirrored(paths, components) as box:
         assert list(named(box)) == ["x__get_a_id", "x__post_form", "x__post_list"]
         assert list(named(box)["x__get_a_id"].parameters["properties"]) == ["id", "ids__", "filter", "on"]
         seen = json.loads(await call(box, "x__get_a_id", id=0, ids__=[1, 2], filter={"a": "b&c"}, on=False))
@@ -174,6 +191,21 @@ async def test_styles_shared_parameters_and_forms(tmp_path):
         assert seen["query"] == [["ids[]", "1,2"], ["filter[a]", "b&c"], ["on", "false"]]
         assert json.loads(await call(box, "x__post_form", tags=["a b", "c"]))["body"] == "tags=a+b&tags=c"
         assert json.loads(await call(box, "x__post_list", body=["a"]))["body"] == '["a"]'
+
+
+async def test_only_a_parameter_that_is_an_object_adds_names_to_the_query(mirrored):
+    schemas = {"q": TEXT, "near": {"anyOf": [{"properties": {"x": TEXT}}, {"type": "null"}]}}
+    parameters = [{"in": "query", "name": name, "schema": schema} for name, schema in schemas.items()]
+    async with mirrored({"/a": {"get": {"parameters": parameters}}}) as box:
+        assert json.loads(await call(box, "x__get_a", near={"x": "1"}))["query"] == [["x", "1"]]
+        with pytest.raises(ToolError, match="q: must not be an object"):
+            await call(box, "x__get_a", q={"_method": "DELETE"})
+
+
+async def test_a_parameter_with_a_name_that_some_providers_refuse(mirrored):
+    async with mirrored({"/a": {"get": {"parameters": [{"in": "query", "name": "größe"}]}}}) as box:
+        assert box.tools[0].parameters["properties"] == {"gr__e": {"description": "größe"}}
+        assert json.loads(await call(box, "x__get_a", gr__e=3))["query"] == [["größe", "3"]]
 
 
 @pytest.mark.parametrize(
@@ -184,15 +216,15 @@ async def test_styles_shared_parameters_and_forms(tmp_path):
         ("cookie", "cookie", "k=[secret]"),
     ],
 )
-async def test_the_key_goes_where_the_spec_says_and_is_no_parameter(tmp_path, place, where, seen):
+async def test_the_key_goes_where_the_spec_says_and_is_no_parameter(mirrored, place, where, seen):
     paths = {"/a": {"get": {"summary": f"Use {API_KEY}", "parameters": [{"in": place, "name": "k"}]}}}
     components = {"securitySchemes": {"key": {"type": "apiKey", "in": place, "name": "k"}}}
-    async with mirrored(tmp_path, paths, components, api_key=API_KEY) as box:
+    async with mirrored(paths, components, api_key=API_KEY) as box:
         assert (box.tools[0].description, box.tools[0].parameters["properties"]) == ("Use [secret]", {})
         assert json.loads(await call(box, "x__get_a"))[where] == seen
 
 
-async def test_references_that_inherit_loop_or_multiply(tmp_path):
+async def test_references_that_inherit_loop_or_multiply(mirrored):
     schemas = {f"L{n}": {"properties": {key: ref(f"L{n + 1}") for key in "abcdefghij"}} for n in range(40)}
     schemas |= {f"M{n}": {"allOf": [ref(f"M{n + 1}"), ref(f"M{n + 1}")]} for n in range(40)}
     schemas |= {
@@ -201,7 +233,7 @@ async def test_references_that_inherit_loop_or_multiply(tmp_path):
         "Pet": {"allOf": [ref("Base"), ref("Pet"), {"properties": {"odd": ref("Loop"), "m": ref("M0")}}]},
     }
     paths = {"/wide": posting(ref("L0")), "/pet": posting(ref("Pet"))}
-    async with mirrored(tmp_path, paths, {"schemas": schemas}) as box:
+    async with mirrored(paths, {"schemas": schemas}) as box:
         pet, wide = (tool.parameters for tool in box.tools)
     assert pet == {"type": "object", "properties": {"name": TEXT, "odd": {}, "m": {}}, "required": ["name"]}
     assert len(wide["properties"]["a"]["properties"]) == 10 and len(json.dumps(wide)) < 10_000

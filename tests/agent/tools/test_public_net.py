@@ -11,12 +11,6 @@ from agent.tools.public_net import MAX_BYTES, download, is_public, parse
 from tests.fakes.web import FakeWeb
 
 
-@pytest.fixture
-async def web():
-    async with FakeWeb() as web:
-        yield web
-
-
 async def get(web, url):
     return await download(parse(url), web.services.may_connect)
 

@@ -6,13 +6,6 @@ import pytest
 
 from agent import Context, ToolError
 from agent.tools.search import search_tool
-from tests.fakes.web import FakeWeb
-
-
-@pytest.fixture
-async def web():
-    async with FakeWeb() as web:
-        yield web
 
 
 async def search(services, context=None, **arguments):

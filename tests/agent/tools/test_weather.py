@@ -3,13 +3,6 @@ import pytest
 
 from agent import Context, ToolError
 from agent.tools.weather import weather_tool
-from tests.fakes.web import FakeWeb
-
-
-@pytest.fixture
-async def web():
-    async with FakeWeb() as web:
-        yield web
 
 
 async def weather(services, context=None, **arguments):

@@ -5,13 +5,6 @@ import pytest
 
 from agent import Context, ToolError
 from agent.tools.wikipedia import wikipedia_tool
-from tests.fakes.web import FakeWeb
-
-
-@pytest.fixture
-async def web():
-    async with FakeWeb() as web:
-        yield web
 
 
 async def look_up(services, context=None, **arguments):

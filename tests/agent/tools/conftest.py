@@ -1,0 +1,15 @@
+import pytest
+
+from agent import toolbox
+from tests.fakes.web import FakeWeb
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(toolbox, "FIRST_RETRY_SECONDS", 0.05)
+
+
+@pytest.fixture
+async def web():
+    async with FakeWeb() as web:
+        yield web
