@@ -11,6 +11,7 @@ PROMPT = (
     "Summarise this conversation for someone who will carry it on. Keep names, numbers, decisions, "
     "preferences and open requests, and who said them. Write at most {words} words, and only the summary."
 )
+MAX_ENTRIES = 200  # however short they are, so that a store need never load many
 SPEAKERS = {Question: "User", Reply: "Assistant", Result: "Tool"}
 
 
@@ -34,9 +35,10 @@ def due(transcript: Sequence[Entry], room: int) -> int | None:
     for opening, turn in zip(reversed(openings), reversed(found), strict=True):
         if id(turn) in sent:
             used, oldest = used + window.size(window.past(turn, window.MAX_RESULT_TOKENS)), opening
-            if cut is None or used <= room // 3:
+            if cut is None or (used <= room // 3 and len(transcript) - opening <= MAX_ENTRIES // 3):
                 cut = opening
-    return cut if used > room * 3 // 4 and cut != oldest else None
+    full = used > room * 3 // 4 or len(transcript) - start > MAX_ENTRIES
+    return cut if full and cut != oldest else None
 
 
 async def fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded | None:

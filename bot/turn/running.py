@@ -25,7 +25,6 @@ from bot.store.database import Command
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, push, push_chore
 from bot.turn import billing
-from bot.turn.summaries import room_for
 from bot.view import card, notices
 from bot.view.post import Post
 
@@ -186,6 +185,6 @@ class Running:
         ask = self.run.ask
         self.run.done = True
         writes = [conversations.save_run(self.run), *questions.settled(ask)]
-        if self.turn.answer and summary.due(self.transcript, await room_for(self.agent, self.transcript)):
+        if self.turn.answer and summary.due(self.transcript, await self.agent.room()):
             writes.append(push_chore(conversations.summary_lane(ask.place), Summarise(ask.place, ask.author)))
         await self.lease.finish(*writes)
