@@ -137,8 +137,12 @@ async def _begin(
     question = await _question(visitor, ask, conversation)
     account = Account(visitor)
     hold, reservation = billing.reserve(account, likely)
-    run = Run(ask, time.time(), hold, notice)
     writes = close_pause(conversation)
+    if notice and conversation.run and (last := conversation.run.card) and last.id > notice.id:
+        # The previous answer went on below the notice, and this one must not land in its middle.
+        writes.append(outbox.post(place, Post(replaces=notice), droppable=False))
+        notice = None
+    run = Run(ask, time.time(), hold, notice)
     writes += [
         conversations.mark_turn(place, conversation.offset + len(transcript)),
         *conversations.append(place, [question]),
