@@ -1,0 +1,101 @@
+"""The installed command, as someone at a terminal meets it."""
+
+import asyncio
+import os
+import pty
+import signal
+
+import pytest
+
+from bot.errors import SetupError
+from tests.fakes.model import Fail
+from tests.stories.test_approvals import paid  # noqa: F401 (a fixture)
+from tests.stories.world import THINKALOUD, calls, eventually
+
+
+async def thinkaloud(world, *arguments, stdin=asyncio.subprocess.PIPE, typed=None, **settings):
+    process = await asyncio.create_subprocess_exec(
+        THINKALOUD,
+        *arguments,
+        env={"PATH": os.environ["PATH"], **world.variables(**settings)},
+        stdin=stdin,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+    )
+    output, errors = await process.communicate(typed and typed.encode())
+    return process.returncode, output.decode(), errors.decode()
+
+
+async def test_ask_prints_the_answer_alone_and_the_steps_beside_it(world):
+    world.model.script(calls("calculator", "I \x1b[2Jmultiply.", expression="6*7"), "It is 42.")
+    assert await thinkaloud(world, "ask", "What is", "6*7?", TELEGRAM_BOT_TOKEN="") == (
+        0,
+        "It is 42.\n",
+        "💭 I [2Jmultiply.\n🔧 calculator  6*7\n   ↳ 42\n",
+    )
+
+
+async def test_ask_fails_with_one_sentence(world):
+    world.model.script(Fail(401))
+    sentence = "first refused the API key, so the operator needs to check it.\n"
+    assert await thinkaloud(world, "ask", "Hi") == (1, "", sentence)
+
+
+async def test_chat_keeps_a_history_until_new_and_asks_for_approval(world, paid):  # noqa: F811
+    world.model.script("Hello.", calls("pay", to="Bo"), "Paid.", calls("pay", to="Cy"), "Not paid.")
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"I am Ada\nPay Bo\ny\n/new\nPay Cy\n\n\x04")
+    status, output, errors = await thinkaloud(world, "chat", stdin=terminal)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (status, output, paid()) == (0, "Hello.\nPaid.\nNot paid.\n", ["Bo"])
+    assert 'pay needs your approval to run with {"to": "Bo"}' in errors
+    assert ["I am Ada" in request.text for request in world.model.requests] == [True] * 3 + [False] * 2
+
+
+async def test_a_token_that_telegram_refuses_gets_one_line_without_the_token(world):
+    status, _, errors = await thinkaloud(world, TELEGRAM_BOT_TOKEN="5:Wrong-Token_1")
+    assert (status, errors.count("\n")) == (1, 1)
+    assert errors.startswith("thinkaloud: TELEGRAM_BOT_TOKEN was refused.")
+    assert "Wrong-Token" not in errors
+
+
+async def test_with_its_own_redis_the_bot_keeps_history_and_logs_no_secret(world):
+    settings = {"REDIS_URL": "", "LOG_LEVEL": "debug", "LOG_PROMPTS": "1", "OPENAI_API_KEY": "sk-secret-123"}
+    world.telegram.fail("getUpdates", times=1, code=502)
+    world.model.respond = lambda request: "Noted."
+    for text in ("My word is quince.", "Which word?"):
+        process = await world.spawn(**settings)
+        question = world.member.say(text)
+        await world.telegram.until(lambda q=question: q.reply and q.reply.text == "Noted.", 30)
+        await eventually(lambda p=process: "quince" in p.output)
+        assert await process.end(signal.SIGTERM) == 0
+        assert not any(s in process.output for s in ("sk-secret", "AAFakeToken", "Traceback"))
+    assert "quince" in world.model.requests[-1].text
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "advice"),
+    [
+        ("TELEGRAM_BOT_TOKEN", "", "@BotFather"),
+        ("TELEGRAM_BOT_TOKEN", "half-a-secret", "whole token"),
+        ("MODEL", "anthropic:claude", "ANTHROPIC_API_KEY"),
+        ("ADMIN_USER_IDS", "@ada", "@ada is not a numeric id"),
+        ("MAX_STEPS", "many", "integer"),
+        ("PROTOCOL", "xml", "'native'"),
+        ("OPENAI_BASE_URL", "localhost:11434", "http://"),
+        ("TIMEZONE", "Mars/Olympus", "timezone"),
+        ("SERVERS", "{half-a-secret", "JSON"),
+        ("REDIS_URL", "half-a-secret", "redis://"),
+        ("REDIS_URL", "redis://:half-a-secret@127.0.0.1:1", "check the server"),
+        ("PROMPT_TEMPLATE_FILE", "missing.txt", "No such file"),
+    ],
+)
+async def test_a_bad_setting_gets_one_line_that_names_it(world, name, value, advice):
+    with pytest.raises(SetupError) as raised:
+        await world.start(**{name: value})
+    line = str(raised.value)
+    assert name in line
+    assert advice in line
+    assert "\n" not in line
+    assert "half-a-secret" not in line
