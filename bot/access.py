@@ -78,7 +78,8 @@ class Visitor:
 
     @property
     def language(self) -> str:
-        return self.options.value("language") or self.person.language
+        chosen = self.options.value("language") or "auto"
+        return self.person.language if chosen == "auto" else chosen
 
     async def may(self, right: Right, owner: int | None = None) -> bool:
         needed = least_role(right, owner == self.person.id, self.place.private)

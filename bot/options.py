@@ -47,8 +47,9 @@ class Options:
         return next(name for name in (wanted, self.defaults.get("model"), names[0]) if name and name in names)
 
     def uses(self, tool: Tool) -> bool:
-        value = self.value(f"tool:{tool.name}", self.offers_tool(tool))
-        return value == "on" if value else tool.source == BUILT_IN or self.admins_chat
+        option, offered = f"tool:{tool.name}", self.offers_tool(tool)
+        value = self.value(option, offered or self.chosen.get(option) == "off")
+        return value == "on" if value else self.admins_chat or (offered and tool.source == BUILT_IN)
 
     @property
     def tools(self) -> list[Tool]:

@@ -21,9 +21,9 @@ class Prices:
         await asyncio.to_thread(lambda: [self.micro_usd(name, Usage()) for name in names])
 
     def micro_usd(self, name: str, usage: Usage) -> int | None:
-        """None if the price is unknown, as it is for a model on this machine."""
+        """None if the price is unknown, as for a model on this machine. One with a key may be a gateway."""
         server, model = self._models.locate(name)
-        if urlsplit(server.base_url).hostname in LOCAL_HOSTS:
+        if urlsplit(server.base_url).hostname in LOCAL_HOSTS and not server.api_key:
             return None
         import genai_prices
 

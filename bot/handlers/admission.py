@@ -77,9 +77,12 @@ async def deny(incoming: Incoming, text: str) -> None:
 
 
 def replied_person(incoming: Incoming) -> int | None:
+    """Never an anonymous admin, whose id is the whole group's."""
     target = reading.replied(incoming.message)
-    author = reading.author(target) if target and not incoming.pressed else None
-    return author.id if author and author.id != incoming.runtime.bot.id else None
+    author = reading.author(target) if target else None
+    return (
+        author.id if author and author.id not in (incoming.runtime.bot.id, incoming.place.address) else None
+    )
 
 
 async def rule(incoming: Incoming, verb: str, text: str) -> None:
@@ -128,7 +131,7 @@ def how_to_ask(visitor: Visitor, hears_all: bool = False) -> str:
         return t("To ask me, mention @{bot}, reply to one of my messages, or use /ask.", bot=me.username)
     return t(
         "To ask me, write /ask@{bot} and your question, or reply to one of my messages. "
-        "Telegram's privacy mode keeps plain mentions from me.",
+        "Telegram's privacy mode keeps plain mentions from me unless I am an admin here.",
         bot=me.username,
     )
 

@@ -22,19 +22,14 @@ MAX_PENDING_A_CHAT = 30
 MAX_PENDING_A_MEMBER = 10  # in a group, so that one person cannot fill its queue
 
 
-def ask_prompt() -> str:
-    return t("What is your question?")
-
-
 async def ask(incoming: Incoming, text: str) -> None:
     message, me = incoming.message, incoming.runtime.bot.bot
-    target = reading.replied(message)
-    answers_prompt = target and reading.written_by(target, me) and target.text == ask_prompt()
-    quotation = "" if answers_prompt else reading.quotation(message, me)
-    if text or quotation:
+    prompt = t("What is your question?")
+    quotation = "" if reading.answers(message, me, prompt) else reading.quotation(message, me)
+    if text or (quotation and message.text):  # a sticker in reply asks nothing
         await _enqueue(incoming, _job(incoming, f"{quotation}\n{text}".strip()))
     elif message.text:
-        incoming.prompt(ask_prompt())
+        incoming.prompt(prompt)
     elif incoming.place.private:
         incoming.reply(t("I can only read text."))
 
@@ -77,9 +72,11 @@ async def stop(incoming: Incoming, _: str) -> None:
     pending, run = await incoming.read(questions.pending(place) & conversations.latest_run(place))
     here = [other for other in pending if other.topic == place.topic]
     if here:
-        may_stop_any = await incoming.visitor.may(Right.MANAGE, here[0].author)
         own = [other for other in here if other.author == incoming.person.id]
-        await stop_run(incoming, (here if may_stop_any or not own else own)[0].run)
+        oldest = own[0] if own and not await incoming.visitor.may(Right.MANAGE, here[0].author) else here[0]
+        await stop_run(incoming, oldest.run)
+        if oldest is not here[0]:  # its own card says so only when its turn comes
+            incoming.reply(t("Stopped."))
     elif run and run.waiting_for:
         await incoming.require(Right.MANAGE, run.ask.author.id)
         incoming.write(questions.push_turn(place, Decide(run.ask.run, place, run.pauses, "stopped")))
@@ -109,9 +106,8 @@ async def decide(incoming: Incoming, verb: str, run_name: str, pause: str) -> No
 
 
 async def new(incoming: Incoming, _: str) -> None:
-    incoming.write(
-        questions.push_turn(incoming.place, Clear(incoming.place, incoming.person, incoming.reply_to))
-    )
+    job = Clear(incoming.place, incoming.person, incoming.reply_to)
+    incoming.write(questions.push_turn(incoming.place, job, cap=2 * MAX_PENDING_A_CHAT))
 
 
 async def trace(incoming: Incoming, form: str) -> None:
@@ -144,22 +140,22 @@ async def export(incoming: Incoming, _: str) -> None:
 
 
 async def forget(incoming: Incoming, _: str) -> None:
-    incoming.reply(
-        t("Delete this conversation's history, memories, reminders and files? This cannot be undone."),
-        ((Button(t("Delete"), "forget:yes"), Button(t("Cancel"), "forget:no")),),
-    )
+    text = t("Delete this conversation's history, memories and reminders? This cannot be undone.")
+    if not (incoming.place.topic or incoming.message.chat.is_forum):
+        text += " " + t("This chat's settings go too.")
+    incoming.reply(text, ((Button(t("Delete"), "forget:yes"), Button(t("Cancel"), "forget:no")),))
 
 
 async def confirm_forget(incoming: Incoming, answer: str) -> None:
+    place, message = incoming.place, incoming.message
+    # A confirmation is about the conversation as it was, so it counts once, and not if it was left lying.
+    rows = message.reply_markup.inline_keyboard if message.reply_markup else ()
+    unanswered = any(button.callback_data == "forget:yes" for row in rows for button in row)
+    if not unanswered or time.time() - message.date.timestamp() > CONFIRM_SECONDS:
+        raise stale()
     if answer == "no":
         incoming.reply(t("Nothing was deleted."))
         return
-    place = incoming.place
-    # A confirmation is about the conversation as it was, so one that was left lying does not count.
-    if time.time() - incoming.message.date.timestamp() > CONFIRM_SECONDS:
-        raise stale()
-    shared = place.topic or incoming.message.chat.is_forum
-    incoming.write(
-        questions.push_turn(place, Clear(place, incoming.person, 0, "conversation" if shared else "chat"))
-    )
+    job = Clear(place, incoming.person, 0, "conversation" if place.topic or message.chat.is_forum else "chat")
+    incoming.write(questions.push_turn(place, job))
     incoming.reply(t("Deleting…"))

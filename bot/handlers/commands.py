@@ -72,6 +72,9 @@ BUTTONS: dict[re.Pattern[str], tuple[Callable[..., Awaitable[None]], Right]] = {
     re.compile(r"unremember:(\w+)"): (lists.delete_memory, Right.ASK),
     re.compile(r"unremind:(\w+)"): (lists.cancel_reminder, Right.ASK),
     re.compile(r"menu:([cdo]):([\w-]+)"): (configure.show, Right.ASK),
-    re.compile(r"set:([cdo]):(\w+):([\w=]+)"): (configure.press, Right.ASK),
+    re.compile(r"write:([cd])"): (configure.ask_for_prompt, Right.ASK),
+    re.compile(r"set:([cd]):(\w+):([\w-]+)"): (configure.choose, Right.ASK),
+    re.compile(r"set:([cdo]):(tool|source):(\w+)=(on|off)"): (configure.switch, Right.ASK),
+    re.compile(r"set:o:model:(\w+)=(on|off)"): (configure.offer_model, Right.ADMINISTER),
     re.compile(rf"(allow|deny):({ID})"): (admission.rule, Right.ADMINISTER),
 }

@@ -1,11 +1,11 @@
 """Changing a chat's options, the defaults for all chats, and what group admins are offered."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 from zoneinfo import available_timezones
 
-from agent import Tool
 from bot.access import Right, Role
 from bot.delivery import outbox
 from bot.handlers import menus, reading
@@ -20,11 +20,12 @@ MAX_STEPS = 100
 
 async def settings(incoming: Incoming, text: str) -> None:
     """Bare, the menu. Otherwise `[default] OPTION VALUE`."""
-    words = text.split(maxsplit=1)
-    scope = DEFAULTS if words and words[0].lower() in ("default", "defaults") else CHAT
-    option, value = [*(" ".join(words[1:]).split(maxsplit=1) if scope == DEFAULTS else words), "", ""][:2]
+    option, value = _first_word(text)
+    scope = DEFAULTS if option in ("default", "defaults") else CHAT
+    if scope == DEFAULTS:
+        option, value = _first_word(value)
     if option:
-        await _change(incoming, scope, option.lower(), value)
+        await _change(incoming, scope, option, value)
     await show(incoming, scope, "home")
 
 
@@ -39,15 +40,17 @@ async def tools(incoming: Incoming, text: str) -> None:
         await show(incoming, CHAT, "tools")
         return
     await incoming.require(Right.CONFIGURE)
-    state, *names = text.replace(",", " ").split() or [""]
-    if state.lower() not in ("on", "off") or not names:
+    state, names = _first_word(text.replace(",", " ").lower())
+    if state not in ("on", "off") or not names:
         raise Declined(t("Write /tools on NAME or /tools off NAME."))
-    known = {tool.name.lower(): tool for tool in Menus(incoming.visitor, CHAT).tools}
-    if unknown := [name for name in names if name.lower() not in known]:
+    view = Menus(incoming.visitor, CHAT)
+    known = {tool.name.lower(): tool for tool in view.tools}
+    if unknown := [name for name in names.split() if name not in known]:
         raise Declined(t("There is no tool called {name}. /tools lists them.", name=unknown[0][:64]))
-    chosen = [known[name.lower()] for name in names]
-    await _switch(incoming, CHAT, chosen, state.lower())
-    await show(incoming, CHAT, Menus(incoming.visitor, CHAT).page_of(chosen[0]))
+    chosen = [known[name] for name in names.split()]
+    _require_offer(incoming, all(map(view.may_switch, chosen)))
+    _store(incoming, CHAT, {f"tool:{tool.name}": state for tool in chosen})
+    await show(incoming, CHAT, view.page_of(chosen[0]))
 
 
 async def timezone(incoming: Incoming, name: str) -> None:
@@ -58,124 +61,125 @@ async def timezone(incoming: Incoming, name: str) -> None:
 
 
 async def listen(incoming: Incoming, state: str) -> None:
-    if incoming.place.private:
-        raise Declined(t("/listen is for groups."))
-    if state:
+    if state or incoming.place.private:
         await _change(incoming, CHAT, "listen", state)
     await show(incoming, CHAT, "listen")
 
 
 async def show(incoming: Incoming, scope: str, page: str) -> None:
-    await incoming.require(Right.ASK if scope == CHAT else Right.ADMINISTER)
+    await _require(incoming, scope, Right.ASK)
     if not (menu := Menus(incoming.visitor, scope).page(page)):
         raise stale()
     incoming.reply(*menu)
 
 
-async def press(incoming: Incoming, scope: str, option: str, value: str) -> None:
+async def choose(incoming: Incoming, scope: str, option: str, value: str) -> None:
     """A button names the value that it sets, so a second press changes nothing more."""
-    page, view = option, Menus(incoming.visitor, scope)
-    names = {digest(name): name for name in incoming.runtime.settings.model_names}
-    target, _, state = value.partition("=")
-    if option in ("tool", "source"):
-        chosen = [x for x in view.tools if digest(x.name if option == "tool" else x.source) == target]
-        if not chosen or state not in ("on", "off"):
-            raise stale()
-        await _switch(incoming, scope, chosen, state)
-        page = view.page_of(chosen[0])
-    elif option == "model" and (target not in names or (scope == OFFERS and state not in ("on", "off"))):
+    await _change(incoming, scope, option, _model_of(incoming, value) if option == "model" else value)
+    await show(incoming, scope, option)
+
+
+async def switch(incoming: Incoming, scope: str, kind: str, target: str, state: str) -> None:
+    """One tool, or those of one source that this person may switch."""
+    await _require(incoming, scope, Right.CONFIGURE)
+    view = Menus(incoming.visitor, scope)
+    if not (named := [x for x in view.tools if digest(x.name if kind == "tool" else x.source) == target]):
         raise stale()
-    elif option == "model" and scope == OFFERS:
-        await incoming.require(Right.ADMINISTER)
-        _store(incoming, scope, f"model:{names[target]}", state)
-    elif (option, value) == ("prompt", "write") and scope != OFFERS:
-        await incoming.require(Right.CONFIGURE if scope == CHAT else Right.ADMINISTER)
-        incoming.prompt(menus.prompt_request(scope))
-        return
-    else:
-        await _change(incoming, scope, option, names[target] if option == "model" else value)
-    await show(incoming, scope, page)
+    chosen = list(filter(view.may_switch, named))
+    _require_offer(incoming, bool(chosen))
+    _store(incoming, scope, {f"tool:{tool.name}": state for tool in chosen})
+    await show(incoming, scope, view.page_of(chosen[0]))
+
+
+async def offer_model(incoming: Incoming, target: str, state: str) -> None:
+    _store(incoming, OFFERS, {f"model:{_model_of(incoming, target)}": state})
+    await show(incoming, OFFERS, "model")
+
+
+async def ask_for_prompt(incoming: Incoming, scope: str) -> None:
+    await _require(incoming, scope, Right.CONFIGURE)
+    incoming.prompt(menus.prompt_request(scope))
 
 
 async def took_prompt(incoming: Incoming, text: str) -> bool:
     """Whether this message answers the bot's request for instructions, which it has now set."""
-    target = reading.replied(incoming.message)
     for scope in (CHAT, DEFAULTS):
-        asked = target and target.text == menus.prompt_request(scope)
-        if asked and reading.written_by(target, incoming.runtime.bot.bot):
-            await _change(incoming, scope, "prompt", text)
-            await show(incoming, scope, "prompt")
+        if reading.answers(incoming.message, incoming.runtime.bot.bot, menus.prompt_request(scope)):
+            await choose(incoming, scope, "prompt", text)
             return True
     return False
 
 
-async def _switch(incoming: Incoming, scope: str, chosen: Sequence[Tool], state: str) -> None:
-    await incoming.require(Right.CONFIGURE if scope == CHAT else Right.ADMINISTER)
-    _require_offer(incoming, all(map(incoming.visitor.options.offers_tool, chosen)))
-    for tool in chosen:
-        _store(incoming, scope, f"tool:{tool.name}", state)
+def _first_word(text: str) -> tuple[str, str]:
+    first, rest, *_ = *text.split(maxsplit=1), "", ""
+    return first.lower(), rest
+
+
+def _model_of(incoming: Incoming, target: str) -> str:
+    if not (found := [name for name in incoming.runtime.settings.model_names if digest(name) == target]):
+        raise stale()
+    return found[0]
+
+
+async def _require(incoming: Incoming, scope: str, right_in_a_chat: Right) -> None:
+    await incoming.require(right_in_a_chat if scope == CHAT else Right.ADMINISTER)
 
 
 async def _change(incoming: Incoming, scope: str, option: str, text: str) -> None:
-    local = Right.OWN_CHAT if option in ("timezone", "language") else Right.CONFIGURE
-    await incoming.require(local if scope == CHAT else Right.ADMINISTER)
-    if scope == OFFERS or (option == "listen" and (scope != CHAT or incoming.place.private)):
-        raise stale()
+    if option == "listen" and (scope != CHAT or incoming.place.private):
+        raise Declined(t("/listen is for groups, each of which decides for itself."))
+    await _require(incoming, scope, Right.OWN_CHAT if option in ("timezone", "language") else Right.CONFIGURE)
     was_listening = incoming.visitor.options.listening
-    value = None if text.lower() in ("default", "auto") else _checked(incoming, option, text)
-    if option not in ("model", "steps", "thinking", "prompt", "timezone", "language", "listen"):
-        raise Declined(t("Write /settings alone for the menu, or as in /settings steps 5."))
-    _store(incoming, scope, option, value)
+    _store(incoming, scope, {option: await _checked(incoming, option, text)})
     language.set(incoming.visitor.language)
-    if was_listening and not incoming.visitor.options.listening:
+    if not incoming.visitor.options.listening:
         incoming.write(notes.erase_heard(incoming.place))
-    elif incoming.visitor.options.listening and not was_listening:
+    elif not was_listening:
         news = t(
-            "👂 From now on I keep this group's last {count} messages for up to two days, so that I can "
-            "answer questions about them. An admin can end this, and delete them, with /listen off.",
+            "👂 From now on I keep this group's last {count} messages, so that I can answer questions "
+            "about the past two days. An admin can end this, and delete them, with /listen off.",
             count=notes.MAX_HEARD,
         )
         incoming.write(*outbox.say(incoming.place, news, droppable=False))
 
 
-def _checked(incoming: Incoming, option: str, text: str) -> str:
-    options = incoming.visitor.options
+async def _checked(incoming: Incoming, option: str, text: str) -> str | None:
+    """None goes back to the default."""
+    choices = {"thinking": THINKING, "language": ("auto", *LANGUAGES), "listen": ("on", "off")}
+    if option not in (*choices, "model", "steps", "prompt", "timezone"):
+        raise Declined(t("Write /settings alone for the menu, or as in /settings steps 5."))
+    models = Menus(incoming.visitor, CHAT).models if option == "model" else []
+    if text.lower() == "default" and text not in models:
+        return None
     match option:
         case "model":
-            name = _one_of(incoming.runtime.settings.model_names, text, ":")
-            _require_offer(incoming, options.offers_model(name))
-            return name
+            return _one_of(models, text)
         case "steps":
             if not (text.isdecimal() and len(text) < 4 and 1 <= int(text) <= MAX_STEPS):
                 raise Declined(t("Give a number from 1 to {limit}.", limit=MAX_STEPS))
-            _require_offer(incoming, options.offers_steps(int(text)))
+            _require_offer(incoming, incoming.visitor.options.offers_steps(int(text)))
             return str(int(text))
-        case "prompt" if not 0 < len(text) <= MAX_PROMPT_CHARS:
-            raise Declined(t("Give instructions of 1 to {limit} characters.", limit=MAX_PROMPT_CHARS))
+        case "prompt":
+            if not 0 < len(text) <= MAX_PROMPT_CHARS:
+                raise Declined(t("Give instructions of 1 to {limit} characters.", limit=MAX_PROMPT_CHARS))
+            return text
         case "timezone":
-            if not (zone := _match(sorted(available_timezones()), text.replace(" ", "_"), "/")):
+            if not (zones := _matches(await asyncio.to_thread(available_timezones), text.replace(" ", "_"))):
                 raise Declined(t("I do not know that time zone. Name one as in Asia/Tokyo."))
-            return zone
-        case "thinking":
-            return _one_of(THINKING, text)
-        case "language":
-            return _one_of(list(LANGUAGES), text)
-        case "listen":
-            return _one_of(("on", "off"), text)
-    return text
+            return _one_of(zones, text.replace(" ", "_"))
+    return _one_of(choices[option], text)
 
 
-def _match(names: Sequence[str], text: str, separator: str) -> str | None:
-    """By the whole name, or by its end if that fits just one."""
-    found = [name for name in names if name.lower() == text.lower()]
-    found = found or [name for name in names if name.lower().endswith(separator + text.lower())]
-    return found[0] if len(found) == 1 else None
+def _matches(names: Collection[str], text: str) -> list[str]:
+    """By the whole name, or else by its last part."""
+    whole = [name for name in names if name.lower() == text.lower()]
+    return whole or sorted(n for n in names if n.lower().endswith((f":{text.lower()}", f"/{text.lower()}")))
 
 
-def _one_of(names: Sequence[str], text: str, separator: str = " ") -> str:
-    if not (name := _match(names, text, separator)):
-        raise Declined(t("Choose one of: {names}", names=", ".join(names)))
-    return name
+def _one_of(names: Sequence[str], text: str) -> str:
+    if len(found := _matches(names, text)) != 1:
+        raise Declined(t("Choose one of: {names}", names=", ".join(found or names) or "default"))
+    return found[0]
 
 
 def _require_offer(incoming: Incoming, offered: bool) -> None:
@@ -183,11 +187,12 @@ def _require_offer(incoming: Incoming, offered: bool) -> None:
         raise Declined(t("The bot's admins do not offer that here."))
 
 
-def _store(incoming: Incoming, scope: str, option: str, value: str | None) -> None:
+def _store(incoming: Incoming, scope: str, values: dict[str, str | None]) -> None:
     """Also to the visitor, so that the reply shows the new state."""
-    changes = {f"offer:{option}" if scope == OFFERS else option: value}
+    changes = {f"offer:{option}" if scope == OFFERS else option: value for option, value in values.items()}
     if scope == CHAT:
-        changes[pin(option)] = "1" if value and incoming.visitor.role is Role.BOT_ADMIN else None
+        pinned = "1" if incoming.visitor.role is Role.BOT_ADMIN else None
+        changes |= {pin(option): value and pinned for option, value in values.items()}
     chat, field = (incoming.place.chat, "chosen") if scope == CHAT else (chats.DEFAULTS, "defaults")
     incoming.write(*(chats.choose(chat, name, new) for name, new in changes.items()))
     standing = incoming.visitor.standing

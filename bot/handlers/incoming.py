@@ -68,7 +68,8 @@ class Incoming:
 
     def prompt(self, text: str) -> None:
         """Opens the person's keyboard on a reply, which reaches the bot even in privacy mode."""
-        self.write(outbox.post(self.place, Post(Text(text), reply_to=self.reply_to, force_reply=True)))
+        force = self.place.private or not self.pressed  # with no message to aim at, it would open everyone's
+        self.write(outbox.post(self.place, Post(Text(text), reply_to=self.reply_to, force_reply=force)))
 
     @property
     def reply_to(self) -> int:

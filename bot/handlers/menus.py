@@ -1,6 +1,7 @@
 """The pages of /settings, as one visitor sees them."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,25 +46,41 @@ class Menus:
     @cached_property
     def tools(self) -> list[Tool]:
         """An operator's tool that is neither on nor offered is not even named."""
-        options, tools = self.options, self.visitor.runtime.toolbox.tools
-        return [tool for tool in tools if self._admin or options.uses(tool) or options.offers_tool(tool)]
+        return [x for x in self.visitor.runtime.toolbox.tools if self.may_switch(x) or self.options.uses(x)]
+
+    @property
+    def models(self) -> list[str]:
+        names = self.visitor.runtime.settings.model_names
+        return [name for name in names if self._admin or self.options.offers_model(name)]
+
+    def may_switch(self, tool: Tool) -> bool:
+        return self._admin or self.options.offers_tool(tool)
 
     def page_of(self, tool: Tool) -> str:
         position = [other.name for other in self.tools if other.source == tool.source].index(tool.name)
         return f"tools-{digest(tool.source)}-{position // TOOLS_A_PAGE}"
 
-    def page(self, name: str) -> Menu | None:
-        pages = {"home": self._home, "model": self._model, "tools": self._sources}
+    @property
+    def _pages(self) -> dict[str, tuple[str, Callable[[], Menu | None]]]:
+        pages = {"model": (t("Model"), self._model), "tools": (t("Tools"), self._sources)}
         if self.scope != OFFERS:
-            pages |= {"steps": self._steps, "thinking": self._thinking, "prompt": self._prompt}
-            pages |= {"language": self._language}
+            pages |= {"prompt": (t("Instructions"), self._prompt), "steps": (t("Step limit"), self._steps)}
+            pages |= {
+                "thinking": (t("Thinking"), self._thinking),
+                "language": (t("Language"), self._language),
+            }
         if self.scope == CHAT and not self.visitor.place.private:
-            pages |= {"listen": self._listen}
+            pages |= {"listen": (t("Listening"), self._listen)}
+        return pages
+
+    def page(self, name: str) -> Menu | None:
         match name.split("-"):
             case ["tools", source, number] if number.isdecimal():
                 menu = self._tools(source, int(number))
+            case _ if name in self._pages:
+                menu = self._pages[name][1]()
             case _:
-                menu = pages[name]() if name in pages else None
+                menu = self._home() if name == "home" else None
         if not menu:
             return None
         titles = {DEFAULTS: t("Defaults for all chats"), OFFERS: t("What group admins may pick")}
@@ -79,33 +96,30 @@ class Menus:
     def _switch(self, name: str, option: str, on: bool) -> Button:
         return self._choice(name, option, f"{digest(name)}={'off' if on else 'on'}", on)
 
+    def _choices(self, option: str, labels: dict[str, str], now: str, width: int) -> Keyboard:
+        return grid((self._choice(label, option, x, x == now) for x, label in labels.items()), width)
+
     def _home(self) -> Menu:
         options = self.options
-        links = {"model": t("Model"), "tools": t("Tools")}
-        lines = []
-        if self.scope != OFFERS:
-            links |= {"prompt": t("Instructions"), "steps": t("Step limit"), "thinking": t("Thinking")}
-            links |= {"language": t("Language")}
-            lines = [
-                t("Model: {name}", name=options.model),
-                t("Tools switched on: {count}", count=len(options.tools)),
-                t("Instructions: {text}", text=clip(options.prompt, 100) or "—"),
-                t("Step limit: {count}", count=options.steps),
-                t("Thinking shown: {level}", level=_thinking_labels()[options.thinking]),
-            ]
-        if self.scope == CHAT and not self.visitor.place.private:
-            links["listen"] = t("Listening")
+        lines = [
+            t("Model: {name}", name=options.model),
+            t("Tools switched on: {count}", count=len(options.tools)),
+            t("Instructions: {text}", text=clip(options.prompt, 100) or "—"),
+            t("Step limit: {count}", count=options.steps),
+            self._thinking()[0],
+        ]
         scopes = {CHAT: t("This chat"), DEFAULTS: t("Defaults"), OFFERS: t("Offers")}
         others = [self._link(f"{label} »", "home", to) for to, label in scopes.items() if to != self.scope]
-        buttons = grid((self._link(label, page) for page, label in links.items()), 2)
-        return "\n".join(lines), buttons + grid(others if self._admin else (), 2)
+        buttons = grid((self._link(label, page) for page, (label, _) in self._pages.items()), 2)
+        return "\n".join(lines if self.scope != OFFERS else ()), buttons + grid(
+            others if self._admin else (), 2
+        )
 
     def _model(self) -> Menu:
-        options, names = self.options, self.visitor.runtime.settings.model_names[:90]
+        options, names = self.options, self.models[:90]
         if self.scope == OFFERS:
             return t("Models"), grid((self._switch(n, "model", options.offers_model(n)) for n in names), 1)
-        shown = [name for name in names if self._admin or options.offers_model(name)]
-        buttons = (self._choice(name, "model", digest(name), name == options.model) for name in shown)
+        buttons = (self._choice(name, "model", digest(name), name == options.model) for name in names)
         return t("Model: {name}", name=options.model), grid(buttons, 1)
 
     def _is_on(self, tool: Tool) -> bool:
@@ -119,9 +133,7 @@ class Menus:
             return self._tools(digest(self.tools[0].source), 0)
         labels = {source: f"{source} ({sum(on)}/{len(on)})" for source, on in list(sources.items())[:90]}
         links = (self._link(label, f"tools-{digest(source)}-0") for source, label in labels.items())
-        return "\n".join([t("Tools, by source"), *(clip(label, 40) for label in labels.values())]), grid(
-            links, 1
-        )
+        return t("Tools, by source"), grid(links, 1)
 
     def _tools(self, source: str, number: int) -> Menu | None:
         tools = [tool for tool in self.tools if digest(tool.source) == source]
@@ -140,37 +152,27 @@ class Menus:
     def _steps(self) -> Menu:
         now = self.options.steps
         counts = [n for n in sorted({*STEP_CHOICES, now}) if self._admin or self.options.offers_steps(n)]
-        buttons = (self._choice(str(count), "steps", str(count), count == now) for count in counts)
-        return t("Step limit: {count}", count=now), grid(buttons, 4)
+        labels = {str(count): str(count) for count in counts}
+        return t("Step limit: {count}", count=now), self._choices("steps", labels, str(now), 4)
 
     def _thinking(self) -> Menu:
-        labels, now = _thinking_labels(), self.options.thinking
-        buttons = (self._choice(label, "thinking", level, level == now) for level, label in labels.items())
-        return t("Thinking shown: {level}", level=labels[now]), grid(buttons, 1)
+        labels = {"full": t("Thoughts and actions"), "actions": t("Actions only"), "off": t("Nothing")}
+        now = self.options.thinking
+        return t("Thinking shown: {level}", level=labels[now]), self._choices("thinking", labels, now, 1)
 
     def _prompt(self) -> Menu:
-        labels = {"write": t("Write"), "default": t("Clear")}
-        buttons = (self._choice(label, "prompt", value, False) for value, label in labels.items())
-        return t("Instructions: {text}", text=self.options.prompt or "—"), grid(buttons, 2)
+        write = Button(t("Write"), f"write:{self.scope}")
+        clear = self._choice(t("Clear"), "prompt", "default", False)
+        return t("Instructions: {text}", text=self.options.prompt or "—"), ((write, clear),)
 
     def _language(self) -> Menu:
         labels, now = {"auto": t("Each person's own"), **LANGUAGES}, self.options.value("language") or "auto"
-        buttons = (self._choice(label, "language", code, code == now) for code, label in labels.items())
-        return t("Language: {name}", name=labels.get(now, now)), grid(buttons, 2)
+        return t("Language: {name}", name=labels.get(now, now)), self._choices("language", labels, now, 2)
 
     def _listen(self) -> Menu:
-        on = self.options.listening
-        text = (
-            t("I keep a log of this group's messages.")
-            if on
-            else t("I keep no log of this group's messages.")
-        )
-        if on and not self.visitor.runtime.bot.bot.can_read_all_group_messages:
+        now, text = "off", t("I keep no log of this group's messages.")
+        if self.options.listening:
+            now, text = "on", t("I keep a log of this group's messages.")
+        if now == "on" and not self.visitor.runtime.bot.bot.can_read_all_group_messages:
             text += " " + t("Privacy mode hides most messages from me unless I am an admin of this group.")
-        return text, (
-            (self._choice(t("On"), "listen", "on", on), self._choice(t("Off"), "listen", "off", not on)),
-        )
-
-
-def _thinking_labels() -> dict[str, str]:
-    return {"full": t("Thoughts and actions"), "actions": t("Actions only"), "off": t("Nothing")}
+        return text, self._choices("listen", {"on": t("On"), "off": t("Off")}, now, 2)

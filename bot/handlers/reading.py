@@ -47,6 +47,11 @@ def written_by(message: Message | None, user: User) -> bool:
     return bool(message and message.from_user and message.from_user.id == user.id)
 
 
+def answers(message: Message, me: User, prompt: str) -> bool:
+    target = replied(message)
+    return target is not None and written_by(target, me) and target.text == prompt
+
+
 def _entities(message: Message) -> dict[MessageEntity, str]:
     return message.parse_entities() if message.text else message.parse_caption_entities()
 

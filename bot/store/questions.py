@@ -22,8 +22,8 @@ def _member(ask: Ask) -> str:
     return f"{ask.run} {ask.place.topic} {ask.author.id}"
 
 
-def push_turn(place: Place, job: Job) -> Command:
-    return push("turns", place.key, dump_job(job))
+def push_turn(place: Place, job: Job, cap: int = 0) -> Command:
+    return push("turns", place.key, dump_job(job), cap=cap)
 
 
 def add_pending(ask: Ask) -> Command:

@@ -1,15 +1,13 @@
 """The jobs that work on a whole history: /new, /forget and /export."""
 
 from agent.transcript import Entry, Question, turns
-from bot.access import visit
+from bot.access import Right, visit
 from bot.delivery import outbox
-from bot.delivery.sender import Sender
 from bot.jobs import Clear, Export
 from bot.language import language, t
 from bot.runtime import Runtime
 from bot.store import chats, conversations, notes, questions
 from bot.store.database import Command
-from bot.store.pacing import Urgency
 from bot.store.queue import Lease
 from bot.turn.opening import close_pause
 from bot.view import records
@@ -20,8 +18,18 @@ ENTRIES_AT_ONCE = 200
 FILE_CHARS = 5_000_000  # at four bytes a character, still well under Telegram's 50 MB
 
 
+async def _still_may(runtime: Runtime, lease: Lease, job: Clear | Export, right: Right) -> bool:
+    """The right may have gone while the job waited. If so, this ends the job."""
+    visitor = await visit(runtime, job.place, job.author)
+    language.set(visitor.language)
+    if not (may := await visitor.may(right)):
+        await lease.finish(*outbox.say(job.place, t("You may no longer do that, so I did not.")))
+    return may
+
+
 async def clear(runtime: Runtime, lease: Lease, job: Clear) -> None:
-    language.set((await visit(runtime, job.place, job.author)).language)
+    if not await _still_may(runtime, lease, job, Right.OWN_CHAT if job.erase else Right.ASK):
+        return
     conversation = await runtime.database.read(conversations.recent(job.place))
     writes = close_pause(conversation)
     if job.erase:
@@ -30,9 +38,7 @@ async def clear(runtime: Runtime, lease: Lease, job: Clear) -> None:
     else:
         writes += conversations.start_afresh(job.place, conversation.offset + len(conversation.transcript))
         text = t("A new conversation starts here.")
-    await lease.commit(*writes)
-    post = Post(Text(text), reply_to=job.message_id)
-    await Sender(runtime.bot, lease, job.place).finish_with(post, Urgency.ANSWER)
+    await lease.finish(*writes, *outbox.say(job.place, text, reply_to=job.message_id))
 
 
 async def _erasure(runtime: Runtime, job: Clear) -> list[Command]:
@@ -53,7 +59,8 @@ async def _erasure(runtime: Runtime, job: Clear) -> list[Command]:
 
 async def export(runtime: Runtime, lease: Lease, job: Export) -> None:
     """Read in pieces, so that a long history stalls neither Redis nor this process."""
-    language.set((await visit(runtime, job.place, job.author)).language)
+    if not await _still_may(runtime, lease, job, Right.OWN_CHAT):
+        return
     files: list[list[str]] = []
     unfinished: list[Entry] = []
     position = room = 0
@@ -76,4 +83,4 @@ async def export(runtime: Runtime, lease: Lease, job: Export) -> None:
         Post(file=File(f"conversation{f'-{number}' if len(files) > 1 else ''}.txt", "\n".join(parts)))
         for number, parts in enumerate(files, 1)
     ] or [Post(Text(t("There is nothing to export yet.")))]
-    await lease.finish(*(outbox.post(job.place, post, droppable=False) for post in posts))
+    await lease.finish(*(outbox.post(job.place, post) for post in posts))
