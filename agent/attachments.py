@@ -103,7 +103,9 @@ def _present(document: Document, room: int) -> Material:
         how = f" To count or add up, use run_python, where rows({name!r}{sheet}) gives a list of dicts."
     about = "".join(f"{table.about}\n" for table in tables)
     if sum(map(len, pages)) <= 3 * room:
-        body = "\n".join(f"[Page {n}]\n" * (len(pages) > 1) + page for n, page in enumerate(pages, 1))
+        body = "".join(
+            f"[Page {n}]\n{page}\n" if document.printed else page for n, page in enumerate(pages, 1)
+        )
         text = f"[File {name!r}.{how}]\n{about}{body.rstrip()}\n[End of file]"
         if tokens(text) <= room:
             return Material(text, document=document if tables else None)

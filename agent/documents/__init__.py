@@ -8,12 +8,13 @@ from agent.tool import ToolError
 SENTENCES = {
     "too_big": "The file is over {limit} MB, so send a smaller one.",
     "empty": "The file has no text in it, so check it and send it again.",
-    "unknown_type": "I cannot read this type of file, so send text, CSV, PDF, docx, xlsx, JPEG or PNG.",
+    "unknown_type": "I cannot read this type of file, so send UTF-8 text, PDF, docx, xlsx, JPEG or PNG.",
     "damaged": "The file is damaged, or not a PDF or Office file after all, so save it again.",
     "encrypted": "The file is encrypted, so send a copy without a password.",
     "scanned": "The PDF has no text and is probably scanned, so send its pages as photos.",
     "pages": "The PDF has too many pages, so send up to {limit} at a time.",
     "cells": "The file has over {limit} cells, so send a part of it.",
+    "characters": "The file has over {limit} characters, so send a part of it.",
     "unpacked": "The file unpacks to over {limit} MB, so send a part of it.",
     "too_heavy": "The file takes too much time or memory to read, so send a part of it.",
     "image_size": "The image is over {limit} MB or {pixels} pixels a side, so send a smaller one.",
@@ -39,5 +40,6 @@ class Table:
 @dataclass(frozen=True, slots=True)
 class Document:
     name: str
-    pages: tuple[str, ...]  # a PDF's own, which may be long, or else as `paging.split` cuts them
+    pages: tuple[str, ...]
     tables: tuple[Table, ...] = ()
+    printed: bool = False  # the pages are a PDF's own, and may be long; otherwise `paging.split` cut them

@@ -1,9 +1,13 @@
 """From a file's bytes to a document. The content decides the kind; the name helps only among texts."""
 
+import csv
 import re
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import PurePath
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from agent.documents import Document, Table, Unreadable, html, office, pdf
 from agent.documents.paging import split
@@ -12,6 +16,7 @@ from agent.isolated import isolated
 from agent.tool import ToolError
 
 MAX_SECONDS = 60
+MAX_CHARS = 10_000_000
 # With more to choose from, the detector misreads short texts in these.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "gb18030"]
 
@@ -24,12 +29,12 @@ async def read_file(name: str, data: bytes) -> Document:
         raise Unreadable("too_heavy") from None
     if "reason" in reply:
         raise Unreadable(reply["reason"], **reply["values"])
-    return Document(name, tuple(reply["pages"]), tuple(Table(**table) for table in reply["tables"]))
+    return TypeAdapter(Document).validate_python(reply)
 
 
 def parse(name: str, data: bytes) -> Document:
     tables: list[Table] = []
-    if re.match(rb"(\xef\xbb\xbf)?\s*%PDF-", data[:1024]):
+    if printed := bool(re.match(rb"(\xef\xbb\xbf)?\s*%PDF-", data[:1024])):
         pages = pdf.pages(data)
     elif data.startswith(b"PK\x03\x04"):
         pages, tables = office.read(data)
@@ -39,9 +44,9 @@ def parse(name: str, data: bytes) -> Document:
         pages, tables = _from_text(PurePath(name).suffix.lower(), _decode(data))
     if not any(page.strip() for page in pages):
         raise Unreadable("empty")
-    if sum(map(len, pages)) > office.MAX_UNPACKED_MEGABYTES << 20:
-        raise Unreadable("unpacked", limit=office.MAX_UNPACKED_MEGABYTES)
-    return Document(name, tuple(pages), tuple(tables))
+    if sum(map(len, pages)) > MAX_CHARS:
+        raise Unreadable("characters", limit=MAX_CHARS)
+    return Document(name, tuple(pages), tuple(tables), printed)
 
 
 def _reply(name: str, data: bytes) -> dict[str, Any]:
@@ -57,21 +62,20 @@ def _decode(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     match = from_bytes(data, cp_isolation=ENCODINGS).best()
-    if match is None or re.search(r"[\0-\6]|\A\{\\rtf", text := str(match)):
+    text = str(match)
+    # A stray control character does not make it binary. RTF is text, but no use as such.
+    if match is None or text.startswith("{\\rtf") or len(re.findall(r"[\0-\6]", text[:4096])) > 4:
         raise Unreadable("unknown_type")
-    return re.sub(r"\r+\n|\r", "\n", text).removeprefix("\ufeff").removesuffix("\x1a")
+    return re.sub(r"\r\r?\n|\r", "\n", text).replace("\0", "").strip("\ufeff\x1a")
 
 
 def _from_text(suffix: str, text: str) -> tuple[list[str], list[Table]]:
     if suffix in (".html", ".htm") or re.match(r"\s*<(!doctype html|html)\b", text, re.IGNORECASE):
-        try:
-            return split(html.text(text)), []
-        except ToolError:  # a page without text can only be asked about for its source
-            return split(text), []
-    if suffix in (".csv", ".tsv"):
-        return tabulate([("", delimited(text)[0])])
-    if suffix in ("", ".txt", ".xls", ".xlsx") and "\t" in text:  # as spreadsheets export text
+        with suppress(ToolError):  # a page without text can only have been sent for its source
+            text = html.text(text)
+    elif (named := suffix in (".csv", ".tsv")) or (suffix in ("", ".txt", ".xls") and "\t" in text[:1000]):
         rows, regular = delimited(text)
-        if regular and not re.search(r"^\t", text[:1000].partition("\n")[2], re.MULTILINE):
-            return tabulate([("", rows)])
+        if named or (regular and text.count("\n") > 2 and text[0] != "\t"):  # as spreadsheets export text
+            with suppress(csv.Error):  # an open quote would swallow rows, so it is read as plain text
+                return tabulate([("", rows)])
     return split(text), []

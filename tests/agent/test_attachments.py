@@ -1,0 +1,146 @@
+import base64
+import os
+from contextlib import aclosing
+
+import pytest
+
+from agent.attachments import Intake, Upload, default_transcriber
+from agent.documents import Unreadable
+from agent.model import ModelError
+from agent.models import Models
+from agent.providers import transcription
+from agent.providers.vendors import VENDORS, Server
+from agent.transcript import Usage
+from agent.window import tokens
+from tests.fakes import samples
+from tests.fakes.model import Fail, FakeModel, Say
+from tests.fakes.transcriber import Transcriber
+
+VOICE = Upload("file_1.oga", samples.ogg("What time is it?"), speech=True)
+BARE = Intake(None, None, None)
+
+
+@pytest.fixture
+def ears():
+    return Transcriber(key="sesame")
+
+
+@pytest.fixture
+async def server(ears):
+    async with FakeModel(routes=ears.routes) as server:
+        yield server
+
+
+@pytest.fixture
+async def intake(server):
+    async with aclosing(Models({}, default=Server(server.url, "sesame"))) as models:
+        yield Intake(models, "ears", "eyes")
+
+
+async def test_a_voice_note_goes_under_a_name_that_servers_take(intake, ears):
+    material = await intake.read(VOICE, 500)
+    assert material.text == material.heard == "What time is it?"
+    assert (material.usage, material.seconds) == ((("ears", Usage()),), 3)
+    assert [(each.model, each.filename) for each in ears.requests] == [("ears", "audio.ogg")]
+
+
+@pytest.mark.parametrize(
+    ("data", "filename"),
+    [(b"\0\0\0\x18ftypmp42", "audio.mp4"), (b"ID3\4", "audio.mp3"), (b"RIFF\n\0\0\0WAVE", "audio.wav")],
+)
+async def test_audio_is_known_by_its_content(intake, ears, data, filename):
+    ears.script({"text": " Hi ", "usage": {"type": "tokens", "input_tokens": 9, "output_tokens": 2}})
+    material = await intake.read(Upload("a.txt", data), 500)
+    assert (material.heard, material.usage) == ("Hi", (("ears", Usage(9, 2)),))
+    assert ears.requests[0].filename == filename
+
+
+async def test_a_long_recording_becomes_a_document(intake, ears):
+    ears.script(words := "word " * 3000 + "end")
+    material = await intake.read(VOICE, 300)
+    assert "".join(material.document.pages) == words and tokens(material.text) <= 300
+
+
+async def test_transcription_outlasts_an_outage_and_names_a_refusal(intake, ears, monkeypatch):
+    monkeypatch.setattr(transcription, "BACKOFF", (0, 0))
+    ears.script(Fail(503), {"no": "text"}, "Hi", Fail(401, "Bad key sesame"), " ", *[Fail(429)] * 3)
+    assert (await intake.read(VOICE, 500)).heard == "Hi"
+    with pytest.raises(ModelError, match="refused the API key") as refusal:
+        await intake.read(VOICE, 500)
+    assert "sesame" not in refusal.value.halt.detail
+    with pytest.raises(Unreadable, match="no words"):
+        await intake.read(VOICE, 500)
+    with pytest.raises(ModelError, match="rate limit"):
+        await intake.read(VOICE, 500)
+
+
+async def test_default_transcriber():
+    servers = {name: Server(VENDORS[name].base_url, "key") for name in ("openai", "groq", "ollama")}
+    async with aclosing(Models(servers)) as models:
+        found = [default_transcriber(models, name) for name in ("gpt", "groq:openai/x", "ollama:qwen3:8b")]
+    assert found == ["gpt-transcribe", "groq:whisper-large-v3-turbo", None]
+
+
+@pytest.mark.parametrize("kind", ["png", "jpeg", "gif", "webp"])
+async def test_an_image_goes_as_data(kind):
+    [image] = (await BARE.read(Upload("a.txt", data := samples.image(kind)), 0)).images
+    assert (image.media_type, base64.b64decode(image.data)) == (f"image/{kind}", data)
+
+
+async def test_the_vision_model_describes(intake, server):
+    images = (await intake.read(Upload("a", samples.png()), 500)).images
+    server.script(Say("A red square.", usage=(800, 4)))
+    material = await intake.describe(images, "What colour?")
+    assert "A red square." in material.text and material.usage == (("eyes", Usage(800, 4)),)
+    assert server.requests[0].last == "What colour?" and server.requests[0].messages[-1].images
+    with pytest.raises(ModelError, match="cannot see"):
+        await BARE.describe(images, "")
+
+
+@pytest.mark.parametrize(
+    ("reason", "data"),
+    [
+        ("too_big", lambda: bytes(21 << 20)),
+        ("empty", bytes),
+        ("no_transcriber", lambda: VOICE.data),
+        ("image_size", lambda: samples.png() + bytes(4 << 20)),
+        ("image_size", lambda: samples.image("PNG", (1, 8001))),
+        ("image_size", lambda: samples.image("JPEG", (8001, 1), progressive=True)),
+        ("damaged", lambda: samples.jpeg()[:30]),
+    ],
+)
+async def test_refusals(reason, data):
+    with pytest.raises(Unreadable) as refusal:
+        await BARE.read(Upload("a", data()), 500)
+    assert refusal.value.reason == reason
+
+
+async def test_a_short_file_goes_in_unchanged():
+    code = "print('hello')\n" * 400
+    material = await BARE.read(Upload("a\n.py", code.encode()), 3000)
+    assert material.text == f"[File 'a .py'.]\n{code}[End of file]" and material.document is None
+
+
+async def test_a_short_table_is_also_kept():
+    material = await BARE.read(Upload("a.csv", b"k;v\nx;1,5"), 500)
+    assert "k,v\nx,1.5" in material.text and "rows('a.csv')" in material.text and material.document.tables
+
+
+async def test_long_files_are_outlined():
+    book = await BARE.read(Upload("a.pdf", samples.long_pdf()), 200)
+    assert (
+        "200 pages" in book.text and "read_document" in book.text and "heron200." in book.document.pages[199]
+    )
+    sheet = await BARE.read(Upload("a.xlsx", samples.long_xlsx(500)), 300)
+    assert "500 rows" in sheet.text and "'price' (number)" in sheet.text and "1,customer-1," in sheet.text
+    wide = await BARE.read(Upload("a.csv", samples.csv([[f"c{n}" for n in range(900)]] * 9)), 200)
+    assert tokens(book.text) <= 200 and tokens(sheet.text) <= 300 and tokens(wide.text) <= 200
+
+
+@pytest.mark.live
+@pytest.mark.skipif("WHISPER_URL" not in os.environ, reason="needs tests/fakes/whisper_server.py")
+async def test_a_real_whisper_model_hears_a_voice_note():
+    note = Upload("voice.oga", samples.voice_note("What is the weather like in London today?"), speech=True)
+    async with aclosing(Models({}, default=Server(os.environ["WHISPER_URL"]))) as models:
+        material = await Intake(models, "whisper", None).read(note, 500)
+    assert "weather like in london" in material.heard.lower() and material.seconds > 1
