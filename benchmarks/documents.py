@@ -46,7 +46,7 @@ async def main():
     from benchmarks.documents import measure  # under a name that the child can import
 
     print(
-        "| Format | Usual size | CPU, s | Memory, MB | Ten times: CPU, s | Memory, MB |\n|---|---|---|---|---|---|"
+        "| Format | Usual size | CPU, s | Memory, MB | Ten times: CPU, s | Memory, MB |\n" + "|---" * 6 + "|"
     )
     for kind, usual, unit, build in FORMATS:
         cells = [kind, f"{usual:,} {unit}"]

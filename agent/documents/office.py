@@ -32,7 +32,10 @@ def _sheets(data: bytes) -> Iterator[tuple[str, list[list[Any]]]]:
 
     book = python_calamine.load_workbook(io.BytesIO(data))
     for name in book.sheet_names:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        except python_calamine.CalamineError as error:
+            raise Unreadable("cells" if "Cell limit" in str(error) else "damaged", limit=MAX_CELLS) from None
         if sheet.height * sheet.width > MAX_CELLS:
             raise Unreadable("cells", limit=MAX_CELLS)
         yield name, sheet.to_python(preserve_errors=True)

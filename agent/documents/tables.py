@@ -94,10 +94,11 @@ def _table(name: str, rows: list[list[Any]]) -> tuple[list[str], Table]:
     marks = list(map(_marks, spelled))
     if len(certain := set(marks) & {".", ","}) == 1:  # a file has one way, so a column can tell for the rest
         marks = [min(certain) if mark == ".," else mark for mark in marks]
-    shown, typed, kinds = zip(*map(_column, columns.values(), spelled, marks), strict=True)
+    shown, typed, doubts = zip(*map(_column, columns.values(), spelled, marks), strict=True)
     records, note = list(zip(*typed, strict=True)), ""
     if _is_total(records):
         records, note = records[:-1], " A last row of totals is not counted, and is not in rows()."
+    kinds = [doubt or _kind(values[: len(records)]) for values, doubt in zip(typed, doubts, strict=True)]
     body, header = list(zip(*shown, strict=True)), _csv([list(columns)])
     sheet = f"Sheet {name}\n" * bool(name)
     listed = ", ".join(f"{label!r} ({kind})" for label, kind in zip(columns, kinds, strict=True))
@@ -143,7 +144,7 @@ def _marks(cells: Sequence[Any]) -> str:
 
 
 def _column(cells: Sequence[Any], spelled: list[Any], marks: str) -> tuple[list[Any], list[Any], str]:
-    """The cells as shown, their values, and what the model is told of them."""
+    """The cells as shown, their values, and any doubt about them."""
     shown, values = list(cells), [None if cell == "" else cell for cell in cells]
     plain = str.maketrans(",", ".", ". '") if marks == "," else str.maketrans("", "", ", '")
     for n, cell in enumerate(spelled if marks else ()):
@@ -154,11 +155,15 @@ def _column(cells: Sequence[Any], spelled: list[Any], marks: str) -> tuple[list[
             shown[n] = cell.translate(plain)
             digits = "-" * shown[n].lstrip(UNIT).startswith("-") + shown[n].strip(f"-{UNIT}")
             values[n] = int(digits) if digits.lstrip("-").isdigit() else float(digits)
+    return shown, values, ""
+
+
+def _kind(values: list[Any]) -> str:
     texts = [value for value in values if isinstance(value, str)]
     kind = "text" if len(texts) + values.count(None) == len(values) else "number"
     if texts and kind == "number":
         kind += f", but text in {len(texts)} rows, such as {texts[0][:20]!r}"
-    return shown, values, kind + ", None where empty" * (None in values)
+    return kind + ", None where empty" * (None in values)
 
 
 def _csv(rows: Iterable[Sequence[Any]]) -> str:

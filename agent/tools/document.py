@@ -97,7 +97,9 @@ def _search(pages: Sequence[str], query: str) -> str:
         f"Page {n + 1}: …{_flat(pages[n])[max(0, spots[n] - 80) : spots[n] + 160]}…" for n in best[:MAX_HITS]
     ]
     if others := best[MAX_HITS:]:
-        lines.append(f"{len(others)} more pages match. The best: {[n + 1 for n in others[:MAX_LISTED]]}")
+        lines.append(
+            f"{len(others)} more pages match some words. The best: {[n + 1 for n in others[:MAX_LISTED]]}"
+        )
     return "\n".join(lines) or "Nothing matches. Try other words, in the file's language."
 
 

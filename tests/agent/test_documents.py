@@ -110,6 +110,19 @@ def test_no_csv_breaks_the_reader(text):
     assert "key" in document.pages[0]
 
 
+def test_a_row_of_totals_is_shown_and_not_counted():
+    document = parse("a.csv", b"id,n\n1,5\n2,6\nTotal,11")
+    assert document.tables[0].about.startswith("2 rows. Columns: 'id' (number), 'n' (number). A last row")
+    assert "Total,11" in document.pages[0]
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused_at_once():
+    cells = '<row><c><v>1</v></c></row><row r="1048576"><c r="XFD1048576"><v>1</v></c></row>'
+    sheet = f"<worksheet><sheetData>{cells}</sheetData></worksheet>"
+    with pytest.raises(Unreadable, match="cells"):
+        parse("a", samples.with_part(samples.xlsx(S=[]), "xl/worksheets/sheet1.xml", sheet))
+
+
 def test_an_open_quote_loses_no_rows():
     text = 'a,b\n"x,1\ny,2\n'
     assert parse("a.csv", text.encode()) == Document("a.csv", (text,))
