@@ -7,6 +7,8 @@ from agent.tool import ToolError
 # One sentence for each way in which a file can be refused.
 SENTENCES = {
     "too_big": "The file is over {limit} MB, so send a smaller one.",
+    "too_many": "That is more than {limit} files at once, so send fewer.",
+    "lost": "I could not fetch the file, so send it again.",
     "empty": "The file has no text in it, so check it and send it again.",
     "unknown_type": "I cannot read this type of file, so send UTF-8 text, PDF, docx, xlsx, JPEG or PNG.",
     "damaged": "The file is damaged, or not a PDF or Office file after all, so save it again.",

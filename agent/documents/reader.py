@@ -18,7 +18,7 @@ from agent.tool import ToolError
 MAX_SECONDS = 60
 MAX_CHARS = 10_000_000
 # With more to choose from, the detector misreads short texts in these.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "gb18030"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gb18030", "big5"]
 
 
 async def read_file(name: str, data: bytes) -> Document:
@@ -59,12 +59,12 @@ def _reply(name: str, data: bytes) -> dict[str, Any]:
 
 
 def _decode(data: bytes) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    match = from_bytes(data, cp_isolation=ENCODINGS).best()
-    text = str(match)
+    encoding = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=ENCODINGS)["encoding"]
+    text = data.decode(encoding or "utf-8", "replace")
     # A stray control character does not make it binary. RTF is text, but no use as such.
-    if match is None or text.startswith("{\\rtf") or len(re.findall(r"[\0-\6]", text[:4096])) > 4:
+    if text.startswith("{\\rtf") or len(re.findall(r"[\0-\6\ufffd]", text[:4096])) > 4:
         raise Unreadable("unknown_type")
     return re.sub(r"\r\r?\n|\r", "\n", text).replace("\0", "").strip("\ufeff\x1a")
 
