@@ -94,6 +94,17 @@ class Intake:
         return Material(text, usage=((reply.model or self.vision_model, reply.usage),))
 
 
+def share_of(room: int, text: str, uploads: int) -> int:
+    """The tokens that each upload may take in a question. Half of the room stays free for the steps."""
+    return (room - tokens(text)) // 2 // max(1, uploads)
+
+
+def with_materials(question: Question, materials: Sequence[Material]) -> Question:
+    """Their images take the place of any that it had."""
+    text = "\n\n".join(filter(None, [*(material.text for material in materials), question.text]))
+    return replace(question, text=text, images=tuple(i for material in materials for i in material.images))
+
+
 def _present(document: Document, room: int) -> Material:
     """The whole of it if there is room, and otherwise an outline and how to read on."""
     name, pages, tables = document.name, document.pages, document.tables

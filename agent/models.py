@@ -105,7 +105,7 @@ class WithFallback:
             if error.reason not in OUTAGES:
                 raise
             outage = error
-        yield Restart()
+        yield Restart(outage.halt)
         # The request was cut to fit the first model, and the second might drop the excess silently.
         if window.size(request.messages) > await window.room(self.second, request, sys.maxsize):
             raise ModelError("overflow", self.second.name)

@@ -137,6 +137,8 @@ class Delta:
 class Restart:
     """The deltas since the last reply are void."""
 
+    cause: Halt | None = field(default=None, compare=False)  # the failure for which another model stands in
+
 
 @dataclass(frozen=True, slots=True)
 class Progress:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from agent import Tool
+from agent.attachments import Intake, default_transcriber
 from agent.hooks import logged
 from agent.models import Models
 from agent.providers.vendors import VENDORS, Server
@@ -80,6 +81,13 @@ def open_models(settings: Settings) -> Models:
             except ValueError as error:
                 raise SetupError(f"{setting}: {error}") from None
     return models
+
+
+def intake_for(settings: Settings, models: Models) -> Intake:
+    transcriber = settings.variables.get("TRANSCRIBE_MODEL") or default_transcriber(
+        models, settings.model_names[0]
+    )
+    return Intake(models, transcriber, settings.variables.get("VISION_MODEL"))
 
 
 def _vendor(settings: Settings, name: str, row: Server) -> Server:

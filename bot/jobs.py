@@ -9,6 +9,15 @@ from bot.chat import Person, Place
 
 
 @dataclass(frozen=True, slots=True)
+class Attachment:
+    file_id: str
+    name: str
+    size: int = 0
+    speech: bool = False
+    seconds: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Ask:
     run: str  # names the run in buttons, flags and logs
     place: Place
@@ -18,6 +27,11 @@ class Ask:
     message_id: int = 0
     retry: bool = False  # ask the last question again, in place of `text`
     scheduled: bool = False
+    attachments: tuple[Attachment, ...] = ()
+    series: str = ""  # the run whose question this is a further part of
+    more_until: float = 0  # further parts are likely until then
+    unread: bool = False  # the history's question does not yet say all of this
+    heard: str = ""
     kind: Literal["ask"] = "ask"
 
 

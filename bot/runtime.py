@@ -10,6 +10,7 @@ from agent.toolbox import Toolbox
 from bot.prices import Prices
 from bot.settings import Settings
 from bot.store.database import Database
+from bot.store.questions import MORE_SIGNAL, STOP_SIGNAL
 
 
 @dataclass(slots=True)
@@ -18,6 +19,8 @@ class StopSwitch:
 
     pulled: bool = False
     scope: asyncio.Timeout | None = None
+    may_restart: bool = True  # until the model's first reply, nothing has been done that cannot be undone
+    restart: bool = False  # it was pulled because more of the question has come
 
     def pull(self) -> None:
         if not self.pulled and self.scope:
@@ -34,3 +37,10 @@ class Runtime:
     toolbox: Toolbox
     prices: Prices
     running: dict[str, StopSwitch] = field(default_factory=dict)  # this process's runs
+
+    def interrupt(self, signal: str) -> None:
+        if switch := self.running.get(signal.removeprefix(STOP_SIGNAL)):
+            switch.pull()
+        elif (switch := self.running.get(signal.removeprefix(MORE_SIGNAL))) and switch.may_restart:
+            switch.restart = switch.restart or not switch.pulled
+            switch.pull()

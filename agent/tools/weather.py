@@ -44,10 +44,10 @@ NOW = "weather_code,temperature_2m,apparent_temperature,relative_humidity_2m,win
 DAILY = "weather_code,temperature_2m_min,temperature_2m_max,precipitation_probability_max"
 EXAMPLE = Example(
     "What is the weather in Lima?",
-    "I will look up the weather.",
+    "I need the weather in Lima.",
     {"city": "Lima"},
-    "Lima, Peru\nNow: overcast, 19 °C",
-    "It is overcast and 19 °C in Lima, Peru.",
+    "Overcast, 19 °C",
+    "It is overcast and 19 °C.",
 )
 
 
@@ -66,6 +66,12 @@ def weather_tool(client: httpx.AsyncClient, services: Services) -> Tool:
 
 
 async def _locate(client: httpx.AsyncClient, services: Services, city: str, language: str) -> Place:
+    if point := re.fullmatch(r"(-?\d+\.\d+)[, ]+(-?\d+\.\d+)", city):  # a location that someone shared
+        return {
+            "name": f"Latitude {point[1]}, longitude {point[2]}",
+            "latitude": point[1],
+            "longitude": point[2],
+        }
     name, *regions = (part.strip() for part in re.split("[,，、]", city))
     script = next((code for letters, code in SCRIPTS.items() if re.search(letters, name.lower())), "en")
 

@@ -4,11 +4,17 @@ import asyncio
 import json
 import re
 import sys
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 from agent import Agent, summary
+from agent.attachments import MAX_MEGABYTES, Intake, Upload, share_of, with_materials
+from agent.documents import Unreadable
 from agent.model import ModelError, explain
+from agent.tools.document import Shelf, read_document
 from agent.transcript import (
     Call,
     Entry,
@@ -22,7 +28,7 @@ from agent.transcript import (
     findings,
     last_turn,
 )
-from bot.equipment import equip
+from bot.equipment import equip, intake_for
 from bot.settings import Settings
 from bot.view.card import arguments
 from bot.view.post import clip
@@ -31,7 +37,7 @@ TOOL_SOURCES_SECONDS = 15
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def converse(settings: Settings, question: str | None) -> int:
+def converse(settings: Settings, question: str | None, files: Sequence[Path] = ()) -> int:
     """The exit status. The prompt is read between runs of the loop, so Ctrl-C and line editing just work."""
     with asyncio.Runner() as runner:
         stack = AsyncExitStack()
@@ -47,7 +53,7 @@ def converse(settings: Settings, question: str | None) -> int:
                 settings.timezone,
             )
             if question is not None:
-                return 0 if _answer(runner, agent, [Question(question)]) else 1
+                return 0 if _ask(runner, agent, intake_for(settings, models), question, files) else 1
             transcript: list[Entry] = []
             _note(f"{agent.model.name}. /new starts afresh, Ctrl-C stops an answer, Ctrl-D leaves.")
             while (line := _read("> ")) is not None:
@@ -60,6 +66,33 @@ def converse(settings: Settings, question: str | None) -> int:
             return 0
         finally:
             runner.run(stack.aclose())
+
+
+def _ask(runner: asyncio.Runner, agent: Agent, intake: Intake, text: str, files: Sequence[Path]) -> bool:
+    materials, share = [], share_of(runner.run(agent.room()), text, len(files))
+    for path in files:
+        try:
+            with path.open("rb") as file:
+                upload = Upload(path.name, file.read((MAX_MEGABYTES << 20) + 1))
+            materials.append(material := runner.run(intake.read(upload, share)))
+        except (OSError, Unreadable, ModelError) as error:
+            _note(f"{path}: {getattr(error, 'strerror', None) or error}")
+            return False
+        if material.heard:
+            _note(f"🎙 {clip(material.heard, 300)}")
+    if documents := [material.document for material in materials if material.document]:
+        agent = replace(
+            agent, tools=[*agent.tools, read_document], env=SimpleNamespace(documents=Shelf(*documents))
+        )
+    transcript: list[Entry] = [question := with_materials(Question(text), materials)]
+    if question.images and intake.vision_model:
+        runner.run(_follow(agent, transcript))
+        if (halt := last_turn(transcript).halt) and halt.reason == "no_vision":
+            try:
+                transcript = [with_materials(question, [runner.run(intake.describe(question.images, text))])]
+            except ModelError as error:
+                transcript = [question, error.halt]
+    return _answer(runner, agent, transcript)
 
 
 def _answer(runner: asyncio.Runner, agent: Agent, transcript: list[Entry]) -> bool:

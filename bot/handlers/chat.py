@@ -1,69 +1,21 @@
-"""Asking, and all that concerns a conversation's runs."""
+"""The commands and buttons that concern a conversation's runs and its history."""
 
 import time
-from dataclasses import replace
 
 from agent.transcript import Question, dumps, turns
 from bot.access import Right
 from bot.delivery import outbox
-from bot.handlers import reading
+from bot.handlers.asking import MAX_PENDING_A_CHAT
 from bot.handlers.incoming import Declined, Incoming, stale
-from bot.jobs import Ask, Clear, Decide, Export
+from bot.jobs import Clear, Decide, Export
 from bot.language import t
 from bot.options import BUILT_IN
 from bot.store import conversations, questions
 from bot.store.queue import push_chore
-from bot.view import card, records
+from bot.view import records
 from bot.view.post import Button, File, Post
-from bot.view.text import Text
 
 CONFIRM_SECONDS = 600
-MAX_PENDING_A_CHAT = 30
-MAX_PENDING_A_MEMBER = 10  # in a group, so that one person cannot fill its queue
-
-
-async def ask(incoming: Incoming, text: str) -> None:
-    message, me = incoming.message, incoming.runtime.bot.bot
-    prompt = t("What is your question?")
-    quotation = "" if reading.answers(message, me, prompt) else reading.quotation(message, me)
-    if text or (quotation and message.text):  # a sticker in reply asks nothing
-        await _enqueue(incoming, _job(incoming, f"{quotation}\n{text}".strip()))
-    elif message.text:
-        incoming.prompt(prompt)
-    elif incoming.place.private:
-        incoming.reply(t("I can only read text."))
-
-
-async def retry(incoming: Incoming, _: str) -> None:
-    """Whose question it is shows only when its turn comes, so the right is checked then."""
-    await _enqueue(incoming, replace(_job(incoming, ""), retry=True))
-
-
-async def revive(incoming: Incoming, run: str) -> None:
-    if not (job := await incoming.read(questions.held(incoming.place, run))):
-        raise stale()
-    await incoming.require(Right.MANAGE, job.author.id)
-    await _enqueue(incoming, replace(job, asked_at=time.time()))
-    incoming.write(questions.unhold(incoming.place, run))
-    incoming.reply(t("I will answer it now."))
-
-
-def _job(incoming: Incoming, text: str) -> Ask:
-    message, run = incoming.message, str(incoming.update.update_id)
-    return Ask(run, incoming.place, incoming.person, text, message.date.timestamp(), message.message_id)
-
-
-async def _enqueue(incoming: Incoming, job: Ask) -> None:
-    place = job.place
-    pending = await incoming.read(questions.pending(place))
-    own = sum(other.author == job.author.id for other in pending)
-    if len(pending) >= MAX_PENDING_A_CHAT or (own >= MAX_PENDING_A_MEMBER and not place.private):
-        raise Declined(t("Too many questions are waiting here. Ask again when some are answered."))
-    if ahead := sum(other.topic == place.topic for other in pending):
-        text = Text("⏳ " + t("Waiting. Questions ahead of this one: {count}", count=ahead))
-        post = Post(text, card.stop_button(job.run), reply_to=job.message_id)
-        incoming.write(*outbox.notice(place, job.run, post))
-    incoming.write(*questions.enqueue(job))
 
 
 async def stop(incoming: Incoming, _: str) -> None:
@@ -140,7 +92,7 @@ async def export(incoming: Incoming, _: str) -> None:
 
 
 async def forget(incoming: Incoming, _: str) -> None:
-    text = t("Delete this conversation's history, memories and reminders? This cannot be undone.")
+    text = t("Delete this conversation's history, files, memories and reminders? This cannot be undone.")
     if not (incoming.place.topic or incoming.message.chat.is_forum):
         text += " " + t("This chat's settings go too.")
     incoming.reply(text, ((Button(t("Delete"), "forget:yes"), Button(t("Cancel"), "forget:no")),))

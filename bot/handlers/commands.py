@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from bot.access import Right, Role, least_role
-from bot.handlers import admission, chat, configure, lists, spending
+from bot.handlers import admission, asking, chat, configure, lists, spending
 from bot.handlers.admission import ID
 from bot.handlers.incoming import Incoming
 from bot.language import t
@@ -38,10 +38,10 @@ async def start(incoming: Incoming, _: str) -> None:
 MEMBER, GROUP_ADMIN, BOT_ADMIN = Role.MEMBER, Role.GROUP_ADMIN, Role.BOT_ADMIN
 
 COMMANDS = {
-    "ask": Command(chat.ask, Right.ASK, "Ask a question", "QUESTION", MEMBER),
+    "ask": Command(asking.ask, Right.ASK, "Ask a question", "QUESTION", MEMBER),
     "new": Command(chat.new, Right.ASK, "Start a new conversation", menu=MEMBER),
     "stop": Command(chat.stop, Right.ASK, "Stop the question that is running", menu=MEMBER),
-    "retry": Command(chat.retry, Right.ASK, "Answer the last question again", menu=MEMBER),
+    "retry": Command(asking.retry, Right.ASK, "Answer the last question again", menu=MEMBER),
     "trace": Command(chat.trace, Right.ASK, "Show every step of the last question", "[json]", MEMBER),
     "status": Command(chat.status, Right.ASK, "Show the model, the tools and the queue", menu=GROUP_ADMIN),
     "usage": Command(spending.own_usage, Right.ASK, "Show today's use and quota", menu=GROUP_ADMIN),
@@ -66,7 +66,7 @@ ALIASES = {"reset": "new"}
 # A pattern's groups are its handler's arguments. Data that matches none is stale or forged.
 BUTTONS: dict[re.Pattern[str], tuple[Callable[..., Awaitable[None]], Right]] = {
     re.compile(r"stop:([\w-]+)"): (chat.stop_run, Right.ASK),
-    re.compile(r"revive:([\w-]+)"): (chat.revive, Right.ASK),
+    re.compile(r"revive:([\w-]+)"): (asking.revive, Right.ASK),
     re.compile(r"(approve|refuse):([\w-]+):([0-9]+)"): (chat.decide, Right.ASK),
     re.compile(r"forget:(yes|no)"): (chat.confirm_forget, Right.OWN_CHAT),
     re.compile(r"unremember:(\w+)"): (lists.delete_memory, Right.ASK),

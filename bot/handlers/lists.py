@@ -10,9 +10,10 @@ from bot.store import notes
 from bot.store.notes import Heard, Memory, Reminder
 from bot.view import notices
 from bot.view.post import Button, clip, grid
+from bot.view.text import Text
 
 MAX_HEARD_CHARS = 1000
-LIST_CHARS = 3400
+LIST_UNITS = 3700
 
 
 async def memory(incoming: Incoming, _: str) -> None:
@@ -68,7 +69,9 @@ def _show(incoming: Incoming, rows: dict[str, str], if_empty: str, footer: str =
     if not rows:
         incoming.reply(if_empty)
         return
-    limit = LIST_CHARS if sum(map(len, rows.values())) <= LIST_CHARS else LIST_CHARS // len(rows)
+    limit = LIST_UNITS
+    while Text("".join(clip(line, limit) for line in rows.values())).units > LIST_UNITS:
+        limit = limit * 3 // 4
     lines = [f"{number}. {clip(line, limit)}" for number, line in enumerate(rows.values(), 1)]
     buttons = tuple(Button(f"🗑 {number}", data) for number, data in enumerate(rows, 1))
     incoming.reply("\n".join([*lines, footer]), grid(buttons, 5))

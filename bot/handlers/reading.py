@@ -5,6 +5,7 @@ import re
 from telegram import Message, MessageEntity, User
 
 from bot.chat import Person
+from bot.jobs import Attachment
 from bot.view.post import clip
 
 OWN_QUOTE_CHARS = 500  # the bot's own words are usually in the history already
@@ -30,6 +31,34 @@ def from_a_person(message: Message) -> bool:
 def has_content(message: Message) -> bool:
     """Service messages, such as a pin or a new topic, have none."""
     return bool(message.text or message.effective_attachment)
+
+
+def attachment(message: Message) -> Attachment | None:
+    if sound := message.voice or message.audio or message.video_note:
+        name, length = getattr(sound, "file_name", None) or "voice", sound.to_dict()["duration"]
+        return Attachment(sound.file_id, name, sound.file_size or 0, speech=True, seconds=int(length))
+    if message.photo:  # its sizes, from the smallest up
+        return Attachment(message.photo[-1].file_id, "photo", message.photo[-1].file_size or 0)
+    if (file := message.document) and not message.animation:  # Telegram calls a GIF both
+        return Attachment(file.file_id, file.file_name or "file", file.file_size or 0)
+    return None
+
+
+def notes(message: Message) -> list[str]:
+    """What the model should know of a message beside its words and its file."""
+    found = []
+    if origin := message.forward_origin:
+        source = next(
+            filter(None, (getattr(origin, n, None) for n in ("sender_user", "sender_chat", "chat"))), None
+        )
+        name = getattr(source, "title", None) or getattr(source, "full_name", None)
+        found.append(f"[Forwarded from {clip(name or getattr(origin, 'sender_user_name', '?'), 64)}]")
+    if at := message.location:
+        venue = f", at {message.venue.title}, {message.venue.address}" if message.venue else ""
+        found.append(f"[Shared location (latitude, longitude): {at.latitude:.4f}, {at.longitude:.4f}{venue}]")
+    elif message.effective_attachment and not attachment(message):
+        found.append("[Something was attached that you cannot open, such as a video.]")
+    return found
 
 
 def topic(message: Message) -> int:
@@ -104,7 +133,7 @@ def _spelled_out(text: str, entities: list[tuple[MessageEntity, bool]]) -> str:
 def quotation(message: Message, me: User) -> str:
     """What the message replies to, or the part of it that was selected, worded for the model."""
     target, quote = replied(message), message.quote
-    whole = words(target, me) if target else ""
+    whole = "\n".join([*notes(target), words(target, me)]).strip() if target else ""
     if quote and target:
         # A quote carries no links of its own, so those of the selected part come from the original.
         end = quote.position + len(quote.text.encode("utf-16-le")) // 2

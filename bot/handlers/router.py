@@ -8,7 +8,7 @@ from bot.access import Role, Visitor
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.calls import toast
-from bot.handlers import admission, chat, command_menus, configure, lists, reading
+from bot.handlers import admission, asking, command_menus, configure, lists, reading
 from bot.handlers.commands import ALIASES, BUTTONS, COMMANDS
 from bot.handlers.incoming import Declined, Incoming, stale
 from bot.language import language, t
@@ -89,13 +89,13 @@ async def _route(incoming: Incoming) -> None:
         await command.handler(incoming, text)
         if name == "start" and visitor.role is Role.BOT_ADMIN:
             incoming.write(command_menus.refresh())
-    elif not for_me:
-        if visitor.options.listening and text and name is None:
-            lists.overhear(incoming, text)
     elif name is not None:
-        incoming.reply(t("I do not know that command. /help lists them."))
+        if for_me:
+            incoming.reply(t("I do not know that command. /help lists them."))
     elif not await configure.took_prompt(incoming, text):
-        await chat.ask(incoming, text)
+        asked = await asking.take(incoming, text, for_me)
+        if not asked and visitor.options.listening and text:
+            lists.overhear(incoming, text)
 
 
 async def _on_press(runtime: Runtime, lease: Lease, update: Update, query: CallbackQuery) -> None:

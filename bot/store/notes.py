@@ -1,5 +1,6 @@
 """What a chat keeps beside its histories: memories, reminders, and the log of /listen."""
 
+import time
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter
@@ -90,19 +91,24 @@ def cancel(reminder: Reminder) -> list[Command]:
 def heard(place: Place) -> Query[list[Heard]]:
     """Of this topic, oldest first."""
     return Query(
-        [("LRANGE", f"heard:{place.chat}", 0, -1)],
+        [("ZRANGE", f"heard:{place.chat}", 0, -1)],
         lambda found: [line for line in map(_HEARD.validate_json, found) if line.topic == place.topic],
     )
 
 
 def hear(place: Place, line: Heard) -> list[Command]:
     key = f"heard:{place.chat}"
-    stored = _HEARD.dump_json(line).decode()
-    return [("RPUSH", key, stored), ("LTRIM", key, -MAX_HEARD, -1), ("EXPIRE", key, HEARD_SECONDS)]
+    now = time.time_ns() // 1000
+    return [
+        ("ZADD", key, now, _HEARD.dump_json(line).decode()),
+        ("ZREMRANGEBYSCORE", key, 0, now - HEARD_SECONDS * 1_000_000),
+        ("ZREMRANGEBYRANK", key, 0, -MAX_HEARD - 1),
+        ("EXPIRE", key, HEARD_SECONDS),
+    ]
 
 
 def unhear(place: Place, line: Heard) -> Command:
-    return ("LREM", f"heard:{place.chat}", 0, _HEARD.dump_json(line).decode())
+    return ("ZREM", f"heard:{place.chat}", _HEARD.dump_json(line).decode())
 
 
 def erase_heard(place: Place) -> Command:

@@ -1,6 +1,7 @@
 """Questions that have no ending yet: those in a chat's queue, and those held back as stale."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import astuple, dataclass
 from typing import cast
 
 from bot.chat import MessageRef, Place
@@ -8,7 +9,7 @@ from bot.jobs import Ask, Job, dump_job, load_job
 from bot.store.database import Command, Query
 from bot.store.queue import DAY, push
 
-STOP_SIGNAL = "stop:"
+STOP_SIGNAL, MORE_SIGNAL = "stop:", "more:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,18 @@ class Pending:
     run: str
     topic: int
     author: int
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """A person's latest question, as far as is needed to tell whether their next message goes on with it."""
+
+    run: str
+    parts: int
+    at: float
+    album: str
+    open_ended: bool
+    joint: str
 
 
 def _member(ask: Ask) -> str:
@@ -32,6 +45,33 @@ def add_pending(ask: Ask) -> Command:
 
 def enqueue(ask: Ask) -> list[Command]:
     return [add_pending(ask), push_turn(ask.place, ask)]
+
+
+def series(place: Place, author: int) -> Query[Series | None]:
+    return Query(
+        [("GET", f"series:{place.key}:{author}")], lambda found: found and Series(*json.loads(found))
+    )
+
+
+def save_series(place: Place, author: int, series: Series) -> Command:
+    return ("SET", f"series:{place.key}:{author}", json.dumps(astuple(series)), "EX", 3600)
+
+
+def add_part(part: Ask) -> list[Command]:
+    return [push_turn(part.place, part), ("signal", MORE_SIGNAL + part.series)]
+
+
+def further_parts(ask: Ask) -> Query[dict[str, Ask]]:
+    """Those that wait behind it, by their stored form."""
+    mark = f'"series":"{ask.series or ask.run}"'  # no text can hold this, as its quotes would be escaped
+    return Query(
+        [("LRANGE", f"turns:lane:{ask.place.key}", 1, -1)],
+        lambda found: {job: cast(Ask, load_job(job)) for job in found if mark in job},
+    )
+
+
+def take_part(place: Place, stored: str) -> Command:
+    return ("LREM", f"turns:lane:{place.key}", 1, stored)
 
 
 def settled(ask: Ask) -> list[Command]:

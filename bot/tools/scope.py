@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bot.access import Visitor
+from bot.store.attachments import Documents
 from bot.store.queue import Lease
 
 
@@ -10,3 +11,7 @@ from bot.store.queue import Lease
 class Scope:
     visitor: Visitor
     lease: Lease
+
+    @property
+    def documents(self) -> Documents:
+        return Documents(self.lease.database, self.visitor.place)

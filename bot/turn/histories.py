@@ -6,7 +6,7 @@ from bot.delivery import outbox
 from bot.jobs import Clear, Export
 from bot.language import language, t
 from bot.runtime import Runtime
-from bot.store import chats, conversations, notes, questions
+from bot.store import attachments, chats, conversations, notes, questions
 from bot.store.database import Command
 from bot.store.queue import Lease
 from bot.turn.opening import close_pause
@@ -30,8 +30,10 @@ async def _still_may(runtime: Runtime, lease: Lease, job: Clear | Export, right:
 async def clear(runtime: Runtime, lease: Lease, job: Clear) -> None:
     if not await _still_may(runtime, lease, job, Right.OWN_CHAT if job.erase else Right.ASK):
         return
-    conversation = await runtime.database.read(conversations.recent(job.place))
-    writes = close_pause(conversation)
+    conversation, files = await runtime.database.read(
+        conversations.recent(job.place) & attachments.names(job.place)
+    )
+    writes = [*close_pause(conversation), *attachments.erase(job.place, files)]
     if job.erase:
         writes += await _erasure(runtime, job)
         text = t("Done. I have deleted all that I stored about this conversation.")

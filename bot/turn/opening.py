@@ -1,7 +1,7 @@
 """The jobs that start or resume a run: a question, and a decision on an approval."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ from bot.language import language, t
 from bot.logs import run_id
 from bot.quota import Account
 from bot.runtime import Runtime, StopSwitch
-from bot.store import chats, conversations, notes, questions
+from bot.store import attachments, chats, conversations, notes, questions
 from bot.store.conversations import Conversation, Run
 from bot.store.database import Command
 from bot.store.pacing import Urgency
@@ -27,6 +27,9 @@ from bot.turn.setup import agent_for
 from bot.view import card, notices
 from bot.view.post import Button, Keyboard, Post
 from bot.view.text import Text
+from bot.worker import NotNow
+
+MAX_WAIT_SECONDS = 5  # a longer one can only come from a machine whose clock is wrong
 
 
 class Refused(Exception):
@@ -40,29 +43,41 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
     """Safe to run again from any point: what is stored says how far it got."""
     place = ask.place
     with _switch(runtime, ask.run) as stop:
-        (((standing, conversation), memories), stopped), notice = await runtime.database.read(
+        (
+            (((((standing, conversation), memories), stopped), notice), parts),
+            files,
+        ) = await runtime.database.read(
             chats.standing(place, ask.author.id)
             & conversations.recent(place)
             & notes.memories(place)
             & questions.stopped(place, ask.run)
             & questions.take_notice(ask.run)
+            & questions.further_parts(ask)
+            & attachments.names(place)
         )
         visitor = Visitor(runtime, place, ask.author, standing)
         language.set(visitor.language)
         likely = _likely_usage(visitor, conversation, ask)
-        run = conversation.run
+        run, taking = conversation.run, [questions.take_part(place, stored) for stored in parts]
         if not run or run.ask.run != ask.run:
+            ask = _joined(ask, parts.values())
             try:
-                run = await _begin(visitor, lease, ask, conversation, notice, likely)
+                if stopped:
+                    raise Refused("⏹ " + card.explanation(Halt("stopped")))
+                run = await _begin(visitor, lease, ask, conversation, notice, likely, taking)
             except Refused as refusal:
+                refusal.writes += taking
                 await _refuse(runtime, lease, ask, notice, refusal)
                 return
         elif decision and run.waiting_for and run.pauses == decision.pause:
             await _resume(lease, run, conversation.transcript, decision)
+        elif parts and run.seconds is None and not last_turn(conversation.transcript).steps:
+            run.ask = replace(_joined(run.ask, parts.values()), unread=True)
+            await lease.commit(conversations.save_run(run), *taking)
         if run.done:
             await lease.finish()
             return
-        agent = await agent_for(visitor, lease, memories, ask.scheduled)
+        agent = await agent_for(visitor, lease, memories, ask.scheduled, bool(files or run.ask.attachments))
         running = Running(visitor, lease, agent, run, conversation.transcript, likely, stop)
         if stopped:
             stop.pull()
@@ -112,6 +127,15 @@ def _switch(runtime: Runtime, run: str) -> Iterator[StopSwitch]:
             del runtime.running[run]
 
 
+def _joined(ask: Ask, parts: Iterable[Ask]) -> Ask:
+    """The whole question, once no more of it is expected."""
+    whole = [ask, *parts]
+    if 0 < (wait := whole[-1].more_until - time.time()) < MAX_WAIT_SECONDS:
+        raise NotNow(wait)
+    files = tuple(item for part in whole for item in part.attachments)
+    return replace(ask, text="".join(part.text for part in whole).strip(), attachments=files)
+
+
 def _likely_usage(visitor: Visitor, conversation: Conversation, ask: Ask) -> Usage:
     said = [entry for entry in conversation.transcript if isinstance(entry, Question | Reply | Result)]
     size = window.size(said) + window.tokens(ask.text)
@@ -125,6 +149,7 @@ async def _begin(
     conversation: Conversation,
     notice: MessageRef | None,
     likely: Usage,
+    writes: list[Command],
 ) -> Run:
     """Check the asker's rights and quota as they stand now, and put the question in the history."""
     place, transcript = ask.place, conversation.transcript
@@ -134,15 +159,16 @@ async def _begin(
         button = Button(t("Answer it"), f"revive:{ask.run}")
         text = t("This came while I was away. Do you still want an answer?")
         raise Refused(text, ((button,),), questions.hold_back(ask))
-    question = await _question(visitor, ask, conversation)
+    ask, question = await _question(visitor, ask, conversation)
     account = Account(visitor)
     hold, reservation = billing.reserve(account, likely)
-    writes = close_pause(conversation)
+    # A part that came too late for its question is a question of its own.
+    writes = [*writes, *close_pause(conversation), *([questions.add_pending(ask)] if ask.series else [])]
     if notice and conversation.run and (last := conversation.run.card) and last.id > notice.id:
         # The previous answer went on below the notice, and this one must not land in its middle.
         writes.append(outbox.post(place, Post(replaces=notice), droppable=False))
         notice = None
-    run = Run(ask, time.time(), hold, notice)
+    run = Run(replace(ask, unread=bool(ask.attachments)), time.time(), hold, notice)
     writes += [
         conversations.mark_turn(place, conversation.offset + len(transcript)),
         *conversations.append(place, [question]),
@@ -157,14 +183,17 @@ async def _begin(
     return run
 
 
-async def _question(visitor: Visitor, ask: Ask, conversation: Conversation) -> Question:
+async def _question(visitor: Visitor, ask: Ask, conversation: Conversation) -> tuple[Ask, Question]:
+    """The question as it stands before its attachments are read."""
     if not ask.retry:
-        return Question(ask.text, "" if ask.place.private else ask.author.name, dictated=ask.scheduled)
+        return ask, Question(ask.text, "" if ask.place.private else ask.author.name, dictated=ask.scheduled)
     if not conversation.run:
         raise Refused(t("There is nothing to retry yet."))
-    if not await visitor.may(Right.MANAGE, conversation.run.ask.author.id):
+    last = conversation.run.ask
+    if not await visitor.may(Right.MANAGE, last.author.id):
         raise Refused(notices.only_own())
-    return replace(last_turn(conversation.transcript).question, retry=True)
+    question = replace(last_turn(conversation.transcript).question, text=last.text, images=(), retry=True)
+    return replace(ask, text=last.text, attachments=last.attachments), question
 
 
 async def _refuse(

@@ -3,12 +3,16 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 
 from agent import Agent, summary
+from agent.documents import Unreadable
+from agent.model import ModelError
 from agent.transcript import Delta, Entry, Halt, Reply, Restart, Turn, Usage, last_turn
 from bot import quota
 from bot.access import Visitor
@@ -19,19 +23,22 @@ from bot.delivery.sender import Sender
 from bot.jobs import Decide, Summarise, dump_job
 from bot.quota import Account
 from bot.runtime import StopSwitch
+from bot.store import attachments as stored_attachments
 from bot.store import conversations, questions, usage
 from bot.store.conversations import Run
 from bot.store.database import Command
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, push, push_chore
-from bot.turn import billing
+from bot.turn import attachments, billing
+from bot.turn.attachments import Reworded
 from bot.view import card, notices
-from bot.view.post import Post
+from bot.view.post import Post, clip
+from bot.worker import NotNow
 
 log = logging.getLogger(__name__)
 
 NOTIFY_AFTER_SECONDS = 30
-NOT_ERRORS = ("stopped", "expired", "quota", "denied")
+NOT_ERRORS = ("stopped", "expired", "quota", "denied", "file")
 
 
 @dataclass
@@ -49,6 +56,7 @@ class Running:
 
     def __post_init__(self) -> None:
         self.turn = last_turn(self.transcript)
+        self.stop.may_restart = not self.turn.steps
         self._account = Account(self.visitor)
         self._sender = Sender(self.visitor.runtime.bot, self.lease, self.run.ask.place)
 
@@ -61,10 +69,10 @@ class Running:
             log.info("The ending cannot be delivered: %s", refusal)
             await self._finish()
 
-    async def halt(self, halt: Halt) -> None:
+    async def halt(self, halt: Halt, paid: Sequence[Reply] = ()) -> None:
         if not self.turn.ended:
             self.transcript.append(halt)
-            await self._save(halt)
+            await self._save(halt, paid)
 
     async def _think(self) -> None:
         running = self.visitor.runtime.running
@@ -79,13 +87,45 @@ class Running:
                         raise
                 finally:
                     self.stop.scope = None
+        if self.run.seconds is None and self.stop.restart:
+            raise NotNow(0)
         if self.run.seconds is None:
             await self.halt(Halt("stopped"))
 
+    async def _reword(self, rewording: Callable[[list[Reply]], Awaitable[Reworded]]) -> None:
+        """Put a fuller question in the place of the turn's own, or halt with the reason why not."""
+        paid: list[Reply] = []
+        try:
+            reworded = await rewording(paid)
+        except (Unreadable, ModelError) as error:
+            halt = error.halt if isinstance(error, ModelError) else card.unreadable(error)
+            await self.halt(halt, paid)
+            return
+        self.run.ask = replace(self.run.ask, unread=False, heard=reworded.heard or self.run.ask.heard)
+        self.transcript.append(question := reworded.question)
+        self.turn = Turn(question)
+        stored = replace(question, images=tuple(replace(image, data="") for image in question.images))
+        await self._save(stored, paid, [*reworded.writes, conversations.save_run(self.run)])
+
     async def _follow(self, publisher: Publisher) -> None:
+        runtime, question = self.visitor.runtime, self.turn.question
+        if self.run.ask.unread:
+            room = await self.agent.room()
+            await self._reword(partial(attachments.read, runtime, self.run.ask, question, room))
+            publisher.touch(step=True)
+        elif question.images and not question.images[0].data:  # resumed, from a history that holds no data
+            images = await runtime.database.read(stored_attachments.images(self.run.ask.place))
+            self.turn.question = replace(question, images=images)
+            self.transcript[:] = (self.turn.question if e is question else e for e in self.transcript)
         async with aclosing(self.agent.run(self.transcript)) as events:
             async for event in events:
                 self._live.apply(event)
+                if isinstance(event, Halt) and event.reason == "no_vision" and self._can_describe():
+                    self.transcript.pop()
+                    await self._reword(partial(attachments.describe, runtime, self.turn.question))
+                    continue
+                if isinstance(event, Restart) and event.cause:
+                    await billing.warn_of(runtime, event.cause)
                 if isinstance(event, Entry):
                     await self._save(event)
                     if self.turn.ended or self.stop.pulled:
@@ -100,12 +140,18 @@ class Running:
                 if isinstance(event, Reply | Restart):
                     self._answer_began = None
 
-    async def _save(self, entry: Entry) -> None:
+    def _can_describe(self) -> bool:
+        return bool(self.turn.question.images and attachments.intake(self.visitor.runtime).vision_model)
+
+    async def _save(self, entry: Entry, paid: Sequence[Reply] = (), more: Sequence[Command] = ()) -> None:
         """One commit for the entry and all that follows from it."""
         self.turn.add(entry)
         ask, day = self.run.ask, quota.day(self.visitor.runtime.settings)
-        spent = billing.cost(self._account, entry, self.likely) if isinstance(entry, Reply) else {}
-        writes = conversations.append(ask.place, [entry])
+        self.stop.may_restart = not self.turn.steps
+        spent: Counter[str] = Counter()
+        for reply in [entry] if isinstance(entry, Reply) else paid:
+            spent.update(billing.cost(self._account, reply, self.likely))
+        writes = [*conversations.append(ask.place, [entry]), *more]
         if self.turn.ended or self.turn.paused:
             writes += self._conclude(day)
         check = questions.stopped(ask.place, ask.run)  # in case its signal was lost
@@ -135,11 +181,13 @@ class Running:
         log.info("The run ended after %.1f s: %s", run.seconds, halt.reason if halt else "answered")
         failed = halt is not None and halt.reason not in NOT_ERRORS
         writes = [conversations.save_run(run), usage.add(day, quota.outcome_counters(run.seconds, failed))]
+        writes += [stored_attachments.drop_images(run.ask.place)] if run.ask.attachments else []
         # A stream that was cut reports no usage, so its likely cost stands.
         return writes if self._live.streams else [*writes, billing.release(run.hold)]
 
     def _look(self) -> card.Look:
-        ask, options, heading = self.run.ask, self.visitor.options, ""
+        ask, options = self.run.ask, self.visitor.options
+        heading = ask.heard and f"🎙 {clip(ask.heard, 300)}"
         if ask.scheduled:
             due, began = (
                 datetime.fromtimestamp(s, options.timezone) for s in (ask.asked_at, self.run.started_at)

@@ -1,9 +1,9 @@
 """The agent as one chat has it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from agent import Agent, Tool
+from agent.tools.document import read_document
 from bot.access import Role, Visitor
 from bot.options import BUILT_IN
 from bot.store.notes import Memory
@@ -18,11 +18,16 @@ SCHEDULED = "This question was scheduled earlier and is due now. Answer it; do n
 
 
 async def agent_for(
-    visitor: Visitor, lease: Lease, memories: Sequence[Memory] = (), scheduled: bool = False
+    visitor: Visitor,
+    lease: Lease,
+    memories: Sequence[Memory] = (),
+    scheduled: bool = False,
+    has_files: bool = False,
 ) -> Agent:
     runtime, options = visitor.runtime, visitor.options
     model = runtime.models.get(options.model)
     tools = [tool for tool in options.tools if _usable(tool, visitor, scheduled)]
+    tools += [read_chat_log] * options.listening + [read_document] * has_files
     instructions = [
         runtime.settings.system_prompt,
         "" if visitor.place.private else IN_A_GROUP,
@@ -30,7 +35,7 @@ async def agent_for(
         memory.briefing(memories, await model.context_tokens() // 8) if memories else "",
         SCHEDULED if scheduled else "",
     ]
-    agent = Agent(
+    return Agent(
         model,
         tools,
         "\n".join(filter(None, instructions)),
@@ -40,7 +45,6 @@ async def agent_for(
         visitor.language,
         Scope(visitor, lease),
     )
-    return replace(agent, tools=[*tools, read_chat_log]) if options.listening else agent
 
 
 def _usable(tool: Tool, visitor: Visitor, scheduled: bool) -> bool:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
+from agent import documents
 from agent.model import SENTENCES
 from agent.transcript import Call, Delta, Event, Halt, Progress, Reply, Restart, Step, Turn, findings
 from bot.language import t
@@ -87,9 +88,15 @@ def explanation(halt: Halt) -> str:
             return t("The conversation moved on, so the call was not run.")
         case "failed":
             return t("Something went wrong on my side, so I set this aside. Please try again.")
+        case "file":
+            return halt.detail
         case "denied":
             return t("You no longer have access to this bot.")
     return t(SENTENCES[halt.reason], model=halt.model, detail=halt.detail)
+
+
+def unreadable(error: documents.Unreadable) -> Halt:
+    return Halt("file", detail=t(documents.SENTENCES[error.reason], **error.values))
 
 
 def quota_used_up(scope: str) -> str:

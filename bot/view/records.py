@@ -43,6 +43,8 @@ def export(turns: Iterable[Turn]) -> str:
     """Plain text, so that nothing a person or a tool wrote can act as markup."""
     lines = []
     for turn in turns:
+        if not turn.steps and not turn.halt:
+            continue  # a fuller wording of its question follows
         lines += [f"❓ {turn.question.author}".rstrip(), turn.question.text, ""]
         for step in turn.tool_steps:
             lines += [f"💭 {step.reply.text}"] if step.reply.text else []

@@ -6,6 +6,7 @@ from bot.delivery import publisher
 from bot.store import pacing
 from tests.fakes.model import FakeModel
 from tests.fakes.telegram import FakeTelegram
+from tests.fakes.transcriber import Transcriber
 from tests.fakes.web import FakeWeb
 from tests.stories.world import World
 
@@ -16,8 +17,14 @@ BOT_IDS = itertools.count(7_000_000_001)
 async def paced_world(redis_url, tmp_path, monkeypatch):
     """With Telegram's flood limits, and the bot's real pace."""
     monkeypatch.chdir(tmp_path)
-    async with FakeTelegram(bot_id=next(BOT_IDS)) as telegram, FakeModel() as model, FakeWeb() as web:
+    ears = Transcriber()
+    async with (
+        FakeTelegram(bot_id=next(BOT_IDS)) as telegram,
+        FakeModel(routes=ears.routes) as model,
+        FakeWeb() as web,
+    ):
         world = World(telegram, model, web, redis_url, tmp_path, monkeypatch)
+        world.ears = ears
         yield world
         await world.close()
 

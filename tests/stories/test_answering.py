@@ -151,3 +151,16 @@ async def test_a_question_that_the_provider_rejects_is_left_out_afterwards(world
     assert "rejected" in (await world.ask(world.member, "Something odd")).text
     assert (await world.ask(world.member, "Something else")).text == "Fine."
     assert "Something odd" not in world.model.requests[-1].text
+
+
+async def test_a_question_stopped_while_it_waits_costs_nothing(world):
+    await world.start()
+    _, gate = await running(world, world.member, "Tell a story")
+    second = world.member.say("Never mind this")
+    notice = await world.telegram.until(lambda: second.reply)
+    await world.member.press(notice, "Stop")
+    gate.set()
+    await world.idle()
+    assert (notice.text, len(world.model.requests)) == ("⏹ Stopped.", 1)
+    assert "You: 1 / 100 questions" in (await world.ask(world.member, "/usage")).text
+    assert "Never mind" not in str(await world.stored())

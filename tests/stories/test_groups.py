@@ -1,6 +1,7 @@
 """What starts a turn in a group, what the model learns of it, and a group's comings and goings."""
 
 from bot.store import notes
+from tests.fakes import samples
 from tests.stories.admin_kit import handled, hold, request_for
 from tests.stories.world import calls
 
@@ -61,7 +62,7 @@ async def test_only_what_addresses_the_bot_starts_a_turn(world):
     world.model.respond = lambda request: "Yes."
     question = mel.say("👩‍👩‍👧 @ThinkAloud_BOT one", forum, topic=topic)
     await world.idle()
-    mel.send("photo", chat=forum, caption="two @thinkaloud_bot", topic=topic)
+    mel.send("photo", samples.jpeg(), chat=forum, caption="two @thinkaloud_bot", topic=topic)
     mel.say("three", reply_to=question.reply)
     await world.idle()
     assert [

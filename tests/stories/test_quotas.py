@@ -98,3 +98,10 @@ async def test_admins_get_one_private_alert_for_a_refused_key_and_one_for_credit
         await world.ask(world.member, "Hello", group)
     key, credit = world.admin.chat.texts
     assert "API key" in key and "credit" in credit
+
+
+async def test_a_refused_key_is_reported_even_when_the_fallback_answers(world):
+    await world.start(FALLBACK_MODEL="second")
+    world.model.script(Fail(401, "Bad key."), "Hello.")
+    assert (await world.ask(world.member, "Hi")).text.startswith("Hello.")
+    assert "first refused the API key" in world.admin.chat.last.text

@@ -1,0 +1,136 @@
+"""From messages to a question on the turn queue.
+
+An album, a split paste and a comment with forwards are each several messages. Every one is queued as a job
+at once, so none can be lost, and names its series; the turn then takes in the jobs of its own series.
+"""
+
+import time
+from dataclasses import replace
+
+from telegram import Message
+
+from bot.access import Right
+from bot.delivery import outbox
+from bot.handlers import reading
+from bot.handlers.incoming import Declined, Incoming, stale
+from bot.jobs import Ask
+from bot.language import t
+from bot.store import attachments, questions
+from bot.store.database import Command
+from bot.store.questions import Pending, Series
+from bot.view import card
+from bot.view.post import Post
+from bot.view.text import MAX_UNITS, Text
+
+MAX_PENDING_A_CHAT = 30
+MAX_PENDING_A_MEMBER = 10  # in a group, so that one person cannot fill its queue
+MAX_PARTS = 101  # a comment, and as many forwards as a client sends at once
+QUIET_SECONDS = 0.8
+JOIN_SECONDS = 2
+# Clients cut a paste at a break in a message's second half; only a nearly full one is worth waiting after.
+MAYBE_CUT, SURELY_CUT = MAX_UNITS // 2, 4000
+
+
+async def ask(incoming: Incoming, text: str) -> None:
+    """For /ask, which always begins a question."""
+    await _begin(incoming, text, await incoming.read(questions.pending(incoming.place)))
+
+
+async def take(incoming: Incoming, text: str, addressed: bool) -> bool:
+    """Whether a message that is no command was a question, or a further part of one."""
+    message, place = incoming.message, incoming.place
+    series, pending = await incoming.read(
+        questions.series(place, incoming.person.id) & questions.pending(place)
+    )
+    if series and _goes_on(series, message):
+        part = _job(incoming, series.joint + _told(message, text))
+        part = replace(part, series=series.run, more_until=time.time() + QUIET_SECONDS)
+        incoming.write(*questions.add_part(part), _remember(incoming, series.run, series.parts + 1))
+    elif addressed:
+        await _begin(incoming, text, pending)
+    else:
+        if message.media_group_id and (item := reading.attachment(message)):
+            incoming.write(*attachments.set_by(place, message.media_group_id, item))
+        return False
+    return True
+
+
+async def retry(incoming: Incoming, _: str) -> None:
+    """Whose question it is shows only when its turn comes, so the right is checked then."""
+    job = replace(_job(incoming, ""), retry=True)
+    _enqueue(incoming, job, await incoming.read(questions.pending(incoming.place)))
+
+
+async def revive(incoming: Incoming, run: str) -> None:
+    job, pending = await incoming.read(
+        questions.held(incoming.place, run) & questions.pending(incoming.place)
+    )
+    if not job:
+        raise stale()
+    await incoming.require(Right.MANAGE, job.author.id)
+    _enqueue(incoming, replace(job, asked_at=time.time(), series=""), pending)
+    incoming.write(questions.unhold(incoming.place, run))
+    incoming.reply(t("I will answer it now."))
+
+
+async def _begin(incoming: Incoming, text: str, pending: list[Pending]) -> None:
+    message, me, place = incoming.message, incoming.runtime.bot.bot, incoming.place
+    prompt = t("What is your question?")
+    quotation = "" if reading.answers(message, me, prompt) else reading.quotation(message, me)
+    job = _job(incoming, f"{quotation}\n{_told(message, text)}".strip())
+    if not (text or job.attachments or message.text or message.location):
+        if place.private:
+            incoming.reply(t("I can read text, voice, photos, documents and locations, but not this."))
+        return
+    if (target := reading.replied(message)) and (item := reading.attachment(target)):
+        job = replace(job, attachments=(item, *job.attachments))
+    if message.media_group_id and not place.private:
+        earlier = await incoming.read(attachments.set_by_earlier(place, message.media_group_id))
+        job = replace(job, attachments=earlier + job.attachments)
+    if not job.text and not job.attachments:
+        incoming.prompt(prompt)
+        return
+    if message.media_group_id or message.forward_origin or Text(message.text or "").units >= SURELY_CUT:
+        job = replace(job, more_until=time.time() + QUIET_SECONDS)
+    _enqueue(incoming, job, pending)
+    incoming.write(_remember(incoming, job.run, 1))
+
+
+def _told(message: Message, text: str) -> str:
+    return "\n".join(filter(None, [*reading.notes(message), text]))
+
+
+def _job(incoming: Incoming, text: str) -> Ask:
+    message, run = incoming.message, str(incoming.update.update_id)
+    job = Ask(run, incoming.place, incoming.person, text, message.date.timestamp(), message.message_id)
+    return replace(job, attachments=(item,)) if (item := reading.attachment(message)) else job
+
+
+def _goes_on(series: Series, message: Message) -> bool:
+    if series.parts >= MAX_PARTS:
+        return False
+    soon = message.date.timestamp() - series.at <= JOIN_SECONDS
+    return series.album == (message.media_group_id or "none") or (
+        soon and (series.open_ended or message.forward_origin is not None)
+    )
+
+
+def _remember(incoming: Incoming, run: str, parts: int) -> Command:
+    message = incoming.message
+    units = Text(message.text or "").units
+    open_ended = units >= MAYBE_CUT or message.forward_origin is not None
+    joint = "" if units >= MAX_UNITS and not message.forward_origin else "\n"  # a full one may end mid-word
+    series = Series(run, parts, message.date.timestamp(), message.media_group_id or "", open_ended, joint)
+    return questions.save_series(incoming.place, incoming.person.id, series)
+
+
+def _enqueue(incoming: Incoming, job: Ask, pending: list[Pending]) -> None:
+    place = job.place
+    own = sum(other.author == job.author.id for other in pending)
+    if len(pending) >= MAX_PENDING_A_CHAT or (own >= MAX_PENDING_A_MEMBER and not place.private):
+        raise Declined(t("Too many questions are waiting here. Ask again when some are answered."))
+    if ahead := sum(other.topic == place.topic for other in pending):
+        text = Text("⏳ " + t("Waiting. Questions ahead of this one: {count}", count=ahead))
+        post = Post(text, card.stop_button(job.run), reply_to=job.message_id)
+        incoming.write(*outbox.notice(place, job.run, post))
+    incoming.write(*questions.enqueue(job))

@@ -1,0 +1,67 @@
+"""Making a question of what was attached to it."""
+
+from dataclasses import dataclass, field, replace
+
+from agent.attachments import MAX_MEGABYTES, Intake, Material, Upload, share_of, with_materials
+from agent.documents import Unreadable
+from agent.transcript import Question, Reply, Usage
+from bot.delivery.downloads import download
+from bot.equipment import intake_for
+from bot.jobs import Ask, Attachment
+from bot.runtime import Runtime
+from bot.store import attachments
+from bot.store.database import Command
+
+MAX_ATTACHMENTS = 10
+TOKENS_A_SECOND = 25  # what speech counts as where a server reports no tokens
+
+
+@dataclass(frozen=True)
+class Reworded:
+    """A question that takes the place of the one before it."""
+
+    question: Question
+    heard: str = ""
+    writes: list[Command] = field(default_factory=list)
+
+
+def intake(runtime: Runtime) -> Intake:
+    return intake_for(runtime.settings, runtime.models)
+
+
+async def read(runtime: Runtime, ask: Ask, question: Question, room: int, paid: list[Reply]) -> Reworded:
+    """Raises Unreadable or ModelError. `paid` gets each model's use as it happens, so none goes uncounted."""
+    if len(ask.attachments) > MAX_ATTACHMENTS:
+        raise Unreadable("too_many", limit=MAX_ATTACHMENTS)
+    if any(item.size > MAX_MEGABYTES << 20 for item in ask.attachments):
+        raise Unreadable("too_big", limit=MAX_MEGABYTES)
+    share = share_of(room, ask.text, len(ask.attachments))
+    materials, taken = [], set[str]()
+    for number, item in enumerate(ask.attachments, 1):
+        name = f"{number}-{item.name}" if item.name in taken else item.name
+        taken.add(name)
+        upload = Upload(name, await download(runtime.bot, item.file_id), item.speech)
+        materials.append(material := await intake(runtime).read(upload, share))
+        paid += _bills(material, item)
+    question = with_materials(replace(question, text=ask.text, retry=True), materials)
+    writes = [attachments.keep_images(ask.place, question.images)] if question.images else []
+    if documents := [material.document for material in materials if material.document]:
+        writes += attachments.keep(
+            ask.place, await runtime.database.read(attachments.names(ask.place)), documents
+        )
+    heard = " ".join(material.heard for material in materials if material.heard)
+    return Reworded(question, heard, writes)
+
+
+async def describe(runtime: Runtime, question: Question, paid: list[Reply]) -> Reworded:
+    """For a model that turned out not to see. Raises ModelError."""
+    material = await intake(runtime).describe(question.images, question.text)
+    paid += _bills(material)
+    return Reworded(with_materials(replace(question, retry=True), [material]))
+
+
+def _bills(material: Material, item: Attachment | None = None) -> list[Reply]:
+    by_length = Usage(round(TOKENS_A_SECOND * (material.seconds or (item.seconds if item else 0))))
+    return [
+        Reply(model=model, usage=used if used.input_tokens else by_length) for model, used in material.usage
+    ]
