@@ -39,7 +39,6 @@ log = logging.getLogger(__name__)
 # Telegram sits out short flood waits before it answers. Giving up sooner would send a message twice.
 TELEGRAM_READ_SECONDS = 30
 TOOL_SOURCES_SECONDS = 5
-REDIS_START_SECONDS = 10
 UPKEEP_SECONDS = 5
 RETENTION_SWEEP_SECONDS = 3600
 
@@ -59,7 +58,7 @@ async def serve(settings: Settings) -> None:
         database = await stack.enter_async_context(_database(settings, bot_id))
         bot = await stack.enter_async_context(_telegram(settings))
         runtime = Runtime(settings, database, bot, models, toolbox, Prices(models))
-        turns = partial(dispatch.handle, runtime), lambda lease: dispatch.apologise(runtime, lease.job)
+        turns = partial(dispatch.handle, runtime), partial(dispatch.apologise, runtime)
         updates = partial(router.handle, runtime), lambda lease: router.apologise(runtime, lease.job)
         workers = [
             Worker(database, "poll", await stack.enter_async_context(_intake(runtime))),
@@ -109,7 +108,7 @@ async def _database(settings: Settings, bot_id: int) -> AsyncIterator[Database]:
     async with AsyncExitStack() as stack:
         url = settings.redis_url.get_secret_value()
         url = url or await stack.enter_async_context(embedded_server(settings.data_dir))
-        yield await stack.enter_async_context(open_database(url, bot_id, patience=REDIS_START_SECONDS))
+        yield await stack.enter_async_context(open_database(url, bot_id, patient=True))
 
 
 def telegram_proxy(settings: Settings) -> str | None:

@@ -2,12 +2,11 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from bot import metrics
-from bot.store.database import Command, Database, LeaseLost, Unavailable
+from bot.store.database import Command, Database, LeaseLost
 from bot.store.queue import LEASE_SECONDS, Lease, Queue, claim, renew
 
 log = logging.getLogger(__name__)
@@ -41,11 +40,10 @@ class Worker:
         self.wake = asyncio.Event()
         self._database, self._handle, self._apologise, self._limit = database, handle, apologise, limit
         self._running: dict[Lease, asyncio.Task[None]] = {}
-        self._claiming: asyncio.Task[float | None] | None = None
+        self._claiming: asyncio.Task[float] | None = None
 
     async def run(self) -> None:
         """Until cancelled; then what is running is handed over to other processes."""
-        self._renewed_at = time.time()
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._keep_leases(group))
@@ -61,24 +59,14 @@ class Worker:
             self.wake.clear()
             self._claiming = asyncio.create_task(self._claim())
             wait = await asyncio.shield(self._claiming)
-            if wait is None:
-                # Leases ran out through no fault of their holders, who get a moment to renew them.
-                await self._database.run()
-                await asyncio.sleep(LEASE_SECONDS / 4)
-                continue
             with suppress(TimeoutError):
                 async with asyncio.timeout(wait):
                     await self.wake.wait()
 
-    async def _claim(self) -> float | None:
-        """The seconds until the next claim; None if Redis is out, or if this process was frozen."""
-        if self._running and time.time() - self._renewed_at > LEASE_SECONDS * 3 / 4:
-            return None
+    async def _claim(self) -> float:
+        """Gives the seconds until the next claim."""
         free = min(self._limit - len(self._running), CLAIM_AT_ONCE)
-        try:
-            leases, wait = await claim(self._database, self.queue, free) if free else ([], None)
-        except Unavailable:
-            return None
+        leases, wait = await claim(self._database, self.queue, free) if free else ([], None)
         for lease in leases:
             self._running[lease] = asyncio.create_task(self._work(lease))
         return RECHECK_SECONDS if wait is None else min(wait, RECHECK_SECONDS)
@@ -89,7 +77,6 @@ class Worker:
             for lease in await renew(self._database, list(self._running)) if self._running else []:
                 lease.renewed_at = 0
                 group.create_task(self._abandon(lease))
-            self._renewed_at = time.time()
 
     async def _abandon(self, lease: Lease) -> None:
         log.warning("Another worker took over %s %s", self.queue, lease.lane)
@@ -121,7 +108,8 @@ class Worker:
             apology = (
                 await self._apologise(lease) if self._apologise and lease.failures <= MAX_FAILURES else []
             )
-        await lease.set_aside(*apology)
+        if not lease.ended:
+            await lease.set_aside(*apology)
 
     async def _hand_over(self, lease: Lease, task: asyncio.Task[None]) -> None:
         """If a call to Telegram hangs, the lease is left to run out, so that the call lands first."""

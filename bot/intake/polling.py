@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from contextlib import suppress
 
 import httpx
@@ -17,6 +19,7 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 25
 GRACE_SECONDS = 10.0
+CONFLICT_SECONDS = 120
 
 
 def ensure() -> Command:
@@ -27,7 +30,7 @@ def ensure() -> Command:
 async def poll(bot: Bot, client: httpx.AsyncClient, lease: Lease) -> None:
     """A higher offset confirms what came before, so it rises only once that is stored."""
     request: dict[str, object] = {"timeout": POLL_SECONDS, "allowed_updates": updates.KINDS}
-    delays = backoff(0.25)
+    delays, conflict_at = backoff(0.25), -math.inf
     while True:
         try:
             async with asyncio.timeout(POLL_SECONDS + GRACE_SECONDS):
@@ -44,7 +47,7 @@ async def poll(bot: Bot, client: httpx.AsyncClient, lease: Lease) -> None:
                 await lease.commit(*map(updates.store, batch))
                 request["offset"] = batch[-1]["update_id"] + 1
             continue
-        await lease.commit()  # after a takeover, the other poller is one of ours
+        await lease.commit()  # after a takeover, the conflict is with a process of ours
         cause = reply.get("description", "")
         if reply.get("error_code") != 409:
             log.warning("Polling failed and will be tried again: %s", cause)
@@ -53,7 +56,8 @@ async def poll(bot: Bot, client: httpx.AsyncClient, lease: Lease) -> None:
             with suppress(TelegramError):
                 await bot.delete_webhook()
         else:
-            log.error(
-                "Another program is using this bot's token and takes its messages. Stop it. (%s)", cause
-            )
+            # One alone may be the last poll of a process that lost this job.
+            if time.monotonic() - conflict_at < CONFLICT_SECONDS:
+                log.error("Another program is using this bot's token and takes its messages. Stop it.")
+            conflict_at = time.monotonic()
         await asyncio.sleep(reply.get("parameters", {}).get("retry_after") or next(delays))

@@ -142,4 +142,5 @@ def erase(place: Place) -> list[Command]:
 
 
 def erase_if_idle(place: Place, since: int) -> list[Command]:
+    """Otherwise it ends the batch."""
     return [("if_idle", place.key, since), *erase(place)]

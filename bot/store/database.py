@@ -3,9 +3,8 @@
 import asyncio
 import hashlib
 import logging
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -15,7 +14,7 @@ from redis.asyncio import Redis
 
 from bot.backoff import backoff
 from bot.errors import SetupError
-from bot.store.primary import Primary
+from bot.store.primary import REPLICA_SECONDS, Primary
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +30,7 @@ SCRIPT = "\n".join(
 )
 SCRIPT_NAME = hashlib.sha1(SCRIPT.encode(), usedforsecurity=False).hexdigest()
 # Replies with which a server says "not now": full, read-only, failing over, or unable to save.
-PASSING = ("OOM", "READONLY", "MISCONF", "MASTERDOWN", "NOREPLICAS", "BUSY", "UNBLOCKED")
+PASSING = ("OOM", "READONLY", "MISCONF", "MASTERDOWN", "NOREPLICAS", "BUSY", "LOADING", "UNBLOCKED")
 MOVING = ("MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN")
 
 
@@ -65,13 +64,27 @@ def as_dict(flat: Sequence[str]) -> dict[str, str]:
 class Database:
     """Calls wait out an outage and are repeated, so a write must be fenced by a lease or safe to repeat."""
 
-    def __init__(self, primary: Primary, prefix: str) -> None:
-        self._primary, self.prefix = primary, prefix
+    def __init__(self, primary: Primary, prefix: str, timeout: float) -> None:
+        self._primary, self.prefix, self._timeout = primary, prefix, timeout
         self.waiting = 0  # calls that an outage holds up
 
     @property
     def client(self) -> Redis:
         return self._primary.client
+
+    @asynccontextmanager
+    async def calling(self, more_seconds: float = 0) -> AsyncIterator[Redis]:
+        """Raises Unavailable. The client's own time-out would lose cancellations on Python 3.11."""
+        try:
+            async with asyncio.timeout(self._timeout + more_seconds):
+                yield self.client
+        except TimeoutError as error:
+            raise Unavailable("no reply in time") from error
+        except exceptions.RedisError as error:
+            broken = isinstance(error, exceptions.ConnectionError | exceptions.TimeoutError)
+            if broken or error.status_code in PASSING + MOVING:
+                raise Unavailable(error) from error
+            raise
 
     async def read(self, query: Query[T]) -> T:
         return query.parse(*await self._patiently(lambda: self.attempt(*query.commands)))
@@ -84,23 +97,29 @@ class Database:
     ) -> list[Any]:
         """One try. Raises Unavailable."""
         words = [*fence, *(word for command in commands for word in (len(command), *command))]
-        client = self.client
-        with _translated():
+        async with self.calling() as client:
             try:
-                replies: list[Any] = await client.evalsha(SCRIPT_NAME, 1, self.prefix, *words)
+                replies: list[Any] | None = await client.evalsha(SCRIPT_NAME, 1, self.prefix, *words)
             except exceptions.NoScriptError:
                 replies = await client.eval(SCRIPT, 1, self.prefix, *words)
-            if replicated:
+        if replicated and self._primary.topology:  # a refusal too, which may come from a deposed primary
+            async with self.calling(REPLICA_SECONDS):
                 await self._primary.confirm(client)
+        if replies is None:
+            raise LeaseLost
         return replies
 
     async def signals(self) -> AsyncIterator[str]:
         """What any process signals from now on. A signal is a hint: what it tells of is also stored."""
         (latest,) = await self.run(("XREVRANGE", "signals", "+", "-", "COUNT", 1))
         position: dict[Any, Any] = {self.prefix + "signals": latest[0][0] if latest else "0"}
+
+        async def wait() -> Any:
+            async with self.calling() as client:
+                return await client.xread(position, block=2000)
+
         while True:
-            streams: Any = await self._patiently(lambda: self.client.xread(position, block=2000))
-            for stream, entries in streams:
+            for stream, entries in await self._patiently(wait):
                 position[stream] = entries[-1][0]
                 for _, fields in entries:
                     yield fields["name"]
@@ -110,8 +129,7 @@ class Database:
         try:
             while True:
                 try:
-                    with _translated():
-                        result = await call()
+                    result = await call()
                     if delays and self.waiting == 1:
                         log.info("Redis answers again")
                     return result
@@ -119,23 +137,10 @@ class Database:
                     if not self.waiting:
                         log.error("Redis is unavailable, so work waits: %s", error)
                     if not delays:
-                        delays, self.waiting = backoff(0.05, 1), self.waiting + 1
+                        delays, self.waiting = backoff(0.05, 0.5), self.waiting + 1
                 await asyncio.sleep(next(delays))
         finally:
             self.waiting -= bool(delays)
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except exceptions.RedisError as error:
-        if "LEASELOST" in str(error):
-            raise LeaseLost from None
-        broken = isinstance(error, exceptions.ConnectionError | exceptions.TimeoutError)
-        if broken or error.status_code in PASSING + MOVING:
-            raise Unavailable(error) from error
-        raise
 
 
 def check_format(found: int) -> None:
@@ -145,37 +150,41 @@ def check_format(found: int) -> None:
 
 @asynccontextmanager
 async def open_database(
-    url: str, bot_id: int, *, patience: float = 0, timeout: float = 5
+    url: str, bot_id: int, *, patient: bool = False, timeout: float = 5
 ) -> AsyncIterator[Database]:
-    """`patience` is for a server that is still starting, and `timeout` for each reply; both are seconds."""
+    """With `patient`, it waits for a server that is loading or failing over."""
     prefix = f"thinkaloud:{{{bot_id}}}:"  # one hash tag, so that a script works on a cluster
     try:
-        primary = Primary(url, prefix, timeout)
+        primary = Primary(url, prefix)
     except ValueError:
         raise SetupError(
             "REDIS_URL is not a Redis address; write it as redis://host:6379/0, "
             "redis+sentinel://host:26379,host:26379/service or redis+cluster://host:6379,host:6379."
         ) from None
     async with aclosing(primary):
-        deadline = time.monotonic() + patience
-        for delay in backoff(0.1, 1):
+        database = Database(primary, prefix, timeout)
+        for delay in backoff(0.5):
             try:
                 if primary.topology:
                     await primary.locate()
-                if not (found := await primary.client.get(prefix + "format")):
-                    await primary.client.set(prefix + "format", FORMAT, nx=True)
+                async with database.calling() as client:
+                    if not (found := await client.get(prefix + "format")):
+                        await client.set(prefix + "format", FORMAT, nx=True)
                 check_format(int(found or FORMAT))
                 break
-            except exceptions.RedisError as error:
-                if error.status_code == "MOVED" and not primary.topology:
+            except (Unavailable, exceptions.RedisError) as error:
+                code = getattr(error.__cause__, "status_code", None)
+                if code == "MOVED" and not primary.topology:
                     raise SetupError(
                         "REDIS_URL names a Cluster, so start it with redis+cluster://."
                     ) from None
-                if time.monotonic() > deadline or isinstance(error, exceptions.AuthenticationError):
-                    raise SetupError(f"Redis cannot be used ({error}); check it and REDIS_URL.") from None
+                problem = f"Redis cannot be used ({error}); check the server and REDIS_URL."
+                if not patient or not (primary.topology or code in PASSING):
+                    raise SetupError(problem) from None
+                log.error("%s Trying again.", problem)
                 await asyncio.sleep(delay)
         watching = asyncio.create_task(primary.watch())
         try:
-            yield Database(primary, prefix)
+            yield database
         finally:
             watching.cancel()

@@ -166,7 +166,8 @@ async def _ready(socket: Path) -> bool:
         reader, writer = await asyncio.open_unix_connection(socket)
         try:
             writer.write(b"DBSIZE\r\n")  # refused while the data is loading
-            return (await asyncio.wait_for(reader.readline(), STOP_SECONDS)).startswith(b":")
+            async with asyncio.timeout(STOP_SECONDS):
+                return (await reader.readline()).startswith(b":")
         finally:
             writer.close()
     return False

@@ -13,6 +13,7 @@ from redis.exceptions import ConnectionError, RedisError
 log = logging.getLogger(__name__)
 
 WATCH_SECONDS = 1.0
+ASK_SECONDS = 2.0
 WAIT_MS = 200
 REPLICA_SECONDS = 10.0  # a replica that is silent for this long is no longer waited for
 
@@ -20,8 +21,8 @@ REPLICA_SECONDS = 10.0  # a replica that is silent for this long is no longer wa
 class Primary:
     """Raises ValueError for a URL that it cannot read."""
 
-    def __init__(self, url: str, prefix: str, timeout: float) -> None:
-        self._url, self._mark, self._timeout = urlsplit(url), prefix + "replicated", timeout
+    def __init__(self, url: str, prefix: str) -> None:
+        self._url, self._mark = urlsplit(url), prefix + "replicated"
         self._scheme, _, self.topology = self._url.scheme.partition("+")
         self._login, _, seeds = self._url.netloc.rpartition("@")
         self._guides = seeds.split(",")
@@ -39,7 +40,7 @@ class Primary:
         cause: object = None
         for guide in list(self._guides):
             try:
-                async with asyncio.timeout(2 * WATCH_SECONDS):
+                async with asyncio.timeout(ASK_SECONDS):
                     client = self._node(address := await self._ask(guide))
                     replicas = await self._acknowledged(client, 99)
             except (RedisError, OSError) as error:
@@ -47,8 +48,9 @@ class Primary:
                 self._guides.append(self._guides.pop(self._guides.index(guide)))
                 continue
             if client is not self.client or replicas > self.replicas:
-                log.info("The Redis primary is %s. Replicas that confirm writes: %d", address, replicas)
-                self.client, self.replicas = client, replicas
+                log.info("The Redis primary is %s. Replicas that keep up: %d", address, replicas)
+                # One failover often brings on another, so a replica gets its time to rejoin.
+                self.client, self.replicas = client, max(replicas, min(self.replicas, 1))
             return
         raise ConnectionError(f"no primary was found: {cause}")
 
@@ -65,7 +67,7 @@ class Primary:
             if (count := await self._acknowledged(client, self.replicas)) >= self.replicas:
                 break
             if time.monotonic() > deadline:
-                log.warning("A Redis replica is silent. Replicas that confirm writes: %d", count)
+                log.warning("A Redis replica is silent. Replicas that keep up: %d", count)
                 self.replicas = count
         if client is not self.client:
             raise ConnectionError("the primary has changed")
@@ -102,7 +104,7 @@ class Primary:
 
     def _client(self, url: str) -> Redis:
         if url not in self._clients:
-            options: Any = {"decode_responses": True, "protocol": 2, "socket_timeout": self._timeout}
+            options: Any = {"decode_responses": True, "protocol": 2, "socket_timeout": None}
             self._clients[url] = Redis.from_pool(BlockingConnectionPool.from_url(url, **options))
         return self._clients[url]
 

@@ -109,9 +109,12 @@ class Lease:
 
 
 async def claim(database: Database, queue: Queue, limit: int) -> tuple[list[Lease], float | None]:
-    """Leases on the lanes that are due, and the seconds until the next is. Raises Unavailable."""
+    """Leases on the lanes that are due, and the seconds until the next is."""
     token, started = secrets.token_hex(8), time.time()
-    ((claimed, wait),) = await database.attempt(("claim", queue, token, int(LEASE_SECONDS * 1000), limit))
+    command = ("claim", queue, token, int(LEASE_SECONDS * 1000), limit)
+    claimed, wait = await database.read(
+        Query([command], lambda found: found)
+    )  # its first commit is replicated
     leases = [
         Lease(database, queue, lane, token, job, failures, takeovers, bool(contested), started)
         for lane, job, failures, takeovers, contested in claimed

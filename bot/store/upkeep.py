@@ -6,24 +6,25 @@ from contextlib import suppress
 from redis.exceptions import RedisError
 
 from bot.chat import Place
-from bot.store import conversations
-from bot.store.database import Database
+from bot.store import attachments, conversations, questions
+from bot.store.database import Database, Unavailable
 from bot.store.queue import DAY
 
 
 async def risks(database: Database) -> list[str]:
     """How this server may lose data. Hosted ones often hide their settings, and then nothing is known."""
+    info, config = {}, {}
+    with suppress(RedisError, Unavailable):
+        async with database.calling() as client:
+            info = await client.info()
+            config = await client.config_get("appendfsync")
     found = []
-    with suppress(RedisError):
-        info = await database.client.info()
-        if info.get("maxmemory") and info.get("maxmemory_policy", "noeviction") != "noeviction":
-            found.append(
-                "Redis may evict questions and conversations. Set its maxmemory-policy to noeviction."
-            )
-        if info.get("aof_enabled") == 0:
-            found.append("Redis loses recent questions if it restarts. Set its appendonly to yes.")
-        elif (await database.client.config_get("appendfsync")).get("appendfsync", "always") != "always":
-            found.append("Redis may lose its last writes if it crashes. Set its appendfsync to always.")
+    if info.get("maxmemory") and info.get("maxmemory_policy", "noeviction") != "noeviction":
+        found.append("Redis may evict questions and conversations. Set its maxmemory-policy to noeviction.")
+    if info.get("aof_enabled") == 0:
+        found.append("Redis loses recent questions if it restarts. Set its appendonly to yes.")
+    elif config.get("appendfsync", "always") != "always":
+        found.append("Redis may lose its last writes if it crashes. Set its appendfsync to always.")
     return found
 
 
@@ -34,7 +35,9 @@ async def expire_conversations(database: Database, days: float) -> None:
         ((cursor, keys),) = await database.run(("scan", cursor, "conversation:*"))
         for key in keys:
             chat, topic = map(int, key.split(":")[-2:])
-            await database.run(*conversations.erase_if_idle(Place(chat, chat, topic), cutoff))
+            place = Place(chat, chat, topic)
+            files = attachments.erase(place, await database.read(attachments.names(place)))
+            await database.run(*conversations.erase_if_idle(place, cutoff), *files, questions.erase(place))
         if cursor == "0":
             return
 
@@ -44,7 +47,8 @@ async def purge_erased(database: Database, purged: str | None) -> str | None:
     erasures: str | None = (await database.run(("GET", conversations.ERASURES)))[0]
     try:
         if erasures != purged:
-            await database.client.bgrewriteaof()
-    except RedisError:  # such as an earlier rewrite that is still going
+            async with database.calling() as client:
+                await client.bgrewriteaof()
+    except (RedisError, Unavailable):  # such as an earlier rewrite that is still going
         return purged
     return erasures

@@ -4,11 +4,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 from agent.transcript import Halt
-from bot.delivery import outbox
+from bot.access import visit
+from bot.delivery.calls import Gone
+from bot.delivery.sender import Sender
 from bot.jobs import Ask, Clear, Decide, Export, Remind, Summarise, load_job
+from bot.language import language
 from bot.runtime import Runtime
 from bot.store import conversations, questions
 from bot.store.database import Command
+from bot.store.pacing import Urgency
 from bot.store.queue import Lease
 from bot.tools import reminders
 from bot.turn import billing, histories, opening, summaries
@@ -35,22 +39,28 @@ async def handle(runtime: Runtime, lease: Lease) -> None:
             await reminders.fire(runtime, lease, job)
 
 
-async def apologise(runtime: Runtime, payload: str) -> list[Command]:
-    job = load_job(payload)
-    text = Text(notices.set_aside())
+async def apologise(runtime: Runtime, lease: Lease) -> list[Command]:
+    """Sent from within the job, so that it comes before the next answer."""
+    job = load_job(lease.job)
     if isinstance(job, Summarise):
         return []
-    if not isinstance(job, Ask | Decide):
-        return outbox.say(job.place, text, droppable=False)
-    writes = questions.settled(job) if isinstance(job, Ask) else []
-    post = Post(text, reply_to=job.message_id if isinstance(job, Ask) else 0)
-    run = None
+    place, run, card, writes = job.place, None, None, []
+    ask = job if isinstance(job, Ask) else None
+    author = getattr(job, "author", None)
     with suppress(ValueError):  # a record that cannot be read may be the very cause
-        run = await runtime.database.read(conversations.latest_run(job.place))
-    if run and run.ask.run == job.run:
-        writes += questions.settled(run.ask)
+        run = await runtime.database.read(conversations.latest_run(place))
+    if run and run.ask.run == getattr(job, "run", None):
+        ask, author, card = run.ask, run.ask.author, None if run.delivered else run.card
         if run.seconds is None:
-            writes += [*conversations.append(job.place, [Halt("failed")]), billing.release(run.hold)]
+            writes += [*conversations.append(place, [Halt("failed")]), billing.release(run.hold)]
         writes.append(conversations.save_run(replace(run, waiting_for="", done=True)))
-        post = replace(post, replaces=None if run.delivered else run.card)
-    return [*writes, outbox.post(job.place, post, droppable=False)]
+    if ask:
+        card = card or await runtime.database.read(questions.take_notice(ask.run))
+        writes += [*questions.settled(ask), questions.drop_notice(ask.run)]
+    with suppress(ValueError):
+        language.set((await visit(runtime, place, author)).language if author else language.get())
+    post = Post(Text(notices.set_aside()), replaces=card, reply_to=ask.message_id if ask else 0)
+    sender = Sender(runtime.bot, lease, place)
+    with suppress(Gone):
+        await sender.send(lambda: post, Urgency.ANSWER, lambda _: lease.set_aside(*writes))
+    return writes

@@ -13,8 +13,8 @@ from functools import partial
 from agent import Agent, summary
 from agent.documents import Unreadable
 from agent.model import ModelError
-from agent.transcript import Delta, Entry, Halt, Reply, Restart, Turn, Usage, last_turn
-from bot import quota
+from agent.transcript import Delta, Entry, Halt, Reply, Restart, Result, Turn, Usage, last_turn
+from bot import metrics, quota
 from bot.access import Visitor
 from bot.chat import MessageRef
 from bot.delivery.calls import Gone
@@ -117,6 +117,7 @@ class Running:
             images = await runtime.database.read(stored_attachments.images(self.run.ask.place))
             self.turn.question = replace(question, images=images)
             self.transcript[:] = (self.turn.question if e is question else e for e in self.transcript)
+        since = time.monotonic()
         async with aclosing(self.agent.run(self.transcript)) as events:
             async for event in events:
                 self._live.apply(event)
@@ -127,7 +128,9 @@ class Running:
                 if isinstance(event, Restart) and event.cause:
                     await billing.warn_of(runtime, event.cause)
                 if isinstance(event, Entry):
+                    self._measure(event, time.monotonic() - since)
                     await self._save(event)
+                    since = time.monotonic()
                     if self.turn.ended or self.stop.pulled:
                         return
                     publisher.touch(step=True)
@@ -139,6 +142,16 @@ class Running:
                         self._answer_began = self._answer_began or time.time()
                 if isinstance(event, Reply | Restart):
                     self._answer_began = None
+
+    def _measure(self, entry: Entry, seconds: float) -> None:
+        if isinstance(entry, Reply):
+            metrics.record("model_seconds", seconds, entry.model)
+            metrics.record("tokens", entry.usage.input_tokens, entry.model, "input")
+            metrics.record("tokens", entry.usage.output_tokens, entry.model, "output")
+        elif isinstance(entry, Result):
+            called = {call.tool for call in self.turn.open_calls if call.id == entry.call_id}
+            name = next((tool.name for tool in self.agent.tools if tool.name in called), "unknown")
+            metrics.record("tool_calls", 1, name, "failed" if entry.failed else "ok")
 
     def _can_describe(self) -> bool:
         return bool(self.turn.question.images and attachments.intake(self.visitor.runtime).vision_model)
@@ -179,6 +192,7 @@ class Running:
             timer = push("chores", conversations.approval_lane(run.ask.place), expiry, due=due)
             return [conversations.save_run(run), timer]
         log.info("The run ended after %.1f s: %s", run.seconds, halt.reason if halt else "answered")
+        metrics.record("turn_seconds", run.seconds, halt.reason if halt else "answered")
         failed = halt is not None and halt.reason not in NOT_ERRORS
         writes = [conversations.save_run(run), usage.add(day, quota.outcome_counters(run.seconds, failed))]
         writes += [stored_attachments.drop_images(run.ask.place)] if run.ask.attachments else []

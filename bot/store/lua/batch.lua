@@ -1,15 +1,15 @@
 -- ARGV is a fence (queue, lane, token, lease_ms, batch number; the queue is empty if there is none),
--- then the commands, each led by its length.
+-- then the commands, each led by its length. The reply is nil if the lease is lost.
 local queue, lane, token, lease_ms, batch = unpack(ARGV, 1, 5)
 local lease = queue ~= '' and lease_key(queue, lane)
 if lease then
-  if ops.renew(queue, lane, token, lease_ms) == 0 then return redis.error_reply('LEASELOST') end
+  if ops.renew(queue, lane, token, lease_ms) == 0 then return false end
   local last = call('HMGET', lease, 'batch', 'results')
   -- The reply to this batch was lost, and the client asks again.
   if last[1] == batch then return cjson.decode(last[2]) end
   -- After a gap, the server has lost writes that the worker counts on. An earlier batch is a late copy.
   if batch - last[1] > 1 then call('HSET', lease, 'token', '') end
-  if batch - last[1] ~= 1 then return redis.error_reply('LEASELOST') end
+  if batch - last[1] ~= 1 then return false end
 end
 
 local results, at = {}, 6

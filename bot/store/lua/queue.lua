@@ -1,5 +1,8 @@
 -- A queue is a list of jobs a lane, and a sorted set of lanes scored by when each is next due.
 -- A claimed lane is due when its lease runs out, so a dead worker needs no cleaning up after.
+-- A lease's last part starts only when a claim finds the rest used up. So an outage of Redis, during which
+-- nobody could renew, takes no job from a live worker.
+local GRACE = 3 / 8
 
 local function lease_key(queue, lane) return queue .. ':lease:' .. lane end
 local function lane_key(queue, lane) return queue .. ':lane:' .. lane end
@@ -33,14 +36,16 @@ function ops.claim(queue, token, lease_ms, limit)
   local claimed = {}
   for _, lane in ipairs(call('ZRANGEBYSCORE', queue .. ':due', '-inf', now, 'LIMIT', 0, limit)) do
     local lease, job = lease_key(queue, lane), call('LINDEX', lane_key(queue, lane), 0)
-    if job then
+    if not job then
+      ops.drop(queue, lane) -- its jobs were evicted
+    elseif call('HEXISTS', lease, 'token') == 1 and call('HSETNX', lease, 'overdue', 1) == 1 then
+      call('ZADD', queue .. ':due', now + math.floor(lease_ms * GRACE), lane)
+    else
       local takeovers = call('HINCRBY', lease, 'takeovers', call('HEXISTS', lease, 'token'))
       call('HSET', lease, 'token', token, 'batch', 0)
-      call('ZADD', queue .. ':due', now + lease_ms, lane)
+      ops.renew(queue, lane, token, lease_ms)
       local contested = queue == 'turns' and takeovers + call('EXISTS', 'shown:' .. lane) or 0
       claimed[#claimed + 1] = {lane, job, call('HINCRBY', lease, 'failures', 0), takeovers, contested}
-    else
-      ops.drop(queue, lane) -- its jobs were evicted
     end
   end
   local first = first_due(queue)
@@ -61,7 +66,9 @@ end
 
 function ops.renew(queue, lane, token, lease_ms)
   if call('HGET', lease_key(queue, lane), 'token') ~= token then return 0 end
-  call('ZADD', queue .. ':due', now + lease_ms, lane)
+  -- A full server refuses only a script's first write, and only one that adds. So this one comes first.
+  call('ZADD', queue .. ':due', now + math.floor(lease_ms * (1 - GRACE)), lane)
+  call('HDEL', lease_key(queue, lane), 'overdue')
   return 1
 end
 
