@@ -1,0 +1,146 @@
+"""The queue's scripts, on a real server."""
+
+import asyncio
+import itertools
+
+import pytest
+from redis.exceptions import ConnectionError as Unreachable
+
+from bot import worker
+from bot.store import queue
+from bot.store.database import LeaseLost, open_database
+from bot.store.queue import claim, push, push_update, renew
+from tests.stories.faults import shorten_leases
+from tests.stories.world import eventually
+
+BOT_IDS = itertools.count(4_000_001)
+
+
+@pytest.fixture
+async def database(redis_url):
+    async with open_database(redis_url, next(BOT_IDS)) as database:
+        yield database
+
+
+async def claimed(database):
+    return (await claim(database, "turns", 10))[0]
+
+
+async def run_out(database, lane):
+    await database.run(("ZADD", "turns:due", 0, lane))
+    assert await claimed(database) == []  # its holder gets a last chance
+    await database.run(("ZADD", "turns:due", 0, lane))
+
+
+async def test_a_lane_gives_one_job_at_a_time_in_order_and_leaves_no_key(database):
+    await database.run(push("turns", "a", "1"), push("turns", "a", "2"), push("turns", "b", "3"))
+    first, other = await claimed(database)
+    assert (first.job, other.job, await claimed(database)) == ("1", "3", [])
+    await asyncio.gather(first.finish(), other.finish())
+    (second,) = await claimed(database)
+    assert second.job == "2"
+    await second.finish()
+    assert await database.client.keys(database.prefix + "turns*") == []
+
+
+async def test_a_lease_that_was_taken_over_can_neither_write_renew_nor_finish(database):
+    await database.run(push("turns", "a", "1"), push("turns", "a", "2"))
+    (old,) = await claimed(database)
+    await run_out(database, "a")
+    (new,) = await claimed(database)
+    assert (old.contested, new.contested, new.job) == (False, True, "1")
+    assert await renew(database, [old, new]) == [old]
+    for stale in (old.commit(("SET", "stale", 1)), old.finish(), old.release()):
+        with pytest.raises(LeaseLost):
+            await stale
+    assert await new.commit(("GET", "stale"), ("LLEN", "turns:lane:a")) == [None, 2]
+
+
+async def test_a_batch_whose_reply_is_lost_acts_once(database, monkeypatch):
+    await database.run(push("turns", "a", "1"))
+    (lease,) = await claimed(database)
+    evalsha = database.client.evalsha
+
+    async def lose_reply(*words):
+        monkeypatch.undo()
+        await evalsha(*words)
+        raise Unreachable
+
+    monkeypatch.setattr(database.client, "evalsha", lose_reply)
+    assert await lease.commit(("INCR", "count"), ("GET", "none"), ("HVALS", "none")) == [1, None, []]
+    assert await lease.commit(("INCR", "count")) == [2]
+    with pytest.raises(LeaseLost):  # the first batch again, held up on its way
+        await database.run(("INCR", "count"), fence=(*lease.fence, 1))
+    assert await lease.commit(("INCR", "count")) == [3]
+
+
+async def test_a_worker_does_not_build_on_writes_that_the_server_has_lost(database):
+    await database.run(push("turns", "a", "1"))
+    (lease,) = await claimed(database)
+    await lease.commit()
+    await database.run(("HSET", "turns:lease:a", "batch", 0))
+    with pytest.raises(LeaseLost):
+        await lease.commit()
+    assert await renew(database, [lease]) == [lease]
+
+
+async def test_an_evicted_lane_blocks_no_other(database):
+    await database.run(push("turns", "a", "1"), push("turns", "b", "2"), ("DEL", "turns:lane:a"))
+    assert [lease.job for lease in await claimed(database)] == ["2"]
+
+
+async def test_only_the_latest_update_ids_are_kept(database, monkeypatch):
+    monkeypatch.setattr(queue, "REMEMBERED_UPDATES", 5)
+    assert await database.run(*(push_update(n, "a", "{}") for n in [*range(10, 30), 29])) == [1] * 20 + [0]
+    assert await database.run(("ZCARD", "seen")) == [5]
+
+
+async def test_a_long_job_keeps_its_lease_and_stops_once_it_has_lost_it(database, monkeypatch):
+    shorten_leases(monkeypatch, 0.2)
+    started, cancelled = [], asyncio.Event()
+
+    async def endless(lease):
+        started.append(lease)
+        try:
+            await asyncio.Event().wait()
+        finally:
+            cancelled.set()
+
+    await database.run(push("turns", "a", "1"))
+    working = asyncio.create_task(worker.Worker(database, "turns", endless).run())
+    await eventually(lambda: started)
+
+    async def renewed():
+        return (
+            await database.client.zscore(database.prefix + "turns:due", "a")
+            > started[0].renewed_at * 1000 + 500
+        )
+
+    await eventually(renewed)
+    assert len(started) == 1
+    await database.run(queue.drop("turns", "a"))
+    await asyncio.wait_for(cancelled.wait(), 5)
+    working.cancel()
+    await asyncio.wait([working])
+
+
+async def test_a_lease_that_ran_out_unseen_is_still_its_holders(database):
+    await database.run(push("turns", "a", "1"))
+    (lease,) = await claimed(database)
+    for _ in range(2):
+        await database.run(("ZADD", "turns:due", 0, "a"))
+        assert await claimed(database) == []
+        assert await renew(database, [lease]) == []
+
+
+async def test_a_call_can_be_cancelled_at_any_moment(database):
+    async def busy():
+        while True:
+            await database.run()
+
+    for turns in range(40):
+        task = asyncio.create_task(busy())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        task.cancel()
+        assert (await asyncio.wait([task], timeout=5))[0]

@@ -1,0 +1,176 @@
+"""A process dies, is replaced, or meets a job that it cannot do."""
+
+import asyncio
+import itertools
+import json
+import signal
+
+import pytest
+
+from agent.calls import UNKNOWN_OUTCOME
+from bot import worker
+from bot.delivery import sender
+from bot.store.database import NO_FENCE, Database
+from bot.turn import opening
+from bot.turn.running import Running
+from tests.fakes.model import Say
+from tests.stories.faults import answers, give_tools, launch, progress, shopper
+
+
+class Fuse:
+    """Ends the bot's life at one boundary: from there on, none of its calls starts or returns."""
+
+    def __init__(self, monkeypatch):
+        self.left, self.blown, self._buried = -1, asyncio.Event(), asyncio.Event()
+        attempt, show = Database.attempt, sender.show
+
+        async def fused_attempt(database, *commands, fence=NO_FENCE, **options):
+            # Reads, renewals and claims leave nothing behind but a lease that runs out.
+            counts = fence[0] in ("poll", "updates", "turns")
+            await self._pass(counts and f"before {commands[0][0]}")
+            replies = await attempt(database, *commands, fence=fence, **options)
+            await self._pass(counts and f"after {commands[0][0]}")
+            return replies
+
+        async def fused_show(*arguments):
+            await self._pass(None)
+            shown = await show(*arguments)
+            await self._pass("after Telegram")
+            return shown
+
+        monkeypatch.setattr(Database, "attempt", fused_attempt)
+        monkeypatch.setattr(sender, "show", fused_show)
+
+    async def _pass(self, boundary):
+        if boundary and not self.blown.is_set():
+            self.left -= 1
+            if self.left == 0:
+                self.boundary = boundary
+                self.blown.set()
+        if self.blown.is_set():
+            await self._buried.wait()
+            raise asyncio.CancelledError
+
+    async def bury(self, world):
+        await world.stop()
+        self._buried.set()
+        self.blown, self._buried = asyncio.Event(), asyncio.Event()
+        for queue in ("poll", "updates", "turns", "outbox", "menus", "chores"):  # the leases run out
+            for lane in await world.redis.zrange(key := f"{world.prefix}{queue}:due", 0, -1):
+                await world.redis.zadd(key, {lane: 0})
+                await world.redis.hset(f"{world.prefix}{queue}:lease:{lane}", "overdue", 1)
+
+
+async def test_a_two_tool_turn_keeps_the_promise_through_a_crash_at_every_boundary(world, monkeypatch):
+    monkeypatch.setattr(worker, "HANDOVER_SECONDS", 0.01)
+    effects, fuse, seen = give_tools(world), Fuse(monkeypatch), []
+    world.model.respond = shopper
+    people = [world.telegram.person() for _ in range(80)]
+    world.environment["ADMIN_USER_IDS"] = ",".join(str(person.id) for person in people)
+    monkeypatch.setattr("bot.handlers.command_menus.register", lambda _, lease: lease.finish())
+    await world.start()
+    for number, person in enumerate(people, 1):
+        fuse.left, item = number, f"item{number}"
+        question = person.say(f"buy {item}")
+        waits = [asyncio.create_task(wait) for wait in (fuse.blown.wait(), world.idle())]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        for wait in waits:
+            wait.cancel()
+        if not fuse.blown.is_set():
+            break
+        await fuse.bury(world)
+        stored = [
+            json.loads(e) for e in await world.redis.lrange(f"{world.prefix}history:{person.id}:0", 0, -1)
+        ]
+        run = json.loads(await world.redis.hget(f"{world.prefix}conversation:{person.id}:0", "run") or "{}")
+        unrecorded = [] if run.get("card") or run.get("done") else list(question.replies)
+        kinds, asked_before = [entry["kind"] for entry in stored], len(world.model.requests)
+        looked_up = effects().count(f"look_up {item}")
+
+        following = person.say("hello")
+        await world.start()
+        await world.idle()
+
+        story = f"{fuse.boundary}, boundary {number}\n{world.telegram.dump([person.chat])}"
+        card, second = (message for message in person.chat.shown if message not in unrecorded)
+        assert (answers(question)[-1], answers(following)) == (card, [second]), story
+        assert not card.buttons and card.versions[-1].time < second.versions[-1].time, story
+        assert len(unrecorded) <= 1, story
+        requests = [r for r in world.model.requests[asked_before:] if progress(r)[0] == question.text]
+        assert [progress(r)[1] for r in requests] == list(range(kinds.count("reply"), 3)), story
+        assert effects().count(f"look_up {item}") == looked_up + ("result" not in kinds), story
+        interrupted = kinds[-1:] == ["started"]
+        assert effects().count(f"pay {item}") in ((0, 1) if interrupted else (1,)), story
+        assert any(UNKNOWN_OUTCOME in r.text for r in requests) == interrupted, story
+        seen.append((tuple(kinds), interrupted and f"pay {item}" in effects(), bool(unrecorded)))
+    else:
+        pytest.fail("The turn has more boundaries than there are people.")
+    whole = ("question", "reply", "result", "reply", "started", "result", "reply")
+    assert {kinds for kinds, _, _ in seen} == {whole[:length] for length in range(len(whole) + 1)}
+    assert any(paid for _, paid, _ in seen) and any(orphan for _, _, orphan in seen)
+
+
+async def test_after_kill_9_the_same_card_carries_on_within_15_seconds(world):
+    """The real lease, and the embedded server, which dies with the bot."""
+    effects = give_tools(world)
+    tools = world.folder / "tools" / "shop.py"
+    tools.write_text(tools.read_text().replace('return "paid', 'import time; time.sleep(60); return "paid'))
+    world.model.respond = shopper
+    process = await world.spawn(REDIS_URL="")
+    question, waiting = world.admin.say("buy tea"), world.admin.say("hello")
+    await world.telegram.until(lambda: question.reply and "pay" in question.reply.text and waiting.reply, 30)
+    await process.end()
+    late = world.member.say("anyone there")
+    await world.spawn(REDIS_URL="")
+    await world.telegram.until(lambda: all(map(answers, (question, waiting, late))), 15)
+    assert question.replies == answers(question)
+    assert effects() == ["look_up tea", "pay tea"]
+    assert [r.last for r in world.model.requests if progress(r)[0] == "buy tea"][2:] == [UNKNOWN_OUTCOME]
+
+
+async def test_sigterm_hands_runs_over_without_waiting_for_their_leases(world):
+    world.model.script(Say("Never ends", hold=asyncio.Event(), hold_after=1))
+    world.model.respond = shopper
+    process = await launch(world, TEST_LEASE_SECONDS=600)
+    question = world.member.say("hello")
+    await world.telegram.until(lambda: question.reply and "Never" in question.reply.text, 30)
+    assert await asyncio.wait_for(process.end(signal.SIGTERM), 10) == 0
+    await world.start()
+    await world.idle()
+    assert world.member.chat.sent == answers(question)
+    assert (await world.ask(world.member, "again")).text == "Done: again."
+    assert "Traceback" not in process.output
+
+
+async def test_a_job_that_keeps_failing_is_set_aside_in_its_place_in_the_order(world, monkeypatch):
+    carry_on, tries = Running.carry_on, itertools.count()
+
+    async def faulty(running):
+        if running.run.ask.text == "poison":
+            next(tries)
+            raise RuntimeError("a fault of ours")
+        await carry_on(running)
+
+    monkeypatch.setattr(Running, "carry_on", faulty)
+    world.model.respond = shopper
+    await world.start()
+    slow = world.telegram.stall("*", seconds=0.2, when=lambda call: "aside" in call.params.get("text", ""))
+    poison, following = world.member.say("poison"), world.member.say("hello")
+    await world.idle()
+    (apology,), (answer,) = poison.replies, answers(following)
+    assert "set this aside" in apology.text and slow.hits
+    assert apology.versions[-1].time < answer.versions[-1].time
+    assert next(tries) == worker.MAX_FAILURES
+    stored = await world.stored()
+    assert "poison" in stored[f"turns:aside:{world.member.id}:0"]
+    assert f"pending:{world.member.id}" not in stored
+
+
+async def test_a_job_that_has_killed_many_workers_is_set_aside_untried(world, monkeypatch):
+    monkeypatch.setattr(opening, "answer", lambda *_: pytest.fail("It was tried again."))
+    lease = f"{world.prefix}turns:lease:{world.member.id}:0"
+    await world.redis.hset(
+        lease, mapping={"token": "dead", "overdue": 1, "takeovers": worker.MAX_TAKEOVERS - 1}
+    )
+    await world.start()
+    assert "set this aside" in (await world.ask(world.member, "poison")).text
