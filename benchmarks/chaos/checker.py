@@ -1,6 +1,7 @@
 """Judges a chaos run by what the chats show, what the tools did, and what is stored."""
 
 import json
+import math
 import sys
 from collections import Counter, defaultdict
 from itertools import pairwise
@@ -14,7 +15,6 @@ MUST_BE_ZERO = (
     "keys left behind",
     "processes that ended unasked",
 )
-JUST_AFTER_SECONDS = 1.0
 KEPT = (
     *("conversation:", "history:", "poll:", "format", "replicated", "seen", "signals"),
     *("pace:", "usage:", "shown:", "once:", "series:"),  # these expire
@@ -31,7 +31,7 @@ def endings(question):
     ]
 
 
-def check(world, questions, effects, interruptions, stored):
+def check(world, questions, effects, interruptions, lost_replies, stored):
     counts = Counter(dict.fromkeys(MUST_BE_ZERO, 0), questions=len(questions))
     counts.update(dict.fromkeys(["repeated after a crash or freeze", "repeated after a lost reply"], 0))
     sends = {
@@ -40,18 +40,19 @@ def check(world, questions, effects, interruptions, stored):
         if call.result
     }
 
-    def excuse(message):
-        call = sends[message.chat.id, message.id]
-        if call.status is None and not interrupted(call):
-            return "repeated after a lost reply"
-        return "repeated after a crash or freeze" if interrupted(call) else None
+    records = map(str.split, (world.folder / "records").read_text().splitlines())
+    recorded = {(int(chat), int(message)): float(at) for chat, message, at in records}
 
-    def interrupted(call):
-        return any(
-            str(pid) == call.params["process"]
-            and began - JUST_AFTER_SECONDS < call.time < end + JUST_AFTER_SECONDS
-            for pid, began, end in interruptions
-        )
+    def excuse(message):
+        """A crash or a freeze counts only if it fell between this very send and its record."""
+        call = sends[key := (message.chat.id, message.id)]
+        process, sent_at = map(float, call.params["origin"].split())
+        if any(call is lost for lost in lost_replies):
+            return "repeated after a lost reply"
+        for pid, began, ended in interruptions:
+            if pid == process and sent_at < ended + 0.05 and began < recorded.get(key, math.inf):
+                return "repeated after a crash or freeze"
+        return None
 
     def note(fault, what):
         counts[fault] += 1

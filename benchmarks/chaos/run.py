@@ -55,7 +55,9 @@ class Chaos:
         fail = self.world.telegram.fail
         fail("*", code=502, when=lambda _: sometimes("Telegram 502", 0.01))
         fail("*", code=429, retry_after=1, when=lambda _: sometimes("Telegram 429", 0.005))
-        fail("*", code=None, after=True, when=lambda _: sometimes("Telegram reply lost", 0.002))
+        self.lost_replies = fail(
+            "*", code=None, after=True, when=lambda _: sometimes("Telegram reply lost", 0.002)
+        ).hits
 
     async def converse(self, person, numbers, total):
         """Up to three questions at once, so that their order is at stake."""
@@ -82,6 +84,8 @@ class Chaos:
 
     async def inflict(self, kind, index):
         process, began = self.processes[index], time.monotonic()
+        with (self.world.folder / "faults.log").open("a") as log:
+            print(time.strftime("%T", time.gmtime()), kind, process.process.pid, began, file=log)
         if kind == "SIGSTOP":
             process.process.send_signal(signal.SIGSTOP)
             await asyncio.sleep(self.lease * 1.5)
@@ -135,7 +139,14 @@ async def run(folder, questions=5000, seed=1, chats=100, lease=None, sentinels=3
             world.redis = (await redis.primary()).redis
             with suppress(AssertionError):
                 await world.idle(PATIENCE_SECONDS)
-            counts = check(world, chaos.questions, effects(), chaos.interruptions, await world.stored())
+            counts = check(
+                world,
+                chaos.questions,
+                effects(),
+                chaos.interruptions,
+                chaos.lost_replies,
+                await world.stored(),
+            )
             counts["processes that ended unasked"] = chaos.ended_unasked + sum(
                 p.process.returncode is not None for p in chaos.processes
             )

@@ -32,7 +32,7 @@ class Primary:
         if self.topology not in ("", "cluster", "sentinel" if self._service else ""):
             raise ValueError
         self._clients: dict[str, Redis] = {}
-        self.client = self._node(self._guides[0]) if self.topology else self._client(url)
+        self.client, *_ = map(self._node, self._guides) if self.topology else [self._client(url)]
         self.replicas = 0
 
     async def locate(self) -> None:

@@ -1,11 +1,13 @@
 """All of a bot's keys at one instant, as plain values, so that any server can take them."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from bot.store.database import Command, Database
 
 WRITERS = {"string": "SET", "list": "RPUSH", "set": "SADD", "hash": "HSET", "zset": "ZADD"}
+SCORE = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?(e[+-]?[0-9]{1,2})?")
 WORDS_AT_ONCE = 1000  # even, to keep pairs together, and well within Lua's stack
 
 
@@ -25,8 +27,8 @@ class Key:
             or (self.type in ("hash", "zset") and count % 2)
         ):
             raise ValueError(f"{self.name} has the wrong number of words")
-        if self.type == "zset" and not all(score.isdecimal() for score in self.words[::2]):
-            raise ValueError(f"{self.name} has a score that is not a time")
+        if self.type == "zset" and not all(SCORE.fullmatch(score) for score in self.words[::2]):
+            raise ValueError(f"{self.name} has a score that is not a number")
 
 
 async def take(database: Database) -> list[Key]:

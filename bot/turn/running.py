@@ -90,6 +90,8 @@ class Running:
         if self.run.seconds is None and self.stop.restart:
             raise NotNow(0)
         if self.run.seconds is None:
+            if not self.lease.fresh:  # the publisher also stops a run whose lease is lost
+                await self.lease.commit()
             await self.halt(Halt("stopped"))
 
     async def _reword(self, rewording: Callable[[list[Reply]], Awaitable[Reworded]]) -> None:

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import time
+from pathlib import Path
 
 from telegram import Bot
 
@@ -17,16 +19,31 @@ if os.environ.get("TEST_BREAK_LEASE_CHECK"):
         database.SCRIPT = database.SCRIPT.replace(check, "if false then")
     database.SCRIPT_NAME = hashlib.sha1(database.SCRIPT.encode()).hexdigest()
 
-send_message = Bot.send_message
 
+def trace_sends():
+    """Each send tells the fake Telegram its process and time, and a file says when it was recorded."""
+    from bot.delivery.sender import Sender
 
-def signed(*arguments, **options):
-    """So that the fake Telegram's log says which process sent each message."""
-    return send_message(*arguments, **options, api_kwargs={"process": os.getpid()})
+    send_message, show, records = Bot.send_message, Sender._show, Path("records").open("a", buffering=1)  # noqa: SIM115
+
+    def signed(*arguments, **options):
+        return send_message(*arguments, **options, api_kwargs={"origin": f"{os.getpid()} {time.monotonic()}"})
+
+    def traced(sender, post, record):
+        async def recording(sent):
+            try:
+                await record(sent)
+            finally:
+                if sent and not post.replaces:
+                    records.write(f"{sent.address} {sent.id} {time.monotonic()}\n")
+
+        return show(sender, post, recording)
+
+    Bot.send_message, Sender._show = signed, traced
 
 
 if __name__ == "__main__":
     from bot.cli.main import main
 
-    Bot.send_message = signed
+    trace_sends()
     main()

@@ -89,6 +89,7 @@ async def test_at_the_start_a_busy_redis_is_waited_for_and_a_wrong_setting_is_na
             "localhost:6379",
             "redis+sentinel://127.0.0.1:1",
             "redis+other://127.0.0.1:1",
+            "redis+cluster://127.0.0.1:1,127.0.0.1:port",
         ):
             with pytest.raises(SetupError, match="REDIS_URL"):
                 await world.start(REDIS_URL=url)
