@@ -9,6 +9,7 @@ from bot.delivery.calls import group_admins
 from bot.options import Options
 from bot.runtime import Runtime
 from bot.store import chats
+from bot.store.database import Command
 
 
 class Role(IntEnum):
@@ -78,8 +79,12 @@ class Visitor:
 
     @property
     def language(self) -> str:
-        chosen = self.options.value("language") or "auto"
-        return self.person.language if chosen == "auto" else chosen
+        return _language(self.options, self.person.language)
+
+    def note_language(self) -> list[Command]:
+        """Keeps this person's language as the chat's, for when Telegram names none."""
+        known = self.person.language in ("", self.options.value(chats.SPOKEN) or "en")
+        return [] if known else [chats.choose(self.place.chat, chats.SPOKEN, self.person.language)]
 
     async def may(self, right: Right, owner: int | None = None) -> bool:
         needed = least_role(right, owner == self.person.id, self.place.private)
@@ -91,6 +96,20 @@ class Visitor:
 
 async def visit(runtime: Runtime, place: Place, person: Person) -> Visitor:
     return Visitor(runtime, place, person, await runtime.database.read(chats.standing(place, person.id)))
+
+
+def _language(options: Options, spoken: str = "") -> str:
+    chosen = options.value("language") or "auto"
+    return (spoken or options.value(chats.SPOKEN) or "en") if chosen == "auto" else chosen
+
+
+async def admin_languages(runtime: Runtime) -> dict[int, str]:
+    """Every bot admin, with the language of their private chat."""
+    admins = await bot_admins(runtime)
+    defaults, *choices = await runtime.database.read(chats.choices([chats.DEFAULTS, *admins]))
+    return {
+        admin: _language(Options(runtime, own, defaults)) for admin, own in zip(admins, choices, strict=True)
+    }
 
 
 async def bot_admins(runtime: Runtime) -> list[int]:

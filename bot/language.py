@@ -1,12 +1,38 @@
 """The bot's own texts, in the language of whoever is being served."""
 
+import tomllib
+from collections.abc import Callable
 from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
 
-LANGUAGES = {"en": "English"}
+T = TypeVar("T")
+
+LOCALES = Path(__file__).with_name("locales")
+LANGUAGES = ("en", *sorted(file.stem for file in LOCALES.glob("*.toml")))
 
 language: ContextVar[str] = ContextVar("language", default="en")
 
 
+@cache
+def catalogue(code: str) -> dict[str, Any]:
+    """The language's own `name`, and its `texts` by their English wording."""
+    if code == "en" or code not in LANGUAGES:
+        return {"name": "English", "texts": {}}
+    return tomllib.loads((LOCALES / f"{code}.toml").read_text("utf-8-sig"))
+
+
 def t(text: str, /, **values: object) -> str:
     """`text` is the English wording, with {placeholders} for the values."""
-    return text.format(**values)
+    wording: str = catalogue(language.get())["texts"].get(text, "").strip() or text
+    return wording.format(**values)
+
+
+def in_language(code: str, compose: Callable[[], T]) -> T:
+    """For a reader other than the one being served."""
+    token = language.set(code)
+    try:
+        return compose()
+    finally:
+        language.reset(token)

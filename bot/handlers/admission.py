@@ -4,12 +4,12 @@ import re
 
 from telegram import ChatMemberUpdated
 
-from bot.access import Role, Visitor, bot_admins
-from bot.chat import Place
+from bot.access import Role, Visitor, admin_languages, bot_admins, visit
+from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.handlers import reading
 from bot.handlers.incoming import Declined, Incoming
-from bot.language import t
+from bot.language import in_language, t
 from bot.store import chats, questions
 from bot.store.database import Command
 from bot.view.post import Button, Keyboard, Post, clip
@@ -48,9 +48,18 @@ async def request(incoming: Incoming) -> None:
 
 async def _request(visitor: Visitor, title: str | None) -> list[Command]:
     runtime, person, subject = visitor.runtime, visitor.person, visitor.place.chat
-    admins = await bot_admins(runtime)
-    if not admins or await runtime.database.read(chats.has_requested(subject)):
+    admins = await admin_languages(runtime)
+    asked_before = await runtime.database.read(chats.requested_in(subject))
+    if asked_before or not admins:
         return []
+    writes = [chats.note_request(subject, visitor.language)]
+    for admin, code in admins.items():
+        post = in_language(code, lambda: _request_post(person, subject, title))
+        writes.append(outbox.post(Place.private_chat(admin), post, droppable=False))
+    return writes
+
+
+def _request_post(person: Person, subject: int, title: str | None) -> Post:
     who = f"{person.name} ({person.id})"
     if title:
         text = t(
@@ -59,9 +68,7 @@ async def _request(visitor: Visitor, title: str | None) -> list[Command]:
     else:
         text = t("{who} asks for access.", who=who)
     # As code, so that Telegram makes no link or command of a stranger's name.
-    post = Post(Text.styled(text, "code"), _verdict_buttons(subject))
-    asks = [outbox.post(Place.private_chat(admin), post, droppable=False) for admin in admins]
-    return [chats.note_request(subject), *asks]
+    return Post(Text.styled(text, "code"), _verdict_buttons(subject))
 
 
 def _verdict_buttons(subject: int) -> Keyboard:
@@ -99,9 +106,11 @@ async def rule(incoming: Incoming, verb: str, text: str) -> None:
         incoming.reply(t("{id} is denied.", id=address))
         return
     incoming.reply(t("{id} is allowed.", id=address))
-    if await incoming.read(chats.has_requested(subject)) and subject != incoming.place.chat:
-        welcome = Post(Text(t("An admin has let you in. /help says how to ask.")))
-        incoming.write(outbox.post(Place(subject, address), welcome, once=f"welcome:{subject}"))
+    if (spoken := await incoming.read(chats.requested_in(subject))) and subject != incoming.place.chat:
+        place = Place(subject, address)
+        code = (await visit(incoming.runtime, place, Person(subject, "", spoken))).language
+        welcome = in_language(code, lambda: t("An admin has let you in. /help says how to ask."))
+        incoming.write(outbox.post(place, Post(Text(welcome)), once=f"welcome:{subject}"))
 
 
 async def _list(incoming: Incoming) -> None:
@@ -153,4 +162,4 @@ async def membership_changed(visitor: Visitor, change: ChatMemberUpdated) -> lis
         text += "\n" + t("First a bot admin must admit this group. Its id is {id}.", id=place.address)
         if "denied" not in (visitor.standing.chat_access, visitor.standing.user_access):
             writes += await _request(visitor, change.chat.title)
-    return [*writes, *outbox.say(place, text)]
+    return [*writes, *visitor.note_language(), *outbox.say(place, text)]

@@ -75,8 +75,7 @@ async def revive(incoming: Incoming, run: str) -> None:
 
 async def _begin(incoming: Incoming, text: str, pending: list[Pending]) -> None:
     message, me, place = incoming.message, incoming.runtime.bot.bot, incoming.place
-    prompt = t("What is your question?")
-    quotation = "" if reading.answers(message, me, prompt) else reading.quotation(message, me)
+    quotation = "" if reading.answers(message, me, _prompt) else reading.quotation(message, me)
     job = _job(incoming, f"{quotation}\n{_told(message, text)}".strip())
     if not (text or job.attachments or message.text or message.location):
         if place.private:
@@ -88,12 +87,16 @@ async def _begin(incoming: Incoming, text: str, pending: list[Pending]) -> None:
         earlier = await incoming.read(attachments.set_by_earlier(place, message.media_group_id))
         job = replace(job, attachments=earlier + job.attachments)
     if not job.text and not job.attachments:
-        incoming.prompt(prompt)
+        incoming.prompt(_prompt())
         return
     if message.media_group_id or message.forward_origin or Text(message.text or "").units >= SURELY_CUT:
         job = replace(job, more_until=time.time() + QUIET_SECONDS)
     _enqueue(incoming, job, pending)
     incoming.write(_remember(incoming, job.run, 1))
+
+
+def _prompt() -> str:
+    return t("What is your question?")
 
 
 def _told(message: Message, text: str) -> str:

@@ -24,7 +24,7 @@ async def help_(incoming: Incoming, _: str) -> None:
     visitor = incoming.visitor
     role = Role.GROUP_ADMIN if await visitor.may(Right.CONFIGURE) else Role.MEMBER
     lines = [
-        f"/{name} {command.usage}".strip() + f": {t(command.description)}"
+        f"/{name} {t(command.usage)}".strip() + f": {t(command.description)}"
         for name, command in COMMANDS.items()
         if max(role, visitor.role) >= least_role(command.right, True, visitor.place.private)
     ]

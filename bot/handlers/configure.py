@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -104,7 +105,7 @@ async def ask_for_prompt(incoming: Incoming, scope: str) -> None:
 async def took_prompt(incoming: Incoming, text: str) -> bool:
     """Whether this message answers the bot's request for instructions, which it has now set."""
     for scope in (CHAT, DEFAULTS):
-        if reading.answers(incoming.message, incoming.runtime.bot.bot, menus.prompt_request(scope)):
+        if reading.answers(incoming.message, incoming.runtime.bot.bot, partial(menus.prompt_request, scope)):
             await choose(incoming, scope, "prompt", text)
             return True
     return False

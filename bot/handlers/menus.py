@@ -7,8 +7,8 @@ from functools import cached_property
 
 from agent import Tool
 from bot.access import Role, Visitor
-from bot.language import LANGUAGES, t
-from bot.options import Options
+from bot.language import LANGUAGES, catalogue, t
+from bot.options import BUILT_IN, Options
 from bot.view.post import Button, Keyboard, clip, grid
 
 CHAT, DEFAULTS, OFFERS = "c", "d", "o"
@@ -27,6 +27,10 @@ def prompt_request(scope: str) -> str:
     if scope == CHAT:
         return t("✏️ Reply to this message with the instructions for this chat.")
     return t("✏️ Reply to this message with the default instructions for all chats.")
+
+
+def _title(source: str) -> str:
+    return t("built-in") if source == BUILT_IN else source
 
 
 @dataclass
@@ -131,7 +135,9 @@ class Menus:
             sources.setdefault(tool.source, []).append(self._is_on(tool))
         if len(sources) == 1:
             return self._tools(digest(self.tools[0].source), 0)
-        labels = {source: f"{source} ({sum(on)}/{len(on)})" for source, on in list(sources.items())[:90]}
+        labels = {
+            source: f"{_title(source)} ({sum(on)}/{len(on)})" for source, on in list(sources.items())[:90]
+        }
         links = (self._link(label, f"tools-{digest(source)}-0") for source, label in labels.items())
         return t("Tools, by source"), grid(links, 1)
 
@@ -146,7 +152,7 @@ class Menus:
         pages = -(-len(tools) // TOOLS_A_PAGE)
         arrows = {"‹": number - 1, "›": number + 1}
         more += [self._link(arrow, f"tools-{source}-{to}") for arrow, to in arrows.items() if 0 <= to < pages]
-        title = shown[0].source + (f" {number + 1}/{pages}" if pages > 1 else "")
+        title = _title(shown[0].source) + (f" {number + 1}/{pages}" if pages > 1 else "")
         return "\n".join([title, *lines]), (*switches, tuple(more))
 
     def _steps(self) -> Menu:
@@ -166,7 +172,8 @@ class Menus:
         return t("Instructions: {text}", text=self.options.prompt or "—"), ((write, clear),)
 
     def _language(self) -> Menu:
-        labels, now = {"auto": t("Each person's own"), **LANGUAGES}, self.options.value("language") or "auto"
+        labels = {"auto": t("Each person's own")} | {code: catalogue(code)["name"] for code in LANGUAGES}
+        now = self.options.value("language") or "auto"
         return t("Language: {name}", name=labels.get(now, now)), self._choices("language", labels, now, 2)
 
     def _listen(self) -> Menu:

@@ -1,24 +1,31 @@
 """What a Telegram message says, who says it, and whether it is meant for the bot. Pure."""
 
 import re
+from collections.abc import Callable
 
 from telegram import Message, MessageEntity, User
 
 from bot.chat import Person
 from bot.jobs import Attachment
+from bot.language import LANGUAGES, in_language
 from bot.view.post import clip
 
 OWN_QUOTE_CHARS = 500  # the bot's own words are usually in the history already
 
 
+def base_language(tag: str | None) -> str:
+    """zh for zh-hans, pt for pt-br, and empty where Telegram names none."""
+    return (tag or "").partition("-")[0].lower()
+
+
 def person(user: User) -> Person:
-    return Person(user.id, clip(user.full_name, 64), (user.language_code or "en").partition("-")[0].lower())
+    return Person(user.id, clip(user.full_name, 64), base_language(user.language_code))
 
 
 def author(message: Message) -> Person | None:
     """Those who write as a chat all share one `from`, so the chat is what tells them apart."""
     if chat := message.sender_chat:
-        return Person(chat.id, clip(message.author_signature or chat.effective_name or "?", 64))
+        return Person(chat.id, clip(message.author_signature or chat.effective_name or "?", 64), language="")
     return person(message.from_user) if message.from_user else None
 
 
@@ -76,9 +83,10 @@ def written_by(message: Message | None, user: User) -> bool:
     return bool(message and message.from_user and message.from_user.id == user.id)
 
 
-def answers(message: Message, me: User, prompt: str) -> bool:
-    target = replied(message)
-    return target is not None and written_by(target, me) and target.text == prompt
+def answers(message: Message, me: User, prompt: Callable[[], str]) -> bool:
+    """The prompt may have been for someone else, or sent before a change of language."""
+    target, wordings = replied(message), (in_language(code, prompt) for code in LANGUAGES)
+    return target is not None and written_by(target, me) and (target.text or "") in wordings
 
 
 def _entities(message: Message) -> dict[MessageEntity, str]:

@@ -1,6 +1,7 @@
 """From a stored update to its handler."""
 
 import json
+from contextlib import suppress
 
 from telegram import CallbackQuery, Message, Update
 
@@ -40,6 +41,9 @@ async def apologise(runtime: Runtime, payload: str) -> list[Command]:
     if address < 0 and runtime.bot.username.lower() not in payload.lower() and '"bot_command"' not in payload:
         return []
     topic = message["message_thread_id"] if message.get("is_topic_message") else 0
+    spoken = reading.base_language(message.get("from", {}).get("language_code"))
+    with suppress(ValueError):  # a record that cannot be read may be the very cause
+        await _visitor(runtime, address, topic, Person(address, "", spoken))
     return outbox.say(Place(address, address, topic), notices.set_aside(), reply_to=message["message_id"])
 
 
@@ -79,7 +83,7 @@ async def _route(incoming: Incoming) -> None:
     command = COMMANDS.get(ALIASES.get(name, name)) if name else None
     for_me = bool(command) or (reading.addressed(message, me) if name is None else incoming.place.private)
     if name == "start" and text and await admission.claim(incoming, text):
-        incoming.write(command_menus.refresh())
+        incoming.write(command_menus.refresh(), *visitor.note_language())
         incoming.reply(t("You are this bot's admin now. Send me a question, or see /help."))
     elif visitor.role < Role.MEMBER:
         if for_me:
@@ -87,6 +91,8 @@ async def _route(incoming: Incoming) -> None:
     elif command:
         await incoming.require(command.right)
         await command.handler(incoming, text)
+        if name != "ask" and visitor.options.admins_chat:
+            incoming.write(*visitor.note_language())
         if name == "start" and visitor.role is Role.BOT_ADMIN:
             incoming.write(command_menus.refresh())
     elif name is not None:
@@ -100,6 +106,7 @@ async def _route(incoming: Incoming) -> None:
 
 async def _on_press(runtime: Runtime, lease: Lease, update: Update, query: CallbackQuery) -> None:
     writes, text = [], ""
+    language.set(reading.base_language(query.from_user.language_code))  # until the chat is known
     try:
         if not isinstance(message := query.message, Message):
             raise stale()

@@ -8,6 +8,7 @@ from bot.store.database import Command, Query, as_dict
 from bot.store.queue import DAY
 
 DEFAULTS = 0  # in place of a chat's id: the choices for all chats
+SPOKEN = "spoken"  # among a chat's choices: the Telegram language of its bot admin, or of who added the bot
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,10 @@ def standing(place: Place, user: int) -> Query[Standing]:
             *caps,
         ),
     )
+
+
+def choices(chats: list[int]) -> Query[list[dict[str, str]]]:
+    return Query([("HGETALL", f"options:{chat}") for chat in chats], lambda *found: list(map(as_dict, found)))
 
 
 def choose(chat: int, option: str, value: str | None) -> Command:
@@ -102,9 +107,10 @@ def set_access(subject: int, access: Literal["allowed", "denied"]) -> Command:
     return ("HSET", "access", subject, access)
 
 
-def has_requested(subject: int) -> Query[bool]:
-    return Query([("EXISTS", f"requested:{subject}")], bool)
+def requested_in(subject: int) -> Query[str]:
+    """The language of the request for access; empty if there was none."""
+    return Query([("GET", f"requested:{subject}")], lambda found: found or "")
 
 
-def note_request(subject: int) -> Command:
-    return ("SET", f"requested:{subject}", 1, "EX", 30 * DAY)
+def note_request(subject: int, language: str) -> Command:
+    return ("SET", f"requested:{subject}", language, "EX", 30 * DAY)

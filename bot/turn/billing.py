@@ -1,21 +1,22 @@
 """Charging a run to its account, and telling bot admins what only they can mend."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from agent import window
-from agent.model import explain
 from agent.transcript import Halt, Reply, Usage
 from bot import quota
-from bot.access import bot_admins
+from bot.access import admin_languages
 from bot.chat import Place
 from bot.delivery import outbox
-from bot.language import t
+from bot.language import in_language
 from bot.quota import Account
 from bot.runtime import Runtime
 from bot.store import usage
 from bot.store.conversations import Hold
 from bot.store.database import Command
+from bot.view import notices
+from bot.view.card import explanation
 from bot.view.post import Post
 from bot.view.text import Text
 
@@ -49,21 +50,20 @@ def cost(account: Account, reply: Reply, likely: Usage) -> dict[str, int]:
 async def warn_near_cap(account: Account, totals: Mapping[str, int]) -> None:
     if any(name.startswith("bot:") for name in account.reached(totals, quota.NEARLY)):
         runtime = account.visitor.runtime
-        text = t("The bot has used 80% of a daily cap. /stats shows its use, and /quota raises the cap.")
-        await _alert(runtime, f"cap:{quota.day(runtime.settings)}", text)
+        await _alert(runtime, f"cap:{quota.day(runtime.settings)}", notices.near_cap)
 
 
 async def warn_of(runtime: Runtime, halt: Halt) -> None:
     if halt.reason in ("key", "credit"):
-        await _alert(runtime, f"{halt.reason}:{halt.model}", explain(halt))
+        await _alert(runtime, f"{halt.reason}:{halt.model}", lambda: explanation(halt))
 
 
-async def _alert(runtime: Runtime, cause: str, text: str) -> None:
+async def _alert(runtime: Runtime, cause: str, compose: Callable[[], str]) -> None:
     """Each admin hears of one cause once a day."""
-    post = Post(Text(f"🔔 {text}"))
-    await runtime.database.run(
-        *(
+    posts = []
+    for admin, code in (await admin_languages(runtime)).items():
+        post = Post(Text(f"🔔 {in_language(code, compose)}"))
+        posts.append(
             outbox.post(Place.private_chat(admin), post, droppable=False, once=f"alert:{admin}:{cause}")
-            for admin in await bot_admins(runtime)
         )
-    )
+    await runtime.database.run(*posts)

@@ -22,5 +22,9 @@ def set_aside() -> str:
     return "⚠️ " + explanation(Halt("failed"))
 
 
+def near_cap() -> str:
+    return t("The bot has used 80% of a daily cap. /stats shows its use, and /quota raises the cap.")
+
+
 def only_own() -> str:
     return t("Only the person who asked, or an admin, can do that.")
