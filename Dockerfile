@@ -17,7 +17,7 @@ RUN apt-get update \
     && useradd --uid 10001 --create-home thinkaloud \
     && install --directory --owner thinkaloud --group thinkaloud --mode 700 /data
 COPY --from=build /opt/thinkaloud /opt/thinkaloud
-ENV PATH=/opt/thinkaloud/bin:$PATH DATA_DIR=/data PYTHONUNBUFFERED=1
+ENV PATH=/opt/thinkaloud/bin:$PATH DATA_DIR=/data LISTEN_HOST=0.0.0.0 PYTHONUNBUFFERED=1
 USER 10001
 WORKDIR /home/thinkaloud
 VOLUME /data

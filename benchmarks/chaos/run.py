@@ -137,7 +137,12 @@ async def run(folder, questions=5000, seed=1, chats=100, lease=None, sentinels=3
             await conversations
             await world.redis.aclose()
             world.redis = (await redis.primary()).redis
-            with suppress(AssertionError):
+
+            async def menus_registered():  # each start asks for that
+                return not await world.redis.exists(world.prefix + "menus:due")
+
+            with suppress(AssertionError, TimeoutError):
+                await settles(menus_registered, PATIENCE_SECONDS)
                 await world.idle(PATIENCE_SECONDS)
             counts = check(
                 world,
