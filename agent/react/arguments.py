@@ -14,6 +14,7 @@ from agent.tool import Arguments, Tool
 FAULTS = (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError)
 FENCED = re.compile(r"(`{3,})(?:[\w+-]*[ \t]*\n)?(.*?)\1", re.DOTALL)
 NUMBER = re.compile(r"-?\d{1,300}(\.\d{1,300})?")
+UNQUOTED_SUM = re.compile(r'\{\s*"(\w+)": ?([\d.(]+ *[-+*/^%][-+*/^%\d.() ]+)\}')
 JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -52,6 +53,8 @@ def read_arguments(given: Any, tool: Tool, positional: bool = False) -> Argument
 
 def _from_text(text: str, tool: Tool, positional: bool) -> Arguments:
     names = list(tool.parameters.get("properties", {}))
+    if unquoted := UNQUOTED_SUM.fullmatch(text):
+        return {unquoted[1]: unquoted[2].strip()}
     if text.startswith("{"):
         value, rest = leading_value(text)
         if not isinstance(value, dict) or rest.lstrip(", \n").startswith("{"):
@@ -59,7 +62,7 @@ def _from_text(text: str, tool: Tool, positional: bool) -> Arguments:
         return value
     if not names or text.lower() in ("", "none", "null", "n/a"):
         return {}
-    if (arguments := _as_python_call(text, names, positional) or _as_pairs(text, names)) is not None:
+    if (arguments := _as_python_call(text, names, positional) or _as_pairs(text, tool)) is not None:
         return arguments
     if text.startswith("```") or (text[0] == '"' and text.count('"') == 1):
         raise Unreadable(f"The input of {tool.name} breaks off.")
@@ -79,10 +82,12 @@ def _as_python_call(text: str, names: list[str], positional: bool) -> Arguments 
     return None
 
 
-def _as_pairs(text: str, names: list[str]) -> Arguments | None:
-    """Such as `city: Cape Town, days: 4`."""
-    key = "|".join(map(re.escape, names))
+def _as_pairs(text: str, tool: Tool) -> Arguments | None:
+    """Such as `city: Cape Town, days: 4`, or `Cape Town, days=4`."""
+    key = "|".join(map(re.escape, tool.parameters["properties"]))
     before, *parts = re.split(rf"(?:^|[,\n]) ?({key}) ?[=:](?!=)", text)
+    if before and parts and _sole_parameter(tool) not in parts[::2]:
+        before, parts = "", [_sole_parameter(tool), before, *parts]
     values = [value.strip().removesuffix(",") for value in parts[1::2]]
     if before or any("\n" in value for value in values):
         return None

@@ -11,6 +11,7 @@ from agent.transcript import Call, Reply
 
 REMINDER = 'Write "Action:" with a tool\'s name and "Action Input:" with its input, or "Final Answer:".'
 NAME = re.compile(r"""[\s`*"'\[]*(?:functions\.)?([^\n(\[{:`*"'\]]*)[`*"'\]]*(.*)""", re.DOTALL)
+CALL_SIGN = re.compile(r"action|行动|\{", re.IGNORECASE)  # spares most answers the reading
 NAME_KEYS = ("action", "name", "tool")
 INPUT_KEYS = ("action_input", "arguments", "parameters", "args", "input", "tool_input")
 FINISHING = ("finalanswer", "finish")
@@ -20,11 +21,7 @@ Wish = tuple[str, Any, bool]  # a tool's name as written, its input, and whether
 
 
 def parse(text: str, tools: Sequence[Tool], reminder: str = REMINDER) -> Reply:
-    scanner = Scanner()
-    scanner.feed(text)
-    scanner.finish()
-    if scanner.wrapped and (last := scanner.sections[-1]).text.count("```") % 2:
-        last.characters = list(last.text.removesuffix("```"))
+    scanner = _scan(text)
     try:
         return _read(scanner.sections, text.strip(), tools, scanner.done)
     except Unreadable as fault:
@@ -32,9 +29,21 @@ def parse(text: str, tools: Sequence[Tool], reminder: str = REMINDER) -> Reply:
 
 
 def written_calls(text: str, tools: Sequence[Tool]) -> Reply | None:
-    """The calls of a model that should have made them natively. Anything doubtful is an ordinary answer."""
-    reply = parse(text, tools)
-    return reply if reply.calls else None
+    """The calls of a model that should have made them natively, unless they only illustrate an answer."""
+    if not CALL_SIGN.search(text) or not (reply := parse(text, tools)).calls:
+        return None
+    scanner = _scan(text)
+    sample_run = scanner.done and not scanner.certain
+    return None if sample_run or (scanner.wrapped and not text.rstrip().endswith("```")) else reply
+
+
+def _scan(text: str) -> Scanner:
+    scanner = Scanner()
+    scanner.feed(text)
+    scanner.finish()
+    if scanner.wrapped and (last := scanner.sections[-1]).text.count("```") % 2:
+        last.characters = list(last.text.rpartition("```")[0])
+    return scanner
 
 
 def _read(sections: list[Section], whole: str, tools: Sequence[Tool], cut: bool) -> Reply:

@@ -1,6 +1,7 @@
 """Turning a request with tools into one that is only text."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,10 +9,9 @@ from typing import Any
 from agent.model import Message, Request
 from agent.react.examples import worked_examples
 from agent.react.parser import REMINDER
-from agent.tool import Tool
+from agent.tool import Arguments, Tool
 from agent.transcript import Question, Reply, Result
 
-EXAMPLE_BYTES = 4_000
 MESSAGE_BYTES = 35  # the JSON around each message
 BEGINNING = "(The examples are over. The real conversation begins here.)\n\n"
 
@@ -24,16 +24,25 @@ class Dialect:
     write: Callable[[Reply], str]
     reminder: str  # follows a repair message
     answer_now: str
+    example_bytes: int  # for the tools' own examples
 
 
 def compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def _input(arguments: Arguments) -> str:
+    """One plain string goes bare, which leaves a small model no quotes to forget and no keys to invent."""
+    match list(arguments.values()):
+        case [str(text)] if re.fullmatch(r"[\w(][^\n=]*", text):
+            return text
+    return compact(arguments)
+
+
 def _as_text(reply: Reply) -> str:
     thought = reply.text if reply.calls else reply.reasoning
     lines = [f"Thought: {thought}"] if thought else []
-    lines += [f"Action: {call.tool}\nAction Input: {compact(call.arguments)}" for call in reply.calls]
+    lines += [f"Action: {call.tool}\nAction Input: {_input(call.arguments)}" for call in reply.calls]
     return "\n".join(lines if reply.calls else [*lines, f"Final Answer: {reply.text}"])
 
 
@@ -43,7 +52,7 @@ def _as_json(reply: Reply) -> str:
 
     calls = [written(reply.text, call.tool, call.arguments) for call in reply.calls]
     objects = calls or [written(reply.reasoning, "Final Answer", reply.text)]
-    return "\n".join(map(compact, objects))
+    return compact(objects[0] if len(objects) == 1 else objects)
 
 
 def _as_prose(reply: Reply) -> str:
@@ -52,15 +61,12 @@ def _as_prose(reply: Reply) -> str:
 
 
 TEXT = Dialect(
-    """To use a tool, write these lines and stop:
-Thought: what you need next
-Action: the tool's name
-Action Input: its input, as JSON
-The result comes back as an Observation. When you have all that you need, write:
-Final Answer: your answer""",
+    'Start with "Thought:". To use a tool, write "Action:" and "Action Input:" (JSON for several values), '
+    'then wait for the Observation. Use no tool for what you know already. End with "Final Answer:".',
     _as_text,
     REMINDER,
     'Begin your reply with "Final Answer:".',
+    3_600,
 )
 JSON = Dialect(
     """Reply with one JSON object: "thought", then "action" (a tool's name) and "action_input". \
@@ -68,18 +74,17 @@ The result comes back as an Observation. To answer, use the action "Final Answer
     _as_json,
     'Reply with one JSON object that has "thought", "action" and "action_input".',
     'Use the action "Final Answer".',
+    1_500,  # the schema takes room too, and holds the model to the form
 )
 
 
 def as_text(request: Request, dialect: Dialect) -> Request:
     """What changes least comes first, for the servers' caches."""
-    examples: list[Question | Reply] = []
-    left = EXAMPLE_BYTES
-    for example in worked_examples(request.tools):
-        turns = flatten(example, dialect.write)
-        if (cost := sum(len(compact(turn.text).encode()) + MESSAGE_BYTES for turn in turns)) <= left:
-            examples += turns
-            left -= cost
+
+    def cost(turns: list[Message]) -> int:
+        return sum(len(compact(turn.text).encode()) + MESSAGE_BYTES for turn in flatten(turns, dialect.write))
+
+    examples = flatten(worked_examples(request.tools, dialect.example_bytes, cost), dialect.write)
     messages = flatten(without_reasoning(request.messages), dialect.write)
     messages[0] = replace(messages[0], text=BEGINNING + messages[0].text)
     if not request.may_call:

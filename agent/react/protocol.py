@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from agent import window
 from agent.model import Model, ModelError, Piece, Request
 from agent.react import prompt
-from agent.react.examples import NO_TOOL
+from agent.react.examples import FIXED_TOKENS
 from agent.react.parser import parse, written_calls
 from agent.react.scanner import Scanner
 from agent.react.template import check_template, fill
@@ -45,7 +45,7 @@ class _WithProtocol:
         return self.model.name
 
     async def context_tokens(self) -> int:
-        fixed = window.tokens(self.template or prompt.TEXT.rules + prompt.BEGINNING) + window.size(NO_TOOL)
+        fixed = window.tokens(self.template or prompt.TEXT.rules + prompt.BEGINNING) + FIXED_TOKENS
         return await self.model.context_tokens() - (
             window.tokens(ANNOUNCE) if self.protocol == "native" else fixed
         )

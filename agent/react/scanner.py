@@ -155,6 +155,8 @@ class Scanner:
         kind = self.sections[-1].kind
         if self._doubtful:
             self._doubtful.append(character)
+            if character == "\n" and self._line[-1] == ":":
+                return  # a heading, whose text is on the next line
         else:
             self._keep(character)
         if character == "\n":

@@ -18,8 +18,13 @@ MAX_DIGITS = 3_000
 LIMIT = 10**MAX_DIGITS
 SHOWN = decimal.Context(prec=15)
 PI = Decimal("3.14159265358979323846264338327950288419716939937510582097494459230781640628")
-EXAMPLE = Example("What is 4817 * 362?", "I will calculate it.", {"expression": "4817 * 362"}, "1743754",
-                  "4817 * 362 = 1743754.")  # fmt: skip
+EXAMPLE = Example(
+    "What is 48 cubed times 362?",
+    "I need 48^3 * 362.",
+    {"expression": "48^3 * 362"},
+    "40034304",
+    "The result is 40034304.",
+)
 
 
 @tool(repeatable=True, example=EXAMPLE)

@@ -29,11 +29,11 @@ def rows(name="", sheet=""):
     return table
 """
 EXAMPLE = Example(
-    "Sort the letters of the word planet.",
-    "I will run some code.",
-    {"code": "print(''.join(sorted('planet')))"},
-    "aelnpt",
-    "Sorted, they are aelnpt.",
+    "Sort 8, 3 with code.",
+    "I need code.",
+    {"code": "sorted([8, 3])"},
+    "[3, 8]",
+    "3, 8.",
 )
 
 

@@ -17,11 +17,11 @@ from agent.tools.services import Services
 MAX_CHARS = 1_000_000
 KEPT_DOCUMENTS, KEPT_SECONDS = 16, 600
 EXAMPLE = Example(
-    "When does https://example.org/hours say it opens?",
-    "I will read the page.",
-    {"url": "https://example.org/hours"},
-    "https://example.org/hours\nOpen daily from 9:00.",
-    "It opens at 9:00 ([source](https://example.org/hours)).",
+    "Read example.org.",
+    "I need that page.",
+    {"url": "example.org"},
+    "Closed.",
+    "Closed.",
 )
 
 
@@ -31,8 +31,7 @@ def read_url_tool(services: Services) -> Tool:
 
     @tool(repeatable=True, approval=_needs_approval, example=EXAMPLE)
     async def read_url(url: str, page: Annotated[int, Field(ge=1)] = 1) -> str:
-        """Read a web page or PDF. Use it for a link from the user or a search result, copied exactly. Link it
-        in your answer."""
+        """Read a web page or PDF. Use it for a link from the user or a search, copied exactly. Link it."""
         address = parse(url)
         copy = kept.get(address)
         if page == 1 or not copy or time.monotonic() - copy[0] > KEPT_SECONDS:

@@ -15,19 +15,18 @@ MAX_HITS = 5
 BAD_KEY = "The operator needs to check its API key and credit."
 NO_JSON = "The operator needs to check its address, and that json is in its search.formats."
 EXAMPLE = Example(
-    "When is the next Elmford book fair?",
-    "I will search the web.",
-    {"query": "Elmford book fair date"},
-    "1. Elmford Book Fair\nhttps://example.org/fair\nThe next fair is on 4 May.",
-    "It is on 4 May ([source](https://example.org/fair)).",
+    "How big is Elm Hall now?",
+    "I need its size.",
+    {"query": "Elm Hall"},
+    "463 seats (example.org)",
+    "463 seats (example.org).",
 )
 
 
 def search_tool(client: httpx.AsyncClient, services: Services) -> Tool:
     @tool(repeatable=True, example=EXAMPLE)
     async def web_search(query: str) -> str:
-        """Search the web. Use it for news, prices and anything recent or unknown to you. Link the sources
-        that you use."""
+        """Search the web. Use it for news, prices and anything recent. Link your sources."""
         hits = [hit for hit in await _search(client, services, short(query, "query")) if hit[1]]
         entries = [
             f"{number}. {_clipped(title, 120)}\n{url}\n{_clipped(snippet, 350)}".strip()

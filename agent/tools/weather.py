@@ -44,18 +44,17 @@ NOW = "weather_code,temperature_2m,apparent_temperature,relative_humidity_2m,win
 DAILY = "weather_code,temperature_2m_min,temperature_2m_max,precipitation_probability_max"
 EXAMPLE = Example(
     "What is the weather in Lima?",
-    "I need the weather in Lima.",
+    "I need the weather.",
     {"city": "Lima"},
-    "Overcast, 19 °C",
-    "It is overcast and 19 °C.",
+    "Rain, 19 °C",
+    "Rain and 19 °C.",
 )
 
 
 def weather_tool(client: httpx.AsyncClient, services: Services) -> Tool:
     @tool(repeatable=True, example=EXAMPLE)
     async def get_weather(city: str, context: Context, days: Annotated[int, Field(ge=1, le=16)] = 1) -> str:
-        """The weather now and the forecast. Give the city in English, as "Paris" or "Paris, Texas". days=1 is
-        today; 2 adds tomorrow."""
+        """Weather now and forecast. city is in English, as "Paris, Texas". days=1 is today."""
         place = await _locate(client, services, short(city, "city"), context.language)
         query = {"latitude": place["latitude"], "longitude": place["longitude"], "timezone": "auto"}
         query |= {"current": NOW, "daily": DAILY, "forecast_days": days}

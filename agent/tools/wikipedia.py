@@ -19,11 +19,11 @@ QUERY = {
     "gsrlimit": len(EXTRACT_TOKENS), "prop": "extracts|info", "exintro": 1, "explaintext": 1, "inprop": "url",
 }  # fmt: skip
 EXAMPLE = Example(
-    "Look up what basalt is.",
-    "I will check Wikipedia.",
+    "Find an article on basalt.",
+    "I need an article.",
     {"query": "basalt"},
-    "Basalt\nhttps://en.wikipedia.org/wiki/Basalt\nBasalt is a volcanic rock.",
-    "Basalt is a volcanic rock ([Wikipedia](https://en.wikipedia.org/wiki/Basalt)).",
+    "Basalt is a rock.",
+    "It is a rock.",
 )
 
 
@@ -34,8 +34,7 @@ def wikipedia_tool(client: httpx.AsyncClient, services: Services) -> Tool:
 
     @tool(repeatable=True, example=EXAMPLE)
     async def wikipedia(query: str, context: Context, language: str = "") -> str:
-        """Look up a topic on Wikipedia. Use it for people, places, history and science. language is a code
-        such as en; the user's by default. Link the article."""
+        """Search Wikipedia. Use it for facts that you do not know. language is a code, as en. Link it."""
         code = re.fullmatch(r"([a-z]{2,3}|simple)([-_]\w+)*", (language or context.language or "en").lower())
         if not code:
             raise ToolError("language must be a code such as en, de or zh.")

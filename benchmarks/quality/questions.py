@@ -1,0 +1,96 @@
+"""The questions, the custom tool that some of them need, and the marking."""
+
+import json
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+
+from agent import ToolError
+
+STOCK = {
+    "hinges": 4817, "brackets": 2963, "gaskets": 7351, "pulleys": 1289, "valves": 6043, "rivets": 58214,
+    "washers": 9137, "springs": 3472, "clamps": 826, "bearings": 5598, "nozzles": 731,
+}  # fmt: skip
+
+
+def check_stock(item: str) -> str:
+    """Look up how many of an item are in the warehouse. Use it first for any question about stock."""
+    name = item.strip(" \n\"'").lower().removesuffix("s") + "s"
+    if name not in STOCK:
+        raise ToolError(f"The warehouse has no item called {item}.")
+    return f"{STOCK[name]} {name} in stock"
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    question: str
+    expected: int | str
+
+    def solved_by(self, answer: str) -> bool:
+        if isinstance(self.expected, str):
+            return re.search(rf"\b{self.expected}\b", answer, re.IGNORECASE) is not None
+        numbers = [Decimal(n.replace(",", "")) for n in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", answer)]
+        # A worked solution passes through many numbers, so only its last one counts.
+        return self.expected in (numbers[-1:] if self.kind == "gsm8k" else numbers)
+
+
+REPORTED = [
+    Problem("arithmetic", "What is 73019 * 4567?", 73019 * 4567),
+    Problem("arithmetic", "Divide 56088 by 123.", 56088 // 123),
+    Problem("arithmetic", "What is 17 to the power of 7?", 17**7),
+    Problem("arithmetic", "Work out 98765432 - 12349876 + 555111.", 98765432 - 12349876 + 555111),
+    Problem("arithmetic", "A ship carries 3862 crates of 947 kg each. What do they weigh in kg?", 3862 * 947),
+    Problem("look-up", "How many hinges are in stock?", 4817),
+    Problem("look-up", "Check the warehouse for gaskets.", 7351),
+    Problem("look-up", "What is our stock of pulleys?", 1289),
+    Problem("look-up", "Do we have any valves in the warehouse, and how many?", 6043),
+    Problem("look-up", "Tell me the number of rivets in stock.", 58214),
+    Problem(
+        "two steps", "Brackets cost 37 dollars each. What are all the brackets in stock worth?", 2963 * 37
+    ),
+    Problem("two steps", "How many hinges and valves are in stock altogether?", 4817 + 6043),
+    Problem("two steps", "If we ship 2758 of the gaskets in stock, how many are left?", 7351 - 2758),
+    Problem("two steps", "Look up the stock of pulleys and multiply it by 864.", 1289 * 864),
+    Problem(
+        "two steps", "Each rivet weighs 13 grams. How many grams do the rivets in stock weigh?", 58214 * 13
+    ),
+    Problem("no tool", "What is the capital of Japan?", "Tokyo"),
+    Problem("no tool", "Translate 'thank you' into Spanish.", "gracias"),
+    Problem("no tool", "What is the opposite of 'hot'?", "cold"),
+    Problem("no tool", "Who wrote Romeo and Juliet?", "Shakespeare"),
+    Problem("no tool", "My dog is called Biscuit. What is my dog's name?", "Biscuit"),
+]
+
+TUNING = [
+    Problem("arithmetic", "What is 61873 * 3391?", 61873 * 3391),
+    Problem("arithmetic", "How much is 273702 divided by 638?", 273702 // 638),
+    Problem("arithmetic", "Compute 23 raised to the 6th power.", 23**6),
+    Problem("arithmetic", "A farm has 2741 rows of 386 trees. How many trees is that?", 2741 * 386),
+    Problem("look-up", "How many washers do we have in stock?", 9137),
+    Problem("look-up", "Are there springs in the warehouse?", 3472),
+    Problem("look-up", "Give me the stock level for clamps.", 826),
+    Problem(
+        "two steps", "A bearing sells for 46 euros. What is the value of our stock of bearings?", 5598 * 46
+    ),
+    Problem("two steps", "What is the total stock of washers plus springs?", 9137 + 3472),
+    Problem("two steps", "We get 4688 more clamps tomorrow. How many will be in stock then?", 826 + 4688),
+    Problem("two steps", "Find how many springs are in stock, then divide that by 14.", 3472 // 14),
+    Problem("two steps", "How many more washers than bearings are in the warehouse?", 9137 - 5598),
+    Problem("two steps", "Every clamp has 17 parts. How many parts do the clamps in stock have?", 826 * 17),
+    Problem("no tool", "Which planet is closest to the Sun?", "Mercury"),
+    Problem("no tool", "How do you say 'cat' in French?", "chat"),
+    Problem("no tool", "What is the plural of 'mouse'?", "mice"),
+    Problem("no tool", "Who painted the Mona Lisa?", "Leonardo"),
+    Problem("no tool", "I live in Ghent. Where do I live?", "Ghent"),
+]
+
+
+def problems(gsm8k: Path, tuning: bool) -> list[Problem]:
+    rows = [json.loads(line) for line in gsm8k.read_text(encoding="utf-8").splitlines()]
+    sums = [
+        Problem("gsm8k", row["question"], int(row["answer"].rpartition("####")[2].replace(",", "")))
+        for row in (rows[100:115] if tuning else rows[:30])
+    ]
+    return [*(TUNING if tuning else REPORTED), *sums]

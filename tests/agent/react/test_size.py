@@ -1,0 +1,31 @@
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
+from agent import Agent, NoAnswer
+from agent.models import Models
+from agent.providers.vendors import Server
+from agent.tools.builtin import builtin_tools
+from bot.tools.memory import forget, remember
+from bot.tools.reminders import set_reminder
+
+
+@pytest.mark.parametrize("wire", ["chat", "responses", "messages"])
+@pytest.mark.parametrize("protocol", ["native", "text", "json"])
+async def test_the_first_request_is_at_most_6000_bytes(protocol, wire):
+    bodies = []
+
+    async def refuse(request):
+        bodies.append(await request.read())
+        return web.json_response({"error": {"message": "Bad key"}}, status=401)
+
+    app = web.Application()
+    app.router.add_post("/v1/{endpoint:.*}", refuse)
+    async with TestServer(app) as server:
+        models = Models({}, default=Server(str(server.make_url("/v1")), wire=wire), protocol=protocol)
+        tools = [*builtin_tools(models.client), remember, forget, set_reminder]
+        with pytest.raises(NoAnswer):
+            await Agent(models.get("a-model"), tools, "Be brief. " * 30).ask("What is 90417 * 2683?")
+        await models.aclose()
+    assert all(tool.name.encode() in bodies[0] for tool in tools)
+    assert len(bodies[0]) <= 6_000
