@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from agent.tool import Arguments, Tool
 
 FAULTS = (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError)
-FENCED = re.compile(r"(`{3,})(?:[\w+-]*[ \t]*\n)?(.*?)\1", re.DOTALL)
+FENCED = re.compile(r"(`{3,}+)(?:[\w+-]*[ \t]*\n)?(.*?)\1", re.DOTALL)
 NUMBER = re.compile(r"-?\d{1,300}(\.\d{1,300})?")
 UNQUOTED_SUM = re.compile(r'\{\s*"(\w+)": ?([\d.(]+ *[-+*/^%][-+*/^%\d.() ]+)\}')
 JSON_WORDS = {"true": True, "false": False, "null": None}

@@ -25,7 +25,7 @@ NO_TOOL = [
     _known("What is 'red' in German?", "It is 'rot'."),
     _known("Who invented the telephone?", "Alexander Graham Bell."),
 ]
-FIXED_TOKENS = 600  # for those, the two-step examples, and the labels around the tools' own
+FIXED_TOKENS = 700  # for those, the two-step examples, and the labels around the tools' own
 SUMS = [
     ("One costs $29. {} What are they worth?", "multiply it by 29", "*"),
     ("{} How many remain if 29 are sold?", "subtract 29", "-"),

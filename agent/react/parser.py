@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent.react.arguments import Unreadable, leading_value, read_arguments, unfenced
-from agent.react.scanner import NO_ACTION, Scanner, Section
+from agent.react.scanner import CALL_TAG, NO_ACTION, Scanner, Section
 from agent.tool import Arguments, Tool
 from agent.transcript import Call, Reply
 
 REMINDER = 'Write "Action:" with a tool\'s name and "Action Input:" with its input, or "Final Answer:".'
 NAME = re.compile(r"""[\s`*"'\[]*(?:functions\.)?([^\n(\[{:`*"'\]]*)[`*"'\]]*(.*)""", re.DOTALL)
-CALL_SIGN = re.compile(r"action|行动|\{", re.IGNORECASE)  # spares most answers the reading
 NAME_KEYS = ("action", "name", "tool")
 INPUT_KEYS = ("action_input", "arguments", "parameters", "args", "input", "tool_input")
 FINISHING = ("finalanswer", "finish")
@@ -30,7 +29,10 @@ def parse(text: str, tools: Sequence[Tool], reminder: str = REMINDER) -> Reply:
 
 def written_calls(text: str, tools: Sequence[Tool]) -> Reply | None:
     """The calls of a model that should have made them natively, unless they only illustrate an answer."""
-    if not CALL_SIGN.search(text) or not (reply := parse(text, tools)).calls:
+    if text.lstrip().startswith(CALL_TAG):  # a call for certain, even if a bad one
+        return parse(text, tools, "Call a tool properly, or answer.")
+    lowered = text.lower()  # most answers name no tool, and are spared the reading
+    if not any(tool.name.lower() in lowered for tool in tools) or not (reply := parse(text, tools)).calls:
         return None
     scanner = _scan(text)
     sample_run = scanner.done and not scanner.certain

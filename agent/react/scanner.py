@@ -21,8 +21,8 @@ CALL_TAG = "<tool_call>"
 PREFIXES = {name[:end] for name in [*LABELS, "<toolcall>"] for end in range(len(name) + 1)}
 DECORATION = re.compile(r"[\s\d*_#.)-]")
 LONGEST_LABEL = 40
-FENCE = re.compile(r"\s*(`{3,}|~{3,})([^`]*)")
-NO_ACTION = re.compile(r"\W*(none|null|n/?a|no (action|tool)s?( \w+)?|final[ _]?answer|finish)?\W*", re.I)
+FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)([^`]*)")
+NO_ACTION = re.compile(r"\W*+(none|null|n/?a|no (action|tool)s?( \w+)?|final[ _]?answer|finish)?\W*", re.I)
 # The labels that may follow a section on the same line.
 INLINE = {"plain": ("answer",), "thought": ("answer", "action"), "action": ("input", "answer")}
 

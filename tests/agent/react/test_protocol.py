@@ -124,10 +124,11 @@ async def test_a_request_without_tools_only_loses_its_old_calls(protocol):
 
 async def test_native_calls_pass_and_one_written_as_text_is_run():
     written = '<tool_call>{"name": "get_weather", "arguments": {"city": "Oslo"}}</tool_call>'
-    asked, requests = agent(calling("clock"), written, "Rain at noon.", protocol="native")
+    broken = written.replace("city", "town")
+    asked, requests = agent(calling("clock"), broken, written, "Rain at noon.", protocol="native")
     assert await asked.ask("Weather?") == "Rain at noon."
     assert "one short sentence" in requests[0].system
-    assert [m.text for m in requests[2].messages if isinstance(m, Result)] == ["noon", "Rain in Oslo"]
+    assert [m.text for m in requests[3].messages if isinstance(m, Result)] == ["noon", "Rain in Oslo"]
 
 
 @pytest.mark.parametrize(
