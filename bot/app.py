@@ -27,7 +27,6 @@ from bot.settings import Settings
 from bot.store import chats, upkeep
 from bot.store.database import Database, open_database
 from bot.store.embedded import embedded_server
-from bot.store.questions import STOP_SIGNAL
 from bot.store.queue import Lease
 from bot.tools.memory import forget, remember
 from bot.tools.reminders import set_reminder
@@ -179,5 +178,5 @@ async def _relay_signals(runtime: Runtime, workers: list[Worker]) -> None:
     async for signal in runtime.database.signals():
         if signal in wakes:
             wakes[signal].set()
-        elif switch := runtime.running.get(signal.removeprefix(STOP_SIGNAL)):
-            switch.pull()
+        else:
+            runtime.interrupt(signal)

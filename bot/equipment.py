@@ -71,6 +71,8 @@ def open_models(settings: Settings) -> Models:
     )
     named = {
         "FALLBACK_MODEL": [settings.fallback_model],
+        "TRANSCRIBE_MODEL": [settings.transcribe_model],
+        "VISION_MODEL": [settings.vision_model],
         "MODEL": [settings.model],
         "MODELS": settings.models,
     }
@@ -84,10 +86,8 @@ def open_models(settings: Settings) -> Models:
 
 
 def intake_for(settings: Settings, models: Models) -> Intake:
-    transcriber = settings.variables.get("TRANSCRIBE_MODEL") or default_transcriber(
-        models, settings.model_names[0]
-    )
-    return Intake(models, transcriber, settings.variables.get("VISION_MODEL"))
+    transcriber = settings.transcribe_model or default_transcriber(models, settings.model_names[0])
+    return Intake(models, transcriber, settings.vision_model or None)
 
 
 def _vendor(settings: Settings, name: str, row: Server) -> Server:

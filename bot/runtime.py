@@ -1,6 +1,8 @@
 """What every job may use. `bot.app` wires it."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from telegram import Bot
@@ -21,6 +23,18 @@ class StopSwitch:
     scope: asyncio.Timeout | None = None
     may_restart: bool = True  # until the model's first reply, nothing has been done that cannot be undone
     restart: bool = False  # it was pulled because more of the question has come
+
+    @asynccontextmanager
+    async def cutting(self) -> AsyncIterator[None]:
+        """A pull ends this block, and the code after it goes on."""
+        try:
+            async with asyncio.timeout(None) as self.scope:
+                yield
+        except TimeoutError:
+            if not self.pulled:
+                raise
+        finally:
+            self.scope = None
 
     def pull(self) -> None:
         if not self.pulled and self.scope:

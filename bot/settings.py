@@ -75,6 +75,10 @@ class Settings(BaseSettings):
     """Further models that /model offers, comma-separated."""
     fallback_model: str = ""
     """Asked when the chat's model is out of service."""
+    transcribe_model: str = ""
+    """For voice, named like `MODEL`; otherwise the default model's provider's, if it has one."""
+    vision_model: str = ""
+    """Describes images for a model that cannot see."""
     openai_base_url: Address = ""
     """Any Chat Completions server."""
     openai_api_key: SecretStr = SecretStr("")

@@ -31,7 +31,8 @@ def sources(folder: Path) -> list[Source]:
         async def serve(publish: Publish) -> None:
             async with in_order:
                 try:
-                    tools = await asyncio.wait_for(in_thread(_load, path, package.name), IMPORT_SECONDS)
+                    async with asyncio.timeout(IMPORT_SECONDS):
+                        tools = await in_thread(_load, path, package.name)
                 except TimeoutError:
                     raise SourceError(f"it did not load within {IMPORT_SECONDS:g} s") from None
                 publish([tool for tool in tools if id(tool) not in seen])

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Coroutine
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from bot.errors import SetupError
@@ -22,6 +23,7 @@ def parser() -> argparse.ArgumentParser:
     commands.add_parser("chat", help="talk to the same agent in this terminal")
     ask = commands.add_parser("ask", help="print one answer, with the steps on standard error")
     ask.add_argument("question", nargs="+")
+    ask.add_argument("--file", action="append", default=[], type=Path, help="attach a file; may be repeated")
     backup = commands.add_parser(
         "backup", help="save all stored data to a new file, or to - for standard output"
     )
@@ -47,7 +49,7 @@ def main() -> None:
             from bot.cli import terminal
 
             question = " ".join(arguments.question) if arguments.command == "ask" else None
-            sys.exit(terminal.converse(settings, question))
+            sys.exit(terminal.converse(settings, question, getattr(arguments, "file", ())))
         if arguments.command in ("backup", "restore"):
             from bot.cli.backup import transfer
 

@@ -12,7 +12,7 @@ class Urgency(Enum):
     """What a call must leave for more urgent ones: slots of the burst, and of a group's minute."""
 
     ANSWER = (0, 0)
-    NOTICE = (0, 3)
+    NOTICE = (0, 6)
     CARD = (1, 6)
     PROGRESS = (1, 12)
 

@@ -22,7 +22,8 @@ from bot.store.database import Command
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, drop
 from bot.turn import billing
-from bot.turn.running import Running
+from bot.turn.ledger import Ledger
+from bot.turn.running import carry_on
 from bot.turn.setup import agent_for
 from bot.view import card, notices
 from bot.view.post import Button, Keyboard, Post
@@ -78,14 +79,14 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
             await lease.finish()
             return
         agent = await agent_for(visitor, lease, memories, ask.scheduled, bool(files or run.ask.attachments))
-        running = Running(visitor, lease, agent, run, conversation.transcript, likely, stop)
+        ledger = Ledger(visitor, lease, run, conversation.transcript, likely, stop)
         if stopped:
             stop.pull()
-        if run.seconds is None and run.ending:
-            await running.halt(Halt(run.ending))
-        elif run.seconds is None and visitor.role < Role.MEMBER:
-            await running.halt(Halt("denied"))
-        await running.carry_on()
+        if not ledger.concluded and run.ending:
+            await ledger.halt(Halt(run.ending))
+        elif not ledger.concluded and visitor.role < Role.MEMBER:
+            await ledger.halt(Halt("denied"))
+        await carry_on(ledger, agent)
 
 
 async def decide(runtime: Runtime, lease: Lease, decision: Decide) -> None:

@@ -170,7 +170,7 @@ async def test_an_mcp_server_that_is_down_at_start_and_restarts_later(world, cap
     await world.start(
         MCP_CONFIG=config(world, {"mcpServers": {"notes": {"url": f"http://127.0.0.1:{port}/mcp"}}})
     )
-    assert "mcp:notes" in caplog.text
+    await eventually(lambda: "mcp:notes" in caplog.text, 20)
 
     async def result():
         world.model.script(calls("notes__add", a=2, b=3), "Done.")

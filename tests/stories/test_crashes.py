@@ -12,7 +12,7 @@ from bot import worker
 from bot.delivery import sender
 from bot.store.database import NO_FENCE, Database
 from bot.turn import opening
-from bot.turn.running import Running
+from bot.turn import opening
 from tests.fakes.model import Say
 from tests.stories.faults import answers, give_tools, launch, progress, shopper
 
@@ -143,15 +143,15 @@ async def test_sigterm_hands_runs_over_without_waiting_for_their_leases(world):
 
 
 async def test_a_job_that_keeps_failing_is_set_aside_in_its_place_in_the_order(world, monkeypatch):
-    carry_on, tries = Running.carry_on, itertools.count()
+    carry_on, tries = opening.carry_on, itertools.count()
 
-    async def faulty(running):
-        if running.run.ask.text == "poison":
+    async def faulty(ledger, agent):
+        if ledger.run.ask.text == "poison":
             next(tries)
             raise RuntimeError("a fault of ours")
-        await carry_on(running)
+        await carry_on(ledger, agent)
 
-    monkeypatch.setattr(Running, "carry_on", faulty)
+    monkeypatch.setattr(opening, "carry_on", faulty)
     world.model.respond = shopper
     await world.start()
     slow = world.telegram.stall("*", seconds=0.2, when=lambda call: "aside" in call.params.get("text", ""))

@@ -8,7 +8,8 @@ import signal
 import pytest
 
 from bot.errors import SetupError
-from tests.fakes.model import Fail
+from tests.fakes import samples
+from tests.fakes.model import Fail, Rules
 from tests.stories.test_approvals import paid  # noqa: F401 (a fixture)
 from tests.stories.world import THINKALOUD, calls, eventually
 
@@ -99,3 +100,18 @@ async def test_a_bad_setting_gets_one_line_that_names_it(world, name, value, adv
     assert advice in line
     assert "\n" not in line
     assert "half-a-secret" not in line
+
+
+async def test_ask_takes_files(world):
+    world.model.models = {"first": Rules(images=False), "eyes": Rules()}
+    (world.folder / "sales.CSV").write_bytes(samples.csv(samples.sales(5000), ";", "utf-16"))
+    (world.folder / "photo.png").write_bytes(samples.png())
+    code = "sum(row['order'] for row in rows('sales.CSV'))"
+    world.model.script("A red square.", calls("run_python", code=code), "Done.")
+    files = ("--file", "sales.CSV", "--file", "photo.png")
+    status, output, errors = await thinkaloud(world, "ask", *files, "Sum it", VISION_MODEL="eyes")
+    assert (status, output) == (0, "Done.\n")
+    assert "↳ 12502500" in errors
+    assert "A red square." in world.model.requests[-1].text
+    missing = await thinkaloud(world, "ask", "--file", "missing.pdf", "Well?")
+    assert missing == (1, "", "missing.pdf: No such file or directory\n")
