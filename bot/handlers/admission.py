@@ -151,6 +151,8 @@ async def membership_changed(visitor: Visitor, change: ChatMemberUpdated) -> lis
         getattr(member, "is_member", member.status not in (member.LEFT, member.BANNED))
         for member in (change.old_chat_member, change.new_chat_member)
     )
+    if place.private and visitor.role is Role.STRANGER:  # who must not be able to leave records behind
+        return []
     writes = [chats.set_gone(place.address, not is_in)]
     if not is_in:
         pending = await visitor.runtime.database.read(questions.pending(place))

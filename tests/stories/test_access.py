@@ -99,3 +99,10 @@ async def test_each_role_has_its_menu_and_no_answer_waits_for_them(world):
     assert world.member.menu() == ["ask", "new", "stop", "retry", "trace", "help"]
     assert {"settings", "listen", "export"} < set(world.member.menu(group))
     assert set(world.admin.menu()) - set(world.member.menu(group)) == {"allow", "deny", "quota", "stats"}
+
+
+async def test_a_stranger_who_blocks_the_bot_leaves_no_record(world):
+    await world.start()
+    world.telegram.person("Sam").block_bot()
+    await world.idle()
+    assert "gone" not in await world.stored()
