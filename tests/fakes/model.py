@@ -192,6 +192,8 @@ async def _stream(http, say, opening, chunks, ending):
     if say.delay:
         await asyncio.sleep(say.delay)
     pending = [opening]  # what no pause separates goes out in one write
+    now = asyncio.get_running_loop().time
+    due = now()  # a busy server catches up, so that it does not stretch the reply
 
     async def flush():
         await response.write("".join(pending).encode())
@@ -201,9 +203,10 @@ async def _stream(http, say, opening, chunks, ending):
         if say.hold and index == min(say.hold_after, len(chunks)):
             await flush()
             await say.hold.wait()
-        if say.pace and 0 < index < len(chunks):
+            due = now()
+        if say.pace and 0 < index < len(chunks) and (due := due + say.pace) > now():
             await flush()
-            await asyncio.sleep(say.pace)
+            await asyncio.sleep(due - now())
         pending.append(chunk)
     if say.drop:
         await flush()
