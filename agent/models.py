@@ -5,6 +5,8 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
+import httpx
+
 from agent import window
 from agent.http import Transport, http_client
 from agent.model import Model, ModelError, Piece, Request
@@ -20,7 +22,8 @@ OUTAGES = ("unavailable", "timeout", "rate_limit", "key", "credit", "not_found")
 class Models:
     """A name is `server:model`, or a bare name for `default`, which is otherwise the "openai" server.
 
-    `wrap` goes around each model under its protocol, so it sees what is really sent. `proxy` is for HTTPS.
+    `wrap` goes around each model under its protocol, so it sees what is really sent. `proxy` is for HTTPS,
+    but for the addresses that `exempt` picks.
     """
 
     def __init__(
@@ -35,8 +38,9 @@ class Models:
         stall_timeout: float | None = None,
         wrap: Callable[[Model], Model] | None = None,
         proxy: str | None = None,
+        exempt: Callable[[str], bool] = lambda url: False,
     ) -> None:
-        self.client = http_client(mounts={"https://": Transport(proxy)} if proxy else None)
+        self.client = http_client(mounts={"https://": _Proxied(proxy, exempt)} if proxy else None)
         self._servers, self._default = servers, default or servers.get("openai")
         self._protocol, self._template, self._fallback, self._wrap = protocol, template, fallback, wrap
         self._timeouts = first_token_timeout, stall_timeout
@@ -79,6 +83,19 @@ class Models:
                 return host
         self._hosts.append(Host(server, self.client, *self._timeouts))
         return self._hosts[-1]
+
+
+class _Proxied(httpx.AsyncBaseTransport):
+    def __init__(self, proxy: str, exempt: Callable[[str], bool]) -> None:
+        self._through, self._direct, self._exempt = Transport(proxy), Transport(), exempt
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        transport = self._direct if self._exempt(str(request.url)) else self._through
+        return await transport.handle_async_request(request)
+
+    async def aclose(self) -> None:
+        await self._through.aclose()
+        await self._direct.aclose()
 
 
 @dataclass(frozen=True)

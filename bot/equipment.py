@@ -46,11 +46,16 @@ async def equip(settings: Settings, more_tools: Sequence[Tool] = ()) -> AsyncIte
             yield models, toolbox
 
 
-def open_models(settings: Settings) -> Models:
+def servers_of(settings: Settings) -> dict[str, Server]:
     servers = {name: _vendor(settings, name, row) for name, row in VENDORS.items()} | settings.servers
     if settings.openai_base_url:
         key = settings.openai_api_key.get_secret_value()
         servers["openai"] = _server("OPENAI", Server(settings.openai_base_url), key)
+    return servers
+
+
+def open_models(settings: Settings) -> Models:
+    servers = servers_of(settings)
     prefix, colon, _ = settings.model_names[0].partition(":")
     home = prefix if colon and prefix in servers else "openai"
     servers[home] = replace(
@@ -67,7 +72,8 @@ def open_models(settings: Settings) -> Models:
         first_token_timeout=settings.first_token_timeout,
         stall_timeout=settings.stall_timeout,
         wrap=logged if settings.log_prompts else None,
-        proxy=settings.https_proxy,
+        proxy=settings.machine_proxy or None,
+        exempt=settings.exempt_from_proxy,
     )
     named = {
         "FALLBACK_MODEL": [settings.fallback_model],

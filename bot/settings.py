@@ -1,25 +1,30 @@
 """The only reader of the environment and of `.env`."""
 
 import hmac
+import io
+import json
 import os
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 from zoneinfo import ZoneInfo
 
-from dotenv import dotenv_values
+import pydantic
+from dotenv.parser import parse_stream
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
-from pydantic_settings import SettingsError as UnreadableSetting
 from tzlocal import get_localzone
 
 from agent.loop import INSTRUCTIONS
 from agent.providers.vendors import VENDORS, Server
 from bot.errors import SetupError
 
-ENV_FILE, ENV_ENCODING = ".env", "utf-8-sig"
+ENV_FILE, SECRETS_DIR = Path(".env"), Path("/run/secrets")
+REFERENCE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
 def _items(value: Any) -> Any:
@@ -40,32 +45,41 @@ def _web_address(value: str) -> str:
     return value.rstrip("/")
 
 
-Names = Annotated[list[str], NoDecode, BeforeValidator(_items)]
-Ids = Annotated[frozenset[int], NoDecode, BeforeValidator(_ids)]
-IdsOrAll = Annotated[frozenset[int | Literal["*"]], NoDecode, BeforeValidator(_ids)]
+def _proxy_address(value: str) -> str:
+    if value and not re.fullmatch(r"(https?|socks5h?)://([^/#?]*@)?([\w.-]+|\[[\w:]+\])(:[0-9]+)?/?", value):
+        raise ValueError("write it as http://host:port or socks5://host:port, and percent-encode a password")
+    return value
+
+
+def _json(value: Any) -> Any:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        raise ValueError("write it as JSON, inside single quotes") from None
+
+
+Json = BeforeValidator(_json)
+Location = Annotated[Path, BeforeValidator(lambda path: os.path.expanduser(path))]  # noqa: PTH111
+Names = Annotated[list[str], BeforeValidator(_items)]
+Ids = Annotated[frozenset[int], BeforeValidator(_ids)]
+IdsOrAll = Annotated[frozenset[int | Literal["*"]], BeforeValidator(_ids)]
 Address = Annotated[str, AfterValidator(_web_address)]
 Count = Annotated[int, Field(ge=0)]
 Dollars = Annotated[float, Field(ge=0, le=1e9)]
 Seconds = Annotated[float, Field(gt=0)]
+Service = Literal["geocoding_url", "forecast_url", "wikipedia_url", "brave_url", "tavily_url"]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
-class Settings(BaseSettings):
-    """The docstring under each field is its line in the manual."""
+class Settings(pydantic.BaseModel):
+    """The docstring under each field is its line in the manual, which `scripts/docs` writes."""
 
-    model_config = SettingsConfigDict(
-        env_file=ENV_FILE,
-        env_file_encoding=ENV_ENCODING,
-        env_ignore_empty=True,
-        extra="ignore",
-        str_strip_whitespace=True,
-        use_attribute_docstrings=True,
-    )
+    variables: dict[str, str] = Field({}, repr=False)  # all that were read, for vendors' keys and `${NAME}`
 
     telegram_bot_token: SecretStr = SecretStr("")
     """The token from @BotFather."""
     telegram_api_url: Address = "https://api.telegram.org"
-    """The root of the Bot API server, without `/bot`."""
+    """The root of the Bot API server. Files come from the same root."""
     telegram_proxy: SecretStr = SecretStr("")
     """An HTTP or SOCKS proxy, for Telegram alone."""
 
@@ -83,21 +97,21 @@ class Settings(BaseSettings):
     """Any Chat Completions server."""
     openai_api_key: SecretStr = SecretStr("")
     """The key for that server, or for OpenAI."""
-    servers: dict[str, Server] = {}
+    servers: Annotated[dict[str, Server], Json] = {}
     """Servers of your own, as JSON."""
     context_tokens: Annotated[int, Field(ge=1024)] | None = None
     """The context size of the default model's server."""
-    extra_body: dict[str, Any] = {}
+    extra_body: Annotated[dict[str, Any], Json] = {}
     """JSON that is added to each request to the default model's server."""
     first_token_timeout: Seconds | None = None
     """Seconds to wait for a model to begin."""
     stall_timeout: Seconds | None = None
     """Seconds to wait for a model to go on."""
-    protocol: Literal["auto", "native", "text", "json"] = "auto"
+    protocol: Annotated[Literal["auto", "native", "text", "json"], BeforeValidator(str.lower)] = "auto"
     """How the model calls tools: `auto`, `native`, `text` or `json`."""
     system_prompt: str = INSTRUCTIONS
     """What the model is told in every chat."""
-    prompt_template_file: Path | None = None
+    prompt_template_file: Location | None = None
     """A whole ReAct template for the text protocol."""
     max_steps: int = Field(10, ge=1, le=100)
     """Tool steps a question."""
@@ -112,15 +126,13 @@ class Settings(BaseSettings):
     """A Tavily key for `web_search`."""
     wikipedia_contact: str = ""
     """Your email address or site. Wikipedia allows more requests with one."""
-    service_urls: dict[
-        Literal["geocoding_url", "forecast_url", "wikipedia_url", "brave_url", "tavily_url"], Address
-    ] = {}
+    service_urls: Annotated[dict[Service, Address], Json] = {}
     """JSON that points the built-in tools at servers of your own, as in `{"forecast_url": "…"}`."""
-    tools_dir: Path | None = None
+    tools_dir: Location | None = None
     """A folder of Python files with `@tool` functions."""
-    mcp_config: Path | None = None
+    mcp_config: Location | None = None
     """A file in the usual `mcpServers` format."""
-    openapi_config: Path | None = None
+    openapi_config: Location | None = None
     """A file that lists OpenAPI specs."""
     tools_without_approval: Names = []
     """Tools whose calls need no approval, comma-separated."""
@@ -158,7 +170,7 @@ class Settings(BaseSettings):
 
     redis_url: SecretStr = SecretStr("")
     """A server, Sentinel or Cluster of your own; otherwise the bot starts a server."""
-    data_dir: Path = Path("data")
+    data_dir: Location = Path("data")
     """Where the bot's own server keeps its data."""
     retention_days: Annotated[float, Field(gt=0, le=1e5)] | None = None
     """Delete a conversation after this many days without a question; otherwise it is kept."""
@@ -182,17 +194,20 @@ class Settings(BaseSettings):
     @field_validator("telegram_bot_token")
     @classmethod
     def _token(cls, token: SecretStr) -> SecretStr:
-        text = token.get_secret_value().strip()
+        text = token.get_secret_value().removeprefix("bot")  # as it stands in an address
         if text and not re.fullmatch(r"[0-9]+:[A-Za-z0-9_-]+", text):
             raise ValueError("copy the whole token from @BotFather; it looks like 123456:ABC-def")
         return SecretStr(text)
 
+    @field_validator("telegram_api_url")
+    @classmethod
+    def _root(cls, url: str) -> str:
+        return re.sub(r"(?<!/)/bot([0-9]+:[\w-]+)?$", "", url)
+
     @field_validator("telegram_proxy")
     @classmethod
     def _proxy(cls, proxy: SecretStr) -> SecretStr:
-        if proxy and not re.match(r"(https?|socks5h?)://.", proxy.get_secret_value()):
-            raise ValueError("write it as http://host:port or socks5://host:port")
-        return proxy
+        return SecretStr(_proxy_address(proxy.get_secret_value()))
 
     @field_validator("webhook_secret")
     @classmethod
@@ -221,20 +236,29 @@ class Settings(BaseSettings):
         return names
 
     @cached_property
-    def variables(self) -> dict[str, str]:
-        """For the names that only a table or a config file knows: vendors' keys, and `${NAME}`."""
-        found = {**dotenv_values(ENV_FILE, encoding=ENV_ENCODING), **os.environ}
-        return {name: value.strip() for name, value in found.items() if value}
+    def machine_proxy(self) -> str:
+        proxy = self.variables.get("HTTPS_PROXY") or self.variables.get("https_proxy", "")
+        try:
+            return _proxy_address(proxy if "://" in proxy or not proxy else f"http://{proxy}")
+        except ValueError as error:
+            raise SetupError(f"HTTPS_PROXY: {error}.") from None
+
+    def exempt_from_proxy(self, url: str) -> bool:
+        hosts = self.variables.get("NO_PROXY") or self.variables.get("no_proxy", "")
+        host = urlsplit(url).netloc.rpartition("@")[2]
+        return bool(proxy_bypass_environment(host, {"no": hosts.replace("*.", ".")}))
 
     @property
     def https_proxy(self) -> str | None:
-        return self.variables.get("HTTPS_PROXY") or self.variables.get("https_proxy")
+        """The machine's proxy, if it applies to Telegram."""
+        return None if self.exempt_from_proxy(self.telegram_api_url) else self.machine_proxy or None
 
     @cached_property
     def secrets(self) -> list[str]:
         """All that must reach no log, chat or model."""
         values = [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
         addresses = [*values, self.openai_base_url, self.searxng_url, self.telegram_api_url]
+        addresses.append(self.machine_proxy)
         found = [value for value in values if "://" not in value]
         found += [unquote(urlsplit(address).password or "") for address in addresses]
         found += [urlsplit(address).password or "" for address in addresses]
@@ -247,16 +271,71 @@ class Settings(BaseSettings):
         return [secret for secret in found if secret and not (secret.isalpha() and len(secret) < 10)]
 
 
-def load_settings() -> Settings:
+FIELDS = {name.upper(): field for name, field in Settings.model_fields.items() if name != "variables"}
+NAMES = {*FIELDS, *(f"{vendor.upper()}_{end}" for vendor in VENDORS for end in ("API_KEY", "BASE_URL"))}
+FROM_FILES = {name for name, field in FIELDS.items() if field.annotation is SecretStr}
+FROM_FILES |= {"SERVERS", "SYSTEM_PROMPT", *(name for name in NAMES if name.endswith("_API_KEY"))}
+
+
+def load_settings(**overrides: str) -> Settings:
+    """The environment beats `.env`, which beats Docker's secrets. An empty value counts as none."""
+    found = _filled(_env_file()) | _filled(os.environ)
+    for name in FROM_FILES | used_by_tools(found):
+        if path := found.get(f"{name}_FILE"):
+            if name in found:
+                raise SetupError(f"Both {name} and {name}_FILE are set. Remove one.")
+            found[name] = _read(Path(path), f"{name}_FILE: ")
+        for secret in (SECRETS_DIR / name, SECRETS_DIR / name.lower()):
+            if name not in found and os.path.isfile(secret):  # noqa: PTH113 (the folder may be closed to us)
+                found[name] = _read(secret)
+    found = _filled(found | overrides)
     try:
-        return Settings()
+        values = {name.lower(): found[name] for name in FIELDS if name in found}
+        return Settings.model_validate(values | {"variables": found})
     except ValidationError as error:
         # Never the value itself, which may be a secret.
         fault = error.errors()[0]
         name = ".".join([str(fault["loc"][0]).upper(), *map(str, fault["loc"][1:])])
         raise SetupError(f"{name}: {fault['msg'].removeprefix('Value error, ')}.") from None
-    except UnreadableSetting as error:
-        name = str(error).split('"')[1].upper()
-        raise SetupError(f"{name}: write it as JSON, inside single quotes.") from None
+
+
+def used_by_tools(variables: Mapping[str, str]) -> set[str]:
+    names: set[str] = set()
+    for path in filter(None, map(variables.get, ("MCP_CONFIG", "OPENAPI_CONFIG"))):
+        with suppress(SetupError):  # the toolbox says what is wrong with it
+            names |= {name for name, _ in REFERENCE.findall(_read(Path(path)))}
+    return names
+
+
+def _env_file() -> dict[str, str]:
+    found: dict[str, str] = {}
+
+    def expand(reference: re.Match[str]) -> str:
+        """What names no variable stays as typed: it may be part of a password."""
+        return os.environ.get(reference[1]) or found.get(reference[1]) or reference[2] or reference[0]
+
+    text = _read(ENV_FILE) if ENV_FILE.exists() and not ENV_FILE.is_dir() else ""
+    for name, value, (typed, line), broken in parse_stream(io.StringIO(text)):
+        where = f"{ENV_FILE}, line {line + typed.removesuffix(typed.lstrip()).count(chr(10))}"
+        if broken or (name and value is None and not name.isidentifier()):
+            raise SetupError(f"{where}: write NAME=value, and close any quotes.")
+        if name and value:
+            name = name.upper() if name.upper() in NAMES else name
+            typed = typed.partition("=")[2].strip()
+            if name == "SYSTEM_PROMPT" and re.match(r"[^'\"].*\s#", typed):
+                raise SetupError(f"{where}: the # would cut {name} short. Put the text in quotes.")
+            found[name] = value if typed.startswith("'") else REFERENCE.sub(expand, value)
+    return found
+
+
+def _filled(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value.strip() for name, value in variables.items() if value.strip()}
+
+
+def _read(path: Path, setting: str = "") -> str:
+    try:
+        return Path(os.path.expanduser(path)).read_text("utf-8-sig")  # noqa: PTH111
+    except OSError as error:
+        raise SetupError(f"{setting or f'{path}: '}{error.strerror}.") from None  # NAME_FILE may hold the key
     except UnicodeDecodeError:
-        raise SetupError(f"{ENV_FILE} is not UTF-8 text. Save it as UTF-8.") from None
+        raise SetupError(f"{setting}{path} is not UTF-8 text. Save it as UTF-8.") from None

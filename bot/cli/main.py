@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import os
 import signal
 import sys
@@ -18,8 +19,11 @@ EXIT_SECONDS = 9  # Docker kills after ten
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="thinkaloud", description="A Telegram bot that thinks aloud.")
+    top.add_argument("--version", action="store_true", help="print the version")
     commands = top.add_subparsers(dest="command", metavar="COMMAND")
     commands.add_parser("run", help="run the bot (the default)")
+    commands.add_parser("setup", help="ask for a token and a model, try them, and add them to .env")
+    commands.add_parser("doctor", help="check Telegram, Redis, the models and the tools")
     commands.add_parser("chat", help="talk to the same agent in this terminal")
     ask = commands.add_parser("ask", help="print one answer, with the steps on standard error")
     ask.add_argument("question", nargs="+")
@@ -36,21 +40,42 @@ def parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     arguments = parser().parse_args()
+    command = arguments.command
+    if arguments.version:
+        from importlib.metadata import version
+
+        return print("thinkaloud", version("thinkaloud"))
     from bot import logs
+    from bot.cli.advice import missing, misspellings, program
     from bot.settings import load_settings
 
     try:
         settings = load_settings()
-        in_terminal = arguments.command in ("chat", "ask")
-        level = settings.log_level if arguments.command in (None, "run") else "WARNING"
+        logs.configure("ERROR", settings.log_prompts, settings.log_format == "json")
+        logs.hide(settings.secrets)
+        if command == "doctor":
+            from bot.cli.doctor import examine
+
+            sys.exit(asyncio.run(examine(settings)))
+        for advice in misspellings(settings):
+            logging.getLogger("thinkaloud").warning("%s", advice)
+        if command == "setup" or (not command and missing(settings) and sys.stdin.isatty()):
+            from bot.cli.setup import guide
+
+            if not (command := guide(settings)):
+                return None
+            settings = load_settings()
+        if command in (None, "run") and (lacking := missing(settings)):
+            raise SetupError(f"{lacking} Or run `{program(settings)} setup` in a terminal.")
+        level = settings.log_level if command in (None, "run") else "WARNING"
         logs.configure(level, settings.log_prompts, settings.log_format == "json")
         logs.hide(settings.secrets)
-        if in_terminal:
+        if command in ("chat", "ask"):
             from bot.cli import terminal
 
-            question = " ".join(arguments.question) if arguments.command == "ask" else None
+            question = " ".join(arguments.question) if command == "ask" else None
             sys.exit(terminal.converse(settings, question, getattr(arguments, "file", ())))
-        if arguments.command in ("backup", "restore"):
+        if command in ("backup", "restore"):
             from bot.cli.backup import transfer
 
             sys.exit(asyncio.run(transfer(settings, arguments)))

@@ -108,7 +108,7 @@ def _answer(runner: asyncio.Runner, agent: Agent, transcript: list[Entry]) -> bo
     if turn.halt:
         _note(f"{explain(turn.halt)}\n{findings(turn) if turn.wrap_up else ''}".strip())
     elif turn.answer:
-        print(_harmless(turn.answer.text) if sys.stdout.isatty() else turn.answer.text, flush=True)
+        print(harmless(turn.answer.text) if sys.stdout.isatty() else turn.answer.text, flush=True)
         if turn.wrap_up or turn.answer.cut_off:
             _note("This may be incomplete: the run reached a limit.")
     return turn.answer is not None
@@ -157,10 +157,10 @@ def _read(prompt: str) -> str | None:
         return None
 
 
-def _harmless(text: str) -> str:
+def harmless(text: str) -> str:
     """A model's or a page's text must not drive the terminal."""
     return CONTROL.sub("", text)
 
 
 def _note(text: str) -> None:
-    print(_harmless(text), file=sys.stderr, flush=True)
+    print(harmless(text), file=sys.stderr, flush=True)

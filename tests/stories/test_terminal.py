@@ -3,7 +3,9 @@
 import asyncio
 import os
 import pty
+import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -115,3 +117,8 @@ async def test_ask_takes_files(world):
     assert "A red square." in world.model.requests[-1].text
     missing = await thinkaloud(world, "ask", "--file", "missing.pdf", "Well?")
     assert missing == (1, "", "missing.pdf: No such file or directory\n")
+
+
+async def test_the_version_is_the_changelogs_newest(world):
+    newest = re.search(r"## (\S+)", (Path(__file__).parents[2] / "CHANGELOG.md").read_text("utf-8"))[1]
+    assert await thinkaloud(world, "--version") == (0, f"thinkaloud {newest}\n", "")

@@ -1,0 +1,37 @@
+"""What to tell someone whose settings are missing or misspelt."""
+
+import os
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from bot.settings import FROM_FILES, NAMES, Settings, used_by_tools
+
+# What other programs call our settings.
+ELSEWHERE = {
+    "BOT_TOKEN": "TELEGRAM_BOT_TOKEN",
+    "OPENAI_API_BASE": "OPENAI_BASE_URL",
+    "OPENAI_MODEL": "MODEL",
+    "OLLAMA_HOST": "OLLAMA_BASE_URL",
+}
+
+
+def program(settings: Settings) -> str:
+    return settings.variables.get("THINKALOUD_COMMAND", "thinkaloud")
+
+
+def missing(settings: Settings) -> str:
+    needs = [] if settings.telegram_bot_token else ["TELEGRAM_BOT_TOKEN (from @BotFather)"]
+    needs += [] if settings.model or settings.models else ["MODEL (such as ollama:qwen3:8b)"]
+    return f"Put {' and '.join(needs)} in .env." if needs else ""
+
+
+def misspellings(settings: Settings) -> Iterator[str]:
+    """Other programs share the environment and `.env`, so only a near miss of an unset setting counts."""
+    known = sorted(NAMES | {f"{name}_FILE" for name in FROM_FILES})
+    for name in sorted(settings.variables.keys() - {*known, *used_by_tools(settings.variables)}):
+        typed, in_file = name.upper(), name not in os.environ
+        guesses = [ELSEWHERE[typed]] if in_file and typed in ELSEWHERE else []
+        guesses += [other for other in known if sorted(other) == sorted(typed)]
+        guesses += get_close_matches(typed, known, 1, 0.85) if in_file or "_" in name else []
+        if guesses and guesses[0] not in settings.variables and not typed.endswith(f"_{guesses[0]}"):
+            yield f"{name} is not a setting, so it is ignored. Did you mean {guesses[0]}?"

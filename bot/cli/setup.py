@@ -1,0 +1,185 @@
+"""`thinkaloud setup`. It only ever adds lines to `.env`, each once it is known to work."""
+
+import asyncio
+import os
+import re
+import sys
+from contextlib import aclosing
+from getpass import getpass
+
+from agent.models import Models
+from agent.providers.vendors import VENDORS
+from bot.cli.advice import missing, program
+from bot.cli.doctor import Finding, Unreachable, ask_telegram, listed_models, try_model
+from bot.cli.terminal import harmless
+from bot.equipment import open_models, servers_of
+from bot.errors import SetupError
+from bot.settings import ENV_FILE, Settings, load_settings
+
+BOTFATHER = """\
+  Open https://t.me/BotFather, send /newbot, and choose a name and a username.
+  It replies with a token like 123456:ABC-def. Paste that here.
+  No token at hand? Press Enter, and try the agent in this terminal."""
+SUGGESTED = {
+    "openai": "gpt-6-luna",
+    "anthropic": "claude-haiku-5-5",
+    "dashscope": "qwen3.8-flash",
+    "deepseek": "deepseek-flash",
+    "gemini": "gemini-flash-latest",
+}
+OWN = "another server that speaks OpenAI's API"
+
+
+def guide(settings: Settings) -> str | None:
+    """The command to go on with, if any."""
+    if not sys.stdin.isatty():
+        raise SetupError(f"Setup needs a terminal. {missing(settings) or 'No setting is missing.'}")
+    print("Thinkaloud needs a Telegram bot and a model. Ctrl-C leaves at any time.")
+    print(f"Settings go in {ENV_FILE.resolve()}")
+    try:
+        print("\nStep 1 of 2: the Telegram bot")
+        has_token = _token(settings)
+        print("\nStep 2 of 2: the model")
+        _model(load_settings())
+        if has_token:
+            print(f"\nAll set. `{program(settings)}` runs the bot, until Ctrl-C.")
+            if not settings.admin_user_ids:
+                print("At its first start it prints a link. Open that to become its admin.")
+            return "run" if _agrees("Start the bot now?") else None
+        print(f"\nOnce you have a token, run `{program(settings)} setup` again.")
+        return "chat" if _agrees("Chat in this terminal now?") else None
+    except (EOFError, KeyboardInterrupt):
+        print()
+        raise SetupError(f"Setup stopped. `{program(settings)} setup` goes on from here.") from None
+
+
+def _token(settings: Settings) -> bool:
+    if settings.telegram_bot_token:
+        print(f"  Keeping the token of @{asyncio.run(ask_telegram(settings))[0].username}.")
+        return True
+    print(BOTFATHER)
+    while answer := getpass("  Token (stays hidden): ").strip():
+        token = re.search(r"[0-9]+:[A-Za-z0-9_-]+", answer)
+        try:
+            _try_token({"TELEGRAM_BOT_TOKEN": token[0] if token else answer})
+            return True
+        except SetupError as error:
+            print(f"  {error}")
+    return False
+
+
+def _try_token(new: dict[str, str]) -> None:
+    load_settings(**new)  # a malformed token is no reason to ask for a proxy
+    while True:
+        print("  Asking Telegram…")
+        try:
+            me, _ = asyncio.run(ask_telegram(load_settings(**new)))
+            break
+        except SetupError as error:
+            malformed = str(error).startswith("TELEGRAM_PROXY")
+            if not (isinstance(error, Unreachable) or malformed) or load_settings().telegram_proxy:
+                raise
+            print(f"  {error}")
+            new["TELEGRAM_PROXY"] = _ask("A proxy, as socks5://host:port, or Enter to try again")
+    _save(new)
+    print(f"  That is @{me.username}. Saved.")
+
+
+def _model(settings: Settings) -> None:
+    if settings.model or settings.models:
+        print(f"  Keeping {settings.model_names[0]}. To change it, edit MODEL.")
+        if not _works(settings):
+            raise SetupError(f"Mend that in {ENV_FILE} or the environment, and run setup again.")
+        return
+    while True:
+        try:
+            if _works(load_settings(**(new := _choose(settings)))):
+                _save(new)
+                print("  Saved.")
+                return
+        except SetupError as error:
+            print(f"  {error}")
+        print()
+
+
+def _choose(settings: Settings) -> dict[str, str]:
+    local = asyncio.run(_offered(settings, "ollama"))
+    if not local:
+        print(f"  {'No Ollama is running' if local is None else 'Ollama has no model'}. A free one:", end=" ")
+        print(
+            "install ollama.com, then `ollama pull qwen3:8b`." if local is None else "`ollama pull qwen3:8b`."
+        )
+    vendors = [
+        name for name, server in servers_of(settings).items() if server.key_variable and name in VENDORS
+    ]
+    options = {f"ollama:{name}": "found on your Ollama" for name in local or []}
+    choice = _pick(options | dict.fromkeys(vendors, "with an API key") | {"other": OWN}, bool(local))
+    if choice in options:
+        return {"MODEL": choice}
+    new, vendor = {}, choice if choice in vendors else "openai"
+    if choice == "other" and not settings.openai_base_url:
+        new["OPENAI_BASE_URL"] = _ask("Its address, as http://127.0.0.1:8000", required=True)
+        load_settings(**new)
+    if (key := f"{vendor.upper()}_API_KEY") in settings.variables:
+        print(f"  Using the {key} that is already set.")
+    else:
+        new[key] = getpass(f"  API key (stays hidden{'; Enter for none' * (choice == 'other')}): ").strip()
+    if choice == "other" and (names := asyncio.run(_offered(load_settings(**new), vendor))):
+        return new | {"MODEL": f"openai:{_pick(dict.fromkeys(names, ''), True)}"}
+    name = _ask("Model", SUGGESTED.get(choice, ""), required=True)
+    return new | {"MODEL": f"{vendor}:{name.removeprefix(f'{vendor}:')}"}
+
+
+async def _offered(settings: Settings, vendor: str) -> list[str] | None:
+    async with aclosing(
+        Models({}, proxy=settings.machine_proxy, exempt=settings.exempt_from_proxy)
+    ) as models:
+        names = await listed_models(models.client, servers_of(settings)[vendor])
+    return names and [harmless(name) for name in names if "embed" not in name]
+
+
+def _works(settings: Settings) -> bool:
+    async def trial() -> Finding:
+        async with aclosing(open_models(settings.model_copy(update={"fallback_model": ""}))) as models:
+            model = models.get(settings.model_names[0])
+            print("  Trying it with one tool call. A local model may take a minute to load…")
+            return await try_model(model)
+
+    level, text = asyncio.run(trial())
+    print(f"  {harmless(text)}")
+    return level == "ok" or (level == "warn" and _agrees("  Use it anyway?"))
+
+
+def _pick(options: dict[str, str], suggest_first: bool) -> str:
+    numbered = {str(number): name for number, name in enumerate(options, 1)}
+    for number, name in numbered.items():
+        print(f"  {number:>3}  {name:{max(map(len, options))}}  {options[name]}".rstrip())
+    while (answer := _ask("Number", "1" * suggest_first)) not in numbered and answer not in options:
+        print(f"  Type a number from 1 to {len(options)}.")
+    return numbered.get(answer, answer)
+
+
+def _ask(question: str, default: str = "", required: bool = False) -> str:
+    while (
+        not (answer := input(f"  {question}{default and f' [{default}]'}: ").strip() or default) and required
+    ):
+        pass
+    return answer
+
+
+def _agrees(question: str) -> bool:
+    return input(f"{question} [Y/n] ").strip().lower() in ("", "y", "yes")
+
+
+def _save(new: dict[str, str]) -> None:
+    def quoted(value: str) -> str:
+        return value if re.fullmatch(r"[\w:/.@-]+", value) else "'" + re.sub(r"(['\\])", r"\\\1", value) + "'"
+
+    try:
+        with os.fdopen(os.open(ENV_FILE, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "a+b") as file:
+            ENV_FILE.chmod(0o600)
+            file.seek(0)
+            file.write(b"" if file.read()[-1:] in b"\n" else b"\n")
+            file.write("".join(f"{name}={quoted(value)}\n" for name, value in new.items() if value).encode())
+    except OSError as error:
+        sys.exit(f"thinkaloud: {ENV_FILE} cannot be written ({error.strerror}). Run setup in another folder.")

@@ -1,0 +1,133 @@
+"""The reference pages are made from the code. `scripts/docs` runs this file to write them."""
+
+import argparse
+import ast
+import inspect
+import re
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from agent.providers.vendors import VENDORS
+from bot.access import Role, least_role
+from bot.cli.main import parser
+from bot.handlers.commands import ALIASES, COMMANDS
+from bot.settings import FIELDS, FROM_FILES, NAMES, Settings
+
+ROOT = Path(__file__).parents[2]
+NOTICE = "<!-- Written by scripts/docs. Change the code, or tests/bot/test_docs.py. -->"
+SECTIONS = {
+    "TELEGRAM_BOT_TOKEN": "Telegram",
+    "MODEL": "Models",
+    "SEARXNG_URL": "Tools",
+    "ADMIN_USER_IDS": "Access and quotas",
+    "REDIS_URL": "Operations",
+}
+SOURCES = """\
+A setting comes from the environment, or else from `.env` in the current folder. An empty value is none.
+
+- `.env` is UTF-8, with one `NAME=value` a line. A BOM, CRLF, spaces, quotes and `export` are fine.
+  Of two lines with one name, the later counts.
+- A `#` starts a comment only after a space and outside quotes.
+- A `$` stays as typed, but `${NAME}` becomes that variable if it is set, and `${NAME:-other}` has a default.
+  Nothing is replaced inside single quotes.
+- A setting marked 📄 can come from a file: the one that `NAME_FILE` names, or else `/run/secrets/NAME`,
+  in upper or lower case. So can a `${NAME}` in a tool config.
+- A name that is nearly a setting gets a warning with a suggestion. Other names are left alone."""
+PROXIES = [
+    ("`HTTPS_PROXY`", "The proxy for HTTPS requests to Telegram, models and the built-in tools' services."),
+    (
+        "`NO_PROXY`",
+        "Hosts or domains that skip it, comma-separated; `*` is all. Address ranges are not read.",
+    ),
+]
+
+
+def table(*rows):
+    head, *body = ("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows)
+    return "\n".join([head, "|---" * len(rows[0]) + "|", *body])
+
+
+def marked(name):
+    return f"`{name}`" + " 📄" * (name in FROM_FILES)
+
+
+def meanings():
+    body = ast.parse(inspect.getsource(Settings)).body[0].body
+    return {
+        field.target.id.upper(): after.value.value
+        for field, after in pairwise(body)
+        if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr)
+    }
+
+
+def settings_page():
+    sections, meaning = [], meanings()
+    for name, field in FIELDS.items():
+        if name in SECTIONS:
+            sections.append((SECTIONS[name], rows := []))
+        shown = isinstance(field.default, str | int | float | Path) and name != "SYSTEM_PROMPT"
+        default = str(field.default).lower() if field.default is False else str(field.default)
+        rows.append((marked(name), f"`{default}`" if shown and default else "", meaning[name]))
+    parts = ["# Settings", NOTICE, SOURCES]
+    for title, rows in sections:
+        parts += [f"## {title}", table(("Setting", "Default", "Meaning"), *rows)]
+    vendors = [
+        (f"`{name}`", marked(f"{name.upper()}_API_KEY"), f"`{name.upper()}_BASE_URL`", f"`{row.base_url}`")
+        for name, row in VENDORS.items()
+    ]
+    parts += ["## Vendors", table(("Prefix", "Key", "Address", "Default address"), *vendors)]
+    return [*parts, "## The machine's proxy", table(("Variable", "Meaning"), *PROXIES)]
+
+
+def commands_page():
+    who = {Role.MEMBER: "member", Role.GROUP_ADMIN: "group's admin", Role.BOT_ADMIN: "bot admin"}
+    in_chat = [
+        (
+            f"`{f'/{name} {command.usage}'.strip()}`"
+            + "".join(f", `/{alias}`" for alias, target in ALIASES.items() if target == name),
+            command.description,
+            *(who[least_role(command.right, True, private)] for private in (True, False)),
+        )
+        for name, command in COMMANDS.items()
+    ]
+    _, *actions = parser()._actions
+    in_terminal = [(f"`thinkaloud {a.option_strings[0]}`", a.help) for a in actions if a.option_strings]
+    (commands,) = (action for action in actions if isinstance(action, argparse._SubParsersAction))
+    for choice in commands._choices_actions:
+        command = commands.choices[choice.dest]
+        usage = " ".join(command.format_usage().split()).removeprefix("usage: ").replace(" [-h]", "")
+        options = [f"`{a.option_strings[0]}`: {a.help}" for a in command._actions[1:] if a.option_strings]
+        in_terminal.append((f"`{usage}`", ". ".join([choice.help, *options])))
+    return [
+        *("# Commands", NOTICE, "## In Telegram"),
+        "The last two columns give the least role that may send it. Changing a setting, or touching\n"
+        "what is someone else's, can take more: see [the rights](admins.md#rights).",
+        table(("Command", "What it does", "In private", "In a group"), *in_chat),
+        "## In a terminal",
+        "In a clone, write `scripts/run` in place of `thinkaloud`. `chat` and `ask` need no token.",
+        table(("Command", "What it does"), *in_terminal),
+    ]
+
+
+PAGES = {"docs/settings.md": settings_page, "docs/commands.md": commands_page}
+
+
+def text_of(page):
+    return "\n\n".join(PAGES[page]()) + "\n"
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_reference_page_agrees_with_the_code(page):
+    assert (ROOT / page).read_text("utf-8") == text_of(page), "Run scripts/docs."
+
+
+def test_the_example_names_only_real_settings():
+    named = set(re.findall(r"(?m)^#? ?([A-Z_]+)=", (ROOT / ".env.example").read_text("utf-8")))
+    assert {"TELEGRAM_BOT_TOKEN", "MODEL"} <= named <= NAMES
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        (ROOT / page).write_text(text_of(page), "utf-8")

@@ -1,0 +1,88 @@
+"""`thinkaloud doctor`. The world points every service that it tries at a fake."""
+
+import pytest
+
+from bot.cli.doctor import examine
+from bot.settings import load_settings
+from tests.fakes.model import Fail, Rules
+from tests.stories.test_terminal import thinkaloud
+from tests.stories.world import calls
+
+CALL = calls("calculator", expression="1234*5678")
+
+
+@pytest.fixture
+def doctor(world, capsys):
+    async def doctor(**settings):
+        status = await examine(load_settings(**world.variables(**{"MODELS": ""} | settings)))
+        return status, capsys.readouterr().out
+
+    world.model.respond = lambda request: CALL
+    return doctor
+
+
+def lines(output, level):
+    return [line[6:] for line in output.splitlines() if line.startswith(level)]
+
+
+async def test_it_reports_each_part_and_leaves_a_running_bot_alone(world):
+    world.model.models = {"first": Rules(), "second": Rules(tools=False)}
+    world.model.script(
+        CALL, 'Thought: I multiply.\nAction: calculator\nAction Input: {"expression": "2"}', "Hi."
+    )
+    await world.start(REDIS_URL="")
+    before = len(world.telegram.calls)
+    status, output, errors = await thinkaloud(world, "doctor", REDIS_URL="")
+    assert (status, errors) == (0, "")
+    assert lines(output, "ok") == [
+        "The token is that of @thinkaloud_bot.",
+        "No other webhook takes the messages.",
+        "Redis answers, and shows no setting that loses data.",
+        "first called a tool, with the native protocol.",
+        "second called a tool, with the text protocol.",
+        *(f"{name} works." for name in ("get_weather", "web_search", "wikipedia")),
+    ]
+    assert "/setprivacy" in lines(output, "warn")[0]
+    made = {call.method for call in world.telegram.calls[before:]}
+    assert made - {"setMyCommands", "deleteMyCommands"} == {"getMe", "getWebhookInfo"}
+    question = world.member.say("Hello")
+    await world.telegram.until(lambda: question.reply and question.reply.text == "Hi.")
+
+
+async def test_each_fault_that_stops_the_bot_gets_a_line(world, doctor):
+    world.model.script(Fail(401))
+    status, output = await doctor(
+        TELEGRAM_BOT_TOKEN="5:hush-1", REDIS_URL=f"unix://{world.folder}/none", FALLBACK_MODEL="second"
+    )
+    token, redis, model = lines(output, "FAIL")
+    assert status == 1
+    assert "@BotFather" in token
+    assert "REDIS_URL" in redis
+    assert model == "first refused the API key, so check it."
+    assert "hush" not in output
+
+
+async def test_what_the_bot_can_do_without_is_a_warning(world, doctor):
+    (world.folder / "tools").mkdir()
+    (world.folder / "tools" / "broken.py").write_text("import nothing_of_the_kind")
+    world.telegram.privacy, world.model.models = False, {"first": Rules()}
+    world.telegram.updates.webhook_url = f"{world.web.url}/hush"
+    world.model.script("It is 7006652.")
+    await world.redis.config_set("appendfsync", "everysec")
+    try:
+        status, output = await doctor(
+            MODELS="gone", TOOLS_DIR="tools", SEARXNG_URL=f"{world.web.url}/none", MAX_STEP=3
+        )
+    finally:
+        await world.redis.config_set("appendfsync", "always")
+    causes = ("MAX_STEPS?", "webhook", "appendfsync", "no tool", "gone", "nothing_of_the_kind", "SearXNG")
+    assert all(cause in line for cause, line in zip(causes, lines(output, "warn"), strict=True))
+    assert (status, "hush" in output) == (0, False)
+
+
+async def test_with_no_bot_running_it_creates_no_data(world, doctor):
+    status, output = await doctor(REDIS_URL="")
+    assert (status, "own Redis starts" in output, list(world.folder.iterdir())) == (0, True, [])
+    (world.folder / "data").touch()
+    status, output = await doctor(REDIS_URL="")
+    assert (status, "DATA_DIR" in lines(output, "FAIL")[0]) == (1, True)
