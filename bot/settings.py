@@ -21,10 +21,10 @@ from tzlocal import get_localzone
 
 from agent.loop import INSTRUCTIONS
 from agent.providers.vendors import VENDORS, Server
+from agent.tools.config import VARIABLE
 from bot.errors import SetupError
 
 ENV_FILE, SECRETS_DIR = Path(".env"), Path("/run/secrets")
-REFERENCE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
 def _items(value: Any) -> Any:
@@ -303,7 +303,7 @@ def used_by_tools(variables: Mapping[str, str]) -> set[str]:
     names: set[str] = set()
     for path in filter(None, map(variables.get, ("MCP_CONFIG", "OPENAPI_CONFIG"))):
         with suppress(SetupError):  # the toolbox says what is wrong with it
-            names |= {name for name, _ in REFERENCE.findall(_read(Path(path)))}
+            names |= {name for name, _ in VARIABLE.findall(_read(Path(path)))}
     return names
 
 
@@ -316,15 +316,15 @@ def _env_file() -> dict[str, str]:
 
     text = _read(ENV_FILE) if ENV_FILE.exists() and not ENV_FILE.is_dir() else ""
     for name, value, (typed, line), broken in parse_stream(io.StringIO(text)):
-        where = f"{ENV_FILE}, line {line + typed.removesuffix(typed.lstrip()).count(chr(10))}"
+        line += typed.removesuffix(typed.lstrip()).count("\n")  # it starts with the blank lines before it
         if broken or (name and value is None and not name.isidentifier()):
-            raise SetupError(f"{where}: write NAME=value, and close any quotes.")
+            raise SetupError(f"{ENV_FILE}, line {line}: write NAME=value, and close any quotes.")
         if name and value:
             name = name.upper() if name.upper() in NAMES else name
             typed = typed.partition("=")[2].strip()
             if name == "SYSTEM_PROMPT" and re.match(r"[^'\"].*\s#", typed):
-                raise SetupError(f"{where}: the # would cut {name} short. Put the text in quotes.")
-            found[name] = value if typed.startswith("'") else REFERENCE.sub(expand, value)
+                raise SetupError(f"{ENV_FILE}, line {line}: the # would cut {name} short, so use quotes.")
+            found[name] = value if typed.startswith("'") else VARIABLE.sub(expand, value)
     return found
 
 

@@ -14,13 +14,14 @@ find_python() {
 
 install_uv() {
     find_python
+    local_pip='PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1'
     echo "Installing uv into $root/.uv" >&2
     rm -rf "$root/.uv"
     if "$python" -m pip --version >/dev/null 2>&1; then
         # --target leaves the system's packages alone, so PEP 668 allows it, and it needs no ensurepip.
-        PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 "$python" -m pip install --quiet --target "$root/.uv" uv >&2
+        env $local_pip "$python" -m pip install --quiet --target "$root/.uv" uv >&2
     elif "$python" -m venv "$root/.uv" >/dev/null 2>&1; then
-        PIP_USER=0 "$root/.uv/bin/python" -m pip install --quiet uv >&2
+        env $local_pip "$root/.uv/bin/python" -m pip install --quiet uv >&2
     else
         fail "This Python has no pip. Install it (Debian, Ubuntu: sudo apt install python3-pip) and try again."
     fi

@@ -27,6 +27,9 @@ SUGGESTED = {
     "deepseek": "deepseek-flash",
     "gemini": "gemini-flash-latest",
 }
+NO_OLLAMA = """\
+  No Ollama with a model was found. For a free model on this machine, install it from
+  https://ollama.com, run `ollama pull qwen3:8b`, and run setup again. Or choose a provider:"""
 OWN = "another server that speaks OpenAI's API"
 
 
@@ -59,17 +62,17 @@ def _token(settings: Settings) -> bool:
         return True
     print(BOTFATHER)
     while answer := getpass("  Token (stays hidden): ").strip():
-        token = re.search(r"[0-9]+:[A-Za-z0-9_-]+", answer)
         try:
-            _try_token({"TELEGRAM_BOT_TOKEN": token[0] if token else answer})
+            if not (token := re.search(r"[0-9]+:[A-Za-z0-9_-]+", answer)):
+                raise SetupError("That is no token. Copy the line with a colon from BotFather's reply.")
+            _try_token({"TELEGRAM_BOT_TOKEN": token[0]})
             return True
         except SetupError as error:
-            print(f"  {error}")
+            print(f"  {str(error).replace('TELEGRAM_BOT_TOKEN', 'that token')}")
     return False
 
 
 def _try_token(new: dict[str, str]) -> None:
-    load_settings(**new)  # a malformed token is no reason to ask for a proxy
     while True:
         print("  Asking Telegram…")
         try:
@@ -103,30 +106,25 @@ def _model(settings: Settings) -> None:
 
 
 def _choose(settings: Settings) -> dict[str, str]:
-    local = asyncio.run(_offered(settings, "ollama"))
-    if not local:
-        print(f"  {'No Ollama is running' if local is None else 'Ollama has no model'}. A free one:", end=" ")
-        print(
-            "install ollama.com, then `ollama pull qwen3:8b`." if local is None else "`ollama pull qwen3:8b`."
-        )
-    vendors = [
-        name for name, server in servers_of(settings).items() if server.key_variable and name in VENDORS
-    ]
-    options = {f"ollama:{name}": "found on your Ollama" for name in local or []}
+    if not (local := asyncio.run(_offered(settings, "ollama"))):
+        print(NO_OLLAMA)
+    vendors = [name for name, row in servers_of(settings).items() if row.key_variable and name in VENDORS]
+    options = {f"ollama:{name}": "on your Ollama" for name in local or []}
     choice = _pick(options | dict.fromkeys(vendors, "with an API key") | {"other": OWN}, bool(local))
     if choice in options:
         return {"MODEL": choice}
-    new, vendor = {}, choice if choice in vendors else "openai"
-    if choice == "other" and not settings.openai_base_url:
-        new["OPENAI_BASE_URL"] = _ask("Its address, as http://127.0.0.1:8000", required=True)
-        load_settings(**new)
-    if (key := f"{vendor.upper()}_API_KEY") in settings.variables:
-        print(f"  Using the {key} that is already set.")
-    else:
-        new[key] = getpass(f"  API key (stays hidden{'; Enter for none' * (choice == 'other')}): ").strip()
-    if choice == "other" and (names := asyncio.run(_offered(load_settings(**new), vendor))):
-        return new | {"MODEL": f"openai:{_pick(dict.fromkeys(names, ''), True)}"}
-    name = _ask("Model", SUGGESTED.get(choice, ""), required=True)
+    new, own, vendor = {}, choice == "other", choice.replace("other", "openai")
+    if own and not settings.openai_base_url:
+        url = _ask("Its address (such as 127.0.0.1:8000 or https://host/v1)")
+        new["OPENAI_BASE_URL"] = url if "://" in url else f"http://{url}"
+    if (key := f"{vendor.upper()}_API_KEY") not in settings.variables:
+        new[key] = getpass(f"  API key (stays hidden; Enter {'for none' if own else 'goes back'}): ").strip()
+        if not (new[key] or own):
+            raise SetupError("Choose again.")
+    elif not _agrees(f"  {key} is already set. Send it to that server?"):
+        raise SetupError(f"To use another key, first remove {key} from {ENV_FILE} or the environment.")
+    names = asyncio.run(_offered(load_settings(**new), vendor)) if own else None
+    name = _pick(dict.fromkeys(names, ""), True) if names else _ask("Model", SUGGESTED.get(choice, ""))
     return new | {"MODEL": f"{vendor}:{name.removeprefix(f'{vendor}:')}"}
 
 
@@ -159,12 +157,8 @@ def _pick(options: dict[str, str], suggest_first: bool) -> str:
     return numbered.get(answer, answer)
 
 
-def _ask(question: str, default: str = "", required: bool = False) -> str:
-    while (
-        not (answer := input(f"  {question}{default and f' [{default}]'}: ").strip() or default) and required
-    ):
-        pass
-    return answer
+def _ask(question: str, default: str = "") -> str:
+    return input(f"  {question}{default and f' [{default}]'}: ").strip() or default
 
 
 def _agrees(question: str) -> bool:

@@ -113,6 +113,16 @@ async def test_it_asks_for_a_proxy_and_saves_no_model_that_failed(world):
     assert list(dotenv_values(world.folder / ".env")) == ["TELEGRAM_BOT_TOKEN", "TELEGRAM_PROXY"]
 
 
+async def test_a_key_that_is_already_set_goes_to_a_new_server_only_with_consent(world):
+    async with terminal(world, "setup", OPENAI_API_KEY="sk-mine") as screen:
+        await screen.answer("Token.*: ", "")
+        await screen.answer("Number: ", "other")
+        await screen.answer("address.*: ", world.web.url)
+        await screen.answer("OPENAI_API_KEY is already set.*] ", "n")
+        await screen.shows("first remove.*Number: ")
+    assert not world.web.requests
+
+
 async def test_with_no_terminal_it_names_what_is_missing(world):
     for arguments in ((), ("setup",)):
         status, _, errors = await thinkaloud(
