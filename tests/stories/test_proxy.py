@@ -12,6 +12,7 @@ from bot.equipment import open_models
 from bot.settings import load_settings
 from tests.fakes import samples
 from tests.fakes.proxy import Proxy
+from tests.fakes.web import FakeWeb
 
 PHOTO = samples.jpeg()
 
@@ -60,9 +61,8 @@ async def test_a_server_in_local_mode_gives_files_as_paths(world):
 )
 async def test_no_proxy_exempts_a_host_from_https_proxy(exempt, proxied, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    async with Proxy() as proxy, Proxy() as closed:
-        url = f"https://{closed.address}"
-        closed._server.close()
+    async with Proxy() as proxy, FakeWeb() as server:
+        url = f"https://127.0.0.1:{server.port}"  # it speaks no TLS, so either way the request fails
         settings = load_settings(
             MODEL="ollama:any", HTTPS_PROXY=proxy.address, NO_PROXY=exempt or ",", TELEGRAM_API_URL=url
         )
