@@ -1,22 +1,24 @@
-"""An HTTP client whose cost for a request does not grow with the number of open connections.
+"""httpx's interface on aiohttp's connections.
 
-httpcore's pool rescans every connection for every request, which stalls the event loop at a few hundred
-streams. So each pool here holds one connection, and the idle pools of an origin form a stack.
+httpx's own pool rescans every connection for every request, which stalls the event loop at a few hundred
+streams, and its parser costs several times as much for each streamed chunk.
 """
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
-from typing import Any, cast
+from typing import Any
 
+import aiohttp
 import httpx
+from yarl import URL
 
 IDLE_SECONDS = 50.0  # under the minute after which many load balancers drop a connection
 TIMEOUT = httpx.Timeout(30, connect=10)
-
-Origin = tuple[str, str, int | None]
+MAX_HEADER_BYTES = 65_536
 
 
 def http_client(*, proxy: str | None = None, **options: Any) -> httpx.AsyncClient:
@@ -37,71 +39,122 @@ class Transport(httpx.AsyncBaseTransport):
     """A connection is used again if its response was read to the end. The transport outlives `aclose`."""
 
     def __init__(self, proxy: str | None = None) -> None:
-        self._proxy = httpx.Proxy(proxy) if proxy else None
-        self._busy: set[httpx.AsyncHTTPTransport] = set()
-        self._idle: dict[Origin, list[tuple[float, httpx.AsyncHTTPTransport]]] = {}
-        self._sweeper: asyncio.Task[None] | None = None
+        parsed = httpx.Proxy(proxy) if proxy else None
+        self._socks = parsed if parsed and parsed.url.scheme.startswith("socks") else None
+        self._proxy = URL(proxy) if proxy and not self._socks else None
+        self._session: aiohttp.ClientSession | None = None
+        self._keeper: asyncio.Task[None] | None = None
+        self._busy: set[httpx.Request] = set()
+        self._used = False
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        origin = (request.url.scheme, request.url.host, request.url.port)
-        if idle := self._idle.get(origin):
-            _, pool = idle.pop()
-        else:
-            limits = httpx.Limits(max_keepalive_connections=1, keepalive_expiry=IDLE_SECONDS)
-            pool = httpx.AsyncHTTPTransport(ssl_context(request.url.scheme), limits=limits, proxy=self._proxy)
-        self._busy.add(pool)
+        url, limits = request.url, request.extensions.get("timeout", {})
+        connect, write, read = (limits.get(stage) for stage in ("connect", "write", "read"))
+        self._busy.add(request)
         try:
-            response = await pool.handle_async_request(request)
+            with _translated():
+                # aiohttp has no limit for writing, so that is a part of the limit for the reply's head.
+                async with asyncio.timeout(connect + write + read if connect and write and read else None):
+                    response = await (self._session or self._open()).request(
+                        request.method,
+                        URL(f"{url.scheme}://{(url.netloc + url.raw_path).decode()}", encoded=True),
+                        headers=[(name.decode(), value.decode()) for name, value in request.headers.raw],
+                        data=await request.aread() or None,
+                        allow_redirects=False,
+                        proxy=self._proxy,
+                        ssl=ssl_context("https" if self._proxy else url.scheme),
+                        timeout=aiohttp.ClientTimeout(connect=connect, sock_read=read),
+                    )
         except BaseException:
-            self._busy.discard(pool)
-            await pool.aclose()
+            self._rest(request)
             raise
-        body = cast(httpx.AsyncByteStream, response.stream)
-        response.stream = _Body(body, on_close=lambda: self._rest(origin, pool))
-        return response
+        body = _Body(response, on_close=lambda: self._rest(request))
+        return httpx.Response(response.status, headers=response.raw_headers, stream=body)
 
     async def aclose(self) -> None:
-        busy, self._busy = self._busy, set()
-        if self._sweeper and not self._sweeper.done():
-            self._sweeper.cancel()
-            await asyncio.wait([self._sweeper])
-        await self._close_idle(since=float("inf"))
-        for pool in busy:
-            await pool.aclose()
+        session, self._session = self._session, None
+        if session and self._keeper:
+            self._keeper.cancel()
+            await session.close()
 
-    def _rest(self, origin: Origin, pool: httpx.AsyncHTTPTransport) -> None:
-        if pool in self._busy:
-            self._busy.remove(pool)
-            self._idle.setdefault(origin, []).append((asyncio.get_running_loop().time(), pool))
-            if not self._sweeper or self._sweeper.done():
-                self._sweeper = asyncio.create_task(self._sweep())
+    def _rest(self, request: httpx.Request) -> None:
+        self._busy.discard(request)
+        self._used = True
 
-    async def _sweep(self) -> None:
+    def _open(self) -> aiohttp.ClientSession:
+        pooling: dict[str, Any] = {"limit": 0, "keepalive_timeout": IDLE_SECONDS}
+        self._session = aiohttp.ClientSession(
+            connector=_through(self._socks, pooling) if self._socks else aiohttp.TCPConnector(**pooling),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=["Content-Type"],
+            auto_decompress=False,
+            max_field_size=MAX_HEADER_BYTES,
+            middlewares=[_send_once],
+        )
+        self._keeper = asyncio.create_task(self._keep(self._session))
+        return self._session
+
+    async def _keep(self, session: aiohttp.ClientSession) -> None:
+        """Closes a session that nobody uses, or whose event loop ends."""
         try:
-            while self._idle:
-                await asyncio.sleep(IDLE_SECONDS / 2)
-                await self._close_idle(since=asyncio.get_running_loop().time() - IDLE_SECONDS)
-        finally:  # a connection must not outlive its event loop
-            await self._close_idle(since=float("inf"))
+            while self._busy or self._used:
+                self._used = False
+                await asyncio.sleep(IDLE_SECONDS)
+        finally:
+            if self._session is session:
+                self._session = None
+            await session.close()
 
-    async def _close_idle(self, since: float) -> None:
-        stale = [pool for stack in self._idle.values() for rested, pool in stack if rested <= since]
-        fresh = {origin: [i for i in stack if i[0] > since] for origin, stack in self._idle.items()}
-        self._idle = {origin: stack for origin, stack in fresh.items() if stack}
-        for pool in stale:
-            await pool.aclose()
+
+def _through(socks: httpx.Proxy, pooling: dict[str, Any]) -> aiohttp.TCPConnector:
+    from aiohttp_socks import ProxyConnector, ProxyType
+
+    class Connector(ProxyConnector):
+        async def connect(self, *arguments: Any, **options: Any) -> Any:
+            try:
+                return await super().connect(*arguments, **options)
+            except Exception as error:  # its errors share no base class
+                raise httpx.ConnectError(str(error)) from None
+
+    user, password = socks.auth or (None, None)
+    port = socks.url.port or 1080
+    return Connector(socks.url.host, port, ProxyType.SOCKS5, user, password, rdns=True, **pooling)
+
+
+async def _send_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """If aiohttp saw its own error for a broken connection, it would repeat a PUT or a DELETE."""
+    with _translated():
+        return await send(request)
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    """Without the text of the errors that quote an address, which may hold a key."""
+    try:
+        yield
+    except aiohttp.ConnectionTimeoutError:
+        raise httpx.ConnectTimeout("no connection in time") from None
+    except TimeoutError:
+        raise httpx.ReadTimeout("no reply in time") from None
+    except aiohttp.ClientConnectorError as error:
+        raise httpx.ConnectError(str(error)) from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise httpx.ProxyError(f"the proxy answered {error.status}") from None
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+        raise httpx.ReadError(type(error).__name__) from None
 
 
 class _Body(httpx.AsyncByteStream):
-    def __init__(self, stream: httpx.AsyncByteStream, on_close: Callable[[], None]) -> None:
-        self._stream = stream
-        self._on_close = on_close
+    def __init__(self, response: aiohttp.ClientResponse, on_close: Callable[[], None]) -> None:
+        self._response, self._on_close = response, on_close
 
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return aiter(self._stream)
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        with _translated():
+            while data := await self._response.content.readany():
+                yield data
 
     async def aclose(self) -> None:
-        try:
-            await self._stream.aclose()
-        finally:
-            self._on_close()
+        self._response.close()  # a whole response has given its connection back already
+        self._on_close()

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, replace
+from dataclasses import fields, replace
+from operator import attrgetter
 
 from agent.calls import UNKNOWN_OUTCOME
 from agent.model import Message, Model, Request
+from agent.tool import Example
 from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, last_turn, turns
 
 IMAGE_TOKENS = 800
@@ -16,6 +18,7 @@ NOTE_TOKENS = 30  # what a message and the note on its clipping add
 NO_IMAGE = " [An image was here. It is no longer shown.]"
 NOT_RUN = "This call was not run."
 ANSWER_NOW = "No more tool calls are allowed. Answer now with what you have, and say what is missing."
+_parts = attrgetter(*(field.name for field in fields(Example)))  # astuple would copy them all
 
 
 def tokens(text: str) -> int:
@@ -40,7 +43,7 @@ def size(messages: Iterable[Message]) -> int:
 async def room(model: Model, blank: Request, limit: int) -> int:
     """The tokens left for messages beside the system prompt, the tools and the reply."""
     context = await model.context_tokens()
-    tools = [(t.name, t.description, t.parameters, t.example and astuple(t.example)) for t in blank.tools]
+    tools = [(t.name, t.description, t.parameters, t.example and _parts(t.example)) for t in blank.tools]
     fixed = tokens(blank.system + json.dumps(tools, ensure_ascii=False)) * 3 // 4  # English, so it is cheap
     return min(limit, context - min(context // 8, MAX_REPLY_TOKENS) - fixed)
 
@@ -79,13 +82,14 @@ def fit(transcript: Sequence[Entry], room: int) -> list[Message] | None:
     kept = [messages]
     for turn in reversed([turn for turn in standing(found) if turn is not found[-1]]):
         # A turn with long results is worth more with them clipped hard than left out.
-        if size(messages := past(turn, result_tokens)) > room:
-            messages = past(turn, MIN_RESULT_TOKENS)
-        if size(messages) > room and len(kept) == 1:  # a follow-up makes no sense without the turn before
+        if (cost := size(messages := past(turn, result_tokens))) > room:
+            cost = size(messages := past(turn, MIN_RESULT_TOKENS))
+        if cost > room and len(kept) == 1:  # a follow-up makes no sense without the turn before
             question, answer = messages[0].text, messages[-1].text
             shortened = Reply(clip(answer, room - min(tokens(question), room // 2) - 2 * NOTE_TOKENS))
             messages = [Question(clip(question, room - size([shortened]) - NOTE_TOKENS)), shortened]
-        if (room := room - size(messages)) < 0:
+            cost = size(messages)
+        if (room := room - cost) < 0:
             break
         kept.append(messages)
     first, *rest = (message for messages in reversed(kept) for message in messages)
@@ -143,9 +147,10 @@ def _steps(turn: Turn, result_tokens: int) -> list[Message]:
     for step in turn.tool_steps:
         messages.append(step.reply)
         for call in step.reply.calls:
-            closed = Result(call.id, UNKNOWN_OUTCOME if call.id in step.started else NOT_RUN, failed=True)
-            result = step.results.get(call.id, closed)
-            messages.append(Result(call.id, clip(result.text, result_tokens), result.failed))
+            if not (result := step.results.get(call.id)):
+                result = Result(call.id, UNKNOWN_OUTCOME if call.id in step.started else NOT_RUN, failed=True)
+            text = clip(result.text, result_tokens)
+            messages.append(result if text is result.text else replace(result, text=text))
     return messages
 
 

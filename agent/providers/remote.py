@@ -10,14 +10,13 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 
 import httpx
-from httpx_sse import EventSource
 
 from agent.model import ModelError, Piece, Request
 from agent.providers import chat, messages, responses
 from agent.providers.faults import Fault, fault_from, retry_after
 from agent.providers.host import Host
 from agent.providers.thinking import storable
-from agent.providers.wire import MALFORMED, Draft, Json, Wire, addressed_to, compact
+from agent.providers.wire import MALFORMED, Draft, EventStream, Json, Wire, addressed_to, compact
 from agent.transcript import Question, Reply, Restart
 
 log = logging.getLogger(__name__)
@@ -27,6 +26,7 @@ BACKOFF = (0.5, 1.0, 2.0)  # seconds before each retry
 LONGEST_WAIT = 60  # a server that asks for more has failed
 LINGER = 1.0  # seconds that a finished reply waits for its usage and the end of its stream
 CONNECTING = httpx.Timeout(None, connect=10)
+LENIENT_JSON = json.JSONDecoder(strict=False)
 ESSENTIAL = {"model", "stream", "messages", "input", "system", "instructions", "tools", "store"}
 RENAMED = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 OPAQUE = re.compile(
@@ -134,17 +134,19 @@ class RemoteModel:
             async with aclosing(self._events(wire, body)) as events:
                 while True:
                     async with asyncio.timeout_at(deadline):
-                        data = await anext(events, None)
-                    if data is None:
+                        arrived = await anext(events, None)
+                    if arrived is None:
                         break
-                    if data.strip() == "[DONE]":
-                        draft.finished = True
-                    elif data.strip():
-                        wire.read(json.loads(data, strict=False), draft)
-                    pieces, draft.out = draft.out, []
-                    for piece in pieces:
-                        yield piece
-                    if pieces or draft.advanced:
+                    for data in filter(None, map(str.strip, arrived)):
+                        if data == "[DONE]":
+                            draft.finished = True
+                        else:
+                            wire.read(LENIENT_JSON.decode(data), draft)
+                        pieces, draft.out = draft.out, []
+                        for piece in pieces:
+                            draft.advanced = True
+                            yield piece
+                    if draft.advanced:
                         deadline, draft.advanced = now() + self._host.stall_timeout, False
                     if draft.finished:
                         deadline = min(deadline, now() + LINGER)
@@ -165,24 +167,24 @@ class RemoteModel:
         for piece in draft.out:
             yield piece
 
-    async def _events(self, wire: Wire, body: Json) -> AsyncGenerator[str, None]:
+    async def _events(self, wire: Wire, body: Json) -> AsyncGenerator[list[str], None]:
+        """The data of the events, as many at a time as have arrived."""
         server, content = self._host.server, compact(body).encode(errors="replace")
         headers = wire.headers(server.api_key) | {"Content-Type": "application/json"}
         async with self._host.client.stream(
             "POST", server.url(wire.PATH), content=content, headers=headers, timeout=CONNECTING
         ) as response:
             if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
-                async with aclosing(EventSource(response).aiter_sse()) as events:
-                    async for event in events:
-                        yield event.data
+                stream = EventStream()
+                async for received in response.aiter_bytes():
+                    yield stream.feed(received)
                 return
             await response.aread()
         said = response.text
         with suppress(ValueError):
             said = response.json()
         if response.is_success and isinstance(said, dict) and (said.get("choices") or said.get("error")):
-            yield response.text  # a server that does not stream
-            yield "[DONE]"
+            yield [response.text, "[DONE]"]  # a server that does not stream
         else:
             fault = fault_from(said, response.status_code)
             fault.wait = retry_after(response.headers)

@@ -19,6 +19,10 @@ Json: TypeAlias = dict[str, Any]
 CUT_OFF = "Your tool call was cut off at the output limit. Make a shorter one."
 MALFORMED = "Your tool call was malformed. Name one of the tools, and give its arguments as one JSON object."
 
+compact = json.JSONEncoder(
+    ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=StringIO.getvalue
+).encode
+
 
 class Wire(Protocol):
     """Each wire format is a module with these names."""
@@ -32,6 +36,29 @@ class Wire(Protocol):
 
     def read(self, event: Json, draft: "Draft") -> None:
         """Add one event of the stream to the draft. Raises Fault."""
+
+
+class EventStream:
+    """Server-sent events. Feed it bytes in pieces of any size, and it gives each whole event's data."""
+
+    def __init__(self) -> None:
+        self._line: list[bytes] = []
+        self._data: list[bytes] = []
+        self._after_cr = False
+
+    def feed(self, received: bytes) -> list[str]:
+        events = []
+        rest, self._after_cr = received.removeprefix(b"\n" * self._after_cr), received.endswith(b"\r")
+        for piece in rest.splitlines(keepends=True):
+            self._line.append(piece)
+            if piece.endswith((b"\n", b"\r")):
+                line, self._line = b"".join(self._line).rstrip(b"\r\n"), []
+                if line.startswith(b"data:"):
+                    self._data.append(line[5:].removeprefix(b" "))
+                elif self._data and not line:
+                    events.append(b"\n".join(self._data).decode(errors="replace"))
+                    self._data = []
+        return events
 
 
 @dataclass(slots=True)
@@ -77,12 +104,6 @@ def _storable_json(value: Json) -> Any:
     return from_json(storable(compact(value)))
 
 
-def compact(value: object) -> str:
-    return json.dumps(
-        value, ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=StringIO.getvalue
-    )
-
-
 def bearer(key: str | None) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
 
@@ -102,14 +123,14 @@ def addressed_to(model: str | None, messages: Sequence[Message]) -> list[Message
     ids: dict[str, str] = {}
     sendable: list[Message] = []
     for message in messages:
-        if isinstance(message, Reply):
+        if isinstance(message, Reply) and (message.calls or message.opaque):
             opaque = message.opaque if message.model == model else None
             for call in message.calls:  # opaque data may refer to the ids that came with it
                 ids[call.id] = call.id if opaque and call.id not in taken else _unused_id(taken)
                 taken.add(ids[call.id])
-            calls = tuple(replace(call, id=ids[call.id]) for call in message.calls)
+            calls = tuple(Call(ids[call.id], call.tool, call.arguments) for call in message.calls)
             message = replace(message, calls=calls, opaque=opaque)
         elif isinstance(message, Result):
-            message = replace(message, call_id=ids[message.call_id])
+            message = Result(ids[message.call_id], message.text, message.failed)
         sendable.append(message)
     return sendable

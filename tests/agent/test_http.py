@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import ssl
 
 import httpx
 import pytest
@@ -16,12 +17,12 @@ async def post(client, model):
 
 
 @contextlib.asynccontextmanager
-async def serving(handle):
+async def serving(handle, **options):
     async def connected(reader, writer):
         with contextlib.closing(writer):
             await handle(reader, writer)
 
-    async with await asyncio.start_server(connected, "127.0.0.1", 0) as server:
+    async with await asyncio.start_server(connected, "127.0.0.1", 0, **options) as server:
         yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
 
 
@@ -100,3 +101,70 @@ async def test_a_socks_proxy_gets_the_request():
 def test_an_unknown_kind_of_proxy_is_refused_at_once():
     with pytest.raises(ValueError, match="scheme"):
         http_client(proxy="ftp://127.0.0.1")
+
+
+@pytest.mark.parametrize("method", ["PUT", "DELETE", "POST"])
+async def test_a_request_whose_connection_breaks_is_not_repeated(method):
+    heads = []
+
+    async def handle(reader, writer):
+        await answer(reader, writer)
+        heads.append(await reader.readuntil(b"\r\n\r\n"))
+
+    async with serving(handle) as address, http_client() as client:
+        await client.get(f"http://{address}")
+        with pytest.raises(httpx.ReadError):
+            await client.request(method, f"http://{address}")
+        assert len(heads) == 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind"),
+    [
+        (None, httpx.ReadTimeout),
+        (b"not HTTP\r\n\r\n", httpx.ReadError),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nshort", httpx.ReadError),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nno size\r\n", httpx.ReadError),
+    ],
+)
+async def test_a_failure_is_one_of_httpxs_errors_and_does_not_quote_the_address(reply, kind):
+    async def handle(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(reply or await reader.read())
+
+    async with serving(handle) as address, http_client() as client:
+        with pytest.raises(kind) as raised:
+            await client.get(f"http://{address}/secret", timeout=httpx.Timeout(5, read=5 if reply else 0.01))
+    assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5", "socks5h"])
+async def test_a_proxy_that_is_down_is_a_failure_to_connect(scheme):
+    async with serving(answer) as address:
+        pass
+    async with http_client(proxy=f"{scheme}://me:secret@{address}") as client:
+        with pytest.raises(httpx.ConnectError) as raised:
+            await client.get(f"http://{address}")
+    assert "secret" not in str(raised.value)
+
+
+async def test_the_address_and_the_headers_go_out_as_httpx_made_them():
+    async with serving(answer) as address, http_client() as client:
+        head = (await client.get(f"http://me:pw@{address}/a%2Fb?q=%7E+%26")).text
+    assert head.startswith("GET /a%2Fb?q=%7E+%26 ") and "Authorization: Basic bWU6cHc=" in head
+    assert "Content-" not in head
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+async def test_tls_checks_the_certificate(trusted, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    maker = await asyncio.create_subprocess_exec(*command.split(), "-keyout", key, "-out", certificate)
+    assert await maker.wait() == 0
+    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    monkeypatch.setattr(http, "ssl_context", http.ssl_context.__wrapped__)
+    if trusted:
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    async with serving(answer, ssl=context) as address, http_client() as client:
+        with contextlib.nullcontext() if trusted else pytest.raises(httpx.ConnectError, match="CERTIF"):
+            assert (await client.get(f"https://{address}/a")).text.startswith("GET /a ")
