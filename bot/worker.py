@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 MAX_FAILURES = 3
 MAX_TAKEOVERS = 10  # the job may be what kills its workers, but is more often a bystander
 CLAIM_AT_ONCE = 32  # few enough that other processes get their share of a burst
+EAGER_BELOW = 8  # running jobs; a busier process leaves new ones to whichever hears of them first
 RECHECK_SECONDS = 2.0  # in case a signal was lost
 HANDOVER_SECONDS = 4.0
 
@@ -44,11 +45,13 @@ class Worker:
 
     async def run(self) -> None:
         """Until cancelled; then what is running is handed over to other processes."""
+        self._database.on_push[self.queue] = self._claim_eagerly
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._keep_leases(group))
                 await self._keep_claiming()
         finally:
+            del self._database.on_push[self.queue]
             if self._claiming:  # or its leases would have to run out
                 await asyncio.wait([self._claiming], timeout=HANDOVER_SECONDS / 4)
                 self._claiming.cancel()
@@ -56,12 +59,20 @@ class Worker:
 
     async def _keep_claiming(self) -> None:
         while True:
+            if self._claiming and not self._claiming.done():
+                await asyncio.wait([self._claiming])
+                continue
             self.wake.clear()
             self._claiming = asyncio.create_task(self._claim())
             wait = await asyncio.shield(self._claiming)
             with suppress(TimeoutError):
                 async with asyncio.timeout(wait):
                     await self.wake.wait()
+
+    def _claim_eagerly(self) -> None:
+        """Right behind this process's own push, so that the two share a round trip and a disk sync."""
+        if len(self._running) < EAGER_BELOW and self._claiming and self._claiming.done():
+            self._claiming = asyncio.create_task(self._claim())
 
     async def _claim(self) -> float:
         """Gives the seconds until the next claim."""

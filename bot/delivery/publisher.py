@@ -17,6 +17,7 @@ from bot.view.post import Post
 log = logging.getLogger(__name__)
 
 STREAM_SECONDS = 1.0
+STEP_SECONDS = 0.05  # so that a quick call and its result take one edit of the budget, not two
 EDITS_A_SECOND = 25  # of all this process's cards together
 
 
@@ -76,6 +77,7 @@ class Publisher:
         with suppress(TimeoutError):
             async with asyncio.timeout(shown_at + STREAM_SECONDS - time.monotonic()):
                 await self._stepped.wait()
+                await asyncio.sleep(STEP_SECONDS)
         self._changed.clear()
         self._stepped.clear()
 

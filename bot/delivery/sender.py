@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,6 +25,7 @@ from bot.worker import NotNow
 
 log = logging.getLogger(__name__)
 
+SLOT_SECONDS = 0.25  # how long a slot that was taken ahead stays good
 Record = Callable[[MessageRef | None], Awaitable[Any]]
 
 
@@ -32,6 +34,7 @@ class Sender:
     bot: Bot
     lease: Lease
     place: Place
+    slot_taken_at: float | None = None  # for the next call, along with an earlier commit
 
     async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:
         """Wait out any flood limit or outage, then show what `draw` gives at that moment. Raises Gone.
@@ -95,5 +98,8 @@ class Sender:
 
     async def _take_slot(self, urgency: Urgency) -> None:
         """Through the lease, so a worker that has lost its job shows nothing more."""
+        taken_at, self.slot_taken_at = self.slot_taken_at, None
+        if taken_at and time.monotonic() - taken_at < SLOT_SECONDS and self.lease.fresh:
+            return
         while wait := (await self.lease.commit(pacing.take_slot(self.place.address, urgency)))[0]:
             await asyncio.sleep(wait / 1000)

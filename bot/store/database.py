@@ -14,6 +14,7 @@ from redis.asyncio import Redis
 
 from bot.backoff import backoff
 from bot.errors import SetupError
+from bot.store.pipe import Pipe
 from bot.store.primary import REPLICA_SECONDS, Primary
 
 log = logging.getLogger(__name__)
@@ -67,6 +68,8 @@ class Database:
     def __init__(self, primary: Primary, prefix: str, timeout: float) -> None:
         self._primary, self.prefix, self._timeout = primary, prefix, timeout
         self.waiting = 0  # calls that an outage holds up
+        self.on_push: dict[object, Callable[[], None]] = {}  # by queue; called as a job is about to be sent
+        self._pipes: dict[Redis, Pipe] = {}  # one a server, so that a dead primary holds up no other
 
     @property
     def client(self) -> Redis:
@@ -97,11 +100,15 @@ class Database:
     ) -> list[Any]:
         """One try. Raises Unavailable."""
         words = [*fence, *(word for command in commands for word in (len(command), *command))]
+        for command in commands:
+            if command[0] in ("push", "push_update") and (notify := self.on_push.get(command[1])):
+                notify()
         async with self.calling() as client:
+            pipe = self._pipes.get(client) or self._pipes.setdefault(client, Pipe(client, self._timeout))
             try:
-                replies: list[Any] | None = await client.evalsha(SCRIPT_NAME, 1, self.prefix, *words)
+                replies: list[Any] | None = await pipe.call("EVALSHA", SCRIPT_NAME, 1, self.prefix, *words)
             except exceptions.NoScriptError:
-                replies = await client.eval(SCRIPT, 1, self.prefix, *words)
+                replies = await pipe.call("EVAL", SCRIPT, 1, self.prefix, *words)
         if replicated and self._primary.topology:  # a refusal too, which may come from a deposed primary
             async with self.calling(REPLICA_SECONDS):
                 await self._primary.confirm(client)
@@ -123,6 +130,11 @@ class Database:
                 position[stream] = entries[-1][0]
                 for _, fields in entries:
                     yield fields["name"]
+
+    async def aclose(self) -> None:
+        for pipe in self._pipes.values():
+            await pipe.aclose()
+        await self._primary.aclose()
 
     async def _patiently(self, call: Callable[[], Awaitable[T]]) -> T:
         delays = None
@@ -161,8 +173,7 @@ async def open_database(
             "REDIS_URL is not a Redis address; write it as redis://host:6379/0, "
             "redis+sentinel://host:26379,host:26379/service or redis+cluster://host:6379,host:6379."
         ) from None
-    async with aclosing(primary):
-        database = Database(primary, prefix, timeout)
+    async with aclosing(Database(primary, prefix, timeout)) as database:
         for delay in backoff(0.5):
             try:
                 if primary.topology:

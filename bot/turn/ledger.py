@@ -13,7 +13,7 @@ from bot.jobs import Decide, dump_job
 from bot.quota import Account
 from bot.runtime import StopSwitch
 from bot.store import attachments as stored_attachments
-from bot.store import conversations, questions, usage
+from bot.store import conversations, pacing, questions, usage
 from bot.store.conversations import Run
 from bot.store.database import Command
 from bot.store.queue import Lease, push
@@ -37,6 +37,7 @@ class Ledger:
     turn: Turn = field(init=False)
     live: card.Live = field(default_factory=card.Live)
     answer_began: float | None = None  # when the asker first saw some of it
+    slot_taken_at: float | None = None  # for the ending's first page
 
     def __post_init__(self) -> None:
         self.turn = last_turn(self.transcript)
@@ -62,10 +63,11 @@ class Ledger:
         for reply in [entry] if isinstance(entry, Reply) else paid:
             spent.update(billing.cost(self._account, reply, self.likely))
         writes = [*conversations.append(ask.place, [entry]), *more]
-        if self.turn.ended or self.turn.paused:
-            writes += self._conclude(day)
+        if last := self.turn.ended or self.turn.paused:
+            writes += [*self._conclude(day), pacing.take_slot(ask.place.address, pacing.Urgency.ANSWER)]
         check = questions.stopped(ask.place, ask.run)  # in case its signal was lost
-        *_, totals, stopped = await self.lease.commit(*writes, usage.add(day, spent), *check.commands)
+        *_, wait, totals, stopped = await self.lease.commit(*writes, usage.add(day, spent), *check.commands)
+        self.slot_taken_at = time.monotonic() if last and not wait else None
         if stopped and not self.turn.ended:
             self.stop.pull()
         if isinstance(entry, Halt):

@@ -30,6 +30,7 @@ class Showing:
     async def deliver(self, finish: Callable[[], Awaitable[None]]) -> None:
         """Each page is recorded as it goes out, the last by `finish`, so a resumed delivery repeats none."""
         run, posts = self._run, self._ending()
+        self._sender.slot_taken_at = self._ledger.slot_taken_at
 
         async def record(sent: MessageRef | None) -> None:
             run.delivered += 1

@@ -9,6 +9,7 @@ from redis.exceptions import ConnectionError as Unreachable
 from bot import worker
 from bot.store import queue
 from bot.store.database import LeaseLost, open_database
+from bot.store.pipe import Pipe
 from bot.store.queue import claim, push, push_update, renew
 from tests.stories.faults import shorten_leases
 from tests.stories.world import eventually
@@ -59,14 +60,13 @@ async def test_a_lease_that_was_taken_over_can_neither_write_renew_nor_finish(da
 async def test_a_batch_whose_reply_is_lost_acts_once(database, monkeypatch):
     await database.run(push("turns", "a", "1"))
     (lease,) = await claimed(database)
-    evalsha = database.client.evalsha
 
     async def lose_reply(*words):
         monkeypatch.undo()
-        await evalsha(*words)
+        await Pipe.call(*words)
         raise Unreachable
 
-    monkeypatch.setattr(database.client, "evalsha", lose_reply)
+    monkeypatch.setattr(Pipe, "call", lose_reply)
     assert await lease.commit(("INCR", "count"), ("GET", "none"), ("HVALS", "none")) == [1, None, []]
     assert await lease.commit(("INCR", "count")) == [2]
     with pytest.raises(LeaseLost):  # the first batch again, held up on its way
