@@ -115,8 +115,9 @@ def _choose(settings: Settings) -> dict[str, str]:
         return {"MODEL": choice}
     new, own, vendor = {}, choice == "other", choice.replace("other", "openai")
     if own and not settings.openai_base_url:
-        url = _ask("Its address (such as 127.0.0.1:8000 or https://host/v1)")
-        new["OPENAI_BASE_URL"] = url if "://" in url else f"http://{url}"
+        # No scheme is guessed: with http://, a key would travel in the clear.
+        while "://" not in new.get("OPENAI_BASE_URL", ""):
+            new["OPENAI_BASE_URL"] = _ask("Its address, starting with http:// or https://")
     if (key := f"{vendor.upper()}_API_KEY") not in settings.variables:
         new[key] = getpass(f"  API key (stays hidden; Enter {'for none' if own else 'goes back'}): ").strip()
         if not (new[key] or own):

@@ -117,6 +117,7 @@ async def test_a_key_that_is_already_set_goes_to_a_new_server_only_with_consent(
     async with terminal(world, "setup", OPENAI_API_KEY="sk-mine") as screen:
         await screen.answer("Token.*: ", "")
         await screen.answer("Number: ", "other")
+        await screen.answer("address.*: ", world.web.url.removeprefix("http://"))
         await screen.answer("address.*: ", world.web.url)
         await screen.answer("OPENAI_API_KEY is already set.*] ", "n")
         await screen.shows("first remove.*Number: ")
