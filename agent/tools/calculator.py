@@ -19,7 +19,7 @@ LIMIT = 10**MAX_DIGITS
 SHOWN = decimal.Context(prec=15)
 PI = Decimal("3.14159265358979323846264338327950288419716939937510582097494459230781640628")
 EXAMPLE = Example(
-    "What is 48 cubed times 362?",
+    "What is 48 cubed * 362?",
     "I need 48^3 * 362.",
     {"expression": "48^3 * 362"},
     "40034304",
