@@ -113,7 +113,8 @@ def _choose(settings: Settings) -> dict[str, str]:
     choice = _pick(options | dict.fromkeys(vendors, "with an API key") | {"other": OWN}, bool(local))
     if choice in options:
         return {"MODEL": choice}
-    new, own, vendor = {}, choice == "other", choice.replace("other", "openai")
+    new: dict[str, str] = {}
+    own, vendor = choice == "other", choice.replace("other", "openai")
     if own and not settings.openai_base_url:
         # No scheme is guessed: with http://, a key would travel in the clear.
         while "://" not in new.get("OPENAI_BASE_URL", ""):
