@@ -1,12 +1,9 @@
-"""The only reader of the environment and of `.env`."""
+"""Every setting, with its default and its checks."""
 
 import hmac
-import io
 import json
 import os
 import re
-from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,17 +11,14 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 from zoneinfo import ZoneInfo
 
-import pydantic
-from dotenv.parser import parse_stream
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, InitSettingsSource
 from tzlocal import get_localzone
 
 from agent.loop import INSTRUCTIONS
 from agent.providers.vendors import VENDORS, Server
-from agent.tools.config import VARIABLE
+from bot.environment import read_variables
 from bot.errors import SetupError
-
-ENV_FILE, SECRETS_DIR = Path(".env"), Path("/run/secrets")
 
 
 def _items(value: Any) -> Any:
@@ -71,7 +65,7 @@ Service = Literal["geocoding_url", "forecast_url", "wikipedia_url", "brave_url",
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
-class Settings(pydantic.BaseModel):
+class Settings(BaseSettings):
     """The docstring under each field is its line in the manual, which `scripts/docs` writes."""
 
     variables: dict[str, str] = Field({}, repr=False)  # all that were read, for vendors' keys and `${NAME}`
@@ -191,6 +185,15 @@ class Settings(pydantic.BaseModel):
     log_prompts: bool = False
     """Log full prompts and raw replies, which hold people's messages."""
 
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], init_settings: Any, *_: Any, **__: Any
+    ) -> tuple[InitSettingsSource, ...]:
+        """The library's own sources would drop a `$` from a password, and pass over a broken line."""
+        found = read_variables(NAMES, FROM_FILES, init_settings().get("variables", {}))
+        values = {name.lower(): found[name] for name in FIELDS if name in found}
+        return (InitSettingsSource(settings_cls, values | init_settings() | {"variables": found}),)
+
     @field_validator("telegram_bot_token")
     @classmethod
     def _token(cls, token: SecretStr) -> SecretStr:
@@ -278,64 +281,11 @@ FROM_FILES |= {"SERVERS", "SYSTEM_PROMPT", *(name for name in NAMES if name.ends
 
 
 def load_settings(**overrides: str) -> Settings:
-    """The environment beats `.env`, which beats Docker's secrets. An empty value counts as none."""
-    found = _filled(_env_file()) | _filled(os.environ)
-    for name in FROM_FILES | used_by_tools(found):
-        if path := found.get(f"{name}_FILE"):
-            if name in found:
-                raise SetupError(f"Both {name} and {name}_FILE are set. Remove one.")
-            found[name] = _read(Path(path), f"{name}_FILE: ")
-        for secret in (SECRETS_DIR / name, SECRETS_DIR / name.lower()):
-            if name not in found and os.path.isfile(secret):  # noqa: PTH113 (the folder may be closed to us)
-                found[name] = _read(secret)
-    found = _filled(found | overrides)
+    """`overrides` are variables, named as in `.env`."""
     try:
-        values = {name.lower(): found[name] for name in FIELDS if name in found}
-        return Settings.model_validate(values | {"variables": found})
+        return Settings(variables=overrides)
     except ValidationError as error:
         # Never the value itself, which may be a secret.
         fault = error.errors()[0]
         name = ".".join([str(fault["loc"][0]).upper(), *map(str, fault["loc"][1:])])
         raise SetupError(f"{name}: {fault['msg'].removeprefix('Value error, ')}.") from None
-
-
-def used_by_tools(variables: Mapping[str, str]) -> set[str]:
-    names: set[str] = set()
-    for path in filter(None, map(variables.get, ("MCP_CONFIG", "OPENAPI_CONFIG"))):
-        with suppress(SetupError):  # the toolbox says what is wrong with it
-            names |= {name for name, _ in VARIABLE.findall(_read(Path(path)))}
-    return names
-
-
-def _env_file() -> dict[str, str]:
-    found: dict[str, str] = {}
-
-    def expand(reference: re.Match[str]) -> str:
-        """What names no variable stays as typed: it may be part of a password."""
-        return os.environ.get(reference[1]) or found.get(reference[1]) or reference[2] or reference[0]
-
-    text = _read(ENV_FILE) if ENV_FILE.exists() and not ENV_FILE.is_dir() else ""
-    for name, value, (typed, line), broken in parse_stream(io.StringIO(text)):
-        line += typed.removesuffix(typed.lstrip()).count("\n")  # it starts with the blank lines before it
-        if broken or (name and value is None and not name.isidentifier()):
-            raise SetupError(f"{ENV_FILE}, line {line}: write NAME=value, and close any quotes.")
-        if name and value:
-            name = name.upper() if name.upper() in NAMES else name
-            typed = typed.partition("=")[2].strip()
-            if name == "SYSTEM_PROMPT" and re.match(r"[^'\"].*\s#", typed):
-                raise SetupError(f"{ENV_FILE}, line {line}: the # would cut {name} short, so use quotes.")
-            found[name] = value if typed.startswith("'") else VARIABLE.sub(expand, value)
-    return found
-
-
-def _filled(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: value.strip() for name, value in variables.items() if value.strip()}
-
-
-def _read(path: Path, setting: str = "") -> str:
-    try:
-        return Path(os.path.expanduser(path)).read_text("utf-8-sig")  # noqa: PTH111
-    except OSError as error:
-        raise SetupError(f"{setting or f'{path}: '}{error.strerror}.") from None  # NAME_FILE may hold the key
-    except UnicodeDecodeError:
-        raise SetupError(f"{setting}{path} is not UTF-8 text. Save it as UTF-8.") from None

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from bot.settings import FROM_FILES, NAMES, Settings, used_by_tools
+from bot.environment import used_by_tools
+from bot.settings import FROM_FILES, NAMES, Settings
 
 # What other programs call our settings.
 ELSEWHERE = {

@@ -12,9 +12,10 @@ from agent.providers.vendors import VENDORS
 from bot.cli.advice import missing, program
 from bot.cli.doctor import Finding, Unreachable, ask_telegram, listed_models, try_model
 from bot.cli.terminal import harmless
+from bot.environment import ENV_FILE
 from bot.equipment import open_models, servers_of
 from bot.errors import SetupError
-from bot.settings import ENV_FILE, Settings, load_settings
+from bot.settings import Settings, load_settings
 
 BOTFATHER = """\
   Open https://t.me/BotFather, send /newbot, and choose a name and a username.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bot import settings as module
+from bot import environment as module
 from bot.cli.advice import misspellings
 from bot.equipment import servers_of
 from bot.errors import SetupError

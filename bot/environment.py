@@ -1,0 +1,71 @@
+"""The only reader of the environment, of `.env` and of secrets in files."""
+
+import io
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from dotenv.parser import parse_stream
+
+from agent.tools.config import VARIABLE
+from bot.errors import SetupError
+
+ENV_FILE, SECRETS_DIR = Path(".env"), Path("/run/secrets")
+
+
+def read_variables(names: set[str], from_files: set[str], overrides: Mapping[str, str]) -> dict[str, str]:
+    """The environment beats `.env`, which beats Docker's secrets. An empty value counts as none."""
+    found = _filled(_env_file(names)) | _filled(os.environ)
+    for name in from_files | used_by_tools(found):
+        if path := found.get(f"{name}_FILE"):
+            if name in found:
+                raise SetupError(f"Both {name} and {name}_FILE are set. Remove one.")
+            found[name] = _read(Path(path), f"{name}_FILE: ")
+        for secret in (SECRETS_DIR / name, SECRETS_DIR / name.lower()):
+            if name not in found and os.path.isfile(secret):  # noqa: PTH113 (the folder may be closed to us)
+                found[name] = _read(secret)
+    return _filled({**found, **overrides})
+
+
+def used_by_tools(variables: Mapping[str, str]) -> set[str]:
+    names: set[str] = set()
+    for path in filter(None, map(variables.get, ("MCP_CONFIG", "OPENAPI_CONFIG"))):
+        with suppress(SetupError):  # the toolbox says what is wrong with it
+            names |= {name for name, _ in VARIABLE.findall(_read(Path(path)))}
+    return names
+
+
+def _env_file(names: set[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+
+    def expand(reference: re.Match[str]) -> str:
+        """What names no variable stays as typed: it may be part of a password."""
+        return os.environ.get(reference[1]) or found.get(reference[1]) or reference[2] or reference[0]
+
+    text = _read(ENV_FILE) if ENV_FILE.exists() and not ENV_FILE.is_dir() else ""
+    for name, value, (typed, line), broken in parse_stream(io.StringIO(text)):
+        line += typed.removesuffix(typed.lstrip()).count("\n")  # it starts with the blank lines before it
+        if broken or (name and value is None and not name.isidentifier()):
+            raise SetupError(f"{ENV_FILE}, line {line}: write NAME=value, and close any quotes.")
+        if name and value:
+            name = name.upper() if name.upper() in names else name
+            typed = typed.partition("=")[2].strip()
+            if name == "SYSTEM_PROMPT" and re.match(r"[^'\"].*\s#", typed):
+                raise SetupError(f"{ENV_FILE}, line {line}: the # would cut {name} short, so use quotes.")
+            found[name] = value if typed.startswith("'") else VARIABLE.sub(expand, value)
+    return found
+
+
+def _filled(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value.strip() for name, value in variables.items() if value.strip()}
+
+
+def _read(path: Path, setting: str = "") -> str:
+    try:
+        return Path(os.path.expanduser(path)).read_text("utf-8-sig")  # noqa: PTH111
+    except OSError as error:
+        raise SetupError(f"{setting or f'{path}: '}{error.strerror}.") from None  # NAME_FILE may hold the key
+    except UnicodeDecodeError:
+        raise SetupError(f"{setting}{path} is not UTF-8 text. Save it as UTF-8.") from None
