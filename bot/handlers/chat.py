@@ -3,6 +3,7 @@
 import time
 
 from agent.transcript import Question, dumps, turns
+from agent.window import standing
 from bot.access import Right
 from bot.delivery import outbox
 from bot.handlers.asking import MAX_PENDING_A_CHAT
@@ -81,7 +82,7 @@ async def status(incoming: Incoming, _: str) -> None:
         t("Model: {name}", name=options.model),
         t("Tools: {names}", names=", ".join(names[:20]) + (" …" if names[20:] else "") or "—"),
         t("Step limit: {count}", count=options.steps),
-        t("Recent questions that I remember: {count}", count=len(turns(conversation.transcript))),
+        t("Recent questions that I remember: {count}", count=len(standing(turns(conversation.transcript)))),
         t("Running or waiting: {count}", count=sum(other.topic == place.topic for other in pending)),
     ]
     incoming.reply("\n".join([*lines, *([t("I keep a log of this group's messages.")] * options.listening)]))

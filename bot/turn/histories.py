@@ -73,7 +73,8 @@ async def export(runtime: Runtime, lease: Lease, job: Export) -> None:
         last = max((i for i, entry in enumerate(entries) if isinstance(entry, Question)), default=0)
         whole, unfinished = (entries[:last], entries[last:]) if read else (entries, [])
         for turn in turns(whole):
-            text = records.export([turn])
+            if not (text := records.export([turn])):
+                continue
             if len(text) > room:
                 files.append([])
                 room = FILE_CHARS

@@ -254,3 +254,12 @@ async def test_a_real_voice_note_through_a_real_whisper(world):
     await world.idle(timeout=100)
     assert "weather like in london" in world.model.requests[0].last.lower()
     assert note.reply.text == f"🎙 {world.model.requests[0].last}\n\nRainy."
+
+
+async def test_a_conversation_that_began_with_a_file_can_be_exported(world):
+    await world.start()
+    world.model.script("Seen.")
+    await sent(world, "document", NOTES)
+    exported = await world.ask(world.member, "/export")
+    assert exported.file.data.count(NOTES) == 1
+    assert "remember: 1\n" in (await world.ask(world.member, "/status")).text
