@@ -15,6 +15,7 @@ from bot.handlers.menus import CHAT, DEFAULTS, OFFERS, Menus, digest
 from bot.language import LANGUAGES, language, t
 from bot.options import MAX_PROMPT_CHARS, THINKING, pin
 from bot.store import chats, notes
+from bot.tools import reminders
 
 MAX_STEPS = 100
 
@@ -133,6 +134,9 @@ async def _change(incoming: Incoming, scope: str, option: str, text: str) -> Non
     was_listening = incoming.visitor.options.listening
     _store(incoming, scope, {option: await _checked(incoming, option, text)})
     language.set(incoming.visitor.language)
+    if option == "timezone":
+        waiting = await incoming.read(notes.reminders(incoming.place))
+        incoming.write(*reminders.moved_to(incoming.visitor.options.timezone, waiting))
     if not incoming.visitor.options.listening:
         incoming.write(notes.erase_heard(incoming.place))
     elif not was_listening:

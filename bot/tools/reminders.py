@@ -3,7 +3,7 @@
 import secrets
 import time
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 from agent import Context, ToolError, tool
 from bot.access import Role, visit
@@ -12,6 +12,7 @@ from bot.jobs import Ask, Remind
 from bot.language import language
 from bot.runtime import Runtime
 from bot.store import notes, questions
+from bot.store.database import Command
 from bot.store.notes import Reminder
 from bot.store.queue import Lease
 from bot.tools import schedule
@@ -40,6 +41,16 @@ ask: text is a question for you to answer then."""
         raise ToolError(f"This chat has {notes.MAX_REMINDERS} reminders. The user can cancel in /reminders.")
     repeats = ", then repeating" if cron else ""
     return f"Set for {due:%A %Y-%m-%d %H:%M} ({due.tzinfo}){repeats}. /reminders lists and cancels."
+
+
+def moved_to(zone: tzinfo, waiting: list[Reminder]) -> list[Command]:
+    """Those that repeat keep their time on the clock. One that is due already is left to fire."""
+    now = datetime.now(zone)
+    writes: list[Command] = []
+    for old in waiting:
+        if old.cron and old.due > now.timestamp() and (due := schedule.following(old.cron, now)):
+            writes += [*notes.cancel(old), *notes.schedule(replace(old, due=due.timestamp()))]
+    return writes
 
 
 async def fire(runtime: Runtime, lease: Lease, job: Remind) -> None:

@@ -152,3 +152,12 @@ async def test_an_address_that_the_model_scheduled_for_itself_still_needs_approv
     world.model.script(calls("read_url", url=address))
     await world.start()
     await world.telegram.until(lambda: world.member.chat.last.buttons == ["Approve", "Deny"])
+
+
+async def test_a_repeating_reminder_keeps_its_hour_when_the_zone_changes(world):
+    await world.start()
+    await use(world, world.member, "set_reminder", text="Pills", when="0 8 * * *")
+    await world.ask(world.member, "/timezone Asia/Tokyo")
+    assert " 08:00 🔁" in (await world.ask(world.member, "/reminders")).text
+    ((_, score),) = await world.redis.zrange(world.prefix + "chores:due", 0, -1, withscores=True)
+    assert datetime.fromtimestamp(score / 1000, ZoneInfo("Asia/Tokyo")).hour == 8
