@@ -263,3 +263,11 @@ async def test_a_conversation_that_began_with_a_file_can_be_exported(world):
     exported = await world.ask(world.member, "/export")
     assert exported.file.data.count(NOTES) == 1
     assert "remember: 1\n" in (await world.ask(world.member, "/status")).text
+
+
+async def test_a_file_that_never_downloads_ends_its_question_and_can_be_retried(world):
+    await world.start()
+    world.telegram.fail("download", 4, code=502)
+    assert "send it again" in (await sent(world, "document", NOTES)).text
+    world.model.script("7341.")
+    assert (await world.ask(world.member, "/retry")).text == "7341."
