@@ -54,6 +54,12 @@ class Ledger:
             self.transcript.append(halt)
             await self.save(halt, paid)
 
+    async def charge(self, paid: Sequence[Reply]) -> None:
+        """For use that led to no entry."""
+        day = quota.day(self.visitor.runtime.settings)
+        if costs := [usage.add(day, billing.cost(self._account, reply, self.likely)) for reply in paid]:
+            await self.lease.commit(*costs)
+
     async def save(self, entry: Entry, paid: Sequence[Reply] = (), more: Sequence[Command] = ()) -> None:
         """One commit for the entry and all that follows from it."""
         self.turn.add(entry)

@@ -66,6 +66,9 @@ async def _reword(ledger: Ledger, rewording: Callable[[list[Reply]], Awaitable[R
     except (Unreadable, ModelError) as error:
         await ledger.halt(error.halt if isinstance(error, ModelError) else card.unreadable(error), paid)
         return
+    except BaseException:  # Stop, a further part, an outage or a hand-over
+        await ledger.charge(paid)
+        raise
     run.ask = replace(run.ask, unread=False, heard=reworded.heard or run.ask.heard)
     ledger.transcript.append(question := reworded.question)
     ledger.turn = Turn(question)

@@ -271,3 +271,14 @@ async def test_a_file_that_never_downloads_ends_its_question_and_can_be_retried(
     assert "send it again" in (await sent(world, "document", NOTES)).text
     world.model.script("7341.")
     assert (await world.ask(world.member, "/retry")).text == "7341."
+
+
+async def test_speech_is_counted_even_if_its_question_must_start_over(world):
+    await world.start(TRANSCRIBE_MODEL="ears")
+    world.model.script(Say("Noon.", usage=(10, 1)))
+    world.telegram.fail("getFile", 1, code=502, when=lambda _: bool(world.ears.requests))
+    for words in ("One", "Two"):
+        world.member.send("voice", samples.ogg(words), forward_from="Bob")
+    await world.idle()
+    assert len(world.ears.requests) == 3
+    assert " 236 / " in (await world.ask(world.member, "/usage")).text  # 9 s of speech, and 11 tokens
