@@ -1,6 +1,7 @@
 """When a reminder is due. Pure: the present is an argument."""
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice, pairwise
 
@@ -40,7 +41,12 @@ def parse(when: str, now: datetime) -> tuple[datetime, str]:
 
 
 def following(cron: str, after: datetime) -> datetime | None:
-    return next(CronSim(cron, after), None)
+    return next(_times(cron, after), None)
+
+
+def _times(cron: str, after: datetime) -> Iterator[datetime]:
+    """In the hour that comes twice, the library may begin with a time that has passed."""
+    return (due for due in CronSim(cron, after) if due.timestamp() > after.timestamp())
 
 
 def _after(when: str, now: datetime) -> datetime:
@@ -66,7 +72,7 @@ def _at(moment: re.Match[str], now: datetime) -> datetime:
 
 def _first_of(cron: str, now: datetime) -> datetime:
     try:
-        times = list(islice(CronSim(cron, now), 25))
+        times = list(islice(_times(cron, now), 25))
     except CronSimError:
         times = []
     if not times:

@@ -61,3 +61,9 @@ def test_a_daily_reminder_fires_once_on_the_night_that_the_clocks_change(now):
     second = following(cron, datetime.fromtimestamp(first.timestamp() + 1, OSLO))
     assert ((first.date() - now.date()).days, (second.date() - now.date()).days) == (1, 2)
     assert f"{second:%H:%M}" == "02:30"
+
+
+def test_in_the_hour_that_comes_twice_the_next_time_is_still_ahead():
+    now = datetime(2030, 10, 27, 2, 10, fold=1, tzinfo=OSLO)
+    assert f"{following('30 2 * * *', now):%m-%d %H:%M}" == "10-28 02:30"
+    assert f"{parse('30 2 * * *', now)[0]:%m-%d %H:%M}" == "10-28 02:30"
