@@ -1,6 +1,6 @@
 """Setting a reminder, and firing one."""
 
-import secrets
+import hashlib
 import time
 from dataclasses import replace
 from datetime import datetime, tzinfo
@@ -34,7 +34,9 @@ ask: text is a question for you to answer then."""
         due, cron = schedule.parse(when[:100], datetime.now(visitor.options.timezone))
     except ValueError as error:
         raise ToolError(str(error)) from None
-    name = secrets.token_hex(5)
+    # Named by what it is, so that setting it again, as /retry does, keeps one.
+    what = f"{visitor.place.key} {visitor.person.id} {cron or due} {ask} {text.strip()}"
+    name = hashlib.sha256(what.encode()).hexdigest()[:16]
     reminder = Reminder(name, text.strip(), visitor.person, visitor.place, due.timestamp(), cron, ask)
     if not (await scope.lease.commit(*notes.schedule(reminder)))[0]:
         await scope.lease.commit(*notes.cancel(reminder))

@@ -161,3 +161,12 @@ async def test_a_repeating_reminder_keeps_its_hour_when_the_zone_changes(world):
     assert " 08:00 🔁" in (await world.ask(world.member, "/reminders")).text
     ((_, score),) = await world.redis.zrange(world.prefix + "chores:due", 0, -1, withscores=True)
     assert datetime.fromtimestamp(score / 1000, ZoneInfo("Asia/Tokyo")).hour == 8
+
+
+async def test_a_retried_question_does_not_double_its_reminder(world):
+    await world.start()
+    await use(world, world.member, "set_reminder", text="Pills", when="0 8 * * *")
+    world.model.script(calls("set_reminder", text="Pills", when="0 8 * * *"), "Done.")
+    await world.ask(world.member, "/retry")
+    assert (await world.ask(world.member, "/reminders")).buttons == ["🗑 1"]
+    assert len((await world.stored())["chores:due"]) == 1
