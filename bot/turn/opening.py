@@ -78,7 +78,8 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
         if run.done:
             await lease.finish()
             return
-        agent = await agent_for(visitor, lease, memories, ask.scheduled, bool(files or run.ask.attachments))
+        scheduled = last_turn(conversation.transcript).question.dictated  # which /retry keeps
+        agent = await agent_for(visitor, lease, memories, scheduled, bool(files or run.ask.attachments))
         ledger = Ledger(visitor, lease, run, conversation.transcript, likely, stop)
         if stopped:
             stop.pull()

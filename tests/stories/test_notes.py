@@ -170,3 +170,12 @@ async def test_a_retried_question_does_not_double_its_reminder(world):
     await world.ask(world.member, "/retry")
     assert (await world.ask(world.member, "/reminders")).buttons == ["🗑 1"]
     assert len((await world.stored())["chores:due"]) == 1
+
+
+async def test_a_scheduled_question_cannot_schedule_more_when_retried(world):
+    await world.start()
+    world.model.respond = lambda request: "Stretch now."
+    await use(world, world.member, "set_reminder", text="Remind me", when="in 0.1 seconds", ask=True)
+    await world.telegram.until(lambda: "⏰ Remind me\n\nStretch now." in world.member.chat.texts)
+    await world.ask(world.member, "/retry")
+    assert (len(world.model.requests), "set_reminder" in world.model.requests[-1].tools) == (4, False)
