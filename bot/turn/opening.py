@@ -201,7 +201,8 @@ async def _question(visitor: Visitor, ask: Ask, conversation: Conversation) -> t
 async def _refuse(
     runtime: Runtime, lease: Lease, ask: Ask, notice: MessageRef | None, refusal: Refused
 ) -> None:
-    post = Post(Text(refusal.text), refusal.buttons, replaces=notice, reply_to=ask.message_id)
+    text = f"⏰ {ask.text}\n\n{refusal.text}" if ask.scheduled else refusal.text
+    post = Post(Text(text), refusal.buttons, replaces=notice, reply_to=ask.message_id)
     writes = [*refusal.writes, *questions.settled(ask), questions.drop_notice(ask.run)]
     await Sender(runtime.bot, lease, ask.place).finish_with(post, Urgency.ANSWER, *writes)
 

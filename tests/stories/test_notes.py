@@ -179,3 +179,10 @@ async def test_a_scheduled_question_cannot_schedule_more_when_retried(world):
     await world.telegram.until(lambda: "⏰ Remind me\n\nStretch now." in world.member.chat.texts)
     await world.ask(world.member, "/retry")
     assert (len(world.model.requests), "set_reminder" in world.model.requests[-1].tools) == (4, False)
+
+
+async def test_a_scheduled_question_that_is_refused_says_which_it_was(world):
+    await world.start(USER_DAILY_QUESTIONS=1)
+    await use(world, world.member, "set_reminder", text="The weather?", when="in 0.1 seconds", ask=True)
+    await world.telegram.until(lambda: "quota" in world.member.chat.last.text)
+    assert world.member.chat.last.text.startswith("⏰ The weather?\n\n")
