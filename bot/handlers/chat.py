@@ -25,10 +25,12 @@ async def stop(incoming: Incoming, _: str) -> None:
     pending, run = await incoming.read(questions.pending(place) & conversations.latest_run(place))
     here = [other for other in pending if other.topic == place.topic]
     if here:
+        first, going = here[0], await incoming.read(questions.unstopped(place, here))
+        here = going or here
         own = [other for other in here if other.author == incoming.person.id]
         oldest = own[0] if own and not await incoming.visitor.may(Right.MANAGE, here[0].author) else here[0]
         await stop_run(incoming, oldest.run)
-        if oldest is not here[0]:  # its own card says so only when its turn comes
+        if oldest is not first:  # its own card says so only when its turn comes
             incoming.reply(t("Stopped."))
     elif run and run.waiting_for:
         await incoming.require(Right.MANAGE, run.ask.author.id)

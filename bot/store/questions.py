@@ -98,6 +98,13 @@ def stopped(place: Place, run: str) -> Query[bool]:
     return Query([("EXISTS", _stop_key(place, run))], bool)
 
 
+def unstopped(place: Place, among: list[Pending]) -> Query[list[Pending]]:
+    return Query(
+        [("EXISTS", _stop_key(place, other.run)) for other in among],
+        lambda *flags: [other for other, flag in zip(among, flags, strict=True) if not flag],
+    )
+
+
 # A question that must wait gets a notice, which becomes its card. The notice's key holds "" until the
 # notice is sent, and is gone once the turn has begun; so whichever comes second sees the other.
 

@@ -139,3 +139,16 @@ async def test_listening_is_off_by_default_announced_bounded_and_deleted(world, 
     bob.say("After: quince", group)
     await world.idle()
     assert f"heard:{group.id}" not in await world.stored()
+
+
+async def test_each_stop_stops_another_waiting_question(world):
+    group = world.group()
+    await world.start()
+    _, gate = await hold(world, world.telegram.person("Bob"), "Slow one", group)
+    world.model.respond = lambda request: "Answered."
+    for text in ("One", "Two", "/stop", "/stop"):
+        world.member.say(world.addressed(text, group), group)
+    await world.telegram.until(lambda: group.texts.count("Stopped.") == 2)
+    gate.set()
+    await world.idle()
+    assert (group.texts.count("⏹ Stopped."), len(world.model.requests)) == (2, 1)
