@@ -32,8 +32,11 @@ MAYBE_CUT, SURELY_CUT = MAX_UNITS // 2, 4000
 
 
 async def ask(incoming: Incoming, text: str) -> None:
-    """For /ask, which always begins a question."""
-    await _begin(incoming, text, await incoming.read(questions.pending(incoming.place)))
+    """For /ask, which begins a question unless it is the caption of an album that has begun one."""
+    if incoming.message.media_group_id:
+        await take(incoming, text, addressed=True)
+    else:
+        await _begin(incoming, text, await incoming.read(questions.pending(incoming.place)))
 
 
 async def take(incoming: Incoming, text: str, addressed: bool) -> bool:
@@ -79,7 +82,9 @@ async def _begin(incoming: Incoming, text: str, pending: list[Pending]) -> None:
     job = _job(incoming, f"{quotation}\n{_told(message, text)}".strip())
     if not (text or job.attachments or message.text or message.location):
         if place.private:
-            incoming.reply(t("I can read text, voice, photos, documents and locations, but not this."))
+            sorry = Text(t("I can read text, voice, photos, documents and locations, but not this."))
+            once = f"unusable:{place.chat}:{message.media_group_id}" if message.media_group_id else ""
+            incoming.write(outbox.post(place, Post(sorry, reply_to=message.message_id), once=once, every=600))
         return
     if (target := reading.replied(message)) and (item := reading.attachment(target)):
         job = replace(job, attachments=(item, *job.attachments))

@@ -282,3 +282,16 @@ async def test_speech_is_counted_even_if_its_question_must_start_over(world):
     await world.idle()
     assert len(world.ears.requests) == 3
     assert " 236 / " in (await world.ask(world.member, "/usage")).text  # 9 s of speech, and 11 tokens
+
+
+async def test_an_album_gets_one_reply_with_ask_on_its_last_item_or_with_only_videos(world):
+    await world.start()
+    world.model.respond = lambda request: "Alike."
+    for caption in ("", "/ask Compare them"):
+        world.member.send("document", NOTES, caption=caption, media_group_id="files")
+    await world.idle()
+    assert (world.member.chat.texts, world.model.requests[-1].last.count("7341")) == (["Alike."], 2)
+    for _ in range(3):
+        world.member.send("video", b"x", media_group_id="videos")
+    await world.idle()
+    assert ["not this" in text for text in world.member.chat.texts] == [False, True]
