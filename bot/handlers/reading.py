@@ -117,11 +117,14 @@ def addressed(message: Message, me: User) -> bool:
 
 
 def words(message: Message, me: User) -> str:
-    """The text or caption, with hidden links spelled out and without the bot's name."""
-    entities = _entities(message)
-    return _spelled_out(
-        message.text or message.caption or "", [(e, _names(e, text, me)) for e, text in entities.items()]
-    )
+    """The text or caption, with hidden links spelled out, and without the bot's name at either end."""
+    whole = message.text or message.caption or ""
+    length = len(whole.encode("utf-16-le")) // 2
+    marked = [
+        (entity, _names(entity, text, me) and entity.offset in (0, length - entity.length))
+        for entity, text in _entities(message).items()
+    ]
+    return _spelled_out(whole, marked)
 
 
 def _spelled_out(text: str, entities: list[tuple[MessageEntity, bool]]) -> str:

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 from pydantic import TypeAdapter
 
 from agent.transcript import Entry, Summary, dumps, loads
 from bot.chat import MessageRef, Place
-from bot.jobs import Ask
+from bot.jobs import Ask, dump_job, load_job
 from bot.store.database import Command, Query
 from bot.store.queue import DAY, aside_key, drop
 
@@ -52,6 +53,7 @@ class Conversation:
     transcript: list[Entry]  # the summary, if there is one, then recent entries
     offset: int  # the index in the history of transcript[0]
     run: Run | None
+    refused: Ask | None  # the last question, if it started no run
 
 
 def _keys(place: Place) -> tuple[str, str]:
@@ -69,10 +71,11 @@ def _run(stored: str | None) -> Run | None:
 def recent(place: Place) -> Query[Conversation]:
     def parse(fields: list[str], history: tuple[int, list[str]]) -> Conversation:
         summary: list[Entry] = [Summary(fields[0])] if fields[0] else []
-        return Conversation(summary + _entries(history[1]), history[0] - len(summary), _run(fields[1]))
+        transcript, refused = summary + _entries(history[1]), cast(Ask, fields[2] and load_job(fields[2]))
+        return Conversation(transcript, history[0] - len(summary), _run(fields[1]), refused or None)
 
     commands: list[Command] = [
-        ("HMGET", _keys(place)[0], "summary", "run"),
+        ("HMGET", _keys(place)[0], "summary", "run", "refused"),
         ("recent_history", place.key, MAX_LOADED),
     ]
     return Query(commands, parse)
@@ -96,7 +99,11 @@ def append(place: Place, entries: Sequence[Entry]) -> list[Command]:
 
 
 def mark_turn(place: Place, index: int) -> Command:
-    return ("HSET", _keys(place)[0], "turn", index, "active", int(time.time()))
+    return ("HSET", _keys(place)[0], "turn", index, "active", int(time.time()), "refused", "")
+
+
+def mark_refused(ask: Ask) -> Command:
+    return ("HSET", _keys(ask.place)[0], "active", int(time.time()), "refused", dump_job(ask))
 
 
 def save_run(run: Run) -> Command:
@@ -119,7 +126,7 @@ def start_afresh(place: Place, length: int) -> list[Command]:
     """The history stays, for /export, but none of it reaches the model again."""
     return [
         save_summary(place, "", length),
-        ("HDEL", _keys(place)[0], "run"),
+        ("HDEL", _keys(place)[0], "run", "refused"),
         drop("chores", summary_lane(place)),
     ]
 

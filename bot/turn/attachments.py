@@ -1,5 +1,6 @@
 """Making a question of what was attached to it."""
 
+import zlib
 from dataclasses import dataclass, field, replace
 
 from agent.attachments import MAX_MEGABYTES, Intake, Material, Upload, share_of, with_materials
@@ -36,9 +37,11 @@ async def read(runtime: Runtime, ask: Ask, question: Question, room: int, paid: 
     if any(item.size > MAX_MEGABYTES << 20 for item in ask.attachments):
         raise Unreadable("too_big", limit=MAX_MEGABYTES)
     share = share_of(room, ask.text, len(ask.attachments))
-    materials, taken = [], set[str]()
-    for number, item in enumerate(ask.attachments, 1):
-        name = f"{number}-{item.name}" if item.name in taken else item.name
+    kept = await runtime.database.read(attachments.names(ask.place))
+    materials, taken = [], set(kept)
+    for item in ask.attachments:
+        # Another file of that name must stay within reach. The same file gets the same prefix each time.
+        name = f"{zlib.crc32(item.file_id.encode()):x}-{item.name}" if item.name in taken else item.name
         taken.add(name)
         upload = Upload(name, await download(runtime.bot, item.file_id), item.speech)
         materials.append(material := await intake(runtime).read(upload, share))
@@ -46,9 +49,7 @@ async def read(runtime: Runtime, ask: Ask, question: Question, room: int, paid: 
     question = with_materials(replace(question, text=ask.text, retry=True), materials)
     writes = [attachments.keep_images(ask.place, question.images)] if question.images else []
     if documents := [material.document for material in materials if material.document]:
-        writes += attachments.keep(
-            ask.place, await runtime.database.read(attachments.names(ask.place)), documents
-        )
+        writes += attachments.keep(ask.place, kept, documents)
     heard = " ".join(material.heard for material in materials if material.heard)
     return Reworded(question, heard, writes)
 

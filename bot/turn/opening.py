@@ -67,7 +67,7 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
                     raise Refused("⏹ " + card.explanation(Halt("stopped")))
                 run = await _begin(visitor, lease, ask, conversation, notice, likely, taking)
             except Refused as refusal:
-                refusal.writes += taking
+                refusal.writes += taking if ask.retry else [*taking, conversations.mark_refused(ask)]
                 await _refuse(runtime, lease, ask, notice, refusal)
                 return
         elif decision and run.waiting_for and run.pauses == decision.pause:
@@ -187,14 +187,14 @@ async def _begin(
 
 async def _question(visitor: Visitor, ask: Ask, conversation: Conversation) -> tuple[Ask, Question]:
     """The question as it stands before its attachments are read."""
-    if not ask.retry:
-        return ask, Question(ask.text, "" if ask.place.private else ask.author.name, dictated=ask.scheduled)
-    if not conversation.run:
+    last = (conversation.refused or (conversation.run and conversation.run.ask)) if ask.retry else ask
+    if not last:
         raise Refused(t("There is nothing to retry yet."))
-    last = conversation.run.ask
-    if not await visitor.may(Right.MANAGE, last.author.id):
+    if ask.retry and not await visitor.may(Right.MANAGE, last.author.id):
         raise Refused(notices.only_own())
-    question = replace(last_turn(conversation.transcript).question, text=last.text, images=(), retry=True)
+    question = Question(last.text, "" if ask.place.private else last.author.name, dictated=last.scheduled)
+    if ask.retry and not conversation.refused:
+        question = replace(last_turn(conversation.transcript).question, text=last.text, images=(), retry=True)
     return replace(ask, text=last.text, attachments=last.attachments), question
 
 

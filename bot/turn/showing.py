@@ -57,7 +57,8 @@ class Showing:
                 datetime.fromtimestamp(s, options.timezone) for s in (ask.asked_at, self._run.started_at)
             )
             heading = notices.reminder(ask.text, due, began)
-        return card.Look(ask.place.private, options.thinking, heading, self._run.asked_model)
+        fallback = self._ledger.visitor.runtime.settings.fallback_model
+        return card.Look(ask.place.private, options.thinking, heading, self._run.asked_model, fallback)
 
     def _draw(self) -> Post:
         text = card.working(self._ledger.turn, self._ledger.live, self._look())

@@ -21,7 +21,8 @@ class Look:
     private: bool
     thinking: str = "full"  # or "actions", or "off"
     heading: str = ""  # what stands above all else, such as a scheduled question
-    model: str = ""  # the one that was asked, so that any other is named
+    model: str = ""  # the one that was asked
+    fallback: str = ""
 
 
 @dataclass(slots=True)
@@ -128,14 +129,10 @@ def _ending(turn: Turn, look: Look) -> Text:
         notes.append(t("The model kept repeating one call, so this may be incomplete."))
     if turn.answer.cut_off:
         notes.append(t("The model hit its length limit, so this is cut off."))
-    notes += _stand_ins(turn, look)
+    if look.fallback != look.model and any(step.reply.model == look.fallback for step in turn.steps):
+        notes.append(t("{other} stood in for {model}.", other=look.fallback, model=look.model))
     answer = render(turn.answer.text) or Text(t("(The answer was blank. Try /retry.)"))
     return _paragraphs(answer, Text.styled(" ".join(notes), "italic"))
-
-
-def _stand_ins(turn: Turn, look: Look) -> list[str]:
-    others = {step.reply.model for step in turn.steps} - {look.model, ""}
-    return [t("{other} stood in for {model}.", other=other, model=look.model) for other in sorted(others)]
 
 
 def _approval(call: Call) -> Text:

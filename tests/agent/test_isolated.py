@@ -30,7 +30,7 @@ def stat(pid):
 
 async def until(condition):
     async with asyncio.timeout(20):
-        while not (value := condition()):  # noqa: ASYNC110
+        while not (value := condition()):
             await asyncio.sleep(0.01)
     return value
 

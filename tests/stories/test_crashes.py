@@ -12,7 +12,6 @@ from bot import worker
 from bot.delivery import sender
 from bot.store.database import NO_FENCE, Database
 from bot.turn import opening
-from bot.turn import opening
 from tests.fakes.model import Say
 from tests.stories.faults import answers, give_tools, launch, progress, shopper
 
