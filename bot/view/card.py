@@ -129,7 +129,9 @@ def _ending(turn: Turn, look: Look) -> Text:
         notes.append(t("The model kept repeating one call, so this may be incomplete."))
     if turn.answer.cut_off:
         notes.append(t("The model hit its length limit, so this is cut off."))
-    if look.fallback != look.model and any(step.reply.model == look.fallback for step in turn.steps):
+    if look.fallback not in ("", look.model) and any(
+        step.reply.model == look.fallback for step in turn.steps
+    ):
         notes.append(t("{other} stood in for {model}.", other=look.fallback, model=look.model))
     answer = render(turn.answer.text) or Text(t("(The answer was blank. Try /retry.)"))
     return _paragraphs(answer, Text.styled(" ".join(notes), "italic"))

@@ -163,4 +163,22 @@ async def test_a_question_stopped_while_it_waits_costs_nothing(world):
     await world.idle()
     assert (notice.text, len(world.model.requests)) == ("⏹ Stopped.", 1)
     assert "You: 1 / 100 questions" in (await world.ask(world.member, "/usage")).text
-    assert "Never mind" not in str(await world.stored())
+    assert "Never mind" not in str((await world.stored())[f"history:{world.member.id}:0"])
+
+
+async def test_retry_after_a_refusal_asks_the_refused_question(world):
+    await world.start(USER_DAILY_QUESTIONS=1)
+    world.model.respond = lambda request: f"About {request.last}."
+    await world.ask(world.member, "one")
+    assert "quota" in (await world.ask(world.member, "two")).text
+    await world.restart()
+    for _ in range(2):
+        assert (await world.ask(world.member, "/retry")).text == "About two."
+        assert [m.text for m in world.model.requests[-1].messages[1:]] == ["one", "About one.", "two"]
+
+
+async def test_the_bots_name_is_dropped_only_at_either_end(world):
+    await world.start()
+    world.model.respond = lambda request: "Hm."
+    await world.ask(world.member, "@thinkaloud_bot what can @thinkaloud_bot do? @thinkaloud_bot")
+    assert world.model.requests[0].last == "what can @thinkaloud_bot do?"

@@ -203,3 +203,12 @@ async def test_a_third_party_mcp_server(world):
     world.model.script(calls("time__convert_time", time="09:00", **zones), "At 18:00.")
     assert (await world.ask(world.admin, "9:00 UTC in Tokyo?")).text.startswith("At 18:00.")
     assert "T18:00:00+09:00" in world.model.requests[-1].last
+
+
+async def test_a_switch_of_model_during_a_wait_is_not_called_a_stand_in(world, paid):
+    await world.start()
+    card = await paused(world, world.admin)
+    await world.ask(world.admin, "/model second")
+    world.model.script("Done.")
+    await world.press(world.admin, card, "Approve")
+    assert (world.model.requests[-1].model, card.text.partition(" step")[0]) == ("second", "Done.\n\n1")

@@ -295,3 +295,12 @@ async def test_an_album_gets_one_reply_with_ask_on_its_last_item_or_with_only_vi
         world.member.send("video", b"x", media_group_id="videos")
     await world.idle()
     assert ["not this" in text for text in world.member.chat.texts] == [False, True]
+
+
+async def test_two_files_of_one_name_are_both_kept(world):
+    await world.start()
+    world.model.respond = lambda request: "Seen."
+    for pet in ("quokka", "wombat"):
+        await sent(world, "document", samples.csv([["pet", "age"], [pet, 3]]), name="export.csv")
+    kept = str([value for key, value in (await world.stored()).items() if key.startswith("document:")])
+    assert "quokka" in kept and "wombat" in kept
