@@ -8,6 +8,7 @@ import pytest
 from agent import http
 from agent.http import http_client
 from tests.fakes.model import FakeModel, Say
+from tests.fakes.proxy import Proxy
 
 BODY = {"model": "m", "stream": True, "messages": [{"role": "user", "content": "Hi"}]}
 
@@ -156,7 +157,8 @@ async def test_the_address_and_the_headers_go_out_as_httpx_made_them():
 
 
 @pytest.mark.parametrize("trusted", [True, False])
-async def test_tls_checks_the_certificate(trusted, tmp_path, monkeypatch):
+@pytest.mark.parametrize("through", [None, "http", "socks5"])
+async def test_tls_checks_the_certificate(through, trusted, tmp_path, monkeypatch):
     key, certificate = tmp_path / "key", tmp_path / "certificate"
     command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     maker = await asyncio.create_subprocess_exec(*command.split(), "-keyout", key, "-out", certificate)
@@ -165,6 +167,12 @@ async def test_tls_checks_the_certificate(trusted, tmp_path, monkeypatch):
     monkeypatch.setattr(http, "ssl_context", http.ssl_context.__wrapped__)
     if trusted:
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-    async with serving(answer, ssl=context) as address, http_client() as client:
+    async with (
+        serving(answer, ssl=context) as address,
+        Proxy(int(address.partition(":")[2]), login="me:pw") as proxy,
+        http_client(proxy=through and f"{through}://me:pw@{proxy.address}") as client,
+    ):
         with contextlib.nullcontext() if trusted else pytest.raises(httpx.ConnectError, match="CERTIF"):
-            assert (await client.get(f"https://{address}/a")).text.startswith("GET /a ")
+            head = (await client.get(f"https://{address}/a")).text
+            assert head.startswith("GET /a ") and "Authorization" not in head
+        assert len(proxy.asked) == bool(through)
