@@ -26,15 +26,19 @@ def p95(values):
 
 
 async def start(names, size):
+    """Memory is read twice, since a bot may load much of itself only for its first question."""
     for name in names:
-        seconds, memory = [], []
-        for _ in range(1 + scaled(5, size)):  # the first compiles bytecode
+        runs = []
+        for _ in range(1 + scaled(3, size)):  # the first compiles bytecode
             async with staged(name, warm=False) as stage:
-                await asyncio.sleep(0.5)
-                seconds.append(stage.start_seconds)
-                memory.append(bots.megabytes(bots.family(stage.pid)))
-        yield "Start to the first poll, s", name, median(seconds[1:])
-        yield "Idle memory, MB", name, median(memory[1:])
+                unused = bots.megabytes(bots.family(stage.pid))
+                await stage.ask(Script())
+                await stage.quiet()
+                runs.append((stage.start_seconds, unused, bots.megabytes(bots.family(stage.pid))))
+        seconds, unused, used = map(median, zip(*runs[1:], strict=True))
+        yield "Start to the first poll, s", name, seconds
+        yield "Idle memory before any question, MB", name, unused
+        yield "Idle memory after one question, MB", name, used
 
 
 async def question(names, size):
@@ -42,7 +46,7 @@ async def question(names, size):
     async with AsyncExitStack() as stack:
         stages = {name: await stack.enter_async_context(staged(name)) for name in names}
         turns = {name: [] for name in names}
-        for _ in range(scaled(21, size)):
+        for _ in range(scaled(15, size)):
             for name, stage in stages.items():
                 turns[name].append(await stage.ask(ONE_TOOL))
                 await stage.quiet()
@@ -89,13 +93,13 @@ async def crowd(names, size):
 
 
 async def thousand(_, size):
-    async for figure in _bursts("ours", scaled(1000, size), scaled(3, size)):
+    async for figure in _bursts("ours", scaled(1000, size), 1):
         yield figure
 
 
 async def history(_, size):
     """Three bots take turns, each on a server of its own."""
-    turns, chats, samples = scaled(10_000, size), scaled(100_000, size), 21
+    turns, chats, samples = scaled(10_000, size), scaled(100_000, size), 15
     async with staged("ours") as empty, staged("ours") as long, staged("ours") as full:
         people = await stored.long_chats(long, turns, samples)
         await stored.idle_chats(full, chats)
