@@ -45,13 +45,13 @@ class Worker:
 
     async def run(self) -> None:
         """Until cancelled; then what is running is handed over to other processes."""
-        self._database.on_push[self.queue] = self._claim_eagerly
+        self._database.claimers[self.queue] = self._claim_eagerly
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._keep_leases(group))
                 await self._keep_claiming()
         finally:
-            del self._database.on_push[self.queue]
+            del self._database.claimers[self.queue]
             if self._claiming:  # or its leases would have to run out
                 await asyncio.wait([self._claiming], timeout=HANDOVER_SECONDS / 4)
                 self._claiming.cancel()
@@ -69,10 +69,17 @@ class Worker:
                 async with asyncio.timeout(wait):
                     await self.wake.wait()
 
-    def _claim_eagerly(self) -> None:
+    def _claim_eagerly(self) -> bool:
         """Right behind this process's own push, so that the two share a round trip and a disk sync."""
-        if len(self._running) < EAGER_BELOW and self._claiming and self._claiming.done():
-            self._claiming = asyncio.create_task(self._claim())
+
+        async def claim_now() -> float:
+            if (wait := await self._claim()) < RECHECK_SECONDS:  # more is due, or soon will be
+                self.wake.set()
+            return wait
+
+        if eager := len(self._running) < EAGER_BELOW and bool(self._claiming and self._claiming.done()):
+            self._claiming = asyncio.create_task(claim_now())
+        return eager
 
     async def _claim(self) -> float:
         """Gives the seconds until the next claim."""

@@ -68,7 +68,7 @@ class Database:
     def __init__(self, primary: Primary, prefix: str, timeout: float) -> None:
         self._primary, self.prefix, self._timeout = primary, prefix, timeout
         self.waiting = 0  # calls that an outage holds up
-        self.on_push: dict[object, Callable[[], None]] = {}  # by queue; called as a job is about to be sent
+        self.claimers: dict[object, Callable[[], bool]] = {}  # by queue: will it claim right behind a push?
         self._pipes: dict[Redis, Pipe] = {}  # one a server, so that a dead primary holds up no other
 
     @property
@@ -99,10 +99,11 @@ class Database:
         self, *commands: Command, fence: Command = NO_FENCE, replicated: bool = False
     ) -> list[Any]:
         """One try. Raises Unavailable."""
-        words = [*fence, *(word for command in commands for word in (len(command), *command))]
-        for command in commands:
-            if command[0] in ("push", "push_update") and (notify := self.on_push.get(command[1])):
-                notify()
+        pushed_to = (command[1] for command in commands if command[0] in ("push", "push_update"))
+        claimed = next(
+            (queue for queue in pushed_to if queue in self.claimers and self.claimers[queue]()), ""
+        )
+        words = [*fence, claimed, *(word for command in commands for word in (len(command), *command))]
         async with self.calling() as client:
             pipe = self._pipes.get(client) or self._pipes.setdefault(client, Pipe(client, self._timeout))
             try:

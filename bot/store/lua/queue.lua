@@ -9,7 +9,7 @@ local function lane_key(queue, lane) return queue .. ':lane:' .. lane end
 
 local function schedule(queue, lane, due)
   call('ZADD', queue .. ':due', due, lane)
-  ops.signal(queue)
+  if queue ~= ARGV[6] then ops.signal(queue) end -- unless the caller's own claim comes next
 end
 
 function ops.push(queue, lane, job, due, cap, once, once_seconds)
