@@ -70,6 +70,6 @@ def _two_steps(name: str, example: Example, question: str, move: str, sign: str)
     return [
         Question(question.format(example.question)),
         *_first_step(name, example, move),
-        *_step(thought, "calculator", {"expression": f"{count} {sign} 29"}, str(result)),
+        *_step(thought, "calculator", {"expression": f"{count}{sign}29"}, str(result)),
         Reply(f"The result is {result}.", reasoning="Now I answer."),
     ]

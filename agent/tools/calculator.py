@@ -20,8 +20,8 @@ SHOWN = decimal.Context(prec=15)
 PI = Decimal("3.14159265358979323846264338327950288419716939937510582097494459230781640628")
 EXAMPLE = Example(
     "What is 48 cubed * 362?",
-    "I need 48^3 * 362.",
-    {"expression": "48^3 * 362"},
+    "I need 48^3*362.",
+    {"expression": "48^3*362"},
     "40034304",
     "The result is 40034304.",
 )
@@ -37,8 +37,8 @@ def calculator(expression: str) -> str:
         return _each_reading(to_python(expression))
     except (SyntaxError, TypeError, RecursionError):
         raise ToolError(
-            "That is not an expression that I can read. Write only numbers, operators and functions, with "
-            "a point for decimals and no units, as in 2.5 * (3 + sqrt(16))."
+            "That is not an expression that I can read. Put an operator such as * or / between numbers, use "
+            "a point for decimals, and leave out words and units."
         ) from None
     except ZeroDivisionError:
         raise ToolError("Division by zero has no result.") from None

@@ -18,8 +18,8 @@ EXAMPLE = Example(
     "How big is Elm Hall now?",
     "I need its size.",
     {"query": "Elm Hall"},
-    "463 seats (example.org)",
-    "463 seats (example.org).",
+    "It seats 463 (example.org)",
+    "It seats 463 (example.org).",
 )
 
 
