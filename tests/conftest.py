@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from agent.transcript import well_formed
 from bot.store.embedded import embedded_server
 
 
@@ -15,3 +16,11 @@ def redis_url(tmp_path_factory):
     yield asyncio.run_coroutine_threadsafe(server.__aenter__(), loop).result()
     asyncio.run_coroutine_threadsafe(server.__aexit__(None, None, None), loop).result()
     loop.call_soon_threadsafe(loop.stop)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """xdist cannot send a lone surrogate, and tests of bad input put them in the log."""
+    report = yield
+    report.sections = [(title, well_formed(text)) for title, text in report.sections]
+    return report
