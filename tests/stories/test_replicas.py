@@ -108,7 +108,9 @@ async def test_under_sentinel_nothing_is_confirmed_that_a_failover_could_lose(wo
         await watched.fail_over()
 
         await world.telegram.until(lambda: answers(second), 30)
-        assert [len(question.replies) for question in (first, second)] == [1, 1]
+        # The first may still have counted as running, and then the second had a waiting notice for a moment.
+        assert [len(answers(question)) for question in (first, second)] == [1, 1]
+        await world.telegram.until(lambda: len(world.member.chat.shown) == 2)
         assert "first" in world.model.requests[-1].text
         await world.stop()
 
