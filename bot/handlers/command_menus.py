@@ -1,17 +1,20 @@
 """Registers each role's command menu. It is a queue's job, so it holds up neither start-up nor answers."""
 
+import asyncio
 from contextlib import suppress
 
 from telegram import BotCommandScope, BotCommandScopeAllChatAdministrators, BotCommandScopeChat
 from telegram import BotCommandScopeDefault as Everyone
 
 from bot.access import Role, bot_admins
-from bot.delivery.calls import Gone, translated
+from bot.backoff import backoff
+from bot.delivery.calls import Flooded, Gone, translated
 from bot.handlers.commands import COMMANDS
 from bot.language import LANGUAGES, language, t
 from bot.runtime import Runtime
 from bot.store.database import Command
 from bot.store.queue import Lease, push
+from bot.worker import NotNow
 
 
 def refresh() -> Command:
@@ -29,7 +32,14 @@ async def register(runtime: Runtime, lease: Lease) -> None:
         language.set(code)
         for scope, role in scopes:
             menu = [(name, t(c.description)) for name, c in COMMANDS.items() if c.menu and c.menu <= role]
-            # Gone: an admin who has not opened the chat yet. Their /start asks for this again.
-            with suppress(Gone), translated():
-                await runtime.bot.set_my_commands(menu, scope, None if code == "en" else code)
+            for delay in backoff():  # each call on its own: with many admins, a whole pass seldom succeeds
+                try:
+                    # Gone: an admin who has not opened the chat yet. Their /start asks for this again.
+                    with suppress(Gone), translated():
+                        await runtime.bot.set_my_commands(menu, scope, None if code == "en" else code)
+                    break
+                except Flooded as flood:
+                    await asyncio.sleep(flood.seconds)
+                except NotNow:
+                    await asyncio.sleep(delay)
     await lease.finish()

@@ -106,3 +106,11 @@ async def test_a_stranger_who_blocks_the_bot_leaves_no_record(world):
     world.telegram.person("Sam").block_bot()
     await world.idle()
     assert "gone" not in await world.stored()
+
+
+async def test_menus_are_registered_though_every_other_call_fails(world):
+    calls = world.telegram.calls_to
+    world.telegram.fail("setMyCommands", code=502, when=lambda call: len(calls("setMyCommands")) % 2)
+    await world.start()
+    await world.telegram.until(lambda: sum(call.status == 200 for call in calls("setMyCommands")) == 9)
+    assert "stats" in world.admin.menu()
