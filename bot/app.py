@@ -25,7 +25,7 @@ from bot.prices import Prices
 from bot.runtime import Runtime
 from bot.settings import Settings
 from bot.store import chats, upkeep
-from bot.store.database import Database, open_database
+from bot.store.database import open_database
 from bot.store.embedded import embedded_server
 from bot.store.queue import Lease
 from bot.tools.memory import forget, remember
@@ -54,7 +54,9 @@ async def serve(settings: Settings) -> None:
             address = settings.listen_host, settings.metrics_port
             await stack.enter_async_context(listening(monitor.routes, *address, "METRICS_PORT"))
         models, toolbox = await stack.enter_async_context(equip(settings, [remember, forget, set_reminder]))
-        database = await stack.enter_async_context(_database(settings, bot_id))
+        server = embedded_server(settings.data_dir, unless=settings.redis_url.get_secret_value())
+        url = await stack.enter_async_context(server)
+        database = await stack.enter_async_context(open_database(url, bot_id, patient=True))
         bot = await stack.enter_async_context(_telegram(settings))
         runtime = Runtime(settings, database, bot, models, toolbox, Prices(models))
         turns = partial(dispatch.handle, runtime), partial(dispatch.apologise, runtime)
@@ -100,14 +102,6 @@ async def _intake(runtime: Runtime) -> AsyncIterator[Callable[[Lease], Awaitable
     async with listening([route], settings.listen_host, settings.port, "PORT"):
         log.info("The webhook listens on %s:%d", settings.listen_host, settings.port)
         yield partial(webhook.keep_set, runtime.bot, settings.webhook_url, settings.webhook_key)
-
-
-@asynccontextmanager
-async def _database(settings: Settings, bot_id: int) -> AsyncIterator[Database]:
-    async with AsyncExitStack() as stack:
-        url = settings.redis_url.get_secret_value()
-        url = url or await stack.enter_async_context(embedded_server(settings.data_dir))
-        yield await stack.enter_async_context(open_database(url, bot_id, patient=True))
 
 
 def telegram_proxy(settings: Settings) -> str | None:

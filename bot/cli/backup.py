@@ -5,7 +5,7 @@ import asyncio
 import os
 import sys
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -72,8 +72,9 @@ async def _restore(settings: Settings, path: str, replace: bool) -> None:
 
 @asynccontextmanager
 async def _database(settings: Settings) -> AsyncIterator[Database]:
-    bot_id = settings.bot_id
-    async with AsyncExitStack() as stack:
-        url = settings.redis_url.get_secret_value() or await running_server(settings.data_dir)
-        url = url or await stack.enter_async_context(embedded_server(settings.data_dir))
-        yield await stack.enter_async_context(open_database(url, bot_id, timeout=REPLY_SECONDS))
+    running = settings.redis_url.get_secret_value() or await running_server(settings.data_dir)
+    async with (
+        embedded_server(settings.data_dir, unless=running) as url,
+        open_database(url, settings.bot_id, timeout=REPLY_SECONDS) as database,
+    ):
+        yield database

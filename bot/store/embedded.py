@@ -40,8 +40,14 @@ class EmbeddedError(SetupError):
 
 
 @asynccontextmanager
-async def embedded_server(data_dir: Path) -> AsyncIterator[str]:
-    """Keep a server running on `data_dir`. Gives its URL once it has loaded its data."""
+async def embedded_server(data_dir: Path, unless: str | None = None) -> AsyncIterator[str]:
+    """Keep a server running on `data_dir`. Gives its URL once it has loaded its data.
+
+    `unless` is the URL of a server to use in its place.
+    """
+    if unless:
+        yield unless
+        return
     if sys.platform == "win32":
         raise EmbeddedError("No Redis server is built for Windows. Set REDIS_URL, or use WSL or Docker.")
     folder = (data_dir / "redis").resolve()
