@@ -61,8 +61,10 @@ async def decide(incoming: Incoming, verb: str, run_name: str, pause: str) -> No
 
 
 async def new(incoming: Incoming, _: str) -> None:
+    if await incoming.read(questions.turn_jobs(incoming.place)) >= 2 * MAX_PENDING_A_CHAT:
+        raise Declined(t("Too many questions are waiting here. Ask again when some are answered."))
     job = Clear(incoming.place, incoming.person, incoming.reply_to)
-    incoming.write(questions.push_turn(incoming.place, job, cap=2 * MAX_PENDING_A_CHAT))
+    incoming.write(questions.push_turn(incoming.place, job))
 
 
 async def trace(incoming: Incoming, form: str) -> None:

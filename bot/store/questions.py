@@ -35,8 +35,12 @@ def _member(ask: Ask) -> str:
     return f"{ask.run} {ask.place.topic} {ask.author.id}"
 
 
-def push_turn(place: Place, job: Job, cap: int = 0) -> Command:
-    return push("turns", place.key, dump_job(job), cap=cap)
+def push_turn(place: Place, job: Job) -> Command:
+    return push("turns", place.key, dump_job(job))
+
+
+def turn_jobs(place: Place) -> Query[int]:
+    return Query([("LLEN", f"turns:lane:{place.key}")], int)
 
 
 def add_pending(ask: Ask) -> Command:

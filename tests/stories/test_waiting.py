@@ -2,7 +2,7 @@
 
 import time
 
-from tests.stories.admin_kit import handled, hold, reply_to, request_for
+from tests.stories.admin_kit import hold, reply_to, request_for
 
 
 async def test_each_asker_sees_a_notice_that_becomes_the_answer_within_the_flood_budget(paced_world):
@@ -30,9 +30,9 @@ async def test_a_chat_neither_queues_without_bound_nor_holds_up_another(world):
     waiting = [message.sender for message in asked if "Waiting" in message.reply.text]
     assert [waiting.count(person) for person in people] == [10, 10, 9, 0]
     assert "Too many" in asked[-1].reply.text
-    for _ in range(50):
-        world.member.say(world.addressed("/new", group), group)
-    await handled(world)
+    clearing = [world.member.say(world.addressed("/new", group), group) for _ in range(32)]
+    await world.telegram.until(lambda: clearing[-1].reply)
+    assert [m.reply and m.reply.text[:8] for m in clearing] == [None] * 30 + ["Too many"] * 2
     assert await world.redis.llen(f"{world.prefix}turns:lane:{group.id}:0") == 60
     world.model.script("At once.")
     card = await reply_to(world, world.member, "And here?")
