@@ -29,6 +29,8 @@ NUMBER = {
 CODE = re.compile(r"0\d+|\d{16,}|[12]\d\d(\.[12]\d\d){3}")  # a postcode, a card's number, an IP address
 NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("−’\xa0\u202f", "-'  ")
 TOTAL = re.compile(r"((grand )?totale?s?|sum(me)?|gesamt|итого|всего|[合总總][计計]):?", re.IGNORECASE)
+NO_NAME = re.compile(r"\W*|[(\[].*[)\]]|(units?|einheit|ед\. ?изм\.?|[单單]位):?", re.IGNORECASE)
+NO_VALUE = re.compile(r"[-–—?.]*|n/?a|nan|null|none|#.*", re.IGNORECASE)
 
 
 def delimited(text: str) -> tuple[Iterable[list[str]], bool]:
@@ -95,9 +97,13 @@ def _table(name: str, rows: list[list[Any]]) -> tuple[list[str], Table]:
     if len(certain := set(marks) & {".", ","}) == 1:  # a file has one way, so a column can tell for the rest
         marks = [min(certain) if mark == ".," else mark for mark in marks]
     shown, typed, doubts = zip(*map(_column, columns.values(), spelled, marks), strict=True)
-    records, note = list(zip(*typed, strict=True)), ""
+    note = ""
+    if units := _units(dict(zip(columns, typed, strict=True))):
+        typed = tuple(values[1:] for values in typed)
+        note = f" A first row of units is not counted, and is not in rows(): {units}."
+    records = list(zip(*typed, strict=True))
     if _is_total(records):
-        records, note = records[:-1], " A last row of totals is not counted, and is not in rows()."
+        records, note = records[:-1], f"{note} A last row of totals is not counted, and is not in rows()."
     kinds = [doubt or _kind(values[: len(records)]) for values, doubt in zip(typed, doubts, strict=True)]
     body, header = list(zip(*shown, strict=True)), _csv([list(columns)])
     sheet = f"Sheet {name}\n" * bool(name)
@@ -111,6 +117,23 @@ def _table(name: str, rows: list[list[Any]]) -> tuple[list[str], Table]:
     again = clip(sheet + header, PAGE_TOKENS // 4).rstrip("\n") + "\n"  # heads each later page
     opening, *rest = split(sheet + title + header + _csv(body), PAGE_TOKENS - tokens(again) - 1)
     return [opening, *(again + page for page in rest)], table
+
+
+def _units(columns: dict[str, list[Any]]) -> dict[str, str]:
+    """By column, if the first row names nothing and has only words above numbers: they would break a sum."""
+    units = {}
+    for label, values in columns.items():
+        first, *rest = values or [None]
+        if first is None:
+            continue
+        if not isinstance(first, str) or first in rest:
+            return {}
+        if not any(isinstance(value, int | float) for value in rest):
+            if not NO_NAME.fullmatch(first):
+                return {}
+        elif not NO_VALUE.fullmatch(first):
+            units[label] = first[:20]
+    return units
 
 
 def _is_total(records: list[tuple[Any, ...]]) -> bool:

@@ -120,6 +120,22 @@ def test_a_row_of_totals_is_shown_and_not_counted():
     assert "Total,11" in document.pages[0]
 
 
+@pytest.mark.parametrize("corner", ["", "-", "Unit", "[name]"])
+@pytest.mark.parametrize("save", [samples.csv, lambda table: samples.xlsx(S=table)], ids=["csv", "xlsx"])
+def test_a_row_of_units_is_shown_and_not_counted(save, corner):
+    table = [["item", "mass", "price"], ["Tea", 1.5, 3], ["Jam", 2, 4]]
+    document = parse("a.csv", save([table[0], [corner, "kg", "€"], *table[1:], ["Total", 3.5, 7]]))
+    assert json.loads(document.tables[0].json) == table
+    about = document.tables[0].about
+    assert "2 rows. Columns: 'item' (text), 'mass' (number), 'price' (number)." in about
+    assert "{'mass': 'kg', 'price': '€'}" in about and "kg,€" in document.pages[0]
+
+
+@pytest.mark.parametrize("first", ["Ann,absent,", ",n/a,-", ",absent,3", ",,late"])
+def test_a_first_row_with_gaps_is_not_taken_for_units(first):
+    assert len(rows(f"name,a,b\n{first}\nBob,1,2\nCy,3,4\nDi,5,late")) == 5
+
+
 def test_a_stray_cell_in_the_far_corner_is_refused_at_once():
     cells = '<row><c><v>1</v></c></row><row r="1048576"><c r="XFD1048576"><v>1</v></c></row>'
     sheet = f"<worksheet><sheetData>{cells}</sheetData></worksheet>"
