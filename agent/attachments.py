@@ -89,7 +89,7 @@ class Intake:
         asked = Question(clip(question, 500).strip() or "What is this?", images=tuple(images))
         reply = await complete(self.models.get(self.vision_model), Request(DESCRIBE, [asked]))
         if not reply.text.strip():
-            raise ModelError("unavailable", self.vision_model, "it gave no description")
+            raise Unreadable("nothing_seen")
         text = f"[What the attached images show]\n{reply.text.strip()}\n[End of description]"
         return Material(text, usage=((reply.model or self.vision_model, reply.usage),))
 

@@ -22,6 +22,7 @@ SENTENCES = {
     "image_size": "The image is over {limit} MB or {pixels} pixels a side, so send a smaller one.",
     "no_transcriber": "I cannot listen until the operator sets TRANSCRIBE_MODEL, so type your question.",
     "nothing_heard": "I heard no words, so record it again or type your question.",
+    "nothing_seen": "I could not make out the image, so send it again or describe it in words.",
 }
 
 

@@ -90,8 +90,9 @@ def _ask(runner: asyncio.Runner, agent: Agent, intake: Intake, text: str, files:
         if (halt := last_turn(transcript).halt) and halt.reason == "no_vision":
             try:
                 transcript = [with_materials(question, [runner.run(intake.describe(question.images, text))])]
-            except ModelError as error:
-                transcript = [question, error.halt]
+            except (Unreadable, ModelError) as error:
+                _note(str(error))
+                return False
     return _answer(runner, agent, transcript)
 
 

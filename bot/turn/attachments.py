@@ -55,7 +55,7 @@ async def read(runtime: Runtime, ask: Ask, question: Question, room: int, paid: 
 
 
 async def describe(runtime: Runtime, question: Question, paid: list[Reply]) -> Reworded:
-    """For a model that turned out not to see. Raises ModelError."""
+    """For a model that turned out not to see. Raises Unreadable or ModelError."""
     material = await intake(runtime).describe(question.images, question.text)
     paid += _bills(material)
     return Reworded(with_materials(replace(question, retry=True), [material]))

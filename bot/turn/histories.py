@@ -1,7 +1,7 @@
 """The jobs that work on a whole history: /new, /forget and /export."""
 
 from agent.transcript import Entry, Question, turns
-from bot.access import Right, visit
+from bot.access import Right, Visitor, visit
 from bot.delivery import outbox
 from bot.jobs import Clear, Export
 from bot.language import language, t
@@ -18,22 +18,23 @@ ENTRIES_AT_ONCE = 200
 FILE_CHARS = 5_000_000  # at four bytes a character, still well under Telegram's 50 MB
 
 
-async def _still_may(runtime: Runtime, lease: Lease, job: Clear | Export, right: Right) -> bool:
+async def _still_may(runtime: Runtime, lease: Lease, job: Clear | Export, right: Right) -> Visitor | None:
     """The right may have gone while the job waited. If so, this ends the job."""
     visitor = await visit(runtime, job.place, job.author)
     language.set(visitor.language)
-    if not (may := await visitor.may(right)):
-        await lease.finish(*outbox.say(job.place, t("You may no longer do that, so I did not.")))
-    return may
+    if await visitor.may(right):
+        return visitor
+    await lease.finish(*outbox.say(job.place, t("You may no longer do that, so I did not.")))
+    return None
 
 
 async def clear(runtime: Runtime, lease: Lease, job: Clear) -> None:
-    if not await _still_may(runtime, lease, job, Right.OWN_CHAT if job.erase else Right.ASK):
+    if not (visitor := await _still_may(runtime, lease, job, Right.OWN_CHAT if job.erase else Right.ASK)):
         return
     conversation, files = await runtime.database.read(
         conversations.recent(job.place) & attachments.names(job.place)
     )
-    writes = [*close_pause(conversation), *attachments.erase(job.place, files)]
+    writes = [*close_pause(visitor, conversation), *attachments.erase(job.place, files)]
     if job.erase:
         writes += await _erasure(runtime, job)
         text = t("Done. I have deleted all that I stored about this conversation.")

@@ -12,7 +12,7 @@ from bot.chat import MessageRef
 from bot.delivery import outbox
 from bot.delivery.sender import Sender
 from bot.jobs import Ask, Decide
-from bot.language import language, t
+from bot.language import in_language, language, t
 from bot.logs import run_id
 from bot.quota import Account
 from bot.runtime import Runtime, StopSwitch
@@ -98,16 +98,15 @@ async def decide(runtime: Runtime, lease: Lease, decision: Decide) -> None:
         await lease.finish()
 
 
-def close_pause(conversation: Conversation) -> list[Command]:
+def close_pause(visitor: Visitor, conversation: Conversation) -> list[Command]:
     """Ends a wait for approval that the conversation is about to leave behind, and takes its buttons away."""
     run = conversation.run
     if not run or not run.waiting_for:
         return []
     place, halt = run.ask.place, Halt("superseded")
     conversation.transcript.append(halt)
-    closed = Post(
-        Text(f"⏹ {run.waiting_for}: {card.explanation(halt)}"), replaces=run.card, only_replace=True
-    )
+    why = in_language(replace(visitor, person=run.ask.author).language, lambda: card.explanation(halt))
+    closed = Post(Text(f"⏹ {run.waiting_for}: {why}"), replaces=run.card, only_replace=True)
     return [
         *conversations.append(place, [halt]),
         conversations.save_run(replace(run, waiting_for="")),
@@ -164,8 +163,9 @@ async def _begin(
     ask, question = await _question(visitor, ask, conversation)
     account = Account(visitor)
     hold, reservation = billing.reserve(account, likely)
-    # A part that came too late for its question is a question of its own.
-    writes = [*writes, *close_pause(conversation), *([questions.add_pending(ask)] if ask.series else [])]
+    writes = [*writes, *close_pause(visitor, conversation)]
+    if ask.series:  # a part that came too late for its question is a question of its own
+        writes.append(questions.add_pending(ask))
     if notice and conversation.run and (last := conversation.run.card) and last.id > notice.id:
         # The previous answer went on below the notice, and this one must not land in its middle.
         writes.append(outbox.post(place, Post(replaces=notice), droppable=False))

@@ -73,7 +73,8 @@ def pages(turn: Turn, look: Look, seconds: float, apart: bool) -> list[Text]:
     if steps:
         count = len(turn.tool_steps)
         tally = t("1 step") if count == 1 else t("{count} steps", count=count)
-        steps = Text.styled(f"{tally} · {seconds:.1f} s\n" + steps, "expandable_blockquote")
+        took = t("{seconds} s", seconds=f"{seconds:.1f}")
+        steps = Text.styled(f"{tally} · {took}\n" + steps, "expandable_blockquote")
     if apart:
         return [*(split(steps)[:1] or [Text()]), *split(_paragraphs(heading, ending))]
     return split(_paragraphs(heading, ending, steps))

@@ -1,10 +1,13 @@
 """Each reader gets the bot's own texts in their own language."""
 
+import re
+
 import pytest
 
-from tests.fakes.model import Fail
+from tests.fakes import samples
+from tests.fakes.model import Fail, Rules
 from tests.stories.admin_kit import hold, request_for
-from tests.stories.world import eventually
+from tests.stories.world import calls, eventually
 
 
 @pytest.fixture
@@ -26,6 +29,29 @@ async def test_each_person_in_a_group_is_served_in_their_own_language(world, peo
     card, _ = await hold(world, mei, chat=group)
     assert await world.press(olga, card, "停止") == "Остановлено."
     assert "已停止。" in card.text
+
+
+@pytest.mark.parametrize("text", ["Привет", "/new"])
+async def test_a_wait_for_approval_is_closed_in_its_own_askers_language(world, people, text):
+    olga, mei = people
+    group = world.group(members=people)
+    await world.start()
+    world.model.script(calls("read_url", url="https://example.invalid/"))
+    world.model.respond = lambda request: "Да."
+    card = await world.ask(mei, "你好", group)
+    await world.ask(olga, text, group)
+    assert card.text == "⏹ read_url: 对话已继续，这次调用未执行。"
+
+
+async def test_the_cards_seconds_and_a_blank_description_are_translated(world, people):
+    olga, _ = people
+    world.model.models = {"first": Rules(images=False), "eyes": Rules()}
+    await world.start(VISION_MODEL="eyes")
+    world.model.script(calls("calculator", expression="6*7"), "42.", " ")
+    assert re.search(r"Шагов: 1 · [\d.]+ с\n", (await world.ask(olga, "6*7?")).text)
+    photo = olga.send("photo", samples.jpeg())
+    await world.idle()
+    assert photo.reply.text.startswith("⚠️ Я не смог разобрать изображение")
 
 
 async def test_a_chats_setting_beats_the_default_which_beats_telegram(world, people):
