@@ -32,6 +32,7 @@ class Ask:
     more_until: float = 0  # further parts are likely until then
     unread: bool = False  # the history's question does not yet say all of this
     heard: str = ""
+    earlier: tuple[str, ...] = ()  # the runs of this question that /retry has replaced
     kind: Literal["ask"] = "ask"
 
 

@@ -34,6 +34,7 @@ class Reminder:
     due: float
     cron: str = ""
     ask: bool = False  # a question for the agent, and not a text to deliver
+    run: str = ""  # that set it
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,11 +34,16 @@ ask: text is a question for you to answer then."""
         due, cron = schedule.parse(when[:100], datetime.now(visitor.options.timezone))
     except ValueError as error:
         raise ToolError(str(error)) from None
-    # Named by what it is, so that setting it again, as /retry does, keeps one.
+    # Named by what it is, so that setting it again keeps one.
     what = f"{visitor.place.key} {visitor.person.id} {cron or due} {ask} {text.strip()}"
     name = hashlib.sha256(what.encode()).hexdigest()[:16]
-    reminder = Reminder(name, text.strip(), visitor.person, visitor.place, due.timestamp(), cron, ask)
-    if not (await scope.lease.commit(*notes.schedule(reminder)))[0]:
+    reminder = Reminder(
+        name, text.strip(), visitor.person, visitor.place, due.timestamp(), cron, ask, scope.run
+    )
+    # Only now do an earlier try's reminders go, so that a /retry that fails loses none.
+    waiting = await scope.lease.database.read(notes.reminders(visitor.place))
+    replaced = [write for old in waiting if old.run in scope.earlier for write in notes.cancel(old)]
+    if not (await scope.lease.commit(*replaced, *notes.schedule(reminder)))[len(replaced)]:
         await scope.lease.commit(*notes.cancel(reminder))
         raise ToolError(f"This chat has {notes.MAX_REMINDERS} reminders. The user can cancel in /reminders.")
     repeats = ", then repeating" if cron else ""

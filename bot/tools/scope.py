@@ -11,6 +11,8 @@ from bot.store.queue import Lease
 class Scope:
     visitor: Visitor
     lease: Lease
+    run: str = ""
+    earlier: tuple[str, ...] = ()  # the runs that /retry has replaced with this one
 
     @property
     def documents(self) -> Documents:

@@ -21,6 +21,7 @@ from bot.store.conversations import Conversation, Run
 from bot.store.database import Command
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, drop
+from bot.tools.scope import Scope
 from bot.turn import billing
 from bot.turn.ledger import Ledger
 from bot.turn.running import carry_on
@@ -79,7 +80,8 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
             await lease.finish()
             return
         scheduled = last_turn(conversation.transcript).question.dictated  # which /retry keeps
-        agent = await agent_for(visitor, lease, memories, scheduled, bool(files or run.ask.attachments))
+        scope = Scope(visitor, lease, run.ask.run, run.ask.earlier)
+        agent = await agent_for(scope, memories, scheduled, bool(files or run.ask.attachments))
         ledger = Ledger(visitor, lease, run, conversation.transcript, likely, stop)
         if stopped:
             stop.pull()
@@ -195,6 +197,7 @@ async def _question(visitor: Visitor, ask: Ask, conversation: Conversation) -> t
     question = Question(last.text, "" if ask.place.private else last.author.name, dictated=last.scheduled)
     if ask.retry and not conversation.refused:
         question = replace(last_turn(conversation.transcript).question, text=last.text, images=(), retry=True)
+        ask = replace(ask, earlier=(*last.earlier, last.run))
     return replace(ask, text=last.text, attachments=last.attachments), question
 
 

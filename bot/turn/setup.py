@@ -7,7 +7,6 @@ from agent.tools.document import read_document
 from bot.access import Role, Visitor
 from bot.options import BUILT_IN
 from bot.store.notes import Memory
-from bot.store.queue import Lease
 from bot.tools import memory
 from bot.tools.chat_log import read_chat_log
 from bot.tools.reminders import set_reminder
@@ -18,12 +17,9 @@ SCHEDULED = "This question was scheduled earlier and is due now. Answer it; do n
 
 
 async def agent_for(
-    visitor: Visitor,
-    lease: Lease,
-    memories: Sequence[Memory] = (),
-    scheduled: bool = False,
-    has_files: bool = False,
+    scope: Scope, memories: Sequence[Memory] = (), scheduled: bool = False, has_files: bool = False
 ) -> Agent:
+    visitor = scope.visitor
     runtime, options = visitor.runtime, visitor.options
     model = runtime.models.get(options.model)
     tools = [tool for tool in options.tools if _usable(tool, visitor, scheduled)]
@@ -43,7 +39,7 @@ async def agent_for(
         runtime.settings.window_tokens,
         options.timezone,
         visitor.language,
-        Scope(visitor, lease),
+        scope,
     )
 
 

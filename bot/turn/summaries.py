@@ -13,6 +13,7 @@ from bot.runtime import Runtime
 from bot.store import conversations, usage
 from bot.store.conversations import MAX_LOADED
 from bot.store.queue import Lease
+from bot.tools.scope import Scope
 from bot.turn import billing
 from bot.turn.setup import agent_for
 
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 
 async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
     visitor = await visit(runtime, job.place, job.author)
-    agent = await agent_for(visitor, lease)
+    agent = await agent_for(Scope(visitor, lease))
     earlier, first = await runtime.database.read(conversations.summary(job.place))
     transcript = [
         Summary(earlier),

@@ -1,12 +1,15 @@
 """Memories and reminders."""
 
 import json
+import re
 import time
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import pytest
+
 from bot.store import notes
-from tests.fakes.model import Say
+from tests.fakes.model import Fail, Say
 from tests.stories.world import calls
 
 
@@ -163,13 +166,23 @@ async def test_a_repeating_reminder_keeps_its_hour_when_the_zone_changes(world):
     assert datetime.fromtimestamp(score / 1000, ZoneInfo("Asia/Tokyo")).hour == 8
 
 
-async def test_a_retried_question_does_not_double_its_reminder(world):
+@pytest.mark.parametrize("when", ["0 8 * * *", "in 10 minutes"])
+async def test_a_retried_question_replaces_its_own_reminders_once_it_sets_one(world, when):
+    async def listed():
+        text = (await world.ask(world.member, "/reminders")).text
+        return sorted(re.findall("Mel: (.*)", text))
+
     await world.start()
-    await use(world, world.member, "set_reminder", text="Pills", when="0 8 * * *")
-    world.model.script(calls("set_reminder", text="Pills", when="0 8 * * *"), "Done.")
+    await use(world, world.member, "set_reminder", text="Call", when=when)
+    await use(world, world.member, "set_reminder", text="Pills", when=when)
+    world.model.script(Fail(401))
     await world.ask(world.member, "/retry")
-    assert (await world.ask(world.member, "/reminders")).buttons == ["🗑 1"]
-    assert len((await world.stored())["chores:due"]) == 1
+    assert await listed() == ["Call", "Pills"]
+    for texts in (["Pills"], ["Take pills", "Take water"]):
+        world.model.script(*(calls("set_reminder", text=text, when=when) for text in texts), "Done.")
+        await world.ask(world.member, "/retry")
+        assert await listed() == ["Call", *texts]
+        assert len((await world.stored())["chores:due"]) == 1 + len(texts)
 
 
 async def test_a_scheduled_question_cannot_schedule_more_when_retried(world):
