@@ -29,7 +29,7 @@ from bot.store.database import open_database
 from bot.store.embedded import embedded_server
 from bot.store.queue import Lease
 from bot.tools.memory import forget, remember
-from bot.tools.reminders import set_reminder
+from bot.tools.reminders import rezone, set_reminder
 from bot.turn import dispatch
 from bot.worker import Worker
 
@@ -69,7 +69,7 @@ async def serve(settings: Settings) -> None:
             Worker(database, "turns", *turns),
             Worker(database, "chores", *turns),
         ]
-        await database.run(polling.ensure(), command_menus.refresh())
+        await database.run(polling.ensure(), command_menus.refresh(), rezone())
         await _announce(runtime)
         async with asyncio.TaskGroup() as group:
             group.create_task(_relay_signals(runtime, workers))

@@ -79,7 +79,12 @@ class Remind:
     kind: Literal["remind"] = "remind"
 
 
-Job: TypeAlias = Ask | Decide | Clear | Summarise | Export | Remind
+@dataclass(frozen=True, slots=True)
+class Rezone:
+    kind: Literal["rezone"] = "rezone"
+
+
+Job: TypeAlias = Ask | Decide | Clear | Summarise | Export | Remind | Rezone
 _JOB: TypeAdapter[Job] = TypeAdapter(Annotated[Job, Field(discriminator="kind")])
 
 

@@ -134,7 +134,9 @@ async def _change(incoming: Incoming, scope: str, option: str, text: str) -> Non
     was_listening = incoming.visitor.options.listening
     _store(incoming, scope, {option: await _checked(incoming, option, text)})
     language.set(incoming.visitor.language)
-    if option == "timezone":
+    if option == "timezone" and scope == DEFAULTS:
+        incoming.write(reminders.rezone())
+    elif option == "timezone":
         waiting = await incoming.read(notes.reminders(incoming.place))
         incoming.write(*reminders.moved_to(incoming.visitor.options.timezone, waiting))
     if not incoming.visitor.options.listening:

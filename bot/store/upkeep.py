@@ -1,6 +1,7 @@
 """Looking after the stored data as a whole: the server's settings, retention and erasure."""
 
 import time
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from redis.exceptions import RedisError
@@ -28,18 +29,23 @@ async def risks(database: Database) -> list[str]:
     return found
 
 
+async def names(database: Database, kind: str) -> AsyncIterator[str]:
+    """What follows "kind:" in each such key. A name may come twice."""
+    cursor = None
+    while cursor != "0":
+        ((cursor, keys),) = await database.run(("scan", cursor or "0", f"{kind}:*"))
+        for key in keys:
+            yield key.removeprefix(f"{database.prefix}{kind}:")
+
+
 async def expire_conversations(database: Database, days: float) -> None:
     """No key is given an expiry, so the deletion stops when nobody calls this."""
-    cursor, cutoff = "0", int(time.time() - days * DAY)
-    while True:
-        ((cursor, keys),) = await database.run(("scan", cursor, "conversation:*"))
-        for key in keys:
-            chat, topic = map(int, key.split(":")[-2:])
-            place = Place(chat, chat, topic)
-            files = attachments.erase(place, await database.read(attachments.names(place)))
-            await database.run(*conversations.erase_if_idle(place, cutoff), *files, questions.erase(place))
-        if cursor == "0":
-            return
+    cutoff = int(time.time() - days * DAY)
+    async for name in names(database, "conversation"):
+        chat, topic = map(int, name.split(":"))
+        place = Place(chat, chat, topic)
+        files = attachments.erase(place, await database.read(attachments.names(place)))
+        await database.run(*conversations.erase_if_idle(place, cutoff), *files, questions.erase(place))
 
 
 async def purge_erased(database: Database, purged: str | None) -> str | None:

@@ -7,14 +7,16 @@ from datetime import datetime, tzinfo
 
 from agent import Context, ToolError, tool
 from bot.access import Role, visit
+from bot.chat import Place
 from bot.delivery import outbox
-from bot.jobs import Ask, Remind
+from bot.jobs import Ask, Remind, Rezone, dump_job
 from bot.language import language
+from bot.options import Options
 from bot.runtime import Runtime
-from bot.store import notes, questions
+from bot.store import chats, notes, questions, upkeep
 from bot.store.database import Command
 from bot.store.notes import Reminder
-from bot.store.queue import Lease
+from bot.store.queue import Lease, push
 from bot.tools import schedule
 from bot.tools.scope import Scope
 from bot.view import notices
@@ -55,9 +57,28 @@ def moved_to(zone: tzinfo, waiting: list[Reminder]) -> list[Command]:
     now = datetime.now(zone)
     writes: list[Command] = []
     for old in waiting:
-        if old.cron and old.due > now.timestamp() and (due := schedule.following(old.cron, now)):
+        due = schedule.following(old.cron, now) if old.cron and old.due > now.timestamp() else None
+        if due and due.timestamp() != old.due:
             writes += [*notes.cancel(old), *notes.schedule(replace(old, due=due.timestamp()))]
     return writes
+
+
+def rezone() -> Command:
+    """One may be running with an older default, so a second may wait behind it."""
+    return push("chores", "rezone", dump_job(Rezone()), cap=2)
+
+
+async def move_all(runtime: Runtime, lease: Lease) -> None:
+    """Puts each chat's reminders on its present clock, since the default zone may have changed."""
+    database = runtime.database
+    async for name in upkeep.names(database, "reminders"):
+        place = Place(int(name), int(name))
+        (chosen, defaults), waiting = await database.read(
+            chats.choices([place.chat, chats.DEFAULTS]) & notes.reminders(place)
+        )
+        if writes := moved_to(Options(runtime, chosen, defaults).timezone, waiting):
+            await lease.commit(*writes)
+    await lease.finish()
 
 
 async def fire(runtime: Runtime, lease: Lease, job: Remind) -> None:

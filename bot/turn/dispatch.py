@@ -7,7 +7,7 @@ from agent.transcript import Halt
 from bot.access import visit
 from bot.delivery.calls import Gone
 from bot.delivery.sender import Sender
-from bot.jobs import Ask, Clear, Decide, Export, Remind, Summarise, load_job
+from bot.jobs import Ask, Clear, Decide, Export, Remind, Rezone, Summarise, load_job
 from bot.language import language
 from bot.runtime import Runtime
 from bot.store import conversations, questions
@@ -37,12 +37,14 @@ async def handle(runtime: Runtime, lease: Lease) -> None:
             await summaries.summarise(runtime, lease, job)
         case Remind():
             await reminders.fire(runtime, lease, job)
+        case Rezone():
+            await reminders.move_all(runtime, lease)
 
 
 async def apologise(runtime: Runtime, lease: Lease) -> list[Command]:
     """Sent from within the job, so that it comes before the next answer."""
     job = load_job(lease.job)
-    if isinstance(job, Summarise):
+    if isinstance(job, Summarise | Rezone):
         return []
     place, run, card, writes = job.place, None, None, []
     ask = job if isinstance(job, Ask) else None

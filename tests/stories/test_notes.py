@@ -166,6 +166,25 @@ async def test_a_repeating_reminder_keeps_its_hour_when_the_zone_changes(world):
     assert datetime.fromtimestamp(score / 1000, ZoneInfo("Asia/Tokyo")).hour == 8
 
 
+async def test_repeating_reminders_follow_the_default_zone_where_a_chat_has_none(world):
+    async def hour(person, zone):
+        stored = await world.stored()
+        (name,) = stored[f"reminders:{person.id}"]
+        (lane,) = (lane for lane in stored["chores:due"] if name in lane)
+        due = await world.redis.zscore(world.prefix + "chores:due", lane)
+        return datetime.fromtimestamp(due / 1000, ZoneInfo(zone)).hour
+
+    await world.start()
+    await world.ask(world.admin, "/timezone Europe/Oslo")
+    for person in (world.admin, world.member):
+        await use(world, person, "set_reminder", text="Pills", when="0 8 1 7 *")
+    await world.restart(TIMEZONE="America/Lima")
+    await world.idle()
+    assert await hour(world.member, "America/Lima") == 8
+    await world.ask(world.admin, "/settings default timezone Asia/Tokyo")
+    assert await hour(world.member, "Asia/Tokyo") == await hour(world.admin, "Europe/Oslo") == 8
+
+
 @pytest.mark.parametrize("when", ["0 8 * * *", "in 10 minutes"])
 async def test_a_retried_question_replaces_its_own_reminders_once_it_sets_one(world, when):
     async def listed():
