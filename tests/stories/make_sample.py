@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from bot.store import attachments
 from bot.store.database import FORMAT
 from bot.store.embedded import embedded_server
 from tests.fakes.model import FakeModel, Say
@@ -54,6 +55,11 @@ async def live(world):
     await world.ask(member, "Remember that I am vegetarian.")
     script(calls("set_reminder", text="Water the fern", when="0 8 1 7 *"), "Set.")
     await world.ask(member, "Remind me of the fern each July.")
+    script("I have the table.")
+    member.send(
+        "document", "item;price\nTea;1,5\nCafé;2,25\n".encode(), caption="Keep it.", name="prices.csv"
+    )
+    await world.idle()
 
     script(calls("unlock", door="garden"))
     assert "Approve" in (await world.ask(admin, "Unlock the garden door.")).buttons
@@ -90,4 +96,5 @@ async def main(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
         patch.chdir(scratch)  # away from any .env
+        patch.setattr(attachments, "KEPT_SECONDS", CENTURY)
         asyncio.run(main(Path(scratch)))

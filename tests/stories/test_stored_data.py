@@ -63,6 +63,10 @@ async def test_the_sample_of_format_1_opens_whole(world):
     assert "It is 42." in sent and "Mel is vegetarian" in sent and "榅桲" not in sent
     exported = (await world.ask(member, "/export")).file.data.decode()
     assert all(text in exported for text in ("榅桲", "I will multiply.", "6*7", "each July"))
+    total = calls("run_python", code="sum(row['price'] for row in rows('prices.csv'))")
+    world.model.script(calls("read_document", name="prices.csv"), total)
+    assert (await world.ask(member, "Add up the prices.")).text.startswith("I read: 3.75")
+    assert "Café,2.25" in world.model.requests[-2].last
     await world.ask(member, "Hello", team)
     assert world.model.requests[-1].model == "second"
 
