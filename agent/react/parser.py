@@ -126,7 +126,7 @@ def _json_thought(text: str) -> str:
 def _answer(given: Any) -> str:
     if isinstance(given, dict) and len(given) == 1:
         (given,) = given.values()
-    return str(given).strip() if isinstance(given, str | int | float) else ""
+    return str(given).removeprefix("Final Answer:").strip() if isinstance(given, str | int | float) else ""
 
 
 def _call(name: str, given: Any, bracketed: bool, tools: Sequence[Tool]) -> tuple[str, Arguments]:

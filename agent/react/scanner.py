@@ -13,7 +13,7 @@ LABELS = {
     "thought": "thought", "思考": "thought",
     "action": "action", "行动": "action",
     "actioninput": "input", "input": "input", "行动输入": "input",
-    "observation": "observation", "观察": "observation",
+    "observation": "observation", "actionoutput": "observation", "观察": "observation",
     "finalanswer": "answer", "answer": "answer", "最终答案": "answer",
     "question": "question", "问题": "question",
 }  # fmt: skip
@@ -108,6 +108,8 @@ class Scanner:
             return kind if kind in ("thought", "action", "answer") or opening else None
         if section.kind == "input" and kind == "observation" and not head.islower():
             return kind
+        if section.kind == "answer" and not section.characters and name in ("finalanswer", "thought"):
+            return kind  # the label came too early, or twice
         if section.kind in ("input", "answer"):
             # Code and prose have such words too, so only the reply's own way of writing labels counts.
             ours = _style(head) == _style(section.label)
@@ -118,6 +120,12 @@ class Scanner:
         return len(section.characters) < LONGEST_LABEL and "\n" not in section.text
 
     def _open(self, kind: str, label: str) -> None:
+        if (
+            self.sections[-1].kind == "answer"
+            and not self.sections[-1].characters
+            and kind in ("thought", "answer")
+        ):
+            self.sections.pop()
         section = self.sections[-1]
         if section.kind == "answer" and kind in ("question", "action"):
             self._release("")

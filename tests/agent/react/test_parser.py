@@ -35,6 +35,20 @@ async def test_collected_replies_are_read_rightly_whole_or_by_the_character(row)
         assert shown["text"].strip() == (answer if row["kind"] not in ("json-blob", "pseudo-action") else "")
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        "Thought: I know.\nFinal Answer: Final Answer: Rome",
+        "Final Answer:\n**Final Answer:** Rome",
+        "Final Answer: Thought: I know.\nFinal Answer: Rome",
+        "Action: Final Answer\nAction Input: Final Answer: Rome",
+    ],
+)
+async def test_a_label_that_comes_twice_or_too_early_stays_out_of_the_answer(written):
+    reply, shown = await hear(Chunked(list(written)))
+    assert reading(reply) == "Rome" and shown["text"].strip() in ("Rome", "")
+
+
 CODE = "class Step:\n    action: str\n\nanswer: int = 1\n# Thought: none\nprint(answer)"
 
 
@@ -64,6 +78,7 @@ CODE = "class Step:\n    action: str\n\nanswer: int = 1\n# Thought: none\nprint(
         ("get_weather", '"Oslo", 2', {"city": "Oslo", "days": 2}),
         ("get_weather", '{"city": "Oslo"} Observation: sunny', {"city": "Oslo"}),
         ("get_weather", "Oslo\n**Observation:** sunny", {"city": "Oslo"}),
+        ("get_weather", "Oslo\nAction Output: sunny", {"city": "Oslo"}),
         ("convert", "{'amount': '2', 'unit': 'm', 'exact': true}", {"amount": 2, "unit": "m", "exact": True}),
         ("clock", "None", {}),
     ],
