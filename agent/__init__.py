@@ -1,6 +1,6 @@
 """A ReAct agent that uses tools on any model. It knows nothing of Telegram or Redis."""
 
 from agent.loop import Agent, NoAnswer
-from agent.tool import Context, Example, Tool, ToolError, tool
+from agent.tool import Context, Example, Tool, ToolError, Use, tool
 
-__all__ = ["Agent", "Context", "Example", "NoAnswer", "Tool", "ToolError", "tool"]
+__all__ = ["Agent", "Context", "Example", "NoAnswer", "Tool", "ToolError", "Use", "tool"]

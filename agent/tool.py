@@ -35,13 +35,21 @@ class Context:
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
-    """One worked use of a tool, for models that learn the text protocol from examples."""
+class Use:
+    """One call in an example. With no thought, it runs beside the call before it."""
 
-    question: str
     thought: str
+    tool: str
     arguments: Arguments
     result: str
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A question worked through, for models that learn the text protocol from examples."""
+
+    question: str
+    uses: Sequence[Use]
     answer: str
 
 
@@ -54,7 +62,7 @@ class Tool:
     approval: bool | Callable[[Arguments, Context], bool] = False
     repeatable: bool = False  # safe to run again after a crash
     timeout: float = 60
-    example: Example | None = None
+    examples: Sequence[Example] = ()
     source: str = "built-in"
 
     def needs_approval(self, arguments: Arguments, context: Context) -> bool:
@@ -65,7 +73,7 @@ class Options(TypedDict, total=False):
     approval: bool | Callable[[Arguments, Context], bool]
     repeatable: bool
     timeout: float
-    example: Example
+    examples: Sequence[Example]
 
 
 @overload
@@ -115,6 +123,9 @@ def _from_function(function: Callable[..., Any], options: Options) -> Tool:
         raise TypeError(f"Rename the tool {name}: model servers take up to 64 ASCII letters, digits and _.")
     if not description:
         raise TypeError(f"The tool {name} needs a docstring: it tells the model what the tool is for.")
+    for example in options.get("examples", ()):
+        if name not in (use.tool for use in example.uses):
+            raise TypeError(f'The example "{example.question}" never uses {name}, the tool that it is for.')
     hints = get_type_hints(function, include_extras=True)
     parameters = inspect.signature(function).parameters.values()
     for parameter in parameters:

@@ -2,12 +2,10 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import fields, replace
-from operator import attrgetter
+from dataclasses import replace
 
 from agent.calls import UNKNOWN_OUTCOME
 from agent.model import Message, Model, Request
-from agent.tool import Example
 from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, last_turn, turns
 
 IMAGE_TOKENS = 800
@@ -18,7 +16,6 @@ NOTE_TOKENS = 30  # what a message and the note on its clipping add
 NO_IMAGE = " [An image was here. It is no longer shown.]"
 NOT_RUN = "This call was not run."
 ANSWER_NOW = "No more tool calls are allowed. Answer now with what you have, and say what is missing."
-_parts = attrgetter(*(field.name for field in fields(Example)))  # astuple would copy them all
 
 
 def tokens(text: str) -> int:
@@ -43,7 +40,7 @@ def size(messages: Iterable[Message]) -> int:
 async def room(model: Model, blank: Request, limit: int) -> int:
     """The tokens left for messages beside the system prompt, the tools and the reply."""
     context = await model.context_tokens()
-    tools = [(t.name, t.description, t.parameters, t.example and _parts(t.example)) for t in blank.tools]
+    tools = [(t.name, t.description, t.parameters, repr(t.examples)) for t in blank.tools]
     fixed = tokens(blank.system + json.dumps(tools, ensure_ascii=False)) * 3 // 4  # English, so it is cheap
     return min(limit, context - min(context // 8, MAX_REPLY_TOKENS) - fixed)
 

@@ -4,20 +4,27 @@ import asyncio
 
 from chosen_model import chosen_model
 
-from agent import Agent, Example, tool
+from agent import Agent, Example, Use, tool
 
 # A small model learns a tool from its worked example more than from its description.
-ADDING = Example("7+8+9=?", "I will add the numbers.", {"numbers": [7, 8, 9]}, "24", "24")
-SUBTRACTING = Example("20-8-9=?", "I will subtract from the first.", {"numbers": [20, 8, 9]}, "3", "3")
+ADDING = Example("7+8+9=?", [Use("This is about a sum.", "add", {"numbers": [7, 8, 9]}, "24")], "24")
+SUBTRACTING = Example(
+    "5+7+8-2-9=?",
+    [
+        Use("This has + and -, so first I add.", "add", {"numbers": [5, 7, 8]}, "20"),
+        Use("Next I subtract 2 and 9.", "subtract", {"numbers": [20, 2, 9]}, "9"),
+    ],
+    "9",
+)
 
 
-@tool(repeatable=True, example=ADDING)
+@tool(repeatable=True, examples=[ADDING])
 def add(numbers: list[float]) -> str:
     """Add numbers. Input: the numbers, separated by commas, such as 7,8,9."""
     return f"{sum(numbers):.15g}"
 
 
-@tool(repeatable=True, example=SUBTRACTING)
+@tool(repeatable=True, examples=[SUBTRACTING])
 def subtract(numbers: list[float]) -> str:
     """Subtract the other numbers from the first. Input: the numbers, separated by commas, such as 20,8,9."""
     return f"{numbers[0] - sum(numbers[1:]):.15g}"

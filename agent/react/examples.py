@@ -3,47 +3,56 @@
 from collections.abc import Callable, Sequence
 
 from agent.model import Message
-from agent.tool import Example, Tool
+from agent.tool import Example, Tool, Use
 from agent.transcript import Call, Question, Reply, Result
 
 Turns = list[Message]
 
 
-def _known(question: str, answer: str) -> Turns:
-    return [Question(question), Reply(answer, reasoning="I know this.")]
+def _known(question: str, thought: str, answer: str) -> Turns:
+    return [Question(question), Reply(answer, reasoning=thought)]
 
 
 # Without these, a small model calls a tool for everything.
 NO_TOOL = [
-    _known("Which ocean is the largest?", "The Pacific."),
-    _known("I like figs. What do I like?", "You like figs."),
-    _known("What is 'red' in German?", "It is 'rot'."),
-    _known("Who invented the telephone?", "Alexander Graham Bell."),
+    _known(
+        "Which ocean is the largest?",
+        "This is about geography. I know that it is the Pacific.",
+        "The Pacific.",
+    ),
+    _known("My aunt is called Ada. What is her name?", "This is about you. You said that it is Ada.", "Ada."),
+    _known("Translate red into German.", "This is about words. I know that it is rot.", "Rot."),
 ]
-FIXED_TOKENS = 700  # for those, and the labels around the tools' own
+FIXED_TOKENS = 400  # for those, and the labels around the tools' own
 
 
 def worked_examples(tools: Sequence[Tool], budget: int, cost: Callable[[Turns], int]) -> Turns:
-    """The tools' own examples fill the budget in order. The general ones come on top of it."""
-    shown: list[tuple[str, Example]] = []
-    for tool in tools:
-        if tool.example and (price := cost(_one_step(tool.name, tool.example))) <= budget:
-            shown.append((tool.name, tool.example))
-            budget -= price
-    blocks = [_one_step(*pair) for pair in shown]
-    # Late examples weigh most, so the end goes to the last tool, often the operator's, and the first.
-    blocks = [*blocks[1:], *blocks[:1]]
-    for count, known in enumerate(NO_TOOL[: max(1, (len(shown) + 1) // 2)]):
-        blocks.insert(len(blocks) - 2 * count, known)
+    """The tools' own examples fill the budget, everyone's first before anyone's second. NO_TOOL is on top."""
+    offered = {tool.name for tool in tools}
+    shown: dict[str, list[Turns]] = {tool.name: [] for tool in tools}
+    ranked = [(rank, tool.name, example) for tool in tools for rank, example in enumerate(tool.examples)]
+    for _, name, example in sorted(ranked, key=lambda found: found[0]):
+        if all(use.tool in offered for use in example.uses):
+            turns = _acted_out(example)
+            if (price := cost(turns)) <= budget:
+                shown[name].insert(0, turns)
+                budget -= price
+    # Late examples weigh most, so the end goes to the tool that has most, and to the first of those.
+    blocks = [turns for own in sorted(shown.values(), key=len) for turns in own]
+    for known, place in zip(NO_TOOL, range(max(0, len(blocks) - 1), -1, -2), strict=False):
+        blocks.insert(place, known)
     return [message for block in blocks for message in block]
 
 
-def _one_step(name: str, example: Example) -> Turns:
-    """A small model copies well and decides badly, so the thought names this move and the next.
-
-    No example has two steps: on Ollama, such a model then adds a second to questions that need none.
-    """
-    thought = f"{example.thought.rstrip('.')}, so I use {name}. Then I answer."
-    call = Reply(thought, (Call("", name, example.arguments),))
-    answer = Reply(example.answer, reasoning="Now I answer.")
-    return [Question(example.question), call, Result("", example.result), answer]
+def _acted_out(example: Example) -> Turns:
+    steps: list[list[Use]] = []
+    for use in example.uses:
+        if use.thought or not steps:
+            steps.append([])
+        steps[-1].append(use)
+    turns: Turns = [Question(example.question)]
+    for uses in steps:
+        turns.append(Reply(uses[0].thought, tuple(Call("", use.tool, use.arguments) for use in uses)))
+        turns += [Result("", use.result) for use in uses]
+    # Going on and ending both open with a thought, or a repeat penalty would tip the model toward ending.
+    return [*turns, Reply(example.answer, reasoning="That is all.")]

@@ -13,7 +13,8 @@ from agent.tool import Arguments, Tool
 from agent.transcript import Question, Reply, Result
 
 MESSAGE_BYTES = 35  # the JSON around each message
-BEGINNING = "(The examples are over. The real conversation begins here.)\n\n"
+# Ollama penalises recent words. The last example ends in "Final Answer", so naming "Action" evens the odds.
+BEGINNING = '(The examples are over. The real conversation begins here. Write "Action:" only for a tool.)\n\n'
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ TEXT = Dialect(
     _as_text,
     REMINDER,
     'Begin your reply with "Final Answer:".',
-    3_600,
+    4_800,
 )
 JSON = Dialect(
     """Reply with one JSON object: "thought", then "action" (a tool's name) and "action_input". \

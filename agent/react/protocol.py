@@ -9,6 +9,7 @@ from agent import window
 from agent.model import Model, ModelError, Piece, Request
 from agent.react import prompt
 from agent.react.examples import FIXED_TOKENS
+from agent.react.figures import doubt
 from agent.react.parser import parse, written_calls
 from agent.react.scanner import Scanner
 from agent.react.template import check_template, fill
@@ -122,6 +123,8 @@ class _WithProtocol:
             raw = replace(raw, cut_off=False)  # only the void part was
         elif raw.cut_off and read.calls:
             read = Reply(raw.text, problem=CUT_OFF)
+        if not (read.problem or self.template) and (problem := doubt(read, request)):
+            read = Reply(raw.text, problem=problem)
         if read.problem:
             yield Restart()
         yield _merged(read, raw)

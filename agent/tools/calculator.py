@@ -10,7 +10,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from agent.tool import Example, ToolError, tool
+from agent.tool import Example, ToolError, Use, tool
 from agent.tools.notation import to_python
 
 MAX_CHARS = 1_000
@@ -18,16 +18,30 @@ MAX_DIGITS = 3_000
 LIMIT = 10**MAX_DIGITS
 SHOWN = decimal.Context(prec=15)
 PI = Decimal("3.14159265358979323846264338327950288419716939937510582097494459230781640628")
-EXAMPLE = Example(
-    "What is 48 cubed * 362?",
-    "I need 48^3*362.",
-    {"expression": "48^3*362"},
-    "40034304",
-    "The result is 40034304.",
-)
+EXAMPLES = [
+    Example(
+        "What is 48 cubed * 362?",
+        [Use("This is about arithmetic.", "calculator", {"expression": "48^3*362"}, "40034304")],
+        "The result is 40034304.",
+    ),
+    Example(
+        "Ann has 12 pens. Bo has twice as many, but he loses 5. How many do they have together?",
+        [
+            Use(
+                "This is about arithmetic. Let's go step by step.\n"
+                "Bo has twice as many as Ann, so he has 2*12=24.\nHe loses 5, so he keeps 24-5=19.\n"
+                "Together they have 12+19.",
+                "calculator",
+                {"expression": "12+19"},
+                "31",
+            )
+        ],
+        "They have 31 pens.",
+    ),
+]
 
 
-@tool(repeatable=True, example=EXAMPLE)
+@tool(repeatable=True, examples=EXAMPLES)
 def calculator(expression: str) -> str:
     """Exact arithmetic. Use it for any calculation. Has + - * / ^ %, sqrt, ln, log10, sin (radians), round,
     factorial, pi and the like."""
@@ -141,6 +155,8 @@ def _evaluate(tree: ast.expr, source: str, digits: int, skew: int) -> tuple[Frac
                 return literal
             case ast.Name(id=name) if name in CONSTANTS:
                 return real(CONSTANTS[name])
+            case ast.Name():
+                raise ToolError("A word has no value here. Look its number up first, with another tool.")
             case ast.UnaryOp(op=ast.USub() | ast.UAdd()):
                 return -walk(node.operand) if isinstance(node.op, ast.USub) else walk(node.operand)
             case ast.BinOp(op=ast.Pow()):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from agent.isolated import tethered
-from agent.tool import Context, Example, Tool, ToolError, tool
+from agent.tool import Context, Example, Tool, ToolError, Use, tool
 from agent.tools.document import attached
 
 if TYPE_CHECKING:
@@ -28,13 +28,13 @@ def rows(name="", sheet=""):
         table[n] = dict(zip(columns, table[n]))
     return table
 """
-EXAMPLE = Example(
-    "Sort 8, 3 with code.",
-    "I need code.",
-    {"code": "sorted([8, 3])"},
-    "[3, 8]",
-    "3, 8.",
-)
+EXAMPLES = [
+    Example(
+        "Sort 8, 3 with code.",
+        [Use("This is about code.", "run_python", {"code": "sorted([8, 3])"}, "[3, 8]")],
+        "3, 8.",
+    ),
+]
 
 
 def python_tool() -> Tool:
@@ -42,7 +42,7 @@ def python_tool() -> Tool:
     # A conversation's calls take turns, so that one chat cannot hold every worker.
     locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
-    @tool(repeatable=True, example=EXAMPLE)
+    @tool(repeatable=True, examples=EXAMPLES)
     async def run_python(code: str, context: Context) -> str:
         """Run Python; gives what it prints and its last expression. Use it for dates, text, data and loops.
         Has math, re, json, datetime, decimal, statistics, random, itertools, collections, csv. No files,

@@ -9,27 +9,27 @@ from pydantic import Field
 from agent.documents import html, pdf
 from agent.documents.paging import split
 from agent.isolated import isolated
-from agent.tool import Arguments, Context, Example, Tool, ToolError, tool
+from agent.tool import Arguments, Context, Example, Tool, ToolError, Use, tool
 from agent.tools.provenance import is_known
 from agent.tools.public_net import download, parse
 from agent.tools.services import Services
 
 MAX_CHARS = 1_000_000
 KEPT_DOCUMENTS, KEPT_SECONDS = 16, 600
-EXAMPLE = Example(
-    "Read example.org.",
-    "I need that page.",
-    {"url": "example.org"},
-    "Closed.",
-    "Closed.",
-)
+EXAMPLES = [
+    Example(
+        "Read example.org.",
+        [Use("This is about a link.", "read_url", {"url": "example.org"}, "Closed.")],
+        "Closed.",
+    ),
+]
 
 
 def read_url_tool(services: Services) -> Tool:
     # Page 1 is always fetched afresh. Later pages come from that copy, so they fit it and cost no download.
     kept: dict[httpx.URL, tuple[float, str, list[str]]] = {}
 
-    @tool(repeatable=True, approval=_needs_approval, example=EXAMPLE)
+    @tool(repeatable=True, approval=_needs_approval, examples=EXAMPLES)
     async def read_url(url: str, page: Annotated[int, Field(ge=1)] = 1) -> str:
         """Read a web page or PDF. Use it for a link from the user or a search, copied exactly. Link it."""
         address = parse(url)

@@ -6,7 +6,7 @@ import re
 
 import httpx
 
-from agent.tool import Example, Tool, ToolError, tool
+from agent.tool import Example, Tool, ToolError, Use, tool
 from agent.tools.services import Services, ask, short
 
 Hit = tuple[str, str, str]  # title, address, snippet
@@ -14,17 +14,17 @@ Hit = tuple[str, str, str]  # title, address, snippet
 MAX_HITS = 5
 BAD_KEY = "The operator needs to check its API key and credit."
 NO_JSON = "The operator needs to check its address, and that json is in its search.formats."
-EXAMPLE = Example(
-    "How big is Elm Hall now?",
-    "I need its size.",
-    {"query": "Elm Hall"},
-    "It seats 463 (example.org)",
-    "It seats 463 (example.org).",
-)
+EXAMPLES = [
+    Example(
+        "Any news of Elm Hall?",
+        [Use("This is about news.", "web_search", {"query": "Elm Hall"}, "It reopens.")],
+        "It reopens.",
+    ),
+]
 
 
 def search_tool(client: httpx.AsyncClient, services: Services) -> Tool:
-    @tool(repeatable=True, example=EXAMPLE)
+    @tool(repeatable=True, examples=EXAMPLES)
     async def web_search(query: str) -> str:
         """Search the web. Use it for news, prices and anything recent. Link your sources."""
         hits = [hit for hit in await _search(client, services, short(query, "query")) if hit[1]]

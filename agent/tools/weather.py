@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import httpx
 from pydantic import Field
 
-from agent.tool import Context, Example, Tool, ToolError, tool
+from agent.tool import Context, Example, Tool, ToolError, Use, tool
 from agent.tools.services import Services, ask, short
 
 Place = dict[str, Any]
@@ -42,17 +42,17 @@ SCRIPTS = {"[ぁ-ヿ]": "ja", "[一-鿿]": "zh", "[가-힣]": "ko", "[а-я]": "
            "[ء-ي]": "ar", "[ก-ฮ]": "th", "[अ-ह]": "hi"}  # fmt: skip
 NOW = "weather_code,temperature_2m,apparent_temperature,relative_humidity_2m,wind_speed_10m"
 DAILY = "weather_code,temperature_2m_min,temperature_2m_max,precipitation_probability_max"
-EXAMPLE = Example(
-    "What is the weather in Lima?",
-    "I need the weather.",
-    {"city": "Lima"},
-    "Rain, 19 °C",
-    "Rain and 19 °C.",
-)
+EXAMPLES = [
+    Example(
+        "Is it wet in Lima?",
+        [Use("This is about the weather.", "get_weather", {"city": "Lima"}, "Rain, 19 °C")],
+        "Yes, it rains.",
+    ),
+]
 
 
 def weather_tool(client: httpx.AsyncClient, services: Services) -> Tool:
-    @tool(repeatable=True, example=EXAMPLE)
+    @tool(repeatable=True, examples=EXAMPLES)
     async def get_weather(city: str, context: Context, days: Annotated[int, Field(ge=1, le=16)] = 1) -> str:
         """Weather now and forecast. city is in English, as "Paris, Texas". days=1 is today."""
         place = await _locate(client, services, short(city, "city"), context.language)

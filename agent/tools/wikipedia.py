@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import httpx
 
-from agent.tool import Context, Example, Tool, ToolError, tool
+from agent.tool import Context, Example, Tool, ToolError, Use, tool
 from agent.tools.public_net import USER_AGENT
 from agent.tools.services import Services, ask, short
 from agent.window import clip
@@ -18,13 +18,13 @@ QUERY = {
     "action": "query", "format": "json", "formatversion": 2, "generator": "search",
     "gsrlimit": len(EXTRACT_TOKENS), "prop": "extracts|info", "exintro": 1, "explaintext": 1, "inprop": "url",
 }  # fmt: skip
-EXAMPLE = Example(
-    "Find an article on basalt.",
-    "I need an article.",
-    {"query": "basalt"},
-    "Basalt is a rock.",
-    "It is a rock.",
-)
+EXAMPLES = [
+    Example(
+        "Find an article on basalt.",
+        [Use("This is about an article.", "wikipedia", {"query": "basalt"}, "A rock.")],
+        "It is a rock.",
+    ),
+]
 
 
 def wikipedia_tool(client: httpx.AsyncClient, services: Services) -> Tool:
@@ -32,7 +32,7 @@ def wikipedia_tool(client: httpx.AsyncClient, services: Services) -> Tool:
     agent = [USER_AGENT, contact and f"({contact})", f"httpx/{httpx.__version__}"]
     headers = {"User-Agent": " ".join(filter(None, agent))}
 
-    @tool(repeatable=True, example=EXAMPLE)
+    @tool(repeatable=True, examples=EXAMPLES)
     async def wikipedia(query: str, context: Context, language: str = "") -> str:
         """Search Wikipedia. Use it for facts that you do not know. language is a code, as en. Link it."""
         code = re.fullmatch(r"([a-z]{2,3}|simple)([-_]\w+)*", (language or context.language or "en").lower())

@@ -6,7 +6,7 @@ import httpx
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from agent import Agent, Example, NoAnswer, Tool, tool
+from agent import Agent, Example, NoAnswer, Tool, Use, tool
 from agent.models import Models
 from agent.providers.vendors import Server
 from agent.tool import Arguments, Context
@@ -15,13 +15,60 @@ from agent.transcript import Entry, Reply, Result
 from benchmarks.quality.harness import MAX_REPLY_TOKENS, MAX_STEPS, Attempt, compete
 from benchmarks.quality.questions import check_stock
 
-EXAMPLE = Example(
-    "How many nozzles are in stock?",
-    "I need the stock of nozzles.",
-    {"item": "nozzles"},
-    "731 nozzles in stock",
-    "There are 731 nozzles in stock.",
-)
+EXAMPLES = [
+    Example(
+        "How many nozzles are in stock?",
+        [
+            Use(
+                "This is about inventory.",
+                "check_stock",
+                {"item": "nozzles"},
+                "731 nozzles in stock",
+            )
+        ],
+        "There are 731 nozzles in stock.",
+    ),
+    Example(
+        "A cable is 290 m long. How long are the cables in stock?",
+        [
+            Use(
+                "This is about inventory, so first I count the cables.",
+                "check_stock",
+                {"item": "cables"},
+                "6405 cables in stock",
+            ),
+            Use("Next I multiply by 290.", "calculator", {"expression": "6405*290"}, "1857450"),
+        ],
+        "The result is 1857450 m.",
+    ),
+    Example(
+        "How many bolts and nozzles do we have in all?",
+        [
+            Use(
+                "This is about inventory, so first I count both items.",
+                "check_stock",
+                {"item": "bolts"},
+                "205 bolts in stock",
+            ),
+            Use("", "check_stock", {"item": "nozzles"}, "731 nozzles in stock"),
+            Use("Next I add them.", "calculator", {"expression": "205+731"}, "936"),
+        ],
+        "The result is 936.",
+    ),
+    Example(
+        "Get the stock of pins, then divide it by 8.",
+        [
+            Use(
+                "This is about inventory, so first I count the pins.",
+                "check_stock",
+                {"item": "pins"},
+                "4136 pins in stock",
+            ),
+            Use("Next I divide by 8.", "calculator", {"expression": "4136/8"}, "517"),
+        ],
+        "The result is 517.",
+    ),
+]
 
 
 async def nothing_found(request: web.Request) -> web.Response:
@@ -48,7 +95,7 @@ async def attempt(question: str, model: str, base_url: str) -> Attempt:
     async with TestServer(services) as stand_in:
         tools = [
             *offline_tools(models.client, str(stand_in.make_url("/"))),
-            tool(example=EXAMPLE)(check_stock),
+            tool(examples=EXAMPLES)(check_stock),
         ]
         try:
             answer = await Agent(models.get(model), tools, max_steps=MAX_STEPS).ask(question, transcript)

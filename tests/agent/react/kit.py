@@ -1,13 +1,17 @@
 """Tools and a model that the protocol's tests share."""
 
-from agent import Example, tool
+from agent import Example, Use, tool
 from agent.model import Request
 from agent.providers.thinking import Splitter
 from agent.react import with_protocol
 from agent.transcript import Delta, Question, Reply, Restart, Usage
 
+PRODUCT = Example(
+    "What is 6 * 7?", [Use("I multiply.", "calculator", {"expression": "6 * 7"}, "42")], "It is 42."
+)
 
-@tool(example=Example("What is 6 * 7?", "I multiply.", {"expression": "6 * 7"}, "42", "It is 42."))
+
+@tool(examples=[PRODUCT])
 def calculator(expression: str) -> str:
     """Arithmetic."""
     return f"<{expression}>"

@@ -2,11 +2,12 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import httpx
 import pytest
 
-from agent import Agent, Example, tool
+from agent import Agent
 from agent.models import connect
 from agent.tools.builtin import builtin_tools
 from agent.transcript import last_turn
@@ -44,7 +45,7 @@ async def test_a_product_takes_a_thought_and_the_calculator(agent):
 
 async def test_the_examples_are_not_taken_for_the_conversation(agent):
     answer, _ = await ask(agent, "What did I ask before?")
-    subjects = ["lima", "elm", "basalt", "example.org", "ocean", "figs", "german", "cubed", "362", "sort"]
+    subjects = ["lima", "elm", "basalt", "example.org", "ocean", "aunt", "german", "cubed", "362", "sort"]
     assert not [subject for subject in subjects if subject in answer.lower()]
 
 
@@ -60,16 +61,9 @@ async def test_a_sum_and_the_weather_in_one_question(agent):
 
 
 @pytest.mark.xfail(reason="SmolLM2 1.7B answers after one step")
-async def test_two_custom_tools(agent):
-    @tool(example=Example("7+8+9=?", "I need 7+8+9.", {"numbers": [7, 8, 9]}, "24", "24"))
-    def add(numbers: list[int]) -> int:
-        """Add the numbers."""
-        return sum(numbers)
-
-    @tool(example=Example("20-7-8=?", "I need 20-7-8.", {"numbers": [20, 7, 8]}, "5", "5"))
-    def subtract(numbers: list[int]) -> int:
-        """Take the other numbers from the first."""
-        return numbers[0] - sum(numbers[1:])
+async def test_two_custom_tools(agent, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[3] / "examples")
+    from add_and_subtract import add, subtract
 
     answer, _ = await ask(replace(agent, tools=[add, subtract]), "1+2+3+4-5-6=?")
     assert "-1" in answer.replace("=", " ").replace(".", " ").split()

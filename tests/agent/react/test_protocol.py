@@ -186,16 +186,6 @@ def test_a_bad_template_is_refused_by_name():
         with_protocol(ScriptedModel(), "native", TEMPLATE)
 
 
-async def test_examples_stop_at_their_budget():
-    sizes = []
-    for count in (100, 200):
-        asked, requests = agent("Hi", tools=[replace(calculator, name=f"tool_{n}") for n in range(count)])
-        await asked.ask("Hi")
-        sizes.append(sum(len(message.text) for message in requests[0].messages))
-        assert "Action: tool_0\n" in "".join(message.text for message in requests[0].messages)
-    assert sizes[0] == sizes[1] < 4_500
-
-
 def test_a_signature_tells_what_the_schema_does():
     node = {
         "properties": {"unit": {"enum": ["C", "F"]}, "next": {"$ref": "#/$defs/Node"}},

@@ -18,13 +18,13 @@ def test_six_repeatable_tools_within_their_budget():
     assert len(json.dumps([{"type": "function", "function": each} for each in functions])) < 2900
     for tool in TOOLS.values():
         assert tool.repeatable
-        assert set(tool.example.arguments) == set(tool.parameters["required"])
+        assert set(tool.examples[0].uses[0].arguments) == set(tool.parameters["required"])
 
 
 @pytest.mark.parametrize("name", ["calculator", "run_python"])
 async def test_example_is_true(name):
-    example = TOOLS[name].example
-    assert await TOOLS[name].run(example.arguments, Context()) == example.result
+    uses = [use for example in TOOLS[name].examples for use in example.uses]
+    assert [await TOOLS[use.tool].run(use.arguments, Context()) for use in uses] == [u.result for u in uses]
 
 
 def test_building_imports_nothing_heavy():
