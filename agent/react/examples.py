@@ -16,12 +16,10 @@ def _known(question: str, thought: str, answer: str) -> Turns:
 # Without these, a small model calls a tool for everything.
 NO_TOOL = [
     _known(
-        "Which ocean is the largest?",
-        "This is about geography. I know that it is the Pacific.",
-        "The Pacific.",
+        "Which ocean is the largest?", "This is about geography, where I recall the Pacific.", "The Pacific."
     ),
-    _known("My aunt is called Ada. What is her name?", "This is about you. You said that it is Ada.", "Ada."),
-    _known("Translate red into German.", "This is about words. I know that it is rot.", "Rot."),
+    _known("My aunt is called Ada. What is her name?", "This is about you, and you said Ada.", "Ada."),
+    _known("Translate red into German.", "This is about words, where I recall rot.", "Rot."),
 ]
 FIXED_TOKENS = 400  # for those, and the labels around the tools' own
 

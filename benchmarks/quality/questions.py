@@ -12,6 +12,7 @@ STOCK = {
     "hinges": 4817, "brackets": 2963, "gaskets": 7351, "pulleys": 1289, "valves": 6043, "rivets": 58214,
     "washers": 9137, "springs": 3472, "clamps": 826, "bearings": 5598, "nozzles": 731,
     "sprockets": 3916, "magnets": 6472, "hoses": 1548, "filters": 27093, "fuses": 8261,
+    "anchors": 2684, "gears": 7915, "belts": 1437, "screws": 36052, "sensors": 5129,
 }  # fmt: skip
 
 
@@ -41,32 +42,32 @@ class Problem:
 
 
 REPORTED = [
-    Problem("arithmetic", "What is 84627 * 5193?", 84627 * 5193),
-    Problem("arithmetic", "Divide 390852 by 594.", 390852 // 594),
-    Problem("arithmetic", "What is 19 to the power of 6?", 19**6),
-    Problem("arithmetic", "Calculate 47120953 + 8816402 - 3095718.", 47120953 + 8816402 - 3095718),
+    Problem("arithmetic", "Multiply 52918 by 7346.", 52918 * 7346),
+    Problem("arithmetic", "What is 631001 / 827?", 631001 // 827),
+    Problem("arithmetic", "What is 13 to the power of 8?", 13**8),
+    Problem("arithmetic", "What is 60418275 - 7733019 + 248806?", 60418275 - 7733019 + 248806),
     Problem(
-        "arithmetic", "A stadium sold 41786 tickets at 63 dollars each. How much did it take?", 41786 * 63
+        "arithmetic", "A plant makes 9374 bottles an hour. How many does it make in 168 hours?", 9374 * 168
     ),
-    Problem("look-up", "How many sprockets are in stock?", 3916),
-    Problem("look-up", "See whether the warehouse has any magnets.", 6472),
-    Problem("look-up", "What is the current stock of hoses?", 1548),
-    Problem("look-up", "I need to know how many filters we have in the warehouse.", 27093),
-    Problem("look-up", "Are fuses in stock, and how many?", 8261),
-    Problem("two steps", "Magnets cost 29 euros apiece. What is our stock of magnets worth?", 6472 * 29),
-    Problem("two steps", "How many sprockets and hoses are in stock in total?", 3916 + 1548),
-    Problem("two steps", "A customer takes 3479 of the fuses in stock. How many remain?", 8261 - 3479),
-    Problem("two steps", "Check the stock of hoses, then multiply it by 357.", 1548 * 357),
+    Problem("look-up", "How many anchors do we have in stock?", 2684),
+    Problem("look-up", "Look in the warehouse for gears.", 7915),
+    Problem("look-up", "What is the stock of belts right now?", 1437),
+    Problem("look-up", "Could you tell me how many screws are in the warehouse?", 36052),
+    Problem("look-up", "Have we got sensors in stock?", 5129),
     Problem(
-        "two steps",
-        "Filters are packed 11 to a box. How many boxes do the filters in stock fill?",
-        27093 // 11,
+        "two steps", "One sensor is worth 58 dollars. What is the value of the sensors in stock?", 5129 * 58
     ),
-    Problem("no tool", "What is the capital of Canada?", "Ottawa"),
-    Problem("no tool", "What is the Italian word for 'water'?", "acqua"),
-    Problem("no tool", "What is the past tense of 'swim'?", "swam"),
-    Problem("no tool", "Who wrote Pride and Prejudice?", "Austen"),
-    Problem("no tool", "My sister is a dentist. What is my sister's job?", "dentist"),
+    Problem("two steps", "Add up the anchors and the belts in stock.", 2684 + 1437),
+    Problem("two steps", "After we sell 1896 of the anchors in stock, how many will we have?", 2684 - 1896),
+    Problem("two steps", "Find the number of belts in stock and multiply it by 492.", 1437 * 492),
+    Problem(
+        "two steps", "Share the screws in stock equally among 4 shops. How many does each get?", 36052 // 4
+    ),
+    Problem("no tool", "What is the capital of Egypt?", "Cairo"),
+    Problem("no tool", "How do you say 'dog' in German?", "Hund"),
+    Problem("no tool", "What is the opposite of 'early'?", "late"),
+    Problem("no tool", "Who was the first person to walk on the Moon?", "Armstrong"),
+    Problem("no tool", "My bike is green. What colour is my bike?", "green"),
 ]
 
 TUNING = [
@@ -114,6 +115,32 @@ TUNING = [
     Problem("no tool", "What is the opposite of 'hot'?", "cold"),
     Problem("no tool", "Who wrote Romeo and Juliet?", "Shakespeare"),
     Problem("no tool", "My dog is called Biscuit. What is my dog's name?", "Biscuit"),
+    Problem("arithmetic", "What is 84627 * 5193?", 84627 * 5193),
+    Problem("arithmetic", "Divide 390852 by 594.", 390852 // 594),
+    Problem("arithmetic", "What is 19 to the power of 6?", 19**6),
+    Problem("arithmetic", "Calculate 47120953 + 8816402 - 3095718.", 47120953 + 8816402 - 3095718),
+    Problem(
+        "arithmetic", "A stadium sold 41786 tickets at 63 dollars each. How much did it take?", 41786 * 63
+    ),
+    Problem("look-up", "How many sprockets are in stock?", 3916),
+    Problem("look-up", "See whether the warehouse has any magnets.", 6472),
+    Problem("look-up", "What is the current stock of hoses?", 1548),
+    Problem("look-up", "I need to know how many filters we have in the warehouse.", 27093),
+    Problem("look-up", "Are fuses in stock, and how many?", 8261),
+    Problem("two steps", "Magnets cost 29 euros apiece. What is our stock of magnets worth?", 6472 * 29),
+    Problem("two steps", "How many sprockets and hoses are in stock in total?", 3916 + 1548),
+    Problem("two steps", "A customer takes 3479 of the fuses in stock. How many remain?", 8261 - 3479),
+    Problem("two steps", "Check the stock of hoses, then multiply it by 357.", 1548 * 357),
+    Problem(
+        "two steps",
+        "Filters are packed 11 to a box. How many boxes do the filters in stock fill?",
+        27093 // 11,
+    ),
+    Problem("no tool", "What is the capital of Canada?", "Ottawa"),
+    Problem("no tool", "What is the Italian word for 'water'?", "acqua"),
+    Problem("no tool", "What is the past tense of 'swim'?", "swam"),
+    Problem("no tool", "Who wrote Pride and Prejudice?", "Austen"),
+    Problem("no tool", "My sister is a dentist. What is my sister's job?", "dentist"),
 ]
 
 
