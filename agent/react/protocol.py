@@ -123,7 +123,7 @@ class _WithProtocol:
             raw = replace(raw, cut_off=False)  # only the void part was
         elif raw.cut_off and read.calls:
             read = Reply(raw.text, problem=CUT_OFF)
-        if not (read.problem or self.template) and (problem := doubt(read, request)):
+        if not (read.problem or self.template) and (problem := doubt(read, request, sent)):
             read = Reply(raw.text, problem=problem)
         if read.problem:
             yield Restart()

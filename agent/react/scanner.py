@@ -101,6 +101,8 @@ class Scanner:
             return kind if inline or head.strip() == CALL_TAG else None
         if name == "input" and section.kind != "action":
             return None
+        if name == "actionoutput" and section.kind != "input":
+            return None
         if name == "answer" and section.kind != "thought":
             return None
         if section.kind == "plain":
@@ -108,8 +110,8 @@ class Scanner:
             return kind if kind in ("thought", "action", "answer") or opening else None
         if section.kind == "input" and kind == "observation" and not head.islower():
             return kind
-        if section.kind == "answer" and not section.characters and name in ("finalanswer", "thought"):
-            return kind  # the label came too early, or twice
+        if section.kind == "answer" and not section.characters and name == "finalanswer":
+            return kind  # the label came twice
         if section.kind in ("input", "answer"):
             # Code and prose have such words too, so only the reply's own way of writing labels counts.
             ours = _style(head) == _style(section.label)
@@ -120,13 +122,10 @@ class Scanner:
         return len(section.characters) < LONGEST_LABEL and "\n" not in section.text
 
     def _open(self, kind: str, label: str) -> None:
-        if (
-            self.sections[-1].kind == "answer"
-            and not self.sections[-1].characters
-            and kind in ("thought", "answer")
-        ):
-            self.sections.pop()
         section = self.sections[-1]
+        if section.kind == kind == "answer" and not section.characters:
+            self._after(label)
+            return
         if section.kind == "answer" and kind in ("question", "action"):
             self._release("")
             self._doubtful, self._head, self._line = list(label), None, list(label)
@@ -147,6 +146,9 @@ class Scanner:
             else:
                 self._events.append(Delta("thought", section.text + "\n"))
         self.sections.append(Section(kind, label))
+        self._after(label)
+
+    def _after(self, label: str) -> None:
         marks = re.findall(r"\*\*|__", label)
         self._emphasis = marks[0] if len(marks) == 1 else ""
         self._head, self._line, self._fence = "", [], ""

@@ -33,6 +33,8 @@ class Problem:
     def solved_by(self, answer: str) -> bool:
         if isinstance(self.expected, str):
             return re.search(rf"\b{self.expected}\b", answer, re.IGNORECASE) is not None
+        if "negative" in answer.lower():  # a sign in words, which no expected number has
+            return False
         numbers = [
             Decimal(n.replace(",", ""))
             for n in re.findall(r"(?:(?<![\w)])-)?\d+(?:,\d{3})*(?:\.\d+)?", answer)

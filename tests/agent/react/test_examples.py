@@ -78,9 +78,9 @@ def test_an_example_must_use_its_tool():
 LOOK = "Action: stock\nAction Input: rivets"
 
 
-async def converse(question, *script):
+async def converse(question, *script, tools=(stock, calculator), **options):
     model = ScriptedModel(*script)
-    answer = await Agent(with_protocol(model, "text"), [stock, calculator]).ask(question)
+    answer = await Agent(with_protocol(model, "text"), tools, **options).ask(question)
     return answer, [request.messages[-1].text for request in model.requests[1:]]
 
 
@@ -104,10 +104,26 @@ async def test_a_miscopied_result_is_sent_back():
         ("17 * 43?", ["Final Answer: 731", "Final Answer: 731"]),
         ("Rivets, times ten?", [LOOK, "Final Answer: 7567820", "Final Answer: 7567820"]),
         ("Rivets?", [LOOK, "Final Answer: 756,782"]),
-        ("Rivets?", [LOOK, "Final Answer: About 757,000"]),
+        ("Rivets?", [LOOK, "Final Answer: About 756,700"]),
+        ("Rivets?", [LOOK, "Final Answer: 756782,00"]),
+        ("19/26?", ["Final Answer: 0.731"]),
+        ("17 * 43?", ["Thought: Hm.", "Thought: Hm.", "Final Answer: 731"]),
         ("Rivets, times ten?", [LOOK, "Final Answer: 756782 times ten is 7567820"]),
     ],
 )
 async def test_a_figure_that_is_given_or_meant_stands(question, script):
     answer, told = await converse(question, *script)
     assert (f"Final Answer: {answer}", len(told)) == (script[-1], len(script) - 1)
+
+
+async def test_the_last_reply_that_the_step_limit_allows_stands():
+    answer, _ = await converse("Rivets?", LOOK, "Final Answer: 731", max_steps=1)
+    assert answer == "731"
+
+
+async def test_only_the_figures_of_shown_examples_are_doubted_however_they_are_grouped():
+    assert await converse("5 * 41?", "Final Answer: 205", tools=[stock]) == ("205", [])
+    grouped = replace(stock, examples=[replace(ONE, uses=[replace(ONE.uses[0], result="1,857,450")])])
+    assert await converse("Far?", "Final Answer: 450 m", tools=[grouped]) == ("450 m", [])
+    _, told = await converse("Rivets?", "Final Answer: 1857450", "Final Answer: None", tools=[grouped])
+    assert told[0].startswith("1857450 is from an example")

@@ -40,13 +40,24 @@ async def test_collected_replies_are_read_rightly_whole_or_by_the_character(row)
     [
         "Thought: I know.\nFinal Answer: Final Answer: Rome",
         "Final Answer:\n**Final Answer:** Rome",
-        "Final Answer: Thought: I know.\nFinal Answer: Rome",
         "Action: Final Answer\nAction Input: Final Answer: Rome",
     ],
 )
-async def test_a_label_that_comes_twice_or_too_early_stays_out_of_the_answer(written):
+async def test_a_label_that_comes_twice_stays_out_of_the_answer(written):
     reply, shown = await hear(Chunked(list(written)))
     assert reading(reply) == "Rome" and shown["text"].strip() in ("Rome", "")
+
+
+@pytest.mark.parametrize(
+    ("label", "answer"),
+    [
+        ("Final Answer: ", "Thought: pensée\nDream: rêve"),
+        ("Final Answer:\n", "**Thought:** I always fail.\n**Answer:** Not true."),
+        ("", "Action output: the build failed."),
+    ],
+)
+def test_an_answer_may_open_with_a_word_of_the_protocol(label, answer):
+    assert reading(parse(label + answer, TOOLS)) == answer
 
 
 CODE = "class Step:\n    action: str\n\nanswer: int = 1\n# Thought: none\nprint(answer)"
