@@ -21,7 +21,14 @@ PI = Decimal("3.1415926535897932384626433832795028841971693993751058209749445923
 EXAMPLES = [
     Example(
         "What is 48 cubed * 362?",
-        [Use("This is about arithmetic.", "calculator", {"expression": "48^3*362"}, "40034304")],
+        [
+            Use(
+                "This is about arithmetic, so I need the exact result.",
+                "calculator",
+                {"expression": "48^3*362"},
+                "40034304",
+            )
+        ],
         "The result is 40034304.",
     ),
     Example(

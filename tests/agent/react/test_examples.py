@@ -4,6 +4,7 @@ import pytest
 
 from agent import Agent, Example, Use, tool
 from agent.react import with_protocol
+from agent.react.figures import GUESSED
 from agent.react.prompt import BEGINNING, TEXT
 from agent.testing import ScriptedModel
 from tests.agent.react.kit import calculator, get_weather
@@ -91,6 +92,13 @@ async def test_a_figure_from_an_example_is_sent_back(reply):
     assert told[0].startswith("731 is from an example")
 
 
+async def test_mental_arithmetic_is_sent_to_the_calculator():
+    call = "Action: calculator\nAction Input: 90417*2683"
+    answer, told = await converse("90417 * 2683?", "Final Answer: 25,000,000", call, "Final Answer: Done")
+    assert (answer, told) == ("Done", [GUESSED, "Observation: <90417*2683>"])
+    assert await converse("90417 * 2683?", "Final Answer: 25000000", tools=[stock]) == ("25000000", [])
+
+
 async def test_a_miscopied_result_is_sent_back():
     answer, told = await converse("Rivets?", LOOK, "Final Answer: 7,567,820", "Final Answer: 756782")
     assert answer == "756782"
@@ -106,6 +114,9 @@ async def test_a_miscopied_result_is_sent_back():
         ("Rivets?", [LOOK, "Final Answer: 756,782"]),
         ("Rivets?", [LOOK, "Final Answer: About 756,700"]),
         ("Rivets?", [LOOK, "Final Answer: 756782,00"]),
+        ("When did Apollo 11 land?", ["Final Answer: 1969"]),
+        ("How far is the Moon?", ["Final Answer: 384,400 km"]),
+        ("Explain 16-bit ports.", ["Final Answer: " + "They run up to 65535. " * 10 + "Done."]),
         ("19/26?", ["Final Answer: 0.731"]),
         ("17 * 43?", ["Thought: Hm.", "Thought: Hm.", "Final Answer: 731"]),
         ("Rivets, times ten?", [LOOK, "Final Answer: 756782 times ten is 7567820"]),

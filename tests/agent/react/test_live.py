@@ -60,7 +60,6 @@ async def test_a_sum_and_the_weather_in_one_question(agent):
     assert "28" in answer
 
 
-@pytest.mark.xfail(reason="SmolLM2 1.7B answers after one step")
 async def test_two_custom_tools(agent, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[3] / "examples")
     from add_and_subtract import add, subtract
