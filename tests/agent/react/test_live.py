@@ -49,7 +49,7 @@ async def test_the_examples_are_not_taken_for_the_conversation(agent):
     assert not [subject for subject in subjects if subject in answer.lower()]
 
 
-@pytest.mark.xfail(reason="SmolLM2 1.7B answers after one step")
+@pytest.mark.xfail(reason="SmolLM2 1.7B puts two cities into one look-up and gives up")
 async def test_a_sum_and_the_weather_in_one_question(agent):
     answer, steps = await ask(
         agent,
