@@ -24,7 +24,6 @@ class Request:
     tools: Sequence[Tool] = ()
     may_call: bool = True  # false: the tools stay listed, so the prefix is stable, but an answer is due
     temperature: float | None = None
-    stop: Sequence[str] = ()
     json_schema: dict[str, Any] | None = None
 
 

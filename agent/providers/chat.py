@@ -20,7 +20,6 @@ def body(request: Request, quirks: Collection[str]) -> Json:
         "messages": system + [_message(message, quirks) for message in request.messages],
         "stream_options": {"include_usage": True},
         "temperature": request.temperature,
-        "stop": list(request.stop[:4]) or None,
     }
     if request.tools:
         fields["tools"] = [{"type": "function", "function": described(tool)} for tool in request.tools]

@@ -25,7 +25,6 @@ def body(request: Request, quirks: Collection[str]) -> Json:
         "max_tokens": MAX_TOKENS,
         "cache_control": {"type": "ephemeral"},
         "temperature": request.temperature,
-        "stop_sequences": [stop for stop in request.stop if stop.strip()] or None,
     }
     if request.tools:
         fields["tools"] = [described(tool, "input_schema") for tool in request.tools]

@@ -1,4 +1,4 @@
-"""OpenAI's Responses format, with nothing stored on the server. It has no stop words."""
+"""OpenAI's Responses format, with nothing stored on the server."""
 
 from collections.abc import Collection, Iterator
 

@@ -169,8 +169,6 @@ class Messages:
     def fault(self, request):
         if "anthropic-version" not in request.headers or "max_tokens" not in request.body:
             return "anthropic-version and max_tokens are required"
-        if any(not stop.strip() for stop in request.body.get("stop_sequences", ())):
-            return "stop_sequences: each stop sequence must contain non-whitespace"
         for item in request.body["messages"]:
             if item["role"] not in ("user", "assistant") or not item["content"]:
                 return "messages: the roles are user and assistant, and content must be non-empty"

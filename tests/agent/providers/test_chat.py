@@ -156,12 +156,6 @@ async def test_groqs_failed_call_is_for_the_model_to_mend(fake, reach, in_stream
     assert (reply.text, bool(reply.problem), reply.model) == ("<function=add{", True, "m")
 
 
-async def test_at_most_four_stop_words(fake, reach):
-    fake.script("Hi")
-    await ask(reach(), stop=list("abcde"))
-    assert fake.requests[0].body["stop"] == list("abcd")
-
-
 async def test_mistral_names_a_refused_field_in_loc(fake, reach):
     detail = [{"type": "extra_forbidden", "loc": ["body", "max_completion_tokens"], "input": "temperature"}]
     fake.script(Fail(422, {"object": "error", "message": {"detail": detail}}), "Hi")

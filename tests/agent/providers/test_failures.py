@@ -96,11 +96,11 @@ async def test_retry_after_takes_the_place_of_the_backoff_unless_it_is_long(fake
 
 
 async def test_a_misread_error_teaches_nothing(fake, reach):
-    fake.script(*[Fail(400, "We had to stop this request")] * 2, "Hi")
+    fake.script(*[Fail(400, "The temperature of the GPU is too high")] * 2, "Hi")
     model = reach()
-    assert (await failure(model, stop=["x"])).reason == "rejected"
-    await ask(model, stop=["x"])
-    assert fake.requests[-1].body["stop"] == ["x"]
+    assert (await failure(model, temperature=0)).reason == "rejected"
+    await ask(model, temperature=0)
+    assert fake.requests[-1].body["temperature"] == 0
 
 
 async def test_openrouter_holds_the_providers_own_error_in_its_metadata(fake, reach):

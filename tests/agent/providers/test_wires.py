@@ -103,21 +103,20 @@ async def test_refused_signatures_are_left_out_of_that_request_alone(fake, reach
 async def test_options_are_sent(fake, reach, wire):
     fake.script("{}")
     schema = {"type": "object", "title": "Wanted"}
-    options = {"temperature": 0, "stop": ["Observation:"], "json_schema": schema, "may_call": False}
+    options = {"temperature": 0, "json_schema": schema, "may_call": False}
     await ask(reach(wire=wire, extra_body={"enable_thinking": False}), tools=[add], **options)
     body = fake.requests[0].body
     assert (body["temperature"], body["enable_thinking"], fake.requests[0].tools) == (0, False, ["add"])
     assert body["tool_choice"] == ({"type": "none"} if wire == "messages" else "none")
-    assert body.get("stop", body.get("stop_sequences")) == (None if wire == "responses" else ["Observation:"])
     assert json.dumps(schema) in json.dumps(body)
 
 
 async def test_refused_parameters_are_dropped_and_remembered(fake, reach, wire):
-    refused = {"temperature", "stop", "stop_sequences", "response_format", "text", "output_config", "include"}
+    refused = {"temperature", "response_format", "text", "output_config", "include"}
     fake.models = {"m": Rules(refuses=refused | {"tool_choice", "stream_options", "cache_control"})}
     fake.script("One", "Two")
     model = reach(wire=wire)
-    options = {"temperature": 0, "stop": ["x"], "json_schema": {"type": "object"}, "may_call": False}
+    options = {"temperature": 0, "json_schema": {"type": "object"}, "may_call": False}
     assert (await ask(model, tools=[add], **options)).text == "One"
     fake.refusals.clear()
     assert (await ask(model, tools=[add], **options)).text == "Two"
