@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agent import window
-from agent.model import Model, Request, complete
+from agent.model import Model, ModelError, Request, complete
 from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, turns, well_formed
 
 PROMPT = (
@@ -43,6 +43,15 @@ def due(transcript: Sequence[Entry], room: int) -> int | None:
 
 async def fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded | None:
     """Summarise the oldest turns, as many as fit one request. Nothing is removed. Raises ModelError."""
+    try:
+        return await _fold(model, transcript, room)
+    except ModelError as error:
+        if error.reason != "overflow":
+            raise
+    return await _fold(model, transcript, room // 2)  # or the same request would fail after every answer
+
+
+async def _fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded | None:
     if (cut := due(transcript, room)) is None:
         return None
     earlier, position = window.unsummarised(transcript)

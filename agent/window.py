@@ -19,7 +19,7 @@ ANSWER_NOW = "No more tool calls are allowed. Answer now with what you have, and
 
 
 def tokens(text: str) -> int:
-    """An estimate that errs high: some servers drop any excess silently. Digits can cost a token each."""
+    """An estimate that errs high for any script that the model knows well. Digits can cost a token each."""
     data = text.encode()
     others = len(data.translate(None, b"0123456789"))
     return others // 3 + len(data) - others

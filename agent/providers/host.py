@@ -61,6 +61,13 @@ class Host:
             self._start_probe(model)
         return self._contexts.get(model, (LOCAL_CONTEXT,))[0]
 
+    async def cut_input(self, model: str, input_tokens: int) -> bool:
+        """Whether Ollama seems to have cut a request to fit. The window aims to leave an eighth free."""
+        if not self.ollama:
+            return False
+        context = await self.context_tokens(model)
+        return 0 <= context - input_tokens < context // 16
+
     async def aclose(self) -> None:
         running = [probe for probe in self._probes.values() if probe.cancel()]
         await asyncio.gather(*running, return_exceptions=True)

@@ -58,6 +58,8 @@ class RemoteModel:
                             begun = True
                             self._remember(quirks)
                         yield piece
+                if await self._host.cut_input(self._id, draft.usage.input_tokens):
+                    raise Fault("overflow")
                 break
             except Fault as fault:
                 log.info("%s failed: %s (%s)", self.name, fault.reason, fault.detail(self._host.server))

@@ -58,6 +58,14 @@ async def test_refused_and_retried_turns_neither_cause_nor_enter_a_summary():
     assert model.requests[0].messages[0].text.startswith("User: Try\nAssistant: Good\n\nUser: <Q0>")
 
 
+async def test_a_summary_that_overflows_takes_fewer_turns():
+    model = ScriptedModel(ModelError("overflow", "m"), "Summary.")
+    folded = await fold(model, chat(30), ROOM)
+    refused, taken = (request.messages[0].text for request in model.requests)
+    assert "<Q0>" in taken and len(taken) < len(refused) * 0.6
+    assert folded.position == 2 * taken.count("<Q")
+
+
 async def test_a_failed_summary_loses_nothing_and_is_tried_again():
     model, transcript = ScriptedModel(ModelError("unavailable", "m"), "Answer.", " ", "Summary."), chat(30)
     with pytest.raises(ModelError):

@@ -5,8 +5,10 @@ import pytest
 from aiohttp import web
 from pydantic import TypeAdapter, ValidationError
 
+from agent import Agent
 from agent.providers import host
 from agent.providers.vendors import VENDORS, Server
+from agent.transcript import Question, Reply
 from tests.agent.providers.asking import add, ask
 from tests.fakes.model import FakeModel, Say
 
@@ -74,6 +76,23 @@ async def test_an_ollama_that_starts_later_behind_a_proxy_is_found(reach):
         await model.context_tokens()
         ollama.up = True
         assert await model.context_tokens() == 2048
+
+
+@pytest.mark.parametrize("counted", [4096, 3900])
+async def test_an_answer_to_input_that_ollama_cut_is_asked_again_with_less(reach, wire, counted):
+    history = [Question("这座城市有什么?"), Reply("有很多博物馆。")] * 40
+    async with Ollama(4096).server as server:
+        server.script(Say("From a part", usage=(counted, 3)), Say("From the whole", usage=(3584, 3)))
+        assert await Agent(reach(url=server.url, wire=wire)).ask("Which?", history) == "From the whole"
+    assert len(server.requests[1].messages) < len(server.requests[0].messages) * 0.6
+
+
+async def test_a_count_over_the_context_or_from_another_server_shows_no_cut(fake, reach):
+    fake.script(Say("Hi", usage=(4096, 1)))
+    assert await Agent(reach(context_tokens=4096)).ask("Hello") == "Hi"
+    async with Ollama(4096).server as server:
+        server.script(Say("Hi", usage=(5000, 1)))
+        assert await Agent(reach(url=server.url)).ask("Hello") == "Hi"
 
 
 async def test_the_operators_figure_wins(reach):

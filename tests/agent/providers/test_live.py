@@ -39,3 +39,9 @@ async def test_the_context_size_is_the_loaded_models(reach):
     size = await model.context_tokens()
     loaded = (await model._host.client.get(URL.removesuffix("/v1") + "/api/ps")).json()["models"]
     assert [size] == [entry["context_length"] for entry in loaded if entry["name"].startswith(MODEL)]
+
+
+async def test_input_that_ollama_cuts_is_an_overflow(reach):
+    model = reach(MODEL, url=URL, extra_body={"max_tokens": 1})
+    digits = "7 " * await model.context_tokens()
+    assert (await failure(model, Question(digits))).reason == "overflow"

@@ -43,6 +43,12 @@ async def test_a_product_takes_a_thought_and_the_calculator(agent):
     assert "242588811" in answer.replace(",", "")
 
 
+async def test_the_window_leaves_room_for_the_tools_and_examples(agent):
+    await agent.ask("Hello", transcript := [])
+    context = await connect(MODEL, base_url=URL).model.context_tokens()
+    assert transcript[1].usage.input_tokens + await agent.room() <= context * 7 // 8
+
+
 async def test_the_examples_are_not_taken_for_the_conversation(agent):
     answer, _ = await ask(agent, "What did I ask before?")
     subjects = ["lima", "elm", "basalt", "example.org", "ocean", "aunt", "german", "cubed", "362", "sort"]
