@@ -109,7 +109,7 @@ class Agent:
     async def _stream(self, transcript: list[Entry], may_call: bool) -> AsyncGenerator[Event, None]:
         """Ask with what fits, and with less each time the server says that it did not."""
         messages = window.fit(transcript, await self.room())
-        for _ in range(MAX_SHRINKS + 1):
+        for shrinks in range(1, MAX_SHRINKS + 2):
             if not messages:
                 break
             try:
@@ -123,7 +123,7 @@ class Agent:
             except ModelError as error:
                 if error.reason != "overflow":
                     raise
-            messages = window.shrink(transcript, messages)
+            messages = window.shrink(transcript, messages, last_try=shrinks == MAX_SHRINKS)
             yield Restart()
         raise ModelError("overflow", self.model.name)
 

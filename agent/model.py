@@ -26,6 +26,11 @@ class Request:
     temperature: float | None = None
     json_schema: dict[str, Any] | None = None
 
+    @property
+    def last_chance(self) -> bool:
+        """An answer is due, or a reply has just been sent back. A mere doubt must not cost this one."""
+        return not self.may_call or any(isinstance(m, Reply) and m.problem for m in self.messages[-2:])
+
 
 class Model(Protocol):
     @property

@@ -124,10 +124,11 @@ class WithFallback:
             outage = error
         yield Restart(outage.halt)
         # The request was cut to fit the first model, and the second might drop the excess silently.
-        if window.size(request.messages) > await window.room(self.second, request, sys.maxsize):
+        messages = window.refit(request.messages, await window.room(self.second, request, sys.maxsize))
+        if not messages:
             raise ModelError("overflow", self.second.name)
         try:
-            async with aclosing(self.second.stream(request)) as pieces:
+            async with aclosing(self.second.stream(replace(request, messages=messages))) as pieces:
                 async for piece in pieces:
                     yield piece
         except ModelError as error:

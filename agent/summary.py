@@ -12,6 +12,7 @@ PROMPT = (
     "preferences and open requests, and who said them. Write at most {words} words, and only the summary."
 )
 MAX_ENTRIES = 200  # however short they are, so that a store need never load many
+MIN_ROOM = 500  # with less, a summary would be too short to replace the one before
 SPEAKERS = {Question: "User", Reply: "Assistant", Result: "Tool"}
 
 
@@ -46,9 +47,9 @@ async def fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded |
     try:
         return await _fold(model, transcript, room)
     except ModelError as error:
-        if error.reason != "overflow":
+        if error.reason != "overflow" or room // 2 < MIN_ROOM:
             raise
-    return await _fold(model, transcript, room // 2)  # or the same request would fail after every answer
+    return await fold(model, transcript, room // 2)  # or the same request would fail after every answer
 
 
 async def _fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded | None:

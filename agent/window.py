@@ -8,6 +8,7 @@ from agent.calls import UNKNOWN_OUTCOME
 from agent.model import Message, Model, Request
 from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, last_turn, turns
 
+EXAMPLE_BYTES = 4_800  # the most that the tools' worked examples add to a request
 IMAGE_TOKENS = 800
 MAX_REPLY_TOKENS = 4_096
 MAX_RESULT_TOKENS = 3_000
@@ -40,8 +41,9 @@ def size(messages: Iterable[Message]) -> int:
 async def room(model: Model, blank: Request, limit: int) -> int:
     """The tokens left for messages beside the system prompt, the tools and the reply."""
     context = await model.context_tokens()
-    tools = [(t.name, t.description, t.parameters, repr(t.examples)) for t in blank.tools]
-    fixed = tokens(blank.system + json.dumps(tools, ensure_ascii=False)) * 3 // 4  # English, so it is cheap
+    tools = json.dumps([(t.name, t.description, t.parameters) for t in blank.tools], ensure_ascii=False)
+    examples = "".join(repr(tool.examples) for tool in blank.tools)[:EXAMPLE_BYTES]
+    fixed = tokens(blank.system + tools + examples) * 3 // 4  # English, so it is cheap
     return min(limit, context - min(context // 8, MAX_REPLY_TOKENS) - fixed)
 
 
@@ -93,9 +95,27 @@ def fit(transcript: Sequence[Entry], room: int) -> list[Message] | None:
     return [replace(first, text=preface + first.text), *rest]
 
 
-def shrink(transcript: Sequence[Entry], refused: Sequence[Message]) -> list[Message] | None:
+def shrink(transcript: Sequence[Entry], refused: Sequence[Message], last_try: bool) -> list[Message] | None:
     """Half of what a server found too long, or else the last turn alone, if that is any shorter."""
-    return fit(transcript, size(refused) // 2) or _squeezed(last_turn(transcript), size(refused) - 1)
+    turn, half = last_turn(transcript), size(refused) // 2
+    return (_squeezed(turn, half) if last_try else fit(transcript, half)) or _squeezed(
+        turn, size(refused) - 1
+    )
+
+
+def refit(messages: Sequence[Message], room: int) -> Sequence[Message] | None:
+    """The messages of a request, with fewer earlier turns if need be. None if the last turn does not fit."""
+    if size(messages) <= room:
+        return messages
+    start = present_start(messages)
+    kept = fit([*messages[:start], Question("")], room - size(messages[start:]))
+    return [*kept[:-1], *messages[start:]] if kept else None
+
+
+def present_start(messages: Sequence[Message]) -> int:
+    """Where the turn under way begins. A repair message looks like a question, but is not one."""
+    repairs = {i + 1 for i, m in enumerate(messages) if isinstance(m, Reply) and m.problem}
+    return max(i for i, m in enumerate(messages) if isinstance(m, Question) and i not in repairs)
 
 
 def past(turn: Turn, result_tokens: int) -> list[Message]:

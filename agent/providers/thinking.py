@@ -8,6 +8,7 @@ _TOKEN = re.compile(
     r"<(?P<closing>/?)(?P<tag>think|thinking|thought|final)>|\n|`{1,16}|~{1,16}"
     r"|</?[a-z]{0,8}\Z|[\ud800-\udbff]\Z"  # the start of a tag, or half of a character
 )
+_OPENS_A_BLOCK = re.compile(r"[`~]{3}[\w+-]*\s*\Z")  # a fence in the middle of a sentence does not
 # What stands before and after a tag that is only being talked about.
 _QUOTED = re.compile(r"""[`'"“‘(]\0[`'"”’)]""")
 _IN_A_SENTENCE = re.compile(r"""([\w,:] |['"“‘(])\0[ .,;:?'"”’)]|\n {4,}\0""")
@@ -29,6 +30,7 @@ class Splitter:
         self._before = ""  # the last few characters
         self._blank = ""  # white space ahead of the answer
         self._code = ""  # the backticks or tildes that opened the code we are in
+        self._fenced = False  # that code is a block, which a line's end does not close
         self._thinking = self._final = self._tagged = False
 
     def reason(self, text: str) -> None:
@@ -65,11 +67,13 @@ class Splitter:
             self.out.append(Delta("text", text))
 
     def _track_code(self, token: str) -> None:
-        fenced = len(self._code) >= 3
-        if token == self._code or (token.startswith(self._code) if fenced else token == "\n"):
-            self._code = ""
+        if token == "\n" and len(self._code) >= 3 and _OPENS_A_BLOCK.search(self._before):
+            self._fenced = True
+        elif token == self._code or (token.startswith(self._code) if self._fenced else token == "\n"):
+            self._code, self._fenced = "", False
         elif not self._code and not self._thinking and token.startswith(("`", "~~~")):
             self._code = token
+            self._fenced = len(token) >= 3 and not self._before.rpartition("\n")[2].strip()
 
     def _obey(self, tag: str, closing: bool, following: str) -> bool:
         """Act on a tag. False if it is only text."""

@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 from pydantic_core import from_json
@@ -12,9 +13,10 @@ from pydantic_core import from_json
 from agent.tool import Arguments, Tool
 
 FAULTS = (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError)
-FENCED = re.compile(r"(`{3,}+)(?:[\w+-]*[ \t]*\n)?(.*?)\1", re.DOTALL)
+FENCED = re.compile(r"(`{3,}+)(?:[\w+-]*[ \t]*\n|json(?= ?[{\[]))?(.*?)\1", re.DOTALL)
 NUMBER = re.compile(r"-?\d{1,300}(\.\d{1,300})?")
 UNQUOTED_SUM = re.compile(r'\{\s*"(\w+)": ?([\d.(]+ *[-+*/^%][-+*/^%\d.() ]+)\}')
+FREE_TEXT = re.compile(r"code|script|sql|command|text|content|body|message|prompt")  # in a parameter's name
 JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -53,6 +55,10 @@ def read_arguments(given: Any, tool: Tool, positional: bool = False) -> Argument
 
 def _from_text(text: str, tool: Tool, positional: bool) -> Arguments:
     names = list(tool.parameters.get("properties", {}))
+    if text.startswith('"{') and isinstance(decoded := leading_value(text)[0], str):
+        text = decoded
+    if call := re.fullmatch(rf"(?:{re.escape(tool.name)}\(|\((?=\w+=[^=]))(.*)\)", text, re.DOTALL):
+        text, positional = call[1].strip(), True
     if unquoted := UNQUOTED_SUM.fullmatch(text):
         return {unquoted[1]: unquoted[2].strip()}
     if text.startswith("{"):
@@ -62,11 +68,19 @@ def _from_text(text: str, tool: Tool, positional: bool) -> Arguments:
         return value
     if not names or text.lower() in ("", "none", "null", "n/a"):
         return {}
-    if (arguments := _as_python_call(text, names, positional) or _as_pairs(text, tool)) is not None:
+    if arguments := _as_python_call(text, names, positional):
+        return arguments
+    if positional and min(accumulate((c in "([") - (c in ")]") for c in text)) < 0:
+        raise Unreadable("Give each call an action of its own.")
+    if (arguments := _as_pairs(text, tool)) is not None:
         return arguments
     if text.startswith("```") or (text[0] == '"' and text.count('"') == 1):
         raise Unreadable(f"The input of {tool.name} breaks off.")
-    return {_sole_parameter(tool): text}
+    name = _sole_parameter(tool)
+    # A second line may be a remark, and a keyword may be a misnamed parameter.
+    if re.search(r"""\n|^\w+ ?= ?["']| Observation:""", text) and not FREE_TEXT.search(name):
+        raise Unreadable(f"The input of {tool.name} must be one line, or a JSON object with: {name}.")
+    return {name: _unquoted(text)}
 
 
 def _as_python_call(text: str, names: list[str], positional: bool) -> Arguments | None:
@@ -84,8 +98,10 @@ def _as_python_call(text: str, names: list[str], positional: bool) -> Arguments 
 
 def _as_pairs(text: str, tool: Tool) -> Arguments | None:
     """Such as `city: Cape Town, days: 4`, or `Cape Town, days=4`."""
-    key = "|".join(map(re.escape, tool.parameters["properties"]))
-    before, *parts = re.split(rf"(?:^|[,\n]) ?({key}) ?[=:](?!=)", text)
+    names = {written: name for name in tool.parameters["properties"] for written in (name.capitalize(), name)}
+    key = "|".join(map(re.escape, names))
+    before, *parts = re.split(rf"(?:^|[,，;\n]|(?<=\S) (?=\w+=)) ?({key}) ?[=:](?!=)", text)
+    parts[::2] = [names[written] for written in parts[::2]]
     if before and parts and _sole_parameter(tool) not in parts[::2]:
         before, parts = "", [_sole_parameter(tool), before, *parts]
     values = [value.strip().removesuffix(",") for value in parts[1::2]]
@@ -93,8 +109,13 @@ def _as_pairs(text: str, tool: Tool) -> Arguments | None:
         return None
     if len(set(parts[::2])) < len(values):
         raise Unreadable("The input gives one parameter twice.")
-    unquoted = (re.sub(r"""^(["'])([^"']*)\1$""", r"\2", value) for value in values)
-    return dict(zip(parts[::2], unquoted, strict=True))
+    if any(re.search(r"""^["'].*["'], ?\w+=""", value) for value in values):
+        raise Unreadable(f"The input of {tool.name} takes only: {', '.join(tool.parameters['properties'])}.")
+    return dict(zip(parts[::2], map(_unquoted, values), strict=True))
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if re.fullmatch(r""""[^"]*"|'[^']*'|“[^”]*”|「[^」]*」""", text) else text
 
 
 def _sole_parameter(tool: Tool) -> str:
@@ -128,6 +149,8 @@ def _typed(value: Any, schema: Any) -> Any:
 def _split(text: str) -> list[str]:
     numbers = text.strip("()").replace(",", " ").replace("，", " ").split()
     if all(map(NUMBER.fullmatch, numbers)):
+        if re.search(r"\d,0\d\d\b", text) or (" " in text and re.search(r"\d,\d{3}\b", text)):
+            raise Unreadable("Write each number without commas in it.")
         return numbers
     return [item.strip(" \"'") for item in text.split(",")]
 

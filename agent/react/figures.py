@@ -16,8 +16,7 @@ GROUPING = re.compile(r"(?<=\d),(?=\d{3}\b)")
 
 def doubt(reply: Reply, request: Request, with_examples: Request) -> str | None:
     """Why the reply should go back, if it should. A doubt never costs a turn its answer."""
-    second_try = any(isinstance(m, Reply) and m.problem for m in request.messages[-2:])
-    if second_try or not request.may_call or not (written := _figures([reply])):
+    if request.last_chance or not (written := _figures([reply])):
         return None
     new = written - _figures([Question(request.system), *request.messages])
     results = (use.result for tool in request.tools for example in tool.examples for use in example.uses)

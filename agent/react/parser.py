@@ -6,17 +6,15 @@ from typing import Any
 
 from agent.react.arguments import Unreadable, leading_value, read_arguments, unfenced
 from agent.react.scanner import CALL_TAG, NO_ACTION, Scanner, Section
+from agent.react.shapes import OPENS_A_CALL, Wish, json_thought, learnt_calls
 from agent.tool import Arguments, Tool
 from agent.transcript import Call, Reply
 
 REMINDER = 'Write "Action:" with a tool\'s name and "Action Input:" with its input, or "Final Answer:".'
 NAME = re.compile(r"""[\s`*"'\[]*(?:functions\.)?([^\n(\[{:`*"'\]]*)[`*"'\]]*(.*)""", re.DOTALL)
-NAME_KEYS = ("action", "name", "tool")
-INPUT_KEYS = ("action_input", "arguments", "parameters", "args", "input", "tool_input")
 FINISHING = ("finalanswer", "finish")
 LISTED_TOOLS = 20
-
-Wish = tuple[str, Any, bool]  # a tool's name as written, its input, and whether that stood in brackets
+NOT_PROSE = re.compile(r"[a-z]\w*[(\[]|[a-z]+_\w+$|None$")
 
 
 def parse(text: str, tools: Sequence[Tool], reminder: str = REMINDER) -> Reply:
@@ -29,12 +27,16 @@ def parse(text: str, tools: Sequence[Tool], reminder: str = REMINDER) -> Reply:
 
 def written_calls(text: str, tools: Sequence[Tool]) -> Reply | None:
     """The calls of a model that should have made them natively, unless they only illustrate an answer."""
-    if text.lstrip().startswith(CALL_TAG):  # a call for certain, even if a bad one
-        return parse(text, tools, "Call a tool properly, or answer.")
-    lowered = text.lower()  # most answers name no tool, and are spared the reading
-    if not any(tool.name.lower() in lowered for tool in tools) or not (reply := parse(text, tools)).calls:
+    lowered = text.strip().lower()  # most answers name no tool, and are spared the reading
+    opens_with_tag = lowered.startswith(CALL_TAG)
+    if not opens_with_tag and not any(tool.name.lower() in lowered for tool in tools):
         return None
-    scanner = _scan(text)
+    reply, scanner = parse(text, tools, "Call a tool properly, or answer."), _scan(text)
+    ends_with_call = CALL_TAG in scanner.sections[-1].label and lowered.endswith((">", "}"))
+    if opens_with_tag or ends_with_call:  # a call for certain, even if a bad one
+        return reply
+    if not reply.calls:
+        return None
     sample_run = scanner.done and not scanner.certain
     return None if sample_run or (scanner.wrapped and not text.rstrip().endswith("```")) else reply
 
@@ -60,17 +62,19 @@ def _read(sections: list[Section], whole: str, tools: Sequence[Tool], cut: bool)
                 section.text, following.text if following and following.kind == "input" else None
             )
     if not labelled and plain.text:
-        wishes, thought = _json_wishes(plain.text, alone=True), ""
-        if wishes:
-            thought = _json_thought(plain.text)
-        elif re.match(r"""\{\s*["'](thought|action)["']""", unfenced(plain.text)):
+        opening = OPENS_A_CALL.search(plain.text)
+        start = opening.start() if opening and "```" not in plain.text[: opening.start()] else 0
+        if wishes := learnt_calls(plain.text[start:], alone=True):
+            thought = plain.text[:start].strip() or json_thought(plain.text)
+        elif re.match(r"""\{\s*["'](thought|action)["']""", unfenced(plain.text), re.IGNORECASE):
             raise Unreadable("Your reply is not one valid JSON object with an action.")
     # Prose may have a line such as "Action: call the plumber", and JSON may have a "name".
     prose = plain.text and all(s.kind == "action" and "<" not in s.label for s in labelled)
     if prose and not any(_find(name, tools) or _key(name) in FINISHING for name, _, _ in wishes):
         if not labelled and wishes and "action_input" in plain.text:
             raise _unknown(tools)
-        return Reply(whole)
+        if not any(NOT_PROSE.match(section.text) for section in labelled):
+            return Reply(whole)
     for name, given, _ in wishes[:1]:
         if _key(name) in FINISHING and (answer := _answer(given)):
             return Reply(answer, reasoning=thought)
@@ -83,7 +87,7 @@ def _read(sections: list[Section], whole: str, tools: Sequence[Tool], cut: bool)
 
 
 def _wishes(action: str, given: str | None) -> list[Wish]:
-    if found := _json_wishes(action, alone=False):
+    if found := learnt_calls(action, alone=False):
         return found
     name, rest = NAME.findall(action)[0]
     if given is not None:
@@ -96,34 +100,11 @@ def _wishes(action: str, given: str | None) -> list[Wish]:
     return [(name, None, False)]
 
 
-def _json_wishes(text: str, alone: bool) -> list[Wish]:
-    """Calls in the shapes that models learn elsewhere. One `alone` must be the whole reply."""
-    body = unfenced(text)
-    if not body.startswith(("{", "[")):
-        return []
-    value, rest = leading_value(body)
-    if alone and (rest.strip() or (body != text and not text.endswith("`"))):
-        return []
-    found: list[Wish] = []
-    for item in value if isinstance(value, list) else [value]:
-        call = item.get("function", item) if isinstance(item, dict) else None
-        if not isinstance(call, dict) or "description" in call:  # that is a tool's definition
-            return []
-        name = next((call[key] for key in NAME_KEYS if key in call), None)
-        inputs = [call[key] for key in INPUT_KEYS if key in call]
-        if not isinstance(name, str) or (alone and not inputs):
-            return []
-        found.append((name, inputs[0] if inputs else None, False))
-    return found
-
-
-def _json_thought(text: str) -> str:
-    value, _ = leading_value(unfenced(text))
-    thought = value.get("thought") if isinstance(value, dict) else None
-    return thought if isinstance(thought, str) else ""
-
-
 def _answer(given: Any) -> str:
+    if isinstance(given, str):
+        value, rest = leading_value(re.sub(r'^answer ?= ?(?=")', "", given))
+        wrapper = isinstance(value, str) or (isinstance(value, dict) and list(value) == ["answer"])
+        given = value if wrapper and not rest else given
     if isinstance(given, dict) and len(given) == 1:
         (given,) = given.values()
     return str(given).removeprefix("Final Answer:").strip() if isinstance(given, str | int | float) else ""

@@ -11,6 +11,7 @@ from agent.react.examples import worked_examples
 from agent.react.parser import REMINDER
 from agent.tool import Arguments, Tool
 from agent.transcript import Question, Reply, Result
+from agent.window import EXAMPLE_BYTES
 
 MESSAGE_BYTES = 35  # the JSON around each message
 # Ollama penalises recent words. The last example ends in "Final Answer", so naming "Action" evens the odds.
@@ -67,7 +68,7 @@ TEXT = Dialect(
     _as_text,
     REMINDER,
     'Begin your reply with "Final Answer:".',
-    4_800,
+    EXAMPLE_BYTES,
 )
 JSON = Dialect(
     """Reply with one JSON object: "thought", then "action" (a tool's name) and "action_input". \

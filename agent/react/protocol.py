@@ -12,7 +12,7 @@ from agent.react.examples import FIXED_TOKENS
 from agent.react.figures import doubt
 from agent.react.parser import parse, written_calls
 from agent.react.scanner import Scanner
-from agent.react.template import check_template, fill
+from agent.react.template import OPENS_THOUGHT, check_template, fill
 from agent.transcript import Delta, Reply, Restart, Usage
 
 ProtocolName: TypeAlias = Literal["auto", "native", "text", "json"]
@@ -119,6 +119,9 @@ class _WithProtocol:
             yield event
         raw = raw or self._interrupted(sent, "".join(written), "".join(reasoning))
         read = raw if raw.problem else parse(raw.text, request.tools, dialect.reminder)
+        unlabelled = not (read.calls or read.problem) and read.text == raw.text.strip()
+        if unlabelled and OPENS_THOUGHT.search(self.template or "") and not request.last_chance:
+            read = parse(f"Thought: {raw.text}", request.tools)  # it may only go on from the template's label
         if scanner.done:
             raw = replace(raw, cut_off=False)  # only the void part was
         elif raw.cut_off and read.calls:

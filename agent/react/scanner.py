@@ -13,16 +13,20 @@ LABELS = {
     "thought": "thought", "思考": "thought",
     "action": "action", "行动": "action",
     "actioninput": "input", "input": "input", "行动输入": "input",
-    "observation": "observation", "actionoutput": "observation", "观察": "observation",
+    "observation": "observation", "actionoutput": "observation",
+    "观察": "observation", "观察结果": "observation",
     "finalanswer": "answer", "answer": "answer", "最终答案": "answer",
     "question": "question", "问题": "question",
 }  # fmt: skip
 CALL_TAG = "<tool_call>"
 PREFIXES = {name[:end] for name in [*LABELS, "<toolcall>"] for end in range(len(name) + 1)}
 DECORATION = re.compile(r"[\s\d*_#.)-]")
+EMPHASIS = re.compile(r"[\s\d*#.)-]*?([*_]{1,3})[^\s*_]")
 LONGEST_LABEL = 40
 FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)([^`]*)")
-NO_ACTION = re.compile(r"\W*+(none|null|n/?a|no (action|tool)s?( \w+)?|final[ _]?answer|finish)?\W*", re.I)
+NO_ACTION = re.compile(
+    r"\W*+(none( \w+| \(.*)?|null|n/?a|无|no (action|tool)s?( \w+)?|final[ _]?answer|finish)?\W*", re.I
+)
 # The labels that may follow a section on the same line.
 INLINE = {"plain": ("answer",), "thought": ("answer", "action"), "action": ("input", "answer")}
 
@@ -32,10 +36,11 @@ class Section:
     kind: str  # a value of LABELS, or "plain" for what precedes any label
     label: str = ""  # as it was written
     characters: list[str] = field(default_factory=list)  # without leading white space
+    closer: str = ""  # of emphasis that the label left open
 
     @property
     def text(self) -> str:
-        return "".join(self.characters).rstrip()
+        return "".join(self.characters).rstrip().removesuffix(self.closer)
 
 
 class Scanner:
@@ -47,7 +52,9 @@ class Scanner:
         self._line: list[str] = []
         self._fence = ""
         self._emphasis = ""  # opened before a label's colon, and perhaps closed after it
-        self._doubtful: list[str] = []  # a line of an answer that the next line may show to be protocol
+        self._doubtful: list[str] = []  # lines of an answer that the next line may show to be protocol
+        self._doubted = ""  # the kind of label that opened them
+        self._quoting = False  # the answer has announced a sample, so its labels are text
         self._acted = False
         self._events: list[Delta | Restart] = []
 
@@ -68,10 +75,14 @@ class Scanner:
         if not self.done:
             head = self._head or ""
             stop_word_remains = self._acted and len(head) > 2 and "Observation".startswith(head)
+            if self._doubted == "thought" and not head.strip():
+                self._doubtful = []
             self._release("" if stop_word_remains else head)
         return self._drain()
 
     def _take(self, character: str) -> None:
+        if self._head is None and character == "<" and self._may_take_a_tag():
+            self._head = ""
         if self._head is None:
             self._write(character)
             return
@@ -81,8 +92,12 @@ class Scanner:
                 self._head = self._emphasis = ""
             elif not self._emphasis.startswith(head):
                 opener, self._emphasis = self._emphasis, ""
-                self._release(opener + head.lstrip(" ") if self.sections[-1].kind == "answer" else head)
-        elif (character in ":：" or head.strip() == CALL_TAG) and (kind := self._label(head)):
+                if self.sections[-1].kind == "answer":
+                    head = opener + head.lstrip(" ")
+                else:
+                    self.sections[-1].closer = opener
+                self._release(head)
+        elif self._may_be_whole(head) and (kind := self._label(head)):
             self._open(kind, head)
         elif character == "\n" and self._doubtful and head.isspace():
             self._doubtful += head
@@ -90,10 +105,22 @@ class Scanner:
         elif character == "\n" or len(head) > LONGEST_LABEL or _name(head) not in PREFIXES:
             self._release(head)
 
+    def _may_take_a_tag(self) -> bool:
+        """After a clause or another tag. Within a sentence, a tag is only being talked about."""
+        return self.sections[-1].kind in INLINE and "".join(self._line[-2:]).rstrip().endswith((*".:!?：>",))
+
+    def _may_be_whole(self, head: str) -> bool:
+        """A heading needs no colon, in a reply that opens with such a one."""
+        if head[-1] == "\n" and head[0] in "#*" and not self._line:
+            return self.certain and all(section.label.endswith("\n") for section in self.sections[1:2])
+        return head[-1] in ":：" or head.strip() == CALL_TAG
+
     def _label(self, head: str) -> str | None:
         """The kind of section that `head` opens here, if it opens one."""
         section, name = self.sections[-1], _name(head[:-1])
         kind = "action" if head.strip() == CALL_TAG else LABELS.get(name)
+        if self._quoting:
+            return None
         if self._fence and not (section.kind == "plain" and self._only_a_fence(section)):
             return None
         if self._line:
@@ -108,13 +135,14 @@ class Scanner:
         if section.kind == "plain":
             opening = kind == "observation" and not section.characters
             return kind if kind in ("thought", "action", "answer") or opening else None
-        if section.kind == "input" and kind == "observation" and not head.islower():
+        plain_to_see = not head.islower() and not head.lstrip().startswith("# ")  # which is a comment in code
+        if section.kind == "input" and kind in ("observation", "answer") and plain_to_see:
             return kind
         if section.kind == "answer" and not section.characters and name == "finalanswer":
             return kind  # the label came twice
         if section.kind in ("input", "answer"):
             # Code and prose have such words too, so only the reply's own way of writing labels counts.
-            ours = _style(head) == _style(section.label)
+            ours = _style(head) in (_style(earlier.label) for earlier in [*self.sections[1:3], section])
             return kind if ours and (section.kind, kind) != ("answer", "observation") else None
         return kind
 
@@ -126,17 +154,12 @@ class Scanner:
         if section.kind == kind == "answer" and not section.characters:
             self._after(label)
             return
-        if section.kind == "answer" and kind in ("question", "action"):
-            self._release("")
-            self._doubtful, self._head, self._line = list(label), None, list(label)
+        if section.kind == "answer":
+            self._within_answer(kind, label)
             return
         if section.kind == "action" and not NO_ACTION.fullmatch(section.text):
             self._acted = True
-        if (
-            section.kind == "answer"
-            or kind in ("observation", "question")
-            or (self._acted and kind in ("thought", "answer"))
-        ):
+        if kind in ("observation", "question") or (self._acted and kind in ("thought", "answer")):
             self.done = True
             return
         if section.kind == "plain" and section.characters:
@@ -148,13 +171,40 @@ class Scanner:
         self.sections.append(Section(kind, label))
         self._after(label)
 
+    def _within_answer(self, kind: str, label: str) -> None:
+        """One label may belong to the answer. It takes a run of them to show that the model has gone on."""
+        last_words = "".join(self.sections[-1].characters[-LONGEST_LABEL:]).rstrip()
+        if not self._doubtful and (not last_words or last_words.endswith((":", "："))):
+            self._quoting = True
+            self._release(label)
+        elif self._doubted == "answer":
+            self._release("")
+            self.done = True
+        elif self._doubtful and (
+            kind in ("input", "answer") or (self._doubted, kind) == ("question", "thought")
+        ):
+            self.done = True
+        else:
+            if (self._doubted, kind) != ("thought", "action"):
+                self._release("")
+                self._doubted = kind
+            self._doubtful += label
+            self._head, self._line = None, list(label)
+
     def _after(self, label: str) -> None:
-        marks = re.findall(r"\*\*|__", label)
-        self._emphasis = marks[0] if len(marks) == 1 else ""
+        opener = EMPHASIS.match(label)
+        closed = not opener or label[:-1].rstrip().endswith(opener[1])
+        self._emphasis = opener[1] if opener and not closed else ""
         self._head, self._line, self._fence = "", [], ""
 
     def _release(self, head: str) -> None:
         doubtful, self._doubtful = self._doubtful, []
+        doubted, self._doubted = self._doubted, ""
+        if doubted == "answer":  # a second one ends a piece of working, or only repeats the first
+            doubtful = list(again := re.split(r"[:：\n][*_\s]*", "".join(doubtful), maxsplit=1)[-1])
+            if "".join(self.sections[-1].characters[: len(again)]).startswith(again.strip()):
+                self.done = True
+                return
         for character in doubtful:
             self._keep(character)
         self._head = None
@@ -165,7 +215,7 @@ class Scanner:
         kind = self.sections[-1].kind
         if self._doubtful:
             self._doubtful.append(character)
-            if character == "\n" and self._line[-1] == ":":
+            if character == "\n" and self._line[-1:] == [":"]:
                 return  # a heading, whose text is on the next line
         else:
             self._keep(character)

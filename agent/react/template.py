@@ -2,11 +2,13 @@
 
 import re
 
-from agent.model import Message, Request
+from agent.model import Request
 from agent.react.prompt import TEXT, describe, flatten, without_reasoning
 from agent.transcript import Question, Reply
+from agent.window import present_start
 
 REQUIRED = ("tools", "input", "agent_scratchpad")
+OPENS_THOUGHT = re.compile(r"Thought: ?\{agent_scratchpad\}")
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(tools|tool_names|input|agent_scratchpad|chat_history)\}")
 
 
@@ -22,13 +24,13 @@ def check_template(text: str) -> None:
 def fill(template: str, request: Request) -> Request:
     """The template is the last message. Earlier turns precede it, unless it has a place for them."""
     messages = without_reasoning(request.messages)
-    start = max(i for i, m in enumerate(messages) if isinstance(m, Question) and not _repairs(messages, i))
+    start = present_start(messages)
     earlier = flatten(messages[:start], TEXT.write)
     question, *steps = flatten(messages[start:], TEXT.write)
     scratchpad = "".join(f"{step.text}\n" for step in steps)
     if not request.may_call:
         scratchpad += f"{TEXT.answer_now}\n"
-    if scratchpad and re.search(r"Thought: ?\{agent_scratchpad\}", template):
+    if scratchpad and OPENS_THOUGHT.search(template):
         scratchpad = f"{scratchpad.removeprefix('Thought:')}Thought:"
     values = {
         "tools": describe(request.tools),
@@ -42,7 +44,3 @@ def fill(template: str, request: Request) -> Request:
     last = Question(text, images=question.images if isinstance(question, Question) else ())
     inline = "chat_history" in PLACEHOLDER.findall(template)
     return Request(request.system, [last] if inline else [*earlier, last])
-
-
-def _repairs(messages: list[Message], index: int) -> bool:
-    return index > 0 and isinstance(before := messages[index - 1], Reply) and bool(before.problem)

@@ -148,6 +148,12 @@ async def test_an_overflow_shrinks_the_window_and_tries_again(question):
     assert texts(model.requests[1])[-1] == question.strip()
 
 
+async def test_the_last_try_after_overflows_is_the_question_alone():
+    model = ScriptedModel(*[ModelError("overflow", "m")] * 3, "Fine.")
+    assert await Agent(model).ask("Hi", [Question("word " * 50), Reply("Yes.")] * 150) == "Fine."
+    assert texts(model.requests[-1]) == ["Hi"]
+
+
 async def test_a_question_that_cannot_fit_costs_no_request():
     events = Agent(ScriptedModel(context=4096)).run([Question("word " * 5000)])
     assert [event async for event in events] == [Halt("overflow", "scripted")]

@@ -114,7 +114,8 @@ async def test_the_fallback_gets_no_more_than_its_context(fake, model):
     fake.respond = lambda request: DOWN if request.model == "a" else "Spare"
     transcript = [Question("word " * 400), Reply("Noted.")] * 20
     assert await Agent(model).ask("Well?", transcript) == "Spare"
-    assert fake.requests[-1].size < 4 * 4096
+    assert 2 * 4096 < fake.requests[-1].size < 4 * 4096
+    assert [request.model for request in fake.requests].count("a") == 1  # it is not waited for again
 
 
 async def test_connect(fake):

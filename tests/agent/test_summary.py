@@ -66,6 +66,13 @@ async def test_a_summary_that_overflows_takes_fewer_turns():
     assert folded.position == 2 * taken.count("<Q")
 
 
+async def test_a_summary_is_halved_until_it_fits_or_would_be_too_short():
+    overflow = ModelError("overflow", "m")
+    assert await fold(ScriptedModel(overflow, overflow, overflow, "Summary."), chat(200), 16_000)
+    with pytest.raises(ModelError):
+        await fold(ScriptedModel(overflow, overflow), chat(30), ROOM)
+
+
 async def test_a_failed_summary_loses_nothing_and_is_tried_again():
     model, transcript = ScriptedModel(ModelError("unavailable", "m"), "Answer.", " ", "Summary."), chat(30)
     with pytest.raises(ModelError):

@@ -83,7 +83,7 @@ def test_any_saved_transcript_gives_valid_messages_within_the_room(before, quest
     if messages := window.fit(transcript, room):
         assert_valid(messages, room)
         assert any(last_turn(transcript).question.text.strip() in text for text in texts(messages))
-        if smaller := window.shrink(transcript, messages):
+        if smaller := window.shrink(transcript, messages, last_try=room % 2 == 0):
             assert_valid(smaller, window.size(messages) - 1)
 
 

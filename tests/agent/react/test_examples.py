@@ -138,3 +138,9 @@ async def test_only_the_figures_of_shown_examples_are_doubted_however_they_are_g
     assert await converse("Far?", "Final Answer: 450 m", tools=[grouped]) == ("450 m", [])
     _, told = await converse("Rivets?", "Final Answer: 1857450", "Final Answer: None", tools=[grouped])
     assert told[0].startswith("1857450 is from an example")
+
+
+async def test_examples_past_the_budget_take_no_room_from_the_conversation():
+    model = with_protocol(ScriptedModel(context=4096), "text")
+    rooms = [await Agent(model, [replace(stock, examples=[ONE] * count)]).room() for count in (100, 1000)]
+    assert rooms[0] == rooms[1] > 1500

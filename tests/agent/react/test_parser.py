@@ -92,6 +92,23 @@ CODE = "class Step:\n    action: str\n\nanswer: int = 1\n# Thought: none\nprint(
         ("get_weather", "Oslo\nAction Output: sunny", {"city": "Oslo"}),
         ("convert", "{'amount': '2', 'unit': 'm', 'exact': true}", {"amount": 2, "unit": "m", "exact": True}),
         ("clock", "None", {}),
+        *(
+            ("get_weather", text, {"city": "Oslo", "days": 3})
+            for text in [
+                "City: Oslo\nDays: 3",
+                'city="Oslo" days=3',
+                "city=Oslo; days=3",
+                '(city="Oslo", days=3)',
+                'get_weather("Oslo", 3)',
+                '```json {"city": "Oslo", "days": 3}```',
+                json.dumps('{"city": "Oslo", "days": 3}'),
+            ]
+        ),
+        *(
+            ("get_weather", text, {"city": "Oslo"})
+            for text in ["“Oslo”", "Oslo\n\n**Final Answer:** sunny", "Oslo\n观察结果：晴"]
+        ),
+        ("run_python", "x = 1\n# Final Answer: x\nx", {"code": "x = 1\n# Final Answer: x\nx"}),
     ],
 )
 def test_input_is_read_by_the_schema(tool, written, arguments):
@@ -109,6 +126,9 @@ def test_input_is_read_by_the_schema(tool, written, arguments):
         "Thought: I multiply.\nAction: calculator[2*3]\nThought: So 7.\nAction: add[7,1]",
         'I multiply. <tool_call>{"name": "calculator", "arguments": {"expression": "2*3"}}</tool_call>',
         '{"thought": "I multiply.", "action": "calculator", "action_input": "2*3"}',
+        "*Thought:* I multiply.\n*Action:* calculator\n*Action Input:* 2*3",
+        "**Thought: I multiply.**\n**Action: calculator**\n**Action Input: 2*3**",
+        "### Thought\nI multiply.\n### Action\ncalculator\n### Action Input\n2*3",
     ],
 )
 def test_other_ways_of_writing_a_call(text):
@@ -133,6 +153,16 @@ def test_other_ways_of_writing_a_call(text):
         "Thought: Done.\nFinal Answer:",
         '{"action": "search", "action_input": "x"}',
         '{"thought": "I multiply.", "action": "calcul',
+        "Action: get_weather\nAction Input: Oslo\n\nI will wait for the result.",
+        "Action: get_weather\nAction Input: Oslo Observation: sunny",
+        'Action: get_weather\nAction Input: location="Oslo"',
+        'Action: get_weather\nAction Input: city="Oslo", unit="C"',
+        "Action: get_weather[Oslo], get_weather[Rome]",
+        "Action: get_weather(city='Oslo') and get_weather(city='Rome')",
+        "Action: add\nAction Input: 1,200, 2,500",
+        "Action: add\nAction Input: 1,000",
+        "I need the rate.\nAction: exchange[JPY]\nObservation: 150\nFinal Answer: 150",
+        "Nothing is needed.\nAction: None",
     ],
     ids=lambda text: text[:60],
 )
@@ -172,6 +202,17 @@ async def test_an_answer_that_looks_like_protocol_stays_whole(label, answer):
         ("Final Answer: 4\nAction: calculator\nAction Input: 2+2", "4"),
         ("**Final Answer: 4**", "**4**"),
         ("Action: Finish[4]", "4"),
+        ("*Final Answer:* 4", "4"),
+        ("***Final Answer:*** 4", "4"),
+        ("**Thought**\nI know.\n\n**Final Answer**\n4", "4"),
+        ('Action: Final Answer\nAction Input: "4"', "4"),
+        ('Action: final_answer(answer="4")', "4"),
+        ("Action: None (no tool is needed)\nFinal Answer: 4", "4"),
+        ("Final Answer: 4\nThought: Done.\n", "4"),
+        ("Final Answer: 4\nOr so.\nFinal Answer: 4\nOr so.", "4\nOr so."),
+        ("Final Answer: 13 less 10.\nFinal Answer: 3\nFinal Answer: 3", "13 less 10.\n3"),
+        ("Final Answer: 4\nThought: I check.\nAction: calculator\nAction Input: 2+2", "4"),
+        ("Thought: I know.\n**Final Answer:** 4\n\nQuestion: Next?\nThought: Hm.", "4"),
         ("```\nThought: I know.\nFinal Answer: 4\n```", "4"),
         (
             "Final Answer: Steps:\n1. Thought: plan\n2. Action: act",
@@ -181,6 +222,63 @@ async def test_an_answer_that_looks_like_protocol_stays_whole(label, answer):
 )
 def test_labels_stay_out_of_the_answer(text, answer):
     assert reading(parse(text, TOOLS)) == answer
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "A diary entry.\nSituation: a meeting\nThought: I will fail\nFeeling: anxious",
+        "The format is:\n\nThought: why\nAction: a tool\nAction Input: its input\nFinal Answer: the end",
+    ],
+)
+async def test_a_thought_may_be_part_of_an_answer(answer):
+    reply, shown = await hear(Chunked(list(f"Thought: Easy.\nFinal Answer: {answer}")))
+    assert reading(reply) == shown["text"] == answer
+
+
+OSLO, ROME = (json.dumps({"name": "get_weather", "arguments": {"city": city}}) for city in ("Oslo", "Rome"))
+
+
+@pytest.mark.parametrize("protocol", ["native", "text"])
+@pytest.mark.parametrize("opening", ["", "I will look.\n"])
+@pytest.mark.parametrize(
+    "calls",
+    [
+        f"{OSLO}\n{ROME}",
+        f"[TOOL_CALLS][{OSLO}, {ROME}]",
+        f"<tool_call>{OSLO}</tool_call><tool_call>{ROME}</tool_call>",
+        '<function=get_weather>{"city": "Oslo"}</function><function=get_weather>{"city": "Rome"}</function>',
+        "".join(
+            f"<tool_call>\n<function=get_weather>\n<parameter=city>\n{city}\n</parameter>\n</function>\n</tool_call>\n"
+            for city in ("Oslo", "Rome")
+        ),
+        "1. Action: get_weather\n   Action Input: Oslo\n2. Action: get_weather\n   Action Input: Rome",
+    ],
+)
+async def test_every_call_that_is_written_as_text_is_read(protocol, opening, calls):
+    reply, _ = await hear(Chunked(list(opening + calls)), protocol)
+    assert reading(reply) == [("get_weather", {"city": "Oslo"}), ("get_weather", {"city": "Rome"})]
+    assert reply.text == opening.strip()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"Let me look:<tool_call>{OSLO}</tool_call>", [("get_weather", {"city": "Oslo"})]),
+        (f"I will look.\n<tool_call>{OSLO[:-1]}</tool_call>", "repair"),
+        (f"A call looks like this:\n```json\n{OSLO}\n```", None),
+        (f"A call looks like this:\n{OSLO}\nIt has a name.", None),
+        ("Qwen wraps get_weather in <tool_call> and </tool_call>", None),
+    ],
+)
+async def test_a_native_model_may_talk_about_a_call_without_making_it(text, expected):
+    reply, _ = await hear(Chunked([text]), "native")
+    assert reading(reply) == (expected or text)
+
+
+async def test_backticks_in_a_sentence_do_not_hide_the_end_of_reasoning():
+    reply, _ = await hear(Chunked(list("I should use ``` fences.\n</think>\n\nHere it is.")), "native")
+    assert reading(reply) == "Here it is."
 
 
 def test_words_are_shown_as_they_come():
@@ -194,7 +292,8 @@ FRAGMENTS = [
     "Thought:", "Action:", "Action Input:", "Observation:", "Final Answer:", "Question:", "思考：",
     "<tool_call>", "calculator", "add", "None", "\n", "\n", "\r\n", " ", ". ", "**", "```", *'{}[]()"', "1,2",
     '{"city": "Oslo"}', '{"action": ', "city=", "\nAction: add\nAction Input: ",
-    "\nAction: get_weather\nAction Input: ",
+    "\nAction: get_weather\nAction Input: ", "\nFinal Answer: ", "\nThought: ", "### Thought\n", "*", ":",
+    "<function=add>", "</function>",
 ]  # fmt: skip
 replies = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=16).map("".join)
 cuts = st.lists(st.integers(0, 150), max_size=12)

@@ -171,12 +171,25 @@ async def test_a_template_is_filled_once_and_other_braces_stay():
 
 @pytest.mark.parametrize(("template", "count"), [(TEMPLATE, 3), ("{chat_history}" + TEMPLATE, 1)])
 async def test_a_template_keeps_the_history(template, count):
-    asked, requests = agent("Hello, Ada.", "Ada.", template=template)
+    asked, requests = agent("Final Answer: Hello, Ada.", "Final Answer: Ada.", template=template)
     transcript = []
     await asked.ask("I am Ada.", transcript)
     await asked.ask("Who am I?", transcript)
     assert len(requests[1].messages) == count
     assert "I am Ada." in requests[1].messages[0].text
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [" I know this.\nAnswer: Paris"],
+        [" I should think of France first.", "Final Answer: Paris"],
+        ["Paris", "Paris"],  # a model that never writes a label is still heard
+    ],
+)
+async def test_a_reply_goes_on_from_the_templates_thought(replies):
+    asked, requests = agent(*replies, template=TEMPLATE)
+    assert (await asked.ask("The capital?"), len(requests)) == ("Paris", len(replies))
 
 
 def test_a_bad_template_is_refused_by_name():

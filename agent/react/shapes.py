@@ -1,0 +1,54 @@
+"""Calls in the shapes that models learn elsewhere: JSON, and the tags of Qwen, Llama and Mistral."""
+
+import re
+from typing import Any
+
+from agent.react.arguments import leading_value, unfenced
+
+NAME_KEYS = ("action", "name", "tool")
+INPUT_KEYS = ("action_input", "arguments", "parameters", "args", "input", "tool_input")
+OPENS_A_CALL = re.compile(r"^(?:\{|\[\s*+\{|<function=)|\[TOOL_CALLS\]", re.MULTILINE)
+FILLER = re.compile(r"(?:[\s,;]|\[TOOL_CALLS\]|<\|python_tag\|>|</tool_call>)*")
+FUNCTION = re.compile(r"<function=([\w.-]+)>(.*?)</function>", re.DOTALL)
+PARAMETER = re.compile(r"<parameter=([\w.-]+)>\n?(.*?)\n?(?:</parameter>|\Z)", re.DOTALL)
+
+Wish = tuple[str, Any, bool]  # a tool's name as written, its input, and whether that stood in brackets
+
+
+def learnt_calls(text: str, alone: bool) -> list[Wish]:
+    """The calls that `text` opens with. If they are `alone`, with no label, nothing may follow them."""
+    rest = unfenced(text)
+    if alone and rest != text and not text.endswith("`"):
+        return []
+    found: list[Wish] = []
+    while rest := FILLER.sub("", rest, count=1):
+        if function := FUNCTION.match(rest):
+            found.append((function[1], dict(PARAMETER.findall(function[2])) or function[2], False))
+            rest = rest[function.end() :]
+            continue
+        value, after = leading_value(rest) if rest.startswith(("{", "[")) else (None, rest)
+        if not (calls := _from_json(value, alone)):
+            return [] if alone else found
+        found, rest = found + calls, after
+    return found
+
+
+def json_thought(text: str) -> str:
+    value, _ = leading_value(unfenced(text))
+    thought = value.get("thought") if isinstance(value, dict) else None
+    return thought if isinstance(thought, str) else ""
+
+
+def _from_json(value: Any, alone: bool) -> list[Wish]:
+    found: list[Wish] = []
+    for item in value if isinstance(value, list) else [value]:
+        call = item.get("function", item) if isinstance(item, dict) else None
+        if not isinstance(call, dict) or "description" in call:  # that is a tool's definition
+            return []
+        call = {key.lower().replace(" ", "_"): field for key, field in call.items()}
+        name = next((call[key] for key in NAME_KEYS if key in call), None)
+        inputs = [call[key] for key in INPUT_KEYS if key in call]
+        if not isinstance(name, str) or (alone and not inputs):
+            return []
+        found.append((name, inputs[0] if inputs else None, False))
+    return found
