@@ -15,6 +15,7 @@ MAX_RESULT_TOKENS = 3_000
 MIN_RESULT_TOKENS = 40
 NOTE_TOKENS = 30  # what a message and the note on its clipping add
 NO_IMAGE = " [An image was here. It is no longer shown.]"
+SUMMARY_OPENS, SUMMARY_CLOSES = "[Summary of the conversation so far]\n", "\n[End of summary]\n\n"
 NOT_RUN = "This call was not run."
 ANSWER_NOW = "No more tool calls are allowed. Answer now with what you have, and say what is missing."
 
@@ -73,7 +74,7 @@ def fit(transcript: Sequence[Entry], room: int) -> list[Message] | None:
     if not (messages := _squeezed(last_turn(transcript), room)):
         return None
     room -= size(messages)
-    preface = f"[Summary of the conversation so far]\n{summary}\n[End of summary]\n\n"
+    preface = SUMMARY_OPENS + summary + SUMMARY_CLOSES
     if summary and tokens(preface) < room:
         room -= tokens(preface) + 1  # for rounding, once it is joined to a question
     else:
@@ -107,9 +108,16 @@ def refit(messages: Sequence[Message], room: int) -> Sequence[Message] | None:
     """The messages of a request, with fewer earlier turns if need be. None if the last turn does not fit."""
     if size(messages) <= room:
         return messages
+    first, *rest = messages
+    summary, closes, text = first.text.partition(SUMMARY_CLOSES)
+    if closes and summary.startswith(SUMMARY_OPENS):
+        messages = [replace(first, text=text), *rest]
+    else:
+        summary = ""
     start = present_start(messages)
-    kept = fit([*messages[:start], Question("")], room - size(messages[start:]))
-    return [*kept[:-1], *messages[start:]] if kept else None
+    steps = messages[start + 1 :]  # as they are: a repair message among them would pass for a new turn
+    kept = fit([Summary(summary.removeprefix(SUMMARY_OPENS)), *messages[: start + 1]], room - size(steps))
+    return [*kept, *steps] if kept else None
 
 
 def present_start(messages: Sequence[Message]) -> int:

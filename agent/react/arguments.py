@@ -45,7 +45,7 @@ def read_arguments(given: Any, tool: Tool, positional: bool = False) -> Argument
     """`given` is the input's text, or a value out of a call that was all JSON."""
     properties = tool.parameters.get("properties", {})
     if isinstance(given, str):
-        given = _from_text(unfenced(given.strip()), tool, positional)
+        given = _from_text(given.strip(), tool, positional)
     elif not isinstance(given, dict):
         given = {} if given is None else {_sole_parameter(tool): given}
     if missing := [name for name in tool.parameters.get("required", ()) if name not in given]:
@@ -53,8 +53,8 @@ def read_arguments(given: Any, tool: Tool, positional: bool = False) -> Argument
     return {name: _typed(value, properties.get(name)) for name, value in given.items()}
 
 
-def _from_text(text: str, tool: Tool, positional: bool) -> Arguments:
-    names = list(tool.parameters.get("properties", {}))
+def _from_text(written: str, tool: Tool, positional: bool) -> Arguments:
+    text, names = unfenced(written), list(tool.parameters.get("properties", {}))
     if text.startswith('"{') and isinstance(decoded := leading_value(text)[0], str):
         text = decoded
     if call := re.fullmatch(rf"(?:{re.escape(tool.name)}\(|\((?=\w+=[^=]))(.*)\)", text, re.DOTALL):
@@ -70,7 +70,7 @@ def _from_text(text: str, tool: Tool, positional: bool) -> Arguments:
         return {}
     if arguments := _as_python_call(text, names, positional):
         return arguments
-    if positional and min(accumulate((c in "([") - (c in ")]") for c in text)) < 0:
+    if positional and _holds_another_call(text):
         raise Unreadable("Give each call an action of its own.")
     if (arguments := _as_pairs(text, tool)) is not None:
         return arguments
@@ -78,9 +78,18 @@ def _from_text(text: str, tool: Tool, positional: bool) -> Arguments:
         raise Unreadable(f"The input of {tool.name} breaks off.")
     name = _sole_parameter(tool)
     # A second line may be a remark, and a keyword may be a misnamed parameter.
-    if re.search(r"""\n|^\w+ ?= ?["']| Observation:""", text) and not FREE_TEXT.search(name):
+    doubtful = re.search(r"""\n|^\w+ ?= ?["'][^"']*["']($|,)| Observation:""", text)
+    bounded = text != written or text.startswith("[") or not re.search(r"[^\W\d]", text)  # or has no words
+    if doubtful and not bounded and not FREE_TEXT.search(name):
         raise Unreadable(f"The input of {tool.name} must be one line, or a JSON object with: {name}.")
     return {name: _unquoted(text)}
+
+
+def _holds_another_call(text: str) -> bool:
+    """Such as `Oslo], get_weather[Rome`, out of brackets that only seemed to be one pair."""
+    depths = accumulate((character in "([") - (character in ")]") for character in text)
+    closed = next((place for place, depth in enumerate(depths) if depth < 0), len(text))
+    return re.match(r"[\s,;]*+(and )?\w+[(\[]", text[closed + 1 :]) is not None
 
 
 def _as_python_call(text: str, names: list[str], positional: bool) -> Arguments | None:

@@ -64,9 +64,12 @@ def _read(sections: list[Section], whole: str, tools: Sequence[Tool], cut: bool)
     if not labelled and plain.text:
         opening = OPENS_A_CALL.search(plain.text)
         start = opening.start() if opening and "```" not in plain.text[: opening.start()] else 0
-        if wishes := learnt_calls(plain.text[start:], alone=True):
+        wishes = learnt_calls(plain.text[start:], alone=True)
+        if start and not all(_find(name, tools) for name, _, _ in wishes):
+            return Reply(whole)
+        if wishes:
             thought = plain.text[:start].strip() or json_thought(plain.text)
-        elif re.match(r"""\{\s*["'](thought|action)["']""", unfenced(plain.text), re.IGNORECASE):
+        elif re.match(r"""\{\s*["']([Tt]hought|action)["']""", unfenced(plain.text)):
             raise Unreadable("Your reply is not one valid JSON object with an action.")
     # Prose may have a line such as "Action: call the plumber", and JSON may have a "name".
     prose = plain.text and all(s.kind == "action" and "<" not in s.label for s in labelled)
@@ -76,7 +79,9 @@ def _read(sections: list[Section], whole: str, tools: Sequence[Tool], cut: bool)
         if not any(NOT_PROSE.match(section.text) for section in labelled):
             return Reply(whole)
     for name, given, _ in wishes[:1]:
-        if _key(name) in FINISHING and (answer := _answer(given)):
+        if _key(name) in FINISHING and (
+            answer := _answer(given, as_written=bool(labelled) and "action_input" not in whole)
+        ):
             return Reply(answer, reasoning=thought)
     calls = [_call(*wish, tools) for wish in wishes if not NO_ACTION.fullmatch(wish[0])]
     if not calls:
@@ -100,8 +105,9 @@ def _wishes(action: str, given: str | None) -> list[Wish]:
     return [(name, None, False)]
 
 
-def _answer(given: Any) -> str:
-    if isinstance(given, str):
+def _answer(given: Any, as_written: bool) -> str:
+    """An input `as_written` has not been through JSON, so it may still be in quotes or an object."""
+    if as_written and isinstance(given, str):
         value, rest = leading_value(re.sub(r'^answer ?= ?(?=")', "", given))
         wrapper = isinstance(value, str) or (isinstance(value, dict) and list(value) == ["answer"])
         given = value if wrapper and not rest else given

@@ -23,6 +23,7 @@ PREFIXES = {name[:end] for name in [*LABELS, "<toolcall>"] for end in range(len(
 DECORATION = re.compile(r"[\s\d*_#.)-]")
 EMPHASIS = re.compile(r"[\s\d*#.)-]*?([*_]{1,3})[^\s*_]")
 LONGEST_LABEL = 40
+ACTED = ["thought", "action"]
 FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)([^`]*)")
 NO_ACTION = re.compile(
     r"\W*+(none( \w+| \(.*)?|null|n/?a|无|no (action|tool)s?( \w+)?|final[ _]?answer|finish)?\W*", re.I
@@ -53,7 +54,8 @@ class Scanner:
         self._fence = ""
         self._emphasis = ""  # opened before a label's colon, and perhaps closed after it
         self._doubtful: list[str] = []  # lines of an answer that the next line may show to be protocol
-        self._doubted = ""  # the kind of label that opened them
+        self._doubted: list[str] = []  # the kind of each of those lines
+        self._answered_again = False
         self._quoting = False  # the answer has announced a sample, so its labels are text
         self._acted = False
         self._events: list[Delta | Restart] = []
@@ -75,9 +77,9 @@ class Scanner:
         if not self.done:
             head = self._head or ""
             stop_word_remains = self._acted and len(head) > 2 and "Observation".startswith(head)
-            if self._doubted == "thought" and not head.strip():
-                self._doubtful = []
             self._release("" if stop_word_remains else head)
+            if self._doubted[:1] == ["thought"] and "plain" in self._doubted:
+                self._settle()  # otherwise it was only an afterthought
         return self._drain()
 
     def _take(self, character: str) -> None:
@@ -110,9 +112,11 @@ class Scanner:
         return self.sections[-1].kind in INLINE and "".join(self._line[-2:]).rstrip().endswith((*".:!?：>",))
 
     def _may_be_whole(self, head: str) -> bool:
-        """A heading needs no colon, in a reply that opens with such a one."""
+        """A heading needs no colon, in a reply that opens with such a Thought or answer."""
         if head[-1] == "\n" and head[0] in "#*" and not self._line:
-            return self.certain and all(section.label.endswith("\n") for section in self.sections[1:2])
+            if len(self.sections) > 1:
+                return self.sections[1].label.endswith("\n")
+            return self.certain and _name(head) in ("thought", "finalanswer")
         return head[-1] in ":：" or head.strip() == CALL_TAG
 
     def _label(self, head: str) -> str | None:
@@ -143,7 +147,8 @@ class Scanner:
         if section.kind in ("input", "answer"):
             # Code and prose have such words too, so only the reply's own way of writing labels counts.
             ours = _style(head) in (_style(earlier.label) for earlier in [*self.sections[1:3], section])
-            return kind if ours and (section.kind, kind) != ("answer", "observation") else None
+            stray = (section.kind, kind) == ("answer", "observation") and self._doubted[-2:] != ACTED
+            return kind if ours and not stray else None
         return kind
 
     def _only_a_fence(self, section: Section) -> bool:
@@ -174,22 +179,35 @@ class Scanner:
     def _within_answer(self, kind: str, label: str) -> None:
         """One label may belong to the answer. It takes a run of them to show that the model has gone on."""
         last_words = "".join(self.sections[-1].characters[-LONGEST_LABEL:]).rstrip()
-        if not self._doubtful and (not last_words or last_words.endswith((":", "："))):
+        if not self._doubted and kind != "answer" and last_words.endswith((":", "：")):
             self._quoting = True
             self._release(label)
-        elif self._doubted == "answer":
-            self._release("")
+            return
+        goes_on = kind in ("input", "observation", "answer") or [*self._doubted[-1:], kind] == [
+            "question",
+            "thought",
+        ]
+        if self._doubted == ["answer"]:
+            self._settle()
             self.done = True
-        elif self._doubtful and (
-            kind in ("input", "answer") or (self._doubted, kind) == ("question", "thought")
-        ):
+        elif (self._doubted and goes_on) or (kind == "answer" and self._answered_again):
             self.done = True
         else:
-            if (self._doubted, kind) != ("thought", "action"):
-                self._release("")
-                self._doubted = kind
+            if self._doubted[:1] != ["thought"]:
+                self._settle()
+            self._doubted.append(kind)
             self._doubtful += label
             self._head, self._line = None, list(label)
+
+    def _settle(self) -> None:
+        """The doubtful lines belong to the answer."""
+        text, again = "".join(self._doubtful), self._doubted == ["answer"]
+        self._doubtful, self._doubted = [], []
+        if again:  # a second answer ends a piece of working, or only repeats the first
+            self._answered_again, text = True, re.split(r"[:：\n][*_\s]*", text, maxsplit=1)[-1]
+            self.done = bool(re.search(rf"(?<![\w.]){re.escape(text.strip())}(?!\w)", self.sections[-1].text))
+        for character in "" if self.done else text:
+            self._keep(character)
 
     def _after(self, label: str) -> None:
         opener = EMPHASIS.match(label)
@@ -198,17 +216,12 @@ class Scanner:
         self._head, self._line, self._fence = "", [], ""
 
     def _release(self, head: str) -> None:
-        doubtful, self._doubtful = self._doubtful, []
-        doubted, self._doubted = self._doubted, ""
-        if doubted == "answer":  # a second one ends a piece of working, or only repeats the first
-            doubtful = list(again := re.split(r"[:：\n][*_\s]*", "".join(doubtful), maxsplit=1)[-1])
-            if "".join(self.sections[-1].characters[: len(again)]).startswith(again.strip()):
-                self.done = True
-                return
-        for character in doubtful:
-            self._keep(character)
+        if self._doubted[:1] != ["thought"]:
+            self._settle()
+        elif head.strip():
+            self._doubted.append("plain")  # a thought may run over several lines, so the doubt remains
         self._head = None
-        for character in head:
+        for character in "" if self.done else head:
             self._write(character)
 
     def _write(self, character: str) -> None:

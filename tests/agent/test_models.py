@@ -8,7 +8,7 @@ from agent import Agent
 from agent.model import ModelError
 from agent.models import Models, connect
 from agent.providers.vendors import VENDORS, Server
-from agent.transcript import Question, Reply, last_turn
+from agent.transcript import Question, Reply, Summary, last_turn
 from tests.agent.providers.asking import add, ask, failure
 from tests.fakes.model import Fail, FakeModel, Rules, Say
 
@@ -112,10 +112,11 @@ async def test_when_both_fail_the_first_failure_is_told(fake, model):
 
 async def test_the_fallback_gets_no_more_than_its_context(fake, model):
     fake.respond = lambda request: DOWN if request.model == "a" else "Spare"
-    transcript = [Question("word " * 400), Reply("Noted.")] * 20
+    transcript = [Summary("The user is Ada."), *[Question("word " * 400), Reply("Noted.")] * 20]
     assert await Agent(model).ask("Well?", transcript) == "Spare"
     assert 2 * 4096 < fake.requests[-1].size < 4 * 4096
     assert [request.model for request in fake.requests].count("a") == 1  # it is not waited for again
+    assert str(fake.requests[-1].body).count("The user is Ada.") == 1
 
 
 async def test_connect(fake):

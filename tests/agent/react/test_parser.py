@@ -68,7 +68,15 @@ CODE = "class Step:\n    action: str\n\nanswer: int = 1\n# Thought: none\nprint(
     [
         *(
             ("add", text, {"numbers": [1, 2, 3]})
-            for text in ["1,2,3", "1 2 3", "[1, 2, 3]", '"1, 2, 3"', "numbers=[1,2,3]"]
+            for text in [
+                "1,2,3",
+                "1 2 3",
+                "[1, 2, 3]",
+                '"1, 2, 3"',
+                "numbers=[1,2,3]",
+                "[\n1,\n2,\n3\n]",
+                "1\n2\n3",
+            ]
         ),
         ("add", "-1.5", {"numbers": [-1.5]}),
         ("add", '{"numbers": "1,2"}', {"numbers": [1, 2]}),
@@ -92,6 +100,8 @@ CODE = "class Step:\n    action: str\n\nanswer: int = 1\n# Thought: none\nprint(
         ("get_weather", "Oslo\nAction Output: sunny", {"city": "Oslo"}),
         ("convert", "{'amount': '2', 'unit': 'm', 'exact': true}", {"amount": 2, "unit": "m", "exact": True}),
         ("clock", "None", {}),
+        ("calculator", "```\nsqrt(2)\n+ pi\n```", {"expression": "sqrt(2)\n+ pi"}),
+        ("run_python", 'run_python(print("1) first"))', {"code": 'print("1) first")'}),
         *(
             ("get_weather", text, {"city": "Oslo", "days": 3})
             for text in [
@@ -163,6 +173,7 @@ def test_other_ways_of_writing_a_call(text):
         "Action: add\nAction Input: 1,000",
         "I need the rate.\nAction: exchange[JPY]\nObservation: 150\nFinal Answer: 150",
         "Nothing is needed.\nAction: None",
+        "Final Answer:\nThought: I multiply.\nAction: calculator\nAction Input: 2*3",
     ],
     ids=lambda text: text[:60],
 )
@@ -182,6 +193,9 @@ def test_what_would_need_a_guess_goes_back(text):
         "Like so:\n````\n```\nThought: a\nFinal Answer: b\n```\n````\nDone.",
         '{"name": "Ada", "arguments": ["for", "against"]}',
         '```json\n{"name": "calculator", "arguments": {"expression": "1"}}\n```\nThat is how a call looks.',
+        "## Action\n- Die Hard\n\n## Comedy\n- Airplane",
+        '{"Action": "s3:GetObject", "Effect": "Allow"}',
+        'The payload:\n{"action": "finish", "input": "job-42"}',
         "**42** it is",
         "42",
     ],
@@ -202,6 +216,15 @@ async def test_an_answer_that_looks_like_protocol_stays_whole(label, answer):
         ("Final Answer: 4\nAction: calculator\nAction Input: 2+2", "4"),
         ("**Final Answer: 4**", "**4**"),
         ("Action: Finish[4]", "4"),
+        (
+            "Final Answer: 4\nThought: Hm.\nAction: add(2,2)\nObservation: 5\nThought: So.\nFinal Answer: 5",
+            "4",
+        ),
+        ("Final Answer: 4\nThought: I check.\n2+2 is 4.\nFinal Answer: 4", "4"),
+        ("Final Answer: 4\nThought: Done.\nThought: Really.", "4"),
+        ("Final Answer: Tom has 18.\n\nFinal Answer: 18", "Tom has 18."),
+        ("Final Answer: The result is:\nFinal Answer: 18", "The result is:\n18"),
+        (json.dumps({"action": "Final Answer", "action_input": '"C:\\new"'}), '"C:\\new"'),
         ("*Final Answer:* 4", "4"),
         ("***Final Answer:*** 4", "4"),
         ("**Thought**\nI know.\n\n**Final Answer**\n4", "4"),
@@ -228,6 +251,7 @@ def test_labels_stay_out_of_the_answer(text, answer):
     "answer",
     [
         "A diary entry.\nSituation: a meeting\nThought: I will fail\nFeeling: anxious",
+        "Two entries.\nThought: I fail\nFeeling: sad\n\nThought: I try\nFeeling: calm",
         "The format is:\n\nThought: why\nAction: a tool\nAction Input: its input\nFinal Answer: the end",
     ],
 )
