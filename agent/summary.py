@@ -43,35 +43,48 @@ def due(transcript: Sequence[Entry], room: int) -> int | None:
 
 
 async def fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded | None:
-    """Summarise the oldest turns, as many as fit one request. Nothing is removed. Raises ModelError."""
-    try:
-        return await _fold(model, transcript, room)
-    except ModelError as error:
-        if error.reason != "overflow" or room // 2 < MIN_ROOM:
-            raise
-    return await fold(model, transcript, room // 2)  # or the same request would fail after every answer
+    """Summarise the oldest turns, as many as fit one request. Nothing is removed. Raises ModelError.
+
+    A refused request is made smaller, or the same one would fail after every answer.
+    """
+    cut = due(transcript, room)
+    while cut is not None:
+        request, ends = _batch(transcript, cut, room)
+        try:
+            reply = await complete(model, request)
+        except ModelError as error:
+            if error.reason == "overflow" and room // 2 >= MIN_ROOM:
+                room //= 2
+            elif error.reason != "rejected":
+                raise
+            elif len(ends) > 1:
+                cut = ends[len(ends) // 2 - 1]
+            else:  # a content filter bars this turn, so the summary passes over it
+                return Folded(Summary(window.unsummarised(transcript)[0]), ends[0], Reply(""))
+            continue
+        if reply.problem or not reply.text.strip():
+            break
+        return Folded(Summary(window.clip(well_formed(reply.text).strip(), room // 4)), ends[-1], reply)
+    return None
 
 
-async def _fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded | None:
-    if (cut := due(transcript, room)) is None:
-        return None
+def _batch(transcript: Sequence[Entry], cut: int, room: int) -> tuple[Request, list[int]]:
+    """The request for the oldest turns before `cut`, and the index at which each of them ends."""
     earlier, position = window.unsummarised(transcript)
-    ends = [i for i in range(position + 1, cut + 1) if isinstance(transcript[i], Question)]
     parts = [f"Summary of the part before: {earlier}"] if earlier else []
     prompt = PROMPT.format(words=min(400, room // 12))
     left = room - window.tokens(earlier + 2 * prompt) - window.NOTE_TOKENS
-    for end in ends:
+    ends = []
+    for end in [i for i in range(position + 1, cut + 1) if isinstance(transcript[i], Question)]:
         # With the next question, which tells whether this turn was asked again.
         for turn in window.standing(turns(transcript[position : end + 1]))[:-1]:
             parts.append(_retold(turn, room // 4 - window.NOTE_TOKENS))
             left -= window.tokens(parts[-1])
+            ends.append(end)
         position = end
-        if left < room // 4:
+        if ends and left < room // 4:
             break
-    reply = await complete(model, Request(prompt, [Question("\n\n".join([*parts, prompt]))]))
-    if reply.problem or not reply.text.strip():
-        return None
-    return Folded(Summary(window.clip(well_formed(reply.text).strip(), room // 4)), position, reply)
+    return Request(prompt, [Question("\n\n".join([*parts, prompt]))]), ends
 
 
 def _retold(turn: Turn, limit: int) -> str:

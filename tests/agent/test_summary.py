@@ -73,6 +73,23 @@ async def test_a_summary_is_halved_until_it_fits_or_would_be_too_short():
         await fold(ScriptedModel(overflow, overflow), chat(30), ROOM)
 
 
+@pytest.mark.parametrize("barred", [0, 1, 7, 20])
+async def test_a_turn_that_a_filter_bars_is_the_only_one_passed_over(barred):
+    class Filtered(ScriptedModel):
+        def stream(self, request):
+            if f"<Q{barred}>" in request.messages[0].text:
+                raise ModelError("rejected", "m")
+            return super().stream(request)
+
+    model, transcript = Filtered(*(f"<S{n}>" for n in range(99))), chat(40)
+    while folded := await fold(model, transcript, ROOM):
+        transcript.insert(folded.position, folded.summary)
+    asked = [request.messages[0].text for request in model.requests]
+    assert all(f"<S{n}>" in text for n, text in enumerate(asked[1:]))
+    everything = " ".join(asked + [entry.text for entry in transcript[window.unsummarised(transcript)[1] :]])
+    assert [everything.count(f"<Q{n}>") for n in range(40)] == [n != barred for n in range(40)]
+
+
 async def test_a_failed_summary_loses_nothing_and_is_tried_again():
     model, transcript = ScriptedModel(ModelError("unavailable", "m"), "Answer.", " ", "Summary."), chat(30)
     with pytest.raises(ModelError):
