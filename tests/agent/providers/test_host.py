@@ -47,6 +47,17 @@ async def test_ollama_is_found_on_any_port_and_asked_only_at_first(reach, contex
         assert (await model.context_tokens(), ollama.asked, len(ollama.loaded)) == (context, asked, 2)
 
 
+@pytest.mark.parametrize("chosen", [None, 9000])
+async def test_ollama_ends_a_reply_at_the_size_of_its_context(reach, wire, chosen):
+    name = "max_output_tokens" if wire == "responses" else "max_tokens"
+    async with Ollama(2048).server as server:
+        server.script(Say("Hello."))
+        model = reach(url=server.url, wire=wire, extra_body={name: chosen} if chosen else {})
+        await model.context_tokens()
+        await ask(model)
+        assert server.requests[0].body[name] == (chosen or 2048)
+
+
 async def test_a_changed_context_is_noticed_in_the_background(reach, monkeypatch):
     monkeypatch.setattr(host, "FRESH_SECONDS", -1)
     async with (ollama := Ollama(8192)).server as server:
