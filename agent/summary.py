@@ -59,13 +59,20 @@ async def fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded |
                 raise
             elif len(ends) > 1:
                 cut = ends[len(ends) // 2 - 1]
-            else:  # a content filter bars this turn, so the summary passes over it
-                return Folded(Summary(window.unsummarised(transcript)[0]), ends[0], Reply(""))
+            else:
+                return await _pass_over(model, transcript, request.system, ends[0])
             continue
         if reply.problem or not reply.text.strip():
             break
         return Folded(Summary(window.clip(well_formed(reply.text).strip(), room // 4)), ends[-1], reply)
     return None
+
+
+async def _pass_over(model: Model, transcript: Sequence[Entry], prompt: str, end: int) -> Folded:
+    """Leave out a refused turn, if a request without it shows that nothing else was the cause."""
+    earlier, _ = window.unsummarised(transcript)
+    reply = await complete(model, Request(prompt, [Question(f"{earlier}\n\n{prompt}".lstrip())]))
+    return Folded(Summary(earlier), end, reply)
 
 
 def _batch(transcript: Sequence[Entry], cut: int, room: int) -> tuple[Request, list[int]]:

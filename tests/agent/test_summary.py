@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 
 from agent import Agent, window
@@ -85,9 +87,17 @@ async def test_a_turn_that_a_filter_bars_is_the_only_one_passed_over(barred):
     while folded := await fold(model, transcript, ROOM):
         transcript.insert(folded.position, folded.summary)
     asked = [request.messages[0].text for request in model.requests]
-    assert all(f"<S{n}>" in text for n, text in enumerate(asked[1:]))
+    summarised = [n for n, text in enumerate(asked) if "<Q" in text]
+    assert all(f"<S{n}>" in asked[following] for n, following in pairwise(summarised))
     everything = " ".join(asked + [entry.text for entry in transcript[window.unsummarised(transcript)[1] :]])
     assert [everything.count(f"<Q{n}>") for n in range(40)] == [n != barred for n in range(40)]
+
+
+async def test_no_turn_is_passed_over_when_the_refusal_has_another_cause():
+    model = ScriptedModel(*[ModelError("rejected", "m", "Model unloaded.")] * 9)
+    with pytest.raises(ModelError):
+        await fold(model, [Summary("Tea."), *chat(14)], ROOM)
+    assert "Tea." in model.requests[-1].messages[0].text
 
 
 async def test_a_failed_summary_loses_nothing_and_is_tried_again():
