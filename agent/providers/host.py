@@ -32,6 +32,7 @@ class Host:
         self._identified = server.key_variable is not None and not self._local
         self._patience_ends = 0.0
         self._contexts: dict[str, tuple[int, float]] = {}  # with the time of asking
+        self._reported: dict[str, int] = {}  # the sizes among those that are no guess
         self._probes: dict[str | None, asyncio.Task[None]] = {}
 
     @property
@@ -60,6 +61,10 @@ class Host:
         elif time.monotonic() - self._contexts[model][1] > FRESH_SECONDS:
             self._start_probe(model)
         return self._contexts.get(model, (LOCAL_CONTEXT,))[0]
+
+    def reply_limit(self, model: str) -> int | None:
+        """Without one, Ollama lets a looping model fill its context ten times over, while others wait."""
+        return (self.server.context_tokens or self._reported.get(model)) if self.ollama else None
 
     async def cut_input(self, model: str, input_tokens: int) -> bool:
         """Whether Ollama seems to have cut a request to fit. The window aims to leave an eighth free."""
@@ -98,8 +103,9 @@ class Host:
             if name not in loaded and model not in self._contexts:
                 await self._ask("generate", self.first_token_timeout, {"model": model, "stream": False})
                 loaded = await self._loaded()
-            size = loaded.get(name) or self._contexts.get(model, (LOCAL_CONTEXT,))[0]
-            self._contexts[model] = size, time.monotonic()
+            if size := loaded.get(name):
+                self._reported[model] = size
+            self._contexts[model] = self._reported.get(model, LOCAL_CONTEXT), time.monotonic()
 
     async def _loaded(self) -> dict[str, int | None]:
         models = (await self._ask("ps", 5)).json()["models"]

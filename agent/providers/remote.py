@@ -47,12 +47,10 @@ class RemoteModel:
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
         quirks = self._quirks | ({"tool_choice"} if self._host.ollama else set())  # which Ollama ignores
-        # Ollama lets a looping model fill its context ten times over, while other chats wait.
-        limit = await self.context_tokens() if self._host.ollama else None
         pauses = iter(BACKOFF)
         while True:
             wire = responses if "responses" in quirks else WIRES[self._host.server.wire]
-            body, draft, begun = self._body(wire, request, quirks, limit), Draft(), False
+            body, draft, begun = self._body(wire, request, quirks), Draft(), False
             try:
                 async with self._host.slot(), aclosing(self._attempt(wire, body, draft)) as pieces:
                     async for piece in pieces:
@@ -87,11 +85,11 @@ class RemoteModel:
             log.info("Requests to %s are adapted from now on: %s", self.name, quirk)
             self._quirks.add(quirk)
 
-    def _body(self, wire: Wire, request: Request, quirks: Collection[str], limit: int | None) -> Json:
+    def _body(self, wire: Wire, request: Request, quirks: Collection[str]) -> Json:
         sendable = addressed_to(None if "opaque" in quirks else self.name, request.messages)
         tools = request.tools if request.may_call or "tool_choice" not in quirks else ()
         fields = wire.body(replace(request, messages=sendable, tools=tools), quirks)
-        if limit:
+        if limit := self._host.reply_limit(self._id):
             fields["max_output_tokens" if wire is responses else "max_tokens"] = limit
         fields = {"model": self._id, "stream": True} | fields | self._host.server.extra_body
         fields |= {RENAMED[name]: fields[name] for name in RENAMED if name in quirks and name in fields}

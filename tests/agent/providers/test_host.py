@@ -58,6 +58,15 @@ async def test_ollama_ends_a_reply_at_the_size_of_its_context(reach, wire, chose
         assert server.requests[0].body[name] == (chosen or 2048)
 
 
+async def test_a_guessed_context_size_limits_no_reply(reach):
+    async with Ollama(None).server as server:
+        server.script(Say("Hello."))
+        model = reach(url=server.url)
+        assert await model.context_tokens() == host.LOCAL_CONTEXT
+        await ask(model)
+        assert "max_tokens" not in server.requests[0].body
+
+
 async def test_a_changed_context_is_noticed_in_the_background(reach, monkeypatch):
     monkeypatch.setattr(host, "FRESH_SECONDS", -1)
     async with (ollama := Ollama(8192)).server as server:
