@@ -18,7 +18,10 @@ NOT_PROSE = re.compile(r"[a-z]\w*[(\[]|[a-z]+_\w+$|None$")
 
 
 def parse(text: str, tools: Sequence[Tool], reminder: str = REMINDER) -> Reply:
-    scanner = _scan(text)
+    return _parse_scanned(_scan(text), text, tools, reminder)
+
+
+def _parse_scanned(scanner: Scanner, text: str, tools: Sequence[Tool], reminder: str) -> Reply:
     try:
         return _read(scanner.sections, text.strip(), tools, scanner.done)
     except Unreadable as fault:
@@ -31,7 +34,8 @@ def written_calls(text: str, tools: Sequence[Tool]) -> Reply | None:
     opens_with_tag = lowered.startswith(CALL_TAG)
     if not opens_with_tag and not any(tool.name.lower() in lowered for tool in tools):
         return None
-    reply, scanner = parse(text, tools, "Call a tool properly, or answer."), _scan(text)
+    scanner = _scan(text)
+    reply = _parse_scanned(scanner, text, tools, "Call a tool properly, or answer.")
     ends_with_call = CALL_TAG in scanner.sections[-1].label and lowered.endswith((">", "}"))
     if opens_with_tag or ends_with_call:  # a call for certain, even if a bad one
         return reply
