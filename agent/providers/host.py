@@ -31,8 +31,8 @@ class Host:
         self._slots = asyncio.Semaphore(server.max_concurrent or LOCAL_CONCURRENCY)
         self._identified = server.key_variable is not None and not self._local
         self._patience_ends = 0.0
-        self._contexts: dict[str, tuple[int, float]] = {}  # with the time of asking
-        self._reported: dict[str, int] = {}  # the sizes among those that are no guess
+        self._contexts: dict[str, int] = {}  # as Ollama reported them
+        self._asked_at: dict[str, float] = {}
         self._probes: dict[str | None, asyncio.Task[None]] = {}
 
     @property
@@ -55,16 +55,16 @@ class Host:
                 await asyncio.wait([self._probes[None]], timeout=patience)
         if self.server.context_tokens or not self.ollama:
             return self.server.context_tokens or (LOCAL_CONTEXT if self._local else UNKNOWN_CONTEXT)
-        if model not in self._contexts:
+        if model not in self._asked_at:
             self._start_probe(model)
             await asyncio.wait([self._probes[model]])
-        elif time.monotonic() - self._contexts[model][1] > FRESH_SECONDS:
+        elif time.monotonic() - self._asked_at[model] > FRESH_SECONDS:
             self._start_probe(model)
-        return self._contexts.get(model, (LOCAL_CONTEXT,))[0]
+        return self._contexts.get(model, LOCAL_CONTEXT)
 
     def reply_limit(self, model: str) -> int | None:
         """Without one, Ollama lets a looping model fill its context ten times over, while others wait."""
-        return (self.server.context_tokens or self._reported.get(model)) if self.ollama else None
+        return (self.server.context_tokens or self._contexts.get(model)) if self.ollama else None
 
     async def cut_input(self, model: str, input_tokens: int) -> bool:
         """Whether Ollama seems to have cut a request to fit. The window aims to leave an eighth free."""
@@ -100,12 +100,12 @@ class Host:
         name = (model if ":" in model else f"{model}:latest").lower()
         with suppress(httpx.HTTPError, ValueError, LookupError, TypeError):
             loaded = await self._loaded()
-            if name not in loaded and model not in self._contexts:
+            if name not in loaded and model not in self._asked_at:
                 await self._ask("generate", self.first_token_timeout, {"model": model, "stream": False})
                 loaded = await self._loaded()
             if size := loaded.get(name):
-                self._reported[model] = size
-            self._contexts[model] = self._reported.get(model, LOCAL_CONTEXT), time.monotonic()
+                self._contexts[model] = size
+            self._asked_at[model] = time.monotonic()
 
     async def _loaded(self) -> dict[str, int | None]:
         models = (await self._ask("ps", 5)).json()["models"]
