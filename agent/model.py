@@ -25,6 +25,7 @@ class Request:
     may_call: bool = True  # false: the tools stay listed, so the prefix is stable, but an answer is due
     temperature: float | None = None
     json_schema: dict[str, Any] | None = None
+    max_tokens: int | None = None  # for this reply; a smaller limit of the model's or the operator's holds
 
     @property
     def last_chance(self) -> bool:

@@ -65,8 +65,9 @@ class Models:
         """The same model each time, so what it learns about its server is kept. Raises ValueError."""
         if name not in self._models:
             server, model_id = self.locate(name)
-            model: Model = RemoteModel(name, model_id, self._host(server))
-            model = with_protocol(self._wrap(model) if self._wrap else model, self._protocol, self._template)
+            remote = RemoteModel(name, model_id, self._host(server))
+            model = self._wrap(remote) if self._wrap else remote
+            model = with_protocol(model, self._protocol, self._template, size=remote.size)
             if self._fallback and name != self._fallback:
                 model = WithFallback(model, self.get(self._fallback))
             self._models[name] = model

@@ -17,6 +17,7 @@ from tzlocal import get_localzone
 
 from agent.loop import INSTRUCTIONS
 from agent.providers.vendors import VENDORS, Server
+from agent.react import ProtocolName
 from bot.environment import read_variables
 from bot.errors import SetupError
 
@@ -101,8 +102,8 @@ class Settings(BaseSettings):
     """Seconds to wait for a model to begin."""
     stall_timeout: Seconds | None = None
     """Seconds to wait for a model to go on."""
-    protocol: Annotated[Literal["auto", "native", "text", "json"], BeforeValidator(str.lower)] = "auto"
-    """How the model calls tools: `auto`, `native`, `text` or `json`."""
+    protocol: Annotated[ProtocolName, BeforeValidator(str.lower)] = "auto"
+    """How the model calls tools: `auto`, `native`, `choose`, `text` or `json`."""
     system_prompt: str = INSTRUCTIONS
     """What the model is told in every chat."""
     prompt_template_file: Location | None = None

@@ -4,6 +4,7 @@ Ollama drops input past its context without a word, so that size has to be asked
 """
 
 import asyncio
+import re
 import time
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from urllib.parse import urlsplit
@@ -11,7 +12,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from agent.providers.vendors import Server
-from agent.providers.wire import bearer
+from agent.providers.wire import Json, bearer
 
 OLLAMA_PORT = 11434
 LOCAL_CONTEXT, UNKNOWN_CONTEXT = 4_096, 16_384
@@ -32,6 +33,7 @@ class Host:
         self._identified = server.key_variable is not None and not self._local
         self._patience_ends = 0.0
         self._contexts: dict[str, int] = {}  # as Ollama reported them
+        self._parameters: dict[str, float] = {}
         self._asked_at: dict[str, float] = {}
         self._probes: dict[str | None, asyncio.Task[None]] = {}
 
@@ -47,20 +49,17 @@ class Host:
         return self._slots if self._local or self.server.max_concurrent else nullcontext()
 
     async def context_tokens(self, model: str) -> int:
-        if not self._identified:
-            if self._start_probe(None):
-                self._patience_ends = time.monotonic() + PATIENCE
-            if not self.server.context_tokens:
-                patience = None if self._local else max(0, self._patience_ends - time.monotonic())
-                await asyncio.wait([self._probes[None]], timeout=patience)
+        await self._meet(wait=not self.server.context_tokens)
         if self.server.context_tokens or not self.ollama:
             return self.server.context_tokens or (LOCAL_CONTEXT if self._local else UNKNOWN_CONTEXT)
-        if model not in self._asked_at:
-            self._start_probe(model)
-            await asyncio.wait([self._probes[model]])
-        elif time.monotonic() - self._asked_at[model] > FRESH_SECONDS:
-            self._start_probe(model)
+        await self._study(model)
         return self._contexts.get(model, LOCAL_CONTEXT)
+
+    async def parameters(self, model: str) -> float | None:
+        await self._meet(wait=True)
+        if self.ollama:
+            await self._study(model)
+        return self._parameters.get(model)
 
     def reply_limit(self, model: str) -> int | None:
         """Without one, Ollama lets a looping model fill its context ten times over, while others wait."""
@@ -76,6 +75,21 @@ class Host:
     async def aclose(self) -> None:
         running = [probe for probe in self._probes.values() if probe.cancel()]
         await asyncio.gather(*running, return_exceptions=True)
+
+    async def _meet(self, wait: bool) -> None:
+        if not self._identified:
+            if self._start_probe(None):
+                self._patience_ends = time.monotonic() + PATIENCE
+            if wait:
+                patience = None if self._local else max(0, self._patience_ends - time.monotonic())
+                await asyncio.wait([self._probes[None]], timeout=patience)
+
+    async def _study(self, model: str) -> None:
+        if model not in self._asked_at:
+            self._start_probe(model)
+            await asyncio.wait([self._probes[model]])
+        elif time.monotonic() - self._asked_at[model] > FRESH_SECONDS:
+            self._start_probe(model)
 
     def _start_probe(self, model: str | None) -> bool:
         if idle := model not in self._probes or self._probes[model].done():
@@ -103,13 +117,16 @@ class Host:
             if name not in loaded and model not in self._asked_at:
                 await self._ask("generate", self.first_token_timeout, {"model": model, "stream": False})
                 loaded = await self._loaded()
-            if size := loaded.get(name):
+            if size := loaded.get(name, {}).get("context_length"):
                 self._contexts[model] = size
+            details = loaded.get(name, {}).get("details") or {}
+            if count := re.fullmatch(r"(\d+(?:\.\d+)?)([KMBT])", str(details.get("parameter_size"))):
+                self._parameters[model] = float(count[1]) * 1000 ** ("KMBT".index(count[2]) + 1)
             self._asked_at[model] = time.monotonic()
 
-    async def _loaded(self) -> dict[str, int | None]:
+    async def _loaded(self) -> dict[str, Json]:
         models = (await self._ask("ps", 5)).json()["models"]
-        return {str(model["name"]).lower(): model.get("context_length") for model in models}
+        return {str(model["name"]).lower(): model for model in models}
 
     async def _ask(self, path: str, timeout: float, body: object = None) -> httpx.Response:
         url = f"{self.server.url('').removesuffix('/v1')}/api/{path}"

@@ -28,6 +28,7 @@ LINGER = 1.0  # seconds that a finished reply waits for its usage and the end of
 CONNECTING = httpx.Timeout(None, connect=10)
 LENIENT_JSON = json.JSONDecoder(strict=False)
 ESSENTIAL = {"model", "stream", "messages", "input", "system", "instructions", "tools", "store"}
+LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 RENAMED = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 OPAQUE = re.compile(
     r"signature|encrypted.content|extra_content|reasoning_(content|details)|thinking\W+block|'reasoning'"
@@ -44,6 +45,10 @@ class RemoteModel:
 
     async def context_tokens(self) -> int:
         return await self._host.context_tokens(self._id)
+
+    async def size(self) -> float | None:
+        """The number of parameters, if the server tells it and can hold a reply to a JSON schema."""
+        return await self._host.parameters(self._id)
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
         quirks = self._quirks | ({"tool_choice"} if self._host.ollama else set())  # which Ollama ignores
@@ -92,6 +97,10 @@ class RemoteModel:
         if limit := self._host.reply_limit(self._id):
             fields["max_output_tokens" if wire is responses else "max_tokens"] = limit
         fields = {"model": self._id, "stream": True} | fields | self._host.server.extra_body
+        if request.max_tokens:
+            limits = [name for name in LIMITS if fields.get(name)]
+            for name in limits or ["max_output_tokens" if wire is responses else "max_tokens"]:
+                fields[name] = min(request.max_tokens, fields.get(name) or request.max_tokens)
         fields |= {RENAMED[name]: fields[name] for name in RENAMED if name in quirks and name in fields}
         return {name: value for name, value in fields.items() if value is not None and name not in quirks}
 

@@ -1,6 +1,6 @@
 """The Model wrapper that joins the prompt and the parser, and chooses between them and native calls."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
@@ -15,7 +15,7 @@ from agent.react.scanner import Scanner
 from agent.react.template import OPENS_THOUGHT, check_template, fill
 from agent.transcript import Delta, Reply, Restart, Usage
 
-ProtocolName: TypeAlias = Literal["auto", "native", "text", "json"]
+ProtocolName: TypeAlias = Literal["auto", "native", "text", "json", "choose"]
 
 # It asks for a note to the user, since Anthropic refuses prompts that ask for the model's reasoning.
 ANNOUNCE = "Before each tool call, tell the user in one short sentence what you are about to do."
@@ -25,7 +25,13 @@ CUT_OFF = "Your reply was cut off at the length limit. Write a shorter one."
 PATIENCE_CHARS = 2_000
 
 
-def with_protocol(model: Model, protocol: ProtocolName = "auto", template: str | None = None) -> Model:
+def with_protocol(
+    model: Model,
+    protocol: ProtocolName = "auto",
+    template: str | None = None,
+    *,
+    size: Callable[[], Awaitable[float | None]] | None = None,
+) -> Model:
     """Keep the result: it remembers that a server refused tools. With a template, "auto" means "text"."""
     if template is not None:
         check_template(template)

@@ -20,7 +20,8 @@ def patient(monkeypatch):
 
 
 class Ollama:
-    def __init__(self, context, port=0):
+    def __init__(self, context, port=0, size="1.7B"):
+        self.details = {"parameter_size": size}
         self.context, self.loaded, self.asked, self.up = context, ["other:latest"], 0, True
         self.server = FakeModel(
             routes=[web.get("/api/ps", self.ps), web.post("/api/generate", self.load)], port=port
@@ -31,7 +32,8 @@ class Ollama:
         if not self.up:
             raise web.HTTPBadGateway
         sizes = {name: self.context if name == "m:latest" else 99 for name in self.loaded}
-        return web.json_response({"models": [{"name": n, "context_length": s} for n, s in sizes.items()]})
+        models = [{"name": n, "context_length": s, "details": self.details} for n, s in sizes.items()]
+        return web.json_response({"models": models})
 
     async def load(self, http):
         self.loaded.append((await http.json())["model"] + ":latest")
@@ -56,6 +58,22 @@ async def test_ollama_ends_a_reply_at_the_size_of_its_context(reach, wire, chose
         await model.context_tokens()
         await ask(model)
         assert server.requests[0].body[name] == (chosen or 2048)
+
+
+@pytest.mark.parametrize("stated", [None, 9000])
+@pytest.mark.parametrize(("size", "count"), [("1.7B", 1.7e9), ("135M", 135e6), ("", None)])
+async def test_ollama_tells_a_models_size_before_the_first_question(reach, stated, size, count):
+    async with Ollama(2048, size=size).server as server:
+        assert await reach(url=server.url, context_tokens=stated).size() == count
+    assert await reach().size() is None
+
+
+@pytest.mark.parametrize(("chosen", "sent"), [(None, 300), (100, 100), (900, 300)])
+async def test_a_request_can_lower_the_limit_of_its_reply(fake, reach, wire, chosen, sent):
+    name = "max_output_tokens" if wire == "responses" else "max_tokens"
+    fake.script("Hello.")
+    await ask(reach(wire=wire, extra_body={name: chosen} if chosen else {}), max_tokens=300)
+    assert fake.requests[0].body[name] == sent
 
 
 async def test_a_guessed_context_size_limits_no_reply(reach):
