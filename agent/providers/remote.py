@@ -93,10 +93,10 @@ class RemoteModel:
     def _body(self, wire: Wire, request: Request, quirks: Collection[str]) -> Json:
         sendable = addressed_to(None if "opaque" in quirks else self.name, request.messages)
         tools = request.tools if request.may_call or "tool_choice" not in quirks else ()
-        fields = wire.body(replace(request, messages=sendable, tools=tools), quirks)
+        fields: Json = wire.body(replace(request, messages=sendable, tools=tools), quirks)
         if limit := self._host.reply_limit(self._id):
             fields["max_output_tokens" if wire is responses else "max_tokens"] = limit
-        fields = {"model": self._id, "stream": True} | fields | self._host.server.extra_body
+        fields = {"model": self._id, "stream": True, **fields} | self._host.server.extra_body
         if request.max_tokens:
             limits = [name for name in LIMITS if fields.get(name)]
             for name in limits or ["max_output_tokens" if wire is responses else "max_tokens"]:
