@@ -4,10 +4,10 @@ import json
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from typing import Any
 
-from agent import window
+from agent import clock, window
 from agent.calls import earlier_results, settle
 from agent.model import Message, Model, ModelError, Request, explain
 from agent.tool import Context, Tool
@@ -22,6 +22,7 @@ from agent.transcript import (
     WrapUp,
     dumps,
     findings,
+    last_opening,
     last_turn,
     loads,
     well_formed,
@@ -43,7 +44,7 @@ class Agent:
     instructions: str = INSTRUCTIONS
     max_steps: int = 10
     window_tokens: int = 16_000
-    timezone: tzinfo | None = None  # for today's date; otherwise the machine's
+    timezone: tzinfo | None = None  # the asker's; otherwise the machine's
     language: str = "en"
     env: Any = None  # handed to tools in their Context
 
@@ -57,9 +58,12 @@ class Agent:
 
         Each entry is appended to `transcript` and then yielded, and nothing that depends on it happens until
         the caller asks for the next event. A caller that saves entries as they come can resume from any.
+        A question that has no time gets the present one.
         """
+        if not (turn := last_turn(transcript)).ended and not turn.question.time:
+            transcript[last_opening(transcript)] = replace(turn.question, time=clock.now(self.timezone))
         tools = {tool.name: tool for tool in self.tools}
-        context = Context(transcript, language=self.language, env=self.env)
+        context = Context(transcript, language=self.language, env=self.env, timezone=self.timezone)
         while not (turn := last_turn(transcript)).ended and not turn.paused:
             events = settle(turn, tools, context) if turn.open_calls else self._consult(transcript, turn)
             async with aclosing(events):
@@ -128,8 +132,7 @@ class Agent:
         raise ModelError("overflow", self.model.name)
 
     def _request(self, messages: Sequence[Message] = (), may_call: bool = True) -> Request:
-        today = datetime.now().astimezone(self.timezone)
-        return Request(f"{self.instructions}\nToday is {today:%A, %Y-%m-%d}.", messages, self.tools, may_call)
+        return Request(self.instructions, messages, self.tools, may_call)
 
 
 def _checked(reply: Reply, turn: Turn) -> Reply:

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Annotated, Any, TypedDict, TypeVar, Unpack, get_type_hints, overload
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
@@ -32,6 +33,7 @@ class Context:
     progress: Callable[[str], None] = lambda text: None
     language: str = "en"  # the asker's
     env: Any = None  # whatever the application gave the agent
+    timezone: tzinfo | None = None  # the asker's; otherwise the machine's
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,6 +31,7 @@ class Question:
     images: tuple[Image, ...] = ()
     retry: bool = False  # takes the place of the turn before it
     dictated: bool = False  # the model wrote it earlier, so it has no person's authority
+    time: str = ""  # when it was asked, as `clock.now` words it; stored, so that no later request differs
     kind: Literal["question"] = "question"
 
     def __post_init__(self) -> None:
@@ -254,8 +255,13 @@ def turns(entries: Iterable[Entry]) -> list[Turn]:
     return found
 
 
-def last_turn(entries: Sequence[Entry]) -> Turn:
+def last_opening(entries: Sequence[Entry]) -> int:
+    """The index of the last question."""
     for index in reversed(range(len(entries))):
         if isinstance(entries[index], Question):
-            return turns(entries[index:])[0]
+            return index
     raise ValueError("The transcript holds no question.")
+
+
+def last_turn(entries: Sequence[Entry]) -> Turn:
+    return turns(entries[last_opening(entries) :])[0]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from agent.calls import UNKNOWN_OUTCOME
 from agent.model import Message, Model, Request
-from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, last_turn, turns
+from agent.transcript import Entry, Image, Question, Reply, Result, Summary, Turn, last_turn, turns
 
 EXAMPLE_BYTES = 4_800  # the most that the tools' worked examples add to a request
 IMAGE_TOKENS = 800
@@ -16,6 +16,7 @@ MIN_RESULT_TOKENS = 40
 NOTE_TOKENS = 30  # what a message and the note on its clipping add
 NO_IMAGE = " [An image was here. It is no longer shown.]"
 SUMMARY_OPENS, SUMMARY_CLOSES = "[Summary of the conversation so far]\n", "\n[End of summary]\n\n"
+TIME_LINE = "\n[Local time: {}]"
 NOT_RUN = "This call was not run."
 ANSWER_NOW = "No more tool calls are allowed. Answer now with what you have, and say what is missing."
 
@@ -116,7 +117,8 @@ def refit(messages: Sequence[Message], room: int) -> Sequence[Message] | None:
         summary = ""
     start = present_start(messages)
     steps = messages[start + 1 :]  # as they are: a repair message among them would pass for a new turn
-    kept = fit([Summary(summary.removeprefix(SUMMARY_OPENS)), *messages[: start + 1]], room - size(steps))
+    before = [replace(m, text=unstamped(m)) if isinstance(m, Question) else m for m in messages[: start + 1]]
+    kept = fit([Summary(summary.removeprefix(SUMMARY_OPENS)), *before], room - size(steps))
     return [*kept, *steps] if kept else None
 
 
@@ -126,11 +128,16 @@ def present_start(messages: Sequence[Message]) -> int:
     return max(i for i, m in enumerate(messages) if isinstance(m, Question) and i not in repairs)
 
 
+def unstamped(question: Question) -> str:
+    """The text of a request's question, without the line that tells its time."""
+    before, line, after = question.text.rpartition(TIME_LINE.format(question.time))
+    return before + after if line and question.time else question.text
+
+
 def past(turn: Turn, result_tokens: int) -> list[Message]:
     """An earlier turn. Its images are not paid for again, and it ends with a reply even if it got none."""
-    question = Question(_said(turn.question) + NO_IMAGE * len(turn.question.images))
     answer = turn.answer if turn.answer and turn.answer.text.strip() else Reply("(This was not answered.)")
-    return [question, *_steps(turn, result_tokens), answer]
+    return [_asked(turn.question), *_steps(turn, result_tokens), answer]
 
 
 def _result_tokens(room: int) -> int:
@@ -152,8 +159,7 @@ def _squeezed(turn: Turn, room: int) -> list[Message] | None:
 
 def _present(turn: Turn, result_tokens: int) -> list[Message]:
     images = tuple(image for image in turn.question.images if image.data)
-    text = _said(turn.question) + NO_IMAGE * (len(turn.question.images) - len(images))
-    messages = [Question(text, images=images), *_steps(turn, result_tokens)]
+    messages = [_asked(turn.question, images), *_steps(turn, result_tokens)]
     if turn.wrap_up:
         messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\n\n[{ANSWER_NOW}]")
     elif turn.steps and (reply := turn.steps[-1].reply).problem:
@@ -162,9 +168,12 @@ def _present(turn: Turn, result_tokens: int) -> list[Message]:
     return messages
 
 
-def _said(question: Question) -> str:
-    text = question.text.strip() or "(no text)"
-    return f"{question.author}: {text}" if question.author else text
+def _asked(question: Question, images: tuple[Image, ...] = ()) -> Question:
+    """With all that the model is told of it in its text. Only `images` are still shown."""
+    text = (question.text.strip() or "(no text)") + NO_IMAGE * (len(question.images) - len(images))
+    author = f"{question.author}: " if question.author else ""
+    time = TIME_LINE.format(question.time) if question.time else ""
+    return Question(author + text + time, images=images, time=question.time)
 
 
 def _steps(turn: Turn, result_tokens: int) -> list[Message]:

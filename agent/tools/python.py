@@ -3,15 +3,18 @@
 import ast
 import asyncio
 import importlib
+from contextlib import suppress
+from datetime import datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
+from agent import clock
 from agent.isolated import tethered
 from agent.tool import Context, Example, Tool, ToolError, Use, tool
 from agent.tools.document import attached
 
 if TYPE_CHECKING:
-    from pydantic_monty import ExternalResult, ResourceLimits
+    from pydantic_monty import AsyncMonty, AsyncMontySession, ExternalResult, ResourceLimits
 
 MAX_CODE_CHARS = 20_000
 MAX_SHOWN_CHARS = 4_000
@@ -66,7 +69,7 @@ async def _run(code: str, context: Context) -> str:
     }
     printed = monty.CollectString(1 << 20)
     pool = monty.AsyncMonty(max_processes=1, request_timeout=MAX_SECONDS + 2)
-    async with pool, pool.checkout(limits=limits) as session, tethered(session.worker_pid):
+    async with pool, _session(pool, limits, context.timezone) as session, tethered(session.worker_pid):
         try:
             if "rows" in code:
                 await session.feed_run(ROWS)
@@ -86,6 +89,17 @@ async def _run(code: str, context: Context) -> str:
             value = state.output if isinstance(state.output, str) else ""
             return _shown(printed.output + value) or "It ran and gave no output. Use print() to see a value."
     raise ToolError(f"{_shown(printed.output)}\n{failure}".strip())
+
+
+def _session(pool: "AsyncMonty", limits: "ResourceLimits", zone: tzinfo | None) -> "AsyncMontySession":
+    """A zone that the sandbox knows brings its summer time along. Any other is its present offset."""
+    if name := clock.place(zone):
+        with suppress(ValueError):
+            return pool.checkout(limits=limits, os_policy={"timezone": name})
+    offset = datetime.now().astimezone(zone).utcoffset() or timedelta()
+    return pool.checkout(
+        limits=limits, os_policy={"timezone": {"offset_seconds": int(offset.total_seconds())}}
+    )
 
 
 def _showing(code: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from agent import window
+from agent import clock, window
 from agent.transcript import Entry, Halt, Question, Reply, Result, Usage, Verdict, last_turn
 from bot.access import Right, Role, Visitor
 from bot.chat import MessageRef
@@ -198,6 +198,7 @@ async def _question(visitor: Visitor, ask: Ask, conversation: Conversation) -> t
     if ask.retry and not conversation.refused:
         question = replace(last_turn(conversation.transcript).question, text=last.text, images=(), retry=True)
         ask = replace(ask, earlier=(*last.earlier, last.run))
+    question = replace(question, time=clock.now(visitor.options.timezone))
     return replace(ask, text=last.text, attachments=last.attachments), question
 
 

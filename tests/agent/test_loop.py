@@ -3,12 +3,13 @@ import json
 from collections import Counter
 from contextlib import aclosing
 from datetime import datetime, timedelta, timezone
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent import Agent, NoAnswer, Tool, tool, window
+from agent import Agent, NoAnswer, Tool, clock, tool, window
 from agent.calls import REPEATED
 from agent.model import SENTENCES, ModelError
 from agent.testing import ScriptedModel, calling
@@ -35,7 +36,7 @@ async def double(n: int):
 
 
 def texts(request):
-    return [message.text for message in request.messages]
+    return [window.unstamped(m) if isinstance(m, Question) else m.text for m in request.messages]
 
 
 async def test_a_step_then_an_answer_then_a_follow_up():
@@ -49,11 +50,26 @@ async def test_a_step_then_an_answer_then_a_follow_up():
 
 
 @pytest.mark.parametrize("hours", [-12, 14])
-async def test_the_model_knows_the_date_in_the_given_zone(hours):
+async def test_the_model_knows_the_time_in_the_given_zone(hours):
     model, zone = ScriptedModel("Hi."), timezone(timedelta(hours=hours))
     before = datetime.now(zone)
     await Agent(model, timezone=zone).ask("Hi")
-    assert any(f"{now:%Y-%m-%d}" in model.requests[0].system for now in (before, datetime.now(zone)))
+    assert model.requests[0].messages[0].text in [
+        f"Hi\n[Local time: {now:%A %Y-%m-%d %H:%M} UTC{hours:+}:00]" for now in (before, datetime.now(zone))
+    ]
+
+
+async def test_each_request_starts_with_the_one_before_it_across_midnight(monkeypatch):
+    times = iter(["Monday 23:59", "Tuesday 00:01"])
+    monkeypatch.setattr(clock, "now", lambda zone: next(times))
+    model, transcript = ScriptedModel(calling("double", n=21), "42.", "Yes."), []
+    await Agent(model, [double]).ask("Twice 21?", transcript)
+    await Agent(model, [double]).ask("Sure?", loads(dumps(transcript)))
+    for earlier, later in pairwise(model.requests):
+        assert (later.system, later.messages[: len(earlier.messages)]) == (earlier.system, earlier.messages)
+    assert model.requests[-1].messages[-1] == Question(
+        "Sure?\n[Local time: Tuesday 00:01]", time="Tuesday 00:01"
+    )
 
 
 def test_two_tools_cannot_share_a_name():

@@ -152,3 +152,16 @@ def test_a_request_starts_with_the_one_before_it():
 async def test_the_room_is_within_the_context_and_the_limit():
     assert 3000 < await Agent(ScriptedModel(context=4096)).room() < 4096 - 512
     assert await Agent(ScriptedModel(context=1_000_000)).room() == 16_000
+
+
+def test_a_request_that_is_fitted_again_tells_each_time_once():
+    transcript = [
+        Question("word " * 99),
+        Reply("No"),
+        Question("A", time="noon"),
+        Reply("B"),
+        Question("C", time="one"),
+    ]
+    messages = window.fit(transcript, 999)
+    assert window.refit(messages, 99) == messages[2:]
+    assert (messages[-1].text, window.unstamped(messages[-1])) == ("C\n[Local time: one]", "C")

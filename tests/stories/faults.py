@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 from bot import worker
 from bot.store import queue
-from tests.stories.world import calls
+from tests.stories.world import calls, untimed
 
 LAUNCHER = Path(__file__).with_name("launcher.py")
 TOOLS = '''
@@ -55,7 +55,9 @@ def give_tools(world):
 def progress(request):
     """The question that a request is about, and the number of results that it has for it."""
     start = max(at for at, message in enumerate(request.messages) if message.role == "user")
-    return request.messages[start].text, sum(message.role == "tool" for message in request.messages[start:])
+    return untimed(request.messages[start].text), sum(
+        message.role == "tool" for message in request.messages[start:]
+    )
 
 
 def shopper(request):

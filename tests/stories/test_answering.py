@@ -4,7 +4,7 @@ import asyncio
 import json
 
 from tests.fakes.model import Fail, Rules, Say
-from tests.stories.world import calls
+from tests.stories.world import calls, untimed
 
 
 async def running(world, person, text, chat=None, say="Once upon a time", **options):
@@ -75,7 +75,7 @@ async def test_history_survives_a_restart_and_ends_at_new(world):
     assert "quince" in world.model.requests[-1].text
     assert "new conversation" in (await world.ask(world.member, "/reset")).text
     await world.ask(world.member, "And now?")
-    assert [m.text for m in world.model.requests[-1].messages[1:]] == ["And now?"]
+    assert [untimed(m.text) for m in world.model.requests[-1].messages[1:]] == ["And now?"]
 
 
 async def test_retry_asks_again_without_the_first_attempt(world):
@@ -84,7 +84,7 @@ async def test_retry_asks_again_without_the_first_attempt(world):
     world.model.script("A poor answer.", "A good answer.")
     await world.ask(world.member, "Why?")
     assert (await world.ask(world.member, "/retry")).text == "A good answer."
-    assert [m.text for m in world.model.requests[-1].messages[1:]] == ["Why?"]
+    assert [untimed(m.text) for m in world.model.requests[-1].messages[1:]] == ["Why?"]
 
 
 async def test_the_stop_button_cuts_the_stream(world):
@@ -168,17 +168,21 @@ async def test_a_question_stopped_while_it_waits_costs_nothing(world):
 
 async def test_retry_after_a_refusal_asks_the_refused_question(world):
     await world.start(USER_DAILY_QUESTIONS=1)
-    world.model.respond = lambda request: f"About {request.last}."
+    world.model.respond = lambda request: f"About {untimed(request.last)}."
     await world.ask(world.member, "one")
     assert "quota" in (await world.ask(world.member, "two")).text
     await world.restart()
     for _ in range(2):
         assert (await world.ask(world.member, "/retry")).text == "About two."
-        assert [m.text for m in world.model.requests[-1].messages[1:]] == ["one", "About one.", "two"]
+        assert [untimed(m.text) for m in world.model.requests[-1].messages[1:]] == [
+            "one",
+            "About one.",
+            "two",
+        ]
 
 
 async def test_the_bots_name_is_dropped_only_at_either_end(world):
     await world.start()
     world.model.respond = lambda request: "Hm."
     await world.ask(world.member, "@thinkaloud_bot what can @thinkaloud_bot do? @thinkaloud_bot")
-    assert world.model.requests[0].last == "what can @thinkaloud_bot do?"
+    assert untimed(world.model.requests[0].last) == "what can @thinkaloud_bot do?"

@@ -11,7 +11,7 @@ from bot.handlers import asking
 from bot.store import attachments
 from tests.fakes import samples
 from tests.fakes.model import Fail, Rules, Say
-from tests.stories.world import calls
+from tests.stories.world import calls, untimed
 
 NOTES = b"The boiler code is 7341."
 
@@ -38,7 +38,7 @@ async def test_speech_is_transcribed_shown_answered_and_counted(world, kind):
     world.model.script(Say("Noon.", usage=(10, 1)))
     card = await sent(world, kind, samples.ogg("What time is it?"))
     assert card.text == "🎙 What time is it?\n\nNoon."
-    assert [message.text for message in world.model.requests[0].messages[1:]] == ["What time is it?"]
+    assert [untimed(message.text) for message in world.model.requests[0].messages[1:]] == ["What time is it?"]
     assert (world.ears.requests[0].filename, world.ears.refusals) == ("audio.ogg", [])
     assert " 86 / " in (await world.ask(world.member, "/usage")).text  # 3 s of speech, and 11 tokens
 
@@ -117,7 +117,7 @@ async def test_a_long_pdf_and_a_long_sheet_are_answered_from_their_far_ends(worl
     }
 
     async def respond(request):
-        if request.last == "Quick one":
+        if untimed(request.last) == "Quick one":
             return "Quick."
         await gate.wait()
         return script["sales.xlsx" if "sales.xlsx" in request.text else "book.pdf"].pop(0)
@@ -204,7 +204,7 @@ async def test_an_album_is_one_turn(world, in_group, captioned):
     await world.idle()
     (request,) = world.model.requests
     assert (images(request), chat.texts) == (2, ["The blue one."])
-    assert request.last.endswith("which is cheaper?")
+    assert untimed(request.last).endswith("which is cheaper?")
 
 
 async def test_a_split_paste_is_one_turn_also_across_a_restart(world):
@@ -217,7 +217,10 @@ async def test_a_split_paste_is_one_turn_also_across_a_restart(world):
     world.model.respond = lambda request: "Read."
     await world.start()
     await world.idle()
-    assert (world.model.requests[-1].last.split(), world.member.chat.texts) == (paste.split(), ["Read."])
+    assert (untimed(world.model.requests[-1].last).split(), world.member.chat.texts) == (
+        paste.split(),
+        ["Read."],
+    )
 
 
 async def test_a_comment_starts_at_once_and_takes_in_the_forwards_that_follow(world):
@@ -231,7 +234,10 @@ async def test_a_comment_starts_at_once_and_takes_in_the_forwards_that_follow(wo
     await world.idle()
     assert first.cut.is_set()
     (question,) = world.model.requests[1].messages[1:]
-    assert question.text == "Is this true?\n[Forwarded from Bob]\nTea is a leaf.\n[Forwarded from Ada]\nRed."
+    assert (
+        untimed(question.text)
+        == "Is this true?\n[Forwarded from Bob]\nTea is a leaf.\n[Forwarded from Ada]\nRed."
+    )
     assert (question.images, [message.text for message in world.member.chat.sent]) == (1, ["Both are true."])
     assert "You: 1 / 100 questions" in (await world.ask(world.member, "/usage")).text
 
@@ -253,7 +259,7 @@ async def test_a_real_voice_note_through_a_real_whisper(world):
     note = world.member.send("voice", samples.voice_note("What is the weather like in London today?"))
     await world.idle(timeout=100)
     assert "weather like in london" in world.model.requests[0].last.lower()
-    assert note.reply.text == f"🎙 {world.model.requests[0].last}\n\nRainy."
+    assert note.reply.text == f"🎙 {untimed(world.model.requests[0].last)}\n\nRainy."
 
 
 async def test_a_conversation_that_began_with_a_file_can_be_exported(world):

@@ -9,7 +9,7 @@ import pytest
 from bot.turn import ledger
 from tests.fakes.model import Rules, Say
 from tests.stories.test_answering import running
-from tests.stories.world import calls
+from tests.stories.world import calls, untimed
 
 CODE = "\n".join(f"    value_{n} = compute({n}) * 2" for n in range(400))
 AS_WRITTEN = {
@@ -28,7 +28,7 @@ def shown(chat):
 
 async def test_awkward_answers_arrive_as_written(world):
     await world.start(ALLOWED_USER_IDS="*")
-    world.model.respond = lambda request: Say(AS_WRITTEN[request.last], chunk=500)
+    world.model.respond = lambda request: Say(AS_WRITTEN[untimed(request.last)], chunk=500)
     people = {name: world.telegram.person(name) for name in AS_WRITTEN}
     for name, person in people.items():
         person.say(name)

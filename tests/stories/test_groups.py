@@ -3,7 +3,7 @@
 from bot.store import notes
 from tests.fakes import samples
 from tests.stories.admin_kit import handled, hold, request_for
-from tests.stories.world import calls
+from tests.stories.world import calls, untimed
 
 
 def link(offset, length, url):
@@ -30,12 +30,14 @@ async def test_a_bare_ask_prompts_and_as_a_reply_asks_about_that_message(world):
     world.model.script("Rayleigh.")
     bob.say("Why is it blue?", reply_to=prompt)
     await world.idle()
-    assert world.model.requests[-1].last == "Bob: Why is it blue?"
+    assert untimed(world.model.requests[-1].last) == "Bob: Why is it blue?"
     claim = bob.say("😀 Read this. Tea is a fruit.", group, entities=[link(8, 4, "https://tea.example/")])
     whole = await request_for(world, world.member, group, "/ask", reply_to=claim)
-    assert whole.last == "Mel: [In reply to Bob: 😀 Read this (https://tea.example/). Tea is a fruit.]"
+    assert (
+        untimed(whole.last) == "Mel: [In reply to Bob: 😀 Read this (https://tea.example/). Tea is a fruit.]"
+    )
     part = await request_for(world, world.member, group, "True?", reply_to=claim, quote="Tea is a fruit")
-    assert part.last == "Mel: [In reply to Bob: Tea is a fruit]\nTrue?"
+    assert untimed(part.last) == "Mel: [In reply to Bob: Tea is a fruit]\nTrue?"
     part = await request_for(world, world.member, group, "Safe?", reply_to=claim, quote="Read this")
     assert "Read this (https://tea.example/)]" in part.last
 
@@ -134,7 +136,7 @@ async def test_listening_is_off_by_default_announced_bounded_and_deleted(world, 
     assert len(stored[f"heard:{group.id}"]) == 5 and "quince" not in str(stored)
     world.model.script(calls("read_chat_log"), "Fruit.")
     await world.ask(bob, "Summarise this morning", group)
-    assert world.model.requests[-1].last.endswith("Bob: medlar 7")
+    assert untimed(world.model.requests[-1].last).endswith("Bob: medlar 7")
     await world.ask(world.member, "/listen off", group)
     bob.say("After: quince", group)
     await world.idle()

@@ -1,7 +1,7 @@
 """Nothing crosses between chats, text stays text, and /forget leaves nothing."""
 
 from tests.stories.admin_kit import request_for
-from tests.stories.world import calls
+from tests.stories.world import calls, untimed
 
 MARKUP = '<b>x</b> *y* _z_ [a](b) `c` {id} &amp; <a href="'
 
@@ -62,7 +62,7 @@ async def test_markup_in_names_titles_and_messages_stays_text(world):
     await world.press(world.admin, request, "Allow")
     world.model.script(calls("remember", fact=MARKUP), "Saved.")
     await world.ask(eve, MARKUP, group)
-    assert world.model.requests[0].last == f"{MARKUP}: {MARKUP}"
+    assert untimed(world.model.requests[0].last) == f"{MARKUP}: {MARKUP}"
     for command in (f"/settings prompt {MARKUP}", "/memory", "/trace"):
         reply = await world.ask(eve, command, group)
         assert MARKUP in reply.text and not reply.styled("text_link")

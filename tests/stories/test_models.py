@@ -8,7 +8,7 @@ import pytest
 from agent import summary
 from agent.transcript import Question, loads
 from tests.fakes.model import Fail, Rules, Say
-from tests.stories.world import calls
+from tests.stories.world import calls, untimed
 
 FILLER = "All work and no play makes a long conversation. " * 12
 
@@ -71,7 +71,7 @@ async def test_no_question_waits_for_a_summary_and_new_discards_it(world):
     assert any(map(is_summary, world.model.requests))
     slow.hold.set()
     await world.ask(world.member, "Hello")
-    assert [message.text for message in world.model.requests[-1].messages[1:]] == ["Hello"]
+    assert [untimed(message.text) for message in world.model.requests[-1].messages[1:]] == ["Hello"]
 
 
 async def test_many_short_turns_are_summarised_before_they_stop_being_loaded(world, monkeypatch):

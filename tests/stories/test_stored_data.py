@@ -18,7 +18,7 @@ from tests.fakes.telegram import Message, Version
 from tests.stories.faults import answers, shopper
 from tests.stories.make_sample import SAMPLES, cast
 from tests.stories.servers import VALKEY, Server
-from tests.stories.world import calls, eventually
+from tests.stories.world import calls, eventually, untimed
 
 DAY = 86_400
 
@@ -44,7 +44,7 @@ async def test_the_sample_of_format_1_opens_whole(world):
     telegram.updates._ids = itertools.count(800_000_001)
     (file := world.folder / "sample.json").write_text(json.dumps(sample | {"bot": telegram.bot_id}))
     await command(world, "restore", file)
-    world.model.respond = lambda request: f"I read: {request.last}"
+    world.model.respond = lambda request: f"I read: {untimed(request.last)}"
     await world.start()
     await world.idle()
 

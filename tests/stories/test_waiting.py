@@ -3,6 +3,7 @@
 import time
 
 from tests.stories.admin_kit import hold, reply_to, request_for
+from tests.stories.world import untimed
 
 
 async def test_each_asker_sees_a_notice_that_becomes_the_answer_within_the_flood_budget(paced_world):
@@ -10,7 +11,7 @@ async def test_each_asker_sees_a_notice_that_becomes_the_answer_within_the_flood
     group = world.group()
     await world.start()
     _, gate = await hold(world, world.member, chat=group)
-    world.model.respond = lambda request: f"For {request.last}"
+    world.model.respond = lambda request: f"For {untimed(request.last)}"
     asked = [world.telegram.person(name).say(world.addressed("Me?", group), group) for name in ("Al", "Bo")]
     await world.telegram.until(lambda: all(message.reply for message in asked))
     assert [m.reply.text for m in asked] == [f"⏳ Waiting. Questions ahead of this one: {n}" for n in (1, 2)]
@@ -59,4 +60,4 @@ async def test_after_a_long_outage_the_bot_asks_before_it_answers(world):
     assert "raining" not in (await request_for(world, world.member)).text
     world.model.script("No.")
     await world.press(world.member, offer, "Answer it")
-    assert (world.model.requests[-1].last, old.reply.text) == ("Is it raining?", "No.")
+    assert (untimed(world.model.requests[-1].last), old.reply.text) == ("Is it raining?", "No.")

@@ -10,6 +10,7 @@ async def test_it(world):
 import asyncio
 import json
 import os
+import re
 import signal
 import sys
 from contextlib import suppress
@@ -27,6 +28,11 @@ QUEUES = ("updates", "turns", "outbox")
 
 def calls(tool, thought="", /, **arguments):
     return Say(thought, calls=[(tool, arguments)])
+
+
+def untimed(text):
+    """What the model was sent, without the lines that tell when each question was asked."""
+    return re.sub(r"\n\[Local time: .*\]", "", text)
 
 
 async def eventually(condition, timeout=10):

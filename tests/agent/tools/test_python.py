@@ -1,5 +1,8 @@
 import asyncio
+from datetime import timedelta, timezone
+from importlib.resources import files
 from types import SimpleNamespace
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -95,3 +98,22 @@ async def test_a_sheet_is_chosen_by_name_and_never_guessed():
     ]:
         with pytest.raises(ToolError, match=advice):
             await run(code, parse("a.md", b"Hello"), book)
+
+
+def tokyo_called(name):
+    with files("tzdata.zoneinfo.Asia").joinpath("Tokyo").open("rb") as file:
+        return ZoneInfo.from_file(file, name)
+
+
+@pytest.mark.parametrize(
+    ("zone", "july"),
+    [
+        (ZoneInfo("Europe/Oslo"), "02:00"),
+        (timezone(timedelta(hours=-3.5)), "20:30"),
+        (tokyo_called("local"), "09:00"),
+        (tokyo_called("Mars/Olympus"), "09:00"),
+    ],
+)
+async def test_the_clock_is_in_the_askers_zone(zone, july):
+    code = "from datetime import datetime\nprint(datetime.fromtimestamp(1_782_864_000).strftime('%H:%M'))"
+    assert await python.python_tool().run({"code": code}, Context(timezone=zone)) == july
