@@ -159,7 +159,8 @@ async def test_the_json_protocol():
 
 async def test_a_template_is_filled_once_and_other_braces_stay():
     asked, requests = agent("Thought: Hmm.", CALL, "Final Answer: 6", template=TEMPLATE, tools=[calculator])
-    assert await asked.ask("{tools} {{x}}?", transcript := []) == "6"
+    transcript = []
+    assert await asked.ask("{tools} {{x}}?", transcript) == "6"
     opening = 'Use calculator(expression): Arithmetic. (calculator) as {"a": 1} or {b}.'
     opening += "\nQuestion: {tools} {{x}}?" + f"\n[Local time: {transcript[0].time}]\nThought:"
     first, repair, last = (request.messages for request in requests)
