@@ -13,13 +13,15 @@ from agent.model import ModelError, Request, complete
 from agent.models import Models
 from agent.providers.transcription import default_transcriber, transcribe
 from agent.transcript import Image, Question, Usage, well_formed
-from agent.window import NOTE_TOKENS, clip, tokens
+from agent.window import IMAGE_TOKENS, MAX_RESULT_TOKENS, NOTE_TOKENS, clip, tokens
 
 __all__ = ["Intake", "Material", "Upload", "default_transcriber"]
 
 MAX_MEGABYTES = 20
 MAX_IMAGE_MEGABYTES, MAX_PIXELS = 5, 8_000  # Anthropic's limits, which are the lowest; it counts the base64
 MAX_OUTLINE_TOKENS = 1_000
+MAX_TABLE_TOKENS = 32_000  # a longer table is better computed on than read
+STEP_TOKENS = 8_000  # what a question leaves free for its steps, or else half of the room
 IMAGES = re.compile(
     rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)", re.S
 )
@@ -49,6 +51,7 @@ class Material:
     heard: str = ""
     usage: tuple[tuple[str, Usage], ...] = ()  # by model
     seconds: float = 0  # of audio, if the server tells
+    brief: str = ""  # stands for a long `text` in later turns
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class Intake:
             heard, usage, seconds = await transcribe(self.models, self.transcribe_model, data, extension)
             if not heard:
                 raise Unreadable("nothing_heard")
-            whole = tokens(heard) <= room
+            whole = tokens(heard) <= min(room, MAX_RESULT_TOKENS)
             material = Material(heard) if whole else _present(Document(name, tuple(split(heard))), room)
             return replace(material, heard=heard, usage=((self.transcribe_model, usage),), seconds=seconds)
         if image := IMAGES.match(data):
@@ -95,38 +98,74 @@ class Intake:
 
 
 def share_of(room: int, text: str, uploads: int) -> int:
-    """The tokens that each upload may take in a question. Half of the room stays free for the steps."""
-    return (room - tokens(text)) // 2 // max(1, uploads)
+    """The tokens that each upload may take in a question."""
+    left = room - tokens(text)
+    return max(left // 2, left - STEP_TOKENS) // max(1, uploads)
+
+
+def evened_out(materials: Sequence[Material], share: int) -> list[Material]:
+    """What some uploads left of their shares lets longer documents in whole, the shortest first."""
+    evened = list(materials)
+    spare = sum(share - tokens(m.text) - IMAGE_TOKENS * len(m.images) for m in materials)
+    documents = {n: m.document for n, m in enumerate(materials) if m.document}
+    for n in sorted(documents, key=lambda n: sum(map(len, documents[n].pages))):
+        spare += tokens(evened[n].text)
+        if text := _whole(documents[n], spare):
+            evened[n] = replace(evened[n], text=text, brief=_brief(documents[n], text, share))
+        spare -= tokens(evened[n].text)
+    return evened
 
 
 def with_materials(question: Question, materials: Sequence[Material]) -> Question:
     """Their images take the place of any that it had."""
-    text = "\n\n".join(filter(None, [*(material.text for material in materials), question.text]))
-    return replace(question, text=text, images=tuple(i for material in materials for i in material.images))
+    text = "\n\n".join(filter(None, [*(m.text for m in materials), question.text]))
+    brief = "\n\n".join(
+        filter(None, [*(m.brief or m.text for m in materials), question.brief or question.text])
+    )
+    images = tuple(image for material in materials for image in material.images)
+    return replace(question, text=text, brief=brief if brief != text else "", images=images)
 
 
 def _present(document: Document, room: int) -> Material:
     """The whole of it if there is room, and otherwise an outline and how to read on."""
-    name, pages, tables = document.name, document.pages, document.tables
-    how = ""
-    if tables:
-        sheet = f", sheet={tables[0].name!r}" * (len(tables) > 1)
-        how = f" To count or add up, use run_python, where rows({name!r}{sheet}) gives a list of dicts."
-    about = "".join(f"{table.about}\n" for table in tables)
-    if sum(map(len, pages)) <= 3 * room:
-        body = "".join(
-            f"[Page {n}]\n{page}\n" if document.printed else page for n, page in enumerate(pages, 1)
-        )
-        text = f"[File {name!r}.{how}]\n{about}{body.rstrip()}\n[End of file]"
-        if tokens(text) <= room:
-            return Material(text, document=document if tables else None)
+    text = _whole(document, room) or _outline(document, room)
+    return Material(text, document=document, brief=_brief(document, text, room))
+
+
+def _brief(document: Document, text: str, room: int) -> str:
+    return _outline(document, room) if tokens(text) > MAX_RESULT_TOKENS else ""
+
+
+def _whole(document: Document, room: int) -> str:
+    """Empty if it does not fit."""
+    room = min(room, MAX_TABLE_TOKENS) if document.tables else room
+    if sum(map(len, document.pages)) > 3 * room:
+        return ""
+    about = "".join(f"{table.about}\n" for table in document.tables)
+    body = "".join(
+        f"[Page {n}]\n{page}\n" if document.printed else page for n, page in enumerate(document.pages, 1)
+    )
+    text = f"[File {document.name!r}.{_how_to_count(document)}]\n{about}{body.rstrip()}\n[End of file]"
+    return text if tokens(text) <= room else ""
+
+
+def _how_to_count(document: Document) -> str:
+    if not (tables := document.tables):
+        return ""
+    sheet = f", sheet={tables[0].name!r}" * (len(tables) > 1)
+    return f" To count or add up, use run_python, where rows({document.name!r}{sheet}) gives a list of dicts."
+
+
+def _outline(document: Document, room: int) -> str:
+    name, pages, tables, how = document.name, document.pages, document.tables, _how_to_count(document)
     head = f"[File {name!r}, {len(pages)} pages. Use read_document to read a page or to search it.{how}]\n"
     left = min(room - tokens(head), MAX_OUTLINE_TOKENS) - NOTE_TOKENS
     outline = "".join(f"{table.about}\n{table.sample}" for table in tables)
     if tokens(outline) > left:
-        outline = about  # every sheet's columns matter more than one sheet's rows
+        # Every sheet's columns matter more than one sheet's rows.
+        outline = "".join(f"{table.about}\n" for table in tables)
     outline = clip(outline or f"It begins: {clip(pages[0], 80)}", left) if left > 0 else ""
-    return Material((head + outline).rstrip(), document=document)
+    return (head + outline).rstrip()
 
 
 def _longest_side(image: bytes) -> int:

@@ -7,15 +7,16 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from agent import repeats
+from agent.repeats import NO_OUTPUT, REPEATED
 from agent.tool import Context, Tool, ToolError
 from agent.transcript import ApprovalNeeded, Call, Event, Progress, Result, Started, Turn, well_formed
 
 log = logging.getLogger(__name__)
 
-MAX_RESULT_CHARS = 50_000
+MAX_RESULT_CHARS = 50_000  # or as many as the turn has room for
 UNKNOWN_OUTCOME = "This call was interrupted and its outcome is unknown. Do not repeat it; tell the user."
 DENIED = "The user did not approve this call, so it was not run. Do not try it again."
-REPEATED = "You already made this call, and its result is above. Use it to answer, or do something else."
 
 
 async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> AsyncGenerator[Event, None]:
@@ -38,29 +39,18 @@ async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> Asy
     events: asyncio.Queue[Progress | Result] = asyncio.Queue()
     tasks = [asyncio.create_task(_run(call, tools[call.tool], context, events)) for call in ready]
     try:
-        running = {call.id for call in ready}
+        running = {call.id: call for call in ready}
         while running:
             event = await events.get()
-            if event.call_id in running:
-                yield event
             if isinstance(event, Result):
-                running.remove(event.call_id)
+                call = running.pop(event.call_id)
+                stale = tools[call.tool].repeatable and repeats.nothing_new(call, event.text, turn)
+                yield Result(call.id, REPEATED, failed=True) if stale else event
+            elif event.call_id in running:
+                yield event
     finally:
         for task in tasks:
             task.cancel()
-
-
-def earlier_results(call: Call, turn: Turn) -> list[Result]:
-    """What the same call gave in this turn's earlier steps, unless a side effect has made that stale."""
-    results: list[Result] = []
-    had_effect = False
-    for step in turn.steps[:-1]:
-        same = {earlier.id for earlier in step.reply.calls if _same(earlier, call)}
-        results += [result for result in step.results.values() if result.call_id in same]
-        had_effect = had_effect or bool(same & step.started)
-        if step.started and not had_effect:
-            results.clear()
-    return results
 
 
 def failure(tool: Tool, error: BaseException) -> str:
@@ -72,10 +62,6 @@ def failure(tool: Tool, error: BaseException) -> str:
     return re.sub(r"\b\w{1,16}://\S+", "[address]", f"The tool failed. {type(error).__name__}: {error}")
 
 
-def _same(one: Call, other: Call) -> bool:
-    return (one.tool, one.arguments) == (other.tool, other.arguments)
-
-
 def _needs_approval(call: Call, tool: Tool, context: Context) -> bool:
     try:
         return tool.needs_approval(call.arguments, context)
@@ -85,18 +71,14 @@ def _needs_approval(call: Call, tool: Tool, context: Context) -> bool:
 
 
 def _refusal(call: Call, turn: Turn, tools: Mapping[str, Tool]) -> str | None:
-    step, earlier = turn.steps[-1], earlier_results(call, turn)
+    step = turn.steps[-1]
     if call.id in step.started:
         return UNKNOWN_OUTCOME
     if call.tool not in tools:
         return f"There is no tool called {call.tool}. The tools are: {', '.join(tools) or 'none'}."
     if step.verdicts.get(call.id) is False:
         return DENIED
-    if next(first for first in step.reply.calls if _same(first, call)) is not call:
-        return REPEATED
-    # One failure may have been a passing one, but only a repeatable tool is sure to have left no effect.
-    second_try = len(earlier) == 1 and earlier[0].failed and tools[call.tool].repeatable
-    return REPEATED if earlier and not second_try else None
+    return REPEATED if repeats.barred(call, tools[call.tool], turn) else None
 
 
 async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[Progress | Result]) -> None:
@@ -121,7 +103,7 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[P
             )
         else:
             text = well_formed(failure(tool, error))
-    if len(text) > MAX_RESULT_CHARS:
-        text = f"{text[:MAX_RESULT_CHARS]}\n[clipped: {len(text) - MAX_RESULT_CHARS} more characters]"
+    if len(text) > (limit := max(MAX_RESULT_CHARS, 3 * context.room)):
+        text = f"{text[:limit]}\n[clipped: {len(text) - limit} more characters]"
     # Through the loop, as progress is, so that it cannot overtake it.
-    loop.call_soon(events.put_nowait, Result(call.id, text if text.strip() else "(no output)", failed))
+    loop.call_soon(events.put_nowait, Result(call.id, text if text.strip() else NO_OUTPUT, failed))

@@ -1,17 +1,19 @@
 """The ReAct loop."""
 
 import json
-from collections.abc import AsyncGenerator, Sequence
+import sys
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any
 
-from agent import clock, window
-from agent.calls import earlier_results, settle
+from agent import answers, clock, repeats, window
+from agent.calls import settle
 from agent.model import Message, Model, ModelError, Request, explain
 from agent.tool import Context, Tool
 from agent.transcript import (
+    Delta,
     Entry,
     Event,
     Halt,
@@ -43,10 +45,11 @@ class Agent:
     tools: Sequence[Tool] = ()
     instructions: str = INSTRUCTIONS
     max_steps: int = 10
-    window_tokens: int = 16_000
+    window_tokens: int = 16_000  # the most that earlier turns take of a request
     timezone: tzinfo | None = None  # the asker's; otherwise the machine's
     language: str = "en"
     env: Any = None  # handed to tools in their Context
+    budget: Callable[[], int] = lambda: sys.maxsize  # the tokens that the next request can be afforded
 
     def __post_init__(self) -> None:
         names = [tool.name for tool in self.tools]
@@ -65,6 +68,8 @@ class Agent:
         tools = {tool.name: tool for tool in self.tools}
         context = Context(transcript, language=self.language, env=self.env, timezone=self.timezone)
         while not (turn := last_turn(transcript)).ended and not turn.paused:
+            if turn.open_calls and not context.room:  # once, so that what is read in pages keeps their bounds
+                context = replace(context, room=await self.capacity())
             events = settle(turn, tools, context) if turn.open_calls else self._consult(transcript, turn)
             async with aclosing(events):
                 async for event in events:
@@ -80,39 +85,57 @@ class Agent:
             pass
         turn = last_turn(transcript)
         if turn.answer:
-            return turn.answer.text
+            return answers.whole(turn)
         reason = explain(turn.halt) if turn.halt else "A tool call waits for approval."
+        reason = f"{answers.whole(turn)}\n\n{reason}".lstrip()
         raise NoAnswer(f"{reason}\n\nFound so far:\n{found}" if (found := findings(turn)) else reason)
 
     async def room(self) -> int:
-        """The tokens that a request has for the conversation."""
-        return await window.room(self.model, self._request(), self.window_tokens)
+        """The tokens that a request has for earlier turns."""
+        return min(self.window_tokens, await self.capacity())
+
+    async def capacity(self) -> int:
+        """The tokens that a request has for all its messages. A budget never cuts it below the window."""
+        return await window.room(self.model, self._request(), max(self.window_tokens, self.budget()))
+
+    async def messages(self, transcript: Sequence[Entry]) -> list[Message] | None:
+        """What the next request would carry. None if the last turn cannot fit."""
+        return window.fit(transcript, await self.capacity(), self.window_tokens)
 
     async def _consult(self, transcript: list[Entry], turn: Turn) -> AsyncGenerator[Event, None]:
         if interruption := self._interruption(turn):
             yield interruption
             return
+        channels: set[str] = set()
         try:
             async with aclosing(self._stream(transcript, may_call=not turn.wrap_up)) as pieces:
                 async for piece in pieces:
+                    if isinstance(piece, Delta):
+                        channels.add(piece.channel)
+                    elif isinstance(piece, Restart):
+                        channels.clear()
+                    elif isinstance(piece, Reply) and piece.calls:
+                        purpose = answers.purpose(piece, self.tools, labelled_thought="thought" in channels)
+                        piece = replace(piece, purpose=purpose)
                     yield _checked(piece, turn) if isinstance(piece, Reply) else piece
         except ModelError as error:
             yield Halt(turn.wrap_up.reason) if turn.wrap_up else error.halt
 
     def _interruption(self, turn: Turn) -> WrapUp | Halt | None:
         """Why the model may not simply go on, if it may not."""
-        recent = [step.reply for step in turn.steps[-MAX_REPAIRS - 1 :]]
+        recent = [step.reply for step in turn.latest_steps[-MAX_REPAIRS - 1 :]]
         if turn.wrap_up:
             return Halt(turn.wrap_up.reason) if recent and recent[-1].problem else None
         if sum(bool(reply.problem) for reply in recent) > MAX_REPAIRS:
             return Halt("unreadable", self.model.name)
-        if recent and any(len(earlier_results(call, turn)) > 1 for call in recent[-1].calls):
+        if repeats.looping(turn):
             return WrapUp("repeating")
-        return WrapUp("step_limit") if len(turn.tool_steps) >= self.max_steps else None
+        taken = sum(bool(step.reply.calls) for step in turn.latest_steps)
+        return WrapUp("step_limit") if taken >= self.max_steps else None
 
     async def _stream(self, transcript: list[Entry], may_call: bool) -> AsyncGenerator[Event, None]:
         """Ask with what fits, and with less each time the server says that it did not."""
-        messages = window.fit(transcript, await self.room())
+        messages = await self.messages(transcript)
         for shrinks in range(1, MAX_SHRINKS + 2):
             if not messages:
                 break
@@ -127,7 +150,12 @@ class Agent:
             except ModelError as error:
                 if error.reason != "overflow":
                     raise
-            messages = window.shrink(transcript, messages, last_try=shrinks == MAX_SHRINKS)
+            # The refusal may have told the model's true size.
+            known = await self.messages(transcript)
+            if known and window.size(known) <= window.size(messages) // 2:
+                messages = known
+            else:
+                messages = window.shrink(transcript, messages, shrinks == MAX_SHRINKS, self.window_tokens)
             yield Restart()
         raise ModelError("overflow", self.model.name)
 
@@ -148,9 +176,13 @@ def _checked(reply: Reply, turn: Turn) -> Reply:
         return replace(reply, calls=())
     if reply.calls and reply.cut_off:
         return replace(reply, calls=(), problem="Your call was cut off. Send it again, shorter.")
+    if reply.calls and turn.wrap_up and reply.purpose == "answer":
+        return replace(reply, calls=(), opaque=None)
     if reply.calls and turn.wrap_up:
         return replace(reply, calls=(), problem="No more tool calls are allowed.")
     if not reply.calls and not reply.text.strip():
+        if not reply.cut_off and (given := answers.already_given(turn)):
+            return replace(reply, text=given, opaque=None)
         return replace(reply, problem="Your reply was empty. Answer the question, or call a tool.")
     if len({call.id for call in reply.calls if call.id}) < len(reply.calls):
         return replace(reply, calls=tuple(replace(c, id=f"call_{n}") for n, c in enumerate(reply.calls, 1)))

@@ -7,7 +7,7 @@ import re
 import threading
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Annotated, Any, TypedDict, TypeVar, Unpack, get_type_hints, overload
 
@@ -34,6 +34,7 @@ class Context:
     language: str = "en"  # the asker's
     env: Any = None  # whatever the application gave the agent
     timezone: tzinfo | None = None  # the asker's; otherwise the machine's
+    room: int = 0  # the tokens that this turn may take in a request, if known
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +67,7 @@ class Tool:
     timeout: float = 60
     examples: Sequence[Example] = ()
     source: str = "built-in"
+    once: bool = False  # it has an effect, so a call that worked is not run again in the same turn
 
     def needs_approval(self, arguments: Arguments, context: Context) -> bool:
         return self.approval(arguments, context) if callable(self.approval) else self.approval
@@ -74,6 +76,7 @@ class Tool:
 class Options(TypedDict, total=False):
     approval: bool | Callable[[Arguments, Context], bool]
     repeatable: bool
+    once: bool
     timeout: float
     examples: Sequence[Example]
 
@@ -160,4 +163,6 @@ def _from_function(function: Callable[..., Any], options: Options) -> Tool:
             value = await value
         return value if isinstance(value, str) else to_json(value, fallback=str).decode()
 
-    return Tool(name, description, schema, run, **options)
+    made = Tool(name, description, schema, run, **options)
+    # What needs a person's consent is taken to have an effect.
+    return replace(made, once=options.get("once", bool(made.approval) and not made.repeatable))

@@ -32,6 +32,7 @@ class Question:
     retry: bool = False  # takes the place of the turn before it
     dictated: bool = False  # the model wrote it earlier, so it has no person's authority
     time: str = ""  # when it was asked, as `clock.now` words it; stored, so that no later request differs
+    brief: str = ""  # `text` with its long documents in outline: for later turns, and where it does not fit
     kind: Literal["question"] = "question"
 
     def __post_init__(self) -> None:
@@ -53,9 +54,12 @@ class Usage:
     cached_tokens: int = 0
 
 
+Purpose: TypeAlias = Literal["thought", "draft", "answer"]
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """One reply of a model. Its text is a thought when it has calls, and otherwise the answer."""
+    """One reply of a model. With no calls, its text is the answer, or the end of it."""
 
     text: str = ""
     calls: tuple[Call, ...] = ()
@@ -65,6 +69,7 @@ class Reply:
     model: str = ""
     opaque: dict[str, Any] | None = None  # signatures and the like; goes back only to `model`
     usage: Usage = Usage()
+    purpose: Purpose = "thought"  # of the text beside calls; `agent.answers` reads it
     kind: Literal["reply"] = "reply"
 
 
@@ -102,7 +107,12 @@ class WrapUp:
     """From here on the model must answer without tools."""
 
     reason: Literal["step_limit", "repeating"]
+    lifted: bool = False  # the opposite: see CONTINUE
     kind: Literal["wrap_up"] = "wrap_up"
+
+
+# Opens a turn again that ended at the step limit, with a fresh allowance of steps.
+CONTINUE = WrapUp("step_limit", lifted=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,11 +189,15 @@ class Turn:
     steps: list[Step] = field(default_factory=list)
     wrap_up: WrapUp | None = None
     halt: Halt | None = None
+    continued_at: int = 0  # the number of steps before the latest CONTINUE
 
     def add(self, entry: Entry) -> None:
         match entry:
             case Reply():
                 self.steps.append(Step(entry))
+            case WrapUp(lifted=True):
+                if self.may_continue:
+                    self.wrap_up, self.halt, self.continued_at = None, None, len(self.steps)
             case WrapUp():
                 self.wrap_up = entry
             case Halt():
@@ -200,8 +214,18 @@ class Turn:
                 self.steps[-1].results[entry.call_id] = entry
 
     @property
+    def latest_steps(self) -> list[Step]:
+        return self.steps[self.continued_at :]
+
+    @property
+    def may_continue(self) -> bool:
+        at_limit = self.wrap_up is not None and self.wrap_up.reason == "step_limit"
+        return at_limit and (self.halt.reason == "step_limit" if self.halt else self.ended)
+
+    @property
     def answer(self) -> Reply | None:
-        reply = self.steps[-1].reply if self.steps else None
+        """The closing reply. `agent.answers.whole` adds what was written before a last call."""
+        reply = self.steps[-1].reply if self.latest_steps else None
         return reply if reply and not reply.calls and not reply.problem else None
 
     @property

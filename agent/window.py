@@ -1,17 +1,19 @@
 """What of a transcript fits the context, as messages that any server accepts whatever was saved."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import cast
 
 from agent.calls import UNKNOWN_OUTCOME
 from agent.model import Message, Model, Request
-from agent.transcript import Entry, Image, Question, Reply, Result, Summary, Turn, last_turn, turns
+from agent.transcript import Entry, Image, Question, Reply, Result, Step, Summary, Turn, last_turn, turns
 
 EXAMPLE_BYTES = 4_800  # the most that the tools' worked examples add to a request
 IMAGE_TOKENS = 800
-MAX_REPLY_TOKENS = 4_096
-MAX_RESULT_TOKENS = 3_000
+MAX_REPLY_TOKENS = 16_000
+MAX_RESULT_TOKENS = 3_000  # in an earlier turn
 MIN_RESULT_TOKENS = 40
 NOTE_TOKENS = 30  # what a message and the note on its clipping add
 NO_IMAGE = " [An image was here. It is no longer shown.]"
@@ -67,14 +69,17 @@ def standing(found: Sequence[Turn]) -> list[Turn]:
     ]
 
 
-def fit(transcript: Sequence[Entry], room: int) -> list[Message] | None:
-    """The last turn, then the summary and as many whole turns as fit. None if even the last turn does not."""
+def fit(transcript: Sequence[Entry], room: int, history: int = sys.maxsize) -> list[Message] | None:
+    """The last turn, then the summary and as many whole turns as fit. None if even the last turn does not.
+
+    All but the last turn take no more than `history` tokens.
+    """
     summary, start = unsummarised(transcript)
     found = turns(transcript[start:])
-    result_tokens = _result_tokens(room)
-    if not (messages := _squeezed(last_turn(transcript), room)):
+    result_tokens = min(MAX_RESULT_TOKENS, min(room, history) * 2 // 3)
+    if not (messages := present(last_turn(transcript), room)):
         return None
-    room -= size(messages)
+    room = min(room - size(messages), history)
     preface = SUMMARY_OPENS + summary + SUMMARY_CLOSES
     if summary and tokens(preface) < room:
         room -= tokens(preface) + 1  # for rounding, once it is joined to a question
@@ -97,10 +102,12 @@ def fit(transcript: Sequence[Entry], room: int) -> list[Message] | None:
     return [replace(first, text=preface + first.text), *rest]
 
 
-def shrink(transcript: Sequence[Entry], refused: Sequence[Message], last_try: bool) -> list[Message] | None:
+def shrink(
+    transcript: Sequence[Entry], refused: Sequence[Message], last_try: bool, history: int = sys.maxsize
+) -> list[Message] | None:
     """Half of what a server found too long, or else the last turn alone, if that is any shorter."""
     turn, half = last_turn(transcript), size(refused) // 2
-    return (_squeezed(turn, half) if last_try else fit(transcript, half)) or _squeezed(
+    return (present(turn, half) if last_try else fit(transcript, half, history)) or present(
         turn, size(refused) - 1
     )
 
@@ -118,6 +125,12 @@ def refit(messages: Sequence[Message], room: int) -> Sequence[Message] | None:
     start = present_start(messages)
     steps = messages[start + 1 :]  # as they are: a repair message among them would pass for a new turn
     before = [replace(m, text=unstamped(m)) if isinstance(m, Question) else m for m in messages[: start + 1]]
+    limit, asked = room, cast(Question, before[-1])
+    shortest = _asked(in_brief(asked), asked.images)
+    # Results were given room by a larger model.
+    while size([*steps, shortest]) > room and limit > MIN_RESULT_TOKENS:
+        limit = limit * 2 // 3
+        steps = [_clipped(m, limit) if isinstance(m, Result) else m for m in messages[start + 1 :]]
     kept = fit([Summary(summary.removeprefix(SUMMARY_OPENS)), *before], room - size(steps))
     return [*kept, *steps] if kept else None
 
@@ -135,35 +148,48 @@ def unstamped(question: Question) -> str:
 
 
 def past(turn: Turn, result_tokens: int) -> list[Message]:
-    """An earlier turn. Its images are not paid for again, and it ends with a reply even if it got none."""
+    """An earlier turn. Its images and long documents are not paid for again. It always ends with a reply."""
     answer = turn.answer if turn.answer and turn.answer.text.strip() else Reply("(This was not answered.)")
-    return [_asked(turn.question), *_steps(turn, result_tokens), answer]
+    return [_asked(in_brief(turn.question)), *_steps(turn.tool_steps, result_tokens), answer]
 
 
-def _result_tokens(room: int) -> int:
-    return min(MAX_RESULT_TOKENS, room * 2 // 3)
-
-
-def _squeezed(turn: Turn, room: int) -> list[Message] | None:
-    """The turn under way. Its results are clipped until it fits, and then its oldest steps are left out."""
-    limit = _result_tokens(room)
-    while size(messages := _present(turn, limit)) > room:
-        if limit > MIN_RESULT_TOKENS:
-            limit = limit * 2 // 3
-        elif len(turn.tool_steps) > 1:
-            turn = replace(turn, steps=turn.steps[1:])
-        else:
-            return None
+def present(turn: Turn, room: int) -> list[Message] | None:
+    """The turn under way: whole if it fits, and else with its documents in outline, if that must be."""
+    images = tuple(image for image in turn.question.images if image.data)
+    messages = _squeezed(turn, _asked(turn.question, images), room)
+    newest = turn.tool_steps[-1:]
+    if turn.question.brief:
+        # The model can read the documents again, so they must not crowd out what it has just asked for.
+        needed = size([_asked(turn.question, images), *_steps(newest, MAX_RESULT_TOKENS)])
+        if not messages or needed > room:
+            return _squeezed(turn, _asked(in_brief(turn.question), images), room)
     return messages
 
 
-def _present(turn: Turn, result_tokens: int) -> list[Message]:
-    images = tuple(image for image in turn.question.images if image.data)
-    messages = [_asked(turn.question, images), *_steps(turn, result_tokens)]
+def _squeezed(turn: Turn, question: Question, room: int) -> list[Message] | None:
+    """Until it fits, older results are clipped, then the newest, and then the oldest steps are left out."""
+    older, newest = turn.tool_steps[:-1], turn.tool_steps[-1:]
+    old_limit = limit = room - min(room // 3, MAX_RESULT_TOKENS)  # the rest is for the turn before
+    while True:
+        messages = _prompted(turn, [question, *_steps(older, old_limit), *_steps(newest, limit)], limit)
+        if size(messages) <= room:
+            return messages
+        if older and old_limit > max(MIN_RESULT_TOKENS, limit // 8):
+            old_limit = old_limit * 2 // 3
+        elif limit > MIN_RESULT_TOKENS:
+            limit = limit * 2 // 3
+        elif older:
+            older = older[1:]
+        else:
+            return None
+
+
+def _prompted(turn: Turn, messages: list[Message], limit: int) -> list[Message]:
+    """With what the model must do next, if it may not simply go on."""
     if turn.wrap_up:
         messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\n\n[{ANSWER_NOW}]")
-    elif turn.steps and (reply := turn.steps[-1].reply).problem:
-        raw = clip(reply.text.strip(), result_tokens) or "(nothing)"
+    elif turn.latest_steps and (reply := turn.steps[-1].reply).problem:
+        raw = clip(reply.text.strip(), min(limit, MAX_RESULT_TOKENS)) or "(nothing)"
         messages += [Reply(raw, problem=reply.problem), Question(reply.problem)]
     return messages
 
@@ -173,19 +199,28 @@ def _asked(question: Question, images: tuple[Image, ...] = ()) -> Question:
     text = (question.text.strip() or "(no text)") + NO_IMAGE * (len(question.images) - len(images))
     author = f"{question.author}: " if question.author else ""
     time = TIME_LINE.format(question.time) if question.time else ""
-    return Question(author + text + time, images=images, time=question.time)
+    brief = question.brief and author + question.brief
+    return Question(author + text + time, images=images, time=question.time, brief=brief)
 
 
-def _steps(turn: Turn, result_tokens: int) -> list[Message]:
+def in_brief(question: Question) -> Question:
+    return replace(question, text=question.brief, brief="") if question.brief else question
+
+
+def _steps(steps: Sequence[Step], result_tokens: int) -> list[Message]:
     messages: list[Message] = []
-    for step in turn.tool_steps:
+    for step in steps:
         messages.append(step.reply)
         for call in step.reply.calls:
             if not (result := step.results.get(call.id)):
                 result = Result(call.id, UNKNOWN_OUTCOME if call.id in step.started else NOT_RUN, failed=True)
-            text = clip(result.text, result_tokens)
-            messages.append(result if text is result.text else replace(result, text=text))
+            messages.append(_clipped(result, result_tokens))
     return messages
+
+
+def _clipped(result: Result, limit: int) -> Result:
+    text = clip(result.text, limit)
+    return result if text is result.text else replace(result, text=text)
 
 
 def clip(text: str, limit: int) -> str:

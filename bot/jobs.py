@@ -33,7 +33,13 @@ class Ask:
     unread: bool = False  # the history's question does not yet say all of this
     heard: str = ""
     earlier: tuple[str, ...] = ()  # the runs of this question that /retry has replaced
+    continues: str = ""  # the run that this one carries on from the step limit
+    origin: str = ""  # the run that asked the question, if this one only carries it on
     kind: Literal["ask"] = "ask"
+
+    @property
+    def first_run(self) -> str:
+        return self.origin or self.run
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Daily caps for a user, a group and the whole bot: in questions, in money, and in unpriced tokens."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,6 +9,7 @@ from functools import cached_property
 
 from agent.transcript import Usage
 from bot.access import Role, Visitor
+from bot.chat import Person, Place
 from bot.prices import MICRO
 from bot.settings import Settings
 
@@ -15,6 +17,7 @@ SCOPES = ("user", "group", "bot")
 UNITS = ("questions", "usd", "tokens")  # usd is counted in millionths
 NO_CAP = -1
 NEARLY = 0.8
+SAMPLE_TOKENS = 100_000  # a request whose price is taken for that of any other, token for token
 LATENCY_BUCKETS = (1, 2, 5, 10, 20, 60, 300)  # seconds
 
 
@@ -34,6 +37,15 @@ def caps_in_force(settings: Settings, *stored: str | None) -> dict[str, int]:
     return caps
 
 
+def subjects(place: Place, person: Person) -> dict[str, str]:
+    group = {} if place.private else {"group": f"group:{place.chat}"}
+    return {"user": f"user:{person.id}", **group, "bot": "bot:0"}
+
+
+def counters(place: Place, person: Person) -> list[str]:
+    return [f"{subject}:{unit}" for subject in subjects(place, person).values() for unit in UNITS]
+
+
 @dataclass(frozen=True)
 class Account:
     """The counters that one person's use in one chat goes to. Each is named "scope:id:unit"."""
@@ -42,9 +54,7 @@ class Account:
 
     @cached_property
     def subjects(self) -> dict[str, str]:
-        place = self.visitor.place
-        group = {} if place.private else {"group": f"group:{place.chat}"}
-        return {"user": f"user:{self.visitor.person.id}", **group, "bot": "bot:0"}
+        return subjects(self.visitor.place, self.visitor.person)
 
     @cached_property
     def caps(self) -> dict[str, int]:
@@ -62,6 +72,21 @@ class Account:
         tokens = usage.input_tokens + usage.output_tokens if price is None else 0
         spent = dict(zip(UNITS, (questions, price or 0, tokens), strict=True))
         return {f"{subject}:{unit}": spent[unit] for subject in self.subjects.values() for unit in UNITS}
+
+    def affordable(self, totals: Mapping[str, int]) -> int:
+        """The tokens that the chat's model can still be sent, with the counters at `totals`."""
+        return min(
+            (
+                (self.caps[name] - totals.get(name, 0)) * SAMPLE_TOKENS // amount
+                for name, amount in self._sample.items()
+                if amount and self.caps[name] != NO_CAP
+            ),
+            default=sys.maxsize,
+        )
+
+    @cached_property
+    def _sample(self) -> dict[str, int]:
+        return self.amounts(self.visitor.options.model, Usage(SAMPLE_TOKENS))
 
     def reached(self, totals: Mapping[str, int], share: float = 1) -> Sequence[str]:
         """The counters that stand at this share of their cap, or over it."""

@@ -1,8 +1,13 @@
-"""Text in pieces that suit a small context."""
+"""Text in pieces that suit the context."""
 
 from agent.window import tokens
 
 PAGE_TOKENS = 1_200  # what a context of 4,096 tokens can take unclipped
+
+
+def page_tokens(room: int) -> int:
+    """Up to a quarter of the room. It goes by doublings, so a small change of room moves no page's bounds."""
+    return PAGE_TOKENS << max(0, (room // 4 // PAGE_TOKENS).bit_length() - 1)
 
 
 def split(text: str, limit: int = PAGE_TOKENS) -> list[str]:

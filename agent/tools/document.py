@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from agent.documents import Document
-from agent.documents.paging import split
+from agent.documents.paging import PAGE_TOKENS, page_tokens, split
 from agent.tool import Context, ToolError, in_thread, tool
+from agent.window import NOTE_TOKENS, tokens
 
 MAX_HITS, MAX_TERMS, MAX_LISTED = 5, 16, 30
 CJK = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so it is searched in pairs of characters
@@ -64,11 +65,24 @@ async def read_document(
         return await in_thread(_search, pages, search)
     if not 1 <= page <= len(pages):
         raise ToolError(f"There is no page {page}. The pages are 1 to {len(pages)}.")
-    parts = await in_thread(split, pages[page - 1])
+    limit = page_tokens(context.room)
+    if part == 1 and limit > PAGE_TOKENS and (last := _last_within(pages, page, limit)) > page:
+        more = f" For more, call again with page={last + 1}." * (last < len(pages))
+        body = "\n".join(f"[Page {n}]\n{pages[n - 1]}" for n in range(page, last + 1))
+        return f"[{document.name}, pages {page} to {last} of {len(pages)}.{more}]\n{body}"
+    parts = await in_thread(split, pages[page - 1], limit)
     if not 1 <= part <= len(parts):
         raise ToolError(f"There is no part {part}. The last on this page is part {len(parts)}.")
     more = f" It goes on: call again with part={part + 1}." * (part < len(parts))
     return f"[{document.name}, page {page} of {len(pages)}.{more}]\n{parts[part - 1]}"
+
+
+def _last_within(pages: Sequence[str], first: int, limit: int) -> int:
+    """The number of the last page that fits `limit` tokens, with all from `first` on."""
+    for number in range(first, len(pages) + 1):
+        if (limit := limit - tokens(pages[number - 1]) - NOTE_TOKENS) < 0:
+            return number - 1
+    return len(pages)
 
 
 def _search(pages: Sequence[str], query: str) -> str:

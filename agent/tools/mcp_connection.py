@@ -157,10 +157,20 @@ class Connection:
                 raise ToolError("\n".join(parts) or "The tool failed and gave no reason.")
             return "\n".join(parts)
 
-        read_only = bool(listed.annotations and listed.annotations.read_only_hint)
+        hints = listed.annotations or types.ToolAnnotations()
+        read_only = bool(hints.read_only_hint)
+        writes = hints.read_only_hint is False or (not read_only and bool(hints.destructive_hint))
         description = listed.description or listed.title or listed.name
         parameters = {"type": "object", "properties": {}} | listed.input_schema
-        return Tool(listed.name, description, parameters, run, approval=not read_only, repeatable=read_only)
+        return Tool(
+            listed.name,
+            description,
+            parameters,
+            run,
+            approval=not read_only,
+            repeatable=read_only,
+            once=writes and not hints.idempotent_hint,
+        )
 
 
 async def _hurry_farewell(request: httpx2.Request) -> None:

@@ -126,7 +126,15 @@ def _tool(api: Api, operation: Operation, client: httpx.AsyncClient) -> Tool:
             raise ToolError(f"The request failed ({type(error).__name__}).{doubt}") from None
 
     reads = operation.method == "GET"
-    return Tool(operation.name, operation.description, operation.parameters, run, not reads, repeatable=reads)
+    return Tool(
+        operation.name,
+        operation.description,
+        operation.parameters,
+        run,
+        approval=not reads,
+        repeatable=reads,
+        once=not reads,
+    )
 
 
 def _request(api: Api, base: httpx.URL, operation: Operation, arguments: Arguments) -> httpx.Request:

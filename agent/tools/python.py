@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from agent import clock
+from agent.documents.paging import page_tokens
 from agent.isolated import tethered
 from agent.tool import Context, Example, Tool, ToolError, Use, tool
 from agent.tools.document import attached
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from pydantic_monty import AsyncMonty, AsyncMontySession, ExternalResult, ResourceLimits
 
 MAX_CODE_CHARS = 20_000
-MAX_SHOWN_CHARS = 4_000
+MAX_SHOWN_CHARS = 4_000  # more in a large context
 MAX_SECONDS = 5.0
 MAX_MEGABYTES = 128
 MAX_WORKERS = 16
@@ -87,8 +88,11 @@ async def _run(code: str, context: Context) -> str:
             failure = f"The code was stopped. The limits are {MAX_SECONDS:g} s and {MAX_MEGABYTES} MB."
         else:
             value = state.output if isinstance(state.output, str) else ""
-            return _shown(printed.output + value) or "It ran and gave no output. Use print() to see a value."
-    raise ToolError(f"{_shown(printed.output)}\n{failure}".strip())
+            return (
+                _shown(printed.output + value, context.room)
+                or "It ran and gave no output. Use print() to see a value."
+            )
+    raise ToolError(f"{_shown(printed.output, context.room)}\n{failure}".strip())
 
 
 def _session(pool: "AsyncMonty", limits: "ResourceLimits", zone: tzinfo | None) -> "AsyncMontySession":
@@ -129,8 +133,8 @@ async def _table(context: Context, name: str = "", sheet: str = "") -> "External
     return {"exception": ValueError(advice if tables else "That file is no table. Use read_document.")}
 
 
-def _shown(output: str) -> str:
-    output, half = output.rstrip(), MAX_SHOWN_CHARS // 2
-    if (excess := len(output) - MAX_SHOWN_CHARS) > 0:
+def _shown(output: str, room: int) -> str:
+    output, half = output.rstrip(), max(MAX_SHOWN_CHARS, page_tokens(room)) // 2
+    if (excess := len(output) - 2 * half) > 0:
         return f"{output[:half]}\n[{excess} characters left out]\n{output[-half:]}"
     return output

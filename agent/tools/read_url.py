@@ -7,9 +7,9 @@ import httpx
 from pydantic import Field
 
 from agent.documents import html, pdf
-from agent.documents.paging import split
+from agent.documents.paging import page_tokens, split
 from agent.isolated import isolated
-from agent.tool import Arguments, Context, Example, Tool, ToolError, Use, tool
+from agent.tool import Arguments, Context, Example, Tool, ToolError, Use, in_thread, tool
 from agent.tools.provenance import is_known
 from agent.tools.public_net import download, parse
 from agent.tools.services import Services
@@ -30,7 +30,7 @@ def read_url_tool(services: Services) -> Tool:
     kept: dict[httpx.URL, tuple[float, str, list[str]]] = {}
 
     @tool(repeatable=True, approval=_needs_approval, examples=EXAMPLES)
-    async def read_url(url: str, page: Annotated[int, Field(ge=1)] = 1) -> str:
+    async def read_url(url: str, context: Context, page: Annotated[int, Field(ge=1)] = 1) -> str:
         """Read a web page or PDF. Use it for a link from the user or a search, copied exactly. Link it."""
         address = parse(url)
         copy = kept.get(address)
@@ -42,6 +42,7 @@ def read_url_tool(services: Services) -> Tool:
             if len(kept) > KEPT_DOCUMENTS:
                 del kept[next(iter(kept))]
         _, source, pages = copy
+        pages = await in_thread(split, "".join(pages), page_tokens(context.room))
         if page > len(pages):
             raise ToolError(f"There is no page {page}. The last is page {len(pages)}.")
         more = f" For more, call again with page={page + 1}." if page < len(pages) else ""

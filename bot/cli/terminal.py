@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
-from agent import Agent, summary
-from agent.attachments import MAX_MEGABYTES, Intake, Upload, share_of, with_materials
+from agent import Agent, answers, summary
+from agent.attachments import MAX_MEGABYTES, Intake, Upload, evened_out, share_of, with_materials
 from agent.documents import Unreadable
 from agent.model import ModelError, explain
 from agent.tools.document import Shelf, read_document
@@ -69,7 +69,7 @@ def converse(settings: Settings, question: str | None, files: Sequence[Path] = (
 
 
 def _ask(runner: asyncio.Runner, agent: Agent, intake: Intake, text: str, files: Sequence[Path]) -> bool:
-    materials, share = [], share_of(runner.run(agent.room()), text, len(files))
+    materials, share = [], share_of(runner.run(agent.capacity()), text, len(files))
     for path in files:
         try:
             with path.open("rb") as file:
@@ -84,7 +84,7 @@ def _ask(runner: asyncio.Runner, agent: Agent, intake: Intake, text: str, files:
         agent = replace(
             agent, tools=[*agent.tools, read_document], env=SimpleNamespace(documents=Shelf(*documents))
         )
-    transcript: list[Entry] = [question := with_materials(Question(text), materials)]
+    transcript: list[Entry] = [question := with_materials(Question(text), evened_out(materials, share))]
     if question.images and intake.vision_model:
         runner.run(_follow(agent, transcript))
         if (halt := last_turn(transcript).halt) and halt.reason == "no_vision":
@@ -106,12 +106,12 @@ def _answer(runner: asyncio.Runner, agent: Agent, transcript: list[Entry]) -> bo
     except KeyboardInterrupt:
         transcript.append(Halt("stopped"))
     turn = last_turn(transcript)
+    if text := answers.whole(turn):
+        print(harmless(text) if sys.stdout.isatty() else text, flush=True)
     if turn.halt:
         _note(f"{explain(turn.halt)}\n{findings(turn) if turn.wrap_up else ''}".strip())
-    elif turn.answer:
-        print(harmless(turn.answer.text) if sys.stdout.isatty() else turn.answer.text, flush=True)
-        if turn.wrap_up or turn.answer.cut_off:
-            _note("This may be incomplete: the run reached a limit.")
+    elif turn.answer and (turn.wrap_up or turn.answer.cut_off):
+        _note("This may be incomplete: the run reached a limit.")
     return turn.answer is not None
 
 
@@ -124,7 +124,7 @@ async def _follow(agent: Agent, transcript: list[Entry]) -> None:
 def _show(event: Event) -> None:
     match event:
         case Reply() if event.calls:
-            if thought := event.text.strip() or event.reasoning:
+            if thought := (event.purpose != "answer" and event.text.strip()) or event.reasoning:
                 _note(f"💭 {clip(thought, 300)}")
             for call in event.calls:
                 _note(f"🔧 {call.tool}  {clip(arguments(call), 200)}")

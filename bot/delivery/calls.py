@@ -75,6 +75,10 @@ async def show(bot: Bot, place: Place, post: Post) -> MessageRef | None:
     keyboard = InlineKeyboardMarkup(rows) if rows else None
     reply = ReplyParameters(post.reply_to, allow_sending_without_reply=True) if post.reply_to else None
     with translated():
+        if target and post.only_buttons:
+            with suppress(BadRequest):  # it is gone, or has these already
+                await bot.edit_message_reply_markup(target.address, target.id, reply_markup=keyboard)
+            return target
         if target and not text:
             with suppress(BadRequest):  # deleted already, or too old to be
                 await bot.delete_message(target.address, target.id)

@@ -15,7 +15,7 @@ from bot.handlers import reading
 from bot.handlers.incoming import Declined, Incoming, stale
 from bot.jobs import Ask
 from bot.language import t
-from bot.store import attachments, questions
+from bot.store import attachments, conversations, questions
 from bot.store.database import Command
 from bot.store.questions import Pending, Series
 from bot.view import card
@@ -74,6 +74,27 @@ async def revive(incoming: Incoming, run: str) -> None:
     _enqueue(incoming, replace(job, asked_at=time.time(), series=""), pending)
     incoming.write(questions.unhold(incoming.place, run))
     incoming.reply(t("I will answer it now."))
+
+
+async def carry_on(incoming: Incoming, run_name: str) -> None:
+    """Continue. Only the last turn can go on, so a question or a press that is waiting makes it stale."""
+    place = incoming.place
+    run, pending = await incoming.read(conversations.latest_run(place) & questions.pending(place))
+    others = [other for other in pending if other.run != run_name]
+    if (
+        not run
+        or run.ask.run != run_name
+        or not run.may_continue
+        or any(o.topic == place.topic for o in others)
+    ):
+        raise stale()
+    if incoming.person.id != (old := run.ask).author.id:
+        raise Declined(t("Only the person who asked can continue."))
+    job = Ask(str(incoming.update.update_id), place, incoming.person, old.text, time.time(), old.message_id)
+    job = replace(
+        job, attachments=old.attachments, earlier=old.earlier, continues=old.run, origin=old.first_run
+    )
+    _enqueue(incoming, job, others)
 
 
 async def _begin(incoming: Incoming, text: str, pending: list[Pending]) -> None:

@@ -67,6 +67,7 @@ ALIASES = {"reset": "new"}
 BUTTONS: dict[re.Pattern[str], tuple[Callable[..., Awaitable[None]], Right]] = {
     re.compile(r"stop:([\w-]+)"): (chat.stop_run, Right.ASK),
     re.compile(r"revive:([\w-]+)"): (asking.revive, Right.ASK),
+    re.compile(r"continue:([\w-]+)"): (asking.carry_on, Right.ASK),
     re.compile(r"(approve|refuse):([\w-]+):([0-9]+)"): (chat.decide, Right.ASK),
     re.compile(r"forget:(yes|no)"): (chat.confirm_forget, Right.OWN_CHAT),
     re.compile(r"unremember:(\w+)"): (lists.delete_memory, Right.ASK),

@@ -88,4 +88,4 @@ class Incoming:
 
 
 def stale() -> Declined:
-    return Declined(t("That button no longer works."))
+    return Declined(notices.stale_button())

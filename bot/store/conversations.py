@@ -41,6 +41,7 @@ class Run:
     seconds: float | None = None
     apart: bool = False  # the ending comes as a new message, which notifies
     asked_model: str = ""
+    may_continue: bool = False  # it ended at the step limit
     delivered: int = 0  # pages
     done: bool = False  # its ending, or its request for approval, has been shown
 

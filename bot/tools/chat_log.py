@@ -4,10 +4,9 @@ import time
 from datetime import datetime
 
 from agent import Context, tool, window
+from agent.documents.paging import page_tokens
 from bot.store import notes
 from bot.tools.scope import Scope
-
-PAGE_TOKENS = 1200
 
 
 @tool(repeatable=True)
@@ -22,7 +21,7 @@ async def read_chat_log(context: Context, page: int = 1) -> str:
             line = f"[{datetime.fromtimestamp(heard.at, zone):%a %H:%M}] {heard.author}: {heard.text}"
             if room < window.tokens(line):
                 pages.append([])
-                room = PAGE_TOKENS
+                room = page_tokens(context.room)
             pages[-1].append(line)
             room -= window.tokens(line)
     if not 1 <= page <= len(pages):

@@ -14,7 +14,7 @@ from bot.tools.scope import Scope
 MAX_FACT_CHARS = 300
 
 
-@tool(repeatable=True)
+@tool(repeatable=True, once=True)
 async def remember(fact: str, context: Context) -> str:
     """Save a lasting fact when the user asks you to remember it."""
     scope: Scope = context.env
@@ -29,7 +29,7 @@ async def remember(fact: str, context: Context) -> str:
     return "Saved."
 
 
-@tool(repeatable=True)
+@tool(repeatable=True, once=True)
 async def forget(fact: str, context: Context) -> str:
     """Delete a saved fact, given its words."""
     scope: Scope = context.env

@@ -24,7 +24,7 @@ from bot.view import notices
 MAX_TEXT_CHARS = 1000
 
 
-@tool
+@tool(once=True)
 async def set_reminder(text: str, when: str, context: Context, ask: bool = False) -> str:
     """Send text later. when: "in 90 minutes", "18:30", "2030-05-17 09:00", or cron "0 8 * * *" to repeat. \
 ask: text is a question for you to answer then."""

@@ -3,7 +3,7 @@
 import zlib
 from dataclasses import dataclass, field, replace
 
-from agent.attachments import MAX_MEGABYTES, Intake, Material, Upload, share_of, with_materials
+from agent.attachments import MAX_MEGABYTES, Intake, Material, Upload, evened_out, share_of, with_materials
 from agent.documents import Unreadable
 from agent.transcript import Question, Reply, Usage
 from bot.delivery.downloads import download
@@ -46,7 +46,9 @@ async def read(runtime: Runtime, ask: Ask, question: Question, room: int, paid: 
         upload = Upload(name, await download(runtime.bot, item.file_id), item.speech)
         materials.append(material := await intake(runtime).read(upload, share))
         paid += _bills(material, item)
-    question = with_materials(replace(question, text=ask.text, retry=True), materials)
+    question = with_materials(
+        replace(question, text=ask.text, brief="", retry=True), evened_out(materials, share)
+    )
     writes = [attachments.keep_images(ask.place, question.images)] if question.images else []
     if documents := [material.document for material in materials if material.document]:
         writes += attachments.keep(ask.place, kept, documents)

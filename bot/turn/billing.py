@@ -35,6 +35,16 @@ def reserve(account: Account, likely: Usage) -> tuple[Hold, Command]:
     return Hold(day, held), usage.reserve(day, amounts, account.caps)
 
 
+def hold_more(account: Account, hold: Hold, likely: Usage) -> Command:
+    """Raises `hold` to the likely cost of a larger request."""
+    amounts = account.amounts(account.visitor.options.model, likely)
+    more = {
+        name: rise for name, amount in amounts.items() if (rise := amount - hold.amounts.get(name, 0)) > 0
+    }
+    hold.amounts |= {name: amounts[name] for name in more}
+    return usage.add(hold.day, more)
+
+
 def release(hold: Hold) -> Command:
     return usage.add(hold.day, {name: -amount for name, amount in hold.amounts.items()})
 

@@ -23,6 +23,7 @@ from bot.view import card
 log = logging.getLogger(__name__)
 
 NOTIFY_AFTER_SECONDS = 30
+HOLD_SLACK_TOKENS = 4_000  # less is not worth a round trip
 NOT_ERRORS = ("stopped", "expired", "quota", "denied", "file")
 
 
@@ -34,6 +35,7 @@ class Ledger:
     transcript: list[Entry]
     likely: Usage
     stop: StopSwitch
+    used: dict[str, int]  # the account's counters, without this run's hold
     turn: Turn = field(init=False)
     live: card.Live = field(default_factory=card.Live)
     answer_began: float | None = None  # when the asker first saw some of it
@@ -43,6 +45,19 @@ class Ledger:
         self.turn = last_turn(self.transcript)
         self.stop.may_restart = not self.turn.steps
         self._account = Account(self.visitor)
+
+    def budget(self) -> int:
+        """The tokens that the asker's caps leave for the messages of one request."""
+        return self._account.affordable(self.used) - billing.PROMPT_TOKENS - billing.REPLY_TOKENS
+
+    async def expect(self, tokens: int) -> None:
+        """The next request has messages of this size. If that is much more than was held for, hold more."""
+        if (
+            likely := billing.likely_usage(tokens)
+        ).input_tokens > self.likely.input_tokens + HOLD_SLACK_TOKENS:
+            self.likely = likely
+            more = billing.hold_more(self._account, self.run.hold, likely)
+            await self.lease.commit(more, conversations.save_run(self.run))
 
     @property
     def concluded(self) -> bool:
@@ -80,6 +95,7 @@ class Ledger:
             await billing.warn_of(self.visitor.runtime, entry)
         held = {} if self.turn.ended else self.run.hold.amounts
         totals = {name: total - held.get(name, 0) for name, total in zip(spent, totals, strict=True)}
+        self.used |= totals
         await billing.warn_near_cap(self._account, totals)
         if over := self._account.reached(totals):
             await self.halt(Halt("quota", detail=over[0].partition(":")[0]))
@@ -98,8 +114,13 @@ class Ledger:
             return [conversations.save_run(run), timer]
         log.info("The run ended after %.1f s: %s", run.seconds, halt.reason if halt else "answered")
         metrics.record("turn_seconds", run.seconds, halt.reason if halt else "answered")
+        run.may_continue = self.turn.may_continue
         failed = halt is not None and halt.reason not in NOT_ERRORS
         writes = [conversations.save_run(run), usage.add(day, quota.outcome_counters(run.seconds, failed))]
-        writes += [stored_attachments.drop_images(run.ask.place)] if run.ask.attachments else []
+        writes += (
+            [stored_attachments.drop_images(run.ask.place)]
+            if run.ask.attachments and not run.may_continue
+            else []
+        )
         # A stream that was cut reports no usage, so its likely cost stands.
         return writes if self.live.streams else [*writes, billing.release(run.hold)]

@@ -6,7 +6,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from agent import clock, window
-from agent.transcript import Entry, Halt, Question, Reply, Result, Usage, Verdict, last_turn
+from agent.transcript import (
+    CONTINUE,
+    Entry,
+    Halt,
+    Question,
+    Reply,
+    Result,
+    Usage,
+    Verdict,
+    last_opening,
+    last_turn,
+)
+from bot import quota
 from bot.access import Right, Role, Visitor
 from bot.chat import MessageRef
 from bot.delivery import outbox
@@ -16,7 +28,7 @@ from bot.language import in_language, language, t
 from bot.logs import run_id
 from bot.quota import Account
 from bot.runtime import Runtime, StopSwitch
-from bot.store import attachments, chats, conversations, notes, questions
+from bot.store import attachments, chats, conversations, notes, questions, usage
 from bot.store.conversations import Conversation, Run
 from bot.store.database import Command
 from bot.store.pacing import Urgency
@@ -46,8 +58,8 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
     place = ask.place
     with _switch(runtime, ask.run) as stop:
         (
-            (((((standing, conversation), memories), stopped), notice), parts),
-            files,
+            ((((((standing, conversation), memories), stopped), notice), parts), files),
+            used,
         ) = await runtime.database.read(
             chats.standing(place, ask.author.id)
             & conversations.recent(place)
@@ -56,11 +68,14 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
             & questions.take_notice(ask.run)
             & questions.further_parts(ask)
             & attachments.names(place)
+            & usage.counters(quota.day(runtime.settings), quota.counters(place, ask.author))
         )
         visitor = Visitor(runtime, place, ask.author, standing)
         language.set(visitor.language)
         likely = _likely_usage(visitor, conversation, ask)
         run, taking = conversation.run, [questions.take_part(place, stored) for stored in parts]
+        if run and run.ask.run == ask.run:
+            used = {name: total - run.hold.amounts.get(name, 0) for name, total in used.items()}
         if not run or run.ask.run != ask.run:
             ask = _joined(ask, parts.values())
             try:
@@ -68,7 +83,8 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
                     raise Refused("⏹ " + card.explanation(Halt("stopped")))
                 run = await _begin(visitor, lease, ask, conversation, notice, likely, taking)
             except Refused as refusal:
-                refusal.writes += taking if ask.retry else [*taking, conversations.mark_refused(ask)]
+                is_new = not (ask.retry or ask.continues)
+                refusal.writes += [*taking, conversations.mark_refused(ask)] if is_new else taking
                 await _refuse(runtime, lease, ask, notice, refusal)
                 return
         elif decision and run.waiting_for and run.pauses == decision.pause:
@@ -80,9 +96,9 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
             await lease.finish()
             return
         scheduled = last_turn(conversation.transcript).question.dictated  # which /retry keeps
-        scope = Scope(visitor, lease, run.ask.run, run.ask.earlier)
+        scope = Scope(visitor, lease, run.ask.first_run, run.ask.earlier)
         agent = await agent_for(scope, memories, scheduled, bool(files or run.ask.attachments))
-        ledger = Ledger(visitor, lease, run, conversation.transcript, likely, stop)
+        ledger = Ledger(visitor, lease, run, conversation.transcript, likely, stop, used)
         if stopped:
             stop.pull()
         if not ledger.concluded and run.ending:
@@ -140,7 +156,12 @@ def _joined(ask: Ask, parts: Iterable[Ask]) -> Ask:
 
 
 def _likely_usage(visitor: Visitor, conversation: Conversation, ask: Ask) -> Usage:
-    said = [entry for entry in conversation.transcript if isinstance(entry, Question | Reply | Result)]
+    """Of a request within the window. The ledger holds more for a larger one."""
+    said = [
+        window.in_brief(entry) if isinstance(entry, Question) else entry
+        for entry in conversation.transcript
+        if isinstance(entry, Question | Reply | Result)
+    ]
     size = window.size(said) + window.tokens(ask.text)
     return billing.likely_usage(min(size, visitor.runtime.settings.window_tokens))
 
@@ -162,7 +183,11 @@ async def _begin(
         button = Button(t("Answer it"), f"revive:{ask.run}")
         text = t("This came while I was away. Do you still want an answer?")
         raise Refused(text, ((button,),), questions.hold_back(ask))
-    ask, question = await _question(visitor, ask, conversation)
+    entry: Entry = CONTINUE
+    if ask.continues:
+        writes = [*writes, *_take_continue_button(ask, conversation.run)]
+    else:
+        ask, entry = await _question(visitor, ask, conversation)
     account = Account(visitor)
     hold, reservation = billing.reserve(account, likely)
     writes = [*writes, *close_pause(visitor, conversation)]
@@ -172,10 +197,10 @@ async def _begin(
         # The previous answer went on below the notice, and this one must not land in its middle.
         writes.append(outbox.post(place, Post(replaces=notice), droppable=False))
         notice = None
-    run = Run(replace(ask, unread=bool(ask.attachments)), time.time(), hold, notice)
+    run = Run(replace(ask, unread=bool(ask.attachments) and not ask.continues), time.time(), hold, notice)
     writes += [
-        conversations.mark_turn(place, conversation.offset + len(transcript)),
-        *conversations.append(place, [question]),
+        conversations.mark_turn(place, conversation.offset + last_opening([*transcript, entry])),
+        *conversations.append(place, [entry]),
         conversations.save_run(run),
         questions.drop_notice(ask.run),
     ]
@@ -183,8 +208,14 @@ async def _begin(
     if isinstance(totals, str):
         raise Refused(card.quota_used_up(totals.partition(":")[0]))
     await billing.warn_near_cap(account, dict(zip(account.caps, totals, strict=True)))
-    transcript.append(question)
+    transcript.append(entry)
     return run
+
+
+def _take_continue_button(ask: Ask, last: Run | None) -> list[Command]:
+    if not last or last.ask.run != ask.continues:
+        raise Refused(notices.stale_button())
+    return [outbox.post(ask.place, Post(replaces=last.card, only_buttons=True))] if last.card else []
 
 
 async def _question(visitor: Visitor, ask: Ask, conversation: Conversation) -> tuple[Ask, Question]:
@@ -196,8 +227,10 @@ async def _question(visitor: Visitor, ask: Ask, conversation: Conversation) -> t
         raise Refused(notices.only_own())
     question = Question(last.text, "" if ask.place.private else last.author.name, dictated=last.scheduled)
     if ask.retry and not conversation.refused:
-        question = replace(last_turn(conversation.transcript).question, text=last.text, images=(), retry=True)
-        ask = replace(ask, earlier=(*last.earlier, last.run))
+        question = replace(
+            last_turn(conversation.transcript).question, text=last.text, brief="", images=(), retry=True
+        )
+        ask = replace(ask, earlier=(*last.earlier, last.first_run))
     question = replace(question, time=clock.now(visitor.options.timezone))
     return replace(ask, text=last.text, attachments=last.attachments), question
 

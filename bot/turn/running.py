@@ -6,9 +6,9 @@ from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 
-from agent import Agent, summary
+from agent import Agent, summary, window
 from agent.documents import Unreadable
-from agent.model import ModelError
+from agent.model import Message, ModelError
 from agent.transcript import Delta, Entry, Event, Halt, Reply, Restart, Result, Turn
 from bot import metrics
 from bot.delivery.publisher import Publisher
@@ -18,14 +18,14 @@ from bot.store import conversations, questions
 from bot.store.queue import push_chore
 from bot.turn import attachments, billing
 from bot.turn.attachments import Reworded
-from bot.turn.ledger import Ledger
+from bot.turn.ledger import HOLD_SLACK_TOKENS, Ledger
 from bot.turn.showing import Showing
 from bot.view import card
 from bot.worker import NotNow
 
 
 async def carry_on(ledger: Ledger, agent: Agent) -> None:
-    showing, run = Showing(ledger), ledger.run
+    showing, run, agent = Showing(ledger), ledger.run, replace(agent, budget=ledger.budget)
 
     async def finish() -> None:
         run.done, place = True, run.ask.place
@@ -51,7 +51,7 @@ async def carry_on(ledger: Ledger, agent: Agent) -> None:
 async def _complete_question(ledger: Ledger, agent: Agent) -> None:
     runtime, ask, question = ledger.visitor.runtime, ledger.run.ask, ledger.turn.question
     if ask.unread:
-        await _reword(ledger, partial(attachments.read, runtime, ask, question, await agent.room()))
+        await _reword(ledger, partial(attachments.read, runtime, ask, question, await agent.capacity()))
     elif question.images and not question.images[0].data:  # resumed, from a history that holds no data
         images = await runtime.database.read(stored_attachments.images(ask.place))
         ledger.turn.question = replace(question, images=images)
@@ -78,6 +78,7 @@ async def _reword(ledger: Ledger, rewording: Callable[[list[Reply]], Awaitable[R
 
 async def _follow(ledger: Ledger, agent: Agent, publisher: Publisher) -> None:
     runtime, since = ledger.visitor.runtime, time.monotonic()
+    await _hold_for_next_request(ledger, agent)
     async with aclosing(agent.run(ledger.transcript)) as events:
         async for event in events:
             ledger.live.apply(event)
@@ -98,8 +99,20 @@ async def _follow(ledger: Ledger, agent: Agent, publisher: Publisher) -> None:
                 await billing.warn_of(runtime, event.cause)
             if ledger.turn.ended or ledger.stop.pulled:
                 return
+            if isinstance(event, Result) and not ledger.turn.open_calls:
+                await _hold_for_next_request(ledger, agent)
             ledger.answer_began = None
             publisher.touch(step=isinstance(event, Entry))
+
+
+async def _hold_for_next_request(ledger: Ledger, agent: Agent) -> None:
+    turn = ledger.turn
+    read: list[Message] = [
+        turn.question,
+        *(result for step in turn.steps for result in step.results.values()),
+    ]
+    if not turn.ended and window.size(read) > HOLD_SLACK_TOKENS:
+        await ledger.expect(window.size(await agent.messages(ledger.transcript) or ()))
 
 
 def _needs_describing(ledger: Ledger, event: Event) -> bool:

@@ -76,4 +76,6 @@ class Showing:
         posts += [Post(page, reply_to=run.ask.message_id * (apart and page is rest[0])) for page in rest]
         if self._ledger.turn.paused:
             posts[-1] = replace(posts[-1], buttons=card.approval_buttons(run.ask.run, run.pauses))
+        elif self._ledger.turn.may_continue:
+            posts[-1] = replace(posts[-1], buttons=card.continue_button(run.ask.run))
         return posts

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-from agent import documents
+from agent import answers, documents
 from agent.model import SENTENCES
 from agent.transcript import Call, Delta, Event, Halt, Progress, Reply, Restart, Step, Turn, findings
 from bot.language import t
@@ -51,6 +51,10 @@ def stop_button(run: str) -> Keyboard:
 
 def approval_buttons(run: str, pause: int) -> Keyboard:
     return ((Button(t("Approve"), f"approve:{run}:{pause}"), Button(t("Deny"), f"refuse:{run}:{pause}")),)
+
+
+def continue_button(run: str) -> Keyboard:
+    return ((Button(t("Continue"), f"continue:{run}"),),)
 
 
 def working(turn: Turn, live: Live, look: Look) -> Text:
@@ -121,7 +125,9 @@ def _ending(turn: Turn, look: Look) -> Text:
         return _approval(turn.awaiting_verdict[0])
     if turn.halt:
         sign = "⏹" if turn.halt.reason == "stopped" else "⚠️"
-        return _paragraphs(Text(f"{sign} {explanation(turn.halt)}"), _findings(turn))
+        return _paragraphs(
+            render(answers.whole(turn)), Text(f"{sign} {explanation(turn.halt)}"), _findings(turn)
+        )
     assert turn.answer
     notes = []
     if turn.wrap_up and turn.wrap_up.reason == "step_limit":
@@ -134,7 +140,7 @@ def _ending(turn: Turn, look: Look) -> Text:
         step.reply.model == look.fallback for step in turn.steps
     ):
         notes.append(t("{other} stood in for {model}.", other=look.fallback, model=look.model))
-    answer = render(turn.answer.text) or Text(t("(The answer was blank. Try /retry.)"))
+    answer = render(answers.whole(turn)) or Text(t("(The answer was blank. Try /retry.)"))
     return _paragraphs(answer, Text.styled(" ".join(notes), "italic"))
 
 
@@ -156,8 +162,10 @@ def _steps(turn: Turn, look: Look, live: Live | None = None) -> Text:
         return Text()
     steps = turn.tool_steps
     shown: list[Text] = []
+    said = {id(step) for step in answers.answering(turn)} if turn.ended else set()
     for step in reversed(steps):
-        text = _step(step, look, live if step is turn.steps[-1] else None)
+        thought = ("" if id(step) in said else step.reply.text.strip()) or step.reply.reasoning
+        text = _step(step, clip(thought, 200), look, live if step is turn.steps[-1] else None)
         if shown and sum(part.units for part in shown) + text.units > STEPS_UNITS:
             shown.append(Text("… " + t("earlier steps: {count} (/trace)", count=len(steps) - len(shown))))
             break
@@ -165,9 +173,8 @@ def _steps(turn: Turn, look: Look, live: Live | None = None) -> Text:
     return _lines(*reversed(shown))
 
 
-def _step(step: Step, look: Look, live: Live | None) -> Text:
+def _step(step: Step, thought: str, look: Look, live: Live | None) -> Text:
     full, calls = look.thinking == "full", step.reply.calls
-    thought = clip(step.reply.text.strip() or step.reply.reasoning, 200)
     lines = [Text(f"💭 {thought}")] if thought and full else []
     for call in calls[:MAX_CALLS_SHOWN]:
         result = step.results.get(call.id)

@@ -28,3 +28,7 @@ def near_cap() -> str:
 
 def only_own() -> str:
     return t("Only the person who asked, or an admin, can do that.")
+
+
+def stale_button() -> str:
+    return t("That button no longer works.")

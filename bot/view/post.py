@@ -34,6 +34,7 @@ class Post:
     reply_to: int = 0
     force_reply: bool = False
     file: File | None = None
+    only_buttons: bool = False  # the message that it replaces keeps its text
 
 
 def grid(buttons: Iterable[Button], width: int) -> Keyboard:

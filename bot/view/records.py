@@ -46,8 +46,11 @@ def export(turns: Iterable[Turn]) -> str:
         if not turn.steps and not turn.halt:
             continue  # a fuller wording of its question follows
         lines += [f"❓ {turn.question.author}".rstrip(), turn.question.text, ""]
-        for step in turn.tool_steps:
-            lines += [f"💭 {step.reply.text}"] if step.reply.text else []
+        for step in turn.steps:
+            if step.reply.problem or step.reply is turn.answer:
+                continue
+            # With no calls, it is the answer that was given before Continue.
+            lines += [f"{'💭 ' if step.reply.calls else ''}{step.reply.text}"] if step.reply.text else []
             for call in step.reply.calls:
                 lines.append(f"🔧 {call.tool}  {arguments(call)}")
                 if result := step.results.get(call.id):

@@ -4,13 +4,13 @@ from contextlib import aclosing
 
 import pytest
 
-from agent.attachments import Intake, Upload, default_transcriber
+from agent.attachments import Intake, Upload, default_transcriber, evened_out, share_of, with_materials
 from agent.documents import Unreadable
 from agent.model import ModelError
 from agent.models import Models
 from agent.providers import transcription
 from agent.providers.vendors import VENDORS, Server
-from agent.transcript import Usage
+from agent.transcript import Question, Usage
 from agent.window import tokens
 from tests.fakes import samples
 from tests.fakes.model import Fail, FakeModel, Say
@@ -118,7 +118,18 @@ async def test_refusals(reason, data):
 async def test_a_short_file_goes_in_unchanged():
     code = "print('hello')\n" * 400
     material = await BARE.read(Upload("a\n.py", code.encode()), 3000)
-    assert material.text == f"[File 'a .py'.]\n{code}[End of file]" and material.document is None
+    assert material.text == f"[File 'a .py'.]\n{code}[End of file]"
+    assert ("".join(material.document.pages), material.brief) == (code, "")
+
+
+async def test_a_long_file_takes_what_a_short_one_leaves_of_the_room():
+    share = share_of(40_000, "Compare", 2)
+    files = [Upload("long.txt", b"word " * 15_000), Upload("short.txt", b"Hi")]
+    materials = [await BARE.read(file, share) for file in files]
+    assert "read_document" in materials[0].text
+    question = with_materials(Question("Compare"), evened_out(materials, share))
+    assert question.text.count("word") == 15_000
+    assert tokens(question.brief) < 300 and question.brief.endswith("Hi\n[End of file]\n\nCompare")
 
 
 async def test_a_short_table_is_also_kept():

@@ -7,6 +7,7 @@ from agent import Agent, Context, Tool, ToolError, tool
 from agent.calls import DENIED, MAX_RESULT_CHARS, REPEATED, UNKNOWN_OUTCOME
 from agent.testing import ScriptedModel, calling
 from agent.transcript import (
+    ApprovalNeeded,
     Call,
     Progress,
     Question,
@@ -14,6 +15,7 @@ from agent.transcript import (
     Result,
     Started,
     Verdict,
+    WrapUp,
     dumps,
     last_turn,
     loads,
@@ -22,7 +24,9 @@ from agent.transcript import (
 
 async def run(tools, *script, transcript=None):
     transcript = transcript or [Question("Go")]
-    events = [event async for event in Agent(ScriptedModel(*script, "Done."), tools).run(transcript)]
+    events = [
+        event async for event in Agent(ScriptedModel(*script, "Done.", context=16_000), tools).run(transcript)
+    ]
     assert loads(dumps(transcript)) == transcript
     return events
 
@@ -172,7 +176,7 @@ async def test_the_same_call_twice_in_one_reply_runs_once():
 
 
 async def test_a_read_may_be_repeated_after_a_write_but_a_write_never():
-    tools = [recorder("read", repeatable=True)[0], recorder("write")[0]]
+    tools = [recorder("read", repeatable=True)[0], recorder("write", once=True)[0]]
     script = [
         calling("read"),
         calling("write", n=1),
@@ -192,3 +196,62 @@ async def test_a_failed_call_gets_a_second_try_only_if_that_is_safe(repeatable, 
 
     found = await results([flaky], calling("flaky"), calling("flaky"))
     assert [result.text for result in found] == ["Busy.", second]
+
+
+def giving(name, *values, **options):
+    """A tool that gives these in turn, and the list of those that it has not given."""
+    left = list(values)
+
+    def give():
+        """Give."""
+        return left.pop(0)
+
+    give.__name__ = name
+    return tool(**options)(give), left
+
+
+@pytest.mark.parametrize("repeatable", [True, False])
+async def test_a_call_whose_result_changes_may_be_repeated(repeatable):
+    states = ["10%", "40%", "40%", "80%", "90%", "done"]
+    status, left = giving("status", *states, repeatable=repeatable)
+    events = await run([status], *[calling("status")] * 6)
+    assert ([e.text for e in events if isinstance(e, Result)][-1], left) == ("done", [])
+    assert not any(isinstance(event, WrapUp) for event in events)
+
+
+async def test_a_wait_between_polls_is_no_loop():
+    status, _ = giving("status", "10%", "40%", "80%", "done")
+    wait, left = giving("wait", None, None, None)
+    found = await results([status, wait], *[calling("status"), calling("wait")] * 3, calling("status"))
+    assert (found[-1].text, left) == ("done", [])
+
+
+@pytest.mark.parametrize(
+    ("value", "options", "runs"),
+    [("Same", {"repeatable": True}, 3), ("Same", {}, 2), (None, {}, 1), ("Same", {"once": True}, 1)],
+)
+async def test_a_call_that_brings_nothing_new_is_stopped(value, options, runs):
+    same, left = giving("same", *[value] * 3, **options)
+    events = await run([same], *[calling("same")] * 3)
+    assert 3 - len(left) == runs
+    assert WrapUp("repeating") in events
+
+
+async def test_two_calls_that_take_turns_and_bring_nothing_new_are_stopped():
+    tools = [giving(name, *"xxx", repeatable=True)[0] for name in "ab"]
+    assert WrapUp("repeating") in await run(tools, *map(calling, "ababa"))
+
+
+@pytest.mark.parametrize(("approved", "repeatable"), [(True, False), (False, False), (False, True)])
+async def test_a_person_is_not_asked_twice_about_one_call(approved, repeatable):
+    pay, left = giving("pay", "Receipt 1", "Receipt 2", approval=True, repeatable=repeatable)
+    transcript = [Question("Go"), calling("pay"), ApprovalNeeded("call_1"), Verdict("call_1", approved)]
+    found = await results([pay], calling("pay"), transcript=transcript)
+    assert (found[-1].text, len(left)) == (REPEATED, 2 - approved)
+
+
+async def test_a_large_context_takes_a_long_result_whole():
+    long, _ = giving("long", text := "word " * MAX_RESULT_CHARS)
+    model = ScriptedModel(calling("long"), "Done.", context=200_000)
+    await Agent(model, [long]).ask("Go")
+    assert model.requests[-1].messages[-1].text == text

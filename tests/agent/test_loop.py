@@ -14,6 +14,7 @@ from agent.calls import REPEATED
 from agent.model import SENTENCES, ModelError
 from agent.testing import ScriptedModel, calling
 from agent.transcript import (
+    CONTINUE,
     Call,
     Delta,
     Entry,
@@ -210,7 +211,11 @@ def test_resuming_from_any_prefix_never_repeats_a_side_effect(steps, crashes, sa
 
         return Tool(name, name, {}, run, **options)
 
-    tools = [counting("read", repeatable=True), counting("write"), counting("pay", approval=True)]
+    tools = [
+        counting("read", repeatable=True),
+        counting("write", once=True),
+        counting("pay", approval=True, once=True),
+    ]
     script = [Reply("", tuple(Call(str(i), name, {"n": n}) for i, (name, n) in enumerate(s))) for s in steps]
 
     async def live():
@@ -236,3 +241,21 @@ def test_resuming_from_any_prefix_never_repeats_a_side_effect(steps, crashes, sa
     for step in turn.steps:
         assert step.results.keys() == {call.id for call in step.reply.calls}
         assert all(ran[c.tool, c.arguments["n"]] for c in step.reply.calls if not step.results[c.id].failed)
+
+
+@pytest.mark.parametrize("ending", ["So far 4.", calling("double", n=9)], ids=["answered", "halted"])
+async def test_a_turn_goes_on_from_the_step_limit_with_a_fresh_allowance(ending):
+    first, second = ([calling("double", n=n) for n in numbers] for numbers in ((1, 2), (3, 4)))
+    model, transcript = ScriptedModel(*first, ending, *second, "8."), [Question("Go")]
+    agent = Agent(model, [double], max_steps=2)
+    [_ async for _ in agent.run(transcript)]
+    assert last_turn(transcript).may_continue
+    transcript = loads(dumps([*transcript, CONTINUE]))
+    [_ async for _ in agent.run(transcript)]
+    assert [request.may_call for request in model.requests] == [True, True, False] * 2
+    assert texts(model.requests[3]) == ["Go", "", "2", "", "4"]
+    assert last_turn(transcript).answer.text == "8."
+
+
+def test_only_a_turn_at_the_step_limit_can_be_continued():
+    assert last_turn([Question("Hi"), Reply("Hello."), CONTINUE]).ended

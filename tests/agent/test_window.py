@@ -5,6 +5,7 @@ from agent import Agent, window
 from agent.calls import UNKNOWN_OUTCOME
 from agent.testing import ScriptedModel, calling
 from agent.transcript import (
+    CONTINUE,
     ApprovalNeeded,
     Call,
     Halt,
@@ -44,6 +45,8 @@ ENTRY = st.one_of(
             ApprovalNeeded("a"),
             Verdict("a", True),
             WrapUp("repeating"),
+            WrapUp("step_limit"),
+            CONTINUE,
             Halt("stopped"),
             Halt("rejected"),
         ]
@@ -107,7 +110,7 @@ def test_the_oldest_turns_go_first_and_the_summary_leads():
 def test_a_long_result_is_clipped_with_a_note():
     result = window.fit([Question("Go"), *rounds(1, "word " * 9000)], 16_000)[-1].text
     kept, note = result.split("\n")
-    assert window.tokens(kept) <= window.MAX_RESULT_TOKENS
+    assert 10_000 < window.tokens(kept) < 16_000
     assert note == f"[clipped: {45_002 - len(kept)} more characters]"
 
 
@@ -144,14 +147,46 @@ def test_only_the_current_question_carries_images():
 
 
 def test_a_request_starts_with_the_one_before_it():
-    transcript = [Question("One"), *rounds(2, "word " * 5000)]
+    transcript = [Question("One"), *rounds(2, "word " * 1500)]
     first = window.fit(transcript, 16_000)
     assert window.fit([*transcript, Reply("Done."), Question("Two")], 16_000)[: len(first)] == first
 
 
 async def test_the_room_is_within_the_context_and_the_limit():
     assert 3000 < await Agent(ScriptedModel(context=4096)).room() < 4096 - 512
-    assert await Agent(ScriptedModel(context=1_000_000)).room() == 16_000
+    large = ScriptedModel(context=200_000)
+    assert await Agent(large).room() == 16_000
+    assert 183_000 < await Agent(large).capacity() < 200_000 - 16_000
+    assert [await Agent(large, budget=lambda n=n: n).capacity() for n in (50_000, 5)] == [50_000, 16_000]
+
+
+def test_what_a_turn_read_stays_whole_while_it_fits_and_is_cheap_afterwards():
+    page = "word " * 18_000
+    transcript = [*[Question("Old"), Reply("word " * 600)] * 40, Question("Go"), *rounds(4, page)]
+    messages = window.fit(transcript, 180_000, 16_000)
+    assert texts(messages[-7::2]) == [f"{n} {page}" for n in range(4)]
+    assert 14_000 < window.size(messages[:-9]) <= 16_000
+    assert window.size(window.fit([*transcript, Reply("Done."), Question("Next")], 180_000, 16_000)) < 16_100
+
+
+def test_older_results_give_way_to_the_newest():
+    page = "word " * 6000
+    *_, older, _, newest = texts(window.fit([Question("Go"), *rounds(3, page)], 20_000))
+    assert newest == f"2 {page}" and older.endswith("more characters]")
+
+
+def test_a_document_is_in_outline_in_later_turns_and_where_it_does_not_fit():
+    asked = Question("word " * 9000, "Ann", time="noon", brief="Outline")
+    outline = "Ann: Outline\n[Local time: noon]"
+    assert asked.text.strip() in (whole := window.fit([asked], 20_000))[0].text
+    assert texts(window.fit([asked], 9000)) == texts(window.refit(whole, 9000)) == [outline]
+    assert texts(window.fit([asked, *rounds(1, "word " * 900)], 15_200))[0] == outline
+    assert texts(window.fit([asked, Reply("Fine."), Question("Why?")], 20_000)) == [outline, "Fine.", "Why?"]
+
+
+def test_results_are_clipped_for_a_smaller_model_that_stands_in():
+    messages = window.fit([Question("Go"), *rounds(2, "word " * 9000)], 100_000)
+    assert_valid(window.refit(messages, 3000), 3000)
 
 
 def test_a_request_that_is_fitted_again_tells_each_time_once():

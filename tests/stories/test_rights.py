@@ -88,7 +88,16 @@ FORGED = [
     *(
         (data, NOBODY, "")
         for data in (
-            *("stop:1", "revive:1", "approve:1:1", "refuse:1:1", "unremember:a", "unremind:a", "forget:yes"),
+            *(
+                "stop:1",
+                "revive:1",
+                "continue:1",
+                "approve:1:1",
+                "refuse:1:1",
+                "unremember:a",
+                "unremind:a",
+                "forget:yes",
+            ),
             *(
                 "",
                 "x",

@@ -38,6 +38,11 @@ async def test_ask_prints_the_answer_alone_and_the_steps_beside_it(world):
     )
 
 
+async def test_ask_prints_an_answer_that_was_written_before_a_last_call(world):
+    world.model.script(calls("calculator", "1. Boil.\n2. Steep.\n3. Pour.", expression="6*7"), "42 kcal.")
+    assert (await thinkaloud(world, "ask", "Tea?"))[1] == "1. Boil.\n2. Steep.\n3. Pour.\n\n42 kcal.\n"
+
+
 async def test_ask_fails_with_one_sentence(world):
     world.model.script(Fail(401))
     sentence = "first refused the API key, so the operator needs to check it.\n"

@@ -69,3 +69,15 @@ async def test_mistakes_are_explained(arguments, message):
 async def test_without_documents():
     with pytest.raises(ToolError, match="No file is kept"):
         await read_document.run({}, Context())
+
+
+@pytest.mark.parametrize(("room", "calls"), [(3000, 60), (40_000, 8), (180_000, 2)])
+async def test_a_larger_context_reads_more_pages_at_once(room, calls):
+    document = Document("a.pdf", tuple(f"<{n}> " + "word " * 680 for n in range(60)))
+    context, texts, page = Context(env=SimpleNamespace(documents=Shelf(document)), room=room), [], 1
+    while page <= 60:
+        texts.append(await read_document.run({"page": page}, context))
+        page += texts[-1].count("<")
+        assert room < 4000 or (f"page={page}." in texts[-1]) == (page <= 60)
+    assert len(texts) == calls
+    assert all("".join(texts).count(page) == 1 for page in document.pages)

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 import pytest_asyncio
+from mcp import types
 
 from agent import Agent, Context, ToolError
-from agent.calls import MAX_RESULT_CHARS
 from agent.testing import ScriptedModel, calling
 from agent.tools import mcp_connection
 from agent.transcript import Result
@@ -45,6 +45,7 @@ async def check_good_bad_and_oversized_calls(box):
     add, save = tools["notes__add"], tools["notes__save_note"]
     assert (add.source, add.approval, add.repeatable) == ("mcp:notes", False, True)
     assert (save.approval, save.repeatable) == (True, False)
+    assert not (add.once or save.once)  # its server does not say that it writes
     assert await call(box, "notes__add", a=2, b=3) == "5"
     with pytest.raises(ToolError, match="valid integer"):
         await call(box, "notes__add", a="two", b=3)
@@ -52,7 +53,7 @@ async def check_good_bad_and_oversized_calls(box):
         await call(box, "notes__save_note", text="")
 
     long = await result_for_model(box.tools, "notes__repeat", text="ab", times=1_000_000)
-    assert long.text.startswith("abab") and len(long.text) < MAX_RESULT_CHARS + 100
+    assert long.text.startswith("abab") and long.text.endswith("more characters]")
 
     progress = []
     await tools["notes__count"].run({"to": 2}, Context(progress=progress.append))
@@ -200,3 +201,17 @@ async def test_a_third_party_server_from_pypi(tmp_path):
         assert "T21:00" in json.loads(result.text)["target"]["datetime"]
         with pytest.raises(ToolError, match="Mars"):
             await call(toolbox, "time__get_current_time", timezone="Mars/Olympus")
+
+
+@pytest.mark.parametrize(
+    ("hints", "once"),
+    [
+        ({"read_only_hint": False}, True),
+        ({"destructive_hint": True}, True),
+        ({"read_only_hint": False, "idempotent_hint": True}, False),
+        ({"read_only_hint": True, "destructive_hint": True}, False),
+    ],
+)
+async def test_a_tool_that_its_server_says_writes_is_not_repeated(hints, once):
+    listed = types.Tool(name="a", input_schema={}, annotations=types.ToolAnnotations(**hints))
+    assert mcp_connection.Connection("notes", None, None)._tool(listed).once == once

@@ -38,6 +38,13 @@ async def test_long_pdf_comes_in_pages_from_one_download(web):
     assert len(web.requests) == 1
 
 
+async def test_pages_grow_with_the_context(web):
+    url = web.page("/a", text := "word " * 20_000, "text/plain")
+    read = read_url_tool(web.services).run
+    assert "[Page 1 of 4." in await read({"url": url}, Context(room=40_000))
+    assert await read({"url": url}, Context(room=180_000)) == f"{url}\n{text}"
+
+
 @pytest.mark.parametrize("unit", ["a word ", "汉字", "1234567890", "line\n", "😀"])
 def test_pages_lose_nothing_and_fit(unit):
     pages = _pages((unit * 5000).encode(), "text/plain")

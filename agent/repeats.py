@@ -1,0 +1,66 @@
+"""When the same call may be made again in a turn, and when that is a loop."""
+
+from collections.abc import Sequence
+
+from agent.tool import Tool
+from agent.transcript import Call, Step, Turn
+
+MAX_IN_A_ROW = 3  # times that a call may bring nothing new before the tool use ends
+NO_OUTPUT = "(no output)"
+REPEATED = "You already made this call, and its result is above. Use it to answer, or do something else."
+
+
+def barred(call: Call, tool: Tool, turn: Turn) -> bool:
+    """Whether an earlier call with these arguments rules this one out."""
+    *before, step = turn.steps
+    if next(first for first in step.reply.calls if _same(first, call)) is not call:
+        return True
+    if any(step.verdicts.get(twin.id) is False for step in before for twin in _twins(call, step)):
+        return True
+    ran = _outcomes(call, before)
+    if tool.once and any(not failed for _, failed in ran):
+        return True
+    if tool.repeatable:
+        return False
+    # It may have an effect. A failure may have left one, and only a result that changes shows a reader.
+    runs = 1 if ran and ran[0][0] in (NO_OUTPUT, "null") else 2  # what returns nothing is no reader
+    unchanging = len(set(ran)) == 1 and in_a_row(call, before) >= runs
+    return unchanging or any(failed for _, failed in ran)
+
+
+def nothing_new(call: Call, text: str, turn: Turn) -> bool:
+    """Whether the last step's call gave `text` the time before, and nothing has moved since."""
+    before = turn.steps[:-1]
+    return _outcomes(call, before)[-1:] == [(text, False)] and in_a_row(call, before) > 0
+
+
+def looping(turn: Turn) -> bool:
+    calls = turn.latest_steps[-1].reply.calls if turn.latest_steps else ()
+    return any(in_a_row(call, turn.steps) >= MAX_IN_A_ROW for call in calls)
+
+
+def in_a_row(call: Call, steps: Sequence[Step]) -> int:
+    """The steps that made this call since any call's result last changed, or a new one had its effect."""
+    count = 0
+    for index, step in enumerate(steps):
+        for other in step.reply.calls:
+            if (result := step.results.get(other.id)) and result.text != REPEATED:
+                earlier = _outcomes(other, steps[:index])
+                if earlier[-1][0] != result.text if earlier else other.id in step.started:
+                    count = 0
+        count += bool(_twins(call, step))
+    return count
+
+
+def _outcomes(call: Call, steps: Sequence[Step]) -> list[tuple[str, bool]]:
+    """The text of each result that this call had, and whether it failed."""
+    results = (step.results.get(twin.id) for step in steps for twin in _twins(call, step))
+    return [(result.text, result.failed) for result in results if result and result.text != REPEATED]
+
+
+def _twins(call: Call, step: Step) -> list[Call]:
+    return [other for other in step.reply.calls if _same(other, call)]
+
+
+def _same(one: Call, other: Call) -> bool:
+    return (one.tool, one.arguments) == (other.tool, other.arguments)
