@@ -78,9 +78,12 @@ def explain(halt: Halt) -> str:
 
 
 class ModelError(Exception):
-    """`detail` may reach a chat, so it holds no key and no address."""
+    """`detail` may reach a chat, so it holds no key and no address.
 
-    def __init__(self, reason: Failure, model: str, detail: str = "") -> None:
-        self.reason = reason
+    `vague`: the server gave no cause that is known, so the request may only have been too large.
+    """
+
+    def __init__(self, reason: Failure, model: str, detail: str = "", *, vague: bool = False) -> None:
+        self.reason, self.vague = reason, vague
         self.halt = Halt(reason, model, detail)
         super().__init__(explain(self.halt))

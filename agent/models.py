@@ -10,9 +10,10 @@ import httpx
 from agent import window
 from agent.http import Transport, http_client
 from agent.model import Model, ModelError, Piece, Request
+from agent.providers.doubt import WithLess
 from agent.providers.host import Host
 from agent.providers.remote import RemoteModel
-from agent.providers.vendors import VENDORS, Server
+from agent.providers.vendors import NO_ADDRESS, VENDORS, Server, Tuning
 from agent.react import ProtocolName, with_protocol
 from agent.transcript import Restart
 
@@ -23,7 +24,7 @@ class Models:
     """A name is `server:model`, or a bare name for `default`, which is otherwise the "openai" server.
 
     `wrap` goes around each model under its protocol, so it sees what is really sent. `proxy` is for HTTPS,
-    but for the addresses that `exempt` picks.
+    but for the addresses that `exempt` picks. `tunings` go by a model's name, and `tuning` fills their gaps.
     """
 
     def __init__(
@@ -39,11 +40,14 @@ class Models:
         wrap: Callable[[Model], Model] | None = None,
         proxy: str | None = None,
         exempt: Callable[[str], bool] = lambda url: False,
+        tuning: Tuning | None = None,
+        tunings: Mapping[str, Tuning] | None = None,
     ) -> None:
         self.client = http_client(mounts={"https://": _Proxied(proxy, exempt)} if proxy else None)
         self._servers, self._default = servers, default or servers.get("openai")
         self._protocol, self._template, self._fallback, self._wrap = protocol, template, fallback, wrap
         self._timeouts = first_token_timeout, stall_timeout
+        self._tuning, self._tunings = tuning or Tuning(), tunings or {}
         self._hosts: list[Host] = []
         self._models: dict[str, Model] = {}
 
@@ -54,6 +58,8 @@ class Models:
         server, model_id = (self._servers[prefix], rest) if known else (self._default, name)
         if not model_id.strip():
             raise ValueError(f'"{name}" names no model, so write one as in ollama:qwen3:8b.')
+        if server and server.base_url == NO_ADDRESS:
+            raise ValueError(f"{name} needs the address of your resource, so set {prefix.upper()}_BASE_URL.")
         if server and (server.api_key or not server.key_variable):
             return server, model_id
         if server and (known or not colon):
@@ -65,9 +71,9 @@ class Models:
         """The same model each time, so what it learns about its server is kept. Raises ValueError."""
         if name not in self._models:
             server, model_id = self.locate(name)
-            remote = RemoteModel(name, model_id, self._host(server))
+            remote = RemoteModel(name, model_id, self._host(server), self._tuning_of(name))
             model = self._wrap(remote) if self._wrap else remote
-            model = with_protocol(model, self._protocol, self._template, size=remote.size)
+            model = WithLess(with_protocol(model, self._protocol, self._template, size=remote.size))
             if self._fallback and name != self._fallback:
                 model = WithFallback(model, self.get(self._fallback))
             self._models[name] = model
@@ -77,6 +83,11 @@ class Models:
         for host in self._hosts:
             await host.aclose()
         await self.client.aclose()
+
+    def _tuning_of(self, name: str) -> Tuning:
+        place = self.locate(name)  # one model may have a bare name and a full one
+        own = next((own for other, own in self._tunings.items() if self.locate(other) == place), Tuning())
+        return replace(self._tuning, **{key: value for key, value in vars(own).items() if value})
 
     def _host(self, server: Server) -> Host:
         for host in self._hosts:

@@ -9,7 +9,8 @@ from agent import Tool
 from agent.attachments import Intake, default_transcriber
 from agent.hooks import logged
 from agent.models import Models
-from agent.providers.vendors import VENDORS, Server
+from agent.providers.outgoing import merged
+from agent.providers.vendors import VENDORS, Server, Tuning
 from agent.react import check_template
 from agent.toolbox import Toolbox
 from agent.tools.builtin import Services, builtin_tools
@@ -58,11 +59,15 @@ def open_models(settings: Settings) -> Models:
     servers = servers_of(settings)
     prefix, colon, _ = settings.model_names[0].partition(":")
     home = prefix if colon and prefix in servers else "openai"
-    servers[home] = replace(
-        servers[home],
-        context_tokens=settings.context_tokens or servers[home].context_tokens,
-        extra_body=servers[home].extra_body | settings.extra_body,
-    )
+    try:
+        servers[home] = replace(
+            servers[home],
+            context_tokens=settings.context_tokens or servers[home].context_tokens,
+            extra_body=merged(servers[home].extra_body, settings.extra_body),
+            headers=servers[home].headers | settings.extra_headers,
+        )
+    except ValueError as error:
+        raise SetupError(f"EXTRA_HEADERS: {error}") from None
     models = Models(
         servers,
         default=servers["openai"],
@@ -74,8 +79,11 @@ def open_models(settings: Settings) -> Models:
         wrap=logged if settings.log_prompts else None,
         proxy=settings.machine_proxy or None,
         exempt=settings.exempt_from_proxy,
+        tuning=Tuning(None, settings.max_reply_tokens, settings.reasoning_effort),
+        tunings=settings.model_settings,
     )
     named = {
+        "MODEL_SETTINGS": list(settings.model_settings),
         "FALLBACK_MODEL": [settings.fallback_model],
         "TRANSCRIBE_MODEL": [settings.transcribe_model],
         "VISION_MODEL": [settings.vision_model],
@@ -85,7 +93,7 @@ def open_models(settings: Settings) -> Models:
     for setting, names in named.items():
         for name in filter(None, names):
             try:
-                models.get(name)
+                (models.locate if setting == "MODEL_SETTINGS" else models.get)(name)
             except ValueError as error:
                 raise SetupError(f"{setting}: {error}") from None
     return models

@@ -16,7 +16,7 @@ from pydantic_settings import BaseSettings, InitSettingsSource
 from tzlocal import get_localzone
 
 from agent.loop import INSTRUCTIONS
-from agent.providers.vendors import VENDORS, Server
+from agent.providers.vendors import VENDORS, Effort, Server, Tuning, header_secrets
 from agent.react import ProtocolName
 from bot.environment import read_variables
 from bot.errors import SetupError
@@ -95,9 +95,17 @@ class Settings(BaseSettings):
     servers: Annotated[dict[str, Server], Json] = {}
     """Servers of your own, as JSON."""
     context_tokens: Annotated[int, Field(ge=1024)] | None = None
-    """The context size of the default model's server."""
+    """The context size of all models on the default model's server; otherwise each one's is found out."""
+    max_reply_tokens: Annotated[int, Field(ge=16)] | None = None
+    """The longest reply, reasoning included; otherwise 32,000, or what the model allows."""
+    reasoning_effort: Annotated[Effort, BeforeValidator(str.lower)] | None = None
+    """How hard models think: `low`, `medium` or `high`; otherwise each one's own default."""
+    model_settings: Annotated[dict[str, Tuning], Json] = {}
+    """Those three for single models, as in `{"groq:qwen3": {"context_tokens": 131072}}`."""
     extra_body: Annotated[dict[str, Any], Json] = {}
     """JSON that is added to each request to the default model's server."""
+    extra_headers: Annotated[dict[str, str], Json] = Field({}, repr=False)
+    """Headers for that server, as JSON. They are kept secret."""
     first_token_timeout: Seconds | None = None
     """Seconds to wait for a model to begin."""
     stall_timeout: Seconds | None = None
@@ -111,7 +119,7 @@ class Settings(BaseSettings):
     max_steps: int = Field(10, ge=1, le=100)
     """Tool steps a question."""
     window_tokens: int = Field(16_000, ge=1000)
-    """The most history that a request carries."""
+    """The most that earlier turns take in a request. The turn under way may fill the model's context."""
 
     searxng_url: Address = ""
     """A SearXNG instance for `web_search`."""
@@ -269,7 +277,8 @@ class Settings(BaseSettings):
         options = parse_qs(urlsplit(self.redis_url.get_secret_value()).query)
         found += [self.webhook_key, *options.get("password", []), *options.get("sentinel_password", [])]
         found += [self.variables.get(f"{vendor.upper()}_API_KEY", "") for vendor in VENDORS]
-        found += [server.api_key or "" for server in self.servers.values()]
+        found += [secret for server in self.servers.values() for secret in server.secrets]
+        found += header_secrets(self.extra_headers)
         found.append(self.telegram_bot_token.get_secret_value().partition(":")[2])
         # A local server's key is often a word such as "ollama", and hiding that would garble results.
         return [secret for secret in found if secret and not (secret.isalpha() and len(secret) < 10)]
@@ -278,7 +287,12 @@ class Settings(BaseSettings):
 FIELDS = {name.upper(): field for name, field in Settings.model_fields.items() if name != "variables"}
 NAMES = {*FIELDS, *(f"{vendor.upper()}_{end}" for vendor in VENDORS for end in ("API_KEY", "BASE_URL"))}
 FROM_FILES = {name for name, field in FIELDS.items() if field.annotation is SecretStr}
-FROM_FILES |= {"SERVERS", "SYSTEM_PROMPT", *(name for name in NAMES if name.endswith("_API_KEY"))}
+FROM_FILES |= {
+    "SERVERS",
+    "EXTRA_HEADERS",
+    "SYSTEM_PROMPT",
+    *(name for name in NAMES if name.endswith("_API_KEY")),
+}
 
 
 def load_settings(**overrides: str) -> Settings:

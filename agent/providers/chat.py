@@ -8,7 +8,7 @@ from agent.providers.faults import Fault, fault_from
 from agent.providers.wire import Draft, DraftCall, Json, bearer, compact, described
 from agent.transcript import Question, Reply, Result, Usage
 
-PATH = "/chat/completions"
+PATH, LIMIT = "/chat/completions", "max_tokens"
 headers = bearer
 # Gemini takes this in place of a signature, on calls that it did not make.
 UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -30,6 +30,10 @@ def body(request: Request, quirks: Collection[str]) -> Json:
     return fields
 
 
+def effort(level: str, quirks: Collection[str]) -> Json:
+    return {"reasoning": {"effort": level}} if "reasoning_object" in quirks else {"reasoning_effort": level}
+
+
 def _message(message: Message, quirks: Collection[str]) -> Json:
     match message:
         case Result():
@@ -46,7 +50,9 @@ def _message(message: Message, quirks: Collection[str]) -> Json:
 
 def _reply(reply: Reply, quirks: Collection[str]) -> Json:
     opaque = reply.opaque or {}
-    message: Json = {"role": "assistant", "content": reply.text}
+    text = "" if reply.calls and "bare_calls" in quirks else reply.text
+    # Gateways to Claude refuse an empty text beside calls, and a few templates refuse a null.
+    message: Json = {"role": "assistant", "content": text or ("" if "text_beside_calls" in quirks else None)}
     if "reasoning_content" in opaque or "reasoning_content" in quirks:
         message["reasoning_content"] = reply.reasoning if opaque else ""
     if "reasoning_details" in opaque:
@@ -72,6 +78,8 @@ def read(event: Json, draft: Draft) -> None:
         if finish := choice.get("finish_reason"):
             if finish.startswith("content_filter"):
                 raise Fault("rejected", "its content filter stopped the reply")
+            if "malformed_function_call" in finish.lower():  # Gemini
+                raise Fault("rejected", failed_generation="".join(draft.answer))
             if finish in ("error", "insufficient_system_resource"):
                 raise fault_from(choice.get("error") or finish)
             draft.finished, draft.cut_off = True, finish in ("length", "model_length")

@@ -1,6 +1,7 @@
 """Reading a server's error. Its body outranks its status."""
 
 import json
+import math
 import re
 import time
 from collections.abc import Mapping
@@ -10,6 +11,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
+import httpx
+
 from agent.model import Failure
 from agent.providers.vendors import Server
 
@@ -17,13 +20,28 @@ from agent.providers.vendors import Server
 _WORDINGS: list[tuple[Failure, str]] = [
     ("rate_limit", r"allocated quota exceeded|#token-limit"),  # DashScope codes this as insufficient_quota
     ("credit", r"insufficient_quota|credit.balance|spend_limit|usage_limit_exceeded|billoverdue|arrearage"),
-    ("overflow", r"context_length_exceeded|maximum context length|prompt.(is.)?too.long"),
-    ("overflow", r"exceeds? (the )?(available |model's )?context|maximum number of tokens allowed"),
-    ("overflow", r"input tokens exceed|range of input length"),
+    ("credit", r"(reached|exceeded|hit) your [\w ]{0,30}(usage|spend\w*) (limit|cap)|billing.hard.limit"),
+    ("credit", r"(credits?|balance|funds) (is |are |has been |have been )?(depleted|exhausted|too low)"),
+    ("credit", r"(insufficient|out of|not enough|more|all available).(credit|balance|funds)|余额不足"),
+    ("credit", r"budget.(has been )?exceeded|exceeded.budget|spending (limit|cap)"),
+    ("overflow", r"context_length_exceeded|maximum (context|prompt|input|model) (length|limit|size)"),
+    ("overflow", r"(prompt|input|context|conversation).(is.)?too.(long|large)|request too large"),
+    ("overflow", r"(exceed(s|ed)?|(greater|longer|larger) than|overflows) [\w' ]{0,30}context(?! deadline)"),
+    ("overflow", r"context.(window|length|size|limit).(has been |is |was )?(exceed|overflow|full)"),
+    ("overflow", r"maximum number of tokens allowed|input tokens exceed|range of input length|n_keep"),
+    ("overflow", r"trying to keep the first|reduce the length of|too many (input|prompt) tokens"),
+    ("overflow", r"tokens \+ .max_new_tokens|exceeded model token limit|prompt token count of \d+ exceeds"),
     ("no_tools", r"not support (tool|function)(s| use| call)|support tool use|auto-tool-choice|--jinja"),
     ("no_tools", r"\b(tools|(tool|function) (calling|use))\W* (is|are) not (supported|enabled)"),
     ("no_vision", r"(image|vision|multi-?modal)[\w ]{0,20} (not|only) supported|not a multimodal model"),
     ("no_vision", r"support (image|vision|multi)|unknown variant .image_url|required for image input"),
+    ("no_vision", r"\b(image|vision|multi-?modal)[\w ]{0,24} (not (enabled|allowed|available)|unsupported)"),
+    (
+        "no_vision",
+        r"content\W* (must|should) be a (valid )?string|text.only|(accept|process) image inputs?\b",
+    ),
+    ("no_vision", r"unexpected item type in content|content.type is invalid|unsupported content type"),
+    ("rejected", r"roles must alternate|system role not|single tool.call"),  # a template's, often as a 500
     ("rejected", r"content_filter|content_policy|data_?inspection_?failed|flagged|invalid_prompt"),
     ("key", r"invalid_api_key|api key not valid|valid api key|authentication_error"),
     ("not_found", r"model_not_found|invalid.model|model not exist|not a valid model"),
@@ -33,6 +51,16 @@ _STATUSES: dict[int, Failure] = {
     401: "key", 402: "credit", 403: "key", 404: "not_found", 405: "not_found",
     408: "timeout", 413: "overflow", 429: "rate_limit",
 }  # fmt: skip
+# A reply that the server could not read, which the model can mend: Groq, Ollama and llama.cpp.
+_UNPARSED = re.compile(
+    r"tool_use_failed|output_parse_failed|failed_generation|(error parsing|failed to parse) tool.call"
+    r"|generated output that could not be parsed"
+)
+# Causes that have no reason of their own, but are plainly not the request's size.
+_NOT_SIZE = re.compile(
+    r"schema|signature|overloaded|capacity|permission|region|location|policy|safety|moderat"
+    r"|\b(unsupported|unknown|unrecognized) (param|field|request arg|value)|extra inputs"
+)
 # Addresses, host names, and anything long enough to be a key or an account's id.
 _PRIVATE = re.compile(
     r"\w+://\S+|\b\d+(\.\d+){3}\S*|\[[\da-f:]+\]\S*|\b[\w.-]+:\d{2,5}\b|\b([a-z\d-]+\.)+[a-z]{2,}\b(?![_\[])"
@@ -49,16 +77,25 @@ class Fault(Exception):
     message: str = ""
     said: str = ""  # the whole error, in lower case
     parameter: str = ""  # the field that the server blames
-    failed_generation: str | None = None  # a malformed call that Groq caught, which the model can mend
+    failed_generation: str | None = None  # a malformed reply that the server caught
     wait: float | None = None
+    vague: bool = False  # nothing in it rules out that the request was too large
 
     def detail(self, server: Server) -> str:
         """Short, and fit for a chat."""
         text, url = self.message[:2000], urlsplit(server.base_url)
-        for secret in filter(None, (server.api_key, url.password, url.hostname)):
+        for secret in filter(None, (*server.secrets, url.password, url.hostname)):
             text = re.sub(rf"(?<![A-Za-z\d]){re.escape(secret)}(?![A-Za-z\d])", "…", text)
         text = " ".join(_PRIVATE.sub("…", text).encode(errors="replace").decode().split()).rstrip(".")
         return text if len(text) <= 160 else f"{text[:159]}…"
+
+
+def refusal(response: httpx.Response) -> Fault:
+    """From a response that has been read."""
+    fault = fault_from(response.text, response.status_code)
+    if fault.wait != math.inf and (wait := retry_after(response.headers)) is not None:
+        fault.wait = wait
+    return fault
 
 
 def fault_from(body: Any, status: int | None = None) -> Fault:
@@ -69,7 +106,7 @@ def fault_from(body: Any, status: int | None = None) -> Fault:
     error = (error.get("error") or error) if isinstance(error, dict) else error
     fields = error if isinstance(error, dict) else {"message": error}
     message = fields.get("message") or fields.get("detail") or ""
-    said = json.dumps(error, ensure_ascii=False)[:10_000].lower()
+    said = json.dumps(_without_echo(error), ensure_ascii=False)[:10_000].lower()
     if status is None:
         code = fields.get("code")
         status = code if isinstance(code, int) else 400 if "invalid_request" in said else 500
@@ -82,12 +119,36 @@ def fault_from(body: Any, status: int | None = None) -> Fault:
     if place := re.search(r'"loc": \["body", "(\w+)"', said):  # Mistral, and other servers on FastAPI
         parameter, message = place[1], f"{message} in {place[1]}"
     usual: Failure = "unavailable" if status >= 500 else "rejected" if status >= 400 else "not_found"
-    worded = (reason for reason, pattern in _WORDINGS if re.search(pattern, said))
-    reason = next(worded, _STATUSES.get(status, usual))
-    if status == 413 and reason == "rate_limit":  # Groq: the request alone is over the limit for a minute
+    worded = next((reason for reason, pattern in _WORDINGS if re.search(pattern, said)), None)
+    reason = worded or _STATUSES.get(status, usual)
+    if status == 413 and reason == "rate_limit":  # the request alone is over the limit for a minute
         reason = "overflow"
-    failed = str(fields.get("failed_generation") or "") if fields.get("code") == "tool_use_failed" else None
-    return Fault(reason, message, said, parameter, failed)
+    if status == 429 and reason == "overflow" and "request too large" not in said:
+        reason = "rate_limit"  # "too many tokens" for this minute
+    failed = str(fields.get("failed_generation") or "") if _UNPARSED.search(said) else None
+    blames_text = re.match(r"$|messages|input|prompt", parameter) and not _NOT_SIZE.search(said)
+    vague = not worded and bool(blames_text) and (status in (400, 422, 500) or status >= 600)
+    return Fault(reason, message, said, parameter, failed, _stated_wait(said), vague)
+
+
+def _without_echo(error: Any) -> Any:
+    """A validation error quotes the request, whose words must not be taken for the server's."""
+    if isinstance(error, dict):
+        return {key: _without_echo(value) for key, value in error.items() if key != "input"}
+    return [_without_echo(item) for item in error] if isinstance(error, list) else error
+
+
+def _stated_wait(said: str) -> float | None:
+    """The seconds that an error's own words ask for. A day's quota outlasts what Gemini says to wait."""
+    said = said.replace("millisecond", "ms")
+    if re.search(r"quotaid\W+[\w-]*perday", said):
+        return math.inf
+    if stated := re.search(
+        r"(?:retrydelay\W+|(?:retry|again) (?:in|after) )((?:\d+(?:\.\d+)? ?[hms]+)+)", said
+    ):
+        units = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+        return sum(float(n) * units[unit] for n, unit in re.findall(r"([\d.]+) ?(ms|[hms])", stated[1]))
+    return math.inf if re.search(r"per.day", said) else None
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -8,8 +8,14 @@ from agent.providers.faults import Fault, fault_from
 from agent.providers.wire import Draft, DraftCall, Json, compact, described
 from agent.transcript import Question, Reply, Result, Usage
 
-PATH = "/messages"
-MAX_TOKENS = 16_000  # the format requires a limit, and thinking counts towards it
+PATH, LIMIT = "/messages", "max_tokens"
+# Claude hides its thinking unless asked, and refuses an earlier block once anything before it has changed.
+THINKING = {
+    "type": "adaptive",
+    "display": "summarized",
+    "block_binding": {"prefix_mismatch_behavior": "drop_block"},
+}
+BINDING_BETA = "thinking-binding-controls-2026-08-01"
 
 
 def headers(key: str | None) -> dict[str, str]:
@@ -22,7 +28,7 @@ def body(request: Request, quirks: Collection[str]) -> Json:
     fields: Json = {
         "system": request.system or None,
         "messages": messages,
-        "max_tokens": MAX_TOKENS,
+        "thinking": THINKING,
         "cache_control": {"type": "ephemeral"},
         "temperature": request.temperature,
     }
@@ -32,6 +38,10 @@ def body(request: Request, quirks: Collection[str]) -> Json:
     if request.json_schema:
         fields["output_config"] = {"format": {"type": "json_schema", "schema": request.json_schema}}
     return fields
+
+
+def effort(level: str, quirks: Collection[str]) -> Json:
+    return {"output_config": {"effort": level}}
 
 
 def _blocks(message: Message) -> Iterator[Json]:
@@ -58,7 +68,9 @@ def read(event: Json, draft: Draft) -> None:
             _read_delta(event["delta"], event["index"], draft)
         case "content_block_start":
             draft.open[event["index"]] = event["content_block"] | {"pieces": []}
+            draft.pondering = event["content_block"].get("type") in ("thinking", "redacted_thinking")
         case "content_block_stop":
+            draft.pondering = False
             _close_block(draft.open.pop(event["index"], {}), draft)
         case "message_start":
             _read_usage(event["message"].get("usage") or {}, draft)

@@ -4,145 +4,137 @@ import asyncio
 import json
 import logging
 import random
-import re
 from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
 import httpx
 
-from agent.model import ModelError, Piece, Request
-from agent.providers import chat, messages, responses
-from agent.providers.faults import Fault, fault_from, retry_after
+from agent.model import Failure, ModelError, Piece, Request
+from agent.providers.faults import Fault, refusal
+from agent.providers.history import acceptable
 from agent.providers.host import Host
+from agent.providers.limits import Limits
+from agent.providers.outgoing import LIMITS, WIRES, adapted, headers_for, merged, without
+from agent.providers.quirks import lessons
 from agent.providers.thinking import storable
-from agent.providers.wire import MALFORMED, Draft, EventStream, Json, Wire, addressed_to, compact
+from agent.providers.vendors import Tuning
+from agent.providers.wire import MALFORMED, Draft, EventStream, Json, Wire, compact
 from agent.transcript import Question, Reply, Restart
 
 log = logging.getLogger(__name__)
 
-WIRES: dict[str, Wire] = {"chat": chat, "responses": responses, "messages": messages}
 BACKOFF = (0.5, 1.0, 2.0)  # seconds before each retry
 LONGEST_WAIT = 60  # a server that asks for more has failed
 LINGER = 1.0  # seconds that a finished reply waits for its usage and the end of its stream
+LONGEST_THOUGHT = 1200  # seconds for which signs of life keep a model that thinks unseen from timing out
 CONNECTING = httpx.Timeout(None, connect=10)
 LENIENT_JSON = json.JSONDecoder(strict=False)
-ESSENTIAL = {"model", "stream", "messages", "input", "system", "instructions", "tools", "store"}
-LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-RENAMED = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
-OPAQUE = re.compile(
-    r"signature|encrypted.content|extra_content|reasoning_(content|details)|thinking\W+block|'reasoning'"
-)
 
 
 class RemoteModel:
-    """A quirk names a parameter that the model refuses, or something that it turned out to need."""
-
-    def __init__(self, name: str, model_id: str, host: Host) -> None:
+    def __init__(self, name: str, model_id: str, host: Host, tuning: Tuning | None = None) -> None:
         self.name = name
-        self._id, self._host = model_id, host
+        self._id, self._host, self._tuning = model_id, host, tuning or Tuning()
+        self._limits = Limits(model_id, host, self._tuning)
         self._quirks: set[str] = set(host.server.needs)
 
     async def context_tokens(self) -> int:
-        return await self._host.context_tokens(self._id)
+        return await self._limits.context()
 
     async def size(self) -> float | None:
         """The number of parameters, if the server tells it and can hold a reply to a JSON schema."""
-        return await self._host.parameters(self._id)
+        if not self._host.vendor:
+            await self._host.study(self._id)
+        return self._host.sizes(self._id).parameters
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
         quirks = self._quirks | ({"tool_choice"} if self._host.ollama else set())  # which Ollama ignores
         pauses = iter(BACKOFF)
+        output: int | None = None  # the longest reply that the model allows, if a refusal has told it
+        pleaded = False  # it has been tried with what the account can afford
         while True:
-            wire = responses if "responses" in quirks else WIRES[self._host.server.wire]
+            wire = WIRES["responses" if "responses" in quirks else self._host.server.wire]
             body, draft, begun = self._body(wire, request, quirks), Draft(), False
             try:
                 async with self._host.slot(), aclosing(self._attempt(wire, body, draft)) as pieces:
                     async for piece in pieces:
                         if not begun:
                             begun = True
-                            self._remember(quirks)
+                            self._remember(quirks, output)
                         yield piece
-                if await self._host.cut_input(self._id, draft.usage.input_tokens):
-                    raise Fault("overflow")
+                if await self._cut_input(draft.usage.input_tokens):
+                    raise ModelError("overflow", self.name)
                 break
             except Fault as fault:
                 log.info("%s failed: %s (%s)", self.name, fault.reason, fault.detail(self._host.server))
                 if fault.failed_generation is not None:
                     yield Reply(storable(fault.failed_generation), problem=MALFORMED, model=self.name)
                     return
-                if quirk := self._lesson(fault, request, body, quirks):
+                fault.reason, pause = _reason(fault, request, body), 0.0
+                limit = self._limits.lower(fault, request, _limit_in(body) or 0)
+                if limit and not (pleaded and fault.reason == "credit"):
+                    request, pleaded = replace(request, max_tokens=limit), pleaded or fault.reason == "credit"
+                    output = output if fault.reason in ("credit", "overflow") else limit
+                elif quirk := self._lesson(fault, request, body, quirks):
                     quirks.add(quirk)
-                    pause = 0.0
                 elif fault.reason == "not_found" and "responses" in quirks - self._quirks:
                     raise ModelError("no_tools", self.name) from None  # a gateway without that endpoint
                 else:
-                    pause = self._pause(fault, next(pauses, None), request, body)
+                    pause = self._pause(fault, next(pauses, None))
             if begun:
                 yield Restart()
             await asyncio.sleep(pause)
-        self._remember(quirks)
+        self._remember(quirks, output)
         yield draft.reply(self.name)
 
-    def _remember(self, quirks: set[str]) -> None:
+    def _remember(self, quirks: set[str], output: int | None) -> None:
         """Only once a request has worked, so that a misread error teaches nothing."""
+        if output:
+            self._limits.learn_output(output)
         for quirk in quirks - self._quirks - {"opaque"}:  # stale opaque data is one conversation's trouble
             log.info("Requests to %s are adapted from now on: %s", self.name, quirk)
             self._quirks.add(quirk)
 
+    async def _cut_input(self, input_tokens: int) -> bool:
+        """Whether Ollama seems to have cut a request to fit. The window aims to leave an eighth free."""
+        if not self._host.ollama:
+            return False
+        context = await self.context_tokens()
+        return 0 <= context - input_tokens < context // 16
+
     def _body(self, wire: Wire, request: Request, quirks: Collection[str]) -> Json:
-        sendable = addressed_to(None if "opaque" in quirks else self.name, request.messages)
-        tools = request.tools if request.may_call or "tool_choice" not in quirks else ()
-        fields: Json = wire.body(replace(request, messages=sendable, tools=tools), quirks)
-        if limit := self._host.reply_limit(self._id):
-            fields["max_output_tokens" if wire is responses else "max_tokens"] = limit
-        fields = {"model": self._id, "stream": True, **fields} | self._host.server.extra_body
-        if request.max_tokens:
-            limits = [name for name in LIMITS if fields.get(name)]
-            for name in limits or ["max_output_tokens" if wire is responses else "max_tokens"]:
-                fields[name] = min(request.max_tokens, fields.get(name) or request.max_tokens)
-        fields |= {RENAMED[name]: fields[name] for name in RENAMED if name in quirks and name in fields}
-        return {name: value for name, value in fields.items() if value is not None and name not in quirks}
+        extra = self._host.server.extra_body
+        sendable = acceptable(request, self.name, quirks)
+        fields = {"model": self._id, "stream": True, **wire.body(sendable, quirks)}
+        if level := self._tuning.reasoning_effort:
+            fields = merged(fields, wire.effort(level, quirks))
+        fields = without(merged(fields, extra), extra)
+        name = next((name for name in LIMITS if extra.get(name)), wire.LIMIT)
+        if request.max_tokens or extra.get(name, True):  # a null there asks for no limit
+            fields[name] = self._limits.reply(sendable, _limit_in(extra))
+        return adapted(fields, quirks)
 
     def _lesson(self, fault: Fault, request: Request, body: Json, quirks: Collection[str]) -> str | None:
         """A change to the request that the refusal calls for, and that has not been tried."""
         if fault.reason not in ("rejected", "no_tools"):
             return None
-        said, lessons = fault.said, []
-        if "/v1/responses" in said:  # OpenAI's reasoning models take tools only there
-            lessons.append("responses")
-        if re.search(r"passed back|missing", said):
-            lessons += [need for need in ("reasoning_content", "thought_signature") if need in said]
-        own = (m for m in request.messages if isinstance(m, Reply) and m.model == self.name)
-        if OPAQUE.search(said) and any(reply.opaque for reply in own):
-            lessons.append("opaque")
-        if fault.reason == "rejected":
-            required = ESSENTIAL | {"max_tokens"} if self._host.server.wire == "messages" else ESSENTIAL
-            words = re.findall(r"\w+", fault.parameter or fault.message)
-            named = [word for word in words if word in body and word not in required]
-            if "response_format" in named:
-                lessons.append("json_schema")  # plain JSON mode may still work
-            lessons += named
-        return next((lesson for lesson in lessons if lesson not in quirks), None)
+        found = lessons(fault, request, body, self.name, self._host.server.wire)
+        return next((lesson for lesson in found if lesson not in quirks), None)
 
-    def _pause(self, fault: Fault, backoff: float | None, request: Request, body: Json) -> float:
+    def _pause(self, fault: Fault, backoff: float | None) -> float:
         """How long to wait before another try. Raises ModelError if there is to be none."""
-        reason = fault.reason
-        if reason in ("unavailable", "rate_limit") and backoff is not None:
+        if fault.reason in ("unavailable", "rate_limit") and backoff is not None:
             pause = backoff * random.uniform(0.75, 1) if fault.wait is None else fault.wait
             if pause <= LONGEST_WAIT:
                 return pause
-        if reason == "rejected" and fault.parameter == "tools":
-            reason = "no_tools"
-        pictured = any(isinstance(message, Question) and message.images for message in request.messages)
-        if (reason == "no_tools" and "tools" not in body) or (reason == "no_vision" and not pictured):
-            reason = "rejected"
-        raise ModelError(reason, self.name, fault.detail(self._host.server)) from None
+        vague = fault.vague and fault.wait is None
+        raise ModelError(fault.reason, self.name, fault.detail(self._host.server), vague=vague) from None
 
     async def _attempt(self, wire: Wire, body: Json, draft: Draft) -> AsyncGenerator[Piece, None]:
-        """Fill the draft from one request. Only the model's output puts the deadline off; a ping does not."""
+        """Fill the draft from one request. Only the model's work puts the deadline off; a ping does not."""
         now = asyncio.get_running_loop().time
-        deadline = now() + self._host.first_token_timeout
+        deadline, ceiling = now() + self._host.first_token_timeout, now() + LONGEST_THOUGHT
         try:
             async with aclosing(self._events(wire, body)) as events:
                 while True:
@@ -161,6 +153,8 @@ class RemoteModel:
                             yield piece
                     if draft.advanced:
                         deadline, draft.advanced = now() + self._host.stall_timeout, False
+                    if draft.pondering:
+                        deadline = max(deadline, min(now() + self._host.stall_timeout, ceiling))
                     if draft.finished:
                         deadline = min(deadline, now() + LINGER)
         except TimeoutError:
@@ -183,7 +177,8 @@ class RemoteModel:
     async def _events(self, wire: Wire, body: Json) -> AsyncGenerator[list[str], None]:
         """The data of the events, as many at a time as have arrived."""
         server, content = self._host.server, compact(body).encode(errors="replace")
-        headers = wire.headers(server.api_key) | {"Content-Type": "application/json"}
+        headers = headers_for(server, body)
+        headers["Content-Type"] = "application/json"
         async with self._host.client.stream(
             "POST", server.url(wire.PATH), content=content, headers=headers, timeout=CONNECTING
         ) as response:
@@ -199,6 +194,16 @@ class RemoteModel:
         if response.is_success and isinstance(said, dict) and (said.get("choices") or said.get("error")):
             yield [response.text, "[DONE]"]  # a server that does not stream
         else:
-            fault = fault_from(said, response.status_code)
-            fault.wait = retry_after(response.headers)
-            raise fault
+            raise refusal(response)
+
+
+def _limit_in(fields: Json) -> int | None:
+    return next((limit for name in LIMITS if isinstance(limit := fields.get(name), int) and limit > 0), None)
+
+
+def _reason(fault: Fault, request: Request, body: Json) -> Failure:
+    """A server cannot have refused tools or images that it was not sent."""
+    reason = "no_tools" if fault.reason == "rejected" and fault.parameter == "tools" else fault.reason
+    pictured = any(isinstance(message, Question) and message.images for message in request.messages)
+    unsent = (reason == "no_tools" and "tools" not in body) or (reason == "no_vision" and not pictured)
+    return "rejected" if unsent else reason

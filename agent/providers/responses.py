@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator
 
 from agent.model import Message, Request
 from agent.providers.faults import Fault, fault_from
+from agent.providers.thinking import storable
 from agent.providers.wire import Draft, DraftCall, Json, bearer, compact, described
-from agent.transcript import Question, Reply, Result, Usage
+from agent.transcript import Delta, Question, Reply, Result, Usage
 
-PATH = "/responses"
+PATH, LIMIT = "/responses", "max_output_tokens"
 headers = bearer
 
 
@@ -30,6 +31,10 @@ def body(request: Request, quirks: Collection[str]) -> Json:
     return fields
 
 
+def effort(level: str, quirks: Collection[str]) -> Json:
+    return {"reasoning": {"effort": level}}
+
+
 def _items(message: Message) -> Iterator[Json]:
     match message:
         case Result():
@@ -40,8 +45,8 @@ def _items(message: Message) -> Iterator[Json]:
             yield {"role": "user", "content": [{"type": "input_text", "text": message.text}, *images]}
         case Reply():
             opaque = message.opaque or {}
-            yield from opaque.get("reasoning_items", ())
-            if message.text:
+            yield from (kept := opaque.get("reasoning_items", ()))
+            if message.text and message.text != "\n\n".join(i["content"] for i in kept if "phase" in i):
                 phase = {"phase": opaque["phase"]} if "phase" in opaque else {}
                 yield {"role": "assistant", "content": message.text} | phase
             for call in message.calls:
@@ -51,6 +56,11 @@ def _items(message: Message) -> Iterator[Json]:
 
 def read(event: Json, draft: Draft) -> None:
     match event.get("type"):
+        case "response.output_item.added":
+            _open_item(event["item"], event.get("output_index"), draft)
+        case "response.output_text.delta" if draft.open.get(event.get("output_index")) == "commentary":
+            draft.remarks[-1] += event["delta"]
+            draft.out.append(Delta("thought", storable(event["delta"])))
         case "response.output_text.delta":
             draft.feed(event["delta"])
         case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
@@ -60,7 +70,7 @@ def read(event: Json, draft: Draft) -> None:
         case "response.function_call_arguments.delta":
             draft.advanced = True
         case "response.output_item.done":
-            _read_item(event["item"], draft)
+            _read_item(event["item"], draft.open.pop(event.get("output_index"), None), draft)
         case "response.refusal.delta" | "response.refusal.done":
             raise Fault("rejected", "it declined to answer")
         case "response.completed" | "response.incomplete":
@@ -78,13 +88,27 @@ def read(event: Json, draft: Draft) -> None:
             raise fault_from(event)
 
 
-def _read_item(item: Json, draft: Draft) -> None:
-    if item["type"] == "function_call":
+def _open_item(item: Json, index: int | None, draft: Draft) -> None:
+    draft.open[index], draft.pondering = item.get("phase"), item["type"] == "reasoning"
+    if item.get("phase") == "commentary":
+        draft.out += [Delta("thought", "\n\n")] if draft.remarks else []
+        draft.remarks.append("")
+    elif item["type"] == "message" and draft.answer:
+        draft.feed("\n\n")
+
+
+def _read_item(item: Json, phase: str | None, draft: Draft) -> None:
+    draft.pondering = False
+    if phase == "commentary":
+        if draft.remarks[-1].strip():  # it goes back in its place among the reasoning
+            remark = {"role": "assistant", "content": draft.remarks[-1], "phase": phase}
+            draft.opaque.setdefault("reasoning_items", []).append(remark)
+    elif item["type"] == "function_call":
         draft.calls.append(DraftCall(item.get("call_id") or "", item["name"], [item.get("arguments") or ""]))
         draft.advanced = True
     elif item["type"] == "reasoning" and item.get("encrypted_content"):
         # Without its id, which would name an item that was never stored.
         kept = {"type": "reasoning", "summary": [], "encrypted_content": item["encrypted_content"]}
         draft.opaque.setdefault("reasoning_items", []).append(kept)
-    elif item.get("phase"):
-        draft.opaque["phase"] = item["phase"]
+    elif phase := phase or item.get("phase"):
+        draft.opaque["phase"] = phase

@@ -1,16 +1,15 @@
 """Speech to text, on any server that has /audio/transcriptions."""
 
 import asyncio
-from contextlib import suppress
 
 import httpx
 
 from agent.model import ModelError
 from agent.models import Models
-from agent.providers.faults import Fault, fault_from, retry_after
+from agent.providers.faults import Fault, refusal
+from agent.providers.outgoing import headers_for
 from agent.providers.remote import BACKOFF, LONGEST_WAIT
 from agent.providers.vendors import VENDORS
-from agent.providers.wire import bearer
 from agent.transcript import Usage, well_formed
 
 DEFAULTS = {"openai": "gpt-transcribe", "groq": "whisper-large-v3-turbo", "mistral": "voxtral-mini-latest"}
@@ -33,7 +32,7 @@ async def transcribe(models: Models, name: str, audio: bytes, extension: str) ->
         try:
             response = await models.client.post(
                 server.url("/audio/transcriptions"),
-                headers=bearer(server.api_key),
+                headers=headers_for(server),
                 data={"model": model_id},
                 files={"file": file},
                 timeout=TIMEOUT,
@@ -45,8 +44,8 @@ async def transcribe(models: Models, name: str, audio: bytes, extension: str) ->
             fault = Fault("unavailable", "no connection")
         except (ValueError, TypeError, LookupError, AttributeError):
             fault = Fault("unavailable", "its reply could not be read")
-        except Fault as refusal:
-            fault = refusal
+        except Fault as refused:
+            fault = refused
         pause = next(pauses, None) if fault.reason in ("unavailable", "rate_limit") else None
         if pause is None or (fault.wait or 0) > LONGEST_WAIT:
             raise ModelError(fault.reason, name, fault.detail(server))
@@ -55,12 +54,7 @@ async def transcribe(models: Models, name: str, audio: bytes, extension: str) ->
 
 def _heard(response: httpx.Response) -> tuple[str, Usage, float]:
     if not response.is_success:
-        said = response.text
-        with suppress(ValueError):
-            said = response.json()
-        fault = fault_from(said, response.status_code)
-        fault.wait = retry_after(response.headers)
-        raise fault
+        raise refusal(response)
     body = response.json()
     used = body.get("usage") or {}
     usage = Usage(int(used.get("input_tokens") or 0), int(used.get("output_tokens") or 0))

@@ -2,12 +2,27 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 from urllib.parse import urlsplit
 
-from pydantic import ConfigDict, PositiveInt, with_config
+from pydantic import ConfigDict, Field, PositiveInt, with_config
 
 _ENDPOINT = re.compile(r"/(chat/completions|responses|messages)$")
+_AZURE = re.compile(r"\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$")
+NO_ADDRESS = "https://unset.invalid/v1"  # of a vendor that gives each customer their own
+
+Effort: TypeAlias = Literal["low", "medium", "high"]
+Need: TypeAlias = Literal["reasoning_content", "thought_signature", "reasoning_object"]
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class Tuning:
+    """What the operator says of one model."""
+
+    context_tokens: Annotated[int, Field(ge=1024)] | None = None
+    max_reply_tokens: Annotated[int, Field(ge=16)] | None = None
+    reasoning_effort: Effort | None = None
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -21,7 +36,9 @@ class Server:
     max_concurrent: PositiveInt | None = None
     local: bool = False  # slow, and serves few requests at a time
     key_variable: str | None = None  # the setting that holds its key, if it needs one
-    needs: tuple[Literal["reasoning_content", "thought_signature"], ...] = ()  # on every earlier reply
+    needs: tuple[Need, ...] = ()  # quirks that are known beforehand
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    usual_context: PositiveInt | None = None  # for a model whose size cannot be found out
 
     def __post_init__(self) -> None:
         url, key = urlsplit(self.base_url.strip()), (self.api_key or "").strip()
@@ -29,16 +46,36 @@ class Server:
             raise ValueError("A base URL starts with http:// or https://, as in http://127.0.0.1:11434/v1.")
         if not (key.isascii() and key.isprintable()):
             raise ValueError("The API key holds a character that no key has, so copy it again.")
+        for name, value in self.headers.items():
+            if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and value.isascii() and value.isprintable()):
+                raise ValueError('A header is a name and one line of ASCII, as in {"X-Team": "blue"}.')
         path = url.path.rstrip("/")
+        if _AZURE.search(url.hostname) and _ENDPOINT.sub("", path) in ("", "/openai", "/openai/v1"):
+            path, url = "/openai/v1", url._replace(query="")  # that API refuses an api-version
         if not re.search(r"/v\d", path) and not _ENDPOINT.search(path):
             path += "/v1"
         object.__setattr__(self, "base_url", url._replace(path=path).geturl())
         object.__setattr__(self, "api_key", key or None)
 
+    @property
+    def secrets(self) -> list[str]:
+        return [*filter(None, [self.api_key]), *header_secrets(self.headers)]
+
     def url(self, path: str) -> str:
         """The address of an endpoint such as "/models"."""
         url = urlsplit(self.base_url)
         return url._replace(path=_ENDPOINT.sub("", url.path) + path).geturl()
+
+    def beside(self, path: str) -> str:
+        """The address of a page of the server's own, outside /v1."""
+        url = urlsplit(self.url(""))
+        return url._replace(path=url.path.removesuffix("/v1") + path).geturl()
+
+
+def header_secrets(headers: dict[str, str]) -> list[str]:
+    """Each value that is long enough to be a key, with and without a word such as Bearer before it."""
+    values = (part for value in headers.values() for part in (value.strip(), value.strip().partition(" ")[2]))
+    return [value for value in values if len(value) >= 8]
 
 
 # Context sizes are cautious figures for a vendor's whole range. These servers report an overflow.
@@ -48,11 +85,17 @@ _HOSTED: list[tuple[str, str, int, dict[str, Any]]] = [
     ("dashscope", "dashscope-intl.aliyuncs.com/compatible-mode/v1", 30_000, {}),
     ("deepseek", "api.deepseek.com", 128_000, {"needs": ("reasoning_content",)}),
     ("gemini", "generativelanguage.googleapis.com/v1beta/openai", 128_000, {"needs": ("thought_signature",)}),
-    ("openrouter", "openrouter.ai/api/v1", 32_000, {}),
+    ("openrouter", "openrouter.ai/api/v1", 32_000, {"needs": ("reasoning_object",)}),
     ("groq", "api.groq.com/openai/v1", 32_000, {}),
     ("mistral", "api.mistral.ai/v1", 32_000, {}),
+    ("xai", "api.x.ai/v1", 128_000, {}),
+    ("azure", NO_ADDRESS.removeprefix("https://"), 128_000, {}),
 ]
 VENDORS = {
-    name: Server(f"https://{address}", key_variable=f"{name.upper()}_API_KEY", context_tokens=context, **more)
+    name: Server(f"https://{address}", key_variable=f"{name.upper()}_API_KEY", usual_context=context, **more)
     for name, address, context, more in _HOSTED
 } | {"ollama": Server("http://127.0.0.1:11434/v1", local=True)}
+# Their lists of models give no sizes, so no question waits for one.
+LIST_NO_SIZES = {
+    urlsplit(VENDORS[name].base_url).hostname for name in ("openai", "dashscope", "deepseek", "gemini", "xai")
+}

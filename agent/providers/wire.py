@@ -1,18 +1,18 @@
 """What a wire format provides, and what all of them share."""
 
 import json
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from io import StringIO
 from itertools import count
 from typing import Any, Protocol, TypeAlias
 
 from pydantic_core import from_json
 
-from agent.model import Message, Request
+from agent.model import Request
 from agent.providers.thinking import Splitter, storable
 from agent.tool import Tool
-from agent.transcript import Call, Reply, Result, Usage
+from agent.transcript import Call, Reply, Usage
 
 Json: TypeAlias = dict[str, Any]
 
@@ -28,11 +28,15 @@ class Wire(Protocol):
     """Each wire format is a module with these names."""
 
     PATH: str
+    LIMIT: str  # the field that limits the reply
 
     def headers(self, key: str | None) -> dict[str, str]: ...
 
     def body(self, request: Request, quirks: Collection[str]) -> Json:
-        """All but the model and `stream`."""
+        """All but the model, `stream`, the limit and the effort."""
+
+    def effort(self, level: str, quirks: Collection[str]) -> Json:
+        """The fields that say how hard to think."""
 
     def read(self, event: Json, draft: "Draft") -> None:
         """Add one event of the stream to the draft. Raises Fault."""
@@ -78,17 +82,24 @@ class Draft(Splitter):
         self.opaque: Json = {}  # a text that grows may be a StringIO
         self.usage = Usage()
         self.advanced = False  # the model produced something that `out` does not show
+        self.pondering = False  # it is thinking out of sight, so any sign of life is progress
+        self.remarks: list[str] = []  # what the wire marks as said on the way, and not as the answer
         self.finished = self.cut_off = False
 
     def reply(self, model: str) -> Reply:
         text, problem, calls = "".join(self.answer), CUT_OFF if self.calls and self.cut_off else "", []
+        reasoning, remarks = "".join(self.reasoning), "\n\n".join(self.remarks)
+        if self.calls and not text:
+            text = storable(remarks)
+        elif remarks:
+            reasoning = f"{reasoning}\n\n{remarks}".lstrip()
         try:
             taken: set[str] = set()
             for call in self.calls:
                 arguments = json.loads("".join(call.arguments).strip() or "{}", strict=False)
                 if not call.tool or not isinstance(arguments, dict | None):
                     raise ValueError(call)
-                call_id = call.id if call.id and call.id not in taken else _unused_id(taken)
+                call_id = call.id if call.id and call.id not in taken else unused_id(taken)
                 taken.add(call_id)
                 calls.append(Call(storable(call_id), storable(call.tool), _storable_json(arguments or {})))
         except (ValueError, RecursionError):
@@ -96,7 +107,7 @@ class Draft(Splitter):
         if problem:
             raw = "\n".join([text, *(f"{call.tool}({''.join(call.arguments)})" for call in self.calls)])
             text, calls = storable(raw.strip()), []
-        reasoning, opaque = storable("".join(self.reasoning)), _storable_json(self.opaque) or None
+        reasoning, opaque = storable(reasoning), _storable_json(self.opaque) or None
         return Reply(text, tuple(calls), reasoning, problem, self.cut_off, model, opaque, self.usage)
 
 
@@ -109,28 +120,10 @@ def bearer(key: str | None) -> dict[str, str]:
 
 
 def described(tool: Tool, schema_key: str = "parameters") -> Json:
-    return {"name": tool.name, "description": tool.description, schema_key: tool.parameters}
+    """Bedrock refuses an empty description."""
+    return {"name": tool.name, "description": tool.description or tool.name, schema_key: tool.parameters}
 
 
-def _unused_id(taken: Collection[str]) -> str:
+def unused_id(taken: Collection[str]) -> str:
     """Nine letters and digits, which is all that the strictest server takes."""
     return next(made for number in count(len(taken) + 1) if (made := f"call{number:05}") not in taken)
-
-
-def addressed_to(model: str | None, messages: Sequence[Message]) -> list[Message]:
-    """The messages with no opaque data but that of `model`, and with call ids valid and unique throughout."""
-    taken: set[str] = set()
-    ids: dict[str, str] = {}
-    sendable: list[Message] = []
-    for message in messages:
-        if isinstance(message, Reply) and (message.calls or message.opaque):
-            opaque = message.opaque if message.model == model else None
-            for call in message.calls:  # opaque data may refer to the ids that came with it
-                ids[call.id] = call.id if opaque and call.id not in taken else _unused_id(taken)
-                taken.add(ids[call.id])
-            calls = tuple(Call(ids[call.id], call.tool, call.arguments) for call in message.calls)
-            message = replace(message, calls=calls, opaque=opaque)
-        elif isinstance(message, Result):
-            message = Result(ids[message.call_id], message.text, message.failed)
-        sendable.append(message)
-    return sendable

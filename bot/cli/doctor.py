@@ -15,8 +15,8 @@ from telegram.error import InvalidToken, TelegramError
 from agent.calls import failure
 from agent.model import Model, ModelError, Request, complete
 from agent.models import Models
+from agent.providers.outgoing import headers_for
 from agent.providers.vendors import Server
-from agent.providers.wire import bearer
 from agent.tool import Context
 from agent.toolbox import Toolbox
 from agent.tools.calculator import calculator
@@ -93,7 +93,7 @@ async def try_model(model: Model) -> Finding:
 async def listed_models(client: httpx.AsyncClient, server: Server) -> list[str] | None:
     """None if the server gives no list."""
     try:
-        response = await client.get(server.url("/models"), headers=bearer(server.api_key), timeout=5)
+        response = await client.get(server.url("/models"), headers=headers_for(server), timeout=5)
         return [str(model["id"]) for model in response.json()["data"] or []]
     except (httpx.HTTPError, ValueError, LookupError, TypeError):
         return None
@@ -143,6 +143,9 @@ async def _equipment(settings: Settings) -> AsyncIterator[Finding]:
         for name in dict.fromkeys([*others, *filter(None, [settings.vision_model])]):
             level, text = await try_model(models.get(name))
             yield "warn" if level == "FAIL" and name != others[0] else level, text
+        used = [models.locate(name) for name in filter(None, [*others, settings.vision_model])]
+        for name in (name for name in settings.model_settings if models.locate(name) not in used):
+            yield "warn", f"MODEL_SETTINGS names {name}, which no other setting does. Check its spelling."
         if settings.transcribe_model:
             yield await _transcriber(models, settings.transcribe_model)
         await toolbox.settled(TOOL_SOURCES_SECONDS)

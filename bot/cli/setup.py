@@ -8,7 +8,7 @@ from contextlib import aclosing
 from getpass import getpass
 
 from agent.models import Models
-from agent.providers.vendors import VENDORS
+from agent.providers.vendors import NO_ADDRESS, VENDORS
 from bot.cli.advice import missing, program
 from bot.cli.doctor import Finding, Unreachable, ask_telegram, listed_models, try_model
 from bot.cli.terminal import harmless
@@ -116,10 +116,10 @@ def _choose(settings: Settings) -> dict[str, str]:
         return {"MODEL": choice}
     new: dict[str, str] = {}
     own, vendor = choice == "other", choice.replace("other", "openai")
-    if own and not settings.openai_base_url:
+    if (own and not settings.openai_base_url) or servers_of(settings)[vendor].base_url == NO_ADDRESS:
         # No scheme is guessed: with http://, a key would travel in the clear.
-        while "://" not in new.get("OPENAI_BASE_URL", ""):
-            new["OPENAI_BASE_URL"] = _ask("Its address, starting with http:// or https://")
+        while "://" not in new.get(address := f"{vendor.upper()}_BASE_URL", ""):
+            new[address] = _ask("Its address, starting with http:// or https://")
     if (key := f"{vendor.upper()}_API_KEY") not in settings.variables:
         new[key] = getpass(f"  API key (stays hidden; Enter {'for none' if own else 'goes back'}): ").strip()
         if not (new[key] or own):

@@ -1,15 +1,18 @@
 """Settings as people type them."""
 
 import os
+from contextlib import aclosing
 from pathlib import Path
 
 import pytest
 
 from bot import environment as module
 from bot.cli.advice import misspellings
-from bot.equipment import servers_of
+from bot.equipment import open_models, servers_of
 from bot.errors import SetupError
 from bot.settings import load_settings
+from tests.agent.providers.asking import ask
+from tests.fakes.model import FakeModel
 
 
 @pytest.fixture
@@ -139,3 +142,39 @@ def test_other_programs_variables_are_left_alone(load):
     )
     text = "MCP_CONFIG=mcp.json\n" + "".join(f"{name}=1\n" for name in names)
     assert not list(misspellings(load(text, MODE="1", OLLAMA_HOST="0.0.0.0", SSL_CERT_FILE="none")))
+
+
+async def test_a_models_own_settings_outrank_the_general_ones(load):
+    async with FakeModel(respond=lambda request: "Hi") as server:
+        settings = load(
+            """MODEL_SETTINGS='{"openai:big": {"context_tokens": 200000, "reasoning_effort": "high"}}'""",
+            OPENAI_BASE_URL=server.url,
+            MODELS="small,big",
+            CONTEXT_TOKENS="20000",
+            MAX_REPLY_TOKENS="5000",
+            REASONING_EFFORT="Low",
+            EXTRA_HEADERS='{"X-Gate": "Bearer opensesame-1", "X-Tier": "2"}',
+        )
+        async with aclosing(open_models(settings)) as models:
+            small, big = map(models.get, settings.model_names)
+            assert await big.context_tokens() - await small.context_tokens() == 180_000
+            for model in (small, big):
+                await ask(model)
+    sent = [(r.limit, r.body["reasoning_effort"], r.headers["X-Tier"]) for r in server.requests]
+    assert sent == [(5000, "low", "2"), (5000, "high", "2")]
+    assert {"opensesame-1", "2"} & set(settings.secrets) == {"opensesame-1"}
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"MODEL_SETTINGS": '{"ollama:m": {"context": 9000}}'}, "MODEL_SETTINGS.ollama:m.context"),
+        ({"MODEL_SETTINGS": '{"olama:m": {}}'}, "MODEL_SETTINGS: olama:m names no known server"),
+        ({"EXTRA_HEADERS": '{"X-Key": "a\\nb"}'}, "EXTRA_HEADERS: A header is a name and one line"),
+        ({"REASONING_EFFORT": "most"}, "REASONING_EFFORT.*'high'"),
+        ({"MODEL": "azure:gpt", "AZURE_API_KEY": "k"}, "set AZURE_BASE_URL"),
+    ],
+)
+def test_a_bad_setting_for_a_model_is_named(load, variables, message):
+    with pytest.raises(SetupError, match=message):
+        open_models(load("MODEL=ollama:m", **variables))

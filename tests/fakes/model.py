@@ -20,7 +20,10 @@ from functools import cached_property
 
 from aiohttp import web
 
+from tests.fakes.model_checks import check
 from tests.fakes.model_wires import WIRES, Refusal
+
+DROP_BLOCK = {"prefix_mismatch_behavior": "drop_block"}
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Say:
     delay: float = 0  # seconds before the first chunk
     pace: float = 0  # seconds between chunks of text
     chunk: int | None = None  # characters in a chunk; otherwise a word
+    commentary: str = ""  # in Responses, a message of its own before the text
     cut_off: bool = False  # it ends at the output limit
     drop: bool = False  # the connection breaks after the text
     usage: tuple[int, int] | None = None  # tokens in and out; otherwise a quarter of the bytes
@@ -62,6 +66,12 @@ class Rules:
     refuses: Collection[str] = ()  # names of parameters
     context: int | None = None  # tokens, at four bytes of the body each
     signs: bool = False  # it signs its replies, and refuses a signature that is not its own
+    output: int | None = None  # the longest reply that may be asked for
+    reserves: bool = False  # the reply's limit counts towards the context, as on vLLM
+    affords: int | None = None  # the reply's tokens that the account can pay for, as on OpenRouter
+    adaptive: bool = True  # it takes Anthropic's adaptive thinking
+    binds: bool = False  # its thinking is bound to the system prompt and tools, as on Claude 5.5
+    listed: dict = field(default_factory=dict)  # further fields of its entry in /models
 
 
 @dataclass
@@ -83,6 +93,12 @@ class Received:
         return WIRES[self.wire].read(self.body)
 
     @property
+    def limit(self):
+        """On the reply's tokens."""
+        names = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+        return next((self.body[name] for name in names if name in self.body), None)
+
+    @property
     def last(self):
         return self.messages[-1].text
 
@@ -102,6 +118,7 @@ class FakeModel:
         self.key, self.models, self.respond = key, models, respond
         self.requests: list[Received] = []  # refused ones too
         self.refusals: list[str] = []
+        self._prefixes = {}  # what each binding model last thought after
         self.active = self.most_active = 0
         self._script = deque(script)
         self._faults: list[Exception] = []
@@ -135,9 +152,11 @@ class FakeModel:
             raise self._faults[0]
 
     async def _list(self, http):
-        if refusal := self._check_key(http.headers.get("Authorization", "").removeprefix("Bearer ")):
-            return web.json_response(WIRES["chat"].error(refusal), status=refusal.status)
-        return web.json_response({"object": "list", "data": [{"id": name} for name in self.models or ()]})
+        wire = WIRES["messages" if "anthropic-version" in http.headers else "chat"]
+        if refusal := self._check_key(wire.key(http.headers)):
+            return web.json_response(wire.error(refusal), status=refusal.status)
+        entries = [{"id": name, **rules.listed} for name, rules in (self.models or {}).items()]
+        return web.json_response({"object": "list", "data": entries})
 
     async def _handle(self, http):
         data = await http.read()
@@ -163,7 +182,8 @@ class FakeModel:
 
     async def _answer(self, http, request, wire):
         rules = Rules() if self.models is None else self.models.get(request.model)
-        if refusal := self._check_key(wire.key(request.headers)) or _check(request, wire, rules):
+        refusal = self._check_key(wire.key(request.headers)) or check(request, wire, rules)
+        if refusal := refusal or self._check_binding(request, rules):
             self.refusals.append(refusal.message)
             return web.json_response(wire.error(refusal), status=refusal.status)
         assert self._script or self.respond, f"No script for request {len(self.requests)}: {request.last!r}"
@@ -179,6 +199,18 @@ class FakeModel:
         usage = say.usage or (request.size // 4, len(f"{say.text}{say.calls or ''}") // 4 + 1)
         signature = f"signed-by-{request.model}" if rules.signs else None
         return await _stream(http, say, *wire.write(say, request.body, usage, signature))
+
+    def _check_binding(self, request, rules):
+        if not rules.binds:
+            return None
+        prefix = request.body.get("system"), request.tools
+        signed = any(message.signatures for message in request.messages)
+        lenient = request.body.get("thinking", {}).get("block_binding") == DROP_BLOCK
+        if signed and not lenient and prefix != self._prefixes.get(request.model):
+            cause = "The block is bound to a different conversation."
+            return Refusal(f"messages.1.content.0: Invalid `signature` in `thinking` block. {cause}")
+        self._prefixes[request.model] = prefix
+        return None
 
     def _check_key(self, key):
         if self.key and key != self.key:
@@ -214,44 +246,3 @@ async def _stream(http, say, opening, chunks, ending):
     else:
         await response.write_eof("".join(pending).encode())
     return response
-
-
-def _check(request, wire, rules):
-    body = request.body
-    if rules is None:
-        return Refusal(f"The model `{request.model}` does not exist.", 404, "model_not_found")
-    assert body.get("stream"), "This server only streams."
-    if body.get("tools") and not rules.tools:
-        return Refusal(f"registry.ollama.ai/library/{request.model} does not support tools")
-    for name in body:
-        if name in rules.refuses:
-            message = f"Unsupported parameter: '{name}' is not supported with this model."
-            return Refusal(message, code="unsupported_parameter", param=name)
-    if body.get("tools") == [] or ("tool_choice" in body and "tools" not in body):
-        return Refusal("'tools' must not be empty, and a choice among them needs some.")
-    if rules.context and request.size // 4 > rules.context:
-        message = f"This model's maximum context length is {rules.context} tokens."
-        return Refusal(message, code="context_length_exceeded")
-    if fault := wire.fault(request):
-        return Refusal(fault)
-    seen, unanswered = set(), set()
-    for message in request.messages:
-        if message.images and not rules.images:
-            return Refusal("image input is not supported")
-        if any(signature != f"signed-by-{request.model}" for signature in message.signatures):
-            return Refusal("Invalid `signature` in `thinking` block")
-        if message.role == "tool":
-            if message.answers not in unanswered:
-                return Refusal("A message with role 'tool' must be a response to a preceding call.")
-            unanswered.remove(message.answers)
-            continue
-        if unanswered:
-            break
-        if message.role == "assistant" and not message.text and not message.calls:
-            return Refusal("Invalid assistant message: content or tool_calls must be set")
-        for call_id in message.calls:
-            if not call_id or call_id in seen:
-                return Refusal(f"Duplicate or empty tool call id: {call_id!r}")
-            seen.add(call_id)
-            unanswered.add(call_id)
-    return Refusal(f"These calls have no result after them: {sorted(unanswered)}") if unanswered else None

@@ -21,6 +21,7 @@ class Message:
     calls: list[str] = field(default_factory=list)  # their ids
     answers: str | None = None  # the id of a call
     signatures: list[str] = field(default_factory=list)
+    tools: list[str] = field(default_factory=list)  # the names that its calls use
 
 
 def _message(role, content, **more):
@@ -61,6 +62,10 @@ class Chat:
         calls = (call for message in request.body["messages"] for call in message.get("tool_calls", ()))
         if any(not isinstance(call["function"]["arguments"], str) or len(call["id"]) > 40 for call in calls):
             return "A call needs its arguments as a string, and an id of at most 40 characters."
+        if any(item.get("content") == "" for item in request.body["messages"] if "tool_calls" in item):
+            return "messages: text content blocks must be non-empty"
+        if unknown := request.body.keys() & {"max_output_tokens", "output_config"}:
+            return f"Unrecognized request argument supplied: {min(unknown)}"
         return None
 
     def read(self, body):
@@ -77,6 +82,7 @@ class Chat:
             messages.append(
                 _message(item["role"], item.get("content"), calls=ids, answers=answers, signatures=signatures)
             )
+            messages[-1].tools = [call["function"]["name"] for call in calls]
         return messages
 
     def write(self, say, body, usage, signature):
@@ -109,7 +115,13 @@ class Chat:
 
 class Responses(Chat):
     def fault(self, request):
-        if unknown := request.body.keys() & {"stop", "messages", "response_format", "max_tokens"}:
+        if unknown := request.body.keys() & {
+            "stop",
+            "messages",
+            "response_format",
+            "max_tokens",
+            "reasoning_effort",
+        }:
             return f"Unknown parameter: '{min(unknown)}'."
         for item in request.body["input"]:
             if item.get("type") == "reasoning" and not item.get("encrypted_content"):
@@ -129,6 +141,7 @@ class Responses(Chat):
                     messages.append(Message("assistant"))
                 messages[-1].text += _message("assistant", item.get("content")).text
                 messages[-1].calls += [item["call_id"]] if kind == "function_call" else []
+                messages[-1].tools += [item["name"]] if kind == "function_call" else []
                 messages[-1].signatures += [item.get("encrypted_content")] if kind == "reasoning" else []
         return messages
 
@@ -138,15 +151,18 @@ class Responses(Chat):
             opening += _event("response.reasoning_summary_text.delta", delta=say.reasoning, summary_index=0)
         if signature:
             items.append({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": signature})
+        if say.commentary:
+            opening += "".join(self._done(index, item) for index, item in enumerate(items))
+            items.append(remark := self._message(say.commentary, "commentary"))
+            opening += self._added(len(items) - 1, remark) + self._delta(len(items) - 1, say.commentary)
+            opening += self._done(len(items) - 1, remark)
+        at, sent = len(items), len(items) if say.commentary else 0
         if say.text:
-            content = [{"type": "output_text", "text": say.text}]
-            items.append({"type": "message", "id": "msg_1", "role": "assistant", "content": content})
+            items.append(self._message(say.text, "final_answer" if say.commentary else None))
+            opening += self._added(at, items[at])
         for call_id, name, arguments in _calls(say):
             items.append({"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments})
-        ending = "".join(
-            _event("response.output_item.done", output_index=index, item=item)
-            for index, item in enumerate(items)
-        )
+        ending = "".join(self._done(index, item) for index, item in enumerate(items) if index >= sent)
         response = {
             "status": "incomplete" if say.cut_off else "completed",
             "incomplete_details": {"reason": "max_output_tokens"} if say.cut_off else None,
@@ -154,7 +170,20 @@ class Responses(Chat):
             "usage": {"input_tokens": usage[0], "output_tokens": usage[1]},
         }
         ending += _event(f"response.{response['status']}", response=response)
-        return opening, [_event("response.output_text.delta", delta=piece) for piece in _pieces(say)], ending
+        return opening, [self._delta(at, piece) for piece in _pieces(say)], ending
+
+    def _message(self, text, phase):
+        content = [{"type": "output_text", "text": text}]
+        return {"type": "message", "id": "msg_1", "role": "assistant", "content": content, "phase": phase}
+
+    def _added(self, index, item):
+        return _event("response.output_item.added", output_index=index, item=item | {"content": []})
+
+    def _delta(self, index, text):
+        return _event("response.output_text.delta", output_index=index, delta=text)
+
+    def _done(self, index, item):
+        return _event("response.output_item.done", output_index=index, item=item)
 
 
 class Messages:
@@ -169,6 +198,13 @@ class Messages:
     def fault(self, request):
         if "anthropic-version" not in request.headers or "max_tokens" not in request.body:
             return "anthropic-version and max_tokens are required"
+        thinking, betas = (
+            request.body.get("thinking", {}),
+            request.headers.get("anthropic-beta", "").split(","),
+        )
+        may_bind = thinking.get("type") == "adaptive" and "thinking-binding-controls-2026-08-01" in betas
+        if "block_binding" in thinking and not may_bind:
+            return f"thinking.{thinking.get('type')}.block_binding: Extra inputs are not permitted"
         for item in request.body["messages"]:
             if item["role"] not in ("user", "assistant") or not item["content"]:
                 return "messages: the roles are user and assistant, and content must be non-empty"
@@ -189,6 +225,7 @@ class Messages:
                 calls = [block["id"] for block in blocks if block["type"] == "tool_use"]
                 signatures = [block.get("signature") for block in blocks if block["type"] == "thinking"]
                 messages.append(_message(item["role"], item["content"], calls=calls, signatures=signatures))
+                messages[-1].tools = [block["name"] for block in blocks if block["type"] == "tool_use"]
         return messages
 
     def write(self, say, body, usage, signature):
@@ -203,7 +240,9 @@ class Messages:
         at = int(bool(say.reasoning or signature))
         if at:
             opening += start(0, type="thinking", thinking="", signature="")
-            opening += delta(0, type="thinking_delta", thinking=say.reasoning)
+            thinking = body.get("thinking", {"type": "adaptive"})  # which hides it, unless asked not to
+            hidden = thinking["type"] == "adaptive" and thinking.get("display") != "summarized"
+            opening += delta(0, type="thinking_delta", thinking="" if hidden else say.reasoning)
             opening += delta(0, type="signature_delta", signature=signature) if signature else ""
             opening += _event("content_block_stop", index=0)
         opening += start(at, type="text", text="")

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 
 from dotenv import dotenv_values
 
-from tests.fakes.model import Fail, Rules
+from tests.fakes.model import Fail, Rules, Say
 from tests.fakes.proxy import Proxy
 from tests.stories.test_terminal import thinkaloud
 from tests.stories.world import THINKALOUD, calls, eventually
@@ -122,6 +122,20 @@ async def test_a_key_that_is_already_set_goes_to_a_new_server_only_with_consent(
         await screen.answer("OPENAI_API_KEY is already set.*] ", "n")
         await screen.shows("first remove.*Number: ")
     assert not world.web.requests
+
+
+async def test_it_asks_for_the_address_of_an_azure_resource(world):
+    world.model.key = "azure-key"
+    world.model.script(Say(calls=[("calculator", {"expression": "1234 * 5678"})]))
+    async with terminal(world, "setup") as screen:
+        await screen.answer("Token.*: ", "")
+        await screen.answer("Number: ", "azure")
+        await screen.answer("address.*: ", world.model.url)
+        await screen.answer("API key.*: ", "azure-key")
+        await screen.answer("Model: ", "mine")
+        await screen.shows("Saved")
+    saved = {"AZURE_BASE_URL": world.model.url, "AZURE_API_KEY": "azure-key", "MODEL": "azure:mine"}
+    assert dotenv_values(world.folder / ".env") == saved
 
 
 async def test_with_no_terminal_it_names_what_is_missing(world):

@@ -1,7 +1,7 @@
 import pytest
 
 from agent.http import http_client
-from agent.providers import remote
+from agent.providers import host, remote
 from agent.providers.host import Host
 from agent.providers.vendors import Server
 from tests.fakes.model import FakeModel
@@ -10,6 +10,12 @@ from tests.fakes.model import FakeModel
 @pytest.fixture(autouse=True)
 def no_backoff(monkeypatch):
     monkeypatch.setattr(remote, "BACKOFF", (0, 0, 0))
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """A busy machine must not decide these tests."""
+    monkeypatch.setattr(host, "PATIENCE", 20)
 
 
 @pytest.fixture
@@ -28,11 +34,11 @@ async def reach(fake):
     """Makes a model with no protocol around it, on the fake server unless told otherwise."""
     hosts = []
 
-    def make(name="m", *, url=None, first_token=None, stall=None, **server):
+    def make(name="m", *, url=None, first_token=None, stall=None, tuning=None, **server):
         hosts.append(Host(Server(url or fake.url, **server), client, first_token, stall))
-        return remote.RemoteModel(name, name, hosts[-1])
+        return remote.RemoteModel(name, name, hosts[-1], tuning)
 
     async with http_client() as client:
         yield make
-        for host in hosts:
-            await host.aclose()
+        for made in hosts:
+            await made.aclose()

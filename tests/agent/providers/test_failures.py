@@ -8,14 +8,22 @@ import pytest
 from aiohttp import web
 
 from agent.providers import remote
-from agent.providers.faults import retry_after
+from agent.providers.faults import fault_from, retry_after
 from agent.transcript import Image, Question
-from tests.agent.providers.asking import add, ask, failure
-from tests.fakes.model import Fail, FakeModel, Say
+from tests.agent.providers.asking import add, ask, chunk, failure
+from tests.fakes.model import Fail, FakeModel, Raw, Say
 
 
 def coded(code, message="No.", **more):
     return {"error": {"code": code, "message": message, **more}}
+
+
+def quota(name, delay):
+    details = [{"violations": [{"quotaId": name}]}, {"retryDelay": delay}]
+    return [coded(429, "You exceeded your current quota, check your billing details.", details=details)]
+
+
+KEEP = "The number of tokens to keep from the initial prompt"
 
 
 @pytest.mark.parametrize(
@@ -56,6 +64,25 @@ def coded(code, message="No.", **more):
         (404, {}, "not_found"),
         (408, "Request timed out", "timeout"),
         (409, "Conflict", "rejected"),
+        (400, "You have reached your specified API usage limits.", "credit"),
+        (400, "You have reached your specified workspace API usage limits.", "credit"),
+        (429, [coded(429, "Your prepayment credits are depleted.")], "credit"),
+        (429, "Your project has exceeded its monthly spending cap.", "credit"),
+        (403, "Your team has either used all available credits or reached its limit.", "credit"),
+        (400, "Budget has been exceeded! Current cost: 10.2", "credit"),
+        (429, "Insufficient balance or no resource package.", "credit"),
+        (400, "messages[1].content must be a string", "no_vision"),
+        (400, {"code": "3051", "message": "Image input is not enabled for this model"}, "no_vision"),
+        (400, "Image input modality is not enabled for models/gemma-3-1b-it", "no_vision"),
+        (400, {"error": f"{KEEP} is greater than the context length"}, "overflow"),
+        (200, {"error": f"{KEEP} is greater than the context length"}, "overflow"),
+        (400, {"error": "Trying to keep the first 6000 tokens when context the overflows."}, "overflow"),
+        (400, {"error": "Cannot truncate prompt with n_keep (6000) >= n_ctx (4096)"}, "overflow"),
+        (400, "Input is too long for requested model.", "overflow"),
+        (400, "The input (9000 tokens) is longer than the model's context length (8192 tokens).", "overflow"),
+        (429, "Request too large for gpt-4o. Reduce it.", "overflow"),
+        (422, {"detail": [{"msg": "Bad", "input": "my prompt is too long, and flagged"}]}, "rejected"),
+        (429, quota("GenerateRequestsPerDayPerProjectPerModel-FreeTier", "0.01s"), "rate_limit"),
     ],
 )
 async def test_a_final_error_is_not_retried(fake, reach, status, body, reason):
@@ -72,6 +99,8 @@ async def test_a_final_error_is_not_retried(fake, reach, status, body, reason):
         (429, coded("insufficient_quota", "Allocated quota exceeded, see #token-limit"), "rate_limit"),
         (500, "Oops", "unavailable"),
         (529, "Overloaded", "unavailable"),
+        (500, "The request exceeded its context deadline", "unavailable"),
+        (429, "Too many input tokens this minute", "rate_limit"),
     ],
 )
 async def test_a_passing_error_is_retried_three_times(fake, reach, status, body, reason):
@@ -93,6 +122,45 @@ async def test_retry_after_takes_the_place_of_the_backoff_unless_it_is_long(fake
     fake.script(Fail(429, "Wait", {"Retry-After": "0.01"}), "Hi", Fail(429, "Wait", {"Retry-After": "3600"}))
     assert (await ask(reach())).text == "Hi"
     assert (await failure(reach())).reason == "rate_limit"
+
+
+@pytest.mark.parametrize(
+    ("body", "wait"),
+    [
+        (quota("GenerateRequestsPerMinutePerProjectPerModel", "45.83s"), 45.83),
+        (coded(429, "Limit on tokens per day. Please try again in 1m2.5s."), 62.5),
+        (coded(429, "Please try again in 250ms."), 0.25),
+        (coded(429, "Please retry after 7 seconds."), 7),
+        (coded(429, "Please try again in a while."), None),
+    ],
+)
+def test_a_wait_is_read_from_the_errors_own_words(body, wait):
+    assert fault_from(body, 429).wait == wait
+
+
+async def test_geminis_delay_takes_the_place_of_the_backoff(fake, reach, monkeypatch):
+    monkeypatch.setattr(remote, "BACKOFF", (1000,))
+    fake.script(Fail(429, quota("GenerateRequestsPerMinute", "0.01s")), "Hi")
+    assert (await ask(reach())).text == "Hi"
+
+
+async def test_an_overflow_inside_a_stream(fake, reach, wire):
+    fake.script(Raw([{"error": f"{KEEP} is greater than the context length"}]))
+    assert (await failure(reach(wire=wire))).reason == "overflow"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        Fail(400, coded("output_parse_failed", "Parsing failed.")),
+        Fail(400, coded("json_validate_failed", failed_generation="{")),
+        Fail(500, "error parsing tool call: raw='{', err=unexpected end of JSON input"),
+        Raw([chunk("function_call_filter: MALFORMED_FUNCTION_CALL")]),
+    ],
+)
+async def test_a_reply_that_the_server_cannot_parse_is_for_the_model_to_mend(fake, reach, line):
+    fake.script(line)
+    assert "malformed" in (await ask(reach(), tools=[add])).problem
 
 
 async def test_a_misread_error_teaches_nothing(fake, reach):

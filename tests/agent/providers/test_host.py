@@ -13,12 +13,6 @@ from tests.agent.providers.asking import add, ask
 from tests.fakes.model import FakeModel, Say
 
 
-@pytest.fixture(autouse=True)
-def patient(monkeypatch):
-    """A busy machine must not decide these tests."""
-    monkeypatch.setattr(host, "PATIENCE", 20)
-
-
 class Ollama:
     def __init__(self, context, port=0, size="1.7B"):
         self.details = {"parameter_size": size}
@@ -76,13 +70,13 @@ async def test_a_request_can_lower_the_limit_of_its_reply(fake, reach, wire, cho
     assert fake.requests[0].body[name] == sent
 
 
-async def test_a_guessed_context_size_limits_no_reply(reach):
+async def test_a_guessed_context_size_leaves_a_reply_room_to_reason(reach):
     async with Ollama(None).server as server:
         server.script(Say("Hello."))
         model = reach(url=server.url)
         assert await model.context_tokens() == host.LOCAL_CONTEXT
         await ask(model)
-        assert "max_tokens" not in server.requests[0].body
+        assert server.requests[0].limit == 8192
 
 
 async def test_a_changed_context_is_noticed_in_the_background(reach, monkeypatch):

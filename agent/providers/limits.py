@@ -1,0 +1,133 @@
+"""One model's context and the limit on its replies, from the settings, its server's word and its refusals."""
+
+import re
+import time
+from dataclasses import replace
+
+from agent import window
+from agent.model import Request
+from agent.providers.faults import Fault
+from agent.providers.host import SETTLED_SECONDS, Host
+from agent.providers.sizes import SMALLEST_CONTEXT, Sizes
+from agent.providers.vendors import Tuning
+from agent.providers.wire import compact, described
+
+REPLY_TOKENS = 32_000  # reasoning counts towards it
+MODEST_REPLY = 8_192  # what is left to a reply when the context is only a guess
+SHORT_REPLY = 1_024  # a refusal that gives no figure takes the limit no lower
+SHORTEST_REPLY = 200  # less is not worth paying for
+
+_FIGURE = r"(?<![\w.-])(\d{1,3}(?:,\d{3})+|\d{3,8})(?![\w-])"
+_STATED_CONTEXT = [
+    rf"{words}{_FIGURE}"
+    for words in (
+        r"n_ctx\W{1,4}",
+        r"(?:tokens|\+ \d+) > ",
+        r"(?:context|model|prompt|input|sequence)[ _](?:length|size|window|limit|len)"
+        r"(?: is| of| only| limit)*[ :(=]+",
+        r"(?:tokens allowed|limit is|limit of|max size|must be <=|must have less than|token count of \d+ .*)"
+        r"[ :(]+",
+        r"input length should be \[1, ",
+        r"\(\w*pm\): limit ",
+    )
+] + [rf"{_FIGURE} maximum context"]
+_ABOUT_REPLY = re.compile(
+    r"max\w*?(tokens|_gen_len)|(completion|output)\W+token|(in|for) the (completion|output)"
+)
+_PER_MINUTE = re.compile(r"tokens per min")
+_NO_SUCH_FIELD = re.compile(r"unsupported.param|not supported|unknown|unrecogni|extra.(forbidden|inputs)")
+
+
+class Limits:
+    def __init__(self, model: str, host: Host, tuning: Tuning) -> None:
+        self._model, self._host, self._tuning = model, host, tuning
+        self._stated = tuning.context_tokens or host.server.context_tokens
+        self._refusals, self._forget_at = Sizes(), 0.0
+
+    async def context(self) -> int:
+        await self._host.study(self._model, wait=not self._stated)
+        return self._known_context() or self._host.guessed_context
+
+    def reply(self, request: Request, chosen: int | None = None) -> int:
+        """The limit to send. One that was `chosen` in the extra body yields only to a refusal."""
+        wanted = chosen or self._tuning.max_reply_tokens or REPLY_TOKENS
+        bounds = [wanted, request.max_tokens, self._learned().output]
+        if not chosen:
+            bounds += [self._host.sizes(self._model).output, self._space(request)]
+        return min(filter(None, bounds))
+
+    def lower(self, fault: Fault, request: Request, sent: int) -> int | None:
+        """Learn from a refusal. The result is a smaller limit, if the request may pass with that."""
+        text = f"{fault.parameter} {fault.message} {fault.said}".lower()
+        if fault.reason == "overflow":
+            return self._after_overflow(text, request, sent)
+        if not _ABOUT_REPLY.search(text):
+            return None
+        if fault.reason == "credit":  # the server holds back the price of the longest reply
+            afforded = re.search(r"afford (\d+)", text)
+            limit = int(afforded[1]) * 9 // 10 if afforded else SHORT_REPLY
+            return limit if SHORTEST_REPLY <= limit < sent else None
+        if not (fault.reason == "rejected" or fault.vague) or sent <= SHORT_REPLY:
+            return None
+        if below := [n for n in _figures(_FIGURE, text) if SHORT_REPLY <= n < sent]:
+            return max(below) - ("exclusive" in text)
+        return None if _NO_SUCH_FIELD.search(text) else _quarter(sent)
+
+    def learn_output(self, limit: int) -> None:
+        self._learn(replace(self._learned(), output=limit))
+
+    def _after_overflow(self, text: str, request: Request, sent: int) -> int | None:
+        """Many servers count the limit as if the reply were that long."""
+        stated = (n for form in _STATED_CONTEXT for n in _figures(form, text) if n >= SMALLEST_CONTEXT)
+        context, given = next(stated, None), _estimate(request)
+        blames_reply = _ABOUT_REPLY.search(text) or _PER_MINUTE.search(text)
+        if not context:
+            if given < sent and sent > SHORT_REPLY:  # the limit was the greater part
+                if blames_reply:
+                    return _quarter(sent)
+                self.learn_output(max(sent // 2, min(sent, MODEST_REPLY // 2)))
+            return None
+        self._learn(replace(self._learned(), context=context))
+        if _PER_MINUTE.search(text):  # or each request would use up its minute
+            self.learn_output(context // 4)
+        fitting = self.reply(request)
+        limit = fitting if fitting < sent else _reserve(context)
+        return limit if blames_reply and given < context and limit < sent else None
+
+    def _space(self, request: Request) -> int:
+        context = self._known_context()
+        if self._host.ollama:  # it makes room as it writes, and lets a looping model fill it ten times over
+            return context or MODEST_REPLY
+        if not context:
+            return max(self._host.guessed_context - _estimate(request), MODEST_REPLY)
+        margin = context // 16  # for what a chat template adds
+        return max(context - _estimate(request) - margin, _reserve(context))
+
+    def _known_context(self) -> int | None:
+        figures = self._stated or self._host.sizes(self._model).context, self._learned().context
+        return min(filter(None, figures), default=None)
+
+    def _learned(self) -> Sizes:
+        """It lapses, since a server can be restarted with more, and a plan can be raised."""
+        return self._refusals if time.monotonic() < self._forget_at else Sizes()
+
+    def _learn(self, sizes: Sizes) -> None:
+        self._refusals, self._forget_at = sizes, time.monotonic() + SETTLED_SECONDS
+
+
+def _estimate(request: Request) -> int:
+    tools = compact([described(tool) for tool in request.tools])
+    return window.tokens(request.system + tools) + window.size(request.messages)
+
+
+def _reserve(context: int) -> int:
+    """What the window leaves free, however full it is."""
+    return min(context // 8, window.MAX_REPLY_TOKENS)
+
+
+def _quarter(limit: int) -> int:
+    return max(limit // 4, SHORT_REPLY)
+
+
+def _figures(pattern: str, text: str) -> list[int]:
+    return [int(figure.replace(",", "")) for figure in re.findall(pattern, text)]
