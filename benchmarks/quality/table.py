@@ -1,29 +1,29 @@
-"""Print the saved results as Markdown tables. Its one argument is their folder, if not the usual one."""
+"""Print the saved results as a Markdown table. Its one argument is their folder, if not the usual one."""
 
 import json
 import sys
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.quality.harness import RESULTS
+from benchmarks.quality.questions import TOOL_KINDS
+from benchmarks.quality.run import RESULTS
 
-KINDS = ["arithmetic", "look-up", "two steps", "no tool"]
-TOOL_USE = {"Tool use": KINDS} | {kind.capitalize(): [kind] for kind in KINDS}
-GSM8K = {"GSM8K": ["gsm8k"]}
+SCORES = {"Tool questions": TOOL_KINDS, "Two steps": ["two steps"], "Everyday": ["everyday"]}
+SCORES |= {"Follow-ups": ["follow-up"], "GSM8K": ["gsm8k"]}
 
 
-def table(folder: Path, columns: dict[str, list[str]]) -> str:
-    """`columns` gives the kinds of question that each score counts. Tokens are means over those kinds."""
-    counted = {kind for kinds in columns.values() for kind in kinds}
-    lines = [["Contestant", *columns, "Tokens in", "Tokens out"], ["---"] * (len(columns) + 3)]
+def table(folder: Path) -> str:
+    """Tokens are means over the tool questions."""
+    lines = [["Model", "Contestant", *SCORES, "Tokens in", "Tokens out"], ["---"] * (len(SCORES) + 4)]
     for path in sorted(folder.glob("*.jsonl")):
-        if rows := [row for row in map(json.loads, path.read_text().splitlines()) if row["kind"] in counted]:
-            marks = [[row["right"] for row in rows if row["kind"] in kinds] for kinds in columns.values()]
-            means = [mean(row[key] for row in rows) for key in ("input_tokens", "output_tokens")]
-            lines.append([path.stem, *(f"{sum(m)}/{len(m)}" for m in marks), *(f"{m:,.0f}" for m in means)])
+        rows = [json.loads(line) for line in path.read_text().splitlines()]
+        marks = [[row["right"] for row in rows if row["kind"] in kinds] for kinds in SCORES.values()]
+        scores = [f"{sum(mark)}/{len(mark)}" if mark else "" for mark in marks]
+        used = [(row["input_tokens"], row["output_tokens"]) for row in rows if row["kind"] in TOOL_KINDS]
+        means = [f"{mean(column):,.0f}" for column in zip(*used, strict=True)] or ["", ""]
+        lines.append([*path.stem.rsplit(" ", 1), *scores, *means])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else RESULTS
-    print(table(folder, TOOL_USE), table(folder, GSM8K), sep="\n\n")
+    print(table(Path(sys.argv[1]) if len(sys.argv) > 1 else RESULTS))
