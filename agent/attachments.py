@@ -41,6 +41,7 @@ class Upload:
     name: str
     data: bytes = field(repr=False)
     speech: bool = False  # a voice note, audio or a video note
+    seconds: float = 0  # its length, if the sender states it
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +74,9 @@ class Intake:
             if not self.transcribe_model:
                 raise Unreadable("no_transcriber")
             extension = str(sound.lastgroup) if sound else "mp4" if data[4:8] == b"ftyp" else "mp3"
-            heard, usage, seconds = await transcribe(self.models, self.transcribe_model, data, extension)
+            heard, usage, seconds = await transcribe(
+                self.models, self.transcribe_model, data, extension, upload.seconds
+            )
             if not heard:
                 raise Unreadable("nothing_heard")
             whole = tokens(heard) <= min(room, MAX_RESULT_TOKENS)

@@ -7,8 +7,8 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from agent import repeats
-from agent.repeats import NO_OUTPUT, REPEATED
+from agent import meter, repeats
+from agent.repeats import MAX_CALLS, NO_OUTPUT, NOT_RUN, REPEATED
 from agent.tool import Context, Tool, ToolError
 from agent.transcript import ApprovalNeeded, Call, Event, Progress, Result, Started, Turn, well_formed
 
@@ -74,6 +74,8 @@ def _refusal(call: Call, turn: Turn, tools: Mapping[str, Tool]) -> str | None:
     step = turn.steps[-1]
     if call.id in step.started:
         return UNKNOWN_OUTCOME
+    if call in step.reply.calls[MAX_CALLS:]:
+        return NOT_RUN
     if call.tool not in tools:
         return f"There is no tool called {call.tool}. The tools are: {', '.join(tools) or 'none'}."
     if step.verdicts.get(call.id) is False:
@@ -83,6 +85,7 @@ def _refusal(call: Call, turn: Turn, tools: Mapping[str, Tool]) -> str | None:
 
 async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[Progress | Result]) -> None:
     loop = asyncio.get_running_loop()
+    meter.current.set(None)  # a model that a tool asks is the tool's own affair
 
     def progress(text: str) -> None:  # blocking tools call this from their thread
         with suppress(RuntimeError):  # which can outlive the loop

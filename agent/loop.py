@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -33,6 +34,7 @@ from agent.transcript import (
 INSTRUCTIONS = "You are a helpful assistant. Be brief and exact, and answer in the language of the question."
 MAX_REPAIRS = 2  # unusable replies in a row that the model may try to mend
 MAX_SHRINKS = 3
+MAX_SECONDS = 1800
 
 
 class NoAnswer(Exception):
@@ -50,6 +52,7 @@ class Agent:
     language: str = "en"
     env: Any = None  # handed to tools in their Context
     budget: Callable[[], int] = lambda: sys.maxsize  # the tokens that the next request can be afforded
+    max_seconds: float = MAX_SECONDS  # of one `run`; then the model must answer without tools
 
     def __post_init__(self) -> None:
         names = [tool.name for tool in self.tools]
@@ -65,12 +68,14 @@ class Agent:
         """
         if not (turn := last_turn(transcript)).ended and not turn.question.time:
             transcript[last_opening(transcript)] = replace(turn.question, time=clock.now(self.timezone))
-        tools = {tool.name: tool for tool in self.tools}
+        tools, deadline = {tool.name: tool for tool in self.tools}, time.monotonic() + self.max_seconds
         context = Context(transcript, language=self.language, env=self.env, timezone=self.timezone)
         while not (turn := last_turn(transcript)).ended and not turn.paused:
             if turn.open_calls and not context.room:  # once, so that what is read in pages keeps their bounds
                 context = replace(context, room=await self.capacity())
-            events = settle(turn, tools, context) if turn.open_calls else self._consult(transcript, turn)
+            events = (
+                settle(turn, tools, context) if turn.open_calls else self._consult(transcript, turn, deadline)
+            )
             async with aclosing(events):
                 async for event in events:
                     if isinstance(event, Entry):
@@ -102,8 +107,10 @@ class Agent:
         """What the next request would carry. None if the last turn cannot fit."""
         return window.fit(transcript, await self.capacity(), self.window_tokens)
 
-    async def _consult(self, transcript: list[Entry], turn: Turn) -> AsyncGenerator[Event, None]:
-        if interruption := self._interruption(turn):
+    async def _consult(
+        self, transcript: list[Entry], turn: Turn, deadline: float
+    ) -> AsyncGenerator[Event, None]:
+        if interruption := self._interruption(turn, deadline):
             yield interruption
             return
         channels: set[str] = set()
@@ -121,7 +128,7 @@ class Agent:
         except ModelError as error:
             yield Halt(turn.wrap_up.reason) if turn.wrap_up else error.halt
 
-    def _interruption(self, turn: Turn) -> WrapUp | Halt | None:
+    def _interruption(self, turn: Turn, deadline: float) -> WrapUp | Halt | None:
         """Why the model may not simply go on, if it may not."""
         recent = [step.reply for step in turn.latest_steps[-MAX_REPAIRS - 1 :]]
         if turn.wrap_up:
@@ -131,7 +138,9 @@ class Agent:
         if repeats.looping(turn):
             return WrapUp("repeating")
         taken = sum(bool(step.reply.calls) for step in turn.latest_steps)
-        return WrapUp("step_limit") if taken >= self.max_steps else None
+        if taken >= self.max_steps:
+            return WrapUp("step_limit")
+        return WrapUp("time_limit") if taken and time.monotonic() > deadline else None
 
     async def _stream(self, transcript: list[Entry], may_call: bool) -> AsyncGenerator[Event, None]:
         """Ask with what fits, and with less each time the server says that it did not."""
@@ -166,6 +175,8 @@ class Agent:
 def _checked(reply: Reply, turn: Turn) -> Reply:
     """Mark a reply that can be neither acted on nor shown."""
     reply = replace(reply, text=well_formed(reply.text), reasoning=well_formed(reply.reasoning))
+    # Those past MAX_CALLS are refused, and hundreds of refusals would fill the context.
+    reply = replace(reply, calls=reply.calls[: 2 * repeats.MAX_CALLS])
     try:
         json.dumps([call.arguments for call in reply.calls], allow_nan=False)
         loads(dumps([reply]))  # an entry that cannot be read back would break its conversation for good

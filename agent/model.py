@@ -50,7 +50,7 @@ async def complete(model: Model, request: Request) -> Reply:
 
 
 Failure: TypeAlias = Literal[
-    "unavailable", "timeout", "rate_limit", "key", "credit", "not_found",
+    "unavailable", "timeout", "rate_limit", "daily_limit", "key", "credit", "not_found",
     "overflow", "no_tools", "no_vision", "rejected",
 ]  # fmt: skip
 
@@ -59,6 +59,7 @@ SENTENCES = {
     "unavailable": "{model} cannot be reached ({detail}), so try again in a moment.",
     "timeout": "{model} took too long to reply, so try again or pick a faster model.",
     "rate_limit": "{model} is over its rate limit, so try again in a minute.",
+    "daily_limit": "{model} has used up its daily quota, so try again tomorrow or pick another model.",
     "key": "{model} refused the API key, so the operator needs to check it.",
     "credit": "The account behind {model} is out of credit, so the operator needs to top it up.",
     "not_found": "The server does not know {model}, so pick another model or check its name and address.",
@@ -68,6 +69,7 @@ SENTENCES = {
     "rejected": "{model} rejected this question ({detail}), so reword it or pick another model.",
     "unreadable": "{model} kept sending replies that cannot be used, so try again or pick another model.",
     "step_limit": "I reached the step limit without an answer, so try a narrower question.",
+    "time_limit": "I ran out of time without an answer, so try a narrower question.",
     "repeating": "I stopped because the model kept repeating one call, so try rewording the question.",
     "stopped": "Stopped.",
 }

@@ -13,11 +13,11 @@ from agent.model import Model, ModelError, Piece, Request
 from agent.providers.doubt import WithLess
 from agent.providers.host import Host
 from agent.providers.remote import RemoteModel
-from agent.providers.vendors import NO_ADDRESS, VENDORS, Server, Tuning
+from agent.providers.vendors import NO_ADDRESS, VENDORS, Price, Server, Tuning
 from agent.react import ProtocolName, with_protocol
 from agent.transcript import Restart
 
-OUTAGES = ("unavailable", "timeout", "rate_limit", "key", "credit", "not_found")
+OUTAGES = ("unavailable", "timeout", "rate_limit", "daily_limit", "key", "credit", "not_found")
 
 
 class Models:
@@ -78,6 +78,16 @@ class Models:
                 model = WithFallback(model, self.get(self._fallback))
             self._models[name] = model
         return self._models[name]
+
+    def price(self, name: str) -> Price | None:
+        """The operator's, or else the one that its server has listed."""
+        server, model_id = self.locate(name)
+        return self._tuning_of(name).price or self._host(server).sizes(model_id).price
+
+    async def warm(self, name: str) -> None:
+        """Find out a hosted model's sizes ahead of its first question. Raises ValueError."""
+        server, model_id = self.locate(name)
+        await self._host(server).warm(model_id)
 
     async def aclose(self) -> None:
         for host in self._hosts:

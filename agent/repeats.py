@@ -6,6 +6,8 @@ from agent.tool import Tool
 from agent.transcript import Call, Step, Turn
 
 MAX_IN_A_ROW = 3  # times that a call may bring nothing new before the tool use ends
+MAX_CALLS = 10  # of one reply
+NOT_RUN = f"Not run: only {MAX_CALLS} calls of a reply are, so none from here on was. Ask again if need be."
 NO_OUTPUT = "(no output)"
 REPEATED = "You already made this call, and its result is above. Use it to answer, or do something else."
 
@@ -44,7 +46,7 @@ def in_a_row(call: Call, steps: Sequence[Step]) -> int:
     count = 0
     for index, step in enumerate(steps):
         for other in step.reply.calls:
-            if (result := step.results.get(other.id)) and result.text != REPEATED:
+            if (result := step.results.get(other.id)) and result.text not in (REPEATED, NOT_RUN):
                 earlier = _outcomes(other, steps[:index])
                 if earlier[-1][0] != result.text if earlier else other.id in step.started:
                     count = 0
@@ -55,7 +57,11 @@ def in_a_row(call: Call, steps: Sequence[Step]) -> int:
 def _outcomes(call: Call, steps: Sequence[Step]) -> list[tuple[str, bool]]:
     """The text of each result that this call had, and whether it failed."""
     results = (step.results.get(twin.id) for step in steps for twin in _twins(call, step))
-    return [(result.text, result.failed) for result in results if result and result.text != REPEATED]
+    return [
+        (result.text, result.failed)
+        for result in results
+        if result and result.text not in (REPEATED, NOT_RUN)
+    ]
 
 
 def _twins(call: Call, step: Step) -> list[Call]:

@@ -52,6 +52,9 @@ class Usage:
     input_tokens: int = 0  # the cached ones included
     output_tokens: int = 0  # reasoning included
     cached_tokens: int = 0
+    cache_write_tokens: int = 0  # a part of the input too
+    audio_seconds: float = 0
+    usd: float | None = None  # the cost, if the provider states it
 
 
 Purpose: TypeAlias = Literal["thought", "draft", "answer"]
@@ -106,12 +109,12 @@ class Result:
 class WrapUp:
     """From here on the model must answer without tools."""
 
-    reason: Literal["step_limit", "repeating"]
+    reason: Literal["step_limit", "time_limit", "repeating"]
     lifted: bool = False  # the opposite: see CONTINUE
     kind: Literal["wrap_up"] = "wrap_up"
 
 
-# Opens a turn again that ended at the step limit, with a fresh allowance of steps.
+# Opens a turn again that ended at the step or time limit, with a fresh allowance of both.
 CONTINUE = WrapUp("step_limit", lifted=True)
 
 
@@ -219,8 +222,9 @@ class Turn:
 
     @property
     def may_continue(self) -> bool:
-        at_limit = self.wrap_up is not None and self.wrap_up.reason == "step_limit"
-        return at_limit and (self.halt.reason == "step_limit" if self.halt else self.ended)
+        if not self.wrap_up or self.wrap_up.reason == "repeating":
+            return False
+        return self.halt.reason == self.wrap_up.reason if self.halt else self.ended
 
     @property
     def answer(self) -> Reply | None:

@@ -12,7 +12,7 @@ from telegram.error import InvalidToken, TelegramError
 from telegram.request import HTTPXRequest
 
 from agent.http import Transport, http_client
-from agent.model import Model, ModelError
+from agent.model import ModelError
 from bot import metrics
 from bot.access import bot_admins
 from bot.backoff import backoff
@@ -76,7 +76,7 @@ async def serve(settings: Settings) -> None:
             group.create_task(workers[0].run())
             group.create_task(_keep_up(runtime))
             group.create_task(_apply_retention(runtime))
-            group.create_task(_learn_context(models.get(settings.model_names[0])))
+            group.create_task(_learn_context(runtime))
             # Updates are stored meanwhile. A run that resumed now would miss its tools.
             await asyncio.gather(
                 toolbox.settled(TOOL_SOURCES_SECONDS), runtime.prices.load(settings.model_names)
@@ -161,10 +161,12 @@ async def _apply_retention(runtime: Runtime) -> None:
         await asyncio.sleep(RETENTION_SWEEP_SECONDS)
 
 
-async def _learn_context(model: Model) -> None:
+async def _learn_context(runtime: Runtime) -> None:
     """It may take a request to find out, and the first question should not wait for that."""
+    settings, models = runtime.settings, runtime.models
+    default, *others = filter(None, [*settings.model_names, settings.fallback_model, settings.vision_model])
     with suppress(ModelError):
-        await model.context_tokens()
+        await asyncio.gather(models.get(default).context_tokens(), *map(models.warm, others))
 
 
 async def _relay_signals(runtime: Runtime, workers: list[Worker]) -> None:

@@ -1,11 +1,14 @@
 """What a model's tokens cost."""
 
 import asyncio
+import math
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from agent.models import Models
+from agent.providers.vendors import Price, Server
 from agent.transcript import Usage
 
 MICRO = 1_000_000
@@ -21,19 +24,47 @@ class Prices:
         await asyncio.to_thread(lambda: [self.micro_usd(name, Usage()) for name in names])
 
     def micro_usd(self, name: str, usage: Usage) -> int | None:
-        """None if the price is unknown, as for a model on this machine. One with a key may be a gateway."""
-        server, model = self._models.locate(name)
-        if urlsplit(server.base_url).hostname in LOCAL_HOSTS and not server.api_key:
-            return None
-        import genai_prices
+        """The stated cost, or else by the model's own price or the list's. None if there is no price."""
+        usd, usage = usage.usd, _consistent(usage)
+        if usd is None:
+            price = self._models.price(name)
+            usd = _at(price, usage) if price else _listed(*self._models.locate(name), usage)
+        return None if usd is None else math.ceil(round(usd * MICRO, 3))
 
-        counts = genai_prices.Usage(
-            input_tokens=usage.input_tokens,
-            output_tokens=usage.output_tokens,
-            cache_read_tokens=min(usage.cached_tokens, usage.input_tokens),
-        )
-        # A gateway that the list does not know charges about what the model's maker does.
-        for url in (server.base_url, None):
-            with suppress(LookupError):
-                return round(genai_prices.calc_price(counts, model, provider_api_url=url).total_price * MICRO)
+
+def _consistent(usage: Usage) -> Usage:
+    read = min(usage.cached_tokens, usage.input_tokens)
+    written = min(usage.cache_write_tokens, usage.input_tokens - read)
+    return replace(usage, cached_tokens=read, cache_write_tokens=written)
+
+
+def _at(price: Price, usage: Usage) -> float:
+    parts = [
+        (usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens, price.input),
+        (usage.cached_tokens, price.cache_read),
+        (usage.cache_write_tokens, price.cache_write),
+        (usage.output_tokens, price.output),
+    ]
+    tokens = sum(count * (price.input if rate is None else rate) for count, rate in parts)
+    return tokens / 1_000_000 + usage.audio_seconds * price.audio_hour / 3600
+
+
+def _listed(server: Server, model: str, usage: Usage) -> float | None:
+    """A model on this machine has no price. One with a key may be a gateway."""
+    if urlsplit(server.base_url).hostname in LOCAL_HOSTS and not server.api_key:
         return None
+    import genai_prices
+
+    counts = genai_prices.Usage(
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=usage.cached_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
+        audio_seconds=usage.audio_seconds or None,
+        input_audio_tokens=usage.input_tokens if usage.audio_seconds else None,
+    )
+    # A gateway that the list does not know charges about what the model's maker does.
+    for url in (server.base_url, None):
+        with suppress(LookupError):
+            return float(genai_prices.calc_price(counts, model, provider_api_url=url).total_price)
+    return None

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, InitSettingsSource
 from tzlocal import get_localzone
 
-from agent.loop import INSTRUCTIONS
+from agent.loop import INSTRUCTIONS, MAX_SECONDS
 from agent.providers.vendors import VENDORS, Effort, Server, Tuning, header_secrets
 from agent.react import ProtocolName
 from bot.environment import read_variables
@@ -101,7 +101,7 @@ class Settings(BaseSettings):
     reasoning_effort: Annotated[Effort, BeforeValidator(str.lower)] | None = None
     """How hard models think: `low`, `medium` or `high`; otherwise each one's own default."""
     model_settings: Annotated[dict[str, Tuning], Json] = {}
-    """Those three for single models, as in `{"groq:qwen3": {"context_tokens": 131072}}`."""
+    """Those three and a `price`, for single models, as in `{"groq:qwen3": {"context_tokens": 131072}}`."""
     extra_body: Annotated[dict[str, Any], Json] = {}
     """JSON that is added to each request to the default model's server."""
     extra_headers: Annotated[dict[str, str], Json] = Field({}, repr=False)
@@ -118,6 +118,8 @@ class Settings(BaseSettings):
     """A whole ReAct template for the text protocol."""
     max_steps: int = Field(10, ge=1, le=100)
     """Tool steps a question."""
+    max_run_seconds: Seconds = MAX_SECONDS
+    """The time after which a run starts no more steps, and answers with what it has."""
     window_tokens: int = Field(16_000, ge=1000)
     """The most that earlier turns take in a request. The turn under way may fill the model's context."""
 

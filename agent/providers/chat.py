@@ -5,7 +5,7 @@ from io import StringIO
 
 from agent.model import Message, Request
 from agent.providers.faults import Fault, fault_from
-from agent.providers.wire import Draft, DraftCall, Json, bearer, compact, described
+from agent.providers.wire import Draft, DraftCall, Json, bearer, compact, described, stated_cost
 from agent.transcript import Question, Reply, Result, Usage
 
 PATH, LIMIT = "/chat/completions", "max_tokens"
@@ -21,6 +21,9 @@ def body(request: Request, quirks: Collection[str]) -> Json:
         "stream_options": {"include_usage": True},
         "temperature": request.temperature,
     }
+    if "cache_marks" in quirks:
+        for message in (*system, fields["messages"][-1]):
+            _mark_for_cache(message)
     if request.tools:
         fields["tools"] = [{"type": "function", "function": described(tool)} for tool in request.tools]
         fields["tool_choice"] = None if request.may_call else "none"
@@ -32,6 +35,14 @@ def body(request: Request, quirks: Collection[str]) -> Json:
 
 def effort(level: str, quirks: Collection[str]) -> Json:
     return {"reasoning": {"effort": level}} if "reasoning_object" in quirks else {"reasoning_effort": level}
+
+
+def _mark_for_cache(message: Json) -> None:
+    """Claude caches only up to a mark."""
+    if (content := message["content"]) and isinstance(content, str):
+        message["content"] = [{"type": "text", "text": content}]
+    for part in [part for part in message["content"] or () if part.get("text")][-1:]:
+        part["cache_control"] = {"type": "ephemeral"}
 
 
 def _message(message: Message, quirks: Collection[str]) -> Json:
@@ -134,6 +145,7 @@ def _read_call(fragment: Json, draft: Draft) -> None:
         draft.calls.append(DraftCall())
     draft.open[index], draft.advanced, call = position, True, draft.calls[position]
     call.id, call.tool = call.id or call_id or "", call.tool or name or ""
+    draft.unshown += [name or "", arguments]
     call.arguments += [arguments] if arguments else []
     if extra := fragment.get("extra_content"):
         draft.opaque.setdefault("extra_content", {})[str(position)] = extra
@@ -143,5 +155,8 @@ def _usage(usage: Json) -> Usage:
     given = usage.get("prompt_tokens") or 0
     # Gemini counts reasoning in the total alone.
     made = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - given)
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-    return Usage(given, made, cached or usage.get("prompt_cache_hit_tokens") or 0)
+    details = usage.get("prompt_tokens_details") or {}
+    cached = (
+        details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("num_cached_tokens")
+    )
+    return Usage(given, made, cached or 0, details.get("cache_write_tokens") or 0, usd=stated_cost(usage))

@@ -81,6 +81,12 @@ class Fault(Exception):
     wait: float | None = None
     vague: bool = False  # nothing in it rules out that the request was too large
 
+    @property
+    def final_reason(self) -> Failure:
+        """Once no more tries are made."""
+        daily = self.reason == "rate_limit" and (self.wait or 0) > 60 and re.search(r"per.?day", self.said)
+        return "daily_limit" if daily else self.reason
+
     def detail(self, server: Server) -> str:
         """Short, and fit for a chat."""
         text, url = self.message[:2000], urlsplit(server.base_url)

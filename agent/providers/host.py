@@ -20,6 +20,7 @@ from agent.providers.wire import Json
 OLLAMA_PORT = 11434
 LOCAL_CONTEXT, UNKNOWN_CONTEXT = 4_096, 16_384
 LOCAL_CONCURRENCY = 2
+LONGEST_REPLY = 1800  # seconds, and more for a server that is slow to begin
 PATIENCE = 1.0  # the most seconds that a model's very first question waits to hear its size
 FRESH_SECONDS, SETTLED_SECONDS = 60, 3600  # how long sizes are believed: passing ones, and others
 
@@ -49,6 +50,10 @@ class Host:
         return self._stall or (300 if self._local else 90)
 
     @property
+    def reply_timeout(self) -> float:
+        return max(LONGEST_REPLY, 10 * self.first_token_timeout)
+
+    @property
     def guessed_context(self) -> int:
         return self.server.usual_context or (LOCAL_CONTEXT if self._local else UNKNOWN_CONTEXT)
 
@@ -70,6 +75,13 @@ class Host:
                 await asyncio.wait([probe], timeout=patience)
             if self._local:
                 await asyncio.wait([probe])
+
+    async def warm(self, model: str) -> None:
+        """Not on Ollama, which would have to load the model."""
+        if not (self._identified or self._local):
+            await self._identify()
+        if self._identified and not self._local:
+            await self.study(model, wait=False)
 
     async def aclose(self) -> None:
         running = [probe for probe in self._probes.values() if probe.cancel()]

@@ -16,6 +16,7 @@ REPLY_TOKENS = 32_000  # reasoning counts towards it
 MODEST_REPLY = 8_192  # what is left to a reply when the context is only a guess
 SHORT_REPLY = 1_024  # a refusal that gives no figure takes the limit no lower
 SHORTEST_REPLY = 200  # less is not worth paying for
+LONGEST_TOKEN = 8  # characters, on average over a reply
 
 _FIGURE = r"(?<![\w.-])(\d{1,3}(?:,\d{3})+|\d{3,8})(?![\w-])"
 _STATED_CONTEXT = [
@@ -56,6 +57,10 @@ class Limits:
             bounds += [self._host.sizes(self._model).output, self._space(request)]
         return min(filter(None, bounds))
 
+    def characters(self, sent: int) -> int:
+        """The length at which a reply is cut, for a server that ignores its limit."""
+        return LONGEST_TOKEN * max(sent, self._tuning.max_reply_tokens or REPLY_TOKENS)
+
     def lower(self, fault: Fault, request: Request, sent: int) -> int | None:
         """Learn from a refusal. The result is a smaller limit, if the request may pass with that."""
         text = f"{fault.parameter} {fault.message} {fault.said}".lower()
@@ -79,7 +84,7 @@ class Limits:
     def _after_overflow(self, text: str, request: Request, sent: int) -> int | None:
         """Many servers count the limit as if the reply were that long."""
         stated = (n for form in _STATED_CONTEXT for n in _figures(form, text) if n >= SMALLEST_CONTEXT)
-        context, given = next(stated, None), _estimate(request)
+        context, given = next(stated, None), input_tokens(request)
         blames_reply = _ABOUT_REPLY.search(text) or _PER_MINUTE.search(text)
         if not context:
             if given < sent and sent > SHORT_REPLY:  # the limit was the greater part
@@ -99,9 +104,9 @@ class Limits:
         if self._host.ollama:  # it makes room as it writes, and lets a looping model fill it ten times over
             return context or MODEST_REPLY
         if not context:
-            return max(self._host.guessed_context - _estimate(request), MODEST_REPLY)
+            return max(self._host.guessed_context - input_tokens(request), MODEST_REPLY)
         margin = context // 16  # for what a chat template adds
-        return max(context - _estimate(request) - margin, _reserve(context))
+        return max(context - input_tokens(request) - margin, _reserve(context))
 
     def _known_context(self) -> int | None:
         figures = self._stated or self._host.sizes(self._model).context, self._learned().context
@@ -115,7 +120,7 @@ class Limits:
         self._refusals, self._forget_at = sizes, time.monotonic() + SETTLED_SECONDS
 
 
-def _estimate(request: Request) -> int:
+def input_tokens(request: Request) -> int:
     tools = compact([described(tool) for tool in request.tools])
     return window.tokens(request.system + tools) + window.size(request.messages)
 

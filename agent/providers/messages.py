@@ -5,7 +5,7 @@ from itertools import groupby
 
 from agent.model import Message, Request
 from agent.providers.faults import Fault, fault_from
-from agent.providers.wire import Draft, DraftCall, Json, compact, described
+from agent.providers.wire import Draft, DraftCall, Json, compact, described, stated_cost
 from agent.transcript import Question, Reply, Result, Usage
 
 PATH, LIMIT = "/messages", "max_tokens"
@@ -96,6 +96,7 @@ def _read_delta(delta: Json, index: int, draft: Draft) -> None:
             draft.reason(delta.get("thinking", ""))
             draft.open[index]["pieces"].append(delta.get("thinking", ""))
         case "input_json_delta":
+            draft.unshown.append(delta.get("partial_json", ""))
             draft.open[index]["pieces"].append(delta.get("partial_json", ""))
         case "signature_delta":
             draft.open[index]["signature"] = delta["signature"]
@@ -114,7 +115,12 @@ def _close_block(block: Json, draft: Draft) -> None:
 def _read_usage(usage: Json, draft: Draft) -> None:
     """Counts are running totals, and `input_tokens` leaves out what the cache read or wrote."""
     cached = usage.get("cache_read_input_tokens") or 0
-    given = (usage.get("input_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0) + cached
-    old = draft.usage
-    made = usage.get("output_tokens") or old.output_tokens
-    draft.usage = Usage(max(given, old.input_tokens), made, cached or old.cached_tokens)
+    stored = usage.get("cache_creation_input_tokens") or 0
+    given, old = (usage.get("input_tokens") or 0) + stored + cached, draft.usage
+    draft.usage = Usage(
+        max(given, old.input_tokens),
+        usage.get("output_tokens") or old.output_tokens,
+        cached or old.cached_tokens,
+        stored or old.cache_write_tokens,
+        usd=stated_cost(usage),
+    )

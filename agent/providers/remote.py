@@ -10,17 +10,19 @@ from dataclasses import replace
 
 import httpx
 
+from agent import meter
+from agent.meter import Attempt, metered
 from agent.model import Failure, ModelError, Piece, Request
 from agent.providers.faults import Fault, refusal
 from agent.providers.history import acceptable
 from agent.providers.host import Host
-from agent.providers.limits import Limits
+from agent.providers.limits import REPLY_TOKENS, Limits, input_tokens
 from agent.providers.outgoing import LIMITS, WIRES, adapted, headers_for, merged, without
 from agent.providers.quirks import lessons
 from agent.providers.thinking import storable
 from agent.providers.vendors import Tuning
 from agent.providers.wire import MALFORMED, Draft, EventStream, Json, Wire, compact
-from agent.transcript import Question, Reply, Restart
+from agent.transcript import Delta, Question, Reply, Restart, Usage
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +30,9 @@ BACKOFF = (0.5, 1.0, 2.0)  # seconds before each retry
 LONGEST_WAIT = 60  # a server that asks for more has failed
 LINGER = 1.0  # seconds that a finished reply waits for its usage and the end of its stream
 LONGEST_THOUGHT = 1200  # seconds for which signs of life keep a model that thinks unseen from timing out
+FRAME_TOKENS = 100  # what a server puts around the messages
 CONNECTING = httpx.Timeout(None, connect=10)
+UNREACHED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 LENIENT_JSON = json.JSONDecoder(strict=False)
 
 
@@ -38,6 +42,8 @@ class RemoteModel:
         self._id, self._host, self._tuning = model_id, host, tuning or Tuning()
         self._limits = Limits(model_id, host, self._tuning)
         self._quirks: set[str] = set(host.server.needs)
+        if "claude" not in model_id.lower():  # other models cache unasked
+            self._quirks.discard("cache_marks")
 
     async def context_tokens(self) -> int:
         return await self._limits.context()
@@ -56,8 +62,14 @@ class RemoteModel:
         while True:
             wire = WIRES["responses" if "responses" in quirks else self._host.server.wire]
             body, draft, begun = self._body(wire, request, quirks), Draft(), False
+            given = Usage(input_tokens(request) + FRAME_TOKENS)
+            attempt = Attempt(self.name, given, _limit_in(body) or REPLY_TOKENS)
             try:
-                async with self._host.slot(), aclosing(self._attempt(wire, body, draft)) as pieces:
+                async with (
+                    self._host.slot(),
+                    metered(attempt),
+                    aclosing(self._attempt(wire, body, draft, attempt)) as pieces,
+                ):
                     async for piece in pieces:
                         if not begun:
                             begun = True
@@ -129,28 +141,32 @@ class RemoteModel:
             if pause <= LONGEST_WAIT:
                 return pause
         vague = fault.vague and fault.wait is None
-        raise ModelError(fault.reason, self.name, fault.detail(self._host.server), vague=vague) from None
+        raise ModelError(
+            fault.final_reason, self.name, fault.detail(self._host.server), vague=vague
+        ) from None
 
-    async def _attempt(self, wire: Wire, body: Json, draft: Draft) -> AsyncGenerator[Piece, None]:
+    async def _attempt(
+        self, wire: Wire, body: Json, draft: Draft, attempt: Attempt
+    ) -> AsyncGenerator[Piece, None]:
         """Fill the draft from one request. Only the model's work puts the deadline off; a ping does not."""
-        now = asyncio.get_running_loop().time
+        now, payer = asyncio.get_running_loop().time, meter.current.get()
         deadline, ceiling = now() + self._host.first_token_timeout, now() + LONGEST_THOUGHT
+        cut_at, longest = now() + self._host.reply_timeout, self._limits.characters(attempt.limit)
         try:
-            async with aclosing(self._events(wire, body)) as events:
+            async with aclosing(self._events(wire, body, attempt)) as events:
                 while True:
                     async with asyncio.timeout_at(deadline):
                         arrived = await anext(events, None)
                     if arrived is None:
                         break
-                    for data in filter(None, map(str.strip, arrived)):
-                        if data == "[DONE]":
-                            draft.finished = True
-                        else:
-                            wire.read(LENIENT_JSON.decode(data), draft)
-                        pieces, draft.out = draft.out, []
-                        for piece in pieces:
-                            draft.advanced = True
-                            yield piece
+                    pieces = _take_in(arrived, wire, draft, attempt)
+                    if payer and draft.advanced and not draft.finished:
+                        await payer.follow(attempt)
+                    for piece in pieces:
+                        yield piece
+                    if not draft.finished and (attempt.characters > longest or now() > cut_at):
+                        draft.finished = draft.cut_off = True
+                        break
                     if draft.advanced:
                         deadline, draft.advanced = now() + self._host.stall_timeout, False
                     if draft.pondering:
@@ -160,7 +176,8 @@ class RemoteModel:
         except TimeoutError:
             if not draft.finished:
                 raise Fault("timeout") from None
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+        except UNREACHED as error:
+            attempt.free = True
             cause = "bad certificate" if "CERTIF" in str(error) else "no connection"
             raise Fault("unavailable", cause) from None
         except httpx.HTTPError:
@@ -174,7 +191,7 @@ class RemoteModel:
         for piece in draft.out:
             yield piece
 
-    async def _events(self, wire: Wire, body: Json) -> AsyncGenerator[list[str], None]:
+    async def _events(self, wire: Wire, body: Json, attempt: Attempt) -> AsyncGenerator[list[str], None]:
         """The data of the events, as many at a time as have arrived."""
         server, content = self._host.server, compact(body).encode(errors="replace")
         headers = headers_for(server, body)
@@ -182,6 +199,7 @@ class RemoteModel:
         async with self._host.client.stream(
             "POST", server.url(wire.PATH), content=content, headers=headers, timeout=CONNECTING
         ) as response:
+            attempt.answered_with(response.status_code)
             if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
                 stream = EventStream()
                 async for received in response.aiter_bytes():
@@ -195,6 +213,23 @@ class RemoteModel:
             yield [response.text, "[DONE]"]  # a server that does not stream
         else:
             raise refusal(response)
+
+
+def _take_in(events: list[str], wire: Wire, draft: Draft, attempt: Attempt) -> list[Delta | Restart]:
+    """All that has arrived is counted before any is passed on, since the reader may stop at any piece."""
+    try:
+        for data in filter(None, map(str.strip, events)):
+            if data == "[DONE]":
+                draft.finished = True
+            else:
+                wire.read(LENIENT_JSON.decode(data), draft)
+    finally:
+        pieces, unshown, draft.out, draft.unshown = draft.out, draft.unshown, [], []
+        texts = [piece.text for piece in pieces if isinstance(piece, Delta)]
+        attempt.receive(storable("".join(texts + unshown)), answering=bool(draft.answer or unshown))
+        attempt.reported, attempt.finished = draft.usage, draft.finished
+    draft.advanced = draft.advanced or bool(pieces)
+    return pieces
 
 
 def _limit_in(fields: Json) -> int | None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from agent.model import Message, Request
 from agent.providers.faults import Fault, fault_from
 from agent.providers.thinking import storable
-from agent.providers.wire import Draft, DraftCall, Json, bearer, compact, described
+from agent.providers.wire import Draft, DraftCall, Json, bearer, compact, described, stated_cost
 from agent.transcript import Delta, Question, Reply, Result, Usage
 
 PATH, LIMIT = "/responses", "max_output_tokens"
@@ -68,24 +68,34 @@ def read(event: Json, draft: Draft) -> None:
         case "response.reasoning_summary_part.added" if draft.reasoning:
             draft.reason("\n\n")
         case "response.function_call_arguments.delta":
-            draft.advanced = True
+            draft.advanced, draft.open[event.get("output_index")] = True, "arguments"
+            draft.unshown.append(event.get("delta", ""))
         case "response.output_item.done":
             _read_item(event["item"], draft.open.pop(event.get("output_index"), None), draft)
         case "response.refusal.delta" | "response.refusal.done":
             raise Fault("rejected", "it declined to answer")
         case "response.completed" | "response.incomplete":
             response = event["response"]
+            draft.usage = _usage(response.get("usage") or {})
             reason = (response.get("incomplete_details") or {}).get("reason")
             if reason == "content_filter":
                 raise Fault("rejected", "its content filter stopped the reply")
-            usage = response.get("usage") or {}
-            cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
-            draft.usage = Usage(usage.get("input_tokens") or 0, usage.get("output_tokens") or 0, cached)
             draft.finished, draft.cut_off = True, event["type"] == "response.incomplete"
         case "response.failed":
             raise fault_from(event["response"].get("error"))
         case kind if kind == "error" or event.get("error"):
             raise fault_from(event)
+
+
+def _usage(usage: Json) -> Usage:
+    details = usage.get("input_tokens_details") or {}
+    return Usage(
+        usage.get("input_tokens") or 0,
+        usage.get("output_tokens") or 0,
+        details.get("cached_tokens") or 0,
+        details.get("cache_write_tokens") or 0,
+        usd=stated_cost(usage),
+    )
 
 
 def _open_item(item: Json, index: int | None, draft: Draft) -> None:
@@ -105,6 +115,7 @@ def _read_item(item: Json, phase: str | None, draft: Draft) -> None:
             draft.opaque.setdefault("reasoning_items", []).append(remark)
     elif item["type"] == "function_call":
         draft.calls.append(DraftCall(item.get("call_id") or "", item["name"], [item.get("arguments") or ""]))
+        draft.unshown += [] if phase == "arguments" else draft.calls[-1].arguments  # counted as they came
         draft.advanced = True
     elif item["type"] == "reasoning" and item.get("encrypted_content"):
         # Without its id, which would name an item that was never stored.

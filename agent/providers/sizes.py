@@ -1,5 +1,6 @@
 """The ways to find out how large a model is: each kind of server's own word, and the price list."""
 
+import math
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -9,7 +10,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from agent.providers.vendors import LIST_NO_SIZES, Server
+from agent.providers.vendors import LIST_NO_SIZES, Price, Server
 from agent.providers.wire import Json
 
 Get: TypeAlias = Callable[[str], Awaitable[Any]]  # from an address to its JSON
@@ -27,6 +28,7 @@ class Sizes:
     output: int | None = None  # the longest reply
     parameters: float | None = None  # only from a server that holds replies to a schema by grammar
     passing: bool = False  # worth asking again soon: the model may be loaded anew, or the server was down
+    price: Price | None = None  # OpenRouter lists it beside them
 
 
 def from_ollama(loaded: Json) -> Sizes:
@@ -79,7 +81,18 @@ async def _listed(get: Get, server: Server, model: str) -> Sizes:
     if "max_input_tokens" in entry:  # elsewhere, `max_tokens` may be the context
         output = output or _count(entry, "max_tokens")
     parameters = _count(entry.get("meta") or {}, "n_params") if entry.get("owned_by") == "llamacpp" else None
-    return Sizes(_count(entry, *CONTEXT_KEYS), output, parameters)
+    return Sizes(_count(entry, *CONTEXT_KEYS), output, parameters, price=_price(entry))
+
+
+def _price(entry: Json) -> Price | None:
+    """It is listed by the token, and as -1 where it depends on the route."""
+    with suppress(*UNREADABLE):
+        listed = entry["pricing"]
+        cache = (listed.get(name) or listed["prompt"] for name in ("input_cache_read", "input_cache_write"))
+        rates = [float(rate) * 1_000_000 for rate in (listed["prompt"], listed["completion"], *cache)]
+        if all(0 <= rate < math.inf for rate in rates):
+            return Price(*rates)
+    return None
 
 
 async def _props(get: Get, server: Server, model: str) -> Sizes:

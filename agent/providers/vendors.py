@@ -12,7 +12,20 @@ _AZURE = re.compile(r"\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|
 NO_ADDRESS = "https://unset.invalid/v1"  # of a vendor that gives each customer their own
 
 Effort: TypeAlias = Literal["low", "medium", "high"]
-Need: TypeAlias = Literal["reasoning_content", "thought_signature", "reasoning_object"]
+Need: TypeAlias = Literal["reasoning_content", "thought_signature", "reasoning_object", "cache_marks"]
+Dollars: TypeAlias = Annotated[float, Field(ge=0, le=1e6)]
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class Price:
+    """In dollars for a million tokens. The cache's tokens cost as much as other input, unless given."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+    audio_hour: Dollars = 0  # for an hour of speech
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -23,6 +36,7 @@ class Tuning:
     context_tokens: Annotated[int, Field(ge=1024)] | None = None
     max_reply_tokens: Annotated[int, Field(ge=16)] | None = None
     reasoning_effort: Effort | None = None
+    price: Price | None = None
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -85,7 +99,7 @@ _HOSTED: list[tuple[str, str, int, dict[str, Any]]] = [
     ("dashscope", "dashscope-intl.aliyuncs.com/compatible-mode/v1", 30_000, {}),
     ("deepseek", "api.deepseek.com", 128_000, {"needs": ("reasoning_content",)}),
     ("gemini", "generativelanguage.googleapis.com/v1beta/openai", 128_000, {"needs": ("thought_signature",)}),
-    ("openrouter", "openrouter.ai/api/v1", 32_000, {"needs": ("reasoning_object",)}),
+    ("openrouter", "openrouter.ai/api/v1", 32_000, {"needs": ("reasoning_object", "cache_marks")}),
     ("groq", "api.groq.com/openai/v1", 32_000, {}),
     ("mistral", "api.mistral.ai/v1", 32_000, {}),
     ("xai", "api.x.ai/v1", 128_000, {}),

@@ -1,11 +1,12 @@
 """What a wire format provides, and what all of them share."""
 
 import json
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from io import StringIO
 from itertools import count
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeGuard
 
 from pydantic_core import from_json
 
@@ -81,6 +82,7 @@ class Draft(Splitter):
         self.open: dict[int | None, Any] = {}  # the wire's own parts in progress, by index
         self.opaque: Json = {}  # a text that grows may be a StringIO
         self.usage = Usage()
+        self.unshown: list[str] = []  # pieces of calls, until they are counted
         self.advanced = False  # the model produced something that `out` does not show
         self.pondering = False  # it is thinking out of sight, so any sign of life is progress
         self.remarks: list[str] = []  # what the wire marks as said on the way, and not as the answer
@@ -113,6 +115,20 @@ class Draft(Splitter):
 
 def _storable_json(value: Json) -> Any:
     return from_json(storable(compact(value)))
+
+
+def stated_cost(usage: Json) -> float | None:
+    """In dollars, as xAI and OpenRouter give it. With one's own key, OpenRouter's `cost` is only its fee."""
+    if _is_amount(ticks := usage.get("cost_in_usd_ticks")):
+        return float(ticks / 10**10)
+    parts = [usage.get("cost")]
+    if usage.get("is_byok"):
+        parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    return sum(filter(_is_amount, parts), 0.0) if all(map(_is_amount, parts)) else None
+
+
+def _is_amount(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and 0 <= value < math.inf
 
 
 def bearer(key: str | None) -> dict[str, str]:

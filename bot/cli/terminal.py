@@ -51,6 +51,7 @@ def converse(settings: Settings, question: str | None, files: Sequence[Path] = (
                 settings.max_steps,
                 settings.window_tokens,
                 settings.timezone,
+                max_seconds=settings.max_run_seconds,
             )
             if question is not None:
                 return 0 if _ask(runner, agent, intake_for(settings, models), question, files) else 1

@@ -24,6 +24,7 @@ class Hold:
 
     day: str = ""
     amounts: dict[str, int] = field(default_factory=dict)
+    risk: dict[str, int] = field(default_factory=dict)  # charged if its worker dies with a request under way
 
 
 @dataclass(slots=True)

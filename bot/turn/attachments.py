@@ -3,18 +3,17 @@
 import zlib
 from dataclasses import dataclass, field, replace
 
-from agent.attachments import MAX_MEGABYTES, Intake, Material, Upload, evened_out, share_of, with_materials
+from agent.attachments import MAX_MEGABYTES, Intake, Upload, evened_out, share_of, with_materials
 from agent.documents import Unreadable
-from agent.transcript import Question, Reply, Usage
+from agent.transcript import Question
 from bot.delivery.downloads import download
 from bot.equipment import intake_for
-from bot.jobs import Ask, Attachment
+from bot.jobs import Ask
 from bot.runtime import Runtime
 from bot.store import attachments
 from bot.store.database import Command
 
 MAX_ATTACHMENTS = 10
-TOKENS_A_SECOND = 25  # what speech counts as where a server reports no tokens
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,8 @@ def intake(runtime: Runtime) -> Intake:
     return intake_for(runtime.settings, runtime.models)
 
 
-async def read(runtime: Runtime, ask: Ask, question: Question, room: int, paid: list[Reply]) -> Reworded:
-    """Raises Unreadable or ModelError. `paid` gets each model's use as it happens, so none goes uncounted."""
+async def read(runtime: Runtime, ask: Ask, question: Question, room: int) -> Reworded:
+    """Raises Unreadable or ModelError."""
     if len(ask.attachments) > MAX_ATTACHMENTS:
         raise Unreadable("too_many", limit=MAX_ATTACHMENTS)
     if any(item.size > MAX_MEGABYTES << 20 for item in ask.attachments):
@@ -43,9 +42,8 @@ async def read(runtime: Runtime, ask: Ask, question: Question, room: int, paid: 
         # Another file of that name must stay within reach. The same file gets the same prefix each time.
         name = f"{zlib.crc32(item.file_id.encode()):x}-{item.name}" if item.name in taken else item.name
         taken.add(name)
-        upload = Upload(name, await download(runtime.bot, item.file_id), item.speech)
-        materials.append(material := await intake(runtime).read(upload, share))
-        paid += _bills(material, item)
+        upload = Upload(name, await download(runtime.bot, item.file_id), item.speech, item.seconds)
+        materials.append(await intake(runtime).read(upload, share))
     question = with_materials(
         replace(question, text=ask.text, brief="", retry=True), evened_out(materials, share)
     )
@@ -56,15 +54,7 @@ async def read(runtime: Runtime, ask: Ask, question: Question, room: int, paid: 
     return Reworded(question, heard, writes)
 
 
-async def describe(runtime: Runtime, question: Question, paid: list[Reply]) -> Reworded:
+async def describe(runtime: Runtime, question: Question) -> Reworded:
     """For a model that turned out not to see. Raises Unreadable or ModelError."""
     material = await intake(runtime).describe(question.images, question.text)
-    paid += _bills(material)
     return Reworded(with_materials(replace(question, retry=True), [material]))
-
-
-def _bills(material: Material, item: Attachment | None = None) -> list[Reply]:
-    by_length = Usage(round(TOKENS_A_SECOND * (material.seconds or (item.seconds if item else 0))))
-    return [
-        Reply(model=model, usage=used if used.input_tokens else by_length) for model, used in material.usage
-    ]

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from agent import window
-from agent.transcript import Halt, Reply, Usage
+from agent.transcript import Halt, Usage
 from bot import quota
 from bot.access import admin_languages
 from bot.chat import Place
@@ -21,40 +20,48 @@ from bot.view.post import Post
 from bot.view.text import Text
 
 PROMPT_TOKENS, REPLY_TOKENS = 1500, 500  # a request's likely size beside its history
+# What a hold's risk covers beyond that. A longer request or reply takes a round trip to raise it.
+SLACK_TOKENS, AHEAD_TOKENS = 4_000, 4_000
 
 
 def likely_usage(history_tokens: int) -> Usage:
     return Usage(PROMPT_TOKENS + history_tokens, REPLY_TOKENS)
 
 
+def cost(account: Account, model: str, used: Usage) -> dict[str, int]:
+    """What it adds to the day's counters."""
+    tokens = {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens}
+    return {name: amount for name, amount in (account.amounts(model, used) | tokens).items() if amount}
+
+
+def hold_for(account: Account, model: str, likely: Usage) -> Hold:
+    most = replace(
+        likely,
+        input_tokens=likely.input_tokens + SLACK_TOKENS,
+        output_tokens=likely.output_tokens + AHEAD_TOKENS,
+    )
+    amounts = {name: amount for name, amount in account.amounts(model, likely).items() if amount}
+    return Hold(quota.day(account.visitor.runtime.settings), amounts, cost(account, model, most))
+
+
 def reserve(account: Account, likely: Usage) -> tuple[Hold, Command]:
     """Count the question, and hold one request's likely cost, so that a burst cannot race a cap."""
-    day = quota.day(account.visitor.runtime.settings)
-    amounts = account.amounts(account.visitor.options.model, likely, questions=1)
-    held = {name: amount for name, amount in amounts.items() if amount and not name.endswith(":questions")}
-    return Hold(day, held), usage.reserve(day, amounts, account.caps)
-
-
-def hold_more(account: Account, hold: Hold, likely: Usage) -> Command:
-    """Raises `hold` to the likely cost of a larger request."""
-    amounts = account.amounts(account.visitor.options.model, likely)
-    more = {
-        name: rise for name, amount in amounts.items() if (rise := amount - hold.amounts.get(name, 0)) > 0
-    }
-    hold.amounts |= {name: amounts[name] for name in more}
-    return usage.add(hold.day, more)
+    model = account.visitor.options.model
+    hold = hold_for(account, model, likely)
+    return hold, usage.reserve(hold.day, account.amounts(model, likely, questions=1), account.caps)
 
 
 def release(hold: Hold) -> Command:
     return usage.add(hold.day, {name: -amount for name, amount in hold.amounts.items()})
 
 
-def cost(account: Account, reply: Reply, likely: Usage) -> dict[str, int]:
-    """A server that reports no usage is charged by estimate."""
-    used = reply.usage if reply.usage.input_tokens else replace(likely, output_tokens=window.size([reply]))
-    amounts = account.amounts(reply.model or account.visitor.options.model, used)
-    spent = {name: amount for name, amount in amounts.items() if amount}
-    return spent | {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens}
+def write_off(hold: Hold) -> list[Command]:
+    """For a run that no worker will take up again."""
+    return [release(hold), usage.add(hold.day, hold.risk)]
+
+
+def without_hold(totals: Mapping[str, int], hold: Hold) -> dict[str, int]:
+    return {name: total - hold.amounts.get(name, 0) for name, total in totals.items()}
 
 
 async def warn_near_cap(account: Account, totals: Mapping[str, int]) -> None:

@@ -54,7 +54,7 @@ async def apologise(runtime: Runtime, lease: Lease) -> list[Command]:
     if run and run.ask.run == getattr(job, "run", None):
         ask, author, card = run.ask, run.ask.author, None if run.delivered else run.card
         if run.seconds is None:
-            writes += [*conversations.append(place, [Halt("failed")]), billing.release(run.hold)]
+            writes += [*conversations.append(place, [Halt("failed")]), *billing.write_off(run.hold)]
         writes.append(conversations.save_run(replace(run, waiting_for="", done=True)))
     if ask:
         card = card or await runtime.database.read(questions.take_notice(ask.run))

@@ -38,6 +38,7 @@ from bot.turn import billing
 from bot.turn.ledger import Ledger
 from bot.turn.running import carry_on
 from bot.turn.setup import agent_for
+from bot.turn.tab import Tab
 from bot.view import card, notices
 from bot.view.post import Button, Keyboard, Post
 from bot.view.text import Text
@@ -51,6 +52,10 @@ class Refused(Exception):
 
     def __init__(self, text: str, buttons: Keyboard = (), writes: list[Command] | None = None) -> None:
         self.text, self.buttons, self.writes = text, buttons, writes or []
+
+
+class OverQuota(Refused):
+    """Of scheduled questions, a chat is told this once a day."""
 
 
 async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | None = None) -> None:
@@ -74,14 +79,15 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
         language.set(visitor.language)
         likely = _likely_usage(visitor, conversation, ask)
         run, taking = conversation.run, [questions.take_part(place, stored) for stored in parts]
-        if run and run.ask.run == ask.run:
-            used = {name: total - run.hold.amounts.get(name, 0) for name, total in used.items()}
-        if not run or run.ask.run != ask.run:
+        resumed = run is not None and run.ask.run == ask.run
+        if run and resumed and run.hold.day == quota.day(runtime.settings):
+            used = billing.without_hold(used, run.hold)
+        if not run or not resumed:
             ask = _joined(ask, parts.values())
             try:
                 if stopped:
                     raise Refused("⏹ " + card.explanation(Halt("stopped")))
-                run = await _begin(visitor, lease, ask, conversation, notice, likely, taking)
+                run, used = await _begin(visitor, lease, ask, conversation, notice, likely, taking)
             except Refused as refusal:
                 is_new = not (ask.retry or ask.continues)
                 refusal.writes += [*taking, conversations.mark_refused(ask)] if is_new else taking
@@ -98,7 +104,10 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
         scheduled = last_turn(conversation.transcript).question.dictated  # which /retry keeps
         scope = Scope(visitor, lease, run.ask.first_run, run.ask.earlier)
         agent = await agent_for(scope, memories, scheduled, bool(files or run.ask.attachments))
-        ledger = Ledger(visitor, lease, run, conversation.transcript, likely, stop, used)
+        tab = Tab(Account(visitor), lease, run, likely, used)
+        if resumed:
+            await tab.recover()
+        ledger = Ledger(visitor, lease, run, conversation.transcript, stop, tab)
         if stopped:
             stop.pull()
         if not ledger.concluded and run.ending:
@@ -156,7 +165,7 @@ def _joined(ask: Ask, parts: Iterable[Ask]) -> Ask:
 
 
 def _likely_usage(visitor: Visitor, conversation: Conversation, ask: Ask) -> Usage:
-    """Of a request within the window. The ledger holds more for a larger one."""
+    """Of a request within the window. The tab holds more for a larger one."""
     said = [
         window.in_brief(entry) if isinstance(entry, Question) else entry
         for entry in conversation.transcript
@@ -174,8 +183,11 @@ async def _begin(
     notice: MessageRef | None,
     likely: Usage,
     writes: list[Command],
-) -> Run:
-    """Check the asker's rights and quota as they stand now, and put the question in the history."""
+) -> tuple[Run, dict[str, int]]:
+    """Check the asker's rights and quota as they stand now, and put the question in the history.
+
+    Gives the run, and the counters without its hold.
+    """
     place, transcript = ask.place, conversation.transcript
     if visitor.role < Role.MEMBER:
         raise Refused(card.explanation(Halt("denied")))
@@ -206,10 +218,11 @@ async def _begin(
     ]
     totals, *_ = await lease.commit(reservation, *writes)
     if isinstance(totals, str):
-        raise Refused(card.quota_used_up(totals.partition(":")[0]))
-    await billing.warn_near_cap(account, dict(zip(account.caps, totals, strict=True)))
+        raise OverQuota(card.quota_used_up(totals.partition(":")[0]))
+    used = dict(zip(account.caps, totals, strict=True))
+    await billing.warn_near_cap(account, used)
     transcript.append(entry)
-    return run
+    return run, billing.without_hold(used, hold)
 
 
 def _take_continue_button(ask: Ask, last: Run | None) -> list[Command]:
@@ -241,6 +254,11 @@ async def _refuse(
     text = f"⏰ {ask.text}\n\n{refusal.text}" if ask.scheduled else refusal.text
     post = Post(Text(text), refusal.buttons, replaces=notice, reply_to=ask.message_id)
     writes = [*refusal.writes, *questions.settled(ask), questions.drop_notice(ask.run)]
+    if ask.scheduled and isinstance(refusal, OverQuota):
+        once = f"quota:{ask.place.chat}:{quota.day(runtime.settings)}"
+        writes += [outbox.post(ask.place, Post(replaces=notice), droppable=False)] if notice else []
+        await lease.finish(*writes, outbox.post(ask.place, Post(Text(text)), droppable=False, once=once))
+        return
     await Sender(runtime.bot, lease, ask.place).finish_with(post, Urgency.ANSWER, *writes)
 
 

@@ -1,14 +1,13 @@
 """Carries a run from wherever it stands to its ending, or to a wait for approval."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import aclosing
 from dataclasses import replace
-from functools import partial
 
-from agent import Agent, summary, window
+from agent import Agent, summary
 from agent.documents import Unreadable
-from agent.model import Message, ModelError
+from agent.model import ModelError
 from agent.transcript import Delta, Entry, Event, Halt, Reply, Restart, Result, Turn
 from bot import metrics
 from bot.delivery.publisher import Publisher
@@ -18,14 +17,15 @@ from bot.store import conversations, questions
 from bot.store.queue import push_chore
 from bot.turn import attachments, billing
 from bot.turn.attachments import Reworded
-from bot.turn.ledger import HOLD_SLACK_TOKENS, Ledger
+from bot.turn.ledger import Ledger
 from bot.turn.showing import Showing
+from bot.turn.tab import Overspent
 from bot.view import card
 from bot.worker import NotNow
 
 
 async def carry_on(ledger: Ledger, agent: Agent) -> None:
-    showing, run, agent = Showing(ledger), ledger.run, replace(agent, budget=ledger.budget)
+    showing, run, agent = Showing(ledger), ledger.run, replace(agent, budget=ledger.tab.budget)
 
     async def finish() -> None:
         run.done, place = True, run.ask.place
@@ -35,12 +35,16 @@ async def carry_on(ledger: Ledger, agent: Agent) -> None:
         await ledger.lease.finish(*writes)
 
     if not ledger.concluded and not ledger.stop.pulled:
-        async with showing.publisher() as publisher, ledger.stop.cutting():
-            await _complete_question(ledger, agent)
-            publisher.touch(step=bool(run.ask.heard))
-            await _follow(ledger, agent, publisher)
+        try:
+            async with showing.publisher() as publisher, ledger.stop.cutting(), ledger.tab.metering():
+                await _work(ledger, agent, publisher)
+        except BaseException:  # a fault or a hand-over
+            if not ledger.concluded:
+                await ledger.tab.rest()
+            raise
     if not ledger.concluded:
         if ledger.stop.restart:
+            await ledger.tab.rest()
             raise NotNow(0)
         if not ledger.lease.fresh:  # the publisher also stops a run whose lease is lost
             await ledger.lease.commit()
@@ -48,37 +52,42 @@ async def carry_on(ledger: Ledger, agent: Agent) -> None:
     await showing.deliver(finish)
 
 
+async def _work(ledger: Ledger, agent: Agent, publisher: Publisher) -> None:
+    try:
+        await _complete_question(ledger, agent)
+        publisher.touch(step=bool(ledger.run.ask.heard))
+        await _follow(ledger, agent, publisher)
+    except Overspent as refusal:
+        await ledger.halt(refusal.halt)
+
+
 async def _complete_question(ledger: Ledger, agent: Agent) -> None:
     runtime, ask, question = ledger.visitor.runtime, ledger.run.ask, ledger.turn.question
     if ask.unread:
-        await _reword(ledger, partial(attachments.read, runtime, ask, question, await agent.capacity()))
+        await _reword(ledger, attachments.read(runtime, ask, question, await agent.capacity()))
     elif question.images and not question.images[0].data:  # resumed, from a history that holds no data
         images = await runtime.database.read(stored_attachments.images(ask.place))
         ledger.turn.question = replace(question, images=images)
         ledger.transcript[:] = (ledger.turn.question if e is question else e for e in ledger.transcript)
 
 
-async def _reword(ledger: Ledger, rewording: Callable[[list[Reply]], Awaitable[Reworded]]) -> None:
+async def _reword(ledger: Ledger, rewording: Awaitable[Reworded]) -> None:
     """Put a fuller question in the place of the turn's own, or halt with the reason why not."""
-    run, paid = ledger.run, list[Reply]()
+    run = ledger.run
     try:
-        reworded = await rewording(paid)
+        reworded = await rewording
     except (Unreadable, ModelError) as error:
-        await ledger.halt(error.halt if isinstance(error, ModelError) else card.unreadable(error), paid)
+        await ledger.halt(error.halt if isinstance(error, ModelError) else card.unreadable(error))
         return
-    except BaseException:  # Stop, a further part, an outage or a hand-over
-        await ledger.charge(paid)
-        raise
     run.ask = replace(run.ask, unread=False, heard=reworded.heard or run.ask.heard)
     ledger.transcript.append(question := reworded.question)
     ledger.turn = Turn(question)
     stored = replace(question, images=tuple(replace(image, data="") for image in question.images))
-    await ledger.save(stored, paid, [*reworded.writes, conversations.save_run(run)])
+    await ledger.save(stored, reworded.writes)
 
 
 async def _follow(ledger: Ledger, agent: Agent, publisher: Publisher) -> None:
     runtime, since = ledger.visitor.runtime, time.monotonic()
-    await _hold_for_next_request(ledger, agent)
     async with aclosing(agent.run(ledger.transcript)) as events:
         async for event in events:
             ledger.live.apply(event)
@@ -90,7 +99,7 @@ async def _follow(ledger: Ledger, agent: Agent, publisher: Publisher) -> None:
                 continue
             if _needs_describing(ledger, event):
                 ledger.transcript.pop()
-                await _reword(ledger, partial(attachments.describe, runtime, ledger.turn.question))
+                await _reword(ledger, attachments.describe(runtime, ledger.turn.question))
             elif isinstance(event, Entry):
                 _measure(ledger.turn, agent, event, time.monotonic() - since)
                 await ledger.save(event)
@@ -99,20 +108,8 @@ async def _follow(ledger: Ledger, agent: Agent, publisher: Publisher) -> None:
                 await billing.warn_of(runtime, event.cause)
             if ledger.turn.ended or ledger.stop.pulled:
                 return
-            if isinstance(event, Result) and not ledger.turn.open_calls:
-                await _hold_for_next_request(ledger, agent)
             ledger.answer_began = None
             publisher.touch(step=isinstance(event, Entry))
-
-
-async def _hold_for_next_request(ledger: Ledger, agent: Agent) -> None:
-    turn = ledger.turn
-    read: list[Message] = [
-        turn.question,
-        *(result for step in turn.steps for result in step.results.values()),
-    ]
-    if not turn.ended and window.size(read) > HOLD_SLACK_TOKENS:
-        await ledger.expect(window.size(await agent.messages(ledger.transcript) or ()))
 
 
 def _needs_describing(ledger: Ledger, event: Event) -> bool:

@@ -40,6 +40,7 @@ async def agent_for(
         options.timezone,
         visitor.language,
         scope,
+        max_seconds=runtime.settings.max_run_seconds,
     )
 
 

@@ -5,17 +5,16 @@ import logging
 from agent import summary
 from agent.model import ModelError
 from agent.transcript import Summary
-from bot import quota
 from bot.access import visit
 from bot.jobs import Summarise
 from bot.quota import Account
 from bot.runtime import Runtime
-from bot.store import conversations, usage
+from bot.store import conversations
 from bot.store.conversations import MAX_LOADED
 from bot.store.queue import Lease
 from bot.tools.scope import Scope
-from bot.turn import billing
 from bot.turn.setup import agent_for
+from bot.turn.tab import Overspent, Tab
 
 log = logging.getLogger(__name__)
 
@@ -28,16 +27,17 @@ async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
         Summary(earlier),
         *await runtime.database.read(conversations.history(job.place, first, MAX_LOADED)),
     ]
+    tab, folded = Tab(Account(visitor), lease), None
     try:
-        folded = await summary.fold(agent.model, transcript, room := await agent.room())
-    except ModelError as error:
+        async with tab.metering():
+            folded = await summary.fold(agent.model, transcript, await agent.room())
+    except (ModelError, Overspent) as error:
         log.warning("No summary for now; the next answer will try again. %s", error)
-        folded = None
+    finally:
+        await tab.release()
     if not folded:
         await lease.finish()
         return
-    spent = billing.cost(Account(visitor), folded.reply, billing.likely_usage(room))
     await lease.finish(
-        conversations.save_summary(job.place, folded.summary.text, first + folded.position - 1),
-        usage.add(quota.day(runtime.settings), spent),
+        conversations.save_summary(job.place, folded.summary.text, first + folded.position - 1)
     )

@@ -132,6 +132,8 @@ def _ending(turn: Turn, look: Look) -> Text:
     notes = []
     if turn.wrap_up and turn.wrap_up.reason == "step_limit":
         notes.append(t("I reached the step limit, so this may be incomplete."))
+    elif turn.wrap_up and turn.wrap_up.reason == "time_limit":
+        notes.append(t("I ran out of time, so this may be incomplete."))
     elif turn.wrap_up:
         notes.append(t("The model kept repeating one call, so this may be incomplete."))
     if turn.answer.cut_off:

@@ -255,3 +255,18 @@ async def test_a_large_context_takes_a_long_result_whole():
     model = ScriptedModel(calling("long"), "Done.", context=200_000)
     await Agent(model, [long]).ask("Go")
     assert model.requests[-1].messages[-1].text == text
+
+
+async def test_a_reply_with_a_thousand_calls_runs_ten_and_may_ask_for_the_others_again():
+    ran = []
+
+    @tool
+    async def send(n: int) -> str:
+        """Send."""
+        ran.append(n)
+        return "Sent."
+
+    flood = together(*(("send", {"n": n}) for n in range(1000)))
+    found = await results([send], flood, calling("send", n=10))
+    assert ran == list(range(11)) and len(found) < 30
+    assert any(result.failed and "Not run" in result.text for result in found)

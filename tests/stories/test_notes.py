@@ -71,7 +71,7 @@ async def test_memories_and_reminders_are_bounded_and_a_full_list_fits_one_messa
     assert "not understood" in await use(world, world.member, "set_reminder", text="x", when="soonish")
     many = [("remember", {"fact": f"{n} " + "😀" * 290}) for n in range(45)]
     many += [("set_reminder", {"text": f"{n} " + "😀" * 900, "when": "in 1 day"}) for n in range(30)]
-    world.model.script(Say(calls=many))
+    world.model.script(*(Say(calls=many[first : first + 10]) for first in range(0, len(many), 10)))
     world.model.respond = lambda request: "Done."
     await world.ask(world.member, "Lots")
     for command, cap in (("/memory", notes.MAX_MEMORIES), ("/reminders", notes.MAX_REMINDERS)):

@@ -82,7 +82,7 @@ KEEP = "The number of tokens to keep from the initial prompt"
         (400, "The input (9000 tokens) is longer than the model's context length (8192 tokens).", "overflow"),
         (429, "Request too large for gpt-4o. Reduce it.", "overflow"),
         (422, {"detail": [{"msg": "Bad", "input": "my prompt is too long, and flagged"}]}, "rejected"),
-        (429, quota("GenerateRequestsPerDayPerProjectPerModel-FreeTier", "0.01s"), "rate_limit"),
+        (429, quota("GenerateRequestsPerDayPerProjectPerModel-FreeTier", "0.01s"), "daily_limit"),
     ],
 )
 async def test_a_final_error_is_not_retried(fake, reach, status, body, reason):

@@ -6,11 +6,13 @@ from aiohttp import web
 from pydantic import TypeAdapter, ValidationError
 
 from agent import Agent
+from agent.http import http_client
 from agent.providers import host
 from agent.providers.vendors import VENDORS, Server
 from agent.transcript import Question, Reply
 from tests.agent.providers.asking import add, ask
-from tests.fakes.model import FakeModel, Say
+from tests.fakes.model import FakeModel, Rules, Say
+from tests.stories.world import eventually
 
 
 class Ollama:
@@ -212,3 +214,13 @@ def test_every_vendor_but_ollama_names_its_key_and_uses_https():
     for name, server in VENDORS.items():
         assert server.key_variable == (None if name == "ollama" else f"{name.upper()}_API_KEY")
         assert server.base_url.startswith("https://") == (name != "ollama")
+
+
+async def test_warming_learns_a_hosted_models_size_but_loads_nothing_on_ollama():
+    hosted = FakeModel(models={"m": Rules(listed={"context_length": 50_000})})
+    async with hosted, (ollama := Ollama(2048)).server as local, http_client() as client:
+        hosts = [host.Host(Server(server.url), client, None, None) for server in (local, hosted)]
+        for each in hosts:
+            await each.warm("m")
+        await eventually(lambda: hosts[1].sizes("m").context == 50_000)
+        assert ollama.loaded == ["other:latest"]

@@ -230,5 +230,5 @@ async def test_anthropic_counts_cached_tokens_apart_and_redacts_thinking(fake, r
     fake.script(Raw(events), "Again")
     reply = await ask(reach(wire="messages"))
     await ask(reach(wire="messages"), HELLO, reply, HELLO)
-    assert reply.usage == Usage(125, 9, 100)
+    assert reply.usage == Usage(125, 9, 100, 20)
     assert fake.requests[1].body["messages"][1]["content"] == [redacted, {"type": "text", "text": "Hi"}]
