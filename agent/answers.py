@@ -29,7 +29,7 @@ def purpose(reply: Reply, tools: Sequence[Tool], labelled_thought: bool) -> Purp
     lines = sum(bool(line.strip()) for line in text.splitlines())
     long = lines > NOTE_LINES or (not labelled_thought and len(sentences) > 1 and len(text) > NOTE_CHARS)
     # Such a call is made for its effect, so the answer did not have to wait for its result.
-    errands = {tool.name for tool in tools if tool.once and not tool.approval}
+    errands = {tool.name for tool in tools if tool.writes and not tool.approval}
     if not all(call.tool in errands for call in reply.calls):
         return "draft" if long else "thought"
     says_more = any(not ABOUT_THE_CALL.search(sentence) for sentence in sentences or text.split())

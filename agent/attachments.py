@@ -13,6 +13,7 @@ from agent.model import ModelError, Request, complete
 from agent.models import Models
 from agent.providers.transcription import default_transcriber, transcribe
 from agent.transcript import Image, Question, Usage, well_formed
+from agent.trust import Trust, mixed
 from agent.window import IMAGE_TOKENS, MAX_RESULT_TOKENS, NOTE_TOKENS, clip, tokens
 
 __all__ = ["Intake", "Material", "Upload", "default_transcriber"]
@@ -53,6 +54,7 @@ class Material:
     usage: tuple[tuple[str, Usage], ...] = ()  # by model
     seconds: float = 0  # of audio, if the server tells
     brief: str = ""  # stands for a long `text` in later turns
+    trust: Trust = "reader"  # "model" if it is the asker speaking
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class Intake:
         if not reply.text.strip():
             raise Unreadable("nothing_seen")
         text = f"[What the attached images show]\n{reply.text.strip()}\n[End of description]"
-        return Material(text, usage=((reply.model or self.vision_model, reply.usage),))
+        return Material(text, usage=((reply.model or self.vision_model, reply.usage),), trust="outside")
 
 
 def share_of(room: int, text: str, uploads: int) -> int:
@@ -126,7 +128,11 @@ def with_materials(question: Question, materials: Sequence[Material]) -> Questio
         filter(None, [*(m.brief or m.text for m in materials), question.brief or question.text])
     )
     images = tuple(image for material in materials for image in material.images)
-    return replace(question, text=text, brief=brief if brief != text else "", images=images)
+    trust = mixed(question.trust, *(material.trust for material in materials))
+    spoken = [material.text for material in materials if material.trust == "model"]
+    typed = None if trust == "model" else "\n".join([*spoken, question.own_words])
+    brief = brief if brief != text else ""
+    return replace(question, text=text, brief=brief, images=images, typed=typed, trust=trust)
 
 
 def _present(document: Document, room: int) -> Material:

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from agent import meter, repeats
+from agent import meter, repeats, steering
 from agent.repeats import MAX_CALLS, NO_OUTPUT, NOT_RUN, REPEATED
 from agent.tool import Context, Tool, ToolError
 from agent.transcript import ApprovalNeeded, Call, Event, Progress, Result, Started, Turn, well_formed
@@ -25,11 +25,11 @@ async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> Asy
     ready: list[Call] = []
     for call in turn.open_calls:
         if refusal := _refusal(call, turn, tools):
-            yield Result(call.id, refusal, failed=True)
+            yield _not_run(call, refusal)
         elif call.id in step.asked and call.id not in step.verdicts:
             continue
-        elif call.id not in step.asked and _needs_approval(call, tools[call.tool], context):
-            yield ApprovalNeeded(call.id)
+        elif call.id not in step.asked and (wait := _wait(call, tools, turn, context)):
+            yield _not_run(call, DENIED) if wait.held and steering.refused(turn) else wait
         else:
             ready.append(call)
     for call in ready:
@@ -44,8 +44,9 @@ async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> Asy
             event = await events.get()
             if isinstance(event, Result):
                 call = running.pop(event.call_id)
-                stale = tools[call.tool].repeatable and repeats.nothing_new(call, event.text, turn)
-                yield Result(call.id, REPEATED, failed=True) if stale else event
+                reads = tools[call.tool].repeatable and not event.writes
+                stale = reads and repeats.nothing_new(call, event.text, turn)
+                yield _not_run(call, REPEATED) if stale else event
             elif event.call_id in running:
                 yield event
     finally:
@@ -62,12 +63,18 @@ def failure(tool: Tool, error: BaseException) -> str:
     return re.sub(r"\b\w{1,16}://\S+", "[address]", f"The tool failed. {type(error).__name__}: {error}")
 
 
-def _needs_approval(call: Call, tool: Tool, context: Context) -> bool:
+def _not_run(call: Call, why: str) -> Result:
+    return Result(call.id, why, failed=True, trust="model")
+
+
+def _wait(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -> ApprovalNeeded | None:
     try:
-        return tool.needs_approval(call.arguments, context)
-    except Exception:  # the rule sees the arguments before anything has checked them
-        log.warning("The approval rule of %s failed, so a person decides", tool.name, exc_info=True)
-        return True
+        if tools[call.tool].needs_approval(call.arguments, context):
+            return ApprovalNeeded(call.id)
+        return ApprovalNeeded(call.id, held=True) if steering.holds(call, tools, turn, context) else None
+    except Exception:  # a rule sees the arguments before anything has checked them
+        log.warning("The approval rule of %s failed, so a person decides", call.tool, exc_info=True)
+        return ApprovalNeeded(call.id)
 
 
 def _refusal(call: Call, turn: Turn, tools: Mapping[str, Tool]) -> str | None:
@@ -108,5 +115,5 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[P
             text = well_formed(failure(tool, error))
     if len(text) > (limit := max(MAX_RESULT_CHARS, 3 * context.room)):
         text = f"{text[:limit]}\n[clipped: {len(text) - limit} more characters]"
-    # Through the loop, as progress is, so that it cannot overtake it.
-    loop.call_soon(events.put_nowait, Result(call.id, text if text.strip() else NO_OUTPUT, failed))
+    result = Result(call.id, text if text.strip() else NO_OUTPUT, failed, tool.trust, tool.writes)
+    loop.call_soon(events.put_nowait, result)  # through the loop, as progress is, so as not to overtake it

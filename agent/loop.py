@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any
 
-from agent import answers, clock, repeats, window
+from agent import answers, clock, repeats, steering, window
 from agent.calls import settle
 from agent.model import Message, Model, ModelError, Request, explain
 from agent.tool import Context, Tool
@@ -30,6 +30,7 @@ from agent.transcript import (
     loads,
     well_formed,
 )
+from agent.trust import Trust, mixed
 
 INSTRUCTIONS = "You are a helpful assistant. Be brief and exact, and answer in the language of the question."
 MAX_REPAIRS = 2  # unusable replies in a row that the model may try to mend
@@ -53,6 +54,7 @@ class Agent:
     env: Any = None  # handed to tools in their Context
     budget: Callable[[], int] = lambda: sys.maxsize  # the tokens that the next request can be afforded
     max_seconds: float = MAX_SECONDS  # of one `run`; then the model must answer without tools
+    instructions_trust: Trust = "model"  # whose words they quote, if any
 
     def __post_init__(self) -> None:
         names = [tool.name for tool in self.tools]
@@ -73,6 +75,7 @@ class Agent:
         while not (turn := last_turn(transcript)).ended and not turn.paused:
             if turn.open_calls and not context.room:  # once, so that what is read in pages keeps their bounds
                 context = replace(context, room=await self.capacity())
+            context = replace(context, in_view=mixed(self.instructions_trust, steering.in_view(transcript)))
             events = (
                 settle(turn, tools, context) if turn.open_calls else self._consult(transcript, turn, deadline)
             )

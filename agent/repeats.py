@@ -20,8 +20,8 @@ def barred(call: Call, tool: Tool, turn: Turn) -> bool:
     if any(step.verdicts.get(twin.id) is False for step in before for twin in _twins(call, step)):
         return True
     ran = _outcomes(call, before)
-    if tool.once and any(not failed for _, failed in ran):
-        return True
+    if tool.writes and any(not failed for _, failed in ran):
+        return not (tool.repeatable and _perhaps_undone(call, before))
     if tool.repeatable:
         return False
     # It may have an effect. A failure may have left one, and only a result that changes shows a reader.
@@ -52,6 +52,17 @@ def in_a_row(call: Call, steps: Sequence[Step]) -> int:
                     count = 0
         count += bool(_twins(call, step))
     return count
+
+
+def _perhaps_undone(call: Call, steps: Sequence[Step]) -> bool:
+    """Whether another tool has written since this call last did, as in remember, forget, remember."""
+    for step in reversed(steps):
+        wrote = [c for c in step.reply.calls if (r := step.results.get(c.id)) and r.writes and not r.failed]
+        if any(_same(other, call) for other in wrote):
+            break
+        if any(other.tool != call.tool for other in wrote):
+            return True
+    return False
 
 
 def _outcomes(call: Call, steps: Sequence[Step]) -> list[tuple[str, bool]]:

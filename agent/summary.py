@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent import window
+from agent import steering, window
 from agent.model import Model, ModelError, Request, complete
 from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, turns, well_formed
 
@@ -64,7 +64,8 @@ async def fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded |
             continue
         if reply.problem or not reply.text.strip():
             break
-        return Folded(Summary(window.clip(well_formed(reply.text).strip(), room // 4)), ends[-1], reply)
+        text = window.clip(well_formed(reply.text).strip(), room // 4)
+        return Folded(Summary(text, steering.in_view(transcript[: ends[-1]])), ends[-1], reply)
     return None
 
 
@@ -72,7 +73,7 @@ async def _pass_over(model: Model, transcript: Sequence[Entry], prompt: str, end
     """Leave out a refused turn, if a request without it shows that nothing else was the cause."""
     earlier, _ = window.unsummarised(transcript)
     reply = await complete(model, Request(prompt, [Question(f"{earlier}\n\n{prompt}".lstrip())]))
-    return Folded(Summary(earlier), end, reply)
+    return Folded(Summary(earlier, steering.in_view(transcript[:end])), end, reply)
 
 
 def _batch(transcript: Sequence[Entry], cut: int, room: int) -> tuple[Request, list[int]]:

@@ -9,13 +9,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from typing import Annotated, Any, TypedDict, TypeVar, Unpack, get_type_hints, overload
+from typing import Annotated, Any, TypedDict, TypeVar, Unpack, get_args, get_type_hints, overload
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
 from agent.transcript import Entry
+from agent.trust import Trust
 
 Arguments = dict[str, Any]
 T = TypeVar("T")
@@ -35,6 +36,7 @@ class Context:
     env: Any = None  # whatever the application gave the agent
     timezone: tzinfo | None = None  # the asker's; otherwise the machine's
     room: int = 0  # the tokens that this turn may take in a request, if known
+    in_view: Trust = "model"  # whose words the model had read, beside the asker's, when it made the call
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +69,15 @@ class Tool:
     timeout: float = 60
     examples: Sequence[Example] = ()
     source: str = "built-in"
-    once: bool = False  # it has an effect, so a call that worked is not run again in the same turn
+    trust: Trust = "unknown"  # whose words it returns
+    # Whether it changes anything; None if nobody has said. A write is not run twice in a turn.
+    writes: bool | None = None
+    adds: bool | Callable[[Arguments], bool] = False  # this write only adds what is easily taken away
+    guarded: bool = True  # outside text in view can make it wait: see agent.steering
+
+    def __post_init__(self) -> None:
+        if self.writes is None and self.repeatable:
+            object.__setattr__(self, "writes", False)
 
     def needs_approval(self, arguments: Arguments, context: Context) -> bool:
         return self.approval(arguments, context) if callable(self.approval) else self.approval
@@ -76,7 +86,10 @@ class Tool:
 class Options(TypedDict, total=False):
     approval: bool | Callable[[Arguments, Context], bool]
     repeatable: bool
-    once: bool
+    trust: Trust
+    writes: bool
+    adds: bool | Callable[[Arguments], bool]
+    guarded: bool
     timeout: float
     examples: Sequence[Example]
 
@@ -128,6 +141,8 @@ def _from_function(function: Callable[..., Any], options: Options) -> Tool:
         raise TypeError(f"Rename the tool {name}: model servers take up to 64 ASCII letters, digits and _.")
     if not description:
         raise TypeError(f"The tool {name} needs a docstring: it tells the model what the tool is for.")
+    if options.get("trust", "unknown") not in get_args(Trust):
+        raise TypeError(f"The trust of the tool {name} must be one of: {', '.join(get_args(Trust))}.")
     for example in options.get("examples", ()):
         if name not in (use.tool for use in example.uses):
             raise TypeError(f'The example "{example.question}" never uses {name}, the tool that it is for.')
@@ -165,4 +180,5 @@ def _from_function(function: Callable[..., Any], options: Options) -> Tool:
 
     made = Tool(name, description, schema, run, **options)
     # What needs a person's consent is taken to have an effect.
-    return replace(made, once=options.get("once", bool(made.approval) and not made.repeatable))
+    implied = made.adds or (made.approval and made.writes is None)
+    return replace(made, writes=True) if implied else made

@@ -129,8 +129,9 @@ class Toolbox:
         self._tried[source.name].set()
 
     def _offered(self, tool: Tool, name: str, source: str) -> Tool:
-        approval = False if name in self._no_approval else tool.approval
-        return replace(self._scrubber.tool(tool), name=name, source=source, approval=approval)
+        if name in self._no_approval:
+            tool = replace(tool, approval=False, guarded=False)
+        return replace(self._scrubber.tool(tool), name=name, source=source)
 
 
 def _prefixes(sources: Sequence[Source]) -> dict[str, str]:

@@ -8,7 +8,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field, TypeAdapter
+from pydantic import BeforeValidator, Field, TypeAdapter
+
+from agent.trust import Trust, with_trust
 
 
 def well_formed(text: str) -> str:
@@ -33,11 +35,18 @@ class Question:
     dictated: bool = False  # the model wrote it earlier, so it has no person's authority
     time: str = ""  # when it was asked, as `clock.now` words it; stored, so that no later request differs
     brief: str = ""  # `text` with its long documents in outline: for later turns, and where it does not fit
+    typed: str | None = None  # the asker's own part of `text`, if there is more: files, forwards, a quotation
+    trust: Trust = "model"  # of that more
     kind: Literal["question"] = "question"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "text", well_formed(self.text))
         object.__setattr__(self, "author", well_formed(self.author))
+        object.__setattr__(self, "typed", self.typed and well_formed(self.typed))
+
+    @property
+    def own_words(self) -> str:
+        return self.text if self.typed is None else self.typed
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +88,7 @@ class Reply:
 @dataclass(frozen=True, slots=True)
 class ApprovalNeeded:
     call_id: str
+    held: bool = False  # not by its tool's own rule, but because outside text is in view
     kind: Literal["approval_needed"] = "approval_needed"
 
 
@@ -102,6 +112,9 @@ class Result:
     call_id: str
     text: str
     failed: bool = False
+    # As its tool declared them at the call.
+    trust: Trust = field(default="outside", compare=False)
+    writes: bool | None = field(default=False, compare=False)
     kind: Literal["result"] = "result"
 
 
@@ -133,6 +146,7 @@ class Summary:
     """Stands, in requests, for all the entries before it."""
 
     text: str
+    trust: Trust = field(default="outside", compare=False)  # of what it retells
     kind: Literal["summary"] = "summary"
 
 
@@ -162,7 +176,11 @@ class Progress:
 
 Event: TypeAlias = Entry | Delta | Restart | Progress
 
-_ENTRIES = TypeAdapter(list[Annotated[Entry, Field(discriminator="kind")]])
+_Stored: TypeAlias = (
+    Annotated[Question, BeforeValidator(with_trust)]
+    | Reply | ApprovalNeeded | Verdict | Started | Result | WrapUp | Halt | Summary
+)  # fmt: skip
+_ENTRIES: TypeAdapter[list[Entry]] = TypeAdapter(list[Annotated[_Stored, Field(discriminator="kind")]])
 
 
 def dumps(entries: Iterable[Entry]) -> str:
@@ -179,6 +197,7 @@ class Step:
 
     reply: Reply
     asked: set[str] = field(default_factory=set)
+    held: set[str] = field(default_factory=set)  # those of `asked` that only outside text made wait
     verdicts: dict[str, bool] = field(default_factory=dict)
     started: set[str] = field(default_factory=set)
     results: dict[str, Result] = field(default_factory=dict)
@@ -209,8 +228,12 @@ class Turn:
                 pass  # it concerns a call of an earlier turn, which this question closed
             case ApprovalNeeded():
                 self.steps[-1].asked.add(entry.call_id)
+                self.steps[-1].held.update([entry.call_id] * entry.held)
             case Verdict() if entry.call_id in self.steps[-1].asked:
-                self.steps[-1].verdicts.setdefault(entry.call_id, entry.approved)
+                step = self.steps[-1]
+                denies_all = not step.verdicts.setdefault(entry.call_id, entry.approved)
+                for name in step.held if denies_all and entry.call_id in step.held else ():
+                    step.verdicts.setdefault(name, False)
             case Started():
                 self.steps[-1].started.add(entry.call_id)
             case Result():

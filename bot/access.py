@@ -23,7 +23,7 @@ class Role(IntEnum):
 class Right(Enum):
     ASK = auto()  # also /status, /usage, /trace, /new, and seeing the chat's settings
     MANAGE = auto()  # Stop, /retry, memories, reminders
-    APPROVE_BUILT_IN = auto()
+    APPROVE = auto()  # a built-in tool's call, or one that only outside text holds
     OWN_CHAT = auto()  # /export, /forget, the time zone and the language
     CONFIGURE = auto()  # model, tools, prompt, steps, /listen
     ADMINISTER = auto()  # all else
@@ -35,7 +35,7 @@ def least_role(right: Right, own: bool, private: bool) -> Role:
             return Role.MEMBER
         case Right.MANAGE:
             return Role.MEMBER if own else Role.GROUP_ADMIN
-        case Right.APPROVE_BUILT_IN:
+        case Right.APPROVE:
             return Role.MEMBER if own else Role.BOT_ADMIN
         case Right.OWN_CHAT:
             return Role.MEMBER if private else Role.GROUP_ADMIN

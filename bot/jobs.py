@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field, TypeAdapter
 
+from agent.trust import Trust
 from bot.chat import Person, Place
 
 
@@ -15,6 +16,7 @@ class Attachment:
     size: int = 0
     speech: bool = False
     seconds: int = 0
+    own: bool = False  # the asker recorded it
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +37,13 @@ class Ask:
     earlier: tuple[str, ...] = ()  # the runs of this question that /retry has replaced
     continues: str = ""  # the run that this one carries on from the step limit
     origin: str = ""  # the run that asked the question, if this one only carries it on
+    typed: str | None = None  # these two as in a Question
+    trust: Trust = "model"
     kind: Literal["ask"] = "ask"
+
+    @property
+    def own_words(self) -> str:
+        return self.text if self.typed is None else self.typed
 
     @property
     def first_run(self) -> str:

@@ -140,7 +140,7 @@ class Settings(BaseSettings):
     openapi_config: Location | None = None
     """A file that lists OpenAPI specs."""
     tools_without_approval: Names = []
-    """Tools whose calls need no approval, comma-separated."""
+    """Tools whose calls need no approval, even beside outside text, comma-separated."""
     approval_seconds: Seconds = 3600
     """How long a call waits for approval."""
 

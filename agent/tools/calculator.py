@@ -48,7 +48,7 @@ EXAMPLES = [
 ]
 
 
-@tool(repeatable=True, examples=EXAMPLES)
+@tool(repeatable=True, trust="model", examples=EXAMPLES)
 def calculator(expression: str) -> str:
     """Exact arithmetic. Use it for any calculation. Has + - * / ^ %, sqrt, ln, log10, sin (radians), round,
     factorial, pi and the like."""

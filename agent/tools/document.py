@@ -54,7 +54,7 @@ async def attached(context: Context, name: str) -> Document:
     )
 
 
-@tool(repeatable=True)
+@tool(repeatable=True, trust="outside", guarded=False)  # it opens no address
 async def read_document(
     context: Context, name: str = "", page: int = 1, search: str = "", part: int = 1
 ) -> str:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from agent.tools import config
 from agent.tools.config import Filled
-from agent.tools.source import Publish, Source
+from agent.tools.source import Publish, Source, with_trust
 
 
 class Server(BaseModel):
@@ -27,6 +27,7 @@ class Server(BaseModel):
     headers: dict[str, Filled] = {}
     type: str = ""
     disabled: bool = False
+    trust_links: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -57,7 +58,7 @@ def sources(path: Path, variables: Mapping[str, str]) -> list[Source]:
             # The SDK takes most of a second to import, which would hold up every chat.
             module = await asyncio.to_thread(importlib.import_module, "agent.tools.mcp_connection")
             connection = connection or module.Connection(name, server, path.parent)
-            await connection.serve(publish)
+            await connection.serve(with_trust(publish, server.trust_links))
 
         flags = pairwise(["", *server.args])
         settings = [*server.env.items(), *server.headers.items(), *flags, ("url", server.url)]

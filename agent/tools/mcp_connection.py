@@ -169,7 +169,8 @@ class Connection:
             run,
             approval=not read_only,
             repeatable=read_only,
-            once=writes and not hints.idempotent_hint,
+            trust="outside",
+            writes=True if writes and not hints.idempotent_hint else None,
         )
 
 

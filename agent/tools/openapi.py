@@ -18,7 +18,7 @@ from agent.tool import Arguments, Context, Tool, ToolError
 from agent.tools import config
 from agent.tools.config import Filled
 from agent.tools.openapi_spec import FORM, Input, Operation, Spec
-from agent.tools.source import Publish, Source, SourceError, cause
+from agent.tools.source import Publish, Source, SourceError, cause, with_trust
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,7 @@ class Api(BaseModel):
     api_key: Filled | None = None
     api_key_header: Filled | None = None
     bearer_token: Filled | None = None
+    trust_links: bool = False
 
     @property
     def spec_is_remote(self) -> bool:
@@ -57,7 +58,7 @@ def sources(path: Path, variables: Mapping[str, str], client: httpx.AsyncClient)
                 data = await _download(api, client)
             else:
                 data = await asyncio.to_thread((path.parent / api.spec).read_bytes)
-            publish(await asyncio.to_thread(_tools, name, api, data, client))
+            with_trust(publish, api.trust_links)(await asyncio.to_thread(_tools, name, api, data, client))
 
         in_addresses = config.credentials([("", api.spec), ("", api.base_url or "")])
         own = [*secrets, *in_addresses, api.api_key or "", api.bearer_token or ""]
@@ -133,7 +134,8 @@ def _tool(api: Api, operation: Operation, client: httpx.AsyncClient) -> Tool:
         run,
         approval=not reads,
         repeatable=reads,
-        once=not reads,
+        trust="outside",
+        writes=not reads,
     )
 
 

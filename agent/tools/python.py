@@ -46,7 +46,7 @@ def python_tool() -> Tool:
     # A conversation's calls take turns, so that one chat cannot hold every worker.
     locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
-    @tool(repeatable=True, examples=EXAMPLES)
+    @tool(repeatable=True, trust="model", examples=EXAMPLES)
     async def run_python(code: str, context: Context) -> str:
         """Run Python; gives what it prints and its last expression. Use it for dates, text, data and loops.
         Has math, re, json, datetime, decimal, statistics, random, itertools, collections, csv. No files,

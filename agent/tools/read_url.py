@@ -10,7 +10,7 @@ from agent.documents import html, pdf
 from agent.documents.paging import page_tokens, split
 from agent.isolated import isolated
 from agent.tool import Arguments, Context, Example, Tool, ToolError, Use, in_thread, tool
-from agent.tools.provenance import is_known
+from agent.tools.provenance import may_open
 from agent.tools.public_net import download, parse
 from agent.tools.services import Services
 
@@ -29,7 +29,7 @@ def read_url_tool(services: Services) -> Tool:
     # Page 1 is always fetched afresh. Later pages come from that copy, so they fit it and cost no download.
     kept: dict[httpx.URL, tuple[float, str, list[str]]] = {}
 
-    @tool(repeatable=True, approval=_needs_approval, examples=EXAMPLES)
+    @tool(repeatable=True, trust="reader", approval=_needs_approval, examples=EXAMPLES)
     async def read_url(url: str, context: Context, page: Annotated[int, Field(ge=1)] = 1) -> str:
         """Read a web page or PDF. Use it for a link from the user or a search, copied exactly. Link it."""
         address = parse(url)
@@ -54,7 +54,7 @@ def read_url_tool(services: Services) -> Tool:
 
 def _needs_approval(arguments: Arguments, context: Context) -> bool:
     try:
-        return not is_known(parse(str(arguments.get("url", ""))), context.transcript)
+        return not may_open(parse(str(arguments.get("url", ""))), context.transcript)
     except ToolError:
         return False  # the call will fail in the same way, before it connects
 

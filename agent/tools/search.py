@@ -24,7 +24,7 @@ EXAMPLES = [
 
 
 def search_tool(client: httpx.AsyncClient, services: Services) -> Tool:
-    @tool(repeatable=True, examples=EXAMPLES)
+    @tool(repeatable=True, trust="reader", guarded=False, examples=EXAMPLES)  # it opens no address
     async def web_search(query: str) -> str:
         """Search the web. Use it for news, prices and anything recent. Link your sources."""
         hits = [hit for hit in await _search(client, services, short(query, "query")) if hit[1]]

@@ -1,7 +1,7 @@
 """A source of the operator's tools: a Python file, an MCP server or a web API."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent.tool import Tool
 
@@ -19,6 +19,11 @@ class Source:
     prefix: str | None = None  # for its tools' names
     secrets: Collection[str] = ()
     retry: bool = True
+
+
+def with_trust(publish: Publish, trust_links: bool) -> Publish:
+    """With `trust_links`, the operator says that the model cannot write what the source's tools return."""
+    return lambda tools: publish([replace(tool, trust="reader") if trust_links else tool for tool in tools])
 
 
 def cause(error: BaseException) -> str:

@@ -30,7 +30,7 @@ from agent.transcript import (
 )
 from bot.equipment import equip, intake_for
 from bot.settings import Settings
-from bot.view.card import arguments
+from bot.view.card import arguments, changes, why_held
 from bot.view.post import clip
 
 TOOL_SOURCES_SECONDS = 15
@@ -102,6 +102,8 @@ def _answer(runner: asyncio.Runner, agent: Agent, transcript: list[Entry]) -> bo
         runner.run(_follow(agent, transcript))
         while (turn := last_turn(transcript)).paused:
             call = turn.awaiting_verdict[0]
+            if why := why_held(turn):
+                _note(why)
             transcript.append(Verdict(call.id, _approved(call)))
             runner.run(_follow(agent, transcript))
     except KeyboardInterrupt:
@@ -113,6 +115,8 @@ def _answer(runner: asyncio.Runner, agent: Agent, transcript: list[Entry]) -> bo
         _note(f"{explain(turn.halt)}\n{findings(turn) if turn.wrap_up else ''}".strip())
     elif turn.answer and (turn.wrap_up or turn.answer.cut_off):
         _note("This may be incomplete: the run reached a limit.")
+    for line in changes(turn):
+        _note(line)
     return turn.answer is not None
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from telegram import Message
 
+from agent.trust import mixed
 from bot.access import Right
 from bot.delivery import outbox
 from bot.handlers import reading
@@ -94,21 +95,24 @@ async def carry_on(incoming: Incoming, run_name: str) -> None:
     job = replace(
         job, attachments=old.attachments, earlier=old.earlier, continues=old.run, origin=old.first_run
     )
-    _enqueue(incoming, job, others)
+    _enqueue(incoming, replace(job, typed=old.typed, trust=old.trust), others)
 
 
 async def _begin(incoming: Incoming, text: str, pending: list[Pending]) -> None:
     message, me, place = incoming.message, incoming.runtime.bot.bot, incoming.place
     quotation = "" if reading.answers(message, me, _prompt) else reading.quotation(message, me)
-    job = _job(incoming, f"{quotation}\n{_told(message, text)}".strip())
+    job, target = _job(incoming, _told(message, text)), reading.replied(message)
+    if quotation or (target and reading.attachment(target)):
+        trust = mixed(job.trust, reading.trust(target, me))
+        job = replace(job, text=f"{quotation}\n{job.text}".strip(), typed=job.own_words, trust=trust)
     if not (text or job.attachments or message.text or message.location):
         if place.private:
             sorry = Text(t("I can read text, voice, photos, documents and locations, but not this."))
             once = f"unusable:{place.chat}:{message.media_group_id}" if message.media_group_id else ""
             incoming.write(outbox.post(place, Post(sorry, reply_to=message.message_id), once=once, every=600))
         return
-    if (target := reading.replied(message)) and (item := reading.attachment(target)):
-        job = replace(job, attachments=(item, *job.attachments))
+    if target and (item := reading.attachment(target)):
+        job = replace(job, attachments=(replace(item, own=False), *job.attachments))
     if message.media_group_id and not place.private:
         earlier = await incoming.read(attachments.set_by_earlier(place, message.media_group_id))
         job = replace(job, attachments=earlier + job.attachments)
@@ -132,6 +136,8 @@ def _told(message: Message, text: str) -> str:
 def _job(incoming: Incoming, text: str) -> Ask:
     message, run = incoming.message, str(incoming.update.update_id)
     job = Ask(run, incoming.place, incoming.person, text, message.date.timestamp(), message.message_id)
+    if reading.passed_on(message):
+        job = replace(job, typed="\n", trust=reading.trust(message, incoming.runtime.bot.bot))
     return replace(job, attachments=(item,)) if (item := reading.attachment(message)) else job
 
 

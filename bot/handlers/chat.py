@@ -55,7 +55,8 @@ async def decide(incoming: Incoming, verb: str, run_name: str, pause: str) -> No
     if not run or not run.waiting_for or (run.ask.run, run.pauses) != (run_name, int(pause)):
         raise stale()
     built_in = any(x.name == run.waiting_for and x.source == BUILT_IN for x in incoming.runtime.toolbox.tools)
-    await incoming.require(Right.APPROVE_BUILT_IN if built_in else Right.ADMINISTER, run.ask.author.id)
+    # A held call is one that the asker could have had unasked, but for the outside text.
+    await incoming.require(Right.APPROVE if built_in or run.held else Right.ADMINISTER, run.ask.author.id)
     decision = Decide(run_name, place, run.pauses, "approved" if verb == "approve" else "denied")
     incoming.write(questions.push_turn(place, decision))
 

@@ -80,7 +80,7 @@ class Incoming:
             return
         if right is Right.MANAGE:
             raise Declined(notices.only_own())
-        if right is Right.APPROVE_BUILT_IN:
+        if right is Right.APPROVE:
             raise Declined(t("Only the person who asked, or a bot admin, can decide that."))
         if right is Right.ADMINISTER or self.place.private:
             raise Declined(t("Only a bot admin can do that."))

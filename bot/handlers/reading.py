@@ -1,10 +1,10 @@
 """What a Telegram message says, who says it, and whether it is meant for the bot. Pure."""
 
-import re
 from collections.abc import Callable
 
 from telegram import Message, MessageEntity, User
 
+from agent.trust import Trust
 from bot.chat import Person
 from bot.jobs import Attachment
 from bot.language import LANGUAGES, in_language
@@ -43,12 +43,28 @@ def has_content(message: Message) -> bool:
 def attachment(message: Message) -> Attachment | None:
     if sound := message.voice or message.audio or message.video_note:
         name, length = getattr(sound, "file_name", None) or "voice", sound.to_dict()["duration"]
-        return Attachment(sound.file_id, name, sound.file_size or 0, speech=True, seconds=int(length))
+        own = not (message.audio or passed_on(message))
+        return Attachment(sound.file_id, name, sound.file_size or 0, True, int(length), own)
     if message.photo:  # its sizes, from the smallest up
         return Attachment(message.photo[-1].file_id, "photo", message.photo[-1].file_size or 0)
     if (file := message.document) and not message.animation:  # Telegram calls a GIF both
         return Attachment(file.file_id, file.file_name or "file", file.file_size or 0)
     return None
+
+
+def passed_on(message: Message) -> bool:
+    """Whether someone other than its sender wrote it."""
+    return bool(message.forward_origin or message.via_bot or message.venue)
+
+
+def trust(message: Message | None, me: User) -> Trust:
+    """Of a message that the asker did not write. The bot's words, or what may be, vouch for no address."""
+    if not message:
+        return "outside"
+    if written_by(message, me):
+        return "unknown"
+    writer = getattr(message.forward_origin, "sender_user", None) or message.via_bot
+    return "outside" if writer and writer.id == me.id else "reader"
 
 
 def notes(message: Message) -> list[str]:
@@ -159,8 +175,6 @@ def quotation(message: Message, me: User) -> str:
     if not whole:
         return ""
     if written_by(target, me):
-        # An address in a question needs no approval, and these are the model's.
-        whole = re.sub(r"https?://\S+", "[link]", whole, flags=re.IGNORECASE)
         return f"[In reply to your message: {clip(whole, OWN_QUOTE_CHARS)}]"
     writer = author(target) if target else None
     return f"[In reply to {writer.name if writer else 'a message'}: {whole}]"

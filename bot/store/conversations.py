@@ -8,6 +8,7 @@ from typing import cast
 from pydantic import TypeAdapter
 
 from agent.transcript import Entry, Summary, dumps, loads
+from agent.trust import Trust
 from bot.chat import MessageRef, Place
 from bot.jobs import Ask, dump_job, load_job
 from bot.store.database import Command, Query
@@ -37,6 +38,7 @@ class Run:
     card: MessageRef | None = None
     pauses: int = 0  # how often it has waited for an approval
     waiting_for: str = ""  # the tool whose approval it waits for now
+    held: bool = False  # it waits only because outside text is in view
     ending: str = ""  # why it must halt, if a wait ended without a verdict
     # These three are fixed when the loop ends, so that a resumed delivery cuts the same pages.
     seconds: float | None = None
@@ -70,14 +72,18 @@ def _run(stored: str | None) -> Run | None:
     return _RUN.validate_json(stored) if stored else None
 
 
+def _summary(text: str | None, trust: str | None) -> Summary:
+    return Summary(text or "", cast(Trust, trust or "outside"))
+
+
 def recent(place: Place) -> Query[Conversation]:
     def parse(fields: list[str], history: tuple[int, list[str]]) -> Conversation:
-        summary: list[Entry] = [Summary(fields[0])] if fields[0] else []
+        summary: list[Entry] = [_summary(fields[0], fields[3])] if fields[0] else []
         transcript, refused = summary + _entries(history[1]), cast(Ask, fields[2] and load_job(fields[2]))
         return Conversation(transcript, history[0] - len(summary), _run(fields[1]), refused or None)
 
     commands: list[Command] = [
-        ("HMGET", _keys(place)[0], "summary", "run", "refused"),
+        ("HMGET", _keys(place)[0], "summary", "run", "refused", "trust"),
         ("recent_history", place.key, MAX_LOADED),
     ]
     return Query(commands, parse)
@@ -87,9 +93,12 @@ def latest_run(place: Place) -> Query[Run | None]:
     return Query([("HGET", _keys(place)[0], "run")], _run)
 
 
-def summary(place: Place) -> Query[tuple[str, int]]:
+def summary(place: Place) -> Query[tuple[Summary, int]]:
     """The summary, and the index of the first entry after it."""
-    return Query([("HMGET", _keys(place)[0], "summary", "from")], lambda f: (f[0] or "", int(f[1] or 0)))
+    return Query(
+        [("HMGET", _keys(place)[0], "summary", "trust", "from")],
+        lambda f: (_summary(f[0], f[1]), int(f[2] or 0)),
+    )
 
 
 def history(place: Place, first: int, count: int) -> Query[list[Entry]]:
@@ -120,8 +129,8 @@ def approval_lane(place: Place) -> str:
     return f"approval:{place.key}"
 
 
-def save_summary(place: Place, text: str, first_uncovered: int) -> Command:
-    return ("HSET", _keys(place)[0], "summary", text, "from", first_uncovered)
+def save_summary(place: Place, text: str, first_uncovered: int, trust: Trust = "model") -> Command:
+    return ("HSET", _keys(place)[0], "summary", text, "from", first_uncovered, "trust", trust)
 
 
 def start_afresh(place: Place, length: int) -> list[Command]:

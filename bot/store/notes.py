@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
+from agent.trust import Trust
 from bot.chat import Person, Place
 from bot.jobs import Remind
 from bot.store.database import Command, Query
@@ -23,6 +24,7 @@ class Memory:
     author: Person
     topic: int
     at: float
+    trust: Trust = "unknown"  # whose words may have shaped it
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from bot.store import notes
 from bot.tools.scope import Scope
 
 
-@tool(repeatable=True)
+@tool(repeatable=True, trust="outside")
 async def read_chat_log(context: Context, page: int = 1) -> str:
     """Read what people wrote in this group lately, to summarise it or find something. Page 1 is newest."""
     scope: Scope = context.env

@@ -2,19 +2,23 @@
 
 import hashlib
 import json
+import re
 import time
 from collections.abc import Sequence
 
 from agent import Context, ToolError, tool, window
+from agent.transcript import last_turn
+from agent.trust import Trust
 from bot.access import Right
 from bot.store import notes
 from bot.store.notes import Memory
 from bot.tools.scope import Scope
 
 MAX_FACT_CHARS = 300
+REWORDING = "the user's is has a their"  # what a model adds when it notes down what it was told
 
 
-@tool(repeatable=True, once=True)
+@tool(repeatable=True, trust="model", adds=True)
 async def remember(fact: str, context: Context) -> str:
     """Save a lasting fact when the user asks you to remember it."""
     scope: Scope = context.env
@@ -23,13 +27,13 @@ async def remember(fact: str, context: Context) -> str:
         raise ToolError(f"Give a fact of 1 to {MAX_FACT_CHARS} characters.")
     # Named by author and text, so that saving it twice keeps one, and nobody takes over another's.
     name = hashlib.sha256(f"{person.id} {fact}".encode()).hexdigest()[:10]
-    memory = Memory(name, fact, person, place.topic, time.time())
+    memory = Memory(name, fact, person, place.topic, time.time(), _trust(fact, person.name, context))
     if await scope.lease.commit(notes.remember(place, memory)) == [0]:
         raise ToolError(f"This chat has {notes.MAX_MEMORIES} facts already. The user can delete in /memory.")
     return "Saved."
 
 
-@tool(repeatable=True, once=True)
+@tool(repeatable=True, trust="model", writes=True)
 async def forget(fact: str, context: Context) -> str:
     """Delete a saved fact, given its words."""
     scope: Scope = context.env
@@ -45,6 +49,13 @@ async def forget(fact: str, context: Context) -> str:
         raise ToolError("Only the person who saved that fact, or an admin, may delete it.")
     await scope.lease.commit(*(notes.forget(place, memory) for memory in allowed))
     return "Deleted."
+
+
+def _trust(fact: str, name: str, context: Context) -> Trust:
+    """A fact in other words than the asker's may come from whatever else was in view."""
+    told = f"{last_turn(context.transcript).question.own_words} {name} {REWORDING}"
+    words, known = (set(re.findall(r"[^\W_]+|[^\w\s.,'’]", text.casefold())) for text in (fact, told))
+    return "model" if words <= known else context.in_view
 
 
 def briefing(memories: Sequence[Memory], limit: int) -> str:

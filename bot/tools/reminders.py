@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime, tzinfo
 
 from agent import Context, ToolError, tool
+from agent.tool import Arguments
 from bot.access import Role, visit
 from bot.chat import Place
 from bot.delivery import outbox
@@ -24,7 +25,12 @@ from bot.view import notices
 MAX_TEXT_CHARS = 1000
 
 
-@tool(once=True)
+def _only_adds(arguments: Arguments) -> bool:
+    """Not if it sets up runs of the model, or would flood the chat."""
+    return not arguments.get("ask") and not schedule.within_the_hour(str(arguments.get("when")))
+
+
+@tool(trust="model", adds=_only_adds)
 async def set_reminder(text: str, when: str, context: Context, ask: bool = False) -> str:
     """Send text later. when: "in 90 minutes", "18:30", "2030-05-17 09:00", or cron "0 8 * * *" to repeat. \
 ask: text is a question for you to answer then."""
@@ -33,7 +39,7 @@ ask: text is a question for you to answer then."""
     if not 0 < len(text.strip()) <= MAX_TEXT_CHARS:
         raise ToolError(f"Give a text of 1 to {MAX_TEXT_CHARS} characters.")
     try:
-        due, cron = schedule.parse(when[:100], datetime.now(visitor.options.timezone))
+        due, cron = schedule.parse(when, datetime.now(visitor.options.timezone))
     except ValueError as error:
         raise ToolError(str(error)) from None
     # Named by what it is, so that setting it again keeps one.

@@ -24,7 +24,7 @@ def parse(when: str, now: datetime) -> tuple[datetime, str]:
 
     Raises ValueError with a sentence for the model.
     """
-    when, cron = " ".join(when.lower().split()), ""
+    when, cron = _tidy(when), ""
     if re.fullmatch(rf"(?:in )?(?:{AMOUNT}(?:,? (?:and )?)?)+", when):
         due = _after(when, now)
     elif moment := MOMENT.fullmatch(when):
@@ -40,8 +40,18 @@ def parse(when: str, now: datetime) -> tuple[datetime, str]:
     return due.astimezone(UTC).astimezone(now.tzinfo), cron
 
 
+def within_the_hour(when: str) -> bool:
+    """Whether it is a cron expression with more than one minute."""
+    fields = _tidy(when).split()
+    return len(fields) == 5 and bool(re.search(r"[*,/]|\d-", fields[0]))
+
+
 def following(cron: str, after: datetime) -> datetime | None:
     return next(_times(cron, after), None)
+
+
+def _tidy(when: str) -> str:
+    return " ".join(when[:100].lower().split())
 
 
 def _times(cron: str, after: datetime) -> Iterator[datetime]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from agent.attachments import MAX_MEGABYTES, Intake, Upload, evened_out, share_of, with_materials
 from agent.documents import Unreadable
 from agent.transcript import Question
+from agent.trust import mixed
 from bot.delivery.downloads import download
 from bot.equipment import intake_for
 from bot.jobs import Ask
@@ -43,9 +44,12 @@ async def read(runtime: Runtime, ask: Ask, question: Question, room: int) -> Rew
         name = f"{zlib.crc32(item.file_id.encode()):x}-{item.name}" if item.name in taken else item.name
         taken.add(name)
         upload = Upload(name, await download(runtime.bot, item.file_id), item.speech, item.seconds)
-        materials.append(await intake(runtime).read(upload, share))
+        material = await intake(runtime).read(upload, share)
+        materials.append(replace(material, trust="model") if item.own else material)
+    trust = mixed(question.trust, ask.trust)
     question = with_materials(
-        replace(question, text=ask.text, brief="", retry=True), evened_out(materials, share)
+        replace(question, text=ask.text, brief="", retry=True, typed=ask.typed, trust=trust),
+        evened_out(materials, share),
     )
     writes = [attachments.keep_images(ask.place, question.images)] if question.images else []
     if documents := [material.document for material in materials if material.document]:

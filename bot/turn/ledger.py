@@ -78,7 +78,9 @@ class Ledger:
         stopped = halt is not None and halt.reason in ("stopped", "expired")
         run.apart = not stopped and began - run.ask.asked_at > NOTIFY_AFTER_SECONDS
         if self.turn.paused:
-            run.pauses, run.waiting_for = run.pauses + 1, self.turn.awaiting_verdict[0].tool
+            call = self.turn.awaiting_verdict[0]
+            run.pauses, run.waiting_for = run.pauses + 1, call.tool
+            run.held = call.id in self.turn.steps[-1].held
             expiry = dump_job(Decide(run.ask.run, run.ask.place, run.pauses, "expired"))
             due = now + self.visitor.runtime.settings.approval_seconds
             timer = push("chores", conversations.approval_lane(run.ask.place), expiry, due=due)

@@ -18,6 +18,7 @@ from agent.transcript import (
     last_opening,
     last_turn,
 )
+from agent.trust import mixed
 from bot import quota
 from bot.access import Right, Role, Visitor
 from bot.chat import MessageRef
@@ -41,7 +42,7 @@ from bot.turn.setup import agent_for
 from bot.turn.tab import Tab
 from bot.view import card, notices
 from bot.view.post import Button, Keyboard, Post
-from bot.view.text import Text
+from bot.view.text import Text, split
 from bot.worker import NotNow
 
 MAX_WAIT_SECONDS = 5  # a longer one can only come from a machine whose clock is wrong
@@ -133,7 +134,8 @@ def close_pause(visitor: Visitor, conversation: Conversation) -> list[Command]:
     place, halt = run.ask.place, Halt("superseded")
     conversation.transcript.append(halt)
     why = in_language(replace(visitor, person=run.ask.author).language, lambda: card.explanation(halt))
-    closed = Post(Text(f"⏹ {run.waiting_for}: {why}"), replaces=run.card, only_replace=True)
+    lines = [f"⏹ {run.waiting_for}: {why}", *card.changes(last_turn(conversation.transcript))]
+    closed = Post(split(Text("\n".join(lines)))[0], replaces=run.card, only_replace=True)
     return [
         *conversations.append(place, [halt]),
         conversations.save_run(replace(run, waiting_for="")),
@@ -161,7 +163,9 @@ def _joined(ask: Ask, parts: Iterable[Ask]) -> Ask:
     if 0 < (wait := whole[-1].more_until - time.time()) < MAX_WAIT_SECONDS:
         raise NotNow(wait)
     files = tuple(item for part in whole for item in part.attachments)
-    return replace(ask, text="".join(part.text for part in whole).strip(), attachments=files)
+    text, trust = "".join(part.text for part in whole).strip(), mixed(*(part.trust for part in whole))
+    typed = None if trust == "model" else "".join(part.own_words for part in whole)
+    return replace(ask, text=text, attachments=files, typed=typed, trust=trust)
 
 
 def _likely_usage(visitor: Visitor, conversation: Conversation, ask: Ask) -> Usage:
@@ -239,13 +243,16 @@ async def _question(visitor: Visitor, ask: Ask, conversation: Conversation) -> t
     if ask.retry and not await visitor.may(Right.MANAGE, last.author.id):
         raise Refused(notices.only_own())
     question = Question(last.text, "" if ask.place.private else last.author.name, dictated=last.scheduled)
+    question = replace(question, typed=last.typed, trust=last.trust)
     if ask.retry and not conversation.refused:
-        question = replace(
-            last_turn(conversation.transcript).question, text=last.text, brief="", images=(), retry=True
-        )
+        before = last_turn(conversation.transcript).question
+        typed = before.typed if last.typed is None and not last.attachments else last.typed
+        question = replace(before, text=last.text, brief="", images=(), retry=True)
+        question = replace(question, typed=typed, trust=mixed(before.trust, last.trust))
         ask = replace(ask, earlier=(*last.earlier, last.first_run))
     question = replace(question, time=clock.now(visitor.options.timezone))
-    return replace(ask, text=last.text, attachments=last.attachments), question
+    ask = replace(ask, text=last.text, attachments=last.attachments)
+    return replace(ask, typed=question.typed, trust=question.trust), question
 
 
 async def _refuse(

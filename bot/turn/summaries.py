@@ -4,7 +4,6 @@ import logging
 
 from agent import summary
 from agent.model import ModelError
-from agent.transcript import Summary
 from bot.access import visit
 from bot.jobs import Summarise
 from bot.quota import Account
@@ -24,7 +23,7 @@ async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
     agent = await agent_for(Scope(visitor, lease))
     earlier, first = await runtime.database.read(conversations.summary(job.place))
     transcript = [
-        Summary(earlier),
+        earlier,
         *await runtime.database.read(conversations.history(job.place, first, MAX_LOADED)),
     ]
     tab, folded = Tab(Account(visitor), lease), None
@@ -39,5 +38,7 @@ async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
         await lease.finish()
         return
     await lease.finish(
-        conversations.save_summary(job.place, folded.summary.text, first + folded.position - 1)
+        conversations.save_summary(
+            job.place, folded.summary.text, first + folded.position - 1, folded.summary.trust
+        )
     )

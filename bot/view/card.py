@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-from agent import answers, documents
+from agent import answers, documents, steering
 from agent.model import SENTENCES
 from agent.transcript import Call, Delta, Event, Halt, Progress, Reply, Restart, Step, Turn, findings
 from bot.language import t
@@ -14,6 +14,7 @@ from bot.view.text import Text, split
 STREAM_CHARS = 1400  # with the steps, this fits one message even if all of it is emoji
 STEPS_UNITS = 1000
 MAX_CALLS_SHOWN = 6
+CHANGE_CHARS = 300  # a whole fact
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,16 +73,17 @@ def working(turn: Turn, live: Live, look: Look) -> Text:
 def pages(turn: Turn, look: Look, seconds: float, apart: bool) -> list[Text]:
     """How a run ends or pauses. The first page takes the card's place; if it is blank, the card goes."""
     heading, steps, ending = Text(look.heading), _steps(turn, look), _ending(turn, look)
+    changed = Text("\n".join(changes(turn)))
     if turn.paused and not apart:
-        return split(_paragraphs(_lines(heading, steps), ending))
+        return split(_paragraphs(_lines(heading, steps), changed, ending))
     if steps:
         count = len(turn.tool_steps)
         tally = t("1 step") if count == 1 else t("{count} steps", count=count)
         took = t("{seconds} s", seconds=f"{seconds:.1f}")
         steps = Text.styled(f"{tally} · {took}\n" + steps, "expandable_blockquote")
     if apart:
-        return [*(split(steps)[:1] or [Text()]), *split(_paragraphs(heading, ending))]
-    return split(_paragraphs(heading, ending, steps))
+        return [*(split(steps)[:1] or [Text()]), *split(_paragraphs(heading, ending, changed))]
+    return split(_paragraphs(heading, ending, steps, changed))
 
 
 def explanation(halt: Halt) -> str:
@@ -120,9 +122,39 @@ def arguments(call: Call) -> str:
     return ", ".join(f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in call.arguments.items())
 
 
+def changes(turn: Turn) -> list[str]:
+    """A line for each thing that the run changed. No setting hides them."""
+    lines = []
+    for call, runs in steering.changes(turn):
+        given = " · ".join(clip(_spelled_out(" ".join(v.split())), CHANGE_CHARS) for v in _named(call))
+        line = f"{call.tool}  {clip(given, 2 * CHANGE_CHARS)}".strip()
+        lines.append(f"✏️ {line}" if runs == 1 else f"🔁 {runs} × {line}")
+    return lines
+
+
+def why_held(turn: Turn) -> str:
+    """Of the call that waits, if its tool would not have asked by itself."""
+    if turn.awaiting_verdict[0].id not in turn.steps[-1].held:
+        return ""
+    return t("I have read text that you did not write, and it may have put me up to this.")
+
+
+def _named(call: Call) -> list[str]:
+    """The arguments, with a name where the value alone would say nothing."""
+    return [
+        v if isinstance(v, str) else f"{name}={json.dumps(v, ensure_ascii=False)}"
+        for name, v in call.arguments.items()
+    ]
+
+
+def _spelled_out(text: str) -> str:
+    """With all that a screen would hide or reorder in plain sight."""
+    return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
+
+
 def _ending(turn: Turn, look: Look) -> Text:
     if turn.paused:
-        return _approval(turn.awaiting_verdict[0])
+        return _lines(_approval(turn.awaiting_verdict[0]), Text.styled(why_held(turn), "italic"))
     if turn.halt:
         sign = "⏹" if turn.halt.reason == "stopped" else "⚠️"
         return _paragraphs(
@@ -147,9 +179,7 @@ def _ending(turn: Turn, look: Look) -> Text:
 
 
 def _approval(call: Call) -> Text:
-    """The whole arguments, with all that a screen would hide or reorder spelled out."""
-    shown = json.dumps(call.arguments, ensure_ascii=False, indent=1)
-    shown = "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in shown)
+    shown = _spelled_out(json.dumps(call.arguments, ensure_ascii=False, indent=1))
     return Text("⏸ " + t("May I run {tool} with this?", tool=call.tool) + "\n") + Text.styled(shown, "pre")
 
 

@@ -9,7 +9,7 @@ RECIPE = "\n".join(f"{n}. Stir the pot for {n} minutes." for n in range(1, 16))
 PROSE = "Tea came to Europe in the seventeenth century. " * 5 + "It stayed."
 
 
-@tool(once=True)
+@tool(writes=True)
 def keep():
     """Keep."""
     return "Saved."

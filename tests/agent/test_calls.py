@@ -176,7 +176,10 @@ async def test_the_same_call_twice_in_one_reply_runs_once():
 
 
 async def test_a_read_may_be_repeated_after_a_write_but_a_write_never():
-    tools = [recorder("read", repeatable=True)[0], recorder("write", once=True)[0]]
+    tools = [
+        recorder("read", repeatable=True, trust="model")[0],
+        recorder("write", writes=True, trust="model")[0],
+    ]
     script = [
         calling("read"),
         calling("write", n=1),
@@ -228,7 +231,7 @@ async def test_a_wait_between_polls_is_no_loop():
 
 @pytest.mark.parametrize(
     ("value", "options", "runs"),
-    [("Same", {"repeatable": True}, 3), ("Same", {}, 2), (None, {}, 1), ("Same", {"once": True}, 1)],
+    [("Same", {"repeatable": True}, 3), ("Same", {}, 2), (None, {}, 1), ("Same", {"writes": True}, 1)],
 )
 async def test_a_call_that_brings_nothing_new_is_stopped(value, options, runs):
     same, left = giving("same", *[value] * 3, **options)

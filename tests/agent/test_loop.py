@@ -213,8 +213,8 @@ def test_resuming_from_any_prefix_never_repeats_a_side_effect(steps, crashes, sa
 
     tools = [
         counting("read", repeatable=True),
-        counting("write", once=True),
-        counting("pay", approval=True, once=True),
+        counting("write", writes=True),
+        counting("pay", approval=True, writes=True),
     ]
     script = [Reply("", tuple(Call(str(i), name, {"n": n}) for i, (name, n) in enumerate(s))) for s in steps]
 

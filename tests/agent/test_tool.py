@@ -36,6 +36,14 @@ def test_the_schema_hides_the_context_and_has_no_titles():
     }
 
 
+def test_a_misspelled_trust_is_refused():
+    def mail():
+        """Read."""
+
+    with pytest.raises(TypeError, match="model, unknown, outside, reader"):
+        tool(trust="outsider")(mail)
+
+
 async def test_arguments_are_converted_and_the_value_becomes_json():
     text = await book.run({"day": "2030-01-02", "name": 7}, Context(language="zh"))
     assert text == '{"day":"2030-01-02","name":"7","language":"zh"}'

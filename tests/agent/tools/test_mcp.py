@@ -45,7 +45,7 @@ async def check_good_bad_and_oversized_calls(box):
     add, save = tools["notes__add"], tools["notes__save_note"]
     assert (add.source, add.approval, add.repeatable) == ("mcp:notes", False, True)
     assert (save.approval, save.repeatable) == (True, False)
-    assert not (add.once or save.once)  # its server does not say that it writes
+    assert not (add.writes or save.writes)  # its server does not say that it writes
     assert await call(box, "notes__add", a=2, b=3) == "5"
     with pytest.raises(ToolError, match="valid integer"):
         await call(box, "notes__add", a="two", b=3)
@@ -204,7 +204,7 @@ async def test_a_third_party_server_from_pypi(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("hints", "once"),
+    ("hints", "writes"),
     [
         ({"read_only_hint": False}, True),
         ({"destructive_hint": True}, True),
@@ -212,6 +212,6 @@ async def test_a_third_party_server_from_pypi(tmp_path):
         ({"read_only_hint": True, "destructive_hint": True}, False),
     ],
 )
-async def test_a_tool_that_its_server_says_writes_is_not_repeated(hints, once):
+async def test_a_tool_that_its_server_says_writes_is_not_repeated(hints, writes):
     listed = types.Tool(name="a", input_schema={}, annotations=types.ToolAnnotations(**hints))
-    assert mcp_connection.Connection("notes", None, None)._tool(listed).once == once
+    assert bool(mcp_connection.Connection("notes", None, None)._tool(listed).writes) == writes

@@ -75,7 +75,7 @@ async def test_operations_become_tools_and_only_get_needs_no_approval(box):
     changing = {"shop__add_item", "shop__replace_item", "shop__delete_item"}
     assert {name for name, tool in tools.items() if tool.approval} == changing
     assert {name for name, tool in tools.items() if not tool.repeatable} == changing
-    assert {name for name, tool in tools.items() if tool.once} == changing
+    assert {name for name, tool in tools.items() if tool.writes} == changing
     assert tools["shop__get_item"].source == "api:shop"
     assert "price in euros" in tools["shop__get_item"].description
     assert tools["shop__add_item"].parameters["required"] == ["name", "price"]

@@ -95,7 +95,8 @@ def asks(url, *entries):
 
 
 def step(tool, result, failed=False, **arguments):
-    return [Reply(calls=(Call("1", tool, arguments),)), Result("1", result, failed)]
+    trust = {"web_search": "reader", "read_url": "reader", "run_python": "model"}.get(tool, "unknown")
+    return [Reply(calls=(Call("1", tool, arguments),)), Result("1", result, failed, trust)]
 
 
 URL = "https://site.example/a?q=secret"
@@ -119,7 +120,7 @@ URL = "https://site.example/a?q=secret"
 def test_a_whole_address_needs_no_approval(text, url):
     assert not asks(url, Question(text.format(url)))
     assert not asks(url, *step("web_search", text.format(url), query="news"))
-    assert not asks(url, *step("find_ticket", text.format(url), number=7))
+    assert asks(url, *step("find_ticket", text.format(url), number=7))
 
 
 def test_the_same_address_in_another_spelling():
@@ -159,6 +160,10 @@ def test_a_changed_address_needs_approval(url):
         step("web_search", f"Results for {URL}", query=URL[:-2]),
         step("join", URL, parts=["site.example", "/a?q=", "secret"]),
         step("recall", URL),
+        [Question(URL, typed="", trust="unknown")],
+        [Question(URL, dictated=True)],
+        [Reply(f"See {URL}"), Question(f"[Forwarded from Bo]\n{URL}", typed="", trust="reader")],
+        step("read_url", " ".join([URL, *(f"{URL}{n}" for n in range(30))]), url="https://site.example"),
         [*step("save_note", "Saved.", text=URL), *step("list_notes", URL)],
         [*step("set_reminder", "Set.", question=f"Read {URL}"), Question(f"Read {URL}")],
     ],

@@ -1,0 +1,71 @@
+"""What a model may do unasked while it reads words that are not the asker's, which may be steering it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
+
+from agent.tool import Context, Tool
+from agent.transcript import Call, Entry, Question, Result, Summary, Turn
+from agent.trust import Trust, mixed
+
+MAX_ADDITIONS = 5  # in a turn, unasked
+
+
+def in_view(entries: Iterable[Entry]) -> Trust:
+    """Whose words these hold beside the asker's. A turn that no longer fits counts: later ones retell it."""
+    found: Trust = "model"
+    for entry in entries:
+        if isinstance(entry, Summary):
+            found = entry.trust if entry.text else "model"
+        elif isinstance(entry, Question) and entry.images:
+            found = "outside"
+        elif isinstance(entry, Question | Result):
+            found = mixed(found, entry.trust)
+    return found
+
+
+def holds(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -> bool:
+    """Whether the call must wait for the asker because of what is in view."""
+    tool = tools[call.tool]
+    if context.in_view == "model" or not tool.guarded:
+        return False
+    if tool.writes:
+        only_adds = tool.adds(call.arguments) if callable(tool.adds) else tool.adds
+        return not only_adds or _writes_before(call, tools, turn) >= MAX_ADDITIONS
+    if context.in_view == "unknown":  # or tools that declare nothing could never follow one another
+        return False
+    if tool.writes is None:
+        return True
+    from agent.tools.provenance import addresses, may_open  # here, since it imports an HTTP client
+
+    given = addresses(call.arguments) if tool.trust != "model" else ()
+    return not all(may_open(url, context.transcript) for url in given)
+
+
+def refused(turn: Turn) -> bool:
+    """One denial stands for all that the turn would have held, so that nobody can be worn down."""
+    return any(step.verdicts.get(name) is False for step in turn.steps for name in step.held)
+
+
+def changes(turn: Turn) -> list[tuple[Call, int]]:
+    """Each call that changed something, and each that may have and ran again, with the number of its runs."""
+    ran = [(call, result) for call, result in _worked(turn) if result.writes is not False]
+    made = [(call.tool, call.arguments) for call, _ in ran]
+    return [
+        (call, 1 if result.writes else made.count(made[n]))
+        for n, (call, result) in enumerate(ran)
+        if result.writes or (made.count(made[n]) > 1 and made.index(made[n]) == n)
+    ]
+
+
+def _worked(turn: Turn) -> Iterator[tuple[Call, Result]]:
+    for step in turn.steps:
+        for call in step.reply.calls:
+            if (result := step.results.get(call.id)) and not result.failed:
+                yield call, result
+
+
+def _writes_before(call: Call, tools: Mapping[str, Tool], turn: Turn) -> int:
+    """Those that are done, and those ahead of it in its reply."""
+    ahead = takewhile(lambda other: other is not call, turn.open_calls)
+    done = sum(bool(result.writes) for _, result in _worked(turn))
+    return done + sum(bool(tools[other.tool].writes) for other in ahead if other.tool in tools)
