@@ -12,7 +12,7 @@ from agent.documents.reader import read_file
 from agent.model import ModelError, Request, complete
 from agent.models import Models
 from agent.providers.transcription import default_transcriber, transcribe
-from agent.transcript import Image, Question, Usage, well_formed
+from agent.transcript import Image, Question, well_formed
 from agent.trust import Trust, mixed
 from agent.window import IMAGE_TOKENS, MAX_RESULT_TOKENS, NOTE_TOKENS, clip, tokens
 
@@ -51,8 +51,6 @@ class Material:
     images: tuple[Image, ...] = ()
     document: Document | None = None  # to be kept where the tools find it
     heard: str = ""
-    usage: tuple[tuple[str, Usage], ...] = ()  # by model
-    seconds: float = 0  # of audio, if the server tells
     brief: str = ""  # stands for a long `text` in later turns
     trust: Trust = "reader"  # "model" if it is the asker speaking
 
@@ -76,14 +74,12 @@ class Intake:
             if not self.transcribe_model:
                 raise Unreadable("no_transcriber")
             extension = str(sound.lastgroup) if sound else "mp4" if data[4:8] == b"ftyp" else "mp3"
-            heard, usage, seconds = await transcribe(
-                self.models, self.transcribe_model, data, extension, upload.seconds
-            )
+            heard = await transcribe(self.models, self.transcribe_model, data, extension, upload.seconds)
             if not heard:
                 raise Unreadable("nothing_heard")
             whole = tokens(heard) <= min(room, MAX_RESULT_TOKENS)
             material = Material(heard) if whole else _present(Document(name, tuple(split(heard))), room)
-            return replace(material, heard=heard, usage=((self.transcribe_model, usage),), seconds=seconds)
+            return replace(material, heard=heard)
         if image := IMAGES.match(data):
             if len(data) * 4 / 3 > MAX_IMAGE_MEGABYTES << 20 or _longest_side(data) > MAX_PIXELS:
                 raise Unreadable("image_size", limit=MAX_IMAGE_MEGABYTES * 3 // 4, pixels=MAX_PIXELS)
@@ -99,7 +95,7 @@ class Intake:
         if not reply.text.strip():
             raise Unreadable("nothing_seen")
         text = f"[What the attached images show]\n{reply.text.strip()}\n[End of description]"
-        return Material(text, usage=((reply.model or self.vision_model, reply.usage),), trust="outside")
+        return Material(text, trust="outside")
 
 
 def share_of(room: int, text: str, uploads: int) -> int:

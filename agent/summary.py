@@ -20,7 +20,6 @@ SPEAKERS = {Question: "User", Reply: "Assistant", Result: "Tool"}
 class Folded:
     summary: Summary
     position: int  # where in the transcript it belongs
-    reply: Reply  # for its usage
 
 
 def due(transcript: Sequence[Entry], room: int) -> int | None:
@@ -65,15 +64,15 @@ async def fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded |
         if reply.problem or not reply.text.strip():
             break
         text = window.clip(well_formed(reply.text).strip(), room // 4)
-        return Folded(Summary(text, steering.in_view(transcript[: ends[-1]])), ends[-1], reply)
+        return Folded(Summary(text, steering.in_view(transcript[: ends[-1]])), ends[-1])
     return None
 
 
 async def _pass_over(model: Model, transcript: Sequence[Entry], prompt: str, end: int) -> Folded:
     """Leave out a refused turn, if a request without it shows that nothing else was the cause."""
     earlier, _ = window.unsummarised(transcript)
-    reply = await complete(model, Request(prompt, [Question(f"{earlier}\n\n{prompt}".lstrip())]))
-    return Folded(Summary(earlier, steering.in_view(transcript[:end])), end, reply)
+    await complete(model, Request(prompt, [Question(f"{earlier}\n\n{prompt}".lstrip())]))
+    return Folded(Summary(earlier, steering.in_view(transcript[:end])), end)
 
 
 def _batch(transcript: Sequence[Entry], cut: int, room: int) -> tuple[Request, list[int]]:

@@ -31,8 +31,8 @@ def default_transcriber(models: Models, model_name: str) -> str | None:
 
 async def transcribe(
     models: Models, name: str, audio: bytes, extension: str, stated_seconds: float = 0
-) -> tuple[str, Usage, float]:
-    """The words, then the tokens and the seconds of audio, as far as the server tells. Raises ModelError."""
+) -> str:
+    """Raises ModelError."""
     server, model_id = models.locate(name)
     file = f"audio.{extension}", audio, f"audio/{'mpeg' if extension == 'mp3' else extension}"
     # The sender states the length, so it is believed only as far as the size bears it out.
@@ -58,7 +58,7 @@ async def transcribe(
                 told = used if used.input_tokens else _by_length(seconds or length)
                 attempt.reported = replace(told, audio_seconds=seconds or length, usd=used.usd)
                 attempt.finished = True
-            return words, used, seconds
+            return words
         except httpx.ReadTimeout:
             fault = Fault("timeout")
         except httpx.HTTPError:

@@ -10,7 +10,7 @@ from agent.model import ModelError
 from agent.models import Models
 from agent.providers import transcription
 from agent.providers.vendors import VENDORS, Server
-from agent.transcript import Question, Usage
+from agent.transcript import Question
 from agent.window import tokens
 from tests.fakes import samples
 from tests.fakes.model import Fail, FakeModel, Say
@@ -40,7 +40,6 @@ async def intake(server):
 async def test_a_voice_note_goes_under_a_name_that_servers_take(intake, ears):
     material = await intake.read(VOICE, 500)
     assert material.text == material.heard == "What time is it?"
-    assert (material.usage, material.seconds) == ((("ears", Usage()),), 3)
     assert [(each.model, each.filename) for each in ears.requests] == [("ears", "audio.ogg")]
 
 
@@ -51,7 +50,7 @@ async def test_a_voice_note_goes_under_a_name_that_servers_take(intake, ears):
 async def test_audio_is_known_by_its_content(intake, ears, data, filename):
     ears.script({"text": " Hi ", "usage": {"type": "tokens", "input_tokens": 9, "output_tokens": 2}})
     material = await intake.read(Upload("a.txt", data), 500)
-    assert (material.heard, material.usage) == ("Hi", (("ears", Usage(9, 2)),))
+    assert material.heard == "Hi"
     assert ears.requests[0].filename == filename
 
 
@@ -89,9 +88,9 @@ async def test_an_image_goes_as_data(kind):
 
 async def test_the_vision_model_describes(intake, server):
     images = (await intake.read(Upload("a", samples.png()), 500)).images
-    server.script(Say("A red square.", usage=(800, 4)))
+    server.script(Say("A red square."))
     material = await intake.describe(images, "What colour?")
-    assert "A red square." in material.text and material.usage == (("eyes", Usage(800, 4)),)
+    assert "A red square." in material.text
     assert server.requests[0].last == "What colour?" and server.requests[0].messages[-1].images
     with pytest.raises(ModelError, match="cannot see"):
         await BARE.describe(images, "")
@@ -154,4 +153,4 @@ async def test_a_real_whisper_model_hears_a_voice_note():
     note = Upload("voice.oga", samples.voice_note("What is the weather like in London today?"), speech=True)
     async with aclosing(Models({}, default=Server(os.environ["WHISPER_URL"]))) as models:
         material = await Intake(models, "whisper", None).read(note, 500)
-    assert "weather like in london" in material.heard.lower() and material.seconds > 1
+    assert "weather like in london" in material.heard.lower()
