@@ -60,6 +60,7 @@ class Lease:
     # Held from a send until it is recorded. To cancel the work without repeating a message, take it first.
     sending: asyncio.Lock = field(default_factory=asyncio.Lock)
     _batches: int = 0
+    _in_doubt: bool = False  # a batch may or may not have run, so the next could pass for a repeat of it
     _in_order: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
@@ -98,12 +99,17 @@ class Lease:
 
     async def _commit(self, commands: tuple[Command, ...]) -> list[Any] | None:
         async with self._in_order:
+            if self._in_doubt:
+                return None
             started = time.time()
             try:
                 replies = await self.database.run(*commands, fence=(*self.fence, self._batches + 1))
             except LeaseLost:
                 self.renewed_at = 0
                 return None
+            except asyncio.CancelledError:
+                self._in_doubt, self.renewed_at = True, 0
+                raise
             self._batches, self.renewed_at = self._batches + 1, started
             return replies
 

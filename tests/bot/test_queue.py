@@ -44,6 +44,21 @@ async def test_a_lane_gives_one_job_at_a_time_in_order_and_leaves_no_key(databas
     assert await database.client.keys(database.prefix + "turns*") == []
 
 
+async def test_after_a_commit_that_was_cut_off_the_next_does_not_pass_for_its_repeat(database, monkeypatch):
+    await database.run(push("turns", "a", "1"))
+    (lease,), attempt = await claimed(database), database.attempt
+
+    async def cut_off(*commands, **options):
+        await attempt(*commands, **options)
+        raise asyncio.CancelledError
+
+    with monkeypatch.context() as patch, pytest.raises(asyncio.CancelledError):
+        patch.setattr(database, "attempt", cut_off)
+        await lease.commit(("INCR", "first"))
+    with pytest.raises(LeaseLost):
+        await lease.commit(("INCR", "second"), ("INCR", "third"))
+
+
 async def test_a_lease_that_was_taken_over_can_neither_write_renew_nor_finish(database):
     await database.run(push("turns", "a", "1"), push("turns", "a", "2"))
     (old,) = await claimed(database)
