@@ -37,6 +37,7 @@ class Question:
     brief: str = ""  # `text` with its long documents in outline: for later turns, and where it does not fit
     typed: str | None = None  # the asker's own part of `text`, if there is more: files, forwards, a quotation
     trust: Trust = "model"  # of that more
+    author_id: int = 0  # tells people of one name apart; the model never sees it
     kind: Literal["question"] = "question"
 
     def __post_init__(self) -> None:

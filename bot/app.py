@@ -24,7 +24,7 @@ from bot.intake import polling
 from bot.prices import Prices
 from bot.runtime import Runtime
 from bot.settings import Settings
-from bot.store import chats, upkeep
+from bot.store import chats, space, upkeep
 from bot.store.database import open_database
 from bot.store.embedded import embedded_server
 from bot.store.queue import Lease
@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 TELEGRAM_READ_SECONDS = 30
 TOOL_SOURCES_SECONDS = 5
 UPKEEP_SECONDS = 5
+PURGE_RETRY_SECONDS = 300
 RETENTION_SWEEP_SECONDS = 3600
 
 
@@ -75,6 +76,7 @@ async def serve(settings: Settings) -> None:
             group.create_task(_relay_signals(runtime, workers))
             group.create_task(workers[0].run())
             group.create_task(_keep_up(runtime))
+            group.create_task(_purge_disk(runtime))
             group.create_task(_apply_retention(runtime))
             group.create_task(_learn_context(runtime))
             # Updates are stored meanwhile. A run that resumed now would miss its tools.
@@ -147,12 +149,18 @@ async def _announce(runtime: Runtime) -> None:
 
 
 async def _keep_up(runtime: Runtime) -> None:
-    purged = None
     while True:
         await asyncio.sleep(UPKEEP_SECONDS)
-        await runtime.database.run(polling.ensure())
-        if not runtime.settings.redis_url:  # anyone else's server is theirs to look after
-            purged = await upkeep.purge_erased(runtime.database, purged)
+        await runtime.database.run(polling.ensure(), space.discard_expired())
+
+
+async def _purge_disk(runtime: Runtime) -> None:
+    """For what retention deletes, and for what /forget could not get off the disk."""
+    while not runtime.settings.redis_url:  # anyone else's server is theirs to look after
+        for delay in backoff(UPKEEP_SECONDS, PURGE_RETRY_SECONDS):
+            await asyncio.sleep(delay)
+            if await runtime.disk.purge(runtime.database):
+                break
 
 
 async def _apply_retention(runtime: Runtime) -> None:

@@ -73,6 +73,27 @@ class Clear:
 
 
 @dataclass(frozen=True, slots=True)
+class Erase:
+    """All about a person or a group. A chore finds the conversations, and it then visits the lane of each."""
+
+    place: Place  # where it was asked for
+    author: Person
+    subject: int
+    left: tuple[Place, ...] = ()
+    kind: Literal["erase"] = "erase"
+
+
+@dataclass(frozen=True, slots=True)
+class Purge:
+    """Ends an erasure: clears the disk, and says how that went."""
+
+    place: Place
+    author: Person
+    subject: int = 0  # none if it was the conversation
+    kind: Literal["purge"] = "purge"
+
+
+@dataclass(frozen=True, slots=True)
 class Summarise:
     place: Place
     author: Person
@@ -98,7 +119,7 @@ class Rezone:
     kind: Literal["rezone"] = "rezone"
 
 
-Job: TypeAlias = Ask | Decide | Clear | Summarise | Export | Remind | Rezone
+Job: TypeAlias = Ask | Decide | Clear | Erase | Purge | Summarise | Export | Remind | Rezone
 _JOB: TypeAdapter[Job] = TypeAdapter(Annotated[Job, Field(discriminator="kind")])
 
 

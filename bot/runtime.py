@@ -12,6 +12,7 @@ from agent.toolbox import Toolbox
 from bot.prices import Prices
 from bot.settings import Settings
 from bot.store.database import Database
+from bot.store.disk import Disk
 from bot.store.questions import MORE_SIGNAL, STOP_SIGNAL
 
 
@@ -51,6 +52,7 @@ class Runtime:
     toolbox: Toolbox
     prices: Prices
     running: dict[str, StopSwitch] = field(default_factory=dict)  # this process's runs
+    disk: Disk = field(default_factory=Disk)
 
     def interrupt(self, signal: str) -> None:
         if switch := self.running.get(signal.removeprefix(STOP_SIGNAL)):

@@ -61,6 +61,7 @@ IdsOrAll = Annotated[frozenset[int | Literal["*"]], BeforeValidator(_ids)]
 Address = Annotated[str, AfterValidator(_web_address)]
 Count = Annotated[int, Field(ge=0)]
 Dollars = Annotated[float, Field(ge=0, le=1e9)]
+Megabytes = Annotated[float, Field(gt=0, le=1e7)]
 Seconds = Annotated[float, Field(gt=0)]
 Service = Literal["geocoding_url", "forecast_url", "wikipedia_url", "brave_url", "tavily_url"]
 Port = Annotated[int, Field(ge=1, le=65535)]
@@ -168,6 +169,12 @@ class Settings(BaseSettings):
     """What the whole bot may spend a day."""
     bot_daily_tokens: Count = 20_000_000
     """The whole bot's tokens a day on models whose price is unknown."""
+    user_stored_mb: Megabytes = 200
+    """What a member's histories and files may take, across chats. Files get a quarter of each such cap."""
+    group_stored_mb: Megabytes = 400
+    """What a group's histories and files may take."""
+    bot_stored_mb: Megabytes = 2000
+    """What all histories and files may take. Keep it well below the memory that Redis has."""
     stale_seconds: Seconds = 3600
     """The age at which the bot asks before it answers a question."""
     timezone: ZoneInfo = Field(default_factory=get_localzone)

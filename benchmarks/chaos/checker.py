@@ -17,6 +17,7 @@ MUST_BE_ZERO = (
 )
 KEPT = (
     *("conversation:", "history:", "poll:", "format", "replicated", "seen", "signals"),
+    *("space", "shares:history:"),
     *("pace:", "usage:", "shown:", "once:", "series:"),  # these expire
 )
 
@@ -84,6 +85,9 @@ def check(world, questions, effects, interruptions, lost_replies, stored):
     for chat, asked in by_chat.items():
         if outline(stored.get(f"history:{chat}:0", [])) != [part for text in asked for part in (text, "end")]:
             note("damaged histories", chat)
+        size = len("".join(stored.get(f"history:{chat}:0", [])).encode())
+        if size != int(stored.get("space", {}).get(f"chat:{chat}:all", 0)):
+            note("damaged histories", f"{chat}: its bytes are miscounted")
     for key in stored:
         if not key.startswith(KEPT):
             note("keys left behind", key)

@@ -10,8 +10,8 @@ from telegram import LinkPreviewOptions as Previews
 from telegram import MessageEntity as Entity
 from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
 
-from bot.chat import MessageRef, Place
-from bot.view.post import Post
+from bot.chat import NAME_CHARS, MessageRef, Place
+from bot.view.post import Post, clip
 from bot.worker import NotNow
 
 log = logging.getLogger(__name__)
@@ -131,3 +131,10 @@ async def group_admins(bot: Bot, place: Place) -> set[int]:
             return {member.user.id for member in await bot.get_chat_administrators(place.address)}
     except (Gone, BadRequest, ChatMigrated):
         return set()
+
+
+async def name_of(bot: Bot, place: Place, user: int) -> str:
+    """As a group shows it now; empty if Telegram will not tell."""
+    with suppress(TelegramError):
+        return clip((await bot.get_chat_member(place.address, user)).user.full_name, NAME_CHARS)
+    return ""

@@ -9,9 +9,9 @@ from bot.delivery.calls import Gone
 from bot.delivery.letter import LETTER, Letter
 from bot.delivery.sender import Sender
 from bot.store import conversations, questions
-from bot.store.database import Command
+from bot.store.database import Command, Query
 from bot.store.pacing import Urgency
-from bot.store.queue import DAY, Lease, push
+from bot.store.queue import DAY, Lease, length, push
 from bot.view.post import Keyboard, Post
 from bot.view.text import Text, split
 
@@ -36,6 +36,10 @@ def say(
         post(place, Post(page, buttons if page is pages[-1] else (), reply_to=reply_to), droppable=droppable)
         for page in pages
     ]
+
+
+def waiting(place: Place) -> Query[int]:
+    return length("outbox", str(place.address))
 
 
 def notice(place: Place, run: str, post: Post) -> list[Command]:

@@ -1,10 +1,10 @@
 """The commands and buttons that concern a conversation's runs and its history."""
 
-import time
-
-from agent.transcript import Question, dumps, turns
+from agent.transcript import Entry, Question, dumps, turns
 from agent.window import standing
+from bot import confidence
 from bot.access import Right
+from bot.chat import Place
 from bot.delivery import outbox
 from bot.handlers.asking import MAX_PENDING_A_CHAT
 from bot.handlers.incoming import Declined, Incoming, stale
@@ -13,10 +13,8 @@ from bot.language import t
 from bot.options import BUILT_IN
 from bot.store import conversations, questions
 from bot.store.queue import push_chore
-from bot.view import records
-from bot.view.post import Button, File, Post
-
-CONFIRM_SECONDS = 600
+from bot.view import notices, records
+from bot.view.post import File, Post
 
 
 async def stop(incoming: Incoming, _: str) -> None:
@@ -72,11 +70,18 @@ async def trace(incoming: Incoming, form: str) -> None:
     transcript = (await incoming.read(conversations.recent(incoming.place))).transcript
     if not (openings := [i for i, entry in enumerate(transcript) if isinstance(entry, Question)]):
         raise Declined(t("There is no run to show yet."))
-    entries = transcript[openings[-1] :]
-    if form.lower() == "json":
-        incoming.write(outbox.post(incoming.place, Post(file=File("trace.json", dumps(entries)))))
-    else:
-        incoming.reply(records.trace(turns(entries)[0]))
+    entries, visitor = transcript[openings[-1] :], incoming.visitor
+
+    def send(place: Place, shown: list[Entry], reply_to: int = 0) -> None:
+        if form.lower() == "json":
+            incoming.write(outbox.post(place, Post(file=File("trace.json", dumps(shown)))))
+        else:
+            incoming.write(*outbox.say(place, records.trace(turns(shown)[0]), reply_to=reply_to))
+
+    send(incoming.place, public := confidence.for_the_chat(visitor, entries), incoming.reply_to)
+    if confidence.reachable(visitor) and (fuller := confidence.for_the_person(visitor, entries)) != public:
+        incoming.reply(notices.sent_in_private())
+        send(Place.private_chat(incoming.person.id), fuller)
 
 
 async def status(incoming: Incoming, _: str) -> None:
@@ -95,25 +100,3 @@ async def status(incoming: Incoming, _: str) -> None:
 
 async def export(incoming: Incoming, _: str) -> None:
     incoming.write(push_chore(f"export:{incoming.place.key}", Export(incoming.place, incoming.person)))
-
-
-async def forget(incoming: Incoming, _: str) -> None:
-    text = t("Delete this conversation's history, files, memories and reminders? This cannot be undone.")
-    if not (incoming.place.topic or incoming.message.chat.is_forum):
-        text += " " + t("This chat's settings go too.")
-    incoming.reply(text, ((Button(t("Delete"), "forget:yes"), Button(t("Cancel"), "forget:no")),))
-
-
-async def confirm_forget(incoming: Incoming, answer: str) -> None:
-    place, message = incoming.place, incoming.message
-    # A confirmation is about the conversation as it was, so it counts once, and not if it was left lying.
-    rows = message.reply_markup.inline_keyboard if message.reply_markup else ()
-    unanswered = any(button.callback_data == "forget:yes" for row in rows for button in row)
-    if not unanswered or time.time() - message.date.timestamp() > CONFIRM_SECONDS:
-        raise stale()
-    if answer == "no":
-        incoming.reply(t("Nothing was deleted."))
-        return
-    job = Clear(place, incoming.person, 0, "conversation" if place.topic or message.chat.is_forum else "chat")
-    incoming.write(questions.push_turn(place, job))
-    incoming.reply(t("Deleting…"))

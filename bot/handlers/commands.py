@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from bot.access import Right, Role, least_role
-from bot.handlers import admission, asking, chat, configure, lists, spending
+from bot.handlers import admission, asking, chat, configure, forgetting, lists, spending
 from bot.handlers.admission import ID
 from bot.handlers.incoming import Incoming
 from bot.language import t
@@ -53,7 +53,9 @@ COMMANDS = {
     "tools": Command(configure.tools, Right.ASK, "Show or switch tools", "[on|off NAME]", GROUP_ADMIN),
     "listen": Command(configure.listen, Right.ASK, "Keep a log of a group", "[on|off]", GROUP_ADMIN),
     "export": Command(chat.export, Right.OWN_CHAT, "Send the conversation as a file", menu=GROUP_ADMIN),
-    "forget": Command(chat.forget, Right.OWN_CHAT, "Delete all about the conversation", menu=GROUP_ADMIN),
+    "forget": Command(
+        forgetting.forget, Right.OWN_CHAT, "Delete all about the conversation", "[ID]", GROUP_ADMIN
+    ),
     "allow": Command(admission.allow, Right.ADMINISTER, "Admit a person or a group", "[ID]", BOT_ADMIN),
     "deny": Command(admission.deny, Right.ADMINISTER, "Shut out a person or a group", "[ID]", BOT_ADMIN),
     "quota": Command(spending.set_quota, Right.ADMINISTER, "Show or set daily caps", menu=BOT_ADMIN),
@@ -69,7 +71,7 @@ BUTTONS: dict[re.Pattern[str], tuple[Callable[..., Awaitable[None]], Right]] = {
     re.compile(r"revive:([\w-]+)"): (asking.revive, Right.ASK),
     re.compile(r"continue:([\w-]+)"): (asking.carry_on, Right.ASK),
     re.compile(r"(approve|refuse):([\w-]+):([0-9]+)"): (chat.decide, Right.ASK),
-    re.compile(r"forget:(yes|no)"): (chat.confirm_forget, Right.OWN_CHAT),
+    forgetting.BUTTON: (forgetting.confirm, Right.OWN_CHAT),
     re.compile(r"unremember:(\w+)"): (lists.delete_memory, Right.ASK),
     re.compile(r"unremind:(\w+)"): (lists.cancel_reminder, Right.ASK),
     re.compile(r"menu:([cdo]):([\w-]+)"): (configure.show, Right.ASK),

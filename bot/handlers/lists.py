@@ -44,7 +44,8 @@ async def cancel_reminder(incoming: Incoming, name: str) -> None:
 
 def overhear(incoming: Incoming, text: str) -> None:
     at = incoming.message.date.timestamp()
-    line = Heard(at, incoming.place.topic, incoming.person.name, clip(text, MAX_HEARD_CHARS))
+    person = incoming.person
+    line = Heard(at, incoming.place.topic, person.name, clip(text, MAX_HEARD_CHARS), person.id)
     incoming.write(*notes.hear(incoming.place, line))
 
 

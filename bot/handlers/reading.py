@@ -5,7 +5,7 @@ from collections.abc import Callable
 from telegram import Message, MessageEntity, User
 
 from agent.trust import Trust
-from bot.chat import Person
+from bot.chat import NAME_CHARS, Person
 from bot.jobs import Attachment
 from bot.language import LANGUAGES, in_language
 from bot.view.post import clip
@@ -19,13 +19,15 @@ def base_language(tag: str | None) -> str:
 
 
 def person(user: User) -> Person:
-    return Person(user.id, clip(user.full_name, 64), base_language(user.language_code))
+    return Person(user.id, clip(user.full_name, NAME_CHARS), base_language(user.language_code))
 
 
 def author(message: Message) -> Person | None:
     """Those who write as a chat all share one `from`, so the chat is what tells them apart."""
     if chat := message.sender_chat:
-        return Person(chat.id, clip(message.author_signature or chat.effective_name or "?", 64), language="")
+        return Person(
+            chat.id, clip(message.author_signature or chat.effective_name or "?", NAME_CHARS), language=""
+        )
     return person(message.from_user) if message.from_user else None
 
 

@@ -9,7 +9,7 @@ from bot.access import Role, Visitor
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.calls import toast
-from bot.handlers import admission, asking, command_menus, configure, lists, reading
+from bot.handlers import admission, asking, command_menus, configure, forgetting, lists, reading
 from bot.handlers.commands import ALIASES, BUTTONS, COMMANDS
 from bot.handlers.incoming import Declined, Incoming, stale
 from bot.language import language, t
@@ -86,7 +86,9 @@ async def _route(incoming: Incoming) -> None:
         incoming.write(command_menus.refresh(), *visitor.note_language())
         incoming.reply(t("You are this bot's admin now. Send me a question, or see /help."))
     elif visitor.role < Role.MEMBER:
-        if for_me:
+        if name == "forget" and not text and await forgetting.open_to_outsider(incoming):
+            forgetting.offer_to_outsider(incoming)
+        elif for_me:
             admission.turn_away(incoming)
     elif command:
         await incoming.require(command.right)
@@ -127,6 +129,11 @@ async def _route_press(incoming: Incoming, data: str) -> None:
         await admission.request(incoming)
         return
     if incoming.visitor.role < Role.MEMBER:
+        if data in ("forget:no", f"forget:{incoming.person.id}") and await forgetting.open_to_outsider(
+            incoming
+        ):
+            await forgetting.confirm(incoming, data.removeprefix("forget:"))
+            return
         raise Declined(t("This bot is private. Your id is {id}.", id=incoming.person.id))
     for pattern, (handler, right) in BUTTONS.items():
         if found := pattern.fullmatch(data):

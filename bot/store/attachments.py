@@ -10,6 +10,7 @@ from agent.documents import Document
 from agent.transcript import Image
 from bot.chat import Place
 from bot.jobs import Attachment
+from bot.store import space
 from bot.store.database import Command, Database, Query
 from bot.store.queue import DAY
 
@@ -29,23 +30,27 @@ def names(place: Place) -> Query[list[str]]:
     return Query([("ZRANGEBYSCORE", f"documents:{place.key}", int(time.time() * 1000), "+inf")], list)
 
 
-def keep(place: Place, kept: Sequence[str], documents: Sequence[Document]) -> list[Command]:
+def keep(place: Place, user: int, kept: Sequence[str], documents: Sequence[Document]) -> list[Command]:
     """`kept` is what `names` gave. The oldest make room."""
     index, expiry = f"documents:{place.key}", int((time.time() + KEPT_SECONDS) * 1000)
     writes: list[Command] = [("ZREMRANGEBYSCORE", index, 0, int(time.time() * 1000))]
     for order, document in enumerate(documents):
         stored = _DOCUMENT.dump_json(document).decode()
-        writes.append(("SET", _document_key(place, document.name), stored, "EX", KEPT_SECONDS))
+        writes.append(space.keep(_document_key(place, document.name), user, stored, KEPT_SECONDS))
         writes.append(("ZADD", index, expiry + order, document.name))
     new = [document.name for document in documents]
     for name in [*(name for name in kept if name not in new), *new][:-MAX_DOCUMENTS]:
-        writes += [("DEL", _document_key(place, name)), ("ZREM", index, name)]
+        writes += drop(place, name)
     return [*writes, ("EXPIRE", index, KEPT_SECONDS)]
 
 
+def drop(place: Place, name: str) -> list[Command]:
+    return [space.discard(_document_key(place, name)), ("ZREM", f"documents:{place.key}", name)]
+
+
 def erase(place: Place, kept: Sequence[str]) -> list[Command]:
-    keys = [f"documents:{place.key}", *(_document_key(place, name) for name in kept)]
-    return [*(("DEL", key) for key in keys), drop_images(place)]
+    documents = (space.discard(_document_key(place, name)) for name in kept)
+    return [("DEL", f"documents:{place.key}"), *documents, drop_images(place), space.unbook(place)]
 
 
 @dataclass(frozen=True)
@@ -65,9 +70,9 @@ class Documents:
         return _DOCUMENT.validate_json(stored) if stored else None
 
 
-def keep_images(place: Place, images: tuple[Image, ...]) -> Command:
+def keep_images(place: Place, user: int, images: tuple[Image, ...]) -> Command:
     """Only while their run lasts, so that it can resume. The history holds no image data."""
-    return ("SET", f"images:{place.key}", _IMAGES.dump_json(images).decode(), "EX", KEPT_SECONDS)
+    return space.keep(f"images:{place.key}", user, _IMAGES.dump_json(images).decode(), KEPT_SECONDS)
 
 
 def images(place: Place) -> Query[tuple[Image, ...]]:
@@ -75,7 +80,7 @@ def images(place: Place) -> Query[tuple[Image, ...]]:
 
 
 def drop_images(place: Place) -> Command:
-    return ("DEL", f"images:{place.key}")
+    return space.discard(f"images:{place.key}")
 
 
 def set_by(place: Place, album: str, item: Attachment) -> list[Command]:

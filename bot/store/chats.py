@@ -76,6 +76,11 @@ def home(address: int) -> Query[int]:
     return Query([("HGET", "homes", address)], lambda found: int(found or address))
 
 
+def addresses() -> Query[dict[int, int]]:
+    """Of the groups that became supergroups, by their homes."""
+    return Query([("HGETALL", "homes")], lambda found: {int(v): int(k) for k, v in as_dict(found).items()})
+
+
 def set_home(address: int, home: int) -> Command:
     """A supergroup goes on using its old group's keys, so nothing moves under a running turn."""
     return ("HSET", "homes", address, home)

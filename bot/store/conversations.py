@@ -1,21 +1,23 @@
 """A conversation's history, its summary, and the record of its latest run."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
 from pydantic import TypeAdapter
 
-from agent.transcript import Entry, Summary, dumps, loads
+from agent.transcript import Entry, Question, Summary, dumps, loads
 from agent.trust import Trust
 from bot.chat import MessageRef, Place
 from bot.jobs import Ask, dump_job, load_job
-from bot.store.database import Command, Query
+from bot.store import space
+from bot.store.database import Command, Database, Query
 from bot.store.queue import DAY, aside_key, drop
 
 # Older entries reach the model through the summary, so a long history costs a turn nothing.
 MAX_LOADED = 400
+ENTRIES_AT_ONCE = 200
 ERASURES = "erasures"
 
 
@@ -105,8 +107,27 @@ def history(place: Place, first: int, count: int) -> Query[list[Entry]]:
     return Query([("LRANGE", _keys(place)[1], first, first + count - 1)], _entries)
 
 
-def append(place: Place, entries: Sequence[Entry]) -> list[Command]:
-    return [("RPUSH", _keys(place)[1], *(dumps([entry])[1:-1] for entry in entries))] if entries else []
+async def pieces(database: Database, place: Place) -> AsyncIterator[list[Entry]]:
+    """The whole history, a few turns at a time, so that a long one stalls neither Redis nor this process."""
+    position = 0
+    unfinished: list[Entry] = []
+    while read := await database.read(history(place, position, ENTRIES_AT_ONCE)):
+        position, entries = position + len(read), unfinished + read
+        last = max((i for i, entry in enumerate(entries) if isinstance(entry, Question)), default=0)
+        unfinished = entries[last:]
+        yield entries[:last]
+    yield unfinished
+
+
+def exists(place: Place) -> Query[bool]:
+    """Or the memories and reminders that retention has left of it."""
+    keys = (_keys(place)[0], f"memories:{place.chat}", f"reminders:{place.chat}")
+    return Query([("EXISTS", key) for key in keys], lambda *found: any(found))
+
+
+def append(place: Place, entries: Sequence[Entry], user: int = 0) -> list[Command]:
+    """Their bytes count as that user's."""
+    return [space.append(_keys(place)[1], user, dumps([entry])[1:-1]) for entry in entries]
 
 
 def mark_turn(place: Place, index: int) -> Command:
@@ -150,13 +171,50 @@ def shown(place: Place, message: MessageRef) -> Query[str | None]:
     return Query([("HGET", f"shown:{place.key}", f"{message.address} {message.id}")], lambda found: found)
 
 
-def erase(place: Place) -> list[Command]:
-    aside = [
-        aside_key("turns", place.key),
-        *(aside_key(q, str(place.address)) for q in ("updates", "outbox")),
+def _aside_keys(place: Place) -> list[str]:
+    return [aside_key("turns", place.key), *(aside_key(q, str(place.address)) for q in ("updates", "outbox"))]
+
+
+def set_aside(place: Place) -> Query[dict[str, str]]:
+    """The jobs that were set aside here, by key."""
+    keys = _aside_keys(place)
+    return Query(
+        [("GET", key) for key in keys],
+        lambda *jobs: {k: job for k, job in zip(keys, jobs, strict=True) if job},
+    )
+
+
+def drop_refused(place: Place) -> Command:
+    return ("HDEL", _keys(place)[0], "refused")
+
+
+def drop_run(place: Place) -> list[Command]:
+    return [("HDEL", _keys(place)[0], "run"), drop("chores", approval_lane(place))]
+
+
+def cut_out(place: Place, user: int, turns: Sequence[range]) -> list[Command]:
+    """Takes one person's turns out of the history, with any summary that retells them."""
+    return [
+        *(("blank", place.key, turn.start, turn.stop) for turn in reversed(turns)),
+        ("LREM", _keys(place)[1], 0, ""),
+        space.uncount(_keys(place)[1], user),
+        ("DEL", f"shown:{place.key}"),
+        drop("chores", summary_lane(place)),
     ]
-    keys = (*_keys(place), f"shown:{place.key}", *aside)
-    return [*(("DEL", key) for key in keys), drop("chores", summary_lane(place)), ("INCR", ERASURES)]
+
+
+def note_erasure() -> Command:
+    return ("INCR", ERASURES)
+
+
+def erase(place: Place) -> list[Command]:
+    record, entries = _keys(place)
+    return [
+        *(("DEL", key) for key in (record, f"shown:{place.key}", *_aside_keys(place))),
+        space.discard(entries),
+        drop("chores", summary_lane(place)),
+        note_erasure(),
+    ]
 
 
 def erase_if_idle(place: Place, since: int) -> list[Command]:

@@ -27,7 +27,7 @@ FORMAT = 1
 NO_FENCE: Command = ("", "", "", 0, 0)
 SCRIPT = "\n".join(
     (files("bot.store") / "lua" / f"{part}.lua").read_text("utf-8")
-    for part in ("prelude", "queue", "pace", "records", "upkeep", "batch")
+    for part in ("prelude", "queue", "pace", "records", "space", "upkeep", "batch")
 )
 SCRIPT_NAME = hashlib.sha1(SCRIPT.encode(), usedforsecurity=False).hexdigest()
 # Replies with which a server says "not now": full, read-only, failing over, or unable to save.

@@ -45,6 +45,7 @@ class Heard:
     topic: int
     author: str
     text: str
+    author_id: int = 0
 
 
 _MEMORY, _REMINDER, _HEARD = TypeAdapter(Memory), TypeAdapter(Reminder), TypeAdapter(Heard)
@@ -110,8 +111,16 @@ def hear(place: Place, line: Heard) -> list[Command]:
     ]
 
 
-def unhear(place: Place, line: Heard) -> Command:
-    return ("ZREM", f"heard:{place.chat}", _HEARD.dump_json(line).decode())
+def all_heard(place: Place) -> Query[dict[str, Heard]]:
+    """Of all the chat's topics, by their stored form."""
+    return Query(
+        [("ZRANGE", f"heard:{place.chat}", 0, -1)],
+        lambda found: {stored: _HEARD.validate_json(stored) for stored in found},
+    )
+
+
+def unhear(place: Place, stored: str) -> Command:
+    return ("ZREM", f"heard:{place.chat}", stored)
 
 
 def erase_heard(place: Place) -> Command:

@@ -7,7 +7,7 @@ from typing import cast
 from bot.chat import MessageRef, Place
 from bot.jobs import Ask, Job, dump_job, load_job
 from bot.store.database import Command, Query
-from bot.store.queue import DAY, push
+from bot.store.queue import DAY, length, push
 
 STOP_SIGNAL, MORE_SIGNAL = "stop:", "more:"
 
@@ -40,7 +40,7 @@ def push_turn(place: Place, job: Job) -> Command:
 
 
 def turn_jobs(place: Place) -> Query[int]:
-    return Query([("LLEN", f"turns:lane:{place.key}")], int)
+    return length("turns", place.key)
 
 
 def add_pending(ask: Ask) -> Command:
@@ -144,6 +144,10 @@ def hold_back(ask: Ask) -> list[Command]:
 
 def held(place: Place, run: str) -> Query[Ask | None]:
     return Query([("HGET", f"held:{place.key}", run)], lambda found: found and cast(Ask, load_job(found)))
+
+
+def all_held(place: Place) -> Query[list[Ask]]:
+    return Query([("HVALS", f"held:{place.key}")], lambda found: [cast(Ask, load_job(job)) for job in found])
 
 
 def unhold(place: Place, run: str) -> Command:

@@ -39,6 +39,14 @@ def drop(queue: Queue, lane: str) -> Command:
     return ("drop", queue, lane)
 
 
+def length(queue: Queue, lane: str) -> Query[int]:
+    return Query([("LLEN", f"{queue}:lane:{lane}")], int)
+
+
+def forget_once(once: str) -> Command:
+    return ("DEL", f"once:{once}")
+
+
 def aside_key(queue: Queue, lane: str) -> str:
     return f"{queue}:aside:{lane}"
 

@@ -1,4 +1,4 @@
-"""Looking after the stored data as a whole: the server's settings, retention and erasure."""
+"""Looking after the stored data as a whole: the server's settings, retention, and what it has keys for."""
 
 import time
 from collections.abc import AsyncIterator
@@ -7,7 +7,7 @@ from contextlib import suppress
 from redis.exceptions import RedisError
 
 from bot.chat import Place
-from bot.store import attachments, conversations, questions
+from bot.store import attachments, chats, conversations, questions
 from bot.store.database import Database, Unavailable
 from bot.store.queue import DAY
 
@@ -38,6 +38,21 @@ async def names(database: Database, kind: str) -> AsyncIterator[str]:
             yield key.removeprefix(f"{database.prefix}{kind}:")
 
 
+async def places(database: Database) -> list[Place]:
+    """Every conversation of which anything is stored."""
+    found = set()
+    for kind in ("conversation", "documents", "held", "turns:lane", "turns:aside"):
+        found |= {tuple(map(int, name.split(":"))) async for name in names(database, kind)}
+    for kind in ("memories", "reminders", "heard"):
+        found |= {(int(name), 0) async for name in names(database, kind)}
+    addresses = await database.read(chats.addresses())
+    return [Place(chat, addresses.get(chat, chat), topic) for chat, topic in sorted(found)]
+
+
+async def main_place(database: Database, chat: int) -> Place:
+    return Place(chat, (await database.read(chats.addresses())).get(chat, chat))
+
+
 async def expire_conversations(database: Database, days: float) -> None:
     """No key is given an expiry, so the deletion stops when nobody calls this."""
     cutoff = int(time.time() - days * DAY)
@@ -46,15 +61,3 @@ async def expire_conversations(database: Database, days: float) -> None:
         place = Place(chat, chat, topic)
         files = attachments.erase(place, await database.read(attachments.names(place)))
         await database.run(*conversations.erase_if_idle(place, cutoff), *files, questions.erase(place))
-
-
-async def purge_erased(database: Database, purged: str | None) -> str | None:
-    """Deleted text stays in the append-only file until that is rewritten. Pass in what the last call gave."""
-    erasures: str | None = (await database.run(("GET", conversations.ERASURES)))[0]
-    try:
-        if erasures != purged:
-            async with database.calling() as client:
-                await client.bgrewriteaof()
-    except (RedisError, Unavailable):  # such as an earlier rewrite that is still going
-        return purged
-    return erasures

@@ -51,9 +51,9 @@ async def read(runtime: Runtime, ask: Ask, question: Question, room: int) -> Rew
         replace(question, text=ask.text, brief="", retry=True, typed=ask.typed, trust=trust),
         evened_out(materials, share),
     )
-    writes = [attachments.keep_images(ask.place, question.images)] if question.images else []
+    writes = [attachments.keep_images(ask.place, ask.author.id, question.images)] if question.images else []
     if documents := [material.document for material in materials if material.document]:
-        writes += attachments.keep(ask.place, kept, documents)
+        writes += attachments.keep(ask.place, ask.author.id, kept, documents)
     heard = " ".join(material.heard for material in materials if material.heard)
     return Reworded(question, heard, writes)
 

@@ -67,15 +67,15 @@ def without_hold(totals: Mapping[str, int], hold: Hold) -> dict[str, int]:
 async def warn_near_cap(account: Account, totals: Mapping[str, int]) -> None:
     if any(name.startswith("bot:") for name in account.reached(totals, quota.NEARLY)):
         runtime = account.visitor.runtime
-        await _alert(runtime, f"cap:{quota.day(runtime.settings)}", notices.near_cap)
+        await alert(runtime, f"cap:{quota.day(runtime.settings)}", notices.near_cap)
 
 
 async def warn_of(runtime: Runtime, halt: Halt) -> None:
     if halt.reason in ("key", "credit"):
-        await _alert(runtime, f"{halt.reason}:{halt.model}", lambda: explanation(halt))
+        await alert(runtime, f"{halt.reason}:{halt.model}", lambda: explanation(halt))
 
 
-async def _alert(runtime: Runtime, cause: str, compose: Callable[[], str]) -> None:
+async def alert(runtime: Runtime, cause: str, compose: Callable[[], str]) -> None:
     """Each admin hears of one cause once a day."""
     posts = []
     for admin, code in (await admin_languages(runtime)).items():

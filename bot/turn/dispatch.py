@@ -7,7 +7,7 @@ from agent.transcript import Halt
 from bot.access import visit
 from bot.delivery.calls import Gone
 from bot.delivery.sender import Sender
-from bot.jobs import Ask, Clear, Decide, Export, Remind, Rezone, Summarise, load_job
+from bot.jobs import Ask, Clear, Decide, Erase, Export, Purge, Remind, Rezone, Summarise, load_job
 from bot.language import language
 from bot.runtime import Runtime
 from bot.store import conversations, questions
@@ -15,7 +15,7 @@ from bot.store.database import Command
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease
 from bot.tools import reminders
-from bot.turn import billing, histories, opening, summaries
+from bot.turn import billing, erasure, histories, opening, summaries
 from bot.view import notices
 from bot.view.post import Post
 from bot.view.text import Text
@@ -31,6 +31,12 @@ async def handle(runtime: Runtime, lease: Lease) -> None:
             await opening.decide(runtime, lease, job)
         case Clear():
             await histories.clear(runtime, lease, job)
+        case Erase(left=()):
+            await erasure.plan(runtime, lease, job)
+        case Erase():
+            await erasure.step(runtime, lease, job)
+        case Purge():
+            await erasure.report(runtime, lease, job)
         case Export():
             await histories.export(runtime, lease, job)
         case Summarise():
@@ -54,14 +60,19 @@ async def apologise(runtime: Runtime, lease: Lease) -> list[Command]:
     if run and run.ask.run == getattr(job, "run", None):
         ask, author, card = run.ask, run.ask.author, None if run.delivered else run.card
         if run.seconds is None:
-            writes += [*conversations.append(place, [Halt("failed")]), *billing.write_off(run.hold)]
+            writes += [
+                *conversations.append(place, [Halt("failed")], author.id),
+                *billing.write_off(run.hold),
+            ]
         writes.append(conversations.save_run(replace(run, waiting_for="", done=True)))
     if ask:
         card = card or await runtime.database.read(questions.take_notice(ask.run))
         writes += [*questions.settled(ask), questions.drop_notice(ask.run)]
     with suppress(ValueError):
         language.set((await visit(runtime, place, author)).language if author else language.get())
-    post = Post(Text(notices.set_aside()), replaces=card, reply_to=ask.message_id if ask else 0)
+    erasing = isinstance(job, Erase | Purge) or (isinstance(job, Clear) and job.erase)
+    text = notices.not_erased() if erasing else notices.set_aside()
+    post = Post(Text(text), replaces=card, reply_to=ask.message_id if ask else 0)
     sender = Sender(runtime.bot, lease, place)
     with suppress(Gone):
         await sender.send(lambda: post, Urgency.ANSWER, lambda _: lease.set_aside(*writes))

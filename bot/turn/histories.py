@@ -1,20 +1,23 @@
 """The jobs that work on a whole history: /new, /forget and /export."""
 
-from agent.transcript import Entry, Question, turns
+from collections.abc import Callable
+
+from agent.transcript import Entry, turns
+from bot import confidence
 from bot.access import Right, Visitor, visit
+from bot.chat import Place
 from bot.delivery import outbox
 from bot.jobs import Clear, Export
 from bot.language import language, t
 from bot.runtime import Runtime
-from bot.store import attachments, chats, conversations, notes, questions
-from bot.store.database import Command
+from bot.store import attachments, conversations
 from bot.store.queue import Lease
+from bot.turn import erasure
 from bot.turn.opening import close_pause
-from bot.view import records
+from bot.view import notices, records
 from bot.view.post import File, Post
 from bot.view.text import Text
 
-ENTRIES_AT_ONCE = 200
 FILE_CHARS = 5_000_000  # at four bytes a character, still well under Telegram's 50 MB
 
 
@@ -24,7 +27,7 @@ async def _still_may(runtime: Runtime, lease: Lease, job: Clear | Export, right:
     language.set(visitor.language)
     if await visitor.may(right):
         return visitor
-    await lease.finish(*outbox.say(job.place, t("You may no longer do that, so I did not.")))
+    await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
     return None
 
 
@@ -34,46 +37,38 @@ async def clear(runtime: Runtime, lease: Lease, job: Clear) -> None:
     conversation, files = await runtime.database.read(
         conversations.recent(job.place) & attachments.names(job.place)
     )
-    writes = [*close_pause(visitor, conversation), *attachments.erase(job.place, files)]
+    writes = close_pause(visitor, conversation)
     if job.erase:
-        writes += await _erasure(runtime, job)
-        text = t("Done. I have deleted all that I stored about this conversation.")
-    else:
-        writes += conversations.start_afresh(job.place, conversation.offset + len(conversation.transcript))
-        text = t("A new conversation starts here.")
-    await lease.finish(*writes, *outbox.say(job.place, text, reply_to=job.message_id))
-
-
-async def _erasure(runtime: Runtime, job: Clear) -> list[Command]:
-    """What a forum's other topics keep stays, and so do the choices that they share."""
-    place, whole = job.place, job.erase == "chat"
-    (memories, reminders), heard = await runtime.database.read(
-        notes.memories(place) & notes.reminders(place) & notes.heard(place)
+        writes += await erasure.of_conversation(runtime.database, job.place, job.erase == "chat")
+        await lease.finish(*writes, erasure.then_report(job.place, job.author))
+        return
+    await lease.finish(
+        *writes,
+        *attachments.erase(job.place, files),
+        *conversations.start_afresh(job.place, conversation.offset + len(conversation.transcript)),
+        *outbox.say(job.place, t("A new conversation starts here."), reply_to=job.message_id),
     )
-    return [
-        *conversations.erase(place),
-        questions.erase(place),
-        *(notes.forget(place, memory) for memory in memories if whole or memory.topic == place.topic),
-        *(write for r in reminders if whole or r.place.topic == place.topic for write in notes.cancel(r)),
-        *(notes.unhear(place, line) for line in heard),
-        *([chats.forget_choices(place.chat)] if whole else []),
-    ]
 
 
 async def export(runtime: Runtime, lease: Lease, job: Export) -> None:
-    """Read in pieces, so that a long history stalls neither Redis nor this process."""
-    if not await _still_may(runtime, lease, job, Right.OWN_CHAT):
+    if not (visitor := await _still_may(runtime, lease, job, Right.OWN_CHAT)):
         return
+    posts = await _files(visitor, confidence.for_the_chat)
+    writes = [outbox.post(job.place, post) for post in posts]
+    if (
+        confidence.reachable(visitor)
+        and (fuller := await _files(visitor, confidence.for_the_person)) != posts
+    ):
+        writes += outbox.say(job.place, notices.sent_in_private())
+        writes += [outbox.post(Place.private_chat(job.author.id), post) for post in fuller]
+    await lease.finish(*writes)
+
+
+async def _files(visitor: Visitor, shown: Callable[[Visitor, list[Entry]], list[Entry]]) -> list[Post]:
     files: list[list[str]] = []
-    unfinished: list[Entry] = []
-    position = room = 0
-    while True:
-        read = await runtime.database.read(conversations.history(job.place, position, ENTRIES_AT_ONCE))
-        position += len(read)
-        entries = unfinished + read
-        last = max((i for i, entry in enumerate(entries) if isinstance(entry, Question)), default=0)
-        whole, unfinished = (entries[:last], entries[last:]) if read else (entries, [])
-        for turn in turns(whole):
+    room = 0
+    async for entries in conversations.pieces(visitor.runtime.database, visitor.place):
+        for turn in turns(shown(visitor, entries)):
             if not (text := records.export([turn])):
                 continue
             if len(text) > room:
@@ -81,10 +76,7 @@ async def export(runtime: Runtime, lease: Lease, job: Export) -> None:
                 room = FILE_CHARS
             files[-1].append(text)
             room -= len(text)
-        if not read:
-            break
-    posts = [
+    return [
         Post(file=File(f"conversation{f'-{number}' if len(files) > 1 else ''}.txt", "\n".join(parts)))
         for number, parts in enumerate(files, 1)
     ] or [Post(Text(t("There is nothing to export yet.")))]
-    await lease.finish(*(outbox.post(job.place, post) for post in posts))

@@ -19,7 +19,7 @@ from agent.transcript import (
     last_turn,
 )
 from agent.trust import mixed
-from bot import quota
+from bot import confidence, quota
 from bot.access import Right, Role, Visitor
 from bot.chat import MessageRef
 from bot.delivery import outbox
@@ -29,13 +29,13 @@ from bot.language import in_language, language, t
 from bot.logs import run_id
 from bot.quota import Account
 from bot.runtime import Runtime, StopSwitch
-from bot.store import attachments, chats, conversations, notes, questions, usage
+from bot.store import attachments, chats, conversations, notes, questions, space, usage
 from bot.store.conversations import Conversation, Run
 from bot.store.database import Command
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, drop
 from bot.tools.scope import Scope
-from bot.turn import billing
+from bot.turn import billing, room
 from bot.turn.ledger import Ledger
 from bot.turn.running import carry_on
 from bot.turn.setup import agent_for
@@ -64,7 +64,7 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
     place = ask.place
     with _switch(runtime, ask.run) as stop:
         (
-            ((((((standing, conversation), memories), stopped), notice), parts), files),
+            (((((((standing, conversation), memories), stopped), notice), parts), files), taken),
             used,
         ) = await runtime.database.read(
             chats.standing(place, ask.author.id)
@@ -74,6 +74,7 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
             & questions.take_notice(ask.run)
             & questions.further_parts(ask)
             & attachments.names(place)
+            & space.used(place, ask.author.id)
             & usage.counters(quota.day(runtime.settings), quota.counters(place, ask.author))
         )
         visitor = Visitor(runtime, place, ask.author, standing)
@@ -88,7 +89,7 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
             try:
                 if stopped:
                     raise Refused("⏹ " + card.explanation(Halt("stopped")))
-                run, used = await _begin(visitor, lease, ask, conversation, notice, likely, taking)
+                run, used = await _begin(visitor, lease, ask, conversation, notice, likely, taken, taking)
             except Refused as refusal:
                 is_new = not (ask.retry or ask.continues)
                 refusal.writes += [*taking, conversations.mark_refused(ask)] if is_new else taking
@@ -108,7 +109,7 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
         tab = Tab(Account(visitor), lease, run, likely, used)
         if resumed:
             await tab.recover()
-        ledger = Ledger(visitor, lease, run, conversation.transcript, stop, tab)
+        ledger = Ledger(visitor, lease, run, _in_view(visitor, conversation.transcript), stop, tab)
         if stopped:
             stop.pull()
         if not ledger.concluded and run.ending:
@@ -137,7 +138,7 @@ def close_pause(visitor: Visitor, conversation: Conversation) -> list[Command]:
     lines = [f"⏹ {run.waiting_for}: {why}", *card.changes(last_turn(conversation.transcript))]
     closed = Post(split(Text("\n".join(lines)))[0], replaces=run.card, only_replace=True)
     return [
-        *conversations.append(place, [halt]),
+        *conversations.append(place, [halt], run.ask.author.id),
         conversations.save_run(replace(run, waiting_for="")),
         drop("chores", conversations.approval_lane(place)),
         billing.release(run.hold),
@@ -155,6 +156,12 @@ def _switch(runtime: Runtime, run: str) -> Iterator[StopSwitch]:
     finally:
         if runtime.running.get(run) is switch:
             del runtime.running[run]
+
+
+def _in_view(visitor: Visitor, transcript: list[Entry]) -> list[Entry]:
+    """The model cannot be asked to repeat a result that it is not given."""
+    opening = last_opening(transcript)
+    return confidence.for_the_person(visitor, transcript[:opening]) + transcript[opening:]
 
 
 def _joined(ask: Ask, parts: Iterable[Ask]) -> Ask:
@@ -186,6 +193,7 @@ async def _begin(
     conversation: Conversation,
     notice: MessageRef | None,
     likely: Usage,
+    taken: dict[str, int],
     writes: list[Command],
 ) -> tuple[Run, dict[str, int]]:
     """Check the asker's rights and quota as they stand now, and put the question in the history.
@@ -199,6 +207,10 @@ async def _begin(
         button = Button(t("Answer it"), f"revive:{ask.run}")
         text = t("This came while I was away. Do you still want an answer?")
         raise Refused(text, ((button,),), questions.hold_back(ask))
+    try:
+        await room.require(visitor, taken)
+    except room.NoRoom as refusal:
+        raise OverQuota(str(refusal)) from None
     entry: Entry = CONTINUE
     if ask.continues:
         writes = [*writes, *_take_continue_button(ask, conversation.run)]
@@ -216,7 +228,7 @@ async def _begin(
     run = Run(replace(ask, unread=bool(ask.attachments) and not ask.continues), time.time(), hold, notice)
     writes += [
         conversations.mark_turn(place, conversation.offset + last_opening([*transcript, entry])),
-        *conversations.append(place, [entry]),
+        *conversations.append(place, [entry], ask.author.id),
         conversations.save_run(run),
         questions.drop_notice(ask.run),
     ]
@@ -243,7 +255,7 @@ async def _question(visitor: Visitor, ask: Ask, conversation: Conversation) -> t
     if ask.retry and not await visitor.may(Right.MANAGE, last.author.id):
         raise Refused(notices.only_own())
     question = Question(last.text, "" if ask.place.private else last.author.name, dictated=last.scheduled)
-    question = replace(question, typed=last.typed, trust=last.trust)
+    question = replace(question, typed=last.typed, trust=last.trust, author_id=last.author.id)
     if ask.retry and not conversation.refused:
         before = last_turn(conversation.transcript).question
         typed = before.typed if last.typed is None and not last.attachments else last.typed
@@ -281,7 +293,7 @@ async def _resume(lease: Lease, run: Run, transcript: list[Entry], decision: Dec
     run.waiting_for, run.seconds, run.delivered, run.done = "", None, 0, False
     transcript += entries
     await lease.commit(
-        *conversations.append(decision.place, entries),
+        *conversations.append(decision.place, entries, run.ask.author.id),
         conversations.save_run(run),
         questions.add_pending(run.ask),
         drop("chores", conversations.approval_lane(decision.place)),

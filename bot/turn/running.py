@@ -15,7 +15,7 @@ from bot.jobs import Summarise
 from bot.store import attachments as stored_attachments
 from bot.store import conversations, questions
 from bot.store.queue import push_chore
-from bot.turn import attachments, billing
+from bot.turn import attachments, billing, room
 from bot.turn.attachments import Reworded
 from bot.turn.ledger import Ledger
 from bot.turn.showing import Showing
@@ -76,6 +76,10 @@ async def _reword(ledger: Ledger, rewording: Awaitable[Reworded]) -> None:
     run = ledger.run
     try:
         reworded = await rewording
+        writes = await room.book(ledger.visitor, ledger.lease, reworded.writes)
+    except room.NoRoom as refusal:
+        await ledger.halt(Halt("file", detail=str(refusal)))
+        return
     except (Unreadable, ModelError) as error:
         await ledger.halt(error.halt if isinstance(error, ModelError) else card.unreadable(error))
         return
@@ -83,7 +87,7 @@ async def _reword(ledger: Ledger, rewording: Awaitable[Reworded]) -> None:
     ledger.transcript.append(question := reworded.question)
     ledger.turn = Turn(question)
     stored = replace(question, images=tuple(replace(image, data="") for image in question.images))
-    await ledger.save(stored, reworded.writes)
+    await ledger.save(stored, writes)
 
 
 async def _follow(ledger: Ledger, agent: Agent, publisher: Publisher) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from bot import confidence
 from bot.chat import MessageRef
 from bot.delivery.calls import Gone
 from bot.delivery.publisher import Publisher
@@ -57,8 +58,10 @@ class Showing:
                 datetime.fromtimestamp(s, options.timezone) for s in (ask.asked_at, self._run.started_at)
             )
             heading = notices.reminder(ask.text, due, began)
-        fallback = self._ledger.visitor.runtime.settings.fallback_model
-        return card.Look(ask.place.private, options.thinking, heading, self._run.asked_model, fallback)
+        runtime = self._ledger.visitor.runtime
+        models = self._run.asked_model, runtime.settings.fallback_model
+        public = None if ask.place.private else confidence.public_tools(runtime)
+        return card.Look(ask.place.private, options.thinking, heading, *models, public)
 
     def _draw(self) -> Post:
         text = card.working(self._ledger.turn, self._ledger.live, self._look())

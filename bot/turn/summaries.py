@@ -4,6 +4,7 @@ import logging
 
 from agent import summary
 from agent.model import ModelError
+from bot import confidence
 from bot.access import visit
 from bot.jobs import Summarise
 from bot.quota import Account
@@ -22,10 +23,8 @@ async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
     visitor = await visit(runtime, job.place, job.author)
     agent = await agent_for(Scope(visitor, lease))
     earlier, first = await runtime.database.read(conversations.summary(job.place))
-    transcript = [
-        earlier,
-        *await runtime.database.read(conversations.history(job.place, first, MAX_LOADED)),
-    ]
+    entries = await runtime.database.read(conversations.history(job.place, first, MAX_LOADED))
+    transcript = [earlier, *confidence.for_the_chat(visitor, entries)]
     tab, folded = Tab(Account(visitor), lease), None
     try:
         async with tab.metering():

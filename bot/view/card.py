@@ -1,7 +1,7 @@
 """The card: what one message shows of a run, from its first moment to its ending."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from agent import answers, documents, steering
 from agent.model import SENTENCES
@@ -24,6 +24,10 @@ class Look:
     heading: str = ""  # what stands above all else, such as a scheduled question
     model: str = ""  # the one that was asked
     fallback: str = ""
+    public: frozenset[str] | None = None  # the tools whose words the chat may see, if not all
+
+    def shows(self, call: Call) -> bool:
+        return self.public is None or call.tool in self.public
 
 
 @dataclass(slots=True)
@@ -158,7 +162,7 @@ def _ending(turn: Turn, look: Look) -> Text:
     if turn.halt:
         sign = "⏹" if turn.halt.reason == "stopped" else "⚠️"
         return _paragraphs(
-            render(answers.whole(turn)), Text(f"{sign} {explanation(turn.halt)}"), _findings(turn)
+            render(answers.whole(turn)), Text(f"{sign} {explanation(turn.halt)}"), _findings(turn, look)
         )
     assert turn.answer
     notes = []
@@ -183,8 +187,9 @@ def _approval(call: Call) -> Text:
     return Text("⏸ " + t("May I run {tool} with this?", tool=call.tool) + "\n") + Text.styled(shown, "pre")
 
 
-def _findings(turn: Turn) -> Text:
-    found = findings(turn) if turn.wrap_up else ""
+def _findings(turn: Turn, look: Look) -> Text:
+    steps = [replace(s, reply=Reply(calls=tuple(filter(look.shows, s.reply.calls)))) for s in turn.steps]
+    found = findings(replace(turn, steps=steps)) if turn.wrap_up else ""
     return Text(found and t("What I found so far:") + "\n" + found)
 
 
@@ -195,8 +200,11 @@ def _steps(turn: Turn, look: Look, live: Live | None = None) -> Text:
     steps = turn.tool_steps
     shown: list[Text] = []
     said = {id(step) for step in answers.answering(turn)} if turn.ended else set()
-    for step in reversed(steps):
+    # The thoughts that follow a result retell it.
+    last_told = next((n for n, s in enumerate(steps) if not all(map(look.shows, s.reply.calls))), len(steps))
+    for number, step in reversed(list(enumerate(steps))):
         thought = ("" if id(step) in said else step.reply.text.strip()) or step.reply.reasoning
+        thought = thought if number <= last_told else ""
         text = _step(step, clip(thought, 200), look, live if step is turn.steps[-1] else None)
         if shown and sum(part.units for part in shown) + text.units > STEPS_UNITS:
             shown.append(Text("… " + t("earlier steps: {count} (/trace)", count=len(steps) - len(shown))))
@@ -214,7 +222,7 @@ def _step(step: Step, thought: str, look: Look, live: Live | None) -> Text:
         lines.append(f"🔧 {clip(call.tool, 64)}  " + Text.styled(clip(arguments(call), 80), "code") + state)
         if result and full and look.private:
             lines.append(Text(f"   ↳ {clip(result.text, 100)}"))
-        elif not result and live and call.id in live.progress:
+        elif not result and live and call.id in live.progress and look.shows(call):
             lines.append(Text(f"   ↳ {clip(live.progress[call.id], 100)}"))
     if len(calls) > MAX_CALLS_SHOWN:
         lines.append(Text(f"🔧 +{len(calls) - MAX_CALLS_SHOWN}"))

@@ -22,6 +22,21 @@ def set_aside() -> str:
     return "⚠️ " + explanation(Halt("failed"))
 
 
+def not_erased() -> str:
+    return "⚠️ " + t("Something went wrong, and not all was deleted. Please try /forget again.")
+
+
+def no_longer_allowed() -> str:
+    return t("You may no longer do that, so I did not.")
+
+
+def sent_in_private() -> str:
+    return t(
+        "Some tools' results are not for the whole group, so I am sending you those in private. "
+        "If nothing comes, start a chat with me and ask here again."
+    )
+
+
 def near_cap() -> str:
     return t("The bot has used 80% of a daily cap. /stats shows its use, and /quota raises the cap.")
 

@@ -25,7 +25,8 @@ TYPED = [
     ("/retry", MEMBERS, "Because."),
     ("/trace", MEMBERS, "❓ Why?"),
     ("/export", OWN_CHAT, "conversation.txt"),
-    ("/forget", OWN_CHAT, "cannot be undone"),
+    ("/forget", OWN_CHAT | {"member in private, denied"}, "cannot be undone"),
+    ("/forget 555", BOT_ADMINS, "settings of 555"),
     ("/new", MEMBERS, "new conversation"),
     ("/reset", MEMBERS, "new conversation"),
     ("/stop", MEMBERS, "Nothing is running"),
@@ -97,6 +98,7 @@ FORGED = [
                 "unremember:a",
                 "unremind:a",
                 "forget:yes",
+                "forget:555",
             ),
             *(
                 "",

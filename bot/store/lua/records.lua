@@ -9,6 +9,19 @@ function ops.recent_history(conversation, limit)
   return {first, call('LRANGE', history, first, -1)}
 end
 
+-- Empties a turn's entries, and moves the marks to where they will be once those are removed. Later turns first.
+function ops.blank(conversation, first, stop)
+  local record = 'conversation:' .. conversation
+  for index = first, stop - 1 do call('LSET', 'history:' .. conversation, index, '') end
+  for _, mark in ipairs({'from', 'turn'}) do
+    local at = tonumber(call('HGET', record, mark)) or 0
+    if at > tonumber(first) then
+      call('HSET', record, mark, at - (math.min(at, stop) - first))
+      if mark == 'from' then call('HDEL', record, 'summary', 'trust') end
+    end
+  end
+end
+
 function ops.hset_capped(key, field, value, cap)
   if call('HEXISTS', key, field) == 0 and call('HLEN', key) >= tonumber(cap) then return 0 end
   call('HSET', key, field, value)

@@ -1,0 +1,59 @@
+"""In a group, what an operator's tool returns is for the asker and bot admins alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from agent import answers
+from agent.calls import DENIED, UNKNOWN_OUTCOME
+from agent.repeats import NOT_RUN, REPEATED
+from agent.transcript import Entry, Question, Reply, Result, turns
+from bot.access import Role, Visitor
+from bot.options import BUILT_IN
+from bot.runtime import Runtime
+
+WITHHELD = "[Withheld: only the asker and bot admins see this result.]"
+OWN_WORDS = (DENIED, UNKNOWN_OUTCOME, NOT_RUN, REPEATED)
+GIVEN_BY_THE_CHAT = ("read_chat_log", "read_document")  # built in, but in no toolbox
+
+
+def public_tools(runtime: Runtime) -> frozenset[str]:
+    """Any other name counts as an operator's, so a tool that has been removed stays covered."""
+    sources = dict.fromkeys(GIVEN_BY_THE_CHAT, BUILT_IN) | {x.name: x.source for x in runtime.toolbox.tools}
+    return frozenset(name for name, source in sources.items() if source == BUILT_IN)
+
+
+def for_the_chat(visitor: Visitor, entries: Sequence[Entry]) -> list[Entry]:
+    """As everyone in the visitor's chat may see them."""
+    return list(entries) if visitor.place.private else _withhold(visitor.runtime, entries, None)
+
+
+def for_the_person(visitor: Visitor, entries: Sequence[Entry]) -> list[Entry]:
+    if visitor.place.private or visitor.role is Role.BOT_ADMIN:
+        return list(entries)
+    return _withhold(visitor.runtime, entries, visitor.person.id)
+
+
+def reachable(visitor: Visitor) -> bool:
+    """Whether there is another chat for their eyes only. Someone who writes as a chat has none."""
+    return not visitor.place.private and visitor.person.id > 0
+
+
+def _withhold(runtime: Runtime, entries: Sequence[Entry], reader: int | None) -> list[Entry]:
+    """The thoughts that follow such a result go too, since they retell it."""
+    public, shown = public_tools(runtime), []
+    said = {id(step.reply) for turn in turns(entries) for step in answers.answering(turn)}
+    open_calls: set[str] = set()
+    own = withheld = False
+    for entry in entries:
+        match entry:
+            case Question():
+                own, withheld = entry.author_id == reader, False
+            case Reply():
+                open_calls = {call.id for call in entry.calls if call.tool in public}
+                if withheld:
+                    thought = entry.problem or (entry.calls and id(entry) not in said)
+                    entry = replace(entry, text="" if thought else entry.text, reasoning="", opaque=None)
+            case Result() if not (own or entry.call_id in open_calls or entry.text in OWN_WORDS):
+                entry, withheld = replace(entry, text=WITHHELD), True
+        shown.append(entry)
+    return shown

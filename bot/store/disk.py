@@ -1,0 +1,60 @@
+"""Getting deleted text out of the embedded server's append-only file, which keeps it until a rewrite."""
+
+import asyncio
+import logging
+from typing import Any
+
+from redis.exceptions import RedisError
+
+from bot.store.conversations import ERASURES
+from bot.store.database import Database, Unavailable
+
+log = logging.getLogger(__name__)
+
+CHECK_SECONDS = 0.05
+
+
+class Disk:
+    """Only one process uses that server, so what has been purged need not be stored."""
+
+    def __init__(self) -> None:
+        self._purged: str | None = None
+        self._one_at_a_time = asyncio.Lock()
+
+    async def purge(self, database: Database) -> bool:
+        """Whether all that was erased before this call is now off the disk."""
+        async with self._one_at_a_time:
+            (erasures,) = await database.run(("GET", ERASURES))
+            if erasures == self._purged:
+                return True
+            try:
+                problem = await _rewrite(database)
+            except (RedisError, Unavailable) as error:
+                problem = str(error)
+            if problem:
+                log.error("Deleted text is still on the disk, and I will try again: %s", problem)
+                return False
+            self._purged = erasures
+            return True
+
+
+async def _rewrite(database: Database) -> str:
+    """Gives what went wrong, if anything."""
+    before = await _at_rest(database)  # one that is under way may have begun before the erasure
+    async with database.calling() as client:
+        await client.bgrewriteaof()
+    after = await _at_rest(database)
+    if after["run_id"] != before["run_id"]:
+        return "Redis restarted while it rewrote its file."
+    if after["aof_last_bgrewrite_status"] != "ok":
+        return "Redis could not rewrite its file. Check the free space, and redis/server.log in DATA_DIR."
+    return ""
+
+
+async def _at_rest(database: Database) -> dict[str, Any]:
+    while True:
+        async with database.calling() as client:
+            info: dict[str, Any] = await client.info()
+        if not (info["aof_rewrite_in_progress"] or info["aof_rewrite_scheduled"]):
+            return info
+        await asyncio.sleep(CHECK_SECONDS)
