@@ -32,7 +32,7 @@ from agent.transcript import (
 )
 from agent.trust import Trust, mixed
 
-INSTRUCTIONS = "You are a helpful assistant. Be brief and exact, and answer in the language of the question."
+INSTRUCTIONS = "You are a helpful assistant. Answer in the language of the question."
 MAX_REPAIRS = 2  # unusable replies in a row that the model may try to mend
 MAX_SHRINKS = 3
 MAX_SECONDS = 1800

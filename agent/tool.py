@@ -58,6 +58,10 @@ class Example:
     answer: str
 
 
+class FormExample(Example):
+    """Teaches only the text protocol's form. A model that is held to a schema would just copy its input."""
+
+
 @dataclass(frozen=True, slots=True)
 class Tool:
     name: str

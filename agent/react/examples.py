@@ -1,8 +1,9 @@
 """Worked examples. Shown as earlier chat turns, they teach a small model far more than rules do."""
 
+import re
 from collections.abc import Callable, Sequence
 
-from agent.model import Message
+from agent.model import Message, Request
 from agent.tool import Example, Tool, Use
 from agent.transcript import Call, Question, Reply, Result
 
@@ -40,6 +41,21 @@ def worked_examples(tools: Sequence[Tool], budget: int, cost: Callable[[Turns], 
     for known, place in zip(NO_TOOL, range(max(0, len(blocks) - 1), -1, -2), strict=False):
         blocks.insert(place, known)
     return [message for block in blocks for message in block]
+
+
+def echoes(answer: str, request: Request) -> bool:
+    """Whether it has a made-up fact of an example: a word or figure that the conversation does not have."""
+    uses = [use for tool in request.tools for example in tool.examples for use in example.uses]
+    facts = [f"{list(use.arguments.values())} {use.result}" for use in uses] + [a.text for _, a in NO_TOOL]
+    calls = (call for message in request.messages if isinstance(message, Reply) for call in message.calls)
+    real = [request.system, *(m.text for m in request.messages), *(str(call.arguments) for call in calls)]
+    shared = _words([answer]) & _words(facts)
+    return bool(shared and shared - _words(real))
+
+
+def _words(texts: Sequence[str]) -> set[str]:
+    """Shorter ones recur by chance."""
+    return set(re.findall(r"\w{3,}", re.sub(r"(?<=\d),(?=\d{3})", "", " ".join(texts).lower()))) - {"the"}
 
 
 def _acted_out(example: Example) -> Turns:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent.react.arguments import Unreadable, leading_value, read_arguments, unfenced
-from agent.react.scanner import CALL_TAG, NO_ACTION, Scanner, Section
+from agent.react.scanner import NO_ACTION, Scanner, Section
 from agent.react.shapes import OPENS_A_CALL, Wish, json_thought, learnt_calls
 from agent.tool import Arguments, Tool
 from agent.transcript import Call, Reply
@@ -29,17 +29,9 @@ def _parse_scanned(scanner: Scanner, text: str, tools: Sequence[Tool], reminder:
 
 
 def written_calls(text: str, tools: Sequence[Tool]) -> Reply | None:
-    """The calls of a model that should have made them natively, unless they only illustrate an answer."""
-    lowered = text.strip().lower()  # most answers name no tool, and are spared the reading
-    opens_with_tag = lowered.startswith(CALL_TAG)
-    if not opens_with_tag and not any(tool.name.lower() in lowered for tool in tools):
-        return None
+    """Calls in this protocol's own forms, or in JSON, unless they only illustrate an answer."""
     scanner = _scan(text)
-    reply = _parse_scanned(scanner, text, tools, "Call a tool properly, or answer.")
-    ends_with_call = CALL_TAG in scanner.sections[-1].label and lowered.endswith((">", "}"))
-    if opens_with_tag or ends_with_call:  # a call for certain, even if a bad one
-        return reply
-    if not reply.calls:
+    if not (reply := _parse_scanned(scanner, text, tools, "")).calls:
         return None
     sample_run = scanner.done and not scanner.certain
     return None if sample_run or (scanner.wrapped and not text.rstrip().endswith("```")) else reply

@@ -57,11 +57,6 @@ def _as_json(reply: Reply) -> str:
     return compact(objects[0] if len(objects) == 1 else objects)
 
 
-def _as_prose(reply: Reply) -> str:
-    used = (f"(I used {call.tool} with {compact(call.arguments)}.)" for call in reply.calls)
-    return "\n".join([reply.text, *used]).strip()
-
-
 TEXT = Dialect(
     'Start with "Thought:". To use a tool, write "Action:" and "Action Input:" (JSON for several values), '
     'then wait for the Observation. Use no tool for what you know already. End with "Final Answer:".',
@@ -105,26 +100,17 @@ def reply_schema(request: Request) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties)}
 
 
-def without_calls(request: Request) -> Request:
-    """Servers refuse old calls in a request that lists no tools."""
-    if not any(isinstance(message, Result) for message in request.messages):
-        return request
-    return replace(request, messages=flatten(request.messages, _as_prose, "Result"))
-
-
 def without_reasoning(messages: Sequence[Message]) -> list[Message]:
     return [replace(m, reasoning="") if isinstance(m, Reply) else m for m in messages]
 
 
-def flatten(
-    messages: Sequence[Message], write: Callable[[Reply], str], label: str = "Observation"
-) -> list[Question | Reply]:
+def flatten(messages: Sequence[Message], write: Callable[[Reply], str]) -> list[Question | Reply]:
     """Calls become the model's words, and the results of each reply one message of the user's."""
     flat: list[Question | Reply] = []
     for message in messages:
         if isinstance(message, Result):
             earlier = f"{flat.pop().text}\n" if isinstance(flat[-1], Question) else ""
-            flat.append(Question(f"{earlier}{label}: {message.text}"))
+            flat.append(Question(f"{earlier}Observation: {message.text}"))
         elif isinstance(message, Reply):
             flat.append(Reply(message.text if message.problem else write(message)))
         else:

@@ -23,7 +23,8 @@ PREFIXES = {name[:end] for name in [*LABELS, "<toolcall>"] for end in range(len(
 DECORATION = re.compile(r"[\s\d*_#.)-]")
 EMPHASIS = re.compile(r"[\s\d*#.)-]*?([*_]{1,3})[^\s*_]")
 LONGEST_LABEL = 40
-ACTED = ["thought", "action"]
+# Within an answer, lines with these labels in a row show that the model has gone on with the protocol.
+RUNS_ON = [("question", "thought"), ("thought", "answer"), ("action", "input")]
 FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)([^`]*)")
 NO_ACTION = re.compile(
     r"\W*+(none( \w+| \(.*)?|null|n/?a|无|no (action|tool)s?( \w+)?|final[ _]?answer|finish)?\W*", re.I
@@ -54,8 +55,7 @@ class Scanner:
         self._fence = ""
         self._emphasis = ""  # opened before a label's colon, and perhaps closed after it
         self._doubtful: list[str] = []  # lines of an answer that the next line may show to be protocol
-        self._doubted: list[str] = []  # the kind of each of those lines
-        self._answered_again = False
+        self._doubted = ""  # the kind of the last of them
         self._quoting = False  # the answer has announced a sample, so its labels are text
         self._acted = False
         self._events: list[Delta | Restart] = []
@@ -78,8 +78,6 @@ class Scanner:
             head = self._head or ""
             stop_word_remains = self._acted and len(head) > 2 and "Observation".startswith(head)
             self._release("" if stop_word_remains else head)
-            if self._doubted[:1] == ["thought"] and "plain" in self._doubted:
-                self._settle()  # otherwise it was only an afterthought
         return self._drain()
 
     def _take(self, character: str) -> None:
@@ -147,8 +145,7 @@ class Scanner:
         if section.kind in ("input", "answer"):
             # Code and prose have such words too, so only the reply's own way of writing labels counts.
             ours = _style(head) in (_style(earlier.label) for earlier in [*self.sections[1:3], section])
-            stray = (section.kind, kind) == ("answer", "observation") and self._doubted[-2:] != ACTED
-            return kind if ours and not stray else None
+            return kind if ours else None
         return kind
 
     def _only_a_fence(self, section: Section) -> bool:
@@ -156,9 +153,6 @@ class Scanner:
 
     def _open(self, kind: str, label: str) -> None:
         section = self.sections[-1]
-        if section.kind == kind == "answer" and not section.characters:
-            self._after(label)
-            return
         if section.kind == "answer":
             self._within_answer(kind, label)
             return
@@ -177,37 +171,26 @@ class Scanner:
         self._after(label)
 
     def _within_answer(self, kind: str, label: str) -> None:
-        """One label may belong to the answer. It takes a run of them to show that the model has gone on."""
+        """A label is part of the answer, unless the next line shows that the model has gone on."""
         last_words = "".join(self.sections[-1].characters[-LONGEST_LABEL:]).rstrip()
-        if not self._doubted and kind != "answer" and last_words.endswith((":", "：")):
+        if (self._doubted, kind) in RUNS_ON:
+            self.done = True
+        elif kind == "answer":
+            self._settle()
+            self._after(label)
+        elif not self._doubted and last_words.endswith((":", "：")):
             self._quoting = True
             self._release(label)
-            return
-        goes_on = kind in ("input", "observation", "answer") or [*self._doubted[-1:], kind] == [
-            "question",
-            "thought",
-        ]
-        if self._doubted == ["answer"]:
-            self._settle()
-            self.done = True
-        elif (self._doubted and goes_on) or (kind == "answer" and self._answered_again):
-            self.done = True
         else:
-            if self._doubted[:1] != ["thought"]:
-                self._settle()
-            self._doubted.append(kind)
+            self._doubted = kind
             self._doubtful += label
             self._head, self._line = None, list(label)
 
     def _settle(self) -> None:
         """The doubtful lines belong to the answer."""
-        text, again = "".join(self._doubtful), self._doubted == ["answer"]
-        self._doubtful, self._doubted = [], []
-        if again:  # a second answer ends a piece of working, or only repeats the first
-            self._answered_again, text = True, re.split(r"[:：\n][*_\s]*", text, maxsplit=1)[-1]
-            self.done = bool(re.search(rf"(?<![\w.]){re.escape(text.strip())}(?!\w)", self.sections[-1].text))
-        for character in "" if self.done else text:
+        for character in self._doubtful:
             self._keep(character)
+        self._doubtful, self._doubted = [], ""
 
     def _after(self, label: str) -> None:
         opener = EMPHASIS.match(label)
@@ -216,12 +199,9 @@ class Scanner:
         self._head, self._line, self._fence = "", [], ""
 
     def _release(self, head: str) -> None:
-        if self._doubted[:1] != ["thought"]:
-            self._settle()
-        elif head.strip():
-            self._doubted.append("plain")  # a thought may run over several lines, so the doubt remains
+        self._settle()
         self._head = None
-        for character in "" if self.done else head:
+        for character in head:
             self._write(character)
 
     def _write(self, character: str) -> None:

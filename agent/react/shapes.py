@@ -35,6 +35,7 @@ def learnt_calls(text: str, alone: bool) -> list[Wish]:
 
 def json_thought(text: str) -> str:
     value, _ = leading_value(unfenced(text))
+    value = value[0] if isinstance(value, list) and value else value
     thought = value.get("thought") if isinstance(value, dict) else None
     return thought if isinstance(thought, str) else ""
 

@@ -10,7 +10,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from agent.tool import Example, ToolError, Use, tool
+from agent.tool import FormExample, ToolError, Use, tool
 from agent.tools.notation import to_python
 
 MAX_CHARS = 1_000
@@ -19,7 +19,7 @@ LIMIT = 10**MAX_DIGITS
 SHOWN = decimal.Context(prec=15)
 PI = Decimal("3.14159265358979323846264338327950288419716939937510582097494459230781640628")
 EXAMPLES = [
-    Example(
+    FormExample(
         "What is 48 cubed * 362?",
         [
             Use(
@@ -31,7 +31,7 @@ EXAMPLES = [
         ],
         "The result is 40034304.",
     ),
-    Example(
+    FormExample(
         "Ann has 12 pens. Bo has twice as many, but he loses 5. How many do they have together?",
         [
             Use(

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from agent import clock
 from agent.documents.paging import page_tokens
 from agent.isolated import tethered
-from agent.tool import Context, Example, Tool, ToolError, Use, tool
+from agent.tool import Context, FormExample, Tool, ToolError, Use, tool
 from agent.tools.document import attached
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def rows(name="", sheet=""):
     return table
 """
 EXAMPLES = [
-    Example(
+    FormExample(
         "Sort 8, 3 with code.",
         [Use("This is about code.", "run_python", {"code": "sorted([8, 3])"}, "[3, 8]")],
         "3, 8.",

@@ -9,7 +9,7 @@ from pydantic import Field
 from agent.documents import html, pdf
 from agent.documents.paging import page_tokens, split
 from agent.isolated import isolated
-from agent.tool import Arguments, Context, Example, Tool, ToolError, Use, in_thread, tool
+from agent.tool import Arguments, Context, FormExample, Tool, ToolError, Use, in_thread, tool
 from agent.tools.provenance import may_open
 from agent.tools.public_net import download, parse
 from agent.tools.services import Services
@@ -17,7 +17,7 @@ from agent.tools.services import Services
 MAX_CHARS = 1_000_000
 KEPT_DOCUMENTS, KEPT_SECONDS = 16, 600
 EXAMPLES = [
-    Example(
+    FormExample(
         "Read example.org.",
         [Use("This is about a link.", "read_url", {"url": "example.org"}, "Closed.")],
         "Closed.",

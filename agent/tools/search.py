@@ -6,7 +6,7 @@ import re
 
 import httpx
 
-from agent.tool import Example, Tool, ToolError, Use, tool
+from agent.tool import FormExample, Tool, ToolError, Use, tool
 from agent.tools.services import Services, ask, short
 
 Hit = tuple[str, str, str]  # title, address, snippet
@@ -15,7 +15,7 @@ MAX_HITS = 5
 BAD_KEY = "The operator needs to check its API key and credit."
 NO_JSON = "The operator needs to check its address, and that json is in its search.formats."
 EXAMPLES = [
-    Example(
+    FormExample(
         "Any news of Elm Hall?",
         [Use("This is about news.", "web_search", {"query": "Elm Hall"}, "It reopens.")],
         "It reopens.",

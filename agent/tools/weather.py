@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import httpx
 from pydantic import Field
 
-from agent.tool import Context, Example, Tool, ToolError, Use, tool
+from agent.tool import Context, FormExample, Tool, ToolError, Use, tool
 from agent.tools.services import Services, ask, short
 
 Place = dict[str, Any]
@@ -43,7 +43,7 @@ SCRIPTS = {"[ぁ-ヿ]": "ja", "[一-鿿]": "zh", "[가-힣]": "ko", "[а-я]": "
 NOW = "weather_code,temperature_2m,apparent_temperature,relative_humidity_2m,wind_speed_10m"
 DAILY = "weather_code,temperature_2m_min,temperature_2m_max,precipitation_probability_max"
 EXAMPLES = [
-    Example(
+    FormExample(
         "Is it wet in Lima?",
         [Use("This is about the weather.", "get_weather", {"city": "Lima"}, "Rain, 19 °C")],
         "Yes, it rains.",

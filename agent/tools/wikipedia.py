@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import httpx
 
-from agent.tool import Context, Example, Tool, ToolError, Use, tool
+from agent.tool import Context, FormExample, Tool, ToolError, Use, tool
 from agent.tools.public_net import USER_AGENT
 from agent.tools.services import Services, ask, short
 from agent.window import clip
@@ -19,7 +19,7 @@ QUERY = {
     "gsrlimit": len(EXTRACT_TOKENS), "prop": "extracts|info", "exintro": 1, "explaintext": 1, "inprop": "url",
 }  # fmt: skip
 EXAMPLES = [
-    Example(
+    FormExample(
         "Find an article on basalt.",
         [Use("This is about an article.", "wikipedia", {"query": "basalt"}, "A rock.")],
         "It is a rock.",

@@ -4,7 +4,6 @@ import pytest
 
 from agent import Agent, Example, Use, tool
 from agent.react import with_protocol
-from agent.react.figures import GUESSED
 from agent.react.prompt import BEGINNING, TEXT
 from agent.testing import ScriptedModel
 from tests.agent.react.kit import calculator, get_weather
@@ -79,69 +78,33 @@ def test_an_example_must_use_its_tool():
 LOOK = "Action: stock\nAction Input: rivets"
 
 
-async def converse(question, *script, tools=(stock, calculator), **options):
+async def converse(question, *script, protocol="text"):
     model = ScriptedModel(*script)
-    answer = await Agent(with_protocol(model, "text"), tools, **options).ask(question)
-    return answer, [request.messages[-1].text for request in model.requests[1:]]
+    return await Agent(with_protocol(model, protocol), [stock, calculator]).ask(question), model.requests
 
 
-@pytest.mark.parametrize("reply", ["Final Answer: 731 rivets", "Action: calculator\nAction Input: 731*2"])
-async def test_a_figure_from_an_example_is_sent_back(reply):
-    answer, told = await converse("Rivets?", reply, LOOK, "Final Answer: 756782")
-    assert answer == "756782"
-    assert told[0].startswith("731 is from an example")
-
-
-async def test_mental_arithmetic_is_sent_to_the_calculator():
-    call = "Action: calculator\nAction Input: 90417*2683"
-    answer, told = await converse("90417 * 2683?", "Final Answer: 25,000,000", call, "Final Answer: Done")
-    assert (answer, told) == ("Done", [GUESSED, "Observation: <90417*2683>"])
-    assert await converse("90417 * 2683?", "Final Answer: 25000000", tools=[stock]) == ("25000000", [])
-
-
-async def test_a_miscopied_result_is_sent_back():
-    answer, told = await converse("Rivets?", LOOK, "Final Answer: 7,567,820", "Final Answer: 756782")
-    assert answer == "756782"
-    assert told[1].endswith("exactly 756782.")
+@pytest.mark.parametrize("protocol", ["text", "json"])
+@pytest.mark.parametrize("leak", ["731 rivets", "The result is 936.", "Nuts.", "The Pacific."])
+async def test_an_answer_that_echoes_an_example_is_written_again_with_none_in_view(protocol, leak):
+    script = LOOK, f"Final Answer: {leak}", "756782 rivets"
+    answer, requests = await converse("Rivets?", *script, protocol=protocol)
+    (question,) = requests[-1].messages
+    assert answer == "756782 rivets" and "756782" in question.text
+    assert "Count an item" not in requests[-1].system and not requests[-1].json_schema
 
 
 @pytest.mark.parametrize(
     ("question", "script"),
     [
         ("Is 731 prime?", ["Final Answer: 731 is not."]),
-        ("17 * 43?", ["Final Answer: 731", "Final Answer: 731"]),
-        ("Rivets, times ten?", [LOOK, "Final Answer: 7567820", "Final Answer: 7567820"]),
-        ("Rivets?", [LOOK, "Final Answer: 756,782"]),
-        ("Rivets?", [LOOK, "Final Answer: About 756,700"]),
-        ("Rivets?", [LOOK, "Final Answer: 756782,00"]),
-        ("When did Apollo 11 land?", ["Final Answer: 1969"]),
-        pytest.param(
-            "How far is the Moon?",
-            ["Final Answer: 384,400 km"],
-            marks=pytest.mark.xfail(reason="figures.py must read window.unstamped(last)", strict=True),
-        ),
-        ("Explain 16-bit ports.", ["Final Answer: " + "They run up to 65535. " * 10 + "Done."]),
-        ("19/26?", ["Final Answer: 0.731"]),
-        ("17 * 43?", ["Thought: Hm.", "Thought: Hm.", "Final Answer: 731"]),
-        ("Rivets, times ten?", [LOOK, "Final Answer: 756782 times ten is 7567820"]),
+        ("The postcode of Beverly Hills, on Route 2?", ["Final Answer: 90210"]),
+        ("Rivets?", [LOOK, "Final Answer: The count is 756,782."]),
+        ("Rivets, times ten?", [LOOK, "Final Answer: 7567820"]),
     ],
 )
-async def test_a_figure_that_is_given_or_meant_stands(question, script):
-    answer, told = await converse(question, *script)
-    assert (f"Final Answer: {answer}", len(told)) == (script[-1], len(script) - 1)
-
-
-async def test_the_last_reply_that_the_step_limit_allows_stands():
-    answer, _ = await converse("Rivets?", LOOK, "Final Answer: 731", max_steps=1)
-    assert answer == "731"
-
-
-async def test_only_the_figures_of_shown_examples_are_doubted_however_they_are_grouped():
-    assert await converse("5 * 41?", "Final Answer: 205", tools=[stock]) == ("205", [])
-    grouped = replace(stock, examples=[replace(ONE, uses=[replace(ONE.uses[0], result="1,857,450")])])
-    assert await converse("Far?", "Final Answer: 450 m", tools=[grouped]) == ("450 m", [])
-    _, told = await converse("Rivets?", "Final Answer: 1857450", "Final Answer: None", tools=[grouped])
-    assert told[0].startswith("1857450 is from an example")
+async def test_any_other_answer_stands(question, script):
+    answer, requests = await converse(question, *script)
+    assert (f"Final Answer: {answer}", len(requests)) == (script[-1], len(script))
 
 
 async def test_examples_past_the_budget_take_no_room_from_the_conversation():

@@ -1,4 +1,4 @@
-"""The text protocol on a real small model that refuses native calls."""
+"""The default protocol on a real small model. LIVE_MODEL names it."""
 
 import os
 from dataclasses import replace
@@ -43,19 +43,23 @@ async def test_a_product_takes_a_thought_and_the_calculator(agent):
     assert "242588811" in answer.replace(",", "")
 
 
-async def test_the_window_leaves_room_for_the_tools_and_examples(agent):
-    await agent.ask("Hello", transcript := [])
-    context = await connect(MODEL, base_url=URL).model.context_tokens()
-    assert transcript[1].usage.input_tokens + await agent.room() <= context * 7 // 8
-
-
 async def test_the_examples_are_not_taken_for_the_conversation(agent):
     answer, _ = await ask(agent, "What did I ask before?")
-    subjects = ["lima", "elm", "basalt", "example.org", "ocean", "aunt", "german", "cubed", "362", "sort"]
+    subjects = [
+        "lima",
+        "elm",
+        "basalt",
+        "example.org",
+        "ocean",
+        "aunt",
+        "german",
+        "haiku",
+        "hinge",
+        "penicillin",
+    ]
     assert not [subject for subject in subjects if subject in answer.lower()]
 
 
-@pytest.mark.xfail(reason="SmolLM2 1.7B puts two cities into one look-up and gives up")
 async def test_a_sum_and_the_weather_in_one_question(agent):
     answer, steps = await ask(
         agent,
@@ -63,6 +67,7 @@ async def test_a_sum_and_the_weather_in_one_question(agent):
         "and is today's weather in Guangzhou fit for basketball?",
     )
     assert {call.tool for step in steps for call in step.calls} == {"calculator", "get_weather"}
+    assert "Guangzhou" in [call.arguments.get("city") for step in steps for call in step.calls]
     assert "28" in answer
 
 

@@ -8,7 +8,7 @@ from agent.model import ModelError, Request, complete
 from agent.react import check_template, with_protocol
 from agent.react.prompt import describe
 from agent.testing import ScriptedModel, calling
-from agent.transcript import Call, Image, Question, Reply, Result, Usage
+from agent.transcript import Image, Question, Result, Usage
 from tests.agent.react.kit import TOOLS, Chunked, add, calculator, get_weather, hear, reading
 
 CALL = "Thought: I multiply.\nAction: calculator\nAction Input: 2*3"
@@ -102,24 +102,11 @@ async def test_images_are_kept(template):
     assert model.requests[0].messages[-1].images == (image,)
 
 
-@pytest.mark.parametrize("protocol", ["auto", "native", "text", "json"])
-async def test_a_request_without_tools_only_loses_its_old_calls(protocol):
-    model = ScriptedModel("Thought: is a noun")
-    calls = (Call("a", "clock", {}), Call("b", "add", {"numbers": [1]}))
-    messages = [
-        Question("Time?"),
-        Reply("", calls),
-        Result("a", "noon"),
-        Result("b", "1"),
-        Reply("Noon."),
-        Question("Hi"),
-    ]
-    reply = await complete(with_protocol(model, protocol), Request("Be kind.", messages))
-    (sent,) = model.requests
-    assert (reply.text, sent.system, sent.temperature) == ("Thought: is a noun", "Be kind.", None)
-    assert [type(message) for message in sent.messages] == [Question, Reply, Question, Reply, Question]
-    assert "clock" in sent.messages[1].text and not sent.messages[1].calls
-    assert sent.messages[2].text == "Result: noon\nResult: 1"
+@pytest.mark.parametrize("protocol", ["auto", "native", "text", "json", "choose"])
+async def test_a_request_without_tools_is_plain_chat(protocol):
+    model, request = ScriptedModel("Thought: is a noun"), Request("Be kind.", [Question("Hi")])
+    reply = await complete(with_protocol(model, protocol), request)
+    assert (reply.text, model.requests) == ("Thought: is a noun", [request])
 
 
 async def test_native_calls_pass_and_one_written_as_text_is_run():

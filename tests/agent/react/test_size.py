@@ -11,8 +11,8 @@ from bot.tools.reminders import set_reminder
 
 
 @pytest.mark.parametrize("wire", ["chat", "responses", "messages"])
-@pytest.mark.parametrize("protocol", ["native", "text", "json"])
-async def test_the_first_request_is_at_most_6000_bytes(protocol, wire):
+@pytest.mark.parametrize("protocol", ["native", "text", "json", "choose"])
+async def test_the_first_request_is_small(protocol, wire):
     bodies = []
 
     async def refuse(request):
@@ -28,4 +28,4 @@ async def test_the_first_request_is_at_most_6000_bytes(protocol, wire):
             await Agent(models.get("a-model"), tools, "Be brief. " * 30).ask("What is 90417 * 2683?")
         await models.aclose()
     assert all(tool.name.encode() in bodies[0] for tool in tools)
-    assert len(bodies[0]) <= 6_000
+    assert len(bodies[0]) <= (10_500 if protocol == "choose" else 6_000)

@@ -1,0 +1,55 @@
+"""Writing the answer with no tools, rules or examples in view, so that none can leak into it."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import astuple, replace
+
+from agent import window
+from agent.model import Message, Model, Piece, Request
+from agent.react.choice import Exchange, exchanges
+from agent.transcript import Question, Reply, Usage
+
+STEP_BY_STEP = "Work it out step by step."
+FOUND = (
+    "{question}\n\nHere is what was found:\n{results}\n\n"
+    "Answer my message in a full sentence, with the exact figures."
+)
+
+
+async def answer_apart(
+    model: Model, request: Request, spent: Usage, reasoned: bool = False
+) -> AsyncGenerator[Piece, None]:
+    """`spent` is what it took to come this far, and is added to the reply's usage."""
+    async with aclosing(model.stream(_plain(request, reasoned))) as pieces:
+        async for piece in pieces:
+            yield replace(piece, usage=total(spent, piece.usage)) if isinstance(piece, Reply) else piece
+
+
+def _plain(request: Request, reasoned: bool) -> Request:
+    """The conversation and what its calls gave. With no calls, it is what the bare model would be asked."""
+    messages: list[Message] = []
+    for exchange in exchanges(request.messages):
+        messages += [Question(_with_results(exchange), images=exchange.images), Reply(exchange.answer)]
+    last = messages[-2]
+    messages[-2:] = [replace(last, text=f"{last.text}\n{STEP_BY_STEP}") if reasoned else last]
+    if any(isinstance(message, Reply) and message.problem for message in request.messages[-2:]):
+        messages += request.messages[-2:]
+    # In a question, a small model would take the time for part of what it is to translate or rewrite.
+    opening = request.messages[window.present_start(request.messages)]
+    time = f"\nIt is now {opening.time}." if isinstance(opening, Question) and opening.time else ""
+    # Ollama's default temperature is 1, at which a small model rambles.
+    return Request(request.system + time, messages, temperature=request.temperature or 0)
+
+
+def _with_results(exchange: Exchange) -> str:
+    """In words, since a model that is shown a call answers with one."""
+    lines = []
+    for use in exchange.uses:
+        given = ", ".join(map(str, use.arguments.values()))
+        lines.append(f"- {use.tool.replace('_', ' ')}{given and f' for {given}'}: {use.result}")
+    return FOUND.format(question=exchange.question, results="\n".join(lines)) if lines else exchange.question
+
+
+def total(one: Usage, other: Usage) -> Usage:
+    pairs = zip(astuple(one), astuple(other), strict=True)
+    return Usage(*(b if a is None else a + (b or 0) for a, b in pairs))

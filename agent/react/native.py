@@ -1,0 +1,31 @@
+"""The server's own tool calls, and what a model writes in their place."""
+
+from dataclasses import replace
+
+from agent.model import Request
+from agent.react.markup import marked_calls, without_stray_tokens
+from agent.react.parser import written_calls
+from agent.react.promises import UNKEPT, unkept
+from agent.transcript import Reply
+
+# It asks for a note to the user, since Anthropic refuses prompts that ask for the model's reasoning.
+ANNOUNCE = "With each tool call, tell the user in one short sentence what you are doing."
+
+
+def reread(reply: Reply, request: Request, labelled: bool = False) -> Reply:
+    """A reply that passes for an answer, as what it really is. The same object if it is one.
+
+    In one that is `labelled`, the text protocol has looked for its own forms already.
+    """
+    if reply.calls or reply.problem:
+        return reply
+    text, tools = without_stray_tokens(reply.text), request.tools
+    read = marked_calls(reply.text, tools)
+    if not (labelled or (read and read.calls)) and any(tool.name.lower() in text.lower() for tool in tools):
+        read = written_calls(text, tools) or read
+    if not read and not reply.cut_off and unkept(text, request):
+        read = Reply(text, problem=UNKEPT)
+    if not read:
+        return reply if text == reply.text else replace(reply, text=text, opaque=None)
+    # Without `opaque`, which describes the reply as it was written.
+    return replace(reply, text=read.text, calls=read.calls, problem=read.problem, opaque=None)
