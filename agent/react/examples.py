@@ -22,6 +22,8 @@ NO_TOOL = [
     _known("My aunt is called Ada. What is her name?", "This is about you, and you said Ada.", "Ada."),
     _known("Translate red into German.", "This is about words, where I recall rot.", "Rot."),
 ]
+BRIEF_WORDS = 10
+NAME_OR_FIGURE = re.compile(r"\b[^\Wa-z](?:\w|(?<=\d),(?=\d))*")
 FIXED_TOKENS = 400  # for those, and the labels around the tools' own
 
 
@@ -50,6 +52,8 @@ def echoes(answer: str, request: Request) -> bool:
     calls = (call for message in request.messages if isinstance(message, Reply) for call in message.calls)
     real = [request.system, *(m.text for m in request.messages), *(str(call.arguments) for call in calls)]
     shared = _words([answer]) & _words(facts)
+    if len(answer.split()) > BRIEF_WORDS:  # then "rain" or "example" is chance, unlike a name or a figure
+        shared &= _words(NAME_OR_FIGURE.findall(answer)) & _words(NAME_OR_FIGURE.findall(" ".join(facts)))
     return bool(shared and shared - _words(real))
 
 

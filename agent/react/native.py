@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from agent.model import Request
+from agent.react.marks import only_shown
 from agent.react.markup import marked_calls, without_stray_tokens
 from agent.react.parser import written_calls
 from agent.react.promises import UNKEPT, unkept
@@ -20,9 +21,10 @@ def reread(reply: Reply, request: Request, labelled: bool = False) -> Reply:
     if reply.calls or reply.problem:
         return reply
     text, tools = without_stray_tokens(reply.text), request.tools
-    read = marked_calls(reply.text, tools)
+    read = marked_calls(reply.text, request)
     if not (labelled or (read and read.calls)) and any(tool.name.lower() in text.lower() for tool in tools):
-        read = written_calls(text, tools) or read
+        written = written_calls(text, tools)
+        read = written if written and not only_shown(written.text, "", request) else read
     if not read and not reply.cut_off and unkept(text, request):
         read = Reply(text, problem=UNKEPT)
     if not read:

@@ -14,6 +14,7 @@ REMINDER = 'Write "Action:" with a tool\'s name and "Action Input:" with its inp
 NAME = re.compile(r"""[\s`*"'\[]*(?:functions\.)?([^\n(\[{:`*"'\]]*)[`*"'\]]*(.*)""", re.DOTALL)
 FINISHING = ("finalanswer", "finish")
 LISTED_TOOLS = 20
+TALK = re.compile(r"[:,.]|[^\W_]+ [\w<]")  # what follows a tag that is only being talked about
 NOT_PROSE = re.compile(r"[a-z]\w*[(\[]|[a-z]+_\w+$|None$")
 
 
@@ -22,6 +23,8 @@ def parse(text: str, tools: Sequence[Tool], reminder: str = REMINDER) -> Reply:
 
 
 def _parse_scanned(scanner: Scanner, text: str, tools: Sequence[Tool], reminder: str) -> Reply:
+    if scanner.wrapped and "<" in scanner.sections[1].label and text.rstrip()[-1] not in "`~>":
+        return Reply(text.strip())  # words follow the fence, so it held a sample
     try:
         return _read(scanner.sections, text.strip(), tools, scanner.done)
     except Unreadable as fault:
@@ -51,6 +54,8 @@ def _read(sections: list[Section], whole: str, tools: Sequence[Tool], cut: bool)
     thought = "\n".join(s.text for s in labelled if s.kind == "thought") or plain.text
     if labelled and labelled[-1].kind == "answer" and labelled[-1].text:
         return Reply(labelled[-1].text, reasoning=thought)
+    if labelled and all("<" in s.label and TALK.match(s.text) for s in labelled) and not cut:
+        return Reply(whole)
     wishes: list[Wish] = []
     for section, following in zip(labelled, [*labelled[1:], None], strict=False):
         if section.kind == "action":
@@ -61,14 +66,17 @@ def _read(sections: list[Section], whole: str, tools: Sequence[Tool], cut: bool)
         opening = OPENS_A_CALL.search(plain.text)
         start = opening.start() if opening and "```" not in plain.text[: opening.start()] else 0
         wishes = learnt_calls(plain.text[start:], alone=True)
-        if start and not all(_find(name, tools) for name, _, _ in wishes):
+        if start and not all(_find(name, tools) and given for name, given, _ in wishes):
             return Reply(whole)
         if wishes:
             thought = plain.text[:start].strip() or json_thought(plain.text)
         elif re.match(r"""\{\s*["']([Tt]hought|action)["']""", unfenced(plain.text)):
             raise Unreadable("Your reply is not one valid JSON object with an action.")
     # Prose may have a line such as "Action: call the plumber", and JSON may have a "name".
-    prose = plain.text and all(s.kind == "action" and "<" not in s.label for s in labelled)
+    # So may it have a "Thought:", which is the protocol's only if it is about a tool or leads to a result.
+    musing = cut or any(_key(tool.name) in _key(thought) for tool in tools if len(tool.name) > 4)
+    kinds = ("action",) if musing else ("action", "thought")
+    prose = plain.text and all(s.kind in kinds and "<" not in s.label for s in labelled)
     if prose and not any(_find(name, tools) or _key(name) in FINISHING for name, _, _ in wishes):
         if not labelled and wishes and "action_input" in plain.text:
             raise _unknown(tools)

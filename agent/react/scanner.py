@@ -107,7 +107,8 @@ class Scanner:
 
     def _may_take_a_tag(self) -> bool:
         """After a clause or another tag. Within a sentence, a tag is only being talked about."""
-        return self.sections[-1].kind in INLINE and "".join(self._line[-2:]).rstrip().endswith((*".:!?：>",))
+        after = "".join(self._line[-2:]).rstrip()
+        return self.sections[-1].kind in INLINE and after.endswith((*".:!?：>",)) and self._line[0] != ">"
 
     def _may_be_whole(self, head: str) -> bool:
         """A heading needs no colon, in a reply that opens with such a Thought or answer."""

@@ -5,7 +5,8 @@ from typing import Any
 
 from agent.react.arguments import leading_value, unfenced
 
-NAME_KEYS = ("action", "name", "tool")
+NAME_KEYS = ("action", "name", "tool", "tool_name", "function", "recipient_name")
+WRAPPERS = ("function", "function_call", "tool_call", "tool_calls", "tool_uses")
 INPUT_KEYS = ("action_input", "arguments", "parameters", "args", "input", "tool_input")
 OPENS_A_CALL = re.compile(r"^(?:\{|\[\s*+\{|<function=)|\[TOOL_CALLS\]", re.MULTILINE)
 FILLER = re.compile(r"(?:[\s,;]|\[TOOL_CALLS\]|<\|python_tag\|>|</tool_call>)*")
@@ -42,14 +43,20 @@ def json_thought(text: str) -> str:
 
 def _from_json(value: Any, alone: bool) -> list[Wish]:
     found: list[Wish] = []
-    for item in value if isinstance(value, list) else [value]:
-        call = item.get("function", item) if isinstance(item, dict) else None
+    for call in value if isinstance(value, list) else [value]:
         if not isinstance(call, dict) or "description" in call:  # that is a tool's definition
             return []
+        if inner := [call[key] for key in WRAPPERS if isinstance(call.get(key), dict | list)]:
+            if not (wrapped := _from_json(inner[0], alone)):
+                return []
+            found += wrapped
+            continue
         call = {key.lower().replace(" ", "_"): field for key, field in call.items()}
         name = next((call[key] for key in NAME_KEYS if key in call), None)
         inputs = [call[key] for key in INPUT_KEYS if key in call]
+        if not inputs and ("tool" in call or list(call) == ["name"]):  # its arguments stand beside it
+            inputs = [{key: field for key, field in call.items() if key not in ("tool", "name")}]
         if not isinstance(name, str) or (alone and not inputs):
             return []
-        found.append((name, inputs[0] if inputs else None, False))
+        found.append((name.removeprefix("functions."), inputs[0] if inputs else None, False))
     return found

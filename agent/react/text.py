@@ -9,6 +9,7 @@ from agent.model import Model, Piece, Request
 from agent.react import prompt
 from agent.react.answering import answer_apart
 from agent.react.examples import echoes
+from agent.react.marks import veiled
 from agent.react.markup import marked_calls
 from agent.react.native import reread
 from agent.react.parser import parse
@@ -21,7 +22,13 @@ CUT_OFF = "Your reply was cut off at the length limit. Write a shorter one."
 PATIENCE_CHARS = 2_000
 
 
-async def stream(
+def stream(
+    model: Model, request: Request, dialect: prompt.Dialect, template: str | None
+) -> AsyncGenerator[Piece, None]:
+    return veiled(_stream(model, request, dialect, template))
+
+
+async def _stream(
     model: Model, request: Request, dialect: prompt.Dialect, template: str | None
 ) -> AsyncGenerator[Piece, None]:
     """No stop word is sent: some servers refuse one, and it would fire in reasoning and in answers."""
@@ -57,7 +64,7 @@ async def stream(
     raw = raw or _interrupted(model, sent, "".join(written), "".join(reasoning))
     read = raw if raw.problem else parse(raw.text, request.tools, dialect.reminder)
     if read.problem and not raw.problem:
-        read = marked_calls(raw.text, request.tools) or read
+        read = marked_calls(raw.text, request) or read
     unlabelled = not (read.calls or read.problem) and read.text == raw.text.strip()
     if unlabelled and OPENS_THOUGHT.search(template or "") and not request.last_chance:
         read = parse(f"Thought: {raw.text}", request.tools)  # it may only go on from the template's label

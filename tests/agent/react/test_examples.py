@@ -84,7 +84,10 @@ async def converse(question, *script, protocol="text"):
 
 
 @pytest.mark.parametrize("protocol", ["text", "json"])
-@pytest.mark.parametrize("leak", ["731 rivets", "The result is 936.", "Nuts.", "The Pacific."])
+@pytest.mark.parametrize(
+    "leak",
+    ["731 rivets", "The result is 936.", "Nuts.", "The Pacific.", "We have " + "very " * 9 + "few: 731."],
+)
 async def test_an_answer_that_echoes_an_example_is_written_again_with_none_in_view(protocol, leak):
     script = LOOK, f"Final Answer: {leak}", "756782 rivets"
     answer, requests = await converse("Rivets?", *script, protocol=protocol)
@@ -98,6 +101,7 @@ async def test_an_answer_that_echoes_an_example_is_written_again_with_none_in_vi
     [
         ("Is 731 prime?", ["Final Answer: 731 is not."]),
         ("The postcode of Beverly Hills, on Route 2?", ["Final Answer: 90210"]),
+        ("A snack?", ["Final Answer: Have an apple, a few nuts or a slice of bread with some cheese."]),
         ("Rivets?", [LOOK, "Final Answer: The count is 756,782."]),
         ("Rivets, times ten?", [LOOK, "Final Answer: 7567820"]),
     ],

@@ -5,9 +5,11 @@ import json
 import pytest
 
 from agent import Agent, NoAnswer, tool
+from agent.model import Request
 from agent.react import with_protocol
 from agent.react.native import ANNOUNCE
 from agent.testing import ScriptedModel, calling
+from agent.transcript import Delta, Question
 from tests.agent.react.kit import TOOLS, Chunked, hear, reading
 
 ARGUMENTS = '{"city": "Oslo", "days": 2}'
@@ -47,6 +49,17 @@ MARKUPS = {
     "OpenAI's JSON": json.dumps(
         {"type": "function", "function": {"name": "get_weather", "arguments": ARGUMENTS}}
     ),
+    "Gemma 4": '<|tool_call>call:get_weather{city:<|"|>Oslo<|"|>,days:2}<tool_call|>',
+    "Gemini": 'print(default_api.get_weather(city="Oslo", days=2))',
+    "Command R": f'[{{"tool_call_id": "0", "tool_name": "get_weather", "parameters": {ARGUMENTS}}}]',
+    "Apertus": f'<|tools_prefix|>[{{"get_weather": {ARGUMENTS}}}]<|tools_suffix|>',
+    "Kimi, without its tokens": f"functions.get_weather:0{ARGUMENTS}",
+    "a log": f"[Called tool get_weather with {ARGUMENTS}]",
+    "labels": f"Tool: get_weather\nArguments: {ARGUMENTS}",
+    "attributes": '<get_weather city="Oslo" days="2"/>',
+    "wrapped JSON": f'{{"tool_calls": [{CALL}]}}',
+    "flat JSON": '{"tool": "get_weather", "city": "Oslo", "days": 2}',
+    "JSON and a courtesy": f"{CALL}\nPlease wait.",
     "a stray token": f"<|im_start|>{CALL}",
 }
 
@@ -74,6 +87,17 @@ async def test_a_fenced_call_is_run_if_the_model_says_that_it_is_making_it():
         dsml().replace("city", "town"),
         "Fine.<|tool_call|>",
         f"<|tool_call|>[{{'arguments': {ARGUMENTS}}}]",
+        "call:get_weather{city:Oslo}",
+        "[called tool: get_weather]",
+        "<tool_call>the weather in Oslo</tool_call>",
+        "<|channel|>commentary to=functions.get_tides <|message|>{}",
+        f"Sure. {CALL[:-9]}",
+        "Let me check if it is raining.",
+        "Let me check the forecast for tomorrow.",
+        "One moment, please.",
+        "I'll add these numbers.",
+        'I will call `get_weather(city="Oslo")` next.',
+        "Let me fetch the data. This may take a few seconds.",
         "To find the product, I will use the calculator tool.",
         "Sure! Let me check the weather in Oslo for you. One moment, please.",
         "I'll look that up.",
@@ -88,6 +112,7 @@ async def test_a_broken_or_only_announced_call_is_asked_for_again(protocol, text
     assert reading((await hear(Chunked([text]), protocol))[0]) == "repair"
 
 
+@pytest.mark.parametrize("protocol", ["native", "text"])
 @pytest.mark.parametrize(
     "answer",
     [
@@ -106,15 +131,70 @@ async def test_a_broken_or_only_announced_call_is_asked_for_again(protocol, text
         "The token <|im_end|> ends a turn.",
         "<s>old price</s> 12 euros",
         "Plan:\nThought: I can do this",
+        "A worksheet.\nThought: I fail\nAction: breathe",
+        "The call is:\nadd(1, 2)",
+        "def add(a, b):\n    return a + b\n\nadd(1, 2)",
+        "Let me calculate it:\n```python\ndef add(a, b):\n    return a + b\nadd(1, 2)\n```",
+        "s = set()\ns.add(1)",
+        "clock() gives CPU time. For wall time use time()",
+        'For example:\nget_weather(city="Oslo")',
+        '<appSettings>\n<add key="a" value="b"/>\n</appSettings>',
+        "<clock>12:00</clock>",
+        "<tool_call> is the tag that opens a call.",
+        "Qwen has these tags: <tool_call> and </tool_call>.",
+        "模型用<tool_call>标签开始调用。",
+        f"Here, <tool_call>{CALL}</tool_call> asks for the weather.",
+        f"> <tool_call>{CALL}</tool_call>\n\nThat line of your log is a call.",
+        f"~~~\n<tool_call>{CALL}</tool_call>\n~~~\nThat is the format.",
+        "<|endoftext|> is the last token.",
+        "I'll look forward to it!",
+        "Let's get started!",
+        "I'll call you Sam.",
+        "I will not search for that.",
+        "I'll avoid such mistakes.",
+        "Let's talk about the weather.",
+        'He said, "I will check the oven."',
+        "I'll convert it to Celsius, which gives 20 °C.",
+        "The postcode is SW1A 1AA.",
     ],
 )
-async def test_a_real_answer_stands(answer):
-    assert reading((await hear(Chunked([answer]), "native"))[0]) == answer
+async def test_a_real_answer_stands(protocol, answer):
+    assert reading((await hear(Chunked([answer]), protocol))[0]) == answer
+
+
+@pytest.mark.parametrize("markup", ["DeepSeek", "Granite", "Kimi", "Mistral"])
+async def test_markup_is_not_streamed(markup):
+    model = with_protocol(Chunked(list(f"One look. {MARKUPS[markup]}")), "text")
+    shown = ""
+    async for piece in model.stream(Request("", [Question("?")], TOOLS)):
+        shown += piece.text if isinstance(piece, Delta) else ""
+    assert shown == "One look. "
+
+
+@pytest.mark.parametrize("answer", ["It is 1 <2", "The tag <|tool_call|> opens a call."])
+async def test_what_only_looked_like_markup_is_streamed_in_the_end(answer):
+    assert (await hear(Chunked(list(answer))))[1]["text"] == answer
 
 
 async def ask(question, *script, tools=TOOLS):
     model = ScriptedModel(*script)
     return await Agent(with_protocol(model), tools).ask(question), model.requests
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("Give me a line of Python that sums 1 and 2.", "add(1, 2)"),
+        ("What does a call of get_weather look like?", f"```json\n{CALL}\n```"),
+    ],
+)
+async def test_a_sample_that_was_asked_for_is_not_run(question, answer):
+    assert (await ask(question, answer))[0] == answer
+
+
+@pytest.mark.parametrize("token", ["</s>", "<end_of_turn>", "\u200b", "<|channel>thought\n<channel|>"])
+async def test_a_reply_with_nothing_to_read_is_asked_for_again(token):
+    assert (await ask("The capital?", token, "Rome."))[0] == "Rome."
 
 
 async def test_a_stray_token_is_no_part_of_an_answer_and_no_answer_by_itself():
