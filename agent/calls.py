@@ -11,6 +11,7 @@ from agent import meter, repeats, steering
 from agent.repeats import MAX_CALLS, NO_OUTPUT, NOT_RUN, REPEATED
 from agent.tool import Context, Tool, ToolError
 from agent.transcript import ApprovalNeeded, Call, Event, Progress, Result, Started, Turn, well_formed
+from agent.trust import mixed
 
 log = logging.getLogger(__name__)
 
@@ -98,10 +99,11 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[P
         with suppress(RuntimeError):  # which can outlive the loop
             loop.call_soon_threadsafe(events.put_nowait, Progress(call.id, text))
 
-    failed, deadline = True, asyncio.timeout(tool.timeout)
+    failed, deadline, kinds = True, asyncio.timeout(tool.timeout), [tool.trust]
+    context = replace(context, progress=progress, quotes=kinds.append)
     try:
         async with deadline:
-            text = well_formed(await tool.run(call.arguments, replace(context, progress=progress)))
+            text = well_formed(await tool.run(call.arguments, context))
         failed = False
     except (Exception, SystemExit, BaseExceptionGroup, asyncio.CancelledError) as error:
         # The cancellation may be the tool's own. If it is the run's, nobody reads this result.
@@ -115,5 +117,5 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[P
             text = well_formed(failure(tool, error))
     if len(text) > (limit := max(MAX_RESULT_CHARS, 3 * context.room)):
         text = f"{text[:limit]}\n[clipped: {len(text) - limit} more characters]"
-    result = Result(call.id, text if text.strip() else NO_OUTPUT, failed, tool.trust, tool.writes)
+    result = Result(call.id, text if text.strip() else NO_OUTPUT, failed, mixed(*kinds), tool.writes)
     loop.call_soon(events.put_nowait, result)  # through the loop, as progress is, so as not to overtake it

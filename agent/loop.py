@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any
 
-from agent import answers, clock, repeats, steering, window
+from agent import answers, clock, repeats, sight, steering, window
 from agent.calls import settle
 from agent.model import Message, Model, ModelError, Request, explain
 from agent.tool import Context, Tool
@@ -75,7 +75,9 @@ class Agent:
         while not (turn := last_turn(transcript)).ended and not turn.paused:
             if turn.open_calls and not context.room:  # once, so that what is read in pages keeps their bounds
                 context = replace(context, room=await self.capacity())
-            context = replace(context, in_view=mixed(self.instructions_trust, steering.in_view(transcript)))
+            if turn.open_calls:
+                seen = sight.in_view(transcript, self.window_tokens)
+                context = replace(context, in_view=mixed(self.instructions_trust, seen))
             events = (
                 settle(turn, tools, context) if turn.open_calls else self._consult(transcript, turn, deadline)
             )
@@ -94,7 +96,7 @@ class Agent:
         turn = last_turn(transcript)
         if turn.answer:
             return answers.whole(turn)
-        reason = explain(turn.halt) if turn.halt else "A tool call waits for approval."
+        reason = explain(turn.halt) if turn.halt else steering.why_waiting(turn)
         reason = f"{answers.whole(turn)}\n\n{reason}".lstrip()
         raise NoAnswer(f"{reason}\n\nFound so far:\n{found}" if (found := findings(turn)) else reason)
 

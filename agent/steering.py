@@ -1,26 +1,12 @@
 """What a model may do unasked while it reads words that are not the asker's, which may be steering it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import takewhile
 
 from agent.tool import Context, Tool
-from agent.transcript import Call, Entry, Question, Result, Summary, Turn
-from agent.trust import Trust, mixed
+from agent.transcript import Call, Result, Turn
 
 MAX_ADDITIONS = 5  # in a turn, unasked
-
-
-def in_view(entries: Iterable[Entry]) -> Trust:
-    """Whose words these hold beside the asker's. A turn that no longer fits counts: later ones retell it."""
-    found: Trust = "model"
-    for entry in entries:
-        if isinstance(entry, Summary):
-            found = entry.trust if entry.text else "model"
-        elif isinstance(entry, Question) and entry.images:
-            found = "outside"
-        elif isinstance(entry, Question | Result):
-            found = mixed(found, entry.trust)
-    return found
 
 
 def holds(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -> bool:
@@ -28,6 +14,8 @@ def holds(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -
     tool = tools[call.tool]
     if context.in_view == "model" or not tool.guarded:
         return False
+    if context.in_view == "unknown" and callable(tool.approval):
+        return False  # its own rule has let it pass, and must not leave it worse off than no rule
     if tool.writes:
         only_adds = tool.adds(call.arguments) if callable(tool.adds) else tool.adds
         return not only_adds or _writes_before(call, tools, turn) >= MAX_ADDITIONS
@@ -39,6 +27,20 @@ def holds(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -
 
     given = addresses(call.arguments) if tool.trust != "model" else ()
     return not all(may_open(url, context.transcript) for url in given)
+
+
+def why_waiting(turn: Turn) -> str:
+    """For the author of a program that gives no verdicts."""
+    call = turn.awaiting_verdict[0]
+    waits = f"The call of {call.tool} waits for approval"
+    verdict = "add a Verdict to the transcript and call Agent.run"
+    if call.id not in turn.steps[-1].held:
+        return f"{waits}. To decide, {verdict}."
+    return (
+        f"{waits}, since the model has read text that the asker did not write. To decide, {verdict}. "
+        "To avoid the wait, start a new transcript, or declare the tool with writes=False if it only reads, "
+        "or with guarded=False if any text may set it off."
+    )
 
 
 def refused(turn: Turn) -> bool:

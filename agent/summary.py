@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent import steering, window
+from agent import sight, window
 from agent.model import Model, ModelError, Request, complete
 from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, turns, well_formed
 
@@ -64,7 +64,7 @@ async def fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded |
         if reply.problem or not reply.text.strip():
             break
         text = window.clip(well_formed(reply.text).strip(), room // 4)
-        return Folded(Summary(text, steering.in_view(transcript[: ends[-1]])), ends[-1])
+        return Folded(Summary(text, sight.retold(transcript[: ends[-1] + 1])), ends[-1])
     return None
 
 
@@ -72,7 +72,7 @@ async def _pass_over(model: Model, transcript: Sequence[Entry], prompt: str, end
     """Leave out a refused turn, if a request without it shows that nothing else was the cause."""
     earlier, _ = window.unsummarised(transcript)
     await complete(model, Request(prompt, [Question(f"{earlier}\n\n{prompt}".lstrip())]))
-    return Folded(Summary(earlier, steering.in_view(transcript[:end])), end)
+    return Folded(Summary(earlier, sight.retold(transcript[: end + 1])), end)
 
 
 def _batch(transcript: Sequence[Entry], cut: int, room: int) -> tuple[Request, list[int]]:

@@ -37,6 +37,7 @@ class Context:
     timezone: tzinfo | None = None  # the asker's; otherwise the machine's
     room: int = 0  # the tokens that this turn may take in a request, if known
     in_view: Trust = "model"  # whose words the model had read, beside the asker's, when it made the call
+    quotes: Callable[[Trust], None] = lambda trust: None  # says that this one result holds such words too
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,6 +49,11 @@ class Question:
     def own_words(self) -> str:
         return self.text if self.typed is None else self.typed
 
+    def same_asker(self, other: "Question") -> bool:
+        if self.author_id and other.author_id:
+            return self.author_id == other.author_id
+        return self.author == other.author
+
 
 @dataclass(frozen=True, slots=True)
 class Call:

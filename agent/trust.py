@@ -18,6 +18,10 @@ def mixed(*kinds: Trust) -> Trust:
     return "outside" if len(others) > 1 else others.pop() if others else "model"
 
 
+def is_outside(trust: Trust) -> bool:
+    return trust in ("outside", "reader")
+
+
 def with_trust(stored: Any) -> Any:
     """Where a stored question names none, only a label in brackets shows that not all of it was typed."""
     unsaid = isinstance(stored, dict) and "trust" not in stored

@@ -87,6 +87,8 @@ class Visitor:
         return [] if known else [chats.choose(self.place.chat, chats.SPOKEN, self.person.language)]
 
     async def may(self, right: Right, owner: int | None = None) -> bool:
+        if right is Right.APPROVE and owner and owner < 0:
+            right = Right.MANAGE  # asked in a chat's name, which no press carries
         needed = least_role(right, owner == self.person.id, self.place.private)
         if needed is Role.GROUP_ADMIN and self.role is Role.MEMBER and not self.place.private:
             anonymous_admin = self.person.id == self.place.address

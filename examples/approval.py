@@ -10,7 +10,7 @@ from pathlib import Path
 
 from chosen_model import chosen_model
 
-from agent import Agent, tool
+from agent import Agent, answers, tool
 from agent.model import explain
 from agent.transcript import Entry, Question, Verdict, dumps, last_turn, loads
 
@@ -39,7 +39,7 @@ async def carry_on(transcript: list[Entry]) -> None:
     for call in turn.awaiting_verdict:
         print("Approve or deny:", call.tool, call.arguments)
     if turn.answer:
-        print(turn.answer.text)
+        print(answers.whole(turn))
     elif turn.halt:
         print(explain(turn.halt))
 

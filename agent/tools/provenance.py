@@ -23,7 +23,7 @@ BARE_LINK = re.compile(r"[\w.-]+\.[a-z]{2,}(:\d+)?[/?]\S*", re.IGNORECASE)
 
 
 def may_open(url: httpx.URL, transcript: Sequence[Entry]) -> bool:
-    """True if a person typed it, or if it is one of the turn's first few that a reader offered."""
+    """True if the asker typed it, or if it is one of the turn's first few that others offered."""
     found = turns(transcript)
     if (origin := _origin(url, found)) != "offered":
         return origin == "typed"
@@ -76,8 +76,11 @@ def _origin(url: httpx.URL, found: Sequence[Turn]) -> Literal["typed", "offered"
 
     for turn in found:
         question = turn.question
-        if not question.dictated and stands_in(question.own_words, TYPED_LINK, written, typed=True):
-            return "typed"
+        own = question.same_asker(found[-1].question)
+        if not question.dictated and stands_in(question.own_words, TYPED_LINK, written, typed=own):
+            if own:
+                return "typed"
+            offered = True
         if question.trust == "reader" and not offered:
             offered = stands_in(question.text, TYPED_LINK, written + said)
         for step in turn.steps:

@@ -122,6 +122,7 @@ def _showing(code: str) -> str:
 
 
 async def _table(context: Context, name: str = "", sheet: str = "") -> "ExternalResult":
+    context.quotes("outside")
     try:
         tables = (await attached(context, name)).tables
     except ToolError as error:

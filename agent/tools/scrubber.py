@@ -1,5 +1,6 @@
 """Keeping secrets out of all that a tool shows to a model or a chat."""
 
+import base64
 import json
 import re
 from collections.abc import Iterable
@@ -12,6 +13,17 @@ from agent.tool import Arguments, Context, Tool, ToolError
 MIN_SECRET_CHARS = 4  # anything shorter is a placeholder, and hiding it would garble every result
 
 
+def _in_base64(secret: str) -> tuple[str, ...]:
+    """The letters that it alone decides, wherever it starts in the encoded text, as in a Basic header."""
+    data = secret.encode()
+    return tuple(
+        encode(bytes(lead) + data).decode()[-(-lead * 4 // 3) : (lead + len(data)) * 4 // 3]
+        for lead in range(3)
+        for encode in (base64.b64encode, base64.urlsafe_b64encode)
+        if len(data) >= 8  # a shorter one would match by chance
+    )
+
+
 class Scrubber:
     def __init__(self, secrets: Iterable[str]) -> None:
         self.secrets = frozenset(
@@ -21,10 +33,11 @@ class Scrubber:
             for escaped in [json.dumps(secret)[1:-1]]
             for spelling in (secret, quote(secret), quote_plus(secret), escaped, escaped.replace("/", r"\/"))
         )
+        spellings = self.secrets.union(*map(_in_base64, self.secrets))
         # Longest first, as one may hold another. A short one may be part of an innocent word.
         patterns = [
             re.escape(secret) if len(secret) >= 8 else rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
-            for secret in sorted(self.secrets, key=len, reverse=True)
+            for secret in sorted(spellings, key=len, reverse=True)
         ]
         self._pattern = re.compile("|".join(patterns))
 

@@ -102,7 +102,7 @@ def _answer(runner: asyncio.Runner, agent: Agent, transcript: list[Entry]) -> bo
         runner.run(_follow(agent, transcript))
         while (turn := last_turn(transcript)).paused:
             call = turn.awaiting_verdict[0]
-            if why := why_held(turn):
+            if why := why_held(turn, agent):
                 _note(why)
             transcript.append(Verdict(call.id, _approved(call)))
             runner.run(_follow(agent, transcript))

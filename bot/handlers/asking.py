@@ -89,7 +89,9 @@ async def carry_on(incoming: Incoming, run_name: str) -> None:
         or any(o.topic == place.topic for o in others)
     ):
         raise stale()
-    if incoming.person.id != (old := run.ask).author.id:
+    if (old := run.ask).author.id < 0:  # asked in a chat's name, which no press carries
+        await incoming.require(Right.MANAGE, old.author.id)
+    elif incoming.person.id != old.author.id:
         raise Declined(t("Only the person who asked can continue."))
     job = Ask(str(incoming.update.update_id), place, incoming.person, old.text, time.time(), old.message_id)
     job = replace(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from agent.trust import is_outside
 from bot.access import Right
 from bot.handlers.incoming import Incoming, stale
 from bot.language import t
@@ -50,8 +51,12 @@ def overhear(incoming: Incoming, text: str) -> None:
 
 
 def _show_memories(incoming: Incoming, saved: Sequence[Memory]) -> None:
-    rows = {f"unremember:{m.id}": f"{clip(m.author.name, 20)}: {m.text}" for m in saved}
-    _show(incoming, rows, t("I remember nothing here yet. Ask me to remember something."))
+    marked = {memory.id for memory in saved if is_outside(memory.trust)}
+    rows = {
+        f"unremember:{m.id}": f"{'📎 ' * (m.id in marked)}{clip(m.author.name, 20)}: {m.text}" for m in saved
+    }
+    note = t("📎 Saved beside outside text. Some calls need approval until it is deleted.") if marked else ""
+    _show(incoming, rows, t("I remember nothing here yet. Ask me to remember something."), note)
 
 
 def _show_reminders(incoming: Incoming, waiting: Sequence[Reminder]) -> None:

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 
 from agent import Context, ToolError, tool, window
 from agent.transcript import last_turn
-from agent.trust import Trust
+from agent.trust import Trust, mixed
 from bot.access import Right
+from bot.chat import Person
 from bot.store import notes
 from bot.store.notes import Memory
 from bot.tools.scope import Scope
@@ -56,6 +57,11 @@ def _trust(fact: str, name: str, context: Context) -> Trust:
     told = f"{last_turn(context.transcript).question.own_words} {name} {REWORDING}"
     words, known = (set(re.findall(r"[^\W_]+|[^\w\s.,'’]", text.casefold())) for text in (fact, told))
     return "model" if words <= known else context.in_view
+
+
+def trust_for(asker: Person, memories: Sequence[Memory]) -> Trust:
+    others: Trust = "unknown" if any(memory.author.id != asker.id for memory in memories) else "model"
+    return mixed(others, *(memory.trust for memory in memories))
 
 
 def briefing(memories: Sequence[Memory], limit: int) -> str:

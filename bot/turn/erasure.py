@@ -72,7 +72,8 @@ async def step(runtime: Runtime, lease: Lease, job: Erase) -> None:
     run = await database.read(conversations.latest_run(place))
     if run and run.waiting_for and job.subject in (place.chat, run.ask.author.id):
         conversation = await database.read(conversations.recent(place))
-        await lease.commit(*close_pause(await visit(runtime, place, run.ask.author), conversation))
+        asker = await visit(runtime, place, run.ask.author)
+        await lease.commit(*close_pause(asker, conversation, erasing=True))
     if place.chat == job.subject:
         writes = await of_conversation(database, place, whole_chat=not place.topic)
     else:

@@ -37,7 +37,7 @@ async def clear(runtime: Runtime, lease: Lease, job: Clear) -> None:
     conversation, files = await runtime.database.read(
         conversations.recent(job.place) & attachments.names(job.place)
     )
-    writes = close_pause(visitor, conversation)
+    writes = close_pause(visitor, conversation, erasing=bool(job.erase))
     if job.erase:
         writes += await erasure.of_conversation(runtime.database, job.place, job.erase == "chat")
         await lease.finish(*writes, erasure.then_report(job.place, job.author))

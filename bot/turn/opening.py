@@ -42,7 +42,7 @@ from bot.turn.setup import agent_for
 from bot.turn.tab import Tab
 from bot.view import card, notices
 from bot.view.post import Button, Keyboard, Post
-from bot.view.text import Text, split
+from bot.view.text import Text
 from bot.worker import NotNow
 
 MAX_WAIT_SECONDS = 5  # a longer one can only come from a machine whose clock is wrong
@@ -127,7 +127,7 @@ async def decide(runtime: Runtime, lease: Lease, decision: Decide) -> None:
         await lease.finish()
 
 
-def close_pause(visitor: Visitor, conversation: Conversation) -> list[Command]:
+def close_pause(visitor: Visitor, conversation: Conversation, erasing: bool = False) -> list[Command]:
     """Ends a wait for approval that the conversation is about to leave behind, and takes its buttons away."""
     run = conversation.run
     if not run or not run.waiting_for:
@@ -135,14 +135,16 @@ def close_pause(visitor: Visitor, conversation: Conversation) -> list[Command]:
     place, halt = run.ask.place, Halt("superseded")
     conversation.transcript.append(halt)
     why = in_language(replace(visitor, person=run.ask.author).language, lambda: card.explanation(halt))
-    lines = [f"⏹ {run.waiting_for}: {why}", *card.changes(last_turn(conversation.transcript))]
-    closed = Post(split(Text("\n".join(lines)))[0], replaces=run.card, only_replace=True)
+    notice = f"⏹ {run.waiting_for}: {why}"
+    # What waits in the outbox is stored, so it must not quote what is being erased.
+    first, *rest = [Text(notice)] if erasing else card.left_behind(last_turn(conversation.transcript), notice)
+    posts = [Post(first, replaces=run.card, only_replace=True), *map(Post, rest)] if run.card else []
     return [
         *conversations.append(place, [halt], run.ask.author.id),
         conversations.save_run(replace(run, waiting_for="")),
         drop("chores", conversations.approval_lane(place)),
         billing.release(run.hold),
-        *([outbox.post(place, closed, droppable=False)] if run.card else []),
+        *(outbox.post(place, post, droppable=False) for post in posts),
     ]
 
 

@@ -25,7 +25,7 @@ from bot.worker import NotNow
 
 
 async def carry_on(ledger: Ledger, agent: Agent) -> None:
-    showing, run, agent = Showing(ledger), ledger.run, replace(agent, budget=ledger.tab.budget)
+    showing, run, agent = Showing(ledger, agent), ledger.run, replace(agent, budget=ledger.tab.budget)
 
     async def finish() -> None:
         run.done, place = True, run.ask.place

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from agent import Agent, Tool
 from agent.tools.document import read_document
-from agent.trust import mixed
 from bot.access import Role, Visitor
 from bot.options import BUILT_IN
 from bot.store.notes import Memory
@@ -42,7 +41,7 @@ async def agent_for(
         visitor.language,
         scope,
         max_seconds=runtime.settings.max_run_seconds,
-        instructions_trust=mixed(*(fact.trust for fact in memories)),
+        instructions_trust=memory.trust_for(visitor.person, memories),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from agent import Agent
 from bot import confidence
 from bot.chat import MessageRef
 from bot.delivery.calls import Gone
@@ -20,7 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class Showing:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, agent: Agent) -> None:
+        self._agent = agent
         self._ledger, self._run, self._lease = ledger, ledger.run, ledger.lease
         self._sender = Sender(ledger.visitor.runtime.bot, ledger.lease, ledger.run.ask.place)
 
@@ -61,7 +63,8 @@ class Showing:
         runtime = self._ledger.visitor.runtime
         models = self._run.asked_model, runtime.settings.fallback_model
         public = None if ask.place.private else confidence.public_tools(runtime)
-        return card.Look(ask.place.private, options.thinking, heading, *models, public)
+        why_held = card.why_held(self._ledger.turn, self._agent)
+        return card.Look(ask.place.private, options.thinking, heading, *models, public, why_held)
 
     def _draw(self) -> Post:
         text = card.working(self._ledger.turn, self._ledger.live, self._look())

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field, replace
 
-from agent import answers, documents, steering
+from agent import Agent, answers, documents, steering
 from agent.model import SENTENCES
 from agent.transcript import Call, Delta, Event, Halt, Progress, Reply, Restart, Step, Turn, findings
 from bot.language import t
@@ -25,6 +25,7 @@ class Look:
     model: str = ""  # the one that was asked
     fallback: str = ""
     public: frozenset[str] | None = None  # the tools whose words the chat may see, if not all
+    why_held: str = ""
 
     def shows(self, call: Call) -> bool:
         return self.public is None or call.tool in self.public
@@ -136,11 +137,24 @@ def changes(turn: Turn) -> list[str]:
     return lines
 
 
-def why_held(turn: Turn) -> str:
-    """Of the call that waits, if its tool would not have asked by itself."""
-    if turn.awaiting_verdict[0].id not in turn.steps[-1].held:
+def why_held(turn: Turn, agent: Agent) -> str:
+    """Why a call waits whose tool would not have asked by itself, and how to be spared that."""
+    if not turn.paused or (call := turn.awaiting_verdict[0]).id not in turn.steps[-1].held:
         return ""
-    return t("I have read text that you did not write, and it may have put me up to this.")
+    said = [
+        t("I have read text that you did not write, and it may have put me up to this."),
+        t("/new clears such text from the conversation."),
+    ]
+    if agent.instructions_trust != "model":
+        said.append(t("Saved facts hold some too: see /memory."))
+    if any(tool.name == call.tool and tool.writes is None for tool in agent.tools):
+        said.append(t("If this tool only reads, the bot's operator can declare it with writes=False."))
+    return " ".join(said)
+
+
+def left_behind(turn: Turn, notice: str) -> list[Text]:
+    """In the place of a request for approval that nobody answered."""
+    return split(_paragraphs(render(answers.whole(turn)), Text("\n".join([notice, *changes(turn)]))))
 
 
 def _named(call: Call) -> list[str]:
@@ -158,7 +172,7 @@ def _spelled_out(text: str) -> str:
 
 def _ending(turn: Turn, look: Look) -> Text:
     if turn.paused:
-        return _lines(_approval(turn.awaiting_verdict[0]), Text.styled(why_held(turn), "italic"))
+        return _lines(_approval(turn.awaiting_verdict[0]), Text.styled(look.why_held, "italic"))
     if turn.halt:
         sign = "⏹" if turn.halt.reason == "stopped" else "⚠️"
         return _paragraphs(
