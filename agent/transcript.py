@@ -38,6 +38,7 @@ class Question:
     typed: str | None = None  # the asker's own part of `text`, if there is more: files, forwards, a quotation
     trust: Trust = "model"  # of that more
     author_id: int = 0  # tells people of one name apart; the model never sees it
+    confided: bool = False  # the model is given earlier results that not all who see this turn may read
     kind: Literal["question"] = "question"
 
     def __post_init__(self) -> None:

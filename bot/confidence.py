@@ -6,7 +6,7 @@ from dataclasses import replace
 from agent import answers
 from agent.calls import DENIED, UNKNOWN_OUTCOME
 from agent.repeats import NOT_RUN, REPEATED
-from agent.transcript import Entry, Question, Reply, Result, turns
+from agent.transcript import Entry, Question, Reply, Result, Turn, turns
 from bot.access import Role, Visitor
 from bot.options import BUILT_IN
 from bot.runtime import Runtime
@@ -33,6 +33,21 @@ def for_the_person(visitor: Visitor, entries: Sequence[Entry]) -> list[Entry]:
     return _withhold(visitor.runtime, entries, visitor.person.id)
 
 
+def confided(visitor: Visitor, entries: Sequence[Entry]) -> bool:
+    """Whether the visitor's question would give the model a result that the chat may not see."""
+    pairs = zip(for_the_chat(visitor, entries), for_the_person(visitor, entries), strict=True)
+    return any(isinstance(public, Result) and public != own for public, own in pairs)
+
+
+def discreet(visitor: Visitor, turn: Turn, reply: Reply) -> Reply:
+    """What is only perhaps an answer stays a thought, once it may retell such a result."""
+    if visitor.place.private or reply.purpose != "draft":
+        return reply
+    public = public_tools(visitor.runtime)
+    told = any(call.tool not in public for step in turn.steps for call in step.reply.calls)
+    return replace(reply, purpose="thought") if told or turn.question.confided else reply
+
+
 def reachable(visitor: Visitor) -> bool:
     """Whether there is another chat for their eyes only. Someone who writes as a chat has none."""
     return not visitor.place.private and visitor.person.id > 0
@@ -47,7 +62,8 @@ def _withhold(runtime: Runtime, entries: Sequence[Entry], reader: int | None) ->
     for entry in entries:
         match entry:
             case Question():
-                own, withheld = entry.author_id == reader, False
+                own = entry.author_id == reader
+                withheld = entry.confided and not own
             case Reply():
                 open_calls = {call.id for call in entry.calls if call.tool in public}
                 if withheld:

@@ -39,7 +39,13 @@ class Ask:
     origin: str = ""  # the run that asked the question, if this one only carries it on
     typed: str | None = None  # these two as in a Question
     trust: Trust = "model"
+    first_asker: int = 0  # if an admin retries or continues someone else's question
     kind: Literal["ask"] = "ask"
+
+    @property
+    def owner(self) -> int:
+        """With whose data the turn is counted and erased."""
+        return self.first_asker or self.author.id
 
     @property
     def own_words(self) -> str:

@@ -97,7 +97,7 @@ async def carry_on(incoming: Incoming, run_name: str) -> None:
     job = replace(
         job, attachments=old.attachments, earlier=old.earlier, continues=old.run, origin=old.first_run
     )
-    _enqueue(incoming, replace(job, typed=old.typed, trust=old.trust), others)
+    _enqueue(incoming, replace(job, typed=old.typed, trust=old.trust, first_asker=old.owner), others)
 
 
 async def _begin(incoming: Incoming, text: str, pending: list[Pending]) -> None:

@@ -61,7 +61,7 @@ async def apologise(runtime: Runtime, lease: Lease) -> list[Command]:
         ask, author, card = run.ask, run.ask.author, None if run.delivered else run.card
         if run.seconds is None:
             writes += [
-                *conversations.append(place, [Halt("failed")], author.id),
+                *conversations.append(place, [Halt("failed")], ask.owner),
                 *billing.write_off(run.hold),
             ]
         writes.append(conversations.save_run(replace(run, waiting_for="", done=True)))

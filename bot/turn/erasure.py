@@ -70,7 +70,7 @@ async def step(runtime: Runtime, lease: Lease, job: Erase) -> None:
     """In the lane of the conversation, so that no run writes to it meanwhile."""
     place, database = job.left[0], runtime.database
     run = await database.read(conversations.latest_run(place))
-    if run and run.waiting_for and job.subject in (place.chat, run.ask.author.id):
+    if run and run.waiting_for and job.subject in (place.chat, run.ask.author.id, run.ask.owner):
         conversation = await database.read(conversations.recent(place))
         asker = await visit(runtime, place, run.ask.author)
         await lease.commit(*close_pause(asker, conversation, erasing=True))

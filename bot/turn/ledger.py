@@ -57,7 +57,7 @@ class Ledger:
         self.turn.add(entry)
         ask, day = self.run.ask, quota.day(self.visitor.runtime.settings)
         self.stop.may_restart = not self.turn.steps
-        writes, paid = [*conversations.append(ask.place, [entry], ask.author.id), *more], self.tab.owes
+        writes, paid = [*conversations.append(ask.place, [entry], ask.owner), *more], self.tab.owes
         if last := self.turn.ended or self.turn.paused:
             writes += [*self._conclude(day), pacing.take_slot(ask.place.address, pacing.Urgency.ANSWER)]
         check = questions.stopped(ask.place, ask.run)  # in case its signal was lost

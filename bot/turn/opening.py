@@ -140,7 +140,7 @@ def close_pause(visitor: Visitor, conversation: Conversation, erasing: bool = Fa
     first, *rest = [Text(notice)] if erasing else card.left_behind(last_turn(conversation.transcript), notice)
     posts = [Post(first, replaces=run.card, only_replace=True), *map(Post, rest)] if run.card else []
     return [
-        *conversations.append(place, [halt], run.ask.author.id),
+        *conversations.append(place, [halt], run.ask.owner),
         conversations.save_run(replace(run, waiting_for="")),
         drop("chores", conversations.approval_lane(place)),
         billing.release(run.hold),
@@ -230,7 +230,7 @@ async def _begin(
     run = Run(replace(ask, unread=bool(ask.attachments) and not ask.continues), time.time(), hold, notice)
     writes += [
         conversations.mark_turn(place, conversation.offset + last_opening([*transcript, entry])),
-        *conversations.append(place, [entry], ask.author.id),
+        *conversations.append(place, [entry], ask.owner),
         conversations.save_run(run),
         questions.drop_notice(ask.run),
     ]
@@ -264,8 +264,9 @@ async def _question(visitor: Visitor, ask: Ask, conversation: Conversation) -> t
         question = replace(before, text=last.text, brief="", images=(), retry=True)
         question = replace(question, typed=typed, trust=mixed(before.trust, last.trust))
         ask = replace(ask, earlier=(*last.earlier, last.first_run))
-    question = replace(question, time=clock.now(visitor.options.timezone))
-    ask = replace(ask, text=last.text, attachments=last.attachments)
+    confided = confidence.confided(visitor, conversation.transcript)
+    question = replace(question, time=clock.now(visitor.options.timezone), confided=confided)
+    ask = replace(ask, text=last.text, attachments=last.attachments, first_asker=question.author_id)
     return replace(ask, typed=question.typed, trust=question.trust), question
 
 
@@ -295,7 +296,7 @@ async def _resume(lease: Lease, run: Run, transcript: list[Entry], decision: Dec
     run.waiting_for, run.seconds, run.delivered, run.done = "", None, 0, False
     transcript += entries
     await lease.commit(
-        *conversations.append(decision.place, entries, run.ask.author.id),
+        *conversations.append(decision.place, entries, run.ask.owner),
         conversations.save_run(run),
         questions.add_pending(run.ask),
         drop("chores", conversations.approval_lane(decision.place)),

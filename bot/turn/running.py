@@ -9,7 +9,7 @@ from agent import Agent, summary
 from agent.documents import Unreadable
 from agent.model import ModelError
 from agent.transcript import Delta, Entry, Event, Halt, Reply, Restart, Result, Turn
-from bot import metrics
+from bot import confidence, metrics
 from bot.delivery.publisher import Publisher
 from bot.jobs import Summarise
 from bot.store import attachments as stored_attachments
@@ -106,7 +106,9 @@ async def _follow(ledger: Ledger, agent: Agent, publisher: Publisher) -> None:
                 await _reword(ledger, attachments.describe(runtime, ledger.turn.question))
             elif isinstance(event, Entry):
                 _measure(ledger.turn, agent, event, time.monotonic() - since)
-                await ledger.save(event)
+                if isinstance(event, Reply):
+                    ledger.transcript[-1] = confidence.discreet(ledger.visitor, ledger.turn, event)
+                await ledger.save(ledger.transcript[-1])
                 since = time.monotonic()
             elif isinstance(event, Restart) and event.cause:
                 await billing.warn_of(runtime, event.cause)

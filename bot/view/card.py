@@ -218,7 +218,7 @@ def _steps(turn: Turn, look: Look, live: Live | None = None) -> Text:
     last_told = next((n for n, s in enumerate(steps) if not all(map(look.shows, s.reply.calls))), len(steps))
     for number, step in reversed(list(enumerate(steps))):
         thought = ("" if id(step) in said else step.reply.text.strip()) or step.reply.reasoning
-        thought = thought if number <= last_told else ""
+        thought = thought if number <= last_told and not turn.question.confided else ""
         text = _step(step, clip(thought, 200), look, live if step is turn.steps[-1] else None)
         if shown and sum(part.units for part in shown) + text.units > STEPS_UNITS:
             shown.append(Text("… " + t("earlier steps: {count} (/trace)", count=len(steps) - len(shown))))

@@ -87,3 +87,29 @@ async def test_the_model_cannot_repeat_it_to_another_member_or_put_it_in_a_summa
     later = [request.text for request in world.model.requests[count:]]
     assert any("Summarise" in text and "Check the pay" in text for text in later)
     assert not any(SECRET in text for text in later)
+
+
+async def test_long_notes_on_the_result_do_not_pass_for_the_answer(world, office):
+    group, _ = office
+    notes = calls("calculator", f"{SECRET}.\nAl earns less.\nNow the mean.", expression="6*7")
+    world.model.script(calls("payroll"), notes, "It is 42.")
+    assert (await world.ask(world.admin, "The mean pay?", group)).text.startswith("It is 42.")
+    await world.ask(world.admin, "/trace", group)
+    assert SECRET not in seen(group) and "Al earns less" in seen(world.admin.chat)
+
+
+async def test_the_thoughts_of_a_later_turn_are_hidden_while_the_model_has_the_result(world, office):
+    group, owner = office
+
+    async def muse(person, thought):
+        world.model.script(calls("calculator", thought, expression="6*7"), Say("Fine.", reasoning=thought))
+        return (await world.ask(person, "And so?", group)).text
+
+    await look_up(world, world.member, group)
+    await muse(world.member, f"Since {SECRET}.")
+    for command in ("/trace", "/trace json", "/export"):
+        await world.ask(owner, command, group)
+    assert "In the open" in await muse(owner, "In the open")
+    assert SECRET not in seen(group) and SECRET not in world.model.requests[-1].text
+    await world.ask(owner, "/new", group)
+    assert "In the open" in await muse(world.member, "In the open")

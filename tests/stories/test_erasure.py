@@ -187,3 +187,18 @@ async def test_someone_who_is_no_longer_listed_can_erase_their_own_and_a_strange
     assert "private" in (await world.ask(world.telegram.person(), "/forget")).text
     await world.press(world.member, await world.ask(world.member, "/forget"), "Delete")
     assert "quince" not in str(await world.stored())
+
+
+@pytest.mark.parametrize("erased", ["asker", "retrier"])
+async def test_a_question_that_an_admin_retried_is_counted_and_erased_as_its_askers(world, erased):
+    group = world.group(admins=[owner := world.telegram.person("Gil")])
+    await world.start()
+    world.model.script("Hi.", "Hm.", calls("read_url", url="https://made-up.example/"))
+    await world.ask(owner, "Hello", group)
+    await world.ask(world.member, "quince", group)
+    card = await world.ask(owner, "/retry", group)
+    await erase(world, (world.member if erased == "asker" else owner).id)
+    stored = await world.stored()
+    assert not card.buttons and ("quince" in str(stored)) == (erased == "retrier")
+    (history,) = (value for key, value in stored.items() if key.startswith("history:"))
+    assert int(stored["space"]["bot:0:all"]) == len("".join(history).encode())

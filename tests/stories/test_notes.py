@@ -57,11 +57,18 @@ async def test_the_agent_forgets_only_for_the_author_or_an_admin(world):
     await world.start()
     for fact in ("Lunch is at noon.", "Lunch is free."):
         await use(world, world.member, "remember", group, fact=fact)
-    assert "Only the person" in await use(world, other, "forget", group, fact="lunch is at noon")
-    assert "Several" in await use(world, owner, "forget", group, fact="lunch")
-    assert "No fact" in await use(world, owner, "forget", group, fact=" ")
-    assert await use(world, owner, "forget", group, fact="at noon") == "Deleted."
-    assert await use(world, world.member, "forget", group, fact="Lunch is free.") == "Deleted."
+
+    async def forget(person, fact):
+        """With a press, since other members' words are in view."""
+        world.model.script(calls("forget", fact=fact), "Done.")
+        await world.press(person, await world.ask(person, "Please", group), "Approve")
+        return world.model.requests[-1].last
+
+    assert "Only the person" in await forget(other, "lunch is at noon")
+    assert "Several" in await forget(owner, "lunch")
+    assert "No fact" in await forget(owner, " ")
+    assert await forget(owner, "at noon") == "Deleted."
+    assert await forget(world.member, "Lunch is free.") == "Deleted."
 
 
 async def test_memories_and_reminders_are_bounded_and_a_full_list_fits_one_message(world):
