@@ -7,9 +7,12 @@ from dataclasses import astuple, replace
 from agent import window
 from agent.model import Message, Model, Piece, Request
 from agent.react.choice import Exchange, exchanges
-from agent.transcript import Question, Reply, Usage
+from agent.react.marks import veiled
+from agent.react.native import reread
+from agent.transcript import Question, Reply, Restart, Usage
 
 STEP_BY_STEP = "Work it out step by step."
+AGAIN = "That was no answer, and nothing more can be looked up or done. Answer now with what you have."
 FOUND = (
     "{question}\n\nHere is what was found:\n{results}\n\n"
     "Answer my message in a full sentence, with the exact figures."
@@ -20,9 +23,14 @@ async def answer_apart(
     model: Model, request: Request, spent: Usage, reasoned: bool = False
 ) -> AsyncGenerator[Piece, None]:
     """`spent` is what it took to come this far, and is added to the reply's usage."""
-    async with aclosing(model.stream(_plain(request, reasoned))) as pieces:
+    async with aclosing(veiled(model.stream(_plain(request, reasoned)))) as pieces:
         async for piece in pieces:
-            yield replace(piece, usage=total(spent, piece.usage)) if isinstance(piece, Reply) else piece
+            if not isinstance(piece, Reply):
+                yield piece
+                continue
+            if (reply := reread(piece, request)) is not piece:
+                yield Restart()
+            yield replace(reply, usage=total(spent, piece.usage))
 
 
 def _plain(request: Request, reasoned: bool) -> Request:
@@ -32,8 +40,8 @@ def _plain(request: Request, reasoned: bool) -> Request:
         messages += [Question(_with_results(exchange), images=exchange.images), Reply(exchange.answer)]
     last = messages[-2]
     messages[-2:] = [replace(last, text=f"{last.text}\n{STEP_BY_STEP}") if reasoned else last]
-    if any(isinstance(message, Reply) and message.problem for message in request.messages[-2:]):
-        messages += request.messages[-2:]
+    if isinstance(refused := request.messages[-2:][0], Reply) and refused.problem:
+        messages += [refused, Question(AGAIN)]
     # In a question, a small model would take the time for part of what it is to translate or rewrite.
     opening = request.messages[window.present_start(request.messages)]
     time = f"\nIt is now {opening.time}." if isinstance(opening, Question) and opening.time else ""

@@ -21,7 +21,7 @@ FEW_TOOLS = 4  # with no more than these, the examples of all are shown
 MAX_TOKENS = 1_500  # enough for a program as an argument, or some reasoning
 STORY_WORDS = 25
 BARE_RESULT_CHARS = 100
-NUMBER = re.compile(r"(?<![A-Za-z\d])\d+(?:\.\d+)?")
+NUMBER = re.compile(r"(?<![A-Za-z_\d])\d+(?:\.\d+)?")
 GROUPING = re.compile(r"(?<=\d),(?=\d{3}\b)")
 RULE = (
     "Reply with the one function call that the request needs next. "
@@ -217,7 +217,7 @@ def _acted_out(exchange: Exchange, preface: str = "") -> list[Message]:
 
 
 def _tail(question: str) -> str:
-    return question[-REQUEST_CHARS:]
+    return question.rpartition(window.SUMMARY_CLOSES)[2][-REQUEST_CHARS:]
 
 
 def _compact(value: Any) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 
 from agent.model import Model, Piece, Request
 from agent.react.answering import answer_apart, total
@@ -10,6 +11,8 @@ from agent.react.matching import likeliest
 from agent.react.parser import parse
 from agent.tool import Tool
 from agent.transcript import Call, Delta, Reply, Restart, Usage
+
+CUT_OFF = "Your call was cut off, and was not made."
 
 
 async def stream(model: Model, request: Request) -> AsyncGenerator[Piece, None]:
@@ -28,6 +31,10 @@ async def stream(model: Model, request: Request) -> AsyncGenerator[Piece, None]:
         if read.calls and _worth_making(read.calls[0], request, present, pressed=bool(only)):
             yield Delta("thought", read.text)
             yield Reply(read.text, read.calls[:1], raw.reasoning, model=raw.model, usage=spent)
+            return
+        if raw.cut_off and not only and any(f'"{tool.name}"' in raw.text for tool in request.tools):
+            # Or the answer might claim that it was done.
+            yield replace(raw, problem=CUT_OFF, usage=spent)
             return
         reasoned |= not read.calls and f'"{SOLVE.name}"' in raw.text
         if only or not (only := _to_go_on_with(request, present)):

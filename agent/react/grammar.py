@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from agent.react.prompt import fields_of, referred_to
 from agent.tool import Tool
 
-MAX_DEPTH = 8  # a schema may refer to itself
+MAX_REFERENCES = 3  # followed one within another
 THOUGHT_CHARS = 120
 
 
@@ -27,21 +28,19 @@ def _closed(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def _shape(schema: Any, root: dict[str, Any], depth: int = 0) -> dict[str, Any]:
+def _shape(schema: Any, root: dict[str, Any], within: tuple[str, ...] = ()) -> dict[str, Any]:
     """Only the keywords that every server can make a grammar of. The tool checks the rest."""
-    if not isinstance(schema, dict) or depth > MAX_DEPTH:
+    if not isinstance(schema, dict) or schema.get("$ref") in within or len(within) > MAX_REFERENCES:
         return {}
-    if "$ref" in schema:
-        definitions = root.get("$defs") or root.get("definitions", {})
-        return _shape(definitions.get(schema["$ref"].rpartition("/")[2]), root, depth + 1)
+    if reference := schema.get("$ref"):
+        return _shape(referred_to(reference, root), root, (*within, reference))
     if values := schema.get("enum") or ([schema["const"]] if "const" in schema else None):
         return {"enum": values}
-    if "properties" in schema and (schema["properties"] or not depth):
-        fields = {name: _shape(field, root, depth + 1) for name, field in schema["properties"].items()}
-        required = [name for name in fields if name in schema.get("required", ())]
-        return {"type": "object", "properties": fields, "required": required, "additionalProperties": False}
+    if (fields := fields_of(schema)) or (schema is root and not schema.get("additionalProperties")):
+        shapes = {name: _shape(field, root, within) for name, field, _ in fields}
+        return _closed(**shapes) | {"required": [name for name, _, required in fields if required]}
     if options := schema.get("anyOf") or schema.get("oneOf"):
-        return {"anyOf": [_shape(option, root, depth + 1) for option in options]}
+        return {"anyOf": [_shape(option, root, within) for option in options]}
     if schema.get("type") == "array":
-        return {"type": "array", "items": _shape(schema.get("items"), root, depth + 1)}
+        return {"type": "array", "items": _shape(schema.get("items"), root, within)}
     return {"type": schema["type"]} if "type" in schema else {}

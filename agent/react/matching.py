@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from agent.react.prompt import fields_of
 from agent.tool import Tool
 
 MIN_LIKENESS = 0.12  # one word in common with a long story is chance
@@ -30,8 +31,7 @@ def likeliest(text: str, tools: Sequence[Tool]) -> Tool | None:
 
 
 def _about(tool: Tool) -> str:
-    fields = tool.parameters.get("properties", {}).values()
-    choices = [field.get("enum", "") for field in fields if isinstance(field, dict)]
+    choices = [field.get("enum", "") for _, field, _ in fields_of(tool.parameters) if isinstance(field, dict)]
     return f"{tool.name} {tool.description} {choices}"
 
 

@@ -122,11 +122,21 @@ def describe(tools: Sequence[Tool]) -> str:
     return "\n".join(f"{t.name}({_fields(t.parameters, t.parameters)}): {t.description}" for t in tools)
 
 
+def fields_of(schema: dict[str, Any]) -> list[tuple[str, Any, bool]]:
+    """Each property's name and schema, and whether it is required. Servers send null or true for these."""
+    required = schema["required"] if isinstance(schema.get("required"), list) else []
+    return [(name, field, name in required) for name, field in (schema.get("properties") or {}).items()]
+
+
+def referred_to(reference: str, root: dict[str, Any]) -> Any:
+    return (root.get("$defs") or root.get("definitions") or {}).get(reference.rpartition("/")[2])
+
+
 def _fields(schema: dict[str, Any], root: dict[str, Any], depth: int = 0) -> str:
     """A signature, which says what a JSON Schema says in a third of the bytes."""
     fields = []
-    for name, field in schema.get("properties", {}).items():
-        optional = "" if name in schema.get("required", ()) else "?"
+    for name, field, required in fields_of(schema):
+        optional = "" if required else "?"
         note = f" ({field['description']})" if isinstance(field, dict) and "description" in field else ""
         kind = _type(field, root, depth + 1)
         fields.append(f"{name}{optional}{'' if kind == 'string' else f': {kind}'}{note}")
@@ -137,8 +147,7 @@ def _type(schema: Any, root: dict[str, Any], depth: int) -> str:
     if not isinstance(schema, dict) or depth > 6:  # a schema may refer to itself
         return "any"
     if "$ref" in schema:
-        definitions = root.get("$defs") or root.get("definitions", {})
-        return _type(definitions.get(schema["$ref"].rpartition("/")[2]), root, depth + 1)
+        return _type(referred_to(schema["$ref"], root), root, depth + 1)
     if "enum" in schema or "const" in schema:
         return "|".join(map(compact, schema.get("enum") or [schema.get("const")]))
     if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):

@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 from agent import window
 from agent.model import Model, ModelError, Piece, Request
 from agent.react import choice, choose, examples, prompt, text
+from agent.react.marks import veiled
 from agent.react.native import ANNOUNCE, reread
 from agent.react.promises import UNKEPT
 from agent.react.template import check_template
@@ -83,7 +84,7 @@ class _WithProtocol:
         if self.protocol == "choose":
             return choose.stream(self.model, request)
         if self.protocol in ("auto", "native"):
-            return self._native(request)
+            return veiled(self._native(request))
         dialect = prompt.JSON if self.protocol == "json" else prompt.TEXT
         return text.stream(self.model, request, dialect, self.template)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 TOOL_KINDS = ("arithmetic", "look-up", "two steps")
 VEGETABLES = "carrot|broccoli|spinach|potato|tomato|onion|pepper|cucumber|lettuce|cabbage|kale|pea|cauli|zucc"
-ANIMALS = "cow|pig|sheep|goat|chicken|horse|duck|hen|turkey|donkey|cattle"
+ANIMALS = r"cow|pig|sheep|goat|chicken|horse|duck|hen|turkey|donkey|cattle|\box\b|rooster|goose|llama|rabbit"
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from agent import Agent, Example, Use, tool
+from agent import Agent, Example, Use, tool, window
 from agent.model import ModelError, Request, complete
 from agent.react import choice, with_protocol
 from agent.react.grammar import one_call
@@ -131,7 +131,34 @@ async def test_at_the_step_limit_or_after_an_empty_answer_only_the_answer_is_ask
     assert await asked.ask("Gears?") == "5598."
     asked, requests = agent(ANSWER, "", "Hello.")
     assert await asked.ask("Hi") == "Hello."
-    assert "empty" in requests[2].messages[-1].text and not requests[2].json_schema
+    assert "no answer" in requests[2].messages[-1].text and not requests[2].json_schema
+
+
+@pytest.mark.parametrize("first", ["Let me check the weather.", "<|tool_call|>"])
+async def test_a_promise_or_markup_is_not_the_answer(first):
+    assert await agent(ANSWER, first, "I do not know.")[0].ask("Rain?") == "I do not know."
+
+
+async def test_the_answer_knows_that_a_call_was_cut_off():
+    asked, requests = agent(Reply(chosen("stock", item="gears")[:40], cut_off=True), "I could not.")
+    assert await asked.ask("Gears?") == "I could not."
+    assert "nothing more can be looked up" in requests[1].messages[-1].text
+
+
+def test_a_summary_and_a_name_hold_no_figures_to_use():
+    question = f"{window.SUMMARY_OPENS}12 and 450{window.SUMMARY_CLOSES}Ann_42: Gears at 7?"
+    assert choice.unused(question, []) == ["7"]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "object", "properties": None},
+        {"properties": {"a": {"properties": {"b": {"type": "string"}}, "required": True}}},
+    ],
+)
+async def test_an_odd_schema_stops_no_question(schema):
+    assert await agent(ANSWER, "Hi.", tools=[replace(stock, parameters=schema)])[0].ask("Hi") == "Hi."
 
 
 async def test_images_reach_the_answer():
