@@ -1,29 +1,27 @@
 """Writing the answer with no tools, rules or examples in view, so that none can leak into it."""
 
+import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import astuple, replace
 
 from agent import window
 from agent.model import Message, Model, Piece, Request
-from agent.react.choice import Exchange, exchanges
+from agent.react.choice import Exchange, exchanges, is_story
 from agent.react.marks import veiled
 from agent.react.native import reread
 from agent.transcript import Question, Reply, Restart, Usage
 
-STEP_BY_STEP = "Work it out step by step."
 AGAIN = "That was no answer, and nothing more can be looked up or done. Answer now with what you have."
-FOUND = (
-    "{question}\n\nHere is what was found:\n{results}\n\n"
-    "Answer my message in a full sentence, with the exact figures."
-)
+FOUND = "\n\nHere is what was found:\n{}\n\n{}"
+REPORT = "Answer my message in a full sentence, with the exact figures."
+# One sentence would leave no room to reason.
+REASON = "Ignore what does not help, and work the answer out step by step."
 
 
-async def answer_apart(
-    model: Model, request: Request, spent: Usage, reasoned: bool = False
-) -> AsyncGenerator[Piece, None]:
+async def answer_apart(model: Model, request: Request, spent: Usage) -> AsyncGenerator[Piece, None]:
     """`spent` is what it took to come this far, and is added to the reply's usage."""
-    async with aclosing(veiled(model.stream(_plain(request, reasoned)))) as pieces:
+    async with aclosing(veiled(model.stream(_plain(request)))) as pieces:
         async for piece in pieces:
             if not isinstance(piece, Reply):
                 yield piece
@@ -33,13 +31,16 @@ async def answer_apart(
             yield replace(reply, usage=total(spent, piece.usage))
 
 
-def _plain(request: Request, reasoned: bool) -> Request:
+def _plain(request: Request) -> Request:
     """The conversation and what its calls gave. With no calls, it is what the bare model would be asked."""
     messages: list[Message] = []
+    computing = {tool.name for tool in request.tools if tool.trust == "model"}
     for exchange in exchanges(request.messages):
-        messages += [Question(_with_results(exchange), images=exchange.images), Reply(exchange.answer)]
-    last = messages[-2]
-    messages[-2:] = [replace(last, text=f"{last.text}\n{STEP_BY_STEP}") if reasoned else last]
+        messages += [
+            Question(_with_results(exchange, computing), images=exchange.images),
+            Reply(exchange.answer),
+        ]
+    messages.pop()
     if isinstance(refused := request.messages[-2:][0], Reply) and refused.problem:
         messages += [refused, Question(AGAIN)]
     # In a question, a small model would take the time for part of what it is to translate or rewrite.
@@ -49,13 +50,17 @@ def _plain(request: Request, reasoned: bool) -> Request:
     return Request(request.system + time, messages, temperature=request.temperature or 0)
 
 
-def _with_results(exchange: Exchange) -> str:
+def _with_results(exchange: Exchange, computing: set[str]) -> str:
     """In words, since a model that is shown a call answers with one."""
     lines = []
     for use in exchange.uses:
         given = ", ".join(map(str, use.arguments.values()))
-        lines.append(f"- {use.tool.replace('_', ' ')}{given and f' for {given}'}: {use.result}")
-    return FOUND.format(question=exchange.question, results="\n".join(lines)) if lines else exchange.question
+        # A model that puts in the separators itself also adds or drops digits.
+        long = use.tool in computing and re.fullmatch(r"-?[1-9][0-9]{4,30}", use.result)
+        result = f"{int(use.result):,}" if long else use.result
+        lines.append(f"- {use.tool.replace('_', ' ')}{given and f' for {given}'}: {result}")
+    task = REASON if is_story(exchange.question) else REPORT
+    return exchange.question + (FOUND.format("\n".join(lines), task) if lines else "")
 
 
 def total(one: Usage, other: Usage) -> Usage:

@@ -178,9 +178,13 @@ def borrows(call: Call, request: Request) -> bool:
     return any(all(figure not in figures(m.text) for m in request.messages) for figure in suspect)
 
 
+def is_story(question: str) -> bool:
+    """Long and with figures, as a problem that takes reasoning is."""
+    return len(_tail(question).split()) >= STORY_WORDS and bool(figures(_tail(question)))
+
+
 def _hint(question: str, listed: Sequence[Tool]) -> Tool | None:
-    story = len(question.split()) >= STORY_WORDS and figures(question) and SOLVE in listed
-    return likeliest(question, listed) or (SOLVE if story else None)
+    return likeliest(question, listed) or (SOLVE if is_story(question) and SOLVE in listed else None)
 
 
 def _own_examples(tools: Sequence[Tool], hint: Tool | None) -> list[Exchange]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from agent.model import Model, Piece, Request
 from agent.react.answering import answer_apart, total
-from agent.react.choice import SOLVE, Exchange, borrows, choosing, exchanges, figures, unused
+from agent.react.choice import Exchange, borrows, choosing, exchanges, figures, unused
 from agent.react.matching import likeliest
 from agent.react.parser import parse
 from agent.tool import Tool
@@ -18,7 +18,7 @@ CUT_OFF = "Your call was cut off, and was not made."
 async def stream(model: Model, request: Request) -> AsyncGenerator[Piece, None]:
     """Whatever is no new call leads to the answer, so the worst case is the bare model."""
     present = exchanges(request.messages)[-1]
-    spent, reasoned, only = Usage(), False, None
+    spent, only = Usage(), None
     while not request.last_chance:
         raw = Reply()
         async with aclosing(model.stream(choosing(request, only))) as pieces:
@@ -36,10 +36,9 @@ async def stream(model: Model, request: Request) -> AsyncGenerator[Piece, None]:
             # Or the answer might claim that it was done.
             yield replace(raw, problem=CUT_OFF, usage=spent)
             return
-        reasoned |= not read.calls and f'"{SOLVE.name}"' in raw.text
         if only or not (only := _to_go_on_with(request, present)):
             break
-    async with aclosing(answer_apart(model, request, spent, reasoned)) as pieces:
+    async with aclosing(answer_apart(model, request, spent)) as pieces:
         async for piece in pieces:
             yield piece
 

@@ -105,10 +105,10 @@ async def test_no_tool_that_may_have_an_effect_is_pressed_on_it():
 
 async def test_a_story_with_figures_is_worked_out_step_by_step():
     story = "Ida has 3 hens. " + "Each of them lays a few more eggs than the one before it did. " * 2
-    asked, requests = agent('[{"name":"solve"}]', "Nine.")
+    asked, requests = agent(chosen("clock"), '[{"name":"solve"}]', "Nine.")
     await asked.ask(story)
     assert "You have solve()" in requests[0].messages[-1].text
-    assert requests[1].messages[-1].text.endswith("step by step.")
+    assert requests[2].messages[-1].text.endswith("step by step.")
 
 
 async def test_the_built_in_examples_are_not_shown():
@@ -159,6 +159,18 @@ def test_a_summary_and_a_name_hold_no_figures_to_use():
 )
 async def test_an_odd_schema_stops_no_question(schema):
     assert await agent(ANSWER, "Hi.", tools=[replace(stock, parameters=schema)])[0].ask("Hi") == "Hi."
+
+
+@pytest.mark.parametrize(("trust", "shown"), [("model", ": 90,210"), ("unknown", ": 90210")])
+async def test_a_computed_figure_is_shown_with_its_separators_and_a_code_is_not(trust, shown):
+    @tool(trust=trust)
+    def figure() -> int:
+        """A figure."""
+        return 90210
+
+    asked, requests = agent(chosen("figure"), ANSWER, "There.", tools=[figure])
+    await asked.ask("Which?")
+    assert shown in requests[-1].messages[-1].text
 
 
 async def test_images_reach_the_answer():
