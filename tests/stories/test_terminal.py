@@ -125,5 +125,5 @@ async def test_ask_takes_files(world):
 
 
 async def test_the_version_is_the_changelogs_newest(world):
-    newest = re.search(r"## (\S+)", (Path(__file__).parents[2] / "CHANGELOG.md").read_text("utf-8"))[1]
+    newest = re.search(r"## (\d\S+)", (Path(__file__).parents[2] / "CHANGELOG.md").read_text("utf-8"))[1]
     assert await thinkaloud(world, "--version") == (0, f"thinkaloud {newest}\n", "")
