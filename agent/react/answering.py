@@ -32,7 +32,7 @@ async def answer_apart(model: Model, request: Request, spent: Usage) -> AsyncGen
 
 
 def _plain(request: Request) -> Request:
-    """The conversation and what its calls gave. With no calls, it is what the bare model would be asked."""
+    """The conversation and what its calls gave. With no calls, the question goes as it was asked."""
     messages: list[Message] = []
     computing = {tool.name for tool in request.tools if tool.trust == "model"}
     for exchange in exchanges(request.messages):

@@ -16,7 +16,7 @@ CUT_OFF = "Your call was cut off, and was not made."
 
 
 async def stream(model: Model, request: Request) -> AsyncGenerator[Piece, None]:
-    """Whatever is no new call leads to the answer, so the worst case is the bare model."""
+    """Whatever is no new call leads to the answer."""
     present = exchanges(request.messages)[-1]
     spent, only = Usage(), None
     while not request.last_chance:
