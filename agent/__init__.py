@@ -2,5 +2,6 @@
 
 from agent.loop import Agent, NoAnswer
 from agent.tool import Context, Example, Tool, ToolError, Use, tool
+from agent.transcript import File
 
-__all__ = ["Agent", "Context", "Example", "NoAnswer", "Tool", "ToolError", "Use", "tool"]
+__all__ = ["Agent", "Context", "Example", "File", "NoAnswer", "Tool", "ToolError", "Use", "tool"]

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from agent.documents import Document, Unreadable
+from agent.documents import BadFile, Document
 from agent.documents.paging import split
 from agent.documents.reader import read_file
 from agent.model import ModelError, Request, complete
@@ -16,7 +16,7 @@ from agent.transcript import Image, Question, well_formed
 from agent.trust import Trust, mixed
 from agent.window import IMAGE_TOKENS, MAX_RESULT_TOKENS, NOTE_TOKENS, clip, tokens
 
-__all__ = ["Intake", "Material", "Upload", "default_transcriber"]
+__all__ = ["Material", "Upload", "UploadReader", "default_transcriber"]
 
 MAX_MEGABYTES = 20
 MAX_IMAGE_MEGABYTES, MAX_PIXELS = 5, 8_000  # Anthropic's limits, which are the lowest; it counts the base64
@@ -56,8 +56,8 @@ class Material:
 
 
 @dataclass(frozen=True)
-class Intake:
-    """Its methods raise Unreadable, or a server's ModelError."""
+class UploadReader:
+    """Its methods raise BadFile, or a server's ModelError."""
 
     models: Models
     transcribe_model: str | None = None
@@ -67,22 +67,22 @@ class Intake:
         """`room` is the tokens that the upload may take in the question."""
         name, data = " ".join(well_formed(upload.name).split())[-100:] or "file", upload.data
         if len(data) > MAX_MEGABYTES << 20:
-            raise Unreadable("too_big", limit=MAX_MEGABYTES)
+            raise BadFile("too_big", limit=MAX_MEGABYTES)
         if not data:
-            raise Unreadable("empty")
+            raise BadFile("empty")
         if (sound := SOUNDS.match(data)) or upload.speech:
             if not self.transcribe_model:
-                raise Unreadable("no_transcriber")
+                raise BadFile("no_transcriber")
             extension = str(sound.lastgroup) if sound else "mp4" if data[4:8] == b"ftyp" else "mp3"
             heard = await transcribe(self.models, self.transcribe_model, data, extension, upload.seconds)
             if not heard:
-                raise Unreadable("nothing_heard")
+                raise BadFile("nothing_heard")
             whole = tokens(heard) <= min(room, MAX_RESULT_TOKENS)
             material = Material(heard) if whole else _present(Document(name, tuple(split(heard))), room)
             return replace(material, heard=heard)
         if image := IMAGES.match(data):
             if len(data) * 4 / 3 > MAX_IMAGE_MEGABYTES << 20 or _longest_side(data) > MAX_PIXELS:
-                raise Unreadable("image_size", limit=MAX_IMAGE_MEGABYTES * 3 // 4, pixels=MAX_PIXELS)
+                raise BadFile("image_size", limit=MAX_IMAGE_MEGABYTES * 3 // 4, pixels=MAX_PIXELS)
             return Material("", (Image(f"image/{image.lastgroup}", base64.b64encode(data).decode()),))
         return _present(await read_file(name, data), room)
 
@@ -93,7 +93,7 @@ class Intake:
         asked = Question(clip(question, 500).strip() or "What is this?", images=tuple(images))
         reply = await complete(self.models.get(self.vision_model), Request(DESCRIBE, [asked]))
         if not reply.text.strip():
-            raise Unreadable("nothing_seen")
+            raise BadFile("nothing_seen")
         text = f"[What the attached images show]\n{reply.text.strip()}\n[End of description]"
         return Material(text, trust="outside")
 
@@ -185,5 +185,5 @@ def _longest_side(image: bytes) -> int:
                 return int(max(sides)) if flag == 0xFF else 0
             at += 2 + length
     except struct.error:
-        raise Unreadable("damaged") from None
+        raise BadFile("damaged") from None
     return 0

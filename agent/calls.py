@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from agent import meter, repeats, steering
 from agent.repeats import MAX_CALLS, NO_OUTPUT, NOT_RUN, REPEATED
-from agent.tool import Context, Tool, ToolError
-from agent.transcript import ApprovalNeeded, Call, Event, Progress, Result, Started, Turn, well_formed
+from agent.tool import Context, Tool, ToolError, output_of
+from agent.transcript import ApprovalNeeded, Call, Event, File, Progress, Result, Started, Turn, well_formed
 from agent.trust import mixed
 
 log = logging.getLogger(__name__)
@@ -100,11 +100,12 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[P
             loop.call_soon_threadsafe(events.put_nowait, Progress(call.id, text))
 
     failed, deadline, kinds = True, asyncio.timeout(tool.timeout), [tool.trust]
+    files: tuple[File, ...] = ()
     context = replace(context, progress=progress, quotes=kinds.append)
     try:
         async with deadline:
-            text = well_formed(await tool.run(call.arguments, context))
-        failed = False
+            output = output_of(await tool.run(call.arguments, context))
+        text, files, failed = well_formed(output.text), output.files, False
     except (Exception, SystemExit, BaseExceptionGroup, asyncio.CancelledError) as error:
         # The cancellation may be the tool's own. If it is the run's, nobody reads this result.
         if isinstance(error, asyncio.CancelledError):
@@ -117,5 +118,6 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[P
             text = well_formed(failure(tool, error))
     if len(text) > (limit := max(MAX_RESULT_CHARS, 3 * context.room)):
         text = f"{text[:limit]}\n[clipped: {len(text) - limit} more characters]"
-    result = Result(call.id, text if text.strip() else NO_OUTPUT, failed, mixed(*kinds), tool.writes)
+    text = "\n".join(filter(None, [text, *(f"[The user gets the file {file.name!r}.]" for file in files)]))
+    result = Result(call.id, text if text.strip() else NO_OUTPUT, failed, mixed(*kinds), tool.writes, files)
     loop.call_soon(events.put_nowait, result)  # through the loop, as progress is, so as not to overtake it

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from agent.calls import failure
 from agent.model import Model, Piece, Request
-from agent.tool import Arguments, Context, Tool, ToolError
+from agent.tool import Arguments, Context, Output, Tool, ToolError, output_of
 from agent.transcript import Delta, Reply, Restart
 
 prompts = logging.getLogger("agent.prompts")
@@ -55,15 +55,17 @@ def hook_tool(
     `after` gets the text of a failure too. Progress is held back as deltas are in `hook_model`.
     """
 
-    async def run(arguments: Arguments, context: Context) -> str:
+    async def run(arguments: Arguments, context: Context) -> str | Output:
         if after and not live:
             context = replace(context, progress=lambda text: None)
         try:
             # A copy, so that a hook that adds a secret in place does not add it to the transcript.
-            text = await tool.run(await _through(before, tool.name, deepcopy(arguments)), context)
+            given = await _through(before, tool.name, deepcopy(arguments))
+            output = output_of(await tool.run(given, context))
         except (Exception, SystemExit) as error:
             raise ToolError(await _through(after, tool.name, failure(tool, error))) from None
-        return str(await _through(after, tool.name, text))
+        text = str(await _through(after, tool.name, output.text))
+        return Output(text, output.files) if output.files else text
 
     return replace(tool, run=run)
 

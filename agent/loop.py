@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -57,8 +58,7 @@ class Agent:
     instructions_trust: Trust = "model"  # whose words they quote, if any
 
     def __post_init__(self) -> None:
-        names = [tool.name for tool in self.tools]
-        if twice := {name for name in names if names.count(name) > 1}:
+        if twice := [name for name, uses in Counter(tool.name for tool in self.tools).items() if uses > 1]:
             raise ValueError(f"Each tool needs a name of its own. Used twice: {', '.join(sorted(twice))}.")
 
     async def run(self, transcript: list[Entry]) -> AsyncGenerator[Event, None]:

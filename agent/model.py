@@ -76,6 +76,8 @@ SENTENCES = {
 
 
 def explain(halt: Halt) -> str:
+    if halt.reason not in SENTENCES:  # an application may halt a turn for reasons of its own
+        return f"The turn ended without an answer ({halt.detail or halt.reason})."
     return SENTENCES[halt.reason].format(model=halt.model, detail=halt.detail)
 
 

@@ -12,7 +12,7 @@ def in_view(transcript: Sequence[Entry], history: int) -> Trust:
     summary, found = _unsummarised(transcript)
     last = last_turn(transcript)
     kinds = [summary, _read_in(last)]
-    for back, turn in enumerate(reversed([t for t in window.standing(found) if t is not found[-1]])):
+    for back, turn in enumerate(reversed([t for t in window.current_turns(found) if t is not found[-1]])):
         kind = mixed(_read_in(turn), "model" if turn.question.same_asker(last.question) else "unknown")
         if back and history >= 0:  # the turn before is shortened, but never left out
             question, *_, answer = window.past(turn, 0)  # the least that it takes
@@ -24,7 +24,7 @@ def in_view(transcript: Sequence[Entry], history: int) -> Trust:
 def retold(entries: Sequence[Entry]) -> Trust:
     """In a summary of all but the last turn. It is asked to keep requests, so it keeps their trust too."""
     summary, found = _unsummarised(entries)
-    told = [turn for turn in window.standing(found) if turn is not found[-1]]
+    told = [turn for turn in window.current_turns(found) if turn is not found[-1]]
     shared: Trust = "unknown" if any(turn.question.author for turn in told) else "model"
     return mixed(summary, shared, *map(_read_in, told))
 

@@ -30,7 +30,7 @@ def due(transcript: Sequence[Entry], room: int) -> int | None:
     _, start = window.unsummarised(transcript)
     openings = [i for i in range(start, len(transcript)) if isinstance(transcript[i], Question)]
     found = turns(transcript[start:])
-    sent = {id(turn) for turn in window.standing(found)}
+    sent = {id(turn) for turn in window.current_turns(found)}
     used, cut, oldest = 0, None, None
     for opening, turn in zip(reversed(openings), reversed(found), strict=True):
         if id(turn) in sent:
@@ -84,7 +84,7 @@ def _batch(transcript: Sequence[Entry], cut: int, room: int) -> tuple[Request, l
     ends = []
     for end in [i for i in range(position + 1, cut + 1) if isinstance(transcript[i], Question)]:
         # With the next question, which tells whether this turn was asked again.
-        for turn in window.standing(turns(transcript[position : end + 1]))[:-1]:
+        for turn in window.current_turns(turns(transcript[position : end + 1]))[:-1]:
             parts.append(_retold(turn, room // 4 - window.NOTE_TOKENS))
             left -= window.tokens(parts[-1])
             ends.append(end)

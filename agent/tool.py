@@ -15,7 +15,7 @@ from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
-from agent.transcript import Entry
+from agent.transcript import Entry, File
 from agent.trust import Trust
 
 Arguments = dict[str, Any]
@@ -24,6 +24,24 @@ T = TypeVar("T")
 
 class ToolError(Exception):
     """A failure whose message is meant for the model."""
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """Text for the model, and files for the person."""
+
+    text: str
+    files: tuple[File, ...] = ()
+
+
+def output_of(value: Any) -> Output:
+    """From whatever a tool returned: text, a file, a list of both, or anything else as JSON."""
+    if isinstance(value, Output):
+        return value
+    items = value if isinstance(value, list | tuple) else [value]
+    if files := tuple(item for item in items if isinstance(item, File)):
+        return Output("\n".join(output_of(item).text for item in items if not isinstance(item, File)), files)
+    return Output(value if isinstance(value, str) else to_json(value, fallback=str).decode())
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +86,7 @@ class Tool:
     name: str
     description: str
     parameters: dict[str, Any]  # a JSON Schema of type object
-    run: Callable[[Arguments, Context], Awaitable[str]]
+    run: Callable[[Arguments, Context], Awaitable[str | Output]]
     approval: bool | Callable[[Arguments, Context], bool] = False
     repeatable: bool = False  # safe to run again after a crash
     timeout: float = 60
@@ -170,7 +188,7 @@ def _from_function(function: Callable[..., Any], options: Options) -> Tool:
     schema = signature.model_json_schema(schema_generator=_WithoutTitles)
     del schema["title"], schema["additionalProperties"]
 
-    async def run(arguments: Arguments, context: Context) -> str:
+    async def run(arguments: Arguments, context: Context) -> str | Output:
         try:
             values = {key.removeprefix("field_"): value for key, value in signature.model_validate(arguments)}
         except ValidationError as error:
@@ -181,7 +199,8 @@ def _from_function(function: Callable[..., Any], options: Options) -> Tool:
         value = await in_thread(function, **values) if blocking else function(**values)
         if inspect.isawaitable(value):  # a decorator can make an async function look like a plain one
             value = await value
-        return value if isinstance(value, str) else to_json(value, fallback=str).decode()
+        output = output_of(value)
+        return output if output.files else output.text
 
     made = Tool(name, description, schema, run, **options)
     # What needs a person's consent is taken to have an effect.

@@ -15,13 +15,21 @@ from agent.trust import Trust, with_trust
 
 def well_formed(text: str) -> str:
     """Without lone surrogates, which JSON and terminals let in but which cannot be stored or sent."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 @dataclass(frozen=True, slots=True)
 class Image:
     media_type: str
     data: str  # base64; empty once the bytes are no longer kept
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """What a tool gives to the person. A saved transcript keeps its name, and not its bytes."""
+
+    name: str
+    data: Annotated[bytes, Field(exclude=True)] = field(default=b"", repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +47,7 @@ class Question:
     trust: Trust = "model"  # of that more
     author_id: int = 0  # tells people of one name apart; the model never sees it
     confided: bool = False  # the model is given earlier results that not all who see this turn may read
+    id: str = ""  # a later turn with the same id takes this one's place
     kind: Literal["question"] = "question"
 
     def __post_init__(self) -> None:
@@ -122,6 +131,7 @@ class Result:
     # As its tool declared them at the call.
     trust: Trust = field(default="outside", compare=False)
     writes: bool | None = field(default=False, compare=False)
+    files: tuple[File, ...] = ()
     kind: Literal["result"] = "result"
 
 
@@ -311,6 +321,17 @@ def turns(entries: Iterable[Entry]) -> list[Turn]:
         elif found:
             found[-1].add(entry)
     return found
+
+
+def unreplaced(found: Sequence[Turn]) -> list[Turn]:
+    """Without the turns whose place a later one took."""
+    latest = {turn.question.id: turn for turn in found}
+    return [
+        turn
+        for turn, following in zip(found, [*found[1:], None], strict=False)
+        if not (following and following.question.retry)
+        and (not turn.question.id or latest[turn.question.id] is turn)
+    ]
 
 
 def last_opening(entries: Sequence[Entry]) -> int:

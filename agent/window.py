@@ -8,7 +8,19 @@ from typing import cast
 
 from agent.calls import UNKNOWN_OUTCOME
 from agent.model import Message, Model, Request
-from agent.transcript import Entry, Image, Question, Reply, Result, Step, Summary, Turn, last_turn, turns
+from agent.transcript import (
+    Entry,
+    Image,
+    Question,
+    Reply,
+    Result,
+    Step,
+    Summary,
+    Turn,
+    last_turn,
+    turns,
+    unreplaced,
+)
 
 EXAMPLE_BYTES = 4_800  # the most that the tools' worked examples add to a request
 IMAGE_TOKENS = 800
@@ -59,14 +71,9 @@ def unsummarised(transcript: Sequence[Entry]) -> tuple[str, int]:
     return "", 0
 
 
-def standing(found: Sequence[Turn]) -> list[Turn]:
-    """The turns that were neither asked again nor refused by a server, which would refuse them for ever."""
-    return [
-        turn
-        for turn, following in zip(found, [*found[1:], None], strict=False)
-        if not (following and following.question.retry)
-        and not (turn.halt and turn.halt.reason in ("rejected", "overflow"))
-    ]
+def current_turns(found: Sequence[Turn]) -> list[Turn]:
+    """The turns that were neither replaced nor refused by a server, which would refuse them for ever."""
+    return [t for t in unreplaced(found) if not (t.halt and t.halt.reason in ("rejected", "overflow"))]
 
 
 def fit(transcript: Sequence[Entry], room: int, history: int = sys.maxsize) -> list[Message] | None:
@@ -86,7 +93,7 @@ def fit(transcript: Sequence[Entry], room: int, history: int = sys.maxsize) -> l
     else:
         preface = ""
     kept = [messages]
-    for turn in reversed([turn for turn in standing(found) if turn is not found[-1]]):
+    for turn in reversed([turn for turn in current_turns(found) if turn is not found[-1]]):
         # A turn with long results is worth more with them clipped hard than left out.
         if (cost := size(messages := past(turn, result_tokens))) > room:
             cost = size(messages := past(turn, MIN_RESULT_TOKENS))

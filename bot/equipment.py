@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from agent import Tool
-from agent.attachments import Intake, default_transcriber
+from agent.attachments import UploadReader, default_transcriber
 from agent.hooks import logged
 from agent.models import Models
 from agent.providers.outgoing import merged
@@ -99,9 +99,9 @@ def open_models(settings: Settings) -> Models:
     return models
 
 
-def intake_for(settings: Settings, models: Models) -> Intake:
+def intake_for(settings: Settings, models: Models) -> UploadReader:
     transcriber = settings.transcribe_model or default_transcriber(models, settings.model_names[0])
-    return Intake(models, transcriber, settings.vision_model or None)
+    return UploadReader(models, transcriber, settings.vision_model or None)
 
 
 def _vendor(settings: Settings, name: str, row: Server) -> Server:

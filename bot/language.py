@@ -20,7 +20,9 @@ def catalogue(code: str) -> dict[str, Any]:
     """The language's own `name`, and its `texts` by their English wording."""
     if code == "en" or code not in LANGUAGES:
         return {"name": "English", "texts": {}}
-    return tomllib.loads((LOCALES / f"{code}.toml").read_text("utf-8-sig"))
+    files = [LOCALES / f"{code}.toml", *(LOCALES / code).glob("*.toml")]  # the core's, then each feature's
+    core, *parts = (tomllib.loads(file.read_text("utf-8-sig")) for file in files)
+    return core | {"texts": core.get("texts", {}) | {k: v for part in parts for k, v in part.items()}}
 
 
 def t(text: str, /, **values: object) -> str:

@@ -26,7 +26,7 @@ SENTENCES = {
 }
 
 
-class Unreadable(ToolError):
+class BadFile(ToolError):
     def __init__(self, reason: str, **values: int) -> None:
         self.reason, self.values = reason, values
         super().__init__(SENTENCES[reason].format(**values))

@@ -2,12 +2,10 @@
 
 import io
 import zipfile
-from collections.abc import Iterator
 from typing import Any
 
-from agent.documents import Table, Unreadable
+from agent.documents import BadFile, Table, sheets
 from agent.documents.paging import split
-from agent.documents.tables import MAX_CELLS, tabulate
 
 MAX_UNPACKED_MEGABYTES = 100
 
@@ -17,28 +15,14 @@ def read(data: bytes) -> tuple[list[str], list[Table]]:
         parts = archive.infolist()
     folders = {part.filename.partition("/")[0] for part in parts}
     if not folders & {"word", "xl"}:
-        raise Unreadable("unknown_type")
+        raise BadFile("unknown_type")
     if sum(part.file_size for part in parts) > MAX_UNPACKED_MEGABYTES << 20:
-        raise Unreadable("unpacked", limit=MAX_UNPACKED_MEGABYTES)
+        raise BadFile("unpacked", limit=MAX_UNPACKED_MEGABYTES)
     if "xl" in folders:
-        return tabulate(_sheets(data))
+        return sheets.read(data)
     import docx
 
     return split(_text(docx.Document(io.BytesIO(data)).element.body)), []
-
-
-def _sheets(data: bytes) -> Iterator[tuple[str, list[list[Any]]]]:
-    import python_calamine
-
-    book = python_calamine.load_workbook(io.BytesIO(data))
-    for name in book.sheet_names:
-        try:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        except python_calamine.CalamineError as error:
-            raise Unreadable("cells" if "Cell limit" in str(error) else "damaged", limit=MAX_CELLS) from None
-        if sheet.height * sheet.width > MAX_CELLS:
-            raise Unreadable("cells", limit=MAX_CELLS)
-        yield name, sheet.to_python(preserve_errors=True)
 
 
 def _text(element: Any) -> str:

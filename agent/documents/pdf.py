@@ -1,6 +1,6 @@
 """The text of a PDF."""
 
-from agent.documents import Unreadable
+from agent.documents import BadFile
 
 MAX_PAGES = 2_000
 NO_TEXT = "[This page has no text. It is blank or a picture.]"
@@ -14,10 +14,10 @@ def pages(data: bytes) -> list[str]:
         document = pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
         if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
-            raise Unreadable("encrypted") from None
-        raise Unreadable("damaged") from None
+            raise BadFile("encrypted") from None
+        raise BadFile("damaged") from None
     if len(document) > MAX_PAGES:
-        raise Unreadable("pages", limit=MAX_PAGES)
+        raise BadFile("pages", limit=MAX_PAGES)
     texts = []
     for page in document:
         # PDFium marks a hyphen at the end of a line with U+0002.
@@ -26,5 +26,5 @@ def pages(data: bytes) -> list[str]:
         )
         page.close()
     if not any(texts):
-        raise Unreadable("scanned")
+        raise BadFile("scanned")
     return [text or NO_TEXT for text in texts]

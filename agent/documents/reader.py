@@ -1,6 +1,5 @@
 """From a file's bytes to a document. The content decides the kind; the name helps only among texts."""
 
-import csv
 import re
 from contextlib import suppress
 from dataclasses import asdict
@@ -9,9 +8,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from agent.documents import Document, Table, Unreadable, html, office, pdf
+from agent.documents import BadFile, Document, Table, html, office, pdf, text_tables
 from agent.documents.paging import split
-from agent.documents.tables import delimited, tabulate
 from agent.isolated import isolated
 from agent.tool import ToolError
 
@@ -22,13 +20,13 @@ ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252",
 
 
 async def read_file(name: str, data: bytes) -> Document:
-    """Raises Unreadable."""
+    """Raises BadFile."""
     try:
         reply = await isolated(_reply, name, data, seconds=MAX_SECONDS)
     except ToolError:
-        raise Unreadable("too_heavy") from None
+        raise BadFile("too_heavy") from None
     if "reason" in reply:
-        raise Unreadable(reply["reason"], **reply["values"])
+        raise BadFile(reply["reason"], **reply["values"])
     return TypeAdapter(Document).validate_python(reply)
 
 
@@ -39,20 +37,20 @@ def parse(name: str, data: bytes) -> Document:
     elif data.startswith(b"PK\x03\x04"):
         pages, tables = office.read(data)
     elif data.startswith(b"\xd0\xcf\x11\xe0"):  # holds Office's older formats, and its encrypted files
-        raise Unreadable("encrypted" if "EncryptedPackage".encode("utf-16-le") in data else "unknown_type")
+        raise BadFile("encrypted" if "EncryptedPackage".encode("utf-16-le") in data else "unknown_type")
     else:
         pages, tables = _from_text(PurePath(name).suffix.lower(), _decode(data))
     if not any(page.strip() for page in pages):
-        raise Unreadable("empty")
+        raise BadFile("empty")
     if sum(map(len, pages)) > MAX_CHARS:
-        raise Unreadable("characters", limit=MAX_CHARS)
+        raise BadFile("characters", limit=MAX_CHARS)
     return Document(name, tuple(pages), tuple(tables), printed)
 
 
 def _reply(name: str, data: bytes) -> dict[str, Any]:
     try:
         return asdict(parse(name, data))
-    except Unreadable as error:
+    except BadFile as error:
         return {"reason": error.reason, "values": error.values}
     except Exception as error:
         return {"reason": "too_heavy" if isinstance(error, MemoryError) else "damaged", "values": {}}
@@ -65,17 +63,14 @@ def _decode(data: bytes) -> str:
     text = data.decode(encoding or "utf-8", "replace")
     # A stray control character does not make it binary. RTF is text, but no use as such.
     if text.startswith("{\\rtf") or len(re.findall(r"[\0-\6\ufffd]", text[:4096])) > 4:
-        raise Unreadable("unknown_type")
+        raise BadFile("unknown_type")
     return re.sub(r"\r\r?\n|\r", "\n", text).replace("\0", "").strip("\ufeff\x1a")
 
 
 def _from_text(suffix: str, text: str) -> tuple[list[str], list[Table]]:
+    if found := text_tables.read(suffix, text):
+        return found
     if suffix in (".html", ".htm") or re.match(r"\s*<(!doctype html|html)\b", text, re.IGNORECASE):
         with suppress(ToolError):  # a page without text can only have been sent for its source
             text = html.text(text)
-    elif (named := suffix in (".csv", ".tsv")) or (suffix in ("", ".txt", ".xls") and "\t" in text[:1000]):
-        rows, regular = delimited(text)
-        if named or (regular and text.count("\n") > 2 and text[0] != "\t"):  # as spreadsheets export text
-            with suppress(csv.Error):  # an open quote would swallow rows, so it is read as plain text
-                return tabulate([("", rows)])
     return split(text), []

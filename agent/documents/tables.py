@@ -11,7 +11,7 @@ from math import isclose
 from statistics import median_low
 from typing import Any
 
-from agent.documents import Table, Unreadable
+from agent.documents import BadFile, Table
 from agent.documents.paging import PAGE_TOKENS, split
 from agent.window import clip, tokens
 
@@ -63,7 +63,7 @@ def tabulate(sheets: Iterable[tuple[str, Iterable[Sequence[Any]]]]) -> tuple[lis
                 rows.append(values)
                 width = max(width, len(values))
                 if cells + len(rows) * width > MAX_CELLS:
-                    raise Unreadable("cells", limit=MAX_CELLS)
+                    raise BadFile("cells", limit=MAX_CELLS)
         if rows:
             cells += len(rows) * width
             own_pages, table = _table(name, rows)

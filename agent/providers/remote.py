@@ -19,10 +19,9 @@ from agent.providers.host import Host
 from agent.providers.limits import REPLY_TOKENS, Limits, input_tokens
 from agent.providers.outgoing import LIMITS, WIRES, adapted, headers_for, merged, without
 from agent.providers.quirks import lessons
-from agent.providers.thinking import storable
 from agent.providers.vendors import Tuning
 from agent.providers.wire import MALFORMED, Draft, EventStream, Json, Wire, compact
-from agent.transcript import Delta, Question, Reply, Restart, Usage
+from agent.transcript import Delta, Question, Reply, Restart, Usage, well_formed
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +80,7 @@ class RemoteModel:
             except Fault as fault:
                 log.info("%s failed: %s (%s)", self.name, fault.reason, fault.detail(self._host.server))
                 if fault.failed_generation is not None:
-                    yield Reply(storable(fault.failed_generation), problem=MALFORMED, model=self.name)
+                    yield Reply(well_formed(fault.failed_generation), problem=MALFORMED, model=self.name)
                     return
                 fault.reason, pause = _reason(fault, request, body), 0.0
                 limit = self._limits.lower(fault, request, _limit_in(body) or 0)
@@ -226,7 +225,7 @@ def _take_in(events: list[str], wire: Wire, draft: Draft, attempt: Attempt) -> l
     finally:
         pieces, unshown, draft.out, draft.unshown = draft.out, draft.unshown, [], []
         texts = [piece.text for piece in pieces if isinstance(piece, Delta)]
-        attempt.receive(storable("".join(texts + unshown)), answering=bool(draft.answer or unshown))
+        attempt.receive(well_formed("".join(texts + unshown)), answering=bool(draft.answer or unshown))
         attempt.reported, attempt.finished = draft.usage, draft.finished
     draft.advanced = draft.advanced or bool(pieces)
     return pieces

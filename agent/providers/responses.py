@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterator
 
 from agent.model import Message, Request
 from agent.providers.faults import Fault, fault_from
-from agent.providers.thinking import storable
 from agent.providers.wire import Draft, DraftCall, Json, bearer, compact, described, stated_cost
-from agent.transcript import Delta, Question, Reply, Result, Usage
+from agent.transcript import Delta, Question, Reply, Result, Usage, well_formed
 
 PATH, LIMIT = "/responses", "max_output_tokens"
 headers = bearer
@@ -60,7 +59,7 @@ def read(event: Json, draft: Draft) -> None:
             _open_item(event["item"], event.get("output_index"), draft)
         case "response.output_text.delta" if draft.open.get(event.get("output_index")) == "commentary":
             draft.remarks[-1] += event["delta"]
-            draft.out.append(Delta("thought", storable(event["delta"])))
+            draft.out.append(Delta("thought", well_formed(event["delta"])))
         case "response.output_text.delta":
             draft.feed(event["delta"])
         case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":

@@ -2,7 +2,7 @@
 
 import re
 
-from agent.transcript import Delta, Restart
+from agent.transcript import Delta, Restart, well_formed
 
 _TOKEN = re.compile(
     r"<(?P<closing>/?)(?P<tag>think|thinking|thought|final)>|\n|`{1,16}|~{1,16}"
@@ -12,11 +12,6 @@ _OPENS_A_BLOCK = re.compile(r"[`~]{3}[\w+-]*\s*\Z")  # a fence in the middle of 
 # What stands before and after a tag that is only being talked about.
 _QUOTED = re.compile(r"""[`'"“‘(]\0[`'"”’)]""")
 _IN_A_SENTENCE = re.compile(r"""([\w,:] |['"“‘(])\0[ .,;:?'"”’)]|\n {4,}\0""")
-
-
-def storable(text: str) -> str:
-    """Join the halves of surrogate pairs, and replace lone ones, which UTF-8 cannot hold."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 class Splitter:
@@ -36,7 +31,7 @@ class Splitter:
     def reason(self, text: str) -> None:
         if text:
             self.reasoning.append(text)
-            self.out.append(Delta("reasoning", storable(text)))
+            self.out.append(Delta("reasoning", well_formed(text)))
 
     def feed(self, piece: str, last: bool = False) -> None:
         text, self._held, position = self._held + piece, "", 0
@@ -63,7 +58,7 @@ class Splitter:
         else:
             if not self.answer:
                 text = text.lstrip() if self._tagged else self._blank + text
-            self.answer.append(text := storable(text))
+            self.answer.append(text := well_formed(text))
             self.out.append(Delta("text", text))
 
     def _track_code(self, token: str) -> None:

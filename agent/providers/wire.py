@@ -11,9 +11,9 @@ from typing import Any, Protocol, TypeAlias, TypeGuard
 from pydantic_core import from_json
 
 from agent.model import Request
-from agent.providers.thinking import Splitter, storable
+from agent.providers.thinking import Splitter
 from agent.tool import Tool
-from agent.transcript import Call, Reply, Usage
+from agent.transcript import Call, Reply, Usage, well_formed
 
 Json: TypeAlias = dict[str, Any]
 
@@ -92,7 +92,7 @@ class Draft(Splitter):
         text, problem, calls = "".join(self.answer), CUT_OFF if self.calls and self.cut_off else "", []
         reasoning, remarks = "".join(self.reasoning), "\n\n".join(self.remarks)
         if self.calls and not text:
-            text = storable(remarks)
+            text = well_formed(remarks)
         elif remarks:
             reasoning = f"{reasoning}\n\n{remarks}".lstrip()
         try:
@@ -103,18 +103,20 @@ class Draft(Splitter):
                     raise ValueError(call)
                 call_id = call.id if call.id and call.id not in taken else unused_id(taken)
                 taken.add(call_id)
-                calls.append(Call(storable(call_id), storable(call.tool), _storable_json(arguments or {})))
+                calls.append(
+                    Call(well_formed(call_id), well_formed(call.tool), _storable_json(arguments or {}))
+                )
         except (ValueError, RecursionError):
             problem = problem or MALFORMED
         if problem:
             raw = "\n".join([text, *(f"{call.tool}({''.join(call.arguments)})" for call in self.calls)])
-            text, calls = storable(raw.strip()), []
-        reasoning, opaque = storable(reasoning), _storable_json(self.opaque) or None
+            text, calls = well_formed(raw.strip()), []
+        reasoning, opaque = well_formed(reasoning), _storable_json(self.opaque) or None
         return Reply(text, tuple(calls), reasoning, problem, self.cut_off, model, opaque, self.usage)
 
 
 def _storable_json(value: Json) -> Any:
-    return from_json(storable(compact(value)))
+    return from_json(well_formed(compact(value)))
 
 
 def stated_cost(usage: Json) -> float | None:

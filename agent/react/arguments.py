@@ -20,7 +20,7 @@ FREE_TEXT = re.compile(r"code|script|sql|command|text|content|body|message|promp
 JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
-class Unreadable(Exception):
+class BadArguments(Exception):
     """Its message tells the model what to mend."""
 
 
@@ -49,7 +49,7 @@ def read_arguments(given: Any, tool: Tool, positional: bool = False) -> Argument
     elif not isinstance(given, dict):
         given = {} if given is None else {_sole_parameter(tool): given}
     if missing := [name for name in tool.parameters.get("required", ()) if name not in given]:
-        raise Unreadable(f"The input of {tool.name} lacks {', '.join(missing)}.")
+        raise BadArguments(f"The input of {tool.name} lacks {', '.join(missing)}.")
     return {name: _typed(value, properties.get(name)) for name, value in given.items()}
 
 
@@ -64,24 +64,24 @@ def _from_text(written: str, tool: Tool, positional: bool) -> Arguments:
     if text.startswith("{"):
         value, rest = leading_value(text)
         if not isinstance(value, dict) or rest.lstrip(", \n").startswith("{"):
-            raise Unreadable(f"The input of {tool.name} is not one valid JSON object.")
+            raise BadArguments(f"The input of {tool.name} is not one valid JSON object.")
         return value
     if not names or text.lower() in ("", "none", "null", "n/a"):
         return {}
     if arguments := _as_python_call(text, names, positional):
         return arguments
     if positional and _holds_another_call(text):
-        raise Unreadable("Give each call an action of its own.")
+        raise BadArguments("Give each call an action of its own.")
     if (arguments := _as_pairs(text, tool)) is not None:
         return arguments
     if text.startswith("```") or (text[0] == '"' and text.count('"') == 1):
-        raise Unreadable(f"The input of {tool.name} breaks off.")
+        raise BadArguments(f"The input of {tool.name} breaks off.")
     name = _sole_parameter(tool)
     # A second line may be a remark, and a keyword may be a misnamed parameter.
     doubtful = re.search(r"""\n|^\w+ ?= ?["'][^"']*["']($|,)| Observation:""", text)
     bounded = text != written or text.startswith("[") or not re.search(r"[^\W\d]", text)  # or has no words
     if doubtful and not bounded and not FREE_TEXT.search(name):
-        raise Unreadable(f"The input of {tool.name} must be one line, or a JSON object with: {name}.")
+        raise BadArguments(f"The input of {tool.name} must be one line, or a JSON object with: {name}.")
     return {name: _unquoted(text)}
 
 
@@ -117,9 +117,11 @@ def _as_pairs(text: str, tool: Tool) -> Arguments | None:
     if before or any("\n" in value for value in values):
         return None
     if len(set(parts[::2])) < len(values):
-        raise Unreadable("The input gives one parameter twice.")
+        raise BadArguments("The input gives one parameter twice.")
     if any(re.search(r"""^["'].*["'], ?\w+=""", value) for value in values):
-        raise Unreadable(f"The input of {tool.name} takes only: {', '.join(tool.parameters['properties'])}.")
+        raise BadArguments(
+            f"The input of {tool.name} takes only: {', '.join(tool.parameters['properties'])}."
+        )
     return dict(zip(parts[::2], map(_unquoted, values), strict=True))
 
 
@@ -130,7 +132,7 @@ def _unquoted(text: str) -> str:
 def _sole_parameter(tool: Tool) -> str:
     names: list[str] = tool.parameters.get("required") or list(tool.parameters.get("properties", {}))
     if len(names) != 1:
-        raise Unreadable(
+        raise BadArguments(
             f"The input of {tool.name} must be a JSON object with: {', '.join(names) or 'no keys'}."
         )
     return names[0]
@@ -159,7 +161,7 @@ def _split(text: str) -> list[str]:
     numbers = text.strip("()").replace(",", " ").replace("，", " ").split()
     if all(map(NUMBER.fullmatch, numbers)):
         if re.search(r"\d,0\d\d\b", text) or (" " in text and re.search(r"\d,\d{3}\b", text)):
-            raise Unreadable("Write each number without commas in it.")
+            raise BadArguments("Write each number without commas in it.")
         return numbers
     return [item.strip(" \"'") for item in text.split(",")]
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from agent.model import Request
 from agent.react import marks
-from agent.react.arguments import Unreadable, leading_value, read_arguments
+from agent.react.arguments import BadArguments, leading_value, read_arguments
 from agent.react.marks import OPENS_JSON, SPECIAL_TOKEN
 from agent.react.promises import WAITING
 from agent.react.shapes import INPUT_KEYS, learnt_calls
@@ -49,7 +49,7 @@ def marked_calls(text: str, request: Request) -> Reply | None:
             return None
     try:
         found, rest = _read(text[start:], names, request.tools)
-    except Unreadable as fault:
+    except BadArguments as fault:
         element = not certain and text[start] == "<"  # of any XML
         return None if element else Reply(text, problem=f"{fault} Call the tool properly, or answer.")
     if not found:
@@ -73,12 +73,12 @@ def _read(text: str, names: str, tools: Sequence[Tool]) -> tuple[list[tuple[str,
     while len(found) < MAX_CALLS and (opening := next_call.search(text)):
         if name := opening["name"]:
             given, text = _input(text[opening.end() :], name, names)
-            wishes = [(name, given, isinstance(given, str))]
+            written = [(name, given, isinstance(given, str))]
         else:
             value, text = leading_value(text[opening.start() :])
-            if not (wishes := learnt_calls(json.dumps(value), alone=True)):
+            if not (written := learnt_calls(json.dumps(value), alone=True)):
                 return [], text
-        for name, given, bracketed in wishes:
+        for name, given, bracketed in written:
             if name not in by_name:
                 return [], text
             found.append((name, read_arguments(given, by_name[name], bracketed)))
@@ -94,7 +94,7 @@ def _input(text: str, name: str, names: str) -> tuple[Any, str]:
         for token in re.finditer(r""""(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|[()]""", text):
             if not (depth := depth + {"(": 1, ")": -1}.get(token[0], 0)):
                 return text[1 : token.start()], text[token.end() :]
-        raise Unreadable(f"The call of {name} breaks off.")
+        raise BadArguments(f"The call of {name} breaks off.")
     if attributes := ATTRIBUTES.match(text):
         return dict(re.findall(r' ([\w.-]+)="([^"]*)"', attributes[1])), text[attributes.end() :]
     end = re.search(rf"</[^<>]{{0,20}}(?:invoke|function|tool_call|tool_use|{names})>|\Z", text)
@@ -102,17 +102,17 @@ def _input(text: str, name: str, names: str) -> tuple[Any, str]:
     body, rest = text[: end.start()], text[end.end() :]
     if parameters := PARAMETER.findall(body):
         if not end[0] and not body.rstrip().endswith(">"):
-            raise Unreadable(f"The call of {name} breaks off.")
+            raise BadArguments(f"The call of {name} breaks off.")
         return {key: _valued(value, 'string="false"' in notes) for key, notes, value in parameters}, rest
     if (at := body.find("{")) >= 0 and not _in_an_argument(body[:at]):
         value, rest = leading_value(text[at:])
         if value is None:
             value, rest = leading_value(LOOSE_JSON.sub(_tightened, text[at:]))
         if not isinstance(value, dict):
-            raise Unreadable(f"The input of {name} is not one valid JSON object.")
+            raise BadArguments(f"The input of {name} is not one valid JSON object.")
         return value, rest
     if not end[0]:
-        raise Unreadable(f"The call of {name} breaks off.")
+        raise BadArguments(f"The call of {name} breaks off.")
     return dict(ELEMENT.findall(body)), rest
 
 

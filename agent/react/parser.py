@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from agent.react.arguments import Unreadable, leading_value, read_arguments, unfenced
+from agent.react.arguments import BadArguments, leading_value, read_arguments, unfenced
 from agent.react.scanner import NO_ACTION, Scanner, Section
-from agent.react.shapes import OPENS_A_CALL, Wish, json_thought, learnt_calls
+from agent.react.shapes import OPENS_A_CALL, WrittenCall, json_thought, learnt_calls
 from agent.tool import Arguments, Tool
 from agent.transcript import Call, Reply
 
@@ -27,7 +27,7 @@ def _parse_scanned(scanner: Scanner, text: str, tools: Sequence[Tool], reminder:
         return Reply(text.strip())  # words follow the fence, so it held a sample
     try:
         return _read(scanner.sections, text.strip(), tools, scanner.done)
-    except Unreadable as fault:
+    except BadArguments as fault:
         return Reply(text, problem=f"{fault} {reminder}")
 
 
@@ -56,46 +56,46 @@ def _read(sections: list[Section], whole: str, tools: Sequence[Tool], cut: bool)
         return Reply(labelled[-1].text, reasoning=thought)
     if labelled and all("<" in s.label and TALK.match(s.text) for s in labelled) and not cut:
         return Reply(whole)
-    wishes: list[Wish] = []
+    written: list[WrittenCall] = []
     for section, following in zip(labelled, [*labelled[1:], None], strict=False):
         if section.kind == "action":
-            wishes += _wishes(
+            written += _written_calls(
                 section.text, following.text if following and following.kind == "input" else None
             )
     if not labelled and plain.text:
         opening = OPENS_A_CALL.search(plain.text)
         start = opening.start() if opening and "```" not in plain.text[: opening.start()] else 0
-        wishes = learnt_calls(plain.text[start:], alone=True)
-        if start and not all(_find(name, tools) and given for name, given, _ in wishes):
+        written = learnt_calls(plain.text[start:], alone=True)
+        if start and not all(_find(name, tools) and given for name, given, _ in written):
             return Reply(whole)
-        if wishes:
+        if written:
             thought = plain.text[:start].strip() or json_thought(plain.text)
         elif re.match(r"""\{\s*["']([Tt]hought|action)["']""", unfenced(plain.text)):
-            raise Unreadable("Your reply is not one valid JSON object with an action.")
+            raise BadArguments("Your reply is not one valid JSON object with an action.")
     # Prose may have a line such as "Action: call the plumber", and JSON may have a "name".
     # So may it have a "Thought:", which is the protocol's only if it is about a tool or leads to a result.
     musing = cut or any(_key(tool.name) in _key(thought) for tool in tools if len(tool.name) > 4)
     kinds = ("action",) if musing else ("action", "thought")
     prose = plain.text and all(s.kind in kinds and "<" not in s.label for s in labelled)
-    if prose and not any(_find(name, tools) or _key(name) in FINISHING for name, _, _ in wishes):
-        if not labelled and wishes and "action_input" in plain.text:
+    if prose and not any(_find(name, tools) or _key(name) in FINISHING for name, _, _ in written):
+        if not labelled and written and "action_input" in plain.text:
             raise _unknown(tools)
         if not any(NOT_PROSE.match(section.text) for section in labelled):
             return Reply(whole)
-    for name, given, _ in wishes[:1]:
+    for name, given, _ in written[:1]:
         if _key(name) in FINISHING and (
             answer := _answer(given, as_written=bool(labelled) and "action_input" not in whole)
         ):
             return Reply(answer, reasoning=thought)
-    calls = [_call(*wish, tools) for wish in wishes if not NO_ACTION.fullmatch(wish[0])]
+    calls = [_call(*call, tools) for call in written if not NO_ACTION.fullmatch(call[0])]
     if not calls:
-        raise Unreadable(
+        raise BadArguments(
             "Only a tool gives an Observation." if cut else "Your reply has no action and no answer."
         )
     return Reply(thought, tuple(Call(f"call_{n}", *call) for n, call in enumerate(calls, 1)))
 
 
-def _wishes(action: str, given: str | None) -> list[Wish]:
+def _written_calls(action: str, given: str | None) -> list[WrittenCall]:
     if found := learnt_calls(action, alone=False):
         return found
     name, rest = NAME.findall(action)[0]
@@ -136,6 +136,6 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
 
-def _unknown(tools: Sequence[Tool]) -> Unreadable:
+def _unknown(tools: Sequence[Tool]) -> BadArguments:
     names = ", ".join(tool.name for tool in tools) if len(tools) <= LISTED_TOOLS else "those listed above"
-    return Unreadable(f"That action is not a tool. The tools are {names}.")
+    return BadArguments(f"That action is not a tool. The tools are {names}.")

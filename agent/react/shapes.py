@@ -13,15 +13,15 @@ FILLER = re.compile(r"(?:[\s,;]|\[TOOL_CALLS\]|<\|python_tag\|>|</tool_call>)*")
 FUNCTION = re.compile(r"<function=([\w.-]+)>(.*?)</function>", re.DOTALL)
 PARAMETER = re.compile(r"<parameter=([\w.-]+)>\n?(.*?)\n?(?:</parameter>|\Z)", re.DOTALL)
 
-Wish = tuple[str, Any, bool]  # a tool's name as written, its input, and whether that stood in brackets
+WrittenCall = tuple[str, Any, bool]  # a tool's name as written, its input, and whether that stood in brackets
 
 
-def learnt_calls(text: str, alone: bool) -> list[Wish]:
+def learnt_calls(text: str, alone: bool) -> list[WrittenCall]:
     """The calls that `text` opens with. If they are `alone`, with no label, nothing may follow them."""
     rest = unfenced(text)
     if alone and rest != text and not text.endswith("`"):
         return []
-    found: list[Wish] = []
+    found: list[WrittenCall] = []
     while rest := FILLER.sub("", rest, count=1):
         if function := FUNCTION.match(rest):
             found.append((function[1], dict(PARAMETER.findall(function[2])) or function[2], False))
@@ -41,8 +41,8 @@ def json_thought(text: str) -> str:
     return thought if isinstance(thought, str) else ""
 
 
-def _from_json(value: Any, alone: bool) -> list[Wish]:
-    found: list[Wish] = []
+def _from_json(value: Any, alone: bool) -> list[WrittenCall]:
+    found: list[WrittenCall] = []
     for call in value if isinstance(value, list) else [value]:
         if not isinstance(call, dict) or "description" in call:  # that is a tool's definition
             return []

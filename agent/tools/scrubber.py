@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from agent.tool import Arguments, Context, Tool, ToolError
+from agent.tool import Arguments, Context, Output, Tool, ToolError, output_of
 
 MIN_SECRET_CHARS = 4  # anything shorter is a placeholder, and hiding it would garble every result
 
@@ -45,10 +45,12 @@ class Scrubber:
         return self._pattern.sub("[secret]", text) if self.secrets else text
 
     def tool(self, tool: Tool) -> Tool:
-        async def run(arguments: Arguments, context: Context) -> str:
+        async def run(arguments: Arguments, context: Context) -> str | Output:
             scrubbed = replace(context, progress=lambda text: context.progress(self.text(str(text))))
             try:
-                return self.text(await tool.run(arguments, scrubbed))
+                output = output_of(await tool.run(arguments, scrubbed))
+                text = self.text(output.text)
+                return Output(text, output.files) if output.files else text
             except ToolError as error:
                 raise ToolError(self.text(str(error))) from None
             except (Exception, SystemExit) as error:

@@ -11,8 +11,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from agent import Agent, answers, summary
-from agent.attachments import MAX_MEGABYTES, Intake, Upload, evened_out, share_of, with_materials
-from agent.documents import Unreadable
+from agent.attachments import MAX_MEGABYTES, Upload, UploadReader, evened_out, share_of, with_materials
+from agent.documents import BadFile
 from agent.model import ModelError, explain
 from agent.tools.document import Shelf, read_document
 from agent.transcript import (
@@ -69,14 +69,16 @@ def converse(settings: Settings, question: str | None, files: Sequence[Path] = (
             runner.run(stack.aclose())
 
 
-def _ask(runner: asyncio.Runner, agent: Agent, intake: Intake, text: str, files: Sequence[Path]) -> bool:
+def _ask(
+    runner: asyncio.Runner, agent: Agent, intake: UploadReader, text: str, files: Sequence[Path]
+) -> bool:
     materials, share = [], share_of(runner.run(agent.capacity()), text, len(files))
     for path in files:
         try:
             with path.open("rb") as file:
                 upload = Upload(path.name, file.read((MAX_MEGABYTES << 20) + 1))
             materials.append(material := runner.run(intake.read(upload, share)))
-        except (OSError, Unreadable, ModelError) as error:
+        except (OSError, BadFile, ModelError) as error:
             _note(f"{path}: {getattr(error, 'strerror', None) or error}")
             return False
         if material.heard:
@@ -91,7 +93,7 @@ def _ask(runner: asyncio.Runner, agent: Agent, intake: Intake, text: str, files:
         if (halt := last_turn(transcript).halt) and halt.reason == "no_vision":
             try:
                 transcript = [with_materials(question, [runner.run(intake.describe(question.images, text))])]
-            except (Unreadable, ModelError) as error:
+            except (BadFile, ModelError) as error:
                 _note(str(error))
                 return False
     return _answer(runner, agent, transcript)

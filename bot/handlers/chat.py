@@ -1,7 +1,7 @@
 """The commands and buttons that concern a conversation's runs and its history."""
 
 from agent.transcript import Entry, Question, dumps, turns
-from agent.window import standing
+from agent.window import current_turns
 from bot import confidence
 from bot.access import Right
 from bot.chat import Place
@@ -92,7 +92,10 @@ async def status(incoming: Incoming, _: str) -> None:
         t("Model: {name}", name=options.model),
         t("Tools: {names}", names=", ".join(names[:20]) + (" …" if names[20:] else "") or "—"),
         t("Step limit: {count}", count=options.steps),
-        t("Recent questions that I remember: {count}", count=len(standing(turns(conversation.transcript)))),
+        t(
+            "Recent questions that I remember: {count}",
+            count=len(current_turns(turns(conversation.transcript))),
+        ),
         t("Running or waiting: {count}", count=sum(other.topic == place.topic for other in pending)),
     ]
     incoming.reply("\n".join([*lines, *([t("I keep a log of this group's messages.")] * options.listening)]))

@@ -3,8 +3,8 @@
 import zlib
 from dataclasses import dataclass, field, replace
 
-from agent.attachments import MAX_MEGABYTES, Intake, Upload, evened_out, share_of, with_materials
-from agent.documents import Unreadable
+from agent.attachments import MAX_MEGABYTES, Upload, UploadReader, evened_out, share_of, with_materials
+from agent.documents import BadFile
 from agent.transcript import Question
 from agent.trust import mixed
 from bot.delivery.downloads import download
@@ -26,16 +26,16 @@ class Reworded:
     writes: list[Command] = field(default_factory=list)
 
 
-def intake(runtime: Runtime) -> Intake:
+def intake(runtime: Runtime) -> UploadReader:
     return intake_for(runtime.settings, runtime.models)
 
 
 async def read(runtime: Runtime, ask: Ask, question: Question, room: int) -> Reworded:
-    """Raises Unreadable or ModelError."""
+    """Raises BadFile or ModelError."""
     if len(ask.attachments) > MAX_ATTACHMENTS:
-        raise Unreadable("too_many", limit=MAX_ATTACHMENTS)
+        raise BadFile("too_many", limit=MAX_ATTACHMENTS)
     if any(item.size > MAX_MEGABYTES << 20 for item in ask.attachments):
-        raise Unreadable("too_big", limit=MAX_MEGABYTES)
+        raise BadFile("too_big", limit=MAX_MEGABYTES)
     share = share_of(room, ask.text, len(ask.attachments))
     kept = await runtime.database.read(attachments.names(ask.place))
     materials, taken = [], set(kept)
@@ -59,6 +59,6 @@ async def read(runtime: Runtime, ask: Ask, question: Question, room: int) -> Rew
 
 
 async def describe(runtime: Runtime, question: Question) -> Reworded:
-    """For a model that turned out not to see. Raises Unreadable or ModelError."""
+    """For a model that turned out not to see. Raises BadFile or ModelError."""
     material = await intake(runtime).describe(question.images, question.text)
     return Reworded(with_materials(replace(question, retry=True), [material]))

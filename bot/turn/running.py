@@ -6,7 +6,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from agent import Agent, summary
-from agent.documents import Unreadable
+from agent.documents import BadFile
 from agent.model import ModelError
 from agent.transcript import Delta, Entry, Event, Halt, Reply, Restart, Result, Turn
 from bot import confidence, metrics
@@ -80,7 +80,7 @@ async def _reword(ledger: Ledger, rewording: Awaitable[Reworded]) -> None:
     except room.NoRoom as refusal:
         await ledger.halt(Halt("file", detail=str(refusal)))
         return
-    except (Unreadable, ModelError) as error:
+    except (BadFile, ModelError) as error:
         await ledger.halt(error.halt if isinstance(error, ModelError) else card.unreadable(error))
         return
     run.ask = replace(run.ask, unread=False, heard=reworded.heard or run.ask.heard)

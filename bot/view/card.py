@@ -108,7 +108,7 @@ def explanation(halt: Halt) -> str:
     return t(SENTENCES[halt.reason], model=halt.model, detail=halt.detail)
 
 
-def unreadable(error: documents.Unreadable) -> Halt:
+def unreadable(error: documents.BadFile) -> Halt:
     return Halt("file", detail=t(documents.SENTENCES[error.reason], **error.values))
 
 

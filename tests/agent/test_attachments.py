@@ -4,8 +4,8 @@ from contextlib import aclosing
 
 import pytest
 
-from agent.attachments import Intake, Upload, default_transcriber, evened_out, share_of, with_materials
-from agent.documents import Unreadable
+from agent.attachments import Upload, UploadReader, default_transcriber, evened_out, share_of, with_materials
+from agent.documents import BadFile
 from agent.model import ModelError
 from agent.models import Models
 from agent.providers import transcription
@@ -17,7 +17,7 @@ from tests.fakes.model import Fail, FakeModel, Say
 from tests.fakes.transcriber import Transcriber
 
 VOICE = Upload("file_1.oga", samples.ogg("What time is it?"), speech=True)
-BARE = Intake(None, None, None)
+BARE = UploadReader(None, None, None)
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ async def server(ears):
 @pytest.fixture
 async def intake(server):
     async with aclosing(Models({}, default=Server(server.url, "sesame"))) as models:
-        yield Intake(models, "ears", "eyes")
+        yield UploadReader(models, "ears", "eyes")
 
 
 async def test_a_voice_note_goes_under_a_name_that_servers_take(intake, ears):
@@ -67,7 +67,7 @@ async def test_transcription_outlasts_an_outage_and_names_a_refusal(intake, ears
     with pytest.raises(ModelError, match="refused the API key") as refusal:
         await intake.read(VOICE, 500)
     assert "sesame" not in refusal.value.halt.detail
-    with pytest.raises(Unreadable, match="no words"):
+    with pytest.raises(BadFile, match="no words"):
         await intake.read(VOICE, 500)
     with pytest.raises(ModelError, match="rate limit"):
         await intake.read(VOICE, 500)
@@ -109,7 +109,7 @@ async def test_the_vision_model_describes(intake, server):
     ],
 )
 async def test_refusals(reason, data):
-    with pytest.raises(Unreadable) as refusal:
+    with pytest.raises(BadFile) as refusal:
         await BARE.read(Upload("a", data()), 500)
     assert refusal.value.reason == reason
 
@@ -152,5 +152,5 @@ async def test_long_files_are_outlined():
 async def test_a_real_whisper_model_hears_a_voice_note():
     note = Upload("voice.oga", samples.voice_note("What is the weather like in London today?"), speech=True)
     async with aclosing(Models({}, default=Server(os.environ["WHISPER_URL"]))) as models:
-        material = await Intake(models, "whisper", None).read(note, 500)
+        material = await UploadReader(models, "whisper", None).read(note, 500)
     assert "weather like in london" in material.heard.lower()

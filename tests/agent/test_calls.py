@@ -3,12 +3,15 @@ from contextlib import aclosing
 
 import pytest
 
-from agent import Agent, Context, Tool, ToolError, tool
+from agent import Agent, Context, File, Tool, ToolError, tool
 from agent.calls import DENIED, MAX_RESULT_CHARS, REPEATED, UNKNOWN_OUTCOME
+from agent.hooks import hook_tool
+from agent.model import explain
 from agent.testing import ScriptedModel, calling
 from agent.transcript import (
     ApprovalNeeded,
     Call,
+    Halt,
     Progress,
     Question,
     Reply,
@@ -99,7 +102,7 @@ async def test_whatever_a_tool_raises_becomes_a_result(error, text):
         (" \n", "(no output)", False),
         ("a\ud83d", "a\ufffd", False),
         ("x" * (MAX_RESULT_CHARS + 7), "x\n[clipped: 7 more characters]", False),
-        (None, "no attribute 'encode'", True),
+        (None, "null", False),
     ],
     ids=["blank", "surrogate", "long", "not text"],
 )
@@ -273,3 +276,22 @@ async def test_a_reply_with_a_thousand_calls_runs_ten_and_may_ask_for_the_others
     found = await results([send], flood, calling("send", n=10))
     assert ran == list(range(11)) and len(found) < 30
     assert any(result.failed and "Not run" in result.text for result in found)
+
+
+async def test_a_tool_returns_text_and_files():
+    @tool
+    def report() -> list[str | File]:
+        """Make a report."""
+        return ["Two pages.", File("report.pdf", b"%PDF\xff")]
+
+    transcript = []
+    model = ScriptedModel(calling("report"), "Here.")
+    await Agent(model, [hook_tool(report, after=lambda _, text: text.upper())]).ask("Report?", transcript)
+    (result,) = (entry for entry in transcript if isinstance(entry, Result))
+    assert result.text == "TWO PAGES.\n[The user gets the file 'report.pdf'.]"
+    assert result.files == (File("report.pdf", b"%PDF\xff"),)
+    assert loads(dumps([result]))[0].files == (File("report.pdf"),)
+
+
+def test_a_halt_of_the_applications_own_is_explained():
+    assert explain(Halt("quota")) == "The turn ended without an answer (quota)."

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from agent.documents import Document, Unreadable, office, reader, tables
+from agent.documents import BadFile, Document, office, reader, tables
 from agent.documents.paging import PAGE_TOKENS
 from agent.documents.reader import parse, read_file
 from agent.window import tokens
@@ -139,7 +139,7 @@ def test_a_first_row_with_gaps_is_not_taken_for_units(first):
 def test_a_stray_cell_in_the_far_corner_is_refused_at_once():
     cells = '<row><c><v>1</v></c></row><row r="1048576"><c r="XFD1048576"><v>1</v></c></row>'
     sheet = f"<worksheet><sheetData>{cells}</sheetData></worksheet>"
-    with pytest.raises(Unreadable, match="cells"):
+    with pytest.raises(BadFile, match="cells"):
         parse("a", samples.with_part(samples.xlsx(S=[]), "xl/worksheets/sheet1.xml", sheet))
 
 
@@ -201,7 +201,7 @@ def test_the_content_decides(name, data, text):
     ids=range(8),
 )
 def test_refusals(reason, data):
-    with pytest.raises(Unreadable) as refusal:
+    with pytest.raises(BadFile) as refusal:
         parse("a.txt", data)
     assert refusal.value.reason == reason
 
@@ -216,18 +216,18 @@ def test_refusals(reason, data):
 )
 def test_limits(module, limit, reason, monkeypatch):
     monkeypatch.setattr(module, limit, 0)
-    with pytest.raises(Unreadable) as refusal:
+    with pytest.raises(BadFile) as refusal:
         parse("a", samples.xlsx(S=CLEAN))
     assert (refusal.value.reason, refusal.value.values) == (reason, {"limit": 0})
 
 
 async def test_refusals_come_back_from_the_child(monkeypatch):
-    with pytest.raises(Unreadable, match="damaged"):
+    with pytest.raises(BadFile, match="damaged"):
         await read_file("a.xlsx", samples.xlsx(S=CLEAN)[:900])
-    with pytest.raises(Unreadable, match="up to 2000"):
+    with pytest.raises(BadFile, match="up to 2000"):
         await read_file("a.pdf", samples.pdf(*["a"] * 2001))
     monkeypatch.setattr(reader, "MAX_SECONDS", 0)
-    with pytest.raises(Unreadable, match="too much time"):
+    with pytest.raises(BadFile, match="too much time"):
         await read_file("a.txt", b"Hi")
 
 
