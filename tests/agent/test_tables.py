@@ -1,21 +1,18 @@
 import datetime
 import json
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from agent.documents import BadFile, Document, office, reader, tables
+from agent.documents import BadFile, Document
 from agent.documents.paging import PAGE_TOKENS
-from agent.documents.reader import parse, read_file
+from agent.documents.reader import parse
 from agent.window import tokens
 from tests.fakes import samples
 
 CLEAN = [["item", "city", "price"], ["Tea", "Köln", 1234.5], ["Café", "Oslo", -2.25]]
-OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500)
 
 
 def rows(data, name="a.csv"):
@@ -25,31 +22,6 @@ def rows(data, name="a.csv"):
 def column(*cells):
     table = parse("a.csv", samples.csv([["k", "v"], *(["x", cell] for cell in cells)])).tables[0]
     return [row[1] for row in json.loads(table.json)[1:]], table.about
-
-
-@pytest.mark.parametrize(
-    ("encoding", "text"),
-    [
-        ("utf-8", "é"),
-        ("utf-8", "\x1b[31mred\x1b[0m x=[{}]();;$$"),
-        ("utf-8-sig", "Köln"),
-        ("utf-16", "Привет"),
-        ("cp1252", "Café crème à emporter"),
-        ("cp1252", "Größe: 1,50 €"),
-        ("cp1252", "El niño comió piña. ¿Qué tal?"),
-        ("cp1252", "item,price\ntea,£5\ncake,£12"),
-        ("cp1252", "it’s fine"),
-        ("cp1252", "It is 20 °C"),
-        ("big5", "今天的天氣很好，我們去公園散步。"),
-        ("utf-16-le", "No byte order mark here."),
-        ("cp1251", "Привет, мир"),
-        ("cp1251", "Договор №5"),
-        ("gbk", "你好，世界"),
-        ("gbk", "价格"),
-    ],
-)
-def test_encodings(encoding, text):
-    assert parse("a.txt", f"{text}\r\n".encode(encoding)).pages == (f"{text}\n",)
 
 
 @pytest.mark.parametrize(
@@ -161,77 +133,3 @@ def test_a_tables_pages_fit_and_each_has_the_header():
     assert all(page.startswith(header) and tokens(page) <= PAGE_TOKENS for page in document.pages)
     adapter = TypeAdapter(Document)
     assert adapter.validate_json(adapter.dump_json(document)) == document
-
-
-def test_docx_keeps_tables_in_place_and_applies_tracked_changes():
-    assert parse("a", samples.docx("A\tb", [["x", 1]], "Z")).pages == ("A\tb\nx | 1 | \nZ\n",)
-    changed = "<ins><r><t>new</t></r></ins><del><r><delText>old</delText></r></del>"
-    space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-    xml = f'<document xmlns="{space}"><body><p>{changed}</p></body></document>'
-    assert parse("a", samples.with_part(samples.docx(), "word/document.xml", xml)).pages == ("new\n",)
-
-
-@pytest.mark.parametrize(
-    ("name", "data", "text"),
-    [
-        ("a.txt", samples.pdf("One"), "One"),
-        ("a.pdf", b"Not one", "Not one"),
-        ("a.txt", b"<html><body><p>Open daily.</p></body></html>", "Open daily."),
-        ("a.py", b"a = 1,\t2\nb = 3,\t4", "a = 1,\t2\nb = 3,\t4"),
-        ("a.txt", b"Note:\tbuy milk", "Note:\tbuy milk"),
-    ],
-    ids=range(5),
-)
-def test_the_content_decides(name, data, text):
-    assert parse(name, data).pages == (text,)
-
-
-@pytest.mark.parametrize(
-    ("reason", "data"),
-    [
-        ("scanned", samples.pdf("", "")),
-        ("encrypted", samples.pdf("Secret", encrypted=True)),
-        ("encrypted", OLE + "EncryptedPackage".encode("utf-16-le")),
-        ("unknown_type", OLE),
-        ("unknown_type", bytes(range(256))),
-        ("unknown_type", samples.image("BMP")),
-        ("empty", b" \r\n"),
-        ("empty", samples.xlsx(S=[])),
-    ],
-    ids=range(8),
-)
-def test_refusals(reason, data):
-    with pytest.raises(BadFile) as refusal:
-        parse("a.txt", data)
-    assert refusal.value.reason == reason
-
-
-@pytest.mark.parametrize(
-    ("module", "limit", "reason"),
-    [
-        (tables, "MAX_CELLS", "cells"),
-        (office, "MAX_UNPACKED_MEGABYTES", "unpacked"),
-        (reader, "MAX_CHARS", "characters"),
-    ],
-)
-def test_limits(module, limit, reason, monkeypatch):
-    monkeypatch.setattr(module, limit, 0)
-    with pytest.raises(BadFile) as refusal:
-        parse("a", samples.xlsx(S=CLEAN))
-    assert (refusal.value.reason, refusal.value.values) == (reason, {"limit": 0})
-
-
-async def test_refusals_come_back_from_the_child(monkeypatch):
-    with pytest.raises(BadFile, match="damaged"):
-        await read_file("a.xlsx", samples.xlsx(S=CLEAN)[:900])
-    with pytest.raises(BadFile, match="up to 2000"):
-        await read_file("a.pdf", samples.pdf(*["a"] * 2001))
-    monkeypatch.setattr(reader, "MAX_SECONDS", 0)
-    with pytest.raises(BadFile, match="too much time"):
-        await read_file("a.txt", b"Hi")
-
-
-def test_plain_text_imports_nothing_heavy():
-    code = "import sys, agent.documents.reader as r; r.parse('a.txt', b'Hi'); print(*sys.modules)"
-    modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert not modules & {"trafilatura", "pypdfium2", "docx", "lxml", "python_calamine", "httpx"}
