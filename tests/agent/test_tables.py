@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from agent.documents import BadFile, Document
+from agent.documents import BadFile, Document, text_tables
 from agent.documents.paging import PAGE_TOKENS
 from agent.documents.reader import parse
 from agent.window import tokens
@@ -133,3 +133,8 @@ def test_a_tables_pages_fit_and_each_has_the_header():
     assert all(page.startswith(header) and tokens(page) <= PAGE_TOKENS for page in document.pages)
     adapter = TypeAdapter(Document)
     assert adapter.validate_json(adapter.dump_json(document)) == document
+
+
+def test_a_pages_tables():
+    (table,) = text_tables.html_tables("<p>Hi<table><tr><th>Item<th>Cost<tr><td>Tea<td>4</table>")
+    assert json.loads(table.json) == [["Item", "Cost"], ["Tea", 4]]
