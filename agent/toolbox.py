@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -97,7 +98,7 @@ class Toolbox:
         while True:
             began = time.monotonic()
             try:
-                return await source.serve(lambda tools: self._publish(source, tools))
+                return await source.serve(partial(self._publish, source))
             except Exception as error:
                 if task and task.cancelling():  # a failure while closing took the cancellation's place
                     return None

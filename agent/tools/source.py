@@ -2,10 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from agent.tool import Tool
 
-Publish = Callable[[Sequence[Tool]], None]
+
+class Publish(Protocol):
+    def __call__(self, tools: Sequence[Tool], problem: str = "") -> None:
+        """Offer these in place of the source's earlier tools. `problem` names what it had to leave out."""
 
 
 class SourceError(Exception):
@@ -23,7 +27,11 @@ class Source:
 
 def with_trust(publish: Publish, trust_links: bool) -> Publish:
     """With `trust_links`, the operator says that the model cannot write what the source's tools return."""
-    return lambda tools: publish([replace(tool, trust="reader") if trust_links else tool for tool in tools])
+
+    def trusting(tools: Sequence[Tool], problem: str = "") -> None:
+        publish([replace(tool, trust="reader") for tool in tools], problem)
+
+    return trusting if trust_links else publish
 
 
 def cause(error: BaseException) -> str:
