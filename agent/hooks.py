@@ -65,7 +65,7 @@ def hook_tool(
         except (Exception, SystemExit) as error:
             raise ToolError(await _through(after, tool.name, failure(tool, error))) from None
         text = str(await _through(after, tool.name, output.text))
-        return Output(text, output.files) if output.files else text
+        return replace(output, text=text).plainest()
 
     return replace(tool, run=run)
 

@@ -15,7 +15,7 @@ from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
-from agent.transcript import Entry, File
+from agent.transcript import Entry, File, Image
 from agent.trust import Trust
 
 Arguments = dict[str, Any]
@@ -28,19 +28,27 @@ class ToolError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Output:
-    """Text for the model, and files for the person."""
+    """Text and images for the model, and files for the person."""
 
     text: str
     files: tuple[File, ...] = ()
+    images: tuple[Image, ...] = ()
+
+    def plainest(self) -> "str | Output":
+        """The text alone, if there is no more."""
+        return self.text if self == Output(self.text) else self
 
 
 def output_of(value: Any) -> Output:
-    """From whatever a tool returned: text, a file, a list of both, or anything else as JSON."""
+    """From whatever a tool returned: text, a file, an image, a list of those, or anything else as JSON."""
     if isinstance(value, Output):
         return value
     items = value if isinstance(value, list | tuple) else [value]
-    if files := tuple(item for item in items if isinstance(item, File)):
-        return Output("\n".join(output_of(item).text for item in items if not isinstance(item, File)), files)
+    files = tuple(item for item in items if isinstance(item, File))
+    images = tuple(item for item in items if isinstance(item, Image))
+    if files or images:
+        texts = (output_of(item).text for item in items if not isinstance(item, File | Image))
+        return Output("\n".join(texts), files, images)
     return Output(value if isinstance(value, str) else to_json(value, fallback=str).decode())
 
 
@@ -199,8 +207,7 @@ def _from_function(function: Callable[..., Any], options: Options) -> Tool:
         value = await in_thread(function, **values) if blocking else function(**values)
         if inspect.isawaitable(value):  # a decorator can make an async function look like a plain one
             value = await value
-        output = output_of(value)
-        return output if output.files else output.text
+        return output_of(value).plainest()
 
     made = Tool(name, description, schema, run, **options)
     # What needs a person's consent is taken to have an effect.

@@ -5,10 +5,10 @@ again carries on from wherever it ends.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BeforeValidator, Field, TypeAdapter
+from pydantic import BeforeValidator, Field, PlainSerializer, TypeAdapter
 
 from agent.trust import Trust, with_trust
 
@@ -18,10 +18,14 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Image:
     media_type: str
     data: str  # base64; empty once the bytes are no longer kept
+
+
+def without_data(images: Iterable[Image]) -> tuple[Image, ...]:
+    return tuple(replace(image, data="") for image in images)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +34,14 @@ class File:
 
     name: str
     data: Annotated[bytes, Field(exclude=True)] = field(default=b"", repr=False)
+    for_model: bool = field(default=True, compare=False)  # if it is an image, the model sees it too
+    # Of `data`, noted when it is given.
+    size: int = field(default=0, compare=False)
+    digest: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not isinstance(self.data, bytes):
+            raise TypeError("A File takes its name as str and its data as bytes.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +144,7 @@ class Result:
     trust: Trust = field(default="outside", compare=False)
     writes: bool | None = field(default=False, compare=False)
     files: tuple[File, ...] = ()
+    images: Annotated[tuple[Image, ...], PlainSerializer(without_data)] = ()  # for the model
     kind: Literal["result"] = "result"
 
 
@@ -229,8 +242,12 @@ class Turn:
     wrap_up: WrapUp | None = None
     halt: Halt | None = None
     continued_at: int = 0  # the number of steps before the latest CONTINUE
+    added: list[Entry] = field(default_factory=list, compare=False, repr=False)
 
     def add(self, entry: Entry) -> None:
+        if isinstance(entry, Summary):  # it stands between turns
+            return
+        self.added.append(entry)
         match entry:
             case Reply():
                 self.steps.append(Step(entry))
@@ -294,6 +311,12 @@ class Turn:
     def paused(self) -> bool:
         """Nothing can happen until someone gives a verdict."""
         return 0 < len(self.awaiting_verdict) == len(self.open_calls)
+
+
+def entries_of(turn: Turn) -> list[Entry]:
+    """A copy of the turn that cost nothing. Appended, it takes the turn's place if its question has an id."""
+    copies = (replace(entry, usage=Usage()) if isinstance(entry, Reply) else entry for entry in turn.added)
+    return [replace(turn.question, retry=False), *copies]  # or it would displace whatever turn is last
 
 
 def findings(turn: Turn, limit: int = 300) -> str:

@@ -49,8 +49,7 @@ class Scrubber:
             scrubbed = replace(context, progress=lambda text: context.progress(self.text(str(text))))
             try:
                 output = output_of(await tool.run(arguments, scrubbed))
-                text = self.text(output.text)
-                return Output(text, output.files) if output.files else text
+                return replace(output, text=self.text(output.text)).plainest()
             except ToolError as error:
                 raise ToolError(self.text(str(error))) from None
             except (Exception, SystemExit) as error:

@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 from agent.transcript import (
+    CONTINUE,
     ApprovalNeeded,
     Call,
+    File,
     Halt,
     Image,
     Question,
@@ -14,10 +18,12 @@ from agent.transcript import (
     Verdict,
     WrapUp,
     dumps,
+    entries_of,
     findings,
     last_turn,
     loads,
     turns,
+    unreplaced,
 )
 
 A, B = Call("a", "look", {"for": "tea"}), Call("b", "send", {"to": ["Ann"], "n": 10**40})
@@ -84,3 +90,26 @@ def test_findings_are_the_calls_that_worked():
     assert findings(last_turn(ENTRIES)) == "look(tea): Green, or black"
     assert findings(last_turn(ENTRIES), limit=5) == "look(tea): Green…"
     assert findings(last_turn(ENTRIES[:3])) == ""
+
+
+def test_a_stored_result_holds_no_bytes():
+    result = Result("a", "Here.", files=(File("a.bin", b"\xff" * 9),), images=(Image("image/png", "AAAA"),))
+    assert loads(dumps([result])) == [
+        Result("a", "Here.", files=(File("a.bin"),), images=(Image("image/png", ""),))
+    ]
+
+
+@pytest.mark.parametrize("length", range(2, len(ENTRIES) + 2))
+def test_a_copy_of_a_turn_is_in_the_same_state_and_cost_nothing(length):
+    entries = [*ENTRIES, CONTINUE][:length]
+    expected = last_turn([replace(e, usage=Usage()) if isinstance(e, Reply) else e for e in entries])
+    expected.question = replace(expected.question, retry=False)
+    assert turns(entries_of(last_turn(entries))) == [expected]
+
+
+def test_a_copy_takes_the_place_of_its_turn_and_of_nothing_else():
+    parked = [Question("Send", id="1", retry=True), *ENTRIES[2:5]]
+    transcript = [*parked, Summary("So far."), Question("Hi", "Bo"), Reply("Hello")]
+    copy = entries_of(turns(transcript)[0])
+    assert [turn.question.text for turn in unreplaced(turns(transcript + copy))] == ["Hi", "Send"]
+    assert last_turn(copy).paused and len(copy) == len(parked)
