@@ -22,6 +22,7 @@ from .chats import Chat, File, Flood, Message, Version
 from .formatting import HAS_TDLIB, Formatted, parse
 from .people import Person, Press
 from .refusal import Refusal
+from .rich import Rich, parse_rich
 from .server import Call, FakeTelegram, Fault
 
 __all__ = [
@@ -37,6 +38,8 @@ __all__ = [
     "Person",
     "Press",
     "Refusal",
+    "Rich",
     "Version",
     "parse",
+    "parse_rich",
 ]
