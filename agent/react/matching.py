@@ -1,22 +1,16 @@
 """Which tool a text seems to be about, by the words that it shares with each."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 
+from agent.ranking import terms
 from agent.react.prompt import fields_of
 from agent.tool import Tool
 
 MIN_LIKENESS = 0.12  # one word in common with a long story is chance
-STEM = 5  # letters, so that the forms of a word match
-COMMON = frozenset(
-    re.findall(
-        r"\w+",
-        "the and for how many much what that this with are has have use its from any you not given such "
-        "these give does can which when there number",
-    )
-)
+STEM = 5  # letters, so that "multiply" meets "multiplication"
+VAGUE = frozenset({"mani", "much", "use", "not", "give", "such", "number"})  # as stems
 
 
 def likeliest(text: str, tools: Sequence[Tool]) -> Tool | None:
@@ -36,5 +30,4 @@ def _about(tool: Tool) -> str:
 
 
 def _stems(text: str) -> set[str]:
-    words = re.findall(r"[^\W\d_]{3,}", text.lower())
-    return {word[:STEM].removesuffix("s") for word in words if word not in COMMON}
+    return {term[:STEM] for term in terms(text) if len(term) > 1 and term.isalpha() and term not in VAGUE}
