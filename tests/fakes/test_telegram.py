@@ -7,11 +7,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as LoopbackServer
 from telegram import (
-    Bot,
     BotCommandScopeAllChatAdministrators,
     BotCommandScopeChat,
-    InlineKeyboardButton,
-    InlineKeyboardMarkup,
     MessageEntity,
     ReplyParameters,
 )
@@ -24,51 +21,12 @@ from telegram.error import (
     NetworkError,
     RetryAfter,
 )
-from telegram.request import HTTPXRequest
 
 from tests.fakes.telegram import HAS_TDLIB, FakeTelegram, Flood, Refusal, formatting, parse
+from tests.fakes.telegram.client import connect, keyboard, take
 
 pytestmark = pytest.mark.filterwarnings("ignore::telegram.warnings.PTBDeprecationWarning")
 needs_tdlib = pytest.mark.skipif(not HAS_TDLIB, reason="tdjson has no wheel for this platform")
-
-
-@pytest.fixture
-async def telegram():
-    async with FakeTelegram(flood=None) as telegram:
-        yield telegram
-
-
-def connect(telegram, token=None):
-    request = HTTPXRequest(
-        httpx_kwargs={"verify": False, "trust_env": False}
-    )  # plain HTTP: load no certificates
-    urls = {"base_url": f"{telegram.url}/bot", "base_file_url": f"{telegram.url}/file/bot"}
-    return Bot(token or telegram.token, request=request, get_updates_request=request, **urls)
-
-
-@pytest.fixture
-async def bot(telegram):
-    async with connect(telegram) as bot:
-        yield bot
-
-
-@pytest.fixture
-def ann(telegram):
-    """Someone who has started the bot."""
-    ann = telegram.person("Ann", language_code="de")
-    ann.say("/start")
-    telegram.updates.pending.clear()
-    return ann
-
-
-def keyboard(data, count=1):
-    return InlineKeyboardMarkup([[InlineKeyboardButton("⏹ Stop", callback_data=data)] * count])
-
-
-async def take(bot):
-    updates = await bot.get_updates()
-    await bot.get_updates(offset=updates[-1].update_id + 1)
-    return updates
 
 
 async def test_a_question_a_card_and_a_button(telegram, bot, ann):

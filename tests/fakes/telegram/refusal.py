@@ -1,6 +1,10 @@
 """The Bot API's error replies."""
 
 PREFIXES = {400: "Bad Request: ", 403: "Forbidden: ", 409: "Conflict: ", 429: "Too Many Requests: "}
+# The server hides its own 5xx and 429 in this 400 of getFile.
+FILE_UNAVAILABLE = "wrong file_id or the file is temporarily unavailable"
+IMMEDIATELY_DELETED = "Internal Server Error: sent message was immediately deleted and can't be returned"
+STALE_QUERY = "query is too old and response timeout expired or query ID is invalid"
 
 
 class Refusal(Exception):

@@ -1,57 +1,30 @@
-"""The HTTP server, its log of calls, and the faults that a test can put in its way."""
+"""The HTTP server, its options and its log of calls."""
 
 import asyncio
-import contextlib
 import inspect
 import itertools
-import json
-import math
 import re
 import time
 import traceback
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from http import HTTPStatus
 from typing import Any
 
 from aiohttp import web
 
 from .changes import Changes
-from .chats import Chat, File, Flood
-from .methods import MAX_DOWNLOAD, Methods
+from .channels import Channel
+from .chats import Chat
+from .faults import Faults
+from .files import MAX_DOWNLOAD, MAX_LOCAL_UPLOAD, File
+from .flood import Flood
+from .methods import METHODS
+from .parameters import read_parameters
 from .people import Person
 from .refusal import Refusal
 from .updates import Updates
+from .versions import METHODS_SINCE, NEWEST, known
 
-# Form fields arrive as strings; these hold JSON.
-JSON_FIELDS = {
-    "entities",
-    "caption_entities",
-    "reply_markup",
-    "reply_parameters",
-    "link_preview_options",
-    "commands",
-    "scope",
-    "allowed_updates",
-}
-INTEGERS = {
-    "chat_id",
-    "user_id",
-    "message_id",
-    "message_thread_id",
-    "reply_to_message_id",
-    "offset",
-    "limit",
-    "timeout",
-    "max_connections",
-}
-FLAGS = {
-    "show_alert",
-    "drop_pending_updates",
-    "allow_sending_without_reply",
-    "disable_notification",
-    "disable_web_page_preview",
-}
+NAMES = {name.lower(): name for name in METHODS}
 REAL_FLOOD_LIMITS = Flood()
 
 
@@ -67,56 +40,43 @@ class Call:
     result: Any = field(default=None, repr=False)
 
 
-@dataclass(eq=False)
-class Fault:
-    """What `fail` and `stall` return. `hits` lists the calls that it caught; `end()` lifts it."""
-
-    method: str
-    times: float
-    when: Callable[[Call], Any] | None
-    after: bool
-    act: Callable
-    changes: Changes
-    hits: list = field(default_factory=list)
-    ended: bool = False
-
-    def applies(self, call):
-        return not self.ended and self.method in ("*", call.method) and (not self.when or self.when(call))
-
-    def end(self):
-        self.ended = True
-        self.changes.notify()
-
-
 class FakeTelegram:
-    """One bot's view of Telegram. `flood=None` lifts the flood limits; it and `privacy` may change later."""
+    """One bot's view of Telegram. `flood=None` lifts the flood limits; every option may change later."""
 
     def __init__(
         self, *, privacy=True, flood=REAL_FLOOD_LIMITS, bot_id=7000000001, username="thinkaloud_bot", port=0
     ):
-        self.privacy, self.flood, self.bot_id, self.username, self.port = (
-            privacy,
-            flood,
-            bot_id,
-            username,
-            port,
-        )
+        self.privacy, self.flood, self.port = privacy, flood, port
+        self.bot_id, self.username = bot_id, username
+        self.other_usernames = []  # the bot answers to these too
+        self.guest_mode = self.private_topics = False  # as set in BotFather
+        self.version = NEWEST  # an older one lacks what `versions` lists
+        self.shared_ids = False  # as in Telegram, private chats and basic groups share one run of message ids
+        self.strict_webhook = False  # as in Telegram, only HTTPS on four ports; else any address on loopback
+        self.webhook_proxy = None  # with that, the loopback address at which the HTTPS ends
+        self.self_hosted, self.local_folder = False, None
         self.token = f"{bot_id}:AAFakeTokenForTestsOnly_0123456789ab"
         self.people, self.chats, self.files, self.presses = {}, {}, {}, {}
+        self.guest_queries, self.inline_messages = {}, {}  # messages, by query and by inline id
         self.commands = {}  # by (scope, language), such as (("chat", 5), "de") or (("default",), "")
         self.calls = []
         self.refusals = []  # the calls answered with 4xx, 429 included
         self.before, self.after = [], []  # hooks, sync or async, given each Call; `after` precedes the reply
         self.ids = itertools.count(1001)
+        self.message_ids = itertools.count(100_001)
         self.changes = Changes()
         self.updates = Updates(self.changes.notify)
         self.bot = Person(self, bot_id, "Thinkaloud", username=username, is_bot=True)
-        methods = Methods(self)
-        self._methods = {name.lower(): getattr(methods, name) for name in vars(Methods) if name[0] != "_"}
-        self._faults, self._crashes, self._requests = [], [], set()
+        self._faults = Faults(self.changes, self._changed)
+        self.fail, self.stall = self._faults.fail, self._faults.stall
+        self._crashes, self._requests = [], set()
+
+    @property
+    def usernames(self):
+        return [self.username, *self.other_usernames]
 
     async def __aenter__(self):
-        app = web.Application(client_max_size=50 * 1024 * 1024)
+        app = web.Application(client_max_size=MAX_LOCAL_UPLOAD)
         app.router.add_route("*", "/bot{token}/{method}", self._serve)
         app.router.add_get("/file/bot{token}/files/{file}", self._serve)
         self._runner = web.AppRunner(app, access_log=None)
@@ -155,6 +115,14 @@ class FakeTelegram:
             chat.set_status(admin, "creator" if admin is admins[0] else "administrator")
         return chat
 
+    def channel(self, title="News", *, comments=None):
+        """A new channel. `comments` is the supergroup in which its posts are discussed."""
+        return Channel(self, title, comments)
+
+    def self_host(self, local_folder=None):
+        """Be an operator's own server, which serves no files. With a folder, it runs with `--local`."""
+        self.self_hosted, self.local_folder = True, local_folder
+
     def push(self, update):
         """Queue a raw update, such as `{"message": …}`, and return it; None if its kind is not allowed."""
         return self.updates.push(update)
@@ -176,54 +144,24 @@ class FakeTelegram:
 
     def dump(self, chats=None):
         lines = []
-        for chat in [chat for chat in chats or self.chats.values() if chat.messages][:20]:
-            lines += [repr(chat), *(f"  {message}" for message in list(chat.messages.values())[-30:])]
+        for chat in [chat for chat in chats or self.chats.values() if chat.messages or chat.ephemeral][:20]:
+            chat_messages = [*chat.messages.values(), *chat.ephemeral.values()]
+            lines += [repr(chat), *(f"  {message}" for message in chat_messages[-30:])]
         lines.append(f"Unconfirmed updates: {len(self.updates.pending)}")
         lines.append("Last calls: " + ", ".join(f"{call.method} {call.status}" for call in self.calls[-12:]))
         lines += [f"Refused {call.method}: {call.description}" for call in self.refusals[-10:]]
         return "\n".join(lines + ["".join(traceback.format_exception(crash)) for crash in self._crashes[:1]])
 
-    def fail(self, method, times=None, *, code=500, description=None, when=None, after=False, **parameters):
-        """Answer calls of a method ("*" for any, "download" for files) with an error; `code=None` hangs up.
-
-        It catches the next call, or `times` calls, or all for which `when(call)` holds. With `after`, the
-        call takes effect first, as when a reply is lost. Other keywords (`retry_after`) go into the error.
-        """
-
-        async def refuse(fault, call):
-            if code is None:
-                raise ConnectionAbortedError
-            if code == 429:
-                raise Refusal.flood(parameters.get("retry_after", 1))
-            raise Refusal(description or HTTPStatus(code).phrase, code, **parameters)
-
-        return self._add_fault(method, times, when, after, refuse)
-
-    def stall(self, method, times=None, *, seconds=None, when=None, after=False):
-        """Hold calls, chosen as in `fail`, until the fault ends, `when` turns false or `seconds` pass."""
-
-        async def hold(fault, call):
-            with contextlib.suppress(TimeoutError):
-                await self.changes.until(lambda: not fault.applies(call), seconds)
-
-        return self._add_fault(method, times, when, after, hold)
-
     def throttle(self, chat, seconds):
         """Answer every call about a chat with 429 for a while."""
-        chat.throttled_until = time.monotonic() + seconds
-
-    def _add_fault(self, method, times, when, after, act):
-        assert method in ("*", "download") or hasattr(Methods, method), f"no method {method}"
-        times = (math.inf if when else 1) if times is None else times
-        self._faults.append(Fault(method, times, when, after, act, self.changes))
-        return self._faults[-1]
+        chat.budget.ban(seconds)
 
     async def _serve(self, request):
         if (requests := self._requests) is None:
             raise asyncio.CancelledError
         requests.add(task := asyncio.current_task())
         name = request.match_info.get("method", "download")
-        call = Call(self._methods[name.lower()].__name__ if name.lower() in self._methods else name, {})
+        call = Call(NAMES.get(name.lower(), name), {})
         try:
             response = await self._answer(request, call)
         except ConnectionError:
@@ -241,14 +179,14 @@ class FakeTelegram:
     async def _answer(self, request, call):
         try:
             try:
-                call.params = await self._read(request)
+                call.params = await read_parameters(request, self.store_file)
             finally:
                 self.calls.append(call)
                 self._changed(call)
             await self._run_hooks(self.before, call)
-            await self._apply_faults(call, after=False)
+            await self._faults.apply(call, after=False)
             call.result = await self._perform(request, call)
-            await self._apply_faults(call, after=True)
+            await self._faults.apply(call, after=True)
             status, body = 200, {"ok": True, "result": call.result}
         except Refusal as refusal:
             status, body, call.description = refusal.code, refusal.json(), refusal.description
@@ -268,51 +206,18 @@ class FakeTelegram:
             raise Refusal("Unauthorized", 401)
         if "file" in request.match_info:
             file = self.files.get(request.match_info["file"].partition(".")[0])
-            if not file or file.size > MAX_DOWNLOAD:
+            if self.self_hosted or not file or file.size > MAX_DOWNLOAD:
                 raise Refusal("Not Found", 404)
             return file
-        if not (method := self._methods.get(call.method.lower())):
+        if call.method not in METHODS or METHODS_SINCE.get(call.method, ()) > self.version:
             raise Refusal("Not Found: method not found", 404)
-        result = method(call.params)
+        result = METHODS[call.method](self, known(call.params, self.version))
         return await result if inspect.isawaitable(result) else result
-
-    async def _read(self, request):
-        try:
-            body = await (request.json() if request.content_type == "application/json" else request.post())
-        except web.HTTPRequestEntityTooLarge:
-            raise Refusal("Request Entity Too Large", 413) from None
-        except ValueError:
-            raise Refusal("can't parse the request's body") from None
-        params = {**request.query, **body}
-        return {name: self._decode(name, value) for name, value in params.items() if value is not None}
-
-    def _decode(self, name, value):
-        if isinstance(value, web.FileField):
-            with value.file as upload:
-                return self.store_file(upload.read(), value.filename)
-        if not isinstance(value, str):
-            return value
-        if name in FLAGS:
-            return value.lower() in ("true", "yes", "1")
-        if name in INTEGERS:  # like the real server, read the leading digits
-            return int(digits[0]) if (digits := re.match(r"-?\d+", value)) else -1
-        try:
-            return json.loads(value) if name in JSON_FIELDS else value
-        except ValueError:
-            raise Refusal(f"can't parse {name} JSON object") from None
 
     async def _run_hooks(self, hooks, call):
         for hook in list(hooks):
             if inspect.isawaitable(result := hook(call)):
                 await result
-
-    async def _apply_faults(self, call, after):
-        self._faults = [fault for fault in self._faults if len(fault.hits) < fault.times and not fault.ended]
-        for fault in list(self._faults):
-            if fault.after == after and len(fault.hits) < fault.times and fault.applies(call):
-                fault.hits.append(call)
-                self._changed(call)
-                await fault.act(fault, call)
 
     def _changed(self, call):
         self.changes.notify()

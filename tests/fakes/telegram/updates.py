@@ -12,6 +12,7 @@ from .changes import Changes
 from .refusal import Refusal
 
 ONLY_ON_REQUEST = {"chat_member", "message_reaction", "message_reaction_count"}
+OWN_QUEUES = {"callback_query", "my_chat_member", "guest_message"}
 
 
 class Updates:
@@ -19,6 +20,7 @@ class Updates:
         self.pending = OrderedDict()  # not yet confirmed, by update_id
         self.allowed = []
         self.webhook_url = ""
+        self._target = None
         self.last_error = {}
         self.deliveries = []  # webhook attempts: (update_id, HTTP status or None)
         self._changed = changed
@@ -36,7 +38,7 @@ class Updates:
         update = {"update_id": next(self._ids), **update}
         self.pending[update["update_id"]] = update
         self._arrivals.notify()
-        if self.webhook_url:
+        if self._target:
             self._enqueue(update)
         return update
 
@@ -56,9 +58,9 @@ class Updates:
             raise conflicts[0]
         return list(itertools.islice(self.pending.values(), min(max(limit, 1), 100)))
 
-    async def set_webhook(self, url="", secret=None, connections=40, drop_pending=False):
-        """Deliver to `url` from now on; with none, stop delivering."""
-        self.webhook_url = ""
+    async def set_webhook(self, url="", target=None, secret=None, connections=40, drop_pending=False):
+        """Register `url`, and deliver to `target` from now on; with none, stop delivering."""
+        self.webhook_url, self._target = url, target
         senders, self._senders, self._lanes = self._senders, set(), {}
         session, self._session = self._session, None
         for sender in senders:
@@ -67,7 +69,7 @@ class Updates:
             self.pending.clear()
         if url:
             self._end_poll("terminated by setWebhook request")
-            self.webhook_url = url
+        if target:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=connections),
                 headers={"X-Telegram-Bot-Api-Secret-Token": secret} if secret else None,
@@ -83,9 +85,10 @@ class Updates:
         self._arrivals.notify()
 
     def _enqueue(self, update):
-        """A chat's messages go one at a time, and so do a person's presses; nothing else has an order."""
+        """A chat's messages go one at a time, as do its joins and a person's presses. No more is ordered."""
         body = next((value for value in update.values() if isinstance(value, dict)), {})
-        key = ("chat", body["chat"].get("id")) if "chat" in body else ("user", body.get("from", {}).get("id"))
+        queue = next((kind for kind in update if kind in OWN_QUEUES), "message")
+        key = queue, body.get("chat", body.get("from", {})).get("id")
         if key not in self._lanes:
             self._lanes[key] = deque()
             sender = asyncio.create_task(self._drain(key))
@@ -104,7 +107,7 @@ class Updates:
 
     async def _post(self, update):
         try:
-            async with self._session.post(self.webhook_url, json=update, allow_redirects=False) as response:
+            async with self._session.post(self._target, json=update, allow_redirects=False) as response:
                 await response.read()
             status, error = (
                 response.status,
