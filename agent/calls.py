@@ -6,25 +6,43 @@ import re
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeAlias
 
-from agent import meter, repeats, steering
+from agent import meter, outputs, repeats, steering
 from agent.repeats import MAX_CALLS, NO_OUTPUT, NOT_RUN, REPEATED
-from agent.tool import Context, Tool, ToolError, output_of
-from agent.transcript import ApprovalNeeded, Call, Event, File, Progress, Result, Started, Turn, well_formed
+from agent.tool import Context, Tool, ToolError, in_thread, output_of
+from agent.transcript import (
+    AnswerNeeded,
+    ApprovalNeeded,
+    Call,
+    Event,
+    File,
+    Image,
+    Progress,
+    Result,
+    Started,
+    Turn,
+    well_formed,
+)
 from agent.trust import mixed
 
 log = logging.getLogger(__name__)
 
 MAX_RESULT_CHARS = 50_000  # or as many as the turn has room for
 UNKNOWN_OUTCOME = "This call was interrupted and its outcome is unknown. Do not repeat it; tell the user."
+ONLY_IMAGES = "(no text, only images)"
 DENIED = "The user did not approve this call, so it was not run. Do not try it again."
+
+_Report: TypeAlias = Progress | Result | AnswerNeeded
 
 
 async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> AsyncGenerator[Event, None]:
-    """Run the open calls side by side, but for those that wait for a verdict."""
+    """Run the open calls side by side, but for those that wait for a person."""
     step = turn.steps[-1]
     ready: list[Call] = []
     for call in turn.open_calls:
+        if call.id in step.questions:
+            continue
         if refusal := _refusal(call, turn, tools):
             yield _not_run(call, refusal)
         elif call.id in step.asked and call.id not in step.verdicts:
@@ -37,19 +55,22 @@ async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> Asy
         if not tools[call.tool].repeatable:
             yield Started(call.id)
 
-    events: asyncio.Queue[Progress | Result] = asyncio.Queue()
+    events: asyncio.Queue[_Report] = asyncio.Queue()
     tasks = [asyncio.create_task(_run(call, tools[call.tool], context, events)) for call in ready]
     try:
         running = {call.id: call for call in ready}
+        given = [file for each in turn.steps for result in each.results.values() for file in result.files]
         while running:
             event = await events.get()
+            if isinstance(event, Progress):
+                if event.call_id in running:
+                    yield event
+                continue
+            call = running.pop(event.call_id)
             if isinstance(event, Result):
-                call = running.pop(event.call_id)
-                reads = tools[call.tool].repeatable and not event.writes
-                stale = reads and repeats.nothing_new(call, event.text, turn)
-                yield _not_run(call, REPEATED) if stale else event
-            elif event.call_id in running:
-                yield event
+                event = _finished(call, tools[call.tool], outputs.rationed(event, given), turn)
+                given += event.files
+            yield event
     finally:
         for task in tasks:
             task.cancel()
@@ -68,7 +89,16 @@ def _not_run(call: Call, why: str) -> Result:
     return Result(call.id, why, failed=True, trust="model")
 
 
+def _finished(call: Call, tool: Tool, result: Result, turn: Turn) -> Result:
+    if not result.text.strip():
+        result = replace(result, text=ONLY_IMAGES if result.images else NO_OUTPUT)
+    stale = tool.repeatable and not result.writes and repeats.nothing_new(call, result, turn)
+    return _not_run(call, REPEATED) if stale else result
+
+
 def _wait(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -> ApprovalNeeded | None:
+    if call.tool in turn.allowed:
+        return None
     try:
         if tools[call.tool].needs_approval(call.arguments, context):
             return ApprovalNeeded(call.id)
@@ -91,7 +121,7 @@ def _refusal(call: Call, turn: Turn, tools: Mapping[str, Tool]) -> str | None:
     return REPEATED if repeats.barred(call, tools[call.tool], turn) else None
 
 
-async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[Progress | Result]) -> None:
+async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[_Report]) -> None:
     loop = asyncio.get_running_loop()
     meter.current.set(None)  # a model that a tool asks is the tool's own affair
 
@@ -101,11 +131,20 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[P
 
     failed, deadline, kinds = True, asyncio.timeout(tool.timeout), [tool.trust]
     files: tuple[File, ...] = ()
+    images: tuple[Image, ...] = ()
+    notes: list[str] = []
     context = replace(context, progress=progress, quotes=kinds.append)
     try:
         async with deadline:
             output = output_of(await tool.run(call.arguments, context))
-        text, files, failed = well_formed(output.text), output.files, False
+        text = well_formed(output.text)
+        if output.options:
+            asked = AnswerNeeded(call.id, text, tuple(map(well_formed, output.options)))
+            loop.call_soon(events.put_nowait, asked)
+            return
+        if output.files or output.images:
+            files, images, notes = await in_thread(outputs.examined, output)
+        failed = False
     except (Exception, SystemExit, BaseExceptionGroup, asyncio.CancelledError) as error:
         # The cancellation may be the tool's own. If it is the run's, nobody reads this result.
         if isinstance(error, asyncio.CancelledError):
@@ -118,6 +157,8 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[P
             text = well_formed(failure(tool, error))
     if len(text) > (limit := max(MAX_RESULT_CHARS, 3 * context.room)):
         text = f"{text[:limit]}\n[clipped: {len(text) - limit} more characters]"
-    text = "\n".join(filter(None, [text, *(f"[The user gets the file {file.name!r}.]" for file in files)]))
-    result = Result(call.id, text if text.strip() else NO_OUTPUT, failed, mixed(*kinds), tool.writes, files)
+    trust = "outside" if images else mixed(*kinds)  # nobody has read what an image says
+    result = Result(
+        call.id, "\n".join(filter(None, [text, *notes])), failed, trust, tool.writes, files, images
+    )
     loop.call_soon(events.put_nowait, result)  # through the loop, as progress is, so as not to overtake it

@@ -8,6 +8,13 @@ from typing import Any, Literal, Protocol, TypeAlias
 from agent.tool import Tool
 from agent.transcript import Delta, Halt, Question, Reply, Restart, Result
 
+
+class Aside(Question):
+    """A remark in a request: a user's message that opens no turn. `own_words` has none of our notes."""
+
+    __slots__ = ()
+
+
 Message: TypeAlias = Question | Reply | Result
 Piece: TypeAlias = Delta | Restart | Reply
 
@@ -17,6 +24,7 @@ class Request:
     """`messages` start with a question, no reply is empty, and each call's result follows it, in order.
 
     A question's text is all there is to send: its author is already written into it.
+    An `Aside` may follow any message but a reply that has calls. Questions and results may have images.
     """
 
     system: str

@@ -16,6 +16,7 @@ from agent.providers.remote import RemoteModel
 from agent.providers.vendors import NO_ADDRESS, VENDORS, Price, Server, Tuning
 from agent.react import ProtocolName, with_protocol
 from agent.transcript import Restart
+from agent.vision import Describer, WithWordsForImages
 
 OUTAGES = ("unavailable", "timeout", "rate_limit", "daily_limit", "key", "credit", "not_found")
 
@@ -25,6 +26,7 @@ class Models:
 
     `wrap` goes around each model under its protocol, so it sees what is really sent. `proxy` is for HTTPS,
     but for the addresses that `exempt` picks. `tunings` go by a model's name, and `tuning` fills their gaps.
+    `vision` describes a tool's images to a model that refuses them.
     """
 
     def __init__(
@@ -35,6 +37,7 @@ class Models:
         protocol: ProtocolName = "auto",
         template: str | None = None,
         fallback: str | None = None,
+        vision: str | None = None,
         first_token_timeout: float | None = None,
         stall_timeout: float | None = None,
         wrap: Callable[[Model], Model] | None = None,
@@ -48,6 +51,7 @@ class Models:
         self._protocol, self._template, self._fallback, self._wrap = protocol, template, fallback, wrap
         self._timeouts = first_token_timeout, stall_timeout
         self._tuning, self._tunings = tuning or Tuning(), tunings or {}
+        self._describer = Describer((lambda: self.get(vision)) if vision else None)
         self._hosts: list[Host] = []
         self._models: dict[str, Model] = {}
 
@@ -73,7 +77,8 @@ class Models:
             server, model_id = self.locate(name)
             remote = RemoteModel(name, model_id, self._host(server), self._tuning_of(name))
             model = self._wrap(remote) if self._wrap else remote
-            model = WithLess(with_protocol(model, self._protocol, self._template, size=remote.size))
+            model = with_protocol(model, self._protocol, self._template, size=remote.size)
+            model = WithLess(WithWordsForImages(model, self._describer))
             if self._fallback and name != self._fallback:
                 model = WithFallback(model, self.get(self._fallback))
             self._models[name] = model

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agent.tool import Tool
-from agent.transcript import Call, Step, Turn
+from agent.transcript import Call, Result, Step, Turn
 
 MAX_IN_A_ROW = 3  # times that a call may bring nothing new before the tool use ends
 MAX_CALLS = 10  # of one reply
@@ -19,8 +19,11 @@ def barred(call: Call, tool: Tool, turn: Turn) -> bool:
         return True
     if any(step.verdicts.get(twin.id) is False for step in before for twin in _twins(call, step)):
         return True
+    if any(twin.id in step.questions for step in before for twin in _twins(call, step)):
+        return True  # the asker has answered that
     ran = _outcomes(call, before)
-    if tool.writes and any(not failed for _, failed in ran):
+    writes = tool.writes or any(step.reply.carried and _twins(call, step) for step in before)
+    if writes and any(not failed for _, failed in ran):
         return not (tool.repeatable and _perhaps_undone(call, before))
     if tool.repeatable:
         return False
@@ -30,10 +33,13 @@ def barred(call: Call, tool: Tool, turn: Turn) -> bool:
     return unchanging or any(failed for _, failed in ran)
 
 
-def nothing_new(call: Call, text: str, turn: Turn) -> bool:
-    """Whether the last step's call gave `text` the time before, and nothing has moved since."""
+def nothing_new(call: Call, result: Result, turn: Turn) -> bool:
+    """Whether the last step's call gave the same the time before, and nothing has moved since."""
     before = turn.steps[:-1]
-    return _outcomes(call, before)[-1:] == [(text, False)] and in_a_row(call, before) > 0
+    seen = {image for step in before for earlier in step.results.values() for image in earlier.images}
+    if result.files or not seen.issuperset(result.images):
+        return False
+    return _outcomes(call, before)[-1:] == [(result.text, False)] and in_a_row(call, before) > 0
 
 
 def looping(turn: Turn) -> bool:

@@ -11,9 +11,9 @@ def in_view(transcript: Sequence[Entry], history: int) -> Trust:
     """In the last turn, and in all that a request may carry of the others in `history` tokens."""
     summary, found = _unsummarised(transcript)
     last = last_turn(transcript)
-    kinds = [summary, _read_in(last)]
+    kinds = [summary, read_in(last)]
     for back, turn in enumerate(reversed([t for t in window.current_turns(found) if t is not found[-1]])):
-        kind = mixed(_read_in(turn), "model" if turn.question.same_asker(last.question) else "unknown")
+        kind = mixed(read_in(turn), "model" if turn.question.same_asker(last.question) else "unknown")
         if back and history >= 0:  # the turn before is shortened, but never left out
             question, *_, answer = window.past(turn, 0)  # the least that it takes
             history -= window.size([question, answer])
@@ -26,7 +26,7 @@ def retold(entries: Sequence[Entry]) -> Trust:
     summary, found = _unsummarised(entries)
     told = [turn for turn in window.current_turns(found) if turn is not found[-1]]
     shared: Trust = "unknown" if any(turn.question.author for turn in told) else "model"
-    return mixed(summary, shared, *map(_read_in, told))
+    return mixed(summary, shared, *map(read_in, told))
 
 
 def _unsummarised(transcript: Sequence[Entry]) -> tuple[Trust, list[Turn]]:
@@ -36,6 +36,6 @@ def _unsummarised(transcript: Sequence[Entry]) -> tuple[Trust, list[Turn]]:
     return summary.trust if isinstance(summary, Summary) else "model", turns(transcript[start:])
 
 
-def _read_in(turn: Turn) -> Trust:
+def read_in(turn: Turn) -> Trust:
     results = (result.trust for step in turn.steps for result in step.results.values())
     return mixed("outside" if turn.question.images else turn.question.trust, *results)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 
 from agent.tool import Context, Tool
-from agent.transcript import Call, Result, Turn
+from agent.transcript import AnswerNeeded, Call, Result, Turn
 
 MAX_ADDITIONS = 5  # in a turn, unasked
 
@@ -30,7 +30,12 @@ def holds(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -
 
 
 def why_waiting(turn: Turn) -> str:
-    """For the author of a program that gives no verdicts."""
+    """For the author of a program that gives no verdicts and no answers."""
+    if isinstance(wait := turn.waits[0], AnswerNeeded):
+        return (
+            f"The model asks: {wait.question} ({' / '.join(wait.options)}) To answer, add "
+            "last_turn(transcript).waits[0].answered(text) to the transcript and call Agent.run."
+        )
     call = turn.awaiting_verdict[0]
     waits = f"The call of {call.tool} waits for approval"
     verdict = "add a Verdict to the transcript and call Agent.run"

@@ -13,7 +13,7 @@ PROMPT = (
 )
 MAX_ENTRIES = 200  # however short they are, so that a store need never load many
 MIN_ROOM = 500  # with less, a summary would be too short to replace the one before
-SPEAKERS = {Question: "User", Reply: "Assistant", Result: "Tool"}
+SPEAKERS = {Reply: "Assistant", Result: "Tool"}
 
 
 @dataclass(frozen=True)
@@ -82,22 +82,25 @@ def _batch(transcript: Sequence[Entry], cut: int, room: int) -> tuple[Request, l
     prompt = PROMPT.format(words=min(400, room // 12))
     left = room - window.tokens(earlier + 2 * prompt) - window.NOTE_TOKENS
     ends = []
-    for end in [i for i in range(position + 1, cut + 1) if isinstance(transcript[i], Question)]:
-        # With the next question, which tells whether this turn was asked again.
-        for turn in window.current_turns(turns(transcript[position : end + 1]))[:-1]:
-            parts.append(_retold(turn, room // 4 - window.NOTE_TOKENS))
+    found = turns(transcript[position:])  # to the end, since any later turn may have taken one's place
+    current = {id(turn) for turn in window.current_turns(found)}
+    openings = [i for i in range(position, cut + 1) if isinstance(transcript[i], Question)]
+    for turn, end in zip(found, openings[1:], strict=False):
+        if id(turn) in current:
+            parts.append(_retold(turn, room // 4 - window.NOTE_TOKENS, window.still_waits(turn, found)))
             left -= window.tokens(parts[-1])
             ends.append(end)
-        position = end
         if ends and left < room // 4:
             break
     return Request(prompt, [Question("\n\n".join([*parts, prompt]))]), ends
 
 
-def _retold(turn: Turn, limit: int) -> str:
+def _retold(turn: Turn, limit: int, waiting: bool) -> str:
     """The turn as plain lines. Steps give way first, and a long question leaves room for its answer."""
-    question, *steps, answer = (f"{SPEAKERS[type(m)]}: {m.text}" for m in window.past(turn, 100) if m.text)
-    question = window.clip(question, max(limit // 2, limit - window.tokens(answer) - window.NOTE_TOKENS))
+    messages = window.past(turn, 100, waiting)
+    *steps, answer = (f"{SPEAKERS[type(m)]}: {m.text}" for m in messages if m.text and type(m) in SPEAKERS)
+    share = max(limit // 2, limit - window.tokens(answer) - window.NOTE_TOKENS)
+    question = f"User: {window.all_asked(messages, share)}"
     answer = window.clip(answer, limit - window.tokens(question))
     middle = window.clip("\n".join(steps), limit - window.tokens(question + answer))
     return "\n".join(filter(None, [question, middle, answer]))

@@ -33,6 +33,7 @@ class Output:
     text: str
     files: tuple[File, ...] = ()
     images: tuple[Image, ...] = ()
+    options: tuple[str, ...] = ()  # with these, `text` is a question for the asker, who gives the result
 
     def plainest(self) -> "str | Output":
         """The text alone, if there is no more."""

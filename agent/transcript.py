@@ -78,6 +78,17 @@ class Question:
 
 
 @dataclass(frozen=True, slots=True)
+class Remark:
+    """More from the asker, in a turn under way or just answered. The model goes on, with fresh allowances."""
+
+    text: str
+    kind: Literal["remark"] = "remark"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", well_formed(self.text))
+
+
+@dataclass(frozen=True, slots=True)
 class Call:
     id: str  # distinct within its reply
     tool: str
@@ -110,6 +121,7 @@ class Reply:
     opaque: dict[str, Any] | None = None  # signatures and the like; goes back only to `model`
     usage: Usage = Usage()
     purpose: Purpose = "thought"  # of the text beside calls; `agent.answers` reads it
+    carried: bool = False  # its calls were made for a question that has since been edited: see `agent.edits`
     kind: Literal["reply"] = "reply"
 
 
@@ -124,6 +136,7 @@ class ApprovalNeeded:
 class Verdict:
     call_id: str
     approved: bool
+    rest_of_turn: bool = False  # if approved, no call of its tool waits again in this turn
     kind: Literal["verdict"] = "verdict"
 
 
@@ -146,6 +159,20 @@ class Result:
     files: tuple[File, ...] = ()
     images: Annotated[tuple[Image, ...], PlainSerializer(without_data)] = ()  # for the model
     kind: Literal["result"] = "result"
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerNeeded:
+    """A call waits for the asker, who picks an option or types something else."""
+
+    call_id: str
+    question: str
+    options: tuple[str, ...]
+    kind: Literal["answer_needed"] = "answer_needed"
+
+    def answered(self, text: str) -> Result:
+        """The entry that ends the wait."""
+        return Result(self.call_id, well_formed(text).strip() or "(no text)", trust="model")
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,7 +207,10 @@ class Summary:
     kind: Literal["summary"] = "summary"
 
 
-Entry: TypeAlias = Question | Reply | ApprovalNeeded | Verdict | Started | Result | WrapUp | Halt | Summary
+_Sequel: TypeAlias = (
+    Remark | Reply | ApprovalNeeded | Verdict | AnswerNeeded | Started | Result | WrapUp | Halt
+)
+Entry: TypeAlias = Question | _Sequel | Summary
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,10 +236,7 @@ class Progress:
 
 Event: TypeAlias = Entry | Delta | Restart | Progress
 
-_Stored: TypeAlias = (
-    Annotated[Question, BeforeValidator(with_trust)]
-    | Reply | ApprovalNeeded | Verdict | Started | Result | WrapUp | Halt | Summary
-)  # fmt: skip
+_Stored: TypeAlias = Annotated[Question, BeforeValidator(with_trust)] | _Sequel | Summary
 _ENTRIES: TypeAdapter[list[Entry]] = TypeAdapter(list[Annotated[_Stored, Field(discriminator="kind")]])
 
 
@@ -231,6 +258,8 @@ class Step:
     verdicts: dict[str, bool] = field(default_factory=dict)
     started: set[str] = field(default_factory=set)
     results: dict[str, Result] = field(default_factory=dict)
+    questions: dict[str, AnswerNeeded] = field(default_factory=dict)  # that its calls put to the asker
+    remarks: list[Remark] = field(default_factory=list)  # that followed it
 
 
 @dataclass(slots=True)
@@ -241,7 +270,9 @@ class Turn:
     steps: list[Step] = field(default_factory=list)
     wrap_up: WrapUp | None = None
     halt: Halt | None = None
-    continued_at: int = 0  # the number of steps before the latest CONTINUE
+    continued_at: int = 0  # the number of steps before the latest CONTINUE or remark, or carried over
+    early_remarks: list[Remark] = field(default_factory=list)  # before the first step
+    allowed: set[str] = field(default_factory=set)  # the tools whose calls wait for no more verdicts
     added: list[Entry] = field(default_factory=list, compare=False, repr=False)
 
     def add(self, entry: Entry) -> None:
@@ -251,9 +282,14 @@ class Turn:
         match entry:
             case Reply():
                 self.steps.append(Step(entry))
+                self.continued_at = len(self.steps) if entry.carried else self.continued_at
+            case Remark():
+                (self.steps[-1].remarks if self.steps else self.early_remarks).append(entry)
+                if not self.halt or (self.wrap_up and self.halt.reason == self.wrap_up.reason):
+                    self._go_on()
             case WrapUp(lifted=True):
                 if self.may_continue:
-                    self.wrap_up, self.halt, self.continued_at = None, None, len(self.steps)
+                    self._go_on()
             case WrapUp():
                 self.wrap_up = entry
             case Halt():
@@ -264,14 +300,32 @@ class Turn:
                 self.steps[-1].asked.add(entry.call_id)
                 self.steps[-1].held.update([entry.call_id] * entry.held)
             case Verdict() if entry.call_id in self.steps[-1].asked:
-                step = self.steps[-1]
-                denies_all = not step.verdicts.setdefault(entry.call_id, entry.approved)
-                for name in step.held if denies_all and entry.call_id in step.held else ():
-                    step.verdicts.setdefault(name, False)
+                self._decide(entry, self.steps[-1])
+            case AnswerNeeded():
+                self.steps[-1].questions[entry.call_id] = entry
             case Started():
                 self.steps[-1].started.add(entry.call_id)
             case Result():
                 self.steps[-1].results[entry.call_id] = entry
+
+    def _go_on(self) -> None:
+        self.wrap_up, self.halt, self.continued_at = None, None, len(self.steps)
+
+    def _decide(self, verdict: Verdict, step: Step) -> None:
+        if verdict.call_id in step.verdicts:
+            return
+        alike = [verdict.call_id]
+        if not verdict.approved and verdict.call_id in step.held:
+            alike += step.held
+        elif verdict.approved and verdict.rest_of_turn:
+            self.allowed.update(call.tool for call in step.reply.calls if call.id == verdict.call_id)
+            alike += [c.id for c in step.reply.calls if c.tool in self.allowed and c.id in step.asked]
+        for name in alike:
+            step.verdicts.setdefault(name, verdict.approved)
+
+    @property
+    def remarks(self) -> list[Remark]:
+        return [*self.early_remarks, *(remark for step in self.steps for remark in step.remarks)]
 
     @property
     def latest_steps(self) -> list[Step]:
@@ -308,9 +362,19 @@ class Turn:
         return [c for c in self.open_calls if c.id in self.steps[-1].asked - self.steps[-1].verdicts.keys()]
 
     @property
+    def waits(self) -> list[ApprovalNeeded | AnswerNeeded]:
+        """What a person has yet to settle, in the order of the calls."""
+        undecided = {call.id for call in self.awaiting_verdict}
+        return [
+            self.steps[-1].questions.get(call.id) or ApprovalNeeded(call.id, call.id in self.steps[-1].held)
+            for call in self.open_calls
+            if call.id in undecided or call.id in self.steps[-1].questions
+        ]
+
+    @property
     def paused(self) -> bool:
-        """Nothing can happen until someone gives a verdict."""
-        return 0 < len(self.awaiting_verdict) == len(self.open_calls)
+        """Nothing can happen until someone gives a verdict or an answer."""
+        return 0 < len(self.waits) == len(self.open_calls)
 
 
 def entries_of(turn: Turn) -> list[Entry]:

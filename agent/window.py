@@ -4,14 +4,17 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import cast
 
 from agent.calls import UNKNOWN_OUTCOME
-from agent.model import Message, Model, Request
+from agent.images import NO_IMAGE, bounded, carried, newest
+from agent.model import Aside, Message, Model, Request
 from agent.transcript import (
     Entry,
     Image,
     Question,
+    Remark,
     Reply,
     Result,
     Step,
@@ -28,10 +31,11 @@ MAX_REPLY_TOKENS = 16_000
 MAX_RESULT_TOKENS = 3_000  # in an earlier turn
 MIN_RESULT_TOKENS = 40
 NOTE_TOKENS = 30  # what a message and the note on its clipping add
-NO_IMAGE = " [An image was here. It is no longer shown.]"
 SUMMARY_OPENS, SUMMARY_CLOSES = "[Summary of the conversation so far]\n", "\n[End of summary]\n\n"
 TIME_LINE = "\n[Local time: {}]"
 NOT_RUN = "This call was not run."
+WAITING = "This call is waiting for a person's decision."
+UNSEEN_ANSWER = "\n[The user has not seen your answer. Write a whole new one that takes this into account.]"
 ANSWER_NOW = "No more tool calls are allowed. Answer now with what you have, and say what is missing."
 
 
@@ -46,11 +50,11 @@ def size(messages: Iterable[Message]) -> int:
     total = 0
     for message in messages:
         total += tokens(message.text) + 8
-        if isinstance(message, Question):
-            total += IMAGE_TOKENS * len(message.images)
-        elif isinstance(message, Reply):
+        if isinstance(message, Reply):
             total += sum(tokens(f"{call.tool}{call.arguments}") + 8 for call in message.calls)
             total += tokens(message.reasoning) if message.opaque else 0
+        else:
+            total += IMAGE_TOKENS * len(message.images)
     return total
 
 
@@ -76,6 +80,14 @@ def current_turns(found: Sequence[Turn]) -> list[Turn]:
     return [t for t in unreplaced(found) if not (t.halt and t.halt.reason in ("rejected", "overflow"))]
 
 
+def still_waits(turn: Turn, found: Sequence[Turn]) -> bool:
+    """Whether it is paused, and its asker has asked nothing since. Other people's questions leave it open."""
+    if not turn.paused:
+        return False
+    later = takewhile(lambda other: other is not turn, reversed(found))
+    return not any(t.question.same_asker(turn.question) and not t.question.dictated for t in later)
+
+
 def fit(transcript: Sequence[Entry], room: int, history: int = sys.maxsize) -> list[Message] | None:
     """The last turn, then the summary and as many whole turns as fit. None if even the last turn does not.
 
@@ -92,15 +104,22 @@ def fit(transcript: Sequence[Entry], room: int, history: int = sys.maxsize) -> l
         room -= tokens(preface) + 1  # for rounding, once it is joined to a question
     else:
         preface = ""
-    kept = [messages]
+    kept, shown = [messages], carried(messages)
+    most = len(shown) + max(1, room // 2 // IMAGE_TOKENS)  # earlier photos leave half to the words
     for turn in reversed([turn for turn in current_turns(found) if turn is not found[-1]]):
+        waiting = still_waits(turn, found)
         # A turn with long results is worth more with them clipped hard than left out.
-        if (cost := size(messages := past(turn, result_tokens))) > room:
-            cost = size(messages := past(turn, MIN_RESULT_TOKENS))
+        if (cost := size(messages := past(turn, result_tokens, waiting))) > room:
+            cost = size(messages := past(turn, MIN_RESULT_TOKENS, waiting))
+        if photos := newest(
+            turn.question.images, shown, min(most - len(shown), (room - cost) // IMAGE_TOKENS)
+        ):
+            messages[0] = _asked(in_brief(turn.question), photos)
+            cost, shown = size(messages), [*shown, *photos]
         if cost > room and len(kept) == 1:  # a follow-up makes no sense without the turn before
-            question, answer = messages[0].text, messages[-1].text
+            question, answer = all_asked(messages, room), messages[-1].text
             shortened = Reply(clip(answer, room - min(tokens(question), room // 2) - 2 * NOTE_TOKENS))
-            messages = [Question(clip(question, room - size([shortened]) - NOTE_TOKENS)), shortened]
+            messages = [Question(all_asked(messages, room - size([shortened]) - NOTE_TOKENS)), shortened]
             cost = size(messages)
         if (room := room - cost) < 0:
             break
@@ -130,22 +149,29 @@ def refit(messages: Sequence[Message], room: int) -> Sequence[Message] | None:
     else:
         summary = ""
     start = present_start(messages)
-    steps = messages[start + 1 :]  # as they are: a repair message among them would pass for a new turn
-    before = [replace(m, text=unstamped(m)) if isinstance(m, Question) else m for m in messages[: start + 1]]
+    before = [_as_entry(message) for message in messages[: start + 1]]
     limit, asked = room, cast(Question, before[-1])
     shortest = _asked(in_brief(asked), asked.images)
+    # Not as entries: a repair message among them would pass for a new turn.
+    steps = whole = bounded(messages[start + 1 :], asked.images, _images_within(room, shortest))
     # Results were given room by a larger model.
     while size([*steps, shortest]) > room and limit > MIN_RESULT_TOKENS:
         limit = limit * 2 // 3
-        steps = [_clipped(m, limit) if isinstance(m, Result) else m for m in messages[start + 1 :]]
+        steps = [_clipped(m, limit) if isinstance(m, Result) else m for m in whole]
     kept = fit([Summary(summary.removeprefix(SUMMARY_OPENS)), *before], room - size(steps))
     return [*kept, *steps] if kept else None
 
 
+def _as_entry(message: Message) -> Entry:
+    if isinstance(message, Aside):
+        return Remark(message.own_words)
+    return replace(message, text=unstamped(message)) if isinstance(message, Question) else message
+
+
 def present_start(messages: Sequence[Message]) -> int:
-    """Where the turn under way begins. A repair message looks like a question, but is not one."""
+    """Where the turn under way begins. A repair message or a remark looks like a question, but is not one."""
     repairs = {i + 1 for i, m in enumerate(messages) if isinstance(m, Reply) and m.problem}
-    return max(i for i, m in enumerate(messages) if isinstance(m, Question) and i not in repairs)
+    return max(i for i, m in enumerate(messages) if type(m) is Question and i not in repairs)
 
 
 def unstamped(question: Question) -> str:
@@ -154,20 +180,38 @@ def unstamped(question: Question) -> str:
     return before + after if line and question.time else question.text
 
 
-def past(turn: Turn, result_tokens: int) -> list[Message]:
-    """An earlier turn. Its images and long documents are not paid for again. It always ends with a reply."""
-    answer = turn.answer if turn.answer and turn.answer.text.strip() else Reply("(This was not answered.)")
-    return [_asked(in_brief(turn.question)), *_steps(turn.tool_steps, result_tokens), answer]
+def all_asked(messages: Sequence[Message], limit: int) -> str:
+    """A turn's question and the remarks on it, as one text. A long question leaves room for them."""
+    question, remarks = (
+        messages[0].text,
+        "".join(f"\n{m.own_words}" for m in messages if isinstance(m, Aside)),
+    )
+    remarks = clip(remarks, max(limit // 2, limit - tokens(question) - NOTE_TOKENS))
+    return clip(question, limit - tokens(remarks)) + remarks
+
+
+def past(turn: Turn, result_tokens: int, waiting: bool = False) -> list[Message]:
+    """An earlier turn, without its images and long documents. It always ends with a reply."""
+    unanswered = Reply(
+        "(This is waiting for a person's decision.)" if waiting else "(This was not answered.)"
+    )
+    answer = turn.answer if turn.answer and turn.answer.text.strip() else unanswered
+    steps = _steps(turn, _told(turn), result_tokens, WAITING if waiting else NOT_RUN)
+    return [
+        _asked(in_brief(turn.question)),
+        *_asides(turn, turn.early_remarks),
+        *bounded(steps, (), 0),
+        answer,
+    ]
 
 
 def present(turn: Turn, room: int) -> list[Message] | None:
     """The turn under way: whole if it fits, and else with its documents in outline, if that must be."""
     images = tuple(image for image in turn.question.images if image.data)
     messages = _squeezed(turn, _asked(turn.question, images), room)
-    newest = turn.tool_steps[-1:]
     if turn.question.brief:
         # The model can read the documents again, so they must not crowd out what it has just asked for.
-        needed = size([_asked(turn.question, images), *_steps(newest, MAX_RESULT_TOKENS)])
+        needed = size([_asked(turn.question, images), *_steps(turn, turn.tool_steps[-1:], MAX_RESULT_TOKENS)])
         if not messages or needed > room:
             return _squeezed(turn, _asked(in_brief(turn.question), images), room)
     return messages
@@ -175,10 +219,14 @@ def present(turn: Turn, room: int) -> list[Message] | None:
 
 def _squeezed(turn: Turn, question: Question, room: int) -> list[Message] | None:
     """Until it fits, older results are clipped, then the newest, and then the oldest steps are left out."""
-    older, newest = turn.tool_steps[:-1], turn.tool_steps[-1:]
+    older, last = _told(turn)[:-1], _told(turn)[-1:]
+    remarks, images = list(turn.early_remarks), _images_within(room, question)
     old_limit = limit = room - min(room // 3, MAX_RESULT_TOKENS)  # the rest is for the turn before
     while True:
-        messages = _prompted(turn, [question, *_steps(older, old_limit), *_steps(newest, limit)], limit)
+        steps = bounded(
+            [*_steps(turn, older, old_limit), *_steps(turn, last, limit)], question.images, images
+        )
+        messages = _prompted(turn, [question, *_asides(turn, remarks), *steps], limit)
         if size(messages) <= room:
             return messages
         if older and old_limit > max(MIN_RESULT_TOKENS, limit // 8):
@@ -186,9 +234,16 @@ def _squeezed(turn: Turn, question: Question, room: int) -> list[Message] | None
         elif limit > MIN_RESULT_TOKENS:
             limit = limit * 2 // 3
         elif older:
-            older = older[1:]
+            remarks += older.pop(0).remarks
+        elif images and carried(steps):
+            images = len(carried(steps)) - 1
         else:
             return None
+
+
+def _images_within(room: int, question: Question) -> int:
+    """How many of its tools' images a turn may show, and still have room for their words."""
+    return (room - size([question])) * 2 // 3 // IMAGE_TOKENS
 
 
 def _prompted(turn: Turn, messages: list[Message], limit: int) -> list[Message]:
@@ -214,15 +269,32 @@ def in_brief(question: Question) -> Question:
     return replace(question, text=question.brief, brief="") if question.brief else question
 
 
-def _steps(steps: Sequence[Step], result_tokens: int) -> list[Message]:
+def _told(turn: Turn) -> list[Step]:
+    return [step for step in turn.steps if step.reply.calls or step.remarks]
+
+
+def _steps(turn: Turn, steps: Sequence[Step], result_tokens: int, unsettled: str = NOT_RUN) -> list[Message]:
     messages: list[Message] = []
     for step in steps:
-        messages.append(step.reply)
-        for call in step.reply.calls:
+        reply = step.reply
+        answered = reply.text.strip() and not reply.problem and (not reply.calls or reply.purpose == "answer")
+        if reply.calls or answered:
+            messages.append(reply if reply.calls else Reply(clip(reply.text, result_tokens)))
+        for call in reply.calls:
             if not (result := step.results.get(call.id)):
-                result = Result(call.id, UNKNOWN_OUTCOME if call.id in step.started else NOT_RUN, failed=True)
-            messages.append(_clipped(result, result_tokens))
+                unknown = call.id in step.started and call.id not in step.questions
+                why = UNKNOWN_OUTCOME if unknown else unsettled
+                result = Result(call.id, why, failed=why != WAITING)
+            messages.append(_clipped(replace(result, files=()) if result.files else result, result_tokens))
+        messages += _asides(turn, step.remarks, UNSEEN_ANSWER if answered else "")
     return messages
+
+
+def _asides(turn: Turn, remarks: Sequence[Remark], note: str = "") -> list[Message]:
+    """One message, however many they are."""
+    author = f"{turn.question.author}: " if turn.question.author else ""
+    said = "\n".join(author + (remark.text.strip() or "(no text)") for remark in remarks)
+    return [Aside(said + note, typed=said)] if remarks else []
 
 
 def _clipped(result: Result, limit: int) -> Result:

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
+from agent.images import carried
 from agent.model import Message, Request
 from agent.providers.wire import compact, unused_id
 from agent.transcript import Call, Question, Reply, Result
 
 NOTHING = "(empty)"
+IMAGES = "[These images are part of the tool results above. The user did not send them.]"
 BRIDGE = "I have the results."
 
 
@@ -20,7 +23,7 @@ def acceptable(request: Request, model: str, quirks: Collection[str]) -> Request
     if system and "system_role" in quirks:
         system, messages = "", [Question(system), *messages]
     told = _with_calls_to(offered, messages, strictly=not offered or "unknown_calls" in quirks)
-    return replace(request, system=system, messages=_in_turns(told), tools=tools)
+    return replace(request, system=system, messages=_in_turns(_with_images_apart(told)), tools=tools)
 
 
 def _addressed_to(model: str | None, messages: Sequence[Message]) -> list[Message]:
@@ -37,7 +40,7 @@ def _addressed_to(model: str | None, messages: Sequence[Message]) -> list[Messag
             calls = tuple(Call(ids[call.id], _legal(call.tool), call.arguments) for call in message.calls)
             message = replace(message, calls=calls, opaque=opaque)
         elif isinstance(message, Result):
-            message = Result(ids[message.call_id], message.text, message.failed)
+            message = Result(ids[message.call_id], message.text, message.failed, images=message.images)
         sendable.append(message)
     return sendable
 
@@ -58,7 +61,8 @@ def _with_calls_to(
     told: dict[str, Call] = {}
     for at, message in enumerate(messages):
         if isinstance(message, Result) and (call := told.get(message.call_id)):
-            yield Question(f"Result of {call.tool}({compact(call.arguments)}):\n{message.text}")
+            text = f"Result of {call.tool}({compact(call.arguments)}):\n{message.text}"
+            yield Question(text, images=message.images)
         elif (
             isinstance(message, Reply)
             and (strictly or at < asked)
@@ -68,6 +72,14 @@ def _with_calls_to(
             yield Reply(message.text)
         else:
             yield message
+
+
+def _with_images_apart(messages: Iterator[Message]) -> Iterator[Message]:
+    """Most servers take images only from the user, so a step's follow its last result."""
+    for are_results, run in groupby(messages, lambda message: isinstance(message, Result)):
+        yield from (said := list(run))
+        if are_results and (images := carried(said)):
+            yield Question(IMAGES, images=tuple(images))
 
 
 def _in_turns(messages: Iterator[Message]) -> list[Message]:

@@ -10,6 +10,7 @@ from agent.model import Message, Model, Piece, Request
 from agent.react.choice import Exchange, exchanges, is_story
 from agent.react.marks import veiled
 from agent.react.native import reread
+from agent.tools.ask_user import ask_user
 from agent.transcript import Question, Reply, Restart, Usage
 
 AGAIN = "That was no answer, and nothing more can be looked up or done. Answer now with what you have."
@@ -34,7 +35,7 @@ async def answer_apart(model: Model, request: Request, spent: Usage) -> AsyncGen
 def _plain(request: Request) -> Request:
     """The conversation and what its calls gave. With no calls, the question goes as it was asked."""
     messages: list[Message] = []
-    computing = {tool.name for tool in request.tools if tool.trust == "model"}
+    computing = {tool.name for tool in request.tools if tool.trust == "model"} - {ask_user.name}
     for exchange in exchanges(request.messages):
         messages += [
             Question(_with_results(exchange, computing), images=exchange.images),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agent import window
-from agent.model import Message, Request
+from agent.model import Aside, Message, Request
 from agent.react.grammar import one_call
 from agent.react.matching import likeliest
 from agent.react.prompt import describe
@@ -138,15 +138,19 @@ def choosing(request: Request, only: Tool | None = None) -> Request:
 
 
 def exchanges(messages: Sequence[Message]) -> list[Exchange]:
-    """Without a reply that was sent back, and its repair message."""
+    """Without a reply that was sent back, and its repair message. A remark becomes part of its question."""
     found: list[Exchange] = []
     calls: dict[str, tuple[str, Call]] = {}
     for message in messages:
-        if isinstance(message, Question):
+        if isinstance(message, Aside):
+            found[-1].question += f"\n{message.own_words}"
+            found[-1].answer = ""
+        elif isinstance(message, Question):
             found.append(Exchange(window.unstamped(message), images=message.images))
         elif isinstance(message, Result):
             thought, call = calls[message.call_id]
             found[-1].uses = [*found[-1].uses, Use(thought, call.tool, call.arguments, message.text)]
+            found[-1].images += message.images
         elif message.problem:
             break
         elif message.calls:

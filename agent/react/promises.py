@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from agent import window
 from agent.answers import SENTENCE_END
-from agent.model import Request
+from agent.model import Aside, Request
 from agent.tool import Tool
 from agent.transcript import Question, Reply
 
@@ -77,9 +77,10 @@ def promise(text: str, tools: Sequence[Tool]) -> bool:
 
 
 def asked(request: Request) -> str:
-    """The end of the question, since its files come first."""
-    question = request.messages[window.present_start(request.messages)]
-    return window.unstamped(question)[-MAX_CHARS:] if isinstance(question, Question) else ""
+    """The end of the question, since its files come first, and the remarks on it."""
+    question, *steps = request.messages[window.present_start(request.messages) :]
+    end = window.unstamped(question)[-MAX_CHARS:] if isinstance(question, Question) else ""
+    return "\n".join([end, *(step.own_words[-MAX_CHARS:] for step in steps if isinstance(step, Aside))])
 
 
 def unkept(text: str, request: Request) -> bool:

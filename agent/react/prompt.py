@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agent.model import Message, Request
+from agent.model import Aside, Message, Request
 from agent.react.examples import worked_examples
 from agent.react.parser import REMINDER
 from agent.tool import Arguments, Tool
 from agent.transcript import Question, Reply, Result
 from agent.window import EXAMPLE_BYTES
 
+REMARK = "New message from the user: "  # or it would pass for the end of an Observation
 MESSAGE_BYTES = 35  # the JSON around each message
 # Ollama penalises recent words. The last example ends in "Final Answer", so naming "Action" evens the odds.
 BEGINNING = '(The examples are over. The real conversation begins here. Write "Action:" only for a tool.)\n\n'
@@ -109,8 +110,15 @@ def flatten(messages: Sequence[Message], write: Callable[[Reply], str]) -> list[
     flat: list[Question | Reply] = []
     for message in messages:
         if isinstance(message, Result):
-            earlier = f"{flat.pop().text}\n" if isinstance(flat[-1], Question) else ""
-            flat.append(Question(f"{earlier}Observation: {message.text}"))
+            observed = Question(f"Observation: {message.text}", images=message.images)
+            if isinstance(earlier := flat[-1], Question):
+                flat[-1] = Question(
+                    f"{earlier.text}\n{observed.text}", images=earlier.images + observed.images
+                )
+            else:
+                flat.append(observed)
+        elif isinstance(message, Aside):
+            flat.append(Question(REMARK + message.text))
         elif isinstance(message, Reply):
             flat.append(Reply(message.text if message.problem else write(message)))
         else:

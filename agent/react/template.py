@@ -2,6 +2,7 @@
 
 import re
 
+from agent.images import carried
 from agent.model import Request
 from agent.react.prompt import TEXT, describe, flatten, without_reasoning
 from agent.transcript import Question, Reply
@@ -41,6 +42,6 @@ def fill(template: str, request: Request) -> Request:
     }
     # In one pass, so that braces in what is filled in stay text.
     text = PLACEHOLDER.sub(lambda found: values[found[1]] if found[1] else found[0][0], template)
-    last = Question(text, images=question.images if isinstance(question, Question) else ())
     inline = "chat_history" in PLACEHOLDER.findall(template)
+    last = Question(text, images=tuple(carried(messages if inline else messages[start:])))
     return Request(request.system, [last] if inline else [*earlier, last])

@@ -10,7 +10,7 @@ import httpx
 
 from agent.tool import Arguments, ToolError
 from agent.tools.public_net import parse
-from agent.transcript import Entry, Turn, turns
+from agent.transcript import Entry, Step, Turn, turns
 
 # The choice among addresses tells their site something, so there are few choices, each among few.
 MAX_OPENED = 3  # in a turn, of those that the asker did not type
@@ -77,7 +77,8 @@ def _origin(url: httpx.URL, found: Sequence[Turn]) -> Literal["typed", "offered"
     for turn in found:
         question = turn.question
         own = question.same_asker(found[-1].question)
-        if not question.dictated and stands_in(question.own_words, TYPED_LINK, written, typed=own):
+        opening = [question.own_words] * (not question.dictated) + [r.text for r in turn.early_remarks]
+        if any(stands_in(text, TYPED_LINK, written, typed=own) for text in opening):
             if own:
                 return "typed"
             offered = True
@@ -93,7 +94,17 @@ def _origin(url: httpx.URL, found: Sequence[Turn]) -> Literal["typed", "offered"
                 if result and not result.failed and result.trust == "reader" and not offered:
                     was_read = _same(url, str(call.arguments.get("url", "")))
                     offered = was_read or stands_in(result.text, LINK, written, "//{}")
+            if any(stands_in(text, TYPED_LINK, written, typed=own) for text in _typed_after(step)):
+                if own:
+                    return "typed"
+                offered = True
     return "offered" if offered else ""
+
+
+def _typed_after(step: Step) -> list[str]:
+    """The asker's answers to its questions, and remarks."""
+    answers = (result for name, result in step.results.items() if name in step.questions)
+    return [said.text for said in answers if said.trust == "model"] + [said.text for said in step.remarks]
 
 
 def _flat(arguments: Arguments) -> str:

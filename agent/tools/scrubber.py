@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from agent.tool import Arguments, Context, Output, Tool, ToolError, output_of
+from agent.tool import Arguments, Context, Output, Tool, ToolError, in_thread, output_of
 
 MIN_SECRET_CHARS = 4  # anything shorter is a placeholder, and hiding it would garble every result
 
@@ -33,23 +33,47 @@ class Scrubber:
             for escaped in [json.dumps(secret)[1:-1]]
             for spelling in (secret, quote(secret), quote_plus(secret), escaped, escaped.replace("/", r"\/"))
         )
-        spellings = self.secrets.union(*map(_in_base64, self.secrets))
         # Longest first, as one may hold another. A short one may be part of an innocent word.
+        self._spellings = sorted(self.secrets.union(*map(_in_base64, self.secrets)), key=len, reverse=True)
         patterns = [
             re.escape(secret) if len(secret) >= 8 else rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
-            for secret in sorted(spellings, key=len, reverse=True)
+            for secret in self._spellings
         ]
         self._pattern = re.compile("|".join(patterns))
 
     def text(self, text: str) -> str:
         return self._pattern.sub("[secret]", text) if self.secrets else text
 
+    def data(self, data: bytes) -> bytes:
+        """A file's. What is compressed, as in a zip, stays as it is."""
+        if b"\0" not in data:
+            text = data.decode(errors="surrogateescape")
+            found = any(secret in text for secret in self._spellings)  # far quicker than the pattern
+            return self.text(text).encode(errors="surrogateescape") if found else data
+        # UTF-16, or a format that its offsets hold together, so the length is kept.
+        for secret in self._spellings:
+            for codec in ("utf-8", "utf-16-le", "utf-16-be"):
+                if (
+                    len(spelled := secret.encode(codec, "replace")) >= 8
+                ):  # a shorter one would match by chance
+                    star = "*".encode(codec)
+                    data = data.replace(spelled, star * (len(spelled) // len(star)))
+        return data
+
+    def output(self, output: Output) -> Output:
+        files = tuple(replace(f, name=self.text(f.name), data=self.data(f.data)) for f in output.files)
+        return replace(
+            output, text=self.text(output.text), files=files, options=tuple(map(self.text, output.options))
+        )
+
     def tool(self, tool: Tool) -> Tool:
         async def run(arguments: Arguments, context: Context) -> str | Output:
             scrubbed = replace(context, progress=lambda text: context.progress(self.text(str(text))))
             try:
                 output = output_of(await tool.run(arguments, scrubbed))
-                return replace(output, text=self.text(output.text)).plainest()
+                return (
+                    await in_thread(self.output, output) if output.files else self.output(output)
+                ).plainest()
             except ToolError as error:
                 raise ToolError(self.text(str(error))) from None
             except (Exception, SystemExit) as error:

@@ -4,12 +4,14 @@ import pytest
 
 from agent.transcript import (
     CONTINUE,
+    AnswerNeeded,
     ApprovalNeeded,
     Call,
     File,
     Halt,
     Image,
     Question,
+    Remark,
     Reply,
     Result,
     Started,
@@ -42,7 +44,13 @@ ENTRIES = [
 
 
 def test_every_kind_of_entry_survives_json():
-    assert loads(dumps(ENTRIES)) == ENTRIES
+    entries = [
+        *ENTRIES,
+        Remark("In €\ud83d"),
+        AnswerNeeded("a", "Which?", ("A", "B")),
+        Verdict("b", True, True),
+    ]
+    assert loads(dumps(entries)) == entries
 
 
 def test_an_unknown_kind_is_refused():

@@ -1,16 +1,21 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent import Agent, window
 from agent.calls import UNKNOWN_OUTCOME
+from agent.images import carried
+from agent.model import Aside
 from agent.testing import ScriptedModel, calling
 from agent.transcript import (
     CONTINUE,
+    AnswerNeeded,
     ApprovalNeeded,
     Call,
     Halt,
     Image,
     Question,
+    Remark,
     Reply,
     Result,
     Started,
@@ -37,12 +42,14 @@ ENTRY = st.one_of(
     QUESTION,
     st.builds(Reply, TEXT, CALLS.map(tuple)),
     st.builds(Reply, TEXT, problem=st.sampled_from(["", "Mend it."])),
-    st.builds(Result, ID, TEXT, st.booleans()),
+    st.builds(Result, ID, TEXT, st.booleans(), images=st.sampled_from([(), (), (PHOTO,) * 3])),
+    st.builds(Remark, TEXT),
     st.builds(Summary, TEXT),
     st.sampled_from(
         [
             Started("a"),
             ApprovalNeeded("a"),
+            AnswerNeeded("b", "Which?", ("A", "B")),
             Verdict("a", True),
             WrapUp("repeating"),
             WrapUp("step_limit"),
@@ -72,7 +79,7 @@ def assert_valid(messages, room):
             assert message.call_id == owed.pop(0)
             continue
         assert not owed
-        assert type(previous) is not type(message)
+        assert type(previous) is not type(message) or type(message) is Aside
         owed = [call.id for call in message.calls] if isinstance(message, Reply) else []
         assert owed or message.text.strip()
     assert not owed
@@ -138,12 +145,48 @@ def test_a_retry_takes_the_place_of_the_turn_before():
     ]
 
 
-def test_only_the_current_question_carries_images():
-    old, _, new = window.fit(
-        [Question("A", images=(PHOTO,)), Reply("Cat"), Question("B", images=(PHOTO,))], 9999
-    )
-    assert (old, new.images) == (Question("A" + window.NO_IMAGE), (PHOTO,))
-    assert window.fit([Question("A", images=(Image("image/png", ""),))], 9999) == [old]
+def test_a_photo_is_shown_while_it_has_data_and_room():
+    photo, gone = Question("A", images=(PHOTO,)), Question("A" + window.NO_IMAGE)
+    assert window.fit([photo, Reply("Cat"), Question("B")], 9999)[0] == photo
+    assert window.fit([photo, Reply("Cat"), Question("B")], 9999, history=500)[0] == gone
+    assert window.fit([Question("A", images=(Image("image/png", ""),)), Question("B")], 9999)[0] == gone
+
+
+@pytest.mark.parametrize(("room", "length", "shown"), [(99_999, 4, 12), (5_000, 4, 3), (99_999, 5 << 20, 3)])
+def test_the_newest_photos_are_shown_within_bounds(room, length, shown):
+    photo = Image("image/png", "A" * length)
+    asked = [entry for n in range(20) for entry in (Question(f"Q{n}", images=(photo,)), Reply("Cat"))]
+    questions = window.fit([*asked, Question("All?")], room)[:-1:2]
+    assert [len(question.images) for question in questions] == [0] * (20 - shown) + [1] * shown
+
+
+def test_the_newest_images_of_tools_are_shown_and_only_in_their_turn():
+    steps = [e for n in range(4) for e in (calling("t", n=n), Result("call_1", "Page", images=(PHOTO,) * 3))]
+    results = window.fit([Question("Read"), *steps], 99_999)[2::2]
+    assert [(len(r.images), r.text.count(window.NO_IMAGE)) for r in results] == [
+        (0, 3),
+        (2, 1),
+        (3, 0),
+        (3, 0),
+    ]
+    assert [len(r.images) for r in window.fit([Question("Read"), *steps], 1_500)[2::2]] == [0, 0, 0, 1]
+    assert not carried(window.fit([Question("Read"), *steps, Reply("Done"), Question("Next")], 99_999))
+
+
+@pytest.mark.parametrize(
+    ("later", "waits"),
+    [
+        ([Question("Hi", "Bo")], True),
+        ([Question("Daily news", "Ann", dictated=True)], True),
+        ([Question("Never mind", "Ann"), Reply("Fine"), Question("Hi", "Bo")], False),
+        ([Halt("stopped"), Question("Hi", "Bo")], False),
+    ],
+)
+@pytest.mark.parametrize("wait", [ApprovalNeeded("call_1"), AnswerNeeded("call_1", "Which?", ("A", "B"))])
+def test_a_paused_turn_reads_as_waiting_until_its_asker_moves_on(wait, later, waits):
+    _, _, result, closing, *_ = window.fit([Question("Send", "Ann"), calling("send"), wait, *later], 9999)
+    assert result.text == (window.WAITING if waits else window.NOT_RUN)
+    assert ("waiting" in closing.text) == waits
 
 
 def test_a_request_starts_with_the_one_before_it():

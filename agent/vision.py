@@ -1,0 +1,106 @@
+"""Only the present question's own images may cost a model its turn. Any other gives way to words."""
+
+import logging
+import sys
+from collections.abc import AsyncGenerator, Callable, Container
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+from agent import window
+from agent.images import NO_IMAGE, carried
+from agent.model import Model, ModelError, Piece, Request, complete
+from agent.transcript import Image, Question, Reply, Restart, Result, well_formed
+
+log = logging.getLogger(__name__)
+
+# With nothing of the conversation, since a description serves whoever has the same image.
+DESCRIBE = "Describe this image for someone who cannot see it. Copy out the text and numbers in it exactly."
+UNSEEN = "\n[This result has an image, which you cannot see.]"
+DESCRIBED = "\n[What an image in this result shows]\n{}\n[End of description]"
+
+
+@dataclass(frozen=True)
+class Describer:
+    """Asks once about each image, and forgets it when no transcript holds it any more."""
+
+    model: Callable[[], Model] | None = None
+    _told: WeakKeyDictionary[Image, str] = field(default_factory=WeakKeyDictionary)
+
+    async def in_words(self, image: Image) -> str:
+        if not self.model:
+            return UNSEEN
+        if (told := self._told.get(image)) is None:
+            try:
+                reply = await complete(self.model(), Request("", [Question(DESCRIBE, images=(image,))]))
+            except ModelError as error:
+                log.warning("A tool's image was not described: %s", error)
+                reply = Reply()
+            text = window.clip(well_formed(reply.text).strip(), window.MAX_RESULT_TOKENS)
+            told = self._told[image] = DESCRIBED.format(text) if text and not reply.problem else UNSEEN
+        return told
+
+
+@dataclass(frozen=True)
+class WithWordsForImages:
+    """A refusal is held against the images and not the model, which may take the next one."""
+
+    model: Model
+    describer: Describer = field(default_factory=Describer)
+    _refused: WeakSet[Image] = field(default_factory=WeakSet, compare=False)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.model, name)
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    async def context_tokens(self) -> int:
+        return await self.model.context_tokens()
+
+    def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
+        return self._trying(request) if _dispensable(request) else self.model.stream(request)
+
+    async def _trying(self, request: Request) -> AsyncGenerator[Piece, None]:
+        images = _dispensable(request)
+        left_out = images.intersection(self._refused)
+        while True:
+            sent = await self._without(request, left_out) if left_out else request
+            try:
+                async with aclosing(self.model.stream(sent)) as pieces:
+                    async for piece in pieces:
+                        if isinstance(piece, Reply):
+                            self._refused.update(left_out)
+                        yield piece
+                return
+            except ModelError as error:
+                if left_out == images or not (error.reason in ("no_vision", "rejected") or error.vague):
+                    raise
+            left_out = images
+            yield Restart()
+
+    async def _without(self, request: Request, images: Container[Image]) -> Request:
+        messages, start = list(request.messages), window.present_start(request.messages)
+        for at, message in enumerate(messages):
+            if at != start and not isinstance(message, Reply) and message.images:
+                told = [
+                    await self.describer.in_words(image) if isinstance(message, Result) else NO_IMAGE
+                    for image in message.images
+                    if image in images
+                ]
+                kept = tuple(image for image in message.images if image not in images)
+                messages[at] = replace(message, text=message.text + "".join(told), images=kept)
+        # A description may be longer than what its image was allowed.
+        if not (fitted := window.refit(messages, await window.room(self.model, request, sys.maxsize))):
+            raise ModelError("overflow", self.name)
+        return replace(request, messages=fitted)
+
+
+def _dispensable(request: Request) -> set[Image]:
+    """Those of tools and of earlier questions."""
+    if not carried(request.messages):
+        return set()
+    start = window.present_start(request.messages)
+    return set(carried([*request.messages[:start], *request.messages[start + 1 :]]))
