@@ -1,8 +1,8 @@
 """What each request to a provider uses, however it ends. Retries, fallbacks and protocols all pass here."""
 
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Protocol
@@ -68,11 +68,24 @@ class Meter(Protocol):
 
 
 current: ContextVar[Meter | None] = ContextVar("meter", default=None)
+# While a tool runs, `current` is cleared and this is not. It is for a tool that spends our money.
+payer: ContextVar[Meter | None] = ContextVar("payer", default=None)
+
+
+@contextmanager
+def charged_to(meter: Meter) -> Iterator[None]:
+    """Each request within the block, a picture's too."""
+    tokens = current.set(meter), payer.set(meter)
+    try:
+        yield
+    finally:
+        for token in tokens:
+            token.var.reset(token)
 
 
 @asynccontextmanager
-async def metered(attempt: Attempt) -> AsyncIterator[None]:
-    if meter := current.get():
+async def metered(attempt: Attempt, *, even_in_a_tool: bool = False) -> AsyncIterator[None]:
+    if meter := current.get() or (payer.get() if even_in_a_tool else None):
         await meter.admit(attempt)
     attempt.began = time.monotonic()
     try:
