@@ -25,5 +25,14 @@ def builtin_tools(client: httpx.AsyncClient, services: Services = Services()) ->
         read_url_tool(services),
         python_tool(),
     ]
-    # A docstring's line breaks mean nothing to a model.
-    return [replace(tool, description=" ".join(tool.description.split())) for tool in tools]
+    return list(map(_terse, tools))
+
+
+def _terse(tool: Tool) -> Tool:
+    """Every request pays for a docstring's line breaks and an empty default, which tell nothing."""
+    fields = {
+        name: {key: value for key, value in field.items() if (key, value) != ("default", "")}
+        for name, field in tool.parameters["properties"].items()
+    }
+    description = " ".join(tool.description.split())
+    return replace(tool, description=description, parameters=tool.parameters | {"properties": fields})

@@ -50,8 +50,8 @@ EXAMPLES = [
 
 @tool(repeatable=True, trust="model", examples=EXAMPLES)
 def calculator(expression: str) -> str:
-    """Exact arithmetic. Use it for any calculation. Has + - * / ^ %, sqrt, ln, log10, sin (radians), round,
-    factorial, pi and the like."""
+    """Exact arithmetic, for any calculation. Has + - * / ^ %, sqrt, ln, log10, sin (radians), round,
+    factorial, pi etc."""
     if len(expression) > MAX_CHARS:
         raise ToolError(f"The expression is over {MAX_CHARS} characters. Split it, or use run_python.")
     try:

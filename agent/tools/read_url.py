@@ -31,7 +31,7 @@ def read_url_tool(services: Services) -> Tool:
 
     @tool(repeatable=True, trust="reader", approval=_needs_approval, examples=EXAMPLES)
     async def read_url(url: str, context: Context, page: Annotated[int, Field(ge=1)] = 1) -> str:
-        """Read a web page or PDF. Use it for a link from the user or a search, copied exactly. Link it."""
+        """Read a web page or PDF by a link from the user or a search, copied exactly. Link it."""
         address = parse(url)
         copy = kept.get(address)
         if page == 1 or not copy or time.monotonic() - copy[0] > KEPT_SECONDS:

@@ -26,7 +26,7 @@ EXAMPLES = [
 def search_tool(client: httpx.AsyncClient, services: Services) -> Tool:
     @tool(repeatable=True, trust="reader", guarded=False, examples=EXAMPLES)  # it opens no address
     async def web_search(query: str) -> str:
-        """Search the web. Use it for news, prices and anything recent. Link your sources."""
+        """Search the web for news, prices and anything recent. Link your sources."""
         hits = [hit for hit in await _search(client, services, short(query, "query")) if hit[1]]
         entries = [
             f"{number}. {_clipped(title, 120)}\n{url}\n{_clipped(snippet, 350)}".strip()

@@ -54,7 +54,7 @@ EXAMPLES = [
 def weather_tool(client: httpx.AsyncClient, services: Services) -> Tool:
     @tool(repeatable=True, trust="model", examples=EXAMPLES)
     async def get_weather(city: str, context: Context, days: Annotated[int, Field(ge=1, le=16)] = 1) -> str:
-        """Weather now and forecast. city is in English; a region may follow a comma. days=1 is today."""
+        """Weather now and forecast. city: in English, any region after a comma. days=1 is today."""
         place = await _locate(client, services, short(city, "city"), context.language)
         query = {"latitude": place["latitude"], "longitude": place["longitude"], "timezone": "auto"}
         query |= {"current": NOW, "daily": DAILY, "forecast_days": days}

@@ -34,7 +34,7 @@ def wikipedia_tool(client: httpx.AsyncClient, services: Services) -> Tool:
 
     @tool(repeatable=True, trust="reader", guarded=False, examples=EXAMPLES)  # it opens no address
     async def wikipedia(query: str, context: Context, language: str = "") -> str:
-        """Search Wikipedia. Use it for facts that you do not know. language is a code, as en. Link it."""
+        """Search Wikipedia for facts you do not know. language: a code, as en. Link it."""
         code = re.fullmatch(r"([a-z]{2,3}|simple)([-_]\w+)*", (language or context.language or "en").lower())
         if not code:
             raise ToolError("language must be a code such as en, de or zh.")
