@@ -11,8 +11,9 @@ from weakref import WeakValueDictionary
 from agent import clock
 from agent.documents.paging import page_tokens
 from agent.isolated import tethered
-from agent.tool import Context, FormExample, Tool, ToolError, Use, tool
+from agent.tool import Context, FormExample, Output, Tool, ToolError, Use, tool
 from agent.tools.document import attached
+from agent.tools.python_files import Makers
 
 if TYPE_CHECKING:
     from pydantic_monty import AsyncMonty, AsyncMontySession, ExternalResult, ResourceLimits
@@ -22,6 +23,7 @@ MAX_SHOWN_CHARS = 4_000  # more in a large context
 MAX_SECONDS = 5.0
 MAX_MEGABYTES = 128
 MAX_WORKERS = 16
+NO_OUTPUT = "It ran and gave no output. Use print() to see a value."
 # A table crosses as one string and is parsed in the sandbox, so the event loop does no work for each row.
 ROWS = """
 def rows(name="", sheet=""):
@@ -47,19 +49,20 @@ def python_tool() -> Tool:
     locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
     @tool(repeatable=True, trust="model", examples=EXAMPLES)
-    async def run_python(code: str, context: Context) -> str:
-        """Run Python; gives what it prints and its last expression. Use it for dates, text, data and loops.
-        Has math, re, json, datetime, decimal, statistics, random, itertools, collections, csv. No files,
-        network, numpy, pandas, fractions, string, calendar, zoneinfo, yield or del. Keeps no state."""
+    async def run_python(code: str, context: Context) -> str | Output:
+        """Run Python; gives prints and the last expression. For dates, text, data and loops.
+        Has only math, re, json, datetime, decimal, statistics, random, itertools, collections, csv.
+        No disk, network, pandas, yield, del or state."""
         if len(code) > MAX_CODE_CHARS:
             raise ToolError(f"The code is over {MAX_CODE_CHARS} characters. Shorten it.")
         async with locks.setdefault(id(context.transcript), asyncio.Lock()), workers:
-            return await _run(code, context)
+            makers = Makers(context)
+            return makers.beside(await _run(code, context, makers))
 
     return run_python
 
 
-async def _run(code: str, context: Context) -> str:
+async def _run(code: str, context: Context, makers: Makers) -> str:
     await asyncio.to_thread(importlib.import_module, "pydantic_monty")  # the first import is slow
     import pydantic_monty as monty
 
@@ -74,10 +77,14 @@ async def _run(code: str, context: Context) -> str:
         try:
             if "rows" in code:
                 await session.feed_run(ROWS)
+            if definitions := makers.definitions(code):
+                await session.feed_run(definitions)
             state = await session.feed_start(_showing(code), print_callback=printed)
             while not isinstance(state, monty.MontyComplete):
                 if isinstance(state, monty.AsyncFunctionSnapshot) and state.function_name == "_table":
                     state = await state.resume(await _table(context, *map(str, state.args[:2])))
+                elif isinstance(state, monty.AsyncFunctionSnapshot) and state.function_name == "_make":
+                    state = await state.resume(await makers.make(*state.args))
                 else:
                     state = await state.resume_auto()
         except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
@@ -88,10 +95,9 @@ async def _run(code: str, context: Context) -> str:
             failure = f"The code was stopped. The limits are {MAX_SECONDS:g} s and {MAX_MEGABYTES} MB."
         else:
             value = state.output if isinstance(state.output, str) else ""
-            return (
-                _shown(printed.output + value, context.room)
-                or "It ran and gave no output. Use print() to see a value."
-            )
+            return _shown(printed.output + value, context.room) or ("" if makers.made else NO_OUTPUT)
+    if makers.made:
+        failure += "\nNo file was sent, since the code failed."
     raise ToolError(f"{_shown(printed.output, context.room)}\n{failure}".strip())
 
 

@@ -31,3 +31,4 @@ def test_building_imports_nothing_heavy():
     code = "import sys, agent.tools.builtin as b; b.builtin_tools(None); print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not modules & {"pydantic_monty", "trafilatura", "pypdfium2", "ddgs", "lxml"}
+    assert not modules & {"matplotlib", "xlsxwriter", "docx", "markdown_it"}

@@ -1,0 +1,112 @@
+"""Tables as CSV and xlsx. Text never becomes a formula."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import Any
+
+import xlsxwriter  # type: ignore[import-untyped]
+
+from agent.tool import ToolError
+from agent.writers.grids import Grid
+from agent.writers.values import EXACT_DIGITS, Figure, figures, moment
+
+MAX_COLUMNS, MAX_CELL_CHARS, MAX_NAME_CHARS = 16_384, 32_767, 31  # Excel's
+FIRST_DAY = date(1900, 3, 1)  # before it, spreadsheet programs disagree
+NARROWEST, WIDEST = 8, 60  # in characters
+FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+HARMLESS = re.compile(r"-+|-[$€£¥₽₹]?[\d., ]+([eE][-+]?\d+)?\s?[%$€£¥₽₹]?")
+CODE = re.compile(r"0\d+|\d{12,}")  # a postcode, a barcode, a card's number
+TRUTHS = {"true": True, "false": False}
+
+Cell = tuple[Any, str]  # a value and its number format
+
+
+def as_csv(grid: Grid, delimiter: str) -> bytes:
+    """With a byte order mark, without which Excel takes it for a local encoding."""
+    rows = ([_defused(cell) if isinstance(cell, str) else cell for cell in row] for row in grid.rows)
+    csv.writer(out := io.StringIO(), delimiter=delimiter).writerows(rows)
+    return out.getvalue().encode("utf-8-sig")
+
+
+def _defused(text: str) -> str:
+    return f"'{text}" if FORMULA.match(text) and not HARMLESS.fullmatch(text) else text
+
+
+def as_xlsx(grids: Sequence[Grid]) -> bytes:
+    with xlsxwriter.Workbook(out := io.BytesIO(), {"in_memory": True}) as book:
+        for grid in grids:
+            taken = {sheet.name.lower() for sheet in book.worksheets()}
+            name = re.sub(r"[\[\]:*?/\\\0-\x1f]", " ", grid.name)[:MAX_NAME_CHARS].strip("' ")
+            number = len(taken) + 1
+            while not name or name.lower() in taken:
+                name, number = f"Sheet{number}", number + 1
+            _fill(book, book.add_worksheet(name), grid)
+    return out.getvalue()
+
+
+def _fill(book: Any, sheet: Any, grid: Grid) -> None:
+    if len(grid.rows[0]) > MAX_COLUMNS:
+        raise ToolError(f"A sheet holds {MAX_COLUMNS} columns. Send a .csv file, or fewer columns.")
+    heading = book.add_format({"bold": True, "bg_color": "#E8EEF7", "bottom": 1})
+    wrapped = book.add_format({"text_wrap": True, "valign": "top"})
+    styles: dict[str, Any] = {"": None}
+    for column, (head, *values) in enumerate(zip(*grid.rows, strict=True)):
+        if any(isinstance(value, str) and len(value) > MAX_CELL_CHARS for value in (head, *values)):
+            raise ToolError(f"A cell holds {MAX_CELL_CHARS} characters. Send a .csv file, or shorter texts.")
+        head = "" if head is None else str(head)
+        sheet.write_string(0, column, head, heading)
+        width = _width(head) + 2  # for the filter's button
+        for row, (value, form) in enumerate(_typed(values), 1):
+            if form not in styles:
+                styles[form] = book.add_format({"num_format": form})
+            if isinstance(value, str):
+                width = max(width, own := _width(value))
+                sheet.write_string(row, column, value, wrapped if own > WIDEST or "\n" in value else None)
+            elif value is not None:
+                width = max(width, len(form) if isinstance(value, date) else len(f"{value:.0f}") + len(form))
+                sheet.write(row, column, value, styles[form])
+        sheet.set_column(column, column, min(max(width, NARROWEST), WIDEST) + 2)
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, len(grid.rows) - 1, len(grid.rows[0]) - 1)
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def _typed(values: Sequence[Any]) -> list[Cell]:
+    """A column is judged as a whole: among codes or words, 1234 is one too."""
+    texts = {value for value in values if isinstance(value, str) and value}
+    numbers = figures(list(texts))
+    filled = [value for value in values if value not in (None, "")]
+    wordy = 2 * sum(value in texts and value not in numbers for value in filled) > len(filled)
+    amounts = [*filled, *(figure.value for figure in numbers.values())]
+    if any(map(CODE.fullmatch, texts)) or any(map(_is_too_long, amounts)):
+        return [(None if v == "" else str(v) if type(v) is int else v, "") for v in values]
+    read = {text: _as_number(figure) for text, figure in numbers.items() if not wordy}
+    if all(text.lower() in TRUTHS for text in texts):
+        read = {text: (TRUTHS[text.lower()], "") for text in texts}
+    for text in texts:
+        if (when := moment(text)) and when.toordinal() >= FIRST_DAY.toordinal():
+            read[text] = when, "yyyy-mm-dd hh:mm:ss" if isinstance(when, datetime) else "yyyy-mm-dd"
+    # By default a long whole number is shown as 1.2E+11.
+    return [read.get(v) or (None if v == "" else v, "0" if type(v) is int else "") for v in values]
+
+
+def _is_too_long(value: Any) -> bool:
+    return type(value) is int and abs(value) >= 10**EXACT_DIGITS
+
+
+def _as_number(figure: Figure) -> Cell:
+    """It is shown with the decimals and the unit that it was written with."""
+    value, decimals, before, after = figure
+    form = f"0.{'0' * min(decimals, EXACT_DIGITS)}" if decimals else "0"
+    if after.endswith("%"):
+        return float(f"{value / 100:.{EXACT_DIGITS}g}"), f"{form}%"
+    if before or after:
+        return value, f'"{before}"#,##{form}"{after}"'.replace('""', "")
+    return value, form if decimals or isinstance(value, int) else ""

@@ -1,0 +1,142 @@
+import math
+from datetime import date, timedelta
+from itertools import combinations
+
+import pytest
+from matplotlib.text import Text
+
+from agent import ToolError
+from agent.writers import chart, lettering
+from agent.writers.chart_fields import checked
+
+AB = ["a", "b"]
+DAYS = [str(date(2025, 1, 1) + timedelta(n)) for n in range(500)]
+LONG = [f"Department of Very Long Administrative Names and Other Affairs {n}" for n in range(7)]
+
+
+@pytest.mark.parametrize(
+    ("labels", "series", "name"),
+    [
+        (AB, {"n": [1, 2.5]}, "n"),
+        ("a, b", '{"n": ["1", "2,5"]}', "n"),
+        ("['a', 'b']", {"n": "1, 2.5"}, "n"),
+        (AB, [{"name": "n", "data": [1, 2.5]}], "n"),
+        (AB, {"label": "n", "values": [1, 2.5]}, "n"),
+        (AB, {"datasets": [{"label": "n", "data": ["$1", "$2.50"]}]}, "n"),
+        (AB, [{"n": [1, 2.5]}], "n"),
+        (AB, [{"key": "a", "n": 1}, {"key": "b", "n": 2.5}], "n"),
+        (AB, {"n": {"b": 2.5, "a": 1}}, "n"),
+        (AB, {"a": {"n": 1}, "b": {"n": 2.5}}, "n"),
+        ([], {"n": [["a", 1], ["b", 2.5]]}, "n"),
+        (AB, [1, 2.5], ""),
+        (AB, [[1, 2.5]], ""),
+        (AB, {"b": [2.5], "a": [1]}, ""),
+        (AB, [{"name": "a", "value": 1}, {"name": "b", "value": 2.5}], ""),
+        (None, {"a": 1, "b": 2.5}, ""),
+    ],
+)
+def test_each_shape_gives_the_same_chart(labels, series, name):
+    found = checked("Bar chart", labels, series)
+    assert (found.kind, found.labels, found.series) == ("bar", AB, {name: [1, 2.5]})
+
+
+@pytest.mark.parametrize(
+    ("labels", "series"),
+    [(["3", 1.5], {"y": [1, 2]}), (AB, {"x": [3, 1.5], "y": [1, 2]}), ([], {"y": [[3, 1], [1.5, 2]]})],
+)
+def test_points_lie_at_their_numbers(labels, series):
+    found = checked("scatter", labels, series)
+    assert (found.xs, found.series) == ([3, 1.5], {"y": [1, 2]})
+
+
+@pytest.mark.parametrize(
+    ("kind", "labels", "series", "message"),
+    [
+        ("radar", AB, [1, 2], "bar, line, scatter, pie"),
+        ("bar", AB, {"n": [1, 2, 3]}, "2 labels, but the series 'n' has 3"),
+        ("bar", AB, {"n": [1, "many"]}, "'many' is not a number"),
+        ("bar", AB, {"n": [1, "1,200"]}, "plain numbers"),
+        ("bar", AB, {"n": [1, math.inf]}, "'inf' is not"),
+        ("bar", AB, {"n": [1, 10**400]}, "is not"),
+        ("bar", AB, {"n": [None, "n/a"]}, "no numbers"),
+        ("bar", AB, {}, "no numbers"),
+        ("bar", [AB], [1], "flat list"),
+        ("bar", [], [1] * 1_001, "Sum them"),
+        ("line", AB, {n: [1, 2] for n in range(21)}, "20 series"),
+        ("pie", AB, [1, -1], "negative"),
+        ("pie", AB, {"m": [1, 2], "n": [1, 2]}, "one series"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_an_error_says_what_to_mend(kind, labels, series, message):
+    with pytest.raises(ToolError, match=message):
+        checked(kind, labels, series)
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """The texts that are really painted, each with its box, and the page."""
+
+    def drawn(*fields):
+        boxes, pages, paint, png = [], [], Text.draw, chart.Page.png
+
+        def noting(text, renderer):
+            if text.get_visible() and text.get_text():
+                boxes.append((text.get_text(), text.get_window_extent(renderer)))
+            paint(text, renderer)
+
+        monkeypatch.setattr(Text, "draw", noting)
+        monkeypatch.setattr(chart.Page, "png", lambda page: pages.append(page) or png(page))
+        chart.as_png(checked(*fields))
+        return boxes, pages[0]
+
+    return drawn
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+@pytest.mark.parametrize(
+    ("fields", "shown"),
+    [
+        (
+            ("bar", LONG, {"_net $a$": [1.2e9, -3e8, None, 0, 5, 7e8, 1]}, "From $5 to $6_ 📈"),
+            "_net $a$|From $5 to $6_|−300M",
+        ),
+        (("line", LONG, [1, None, 3, None, -5, 6, 7], LONG[0] * 4), "−5"),
+        (("line", DAYS, {"Цена": list(range(500))}), "Цена|2025-07|400"),
+        (("bar", DAYS, [n % 7 for n in range(500)]), "2025-01-01"),
+        (("line", [2019, 2020, 2021], [1_000_001, 1_000_003, 1_000_002]), "2020|1\u202f000\u202f002"),
+        (("line", [f"2026-03-01 {h:02}:00" for h in range(24)], [1] * 24), "12:00"),
+        (("scatter", list(range(0, 500_000, 1000)), [n * 1e16 for n in range(500)]), "200k|4e+18"),
+        (
+            ("bar", ["北京", "廣州"], {f"地区 {n}": [n, 1] for n in range(20)}, "销售额"),
+            "廣州|地区 19|销售额",
+        ),
+        (("pie", [f"{LONG[0]} {n}" for n in range(40)], [1] * 40), "… (+31)|31  ·  77.5%"),
+        (("bar", ["only"], [0]), "only"),
+    ],
+    ids=lambda value: str(value)[:14],
+)
+def test_every_text_is_on_the_page_and_clear_of_the_others(drawn, fields, shown):
+    boxes, page = drawn(*fields)
+    assert set(shown.split("|")) <= {text for text, _ in boxes}
+    assert [
+        text for text, box in boxes if not all(page.figure.bbox.contains(*c) for c in box.corners())
+    ] == []
+    assert [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.padded(-1).overlaps(other)] == []
+
+
+def test_dates_are_put_in_order_and_at_their_distance(drawn):
+    _, page = drawn("line", ["2026-01-11", "2026-01-01", "2026-01-02"], [3, 1, 2])
+    xs, ys = page.axes.lines[0].get_data()
+    assert [x - xs[0] for x in xs] == [0, 1, 10] and list(ys) == [1, 2, 3]
+
+
+def test_the_model_is_told_what_the_picture_lacks():
+    _, note = chart.as_png(checked("bar", [f"Item {n}" for n in range(60)], [1] * 60))
+    assert "Only some of the labels" in note and lettering.lacking("aя中ก") == "ก"
+
+
+def test_numbers_are_short_but_never_alike():
+    values = [0.5, -1234, 999_999, 12_345, 1e-7]
+    assert lettering.distinct(values) == ["0.5", "−1234", "1M", "12.3k", "1e-07"]
+    assert lettering.distinct([1_201_000, 1_202_000]) == ["1.201M", "1.202M"]

@@ -1,0 +1,197 @@
+import io
+import json
+from base64 import b64decode
+from datetime import datetime
+
+import docx
+import openpyxl
+import pytest
+
+from agent import ToolError
+from agent.writers.files import write
+
+TEA = [("item", "price"), ("tea", 2.5), ("jam", 4)]
+
+
+def made(extension, content):
+    return b64decode(write(extension, json.dumps(content))[0])
+
+
+def book(content):
+    return openpyxl.load_workbook(io.BytesIO(made("xlsx", content)))
+
+
+def column(*values):
+    return [row[0] for row in book([{"a": value, "b": 1} for value in values]).active.values][1:]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [{"item": "tea", "price": 2.5}, {"price": 4, "item": "jam"}],
+        TEA,
+        {"item": ["tea", "jam"], "price": [2.5, 4]},
+        {"columns": TEA[0], "rows": TEA[1:]},
+        {"data": TEA},
+        json.dumps(TEA),
+        "[{'item': 'tea', 'price': 2.5}, {'item': 'jam', 'price': '4'}]",
+        '{"item": "tea", "price": 2.5}\n{"item": "jam", "price": 4}',
+        "item, price\r\ntea, 2.5\r\njam, 4\r\n",
+        "item,price\\ntea,2.5\\njam,4",
+        "```csv\nitem;price\ntea;2,5\njam;4\n```",
+        "| item | price |\n|---|--:|\n| tea | 2.5 |\n| jam | 4 |",
+    ],
+)
+def test_each_shape_gives_the_same_sheet(content):
+    assert list(book(content).active.values) == TEA
+
+
+def test_rows_with_differing_keys_lose_nothing():
+    rows = [{"a": 1}, {"b": [1, "é"], "a": None}, {"c": True}]
+    assert list(book(rows).active.values) == [
+        ("a", "b", "c"),
+        (1, None, None),
+        (None, '[1, "é"]', None),
+        (None, None, True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        (["007", "123", 45], ["007", "123", "45"]),
+        ([12345678901234567890, 1], ["12345678901234567890", "1"]),
+        (["4111111111111111", "+4712345678"], ["4111111111111111", "+4712345678"]),
+        ([float("nan"), float("inf"), 0, -1.5], [None, "inf", 0, -1.5]),
+        (["1,234.50", "-7", "n/a"], [1234.5, -7, "n/a"]),
+        (["1.234,50", "1.000"], [1234.5, 1000]),
+        (["1,234", "2,500"], ["1,234", "2,500"]),
+        (["12.5%", "$3"], [0.125, 3]),
+        (["Emma", "Dune", "1984"], ["Emma", "Dune", "1984"]),
+        (["TRUE", "false", True, 1], [True, False, True, 1]),
+        (
+            ["2026-03-01", "31.12.2026", "2026-03-01T08:30"],
+            [datetime.fromisoformat(d) for d in ("2026-03-01", "2026-12-31", "2026-03-01T08:30")],
+        ),
+        (["2026-02-30", "1812-06-24", "03/04/2026", "2026-03-01T08:30+02:00"],) * 2,
+        (["a\ud800"], ["a\ufffd"]),
+    ],
+)
+def test_cells_have_their_true_types(given, kept):
+    assert [(value, type(value)) for value in column(*given)] == [(value, type(value)) for value in kept]
+
+
+def test_a_sheet_is_ready_to_read():
+    sheet = book(
+        [{"id": 123456789012, "note": "word " * 40, "城市": "乌鲁木齐市天山区", "day": "2026-01-02"}]
+    ).active
+    assert sheet.freeze_panes == "A2" and sheet["A1"].font.b and sheet["A2"].number_format == "0"
+    assert [int(sheet.column_dimensions[letter].width) for letter in "ABCD"] == [15, 62, 18, 12]
+
+
+def test_a_dict_of_tables_gives_sheets_with_valid_names():
+    assert book({"In/Out": TEA, "in out": TEA, "x" * 40: TEA}).sheetnames == ["In Out", "Sheet2", "x" * 31]
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1", " =1", "{=1+1}"])
+def test_text_never_becomes_a_formula(text):
+    cells = [cell for [cell] in book([{text: text}]).active]
+    assert [(cell.value, cell.data_type) for cell in cells] == [(text, "s")] * 2
+    safe = text if text.startswith("{") else f"'{text}"
+    assert made("csv", [{text: text}]).decode("utf-8-sig") == f"{safe}\r\n{safe}\r\n"
+
+
+def test_csv_text_keeps_its_delimiter_and_numbers():
+    assert made("csv", 'a;b\n-1,5;=A1\n007;"x;y"').decode() == '\ufeffa;b\r\n-1,5;\'=A1\r\n007;"x;y"\r\n'
+    assert made("tsv", TEA).decode("utf-8-sig") == "item\tprice\r\ntea\t2.5\r\njam\t4\r\n"
+
+
+@pytest.mark.parametrize(
+    ("extension", "content", "text"),
+    [
+        ("py", "[1]\n=é\r\n", "[1]\n=é\r\n"),
+        ("txt", ["a", 2], "a\n2\n"),
+        ("json", {"é": float("nan")}, '{\n  "é": null\n}'),
+        ("jsonl", [{"a": 1}, {"a": 2}], '{"a":1}\n{"a":2}\n'),
+        ("md", [{"a": "x|*y"}], "| a |\n| --- |\n| x\\|\\*y |\n"),
+    ],
+)
+def test_text_files(extension, content, text):
+    assert made(extension, content).decode() == text
+
+
+@pytest.mark.parametrize(
+    ("extension", "content", "message"),
+    [
+        ("txt", " ", "empty"),
+        ("xlsx", [], "no rows"),
+        ("xlsx", 5, "no table"),
+        ("xlsx", '[{"a": 1}, {"a"', "not valid"),
+        ("xlsx", 'a,b\n"1,2', "not valid CSV"),
+        ("xlsx", [{"a": 1}, [2]], "Some rows"),
+        ("xlsx", [{"a": "x" * 40_000}], "A cell holds"),
+        ("xlsx", [[0] * 17_000], "columns"),
+        ("csv", [{str(n): n} for n in range(1_001)], "cells"),
+        ("csv", {"a": TEA, "b": TEA}, "one table"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_what_would_be_lost_is_refused(extension, content, message):
+    with pytest.raises(ToolError, match=message):
+        made(extension, content)
+
+
+MARKDOWN = """# Plan
+Some **bold _both_** `code`\x01 <b>tag</b> [site](https://a.example/) [bad](file:///x) ![alt](https://a.example/p.png)
+
+1. one
+   - inner
+2. two
+
+> Quoted
+
+5. five
+
+```
+if x:
+    y()
+```
+
+| Item | Price |
+|---|--:|
+| tea<br>pot | **2.5** |
+"""
+
+
+def test_markdown_becomes_a_document():
+    document = docx.Document(io.BytesIO(made("docx", MARKDOWN)))
+    paragraphs = [p for p in document.paragraphs if p.text]
+    assert [(p.style.name, p.text) for p in paragraphs] == [
+        ("Heading 1", "Plan"),
+        ("Normal", "Some bold both code <b>tag</b> site [bad](file:///x) alt"),
+        ("List Number", "one"),
+        ("List Bullet", "inner"),
+        ("List Number", "two"),
+        ("Quote", "Quoted"),
+        ("List Number", "five"),
+        ("Code", "if x:\n    y()"),
+    ]
+    assert [(run.text, run.italic) for run in paragraphs[1].runs if run.bold] == [
+        ("bold ", None),
+        ("both", True),
+    ]
+    assert [link.url for link in paragraphs[1].hyperlinks] == [
+        "https://a.example/",
+        "https://a.example/p.png",
+    ]
+    one, two, five = (paragraphs[n]._p.pPr.numPr.numId.val for n in (2, 4, 6))
+    assert one == two != five
+    assert [[c.text for c in row.cells] for row in document.tables[0].rows] == [
+        ["Item", "Price"],
+        ["tea\npot", "2.5"],
+    ]
+
+
+def test_rows_become_a_documents_table():
+    [table] = docx.Document(io.BytesIO(made("docx", '[{"a": "*x* | y"}]'))).tables
+    assert [cell.text for cell in table.columns[0].cells] == ["a", "*x* | y"]
