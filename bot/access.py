@@ -6,10 +6,11 @@ from functools import cached_property
 
 from bot.chat import Person, Place
 from bot.delivery.calls import group_admins
+from bot.language import language, t
 from bot.options import Options
 from bot.runtime import Runtime
 from bot.store import chats
-from bot.store.database import Command
+from bot.store.ops import Write
 
 
 class Role(IntEnum):
@@ -46,42 +47,42 @@ def least_role(right: Right, own: bool, private: bool) -> Role:
 
 
 @dataclass(frozen=True)
-class Visitor:
+class Caller:
     """One person in one conversation, as things stand now."""
 
     runtime: Runtime
     place: Place
     person: Person
-    standing: chats.Standing
+    record: chats.CallerRecord
 
     @cached_property
     def role(self) -> Role:
         """Never GROUP_ADMIN, which only Telegram knows: `may` asks it when that would matter."""
-        settings, standing = self.runtime.settings, self.standing
-        if standing.is_admin or self.person.id in settings.admin_user_ids:
+        settings, record = self.runtime.settings, self.record
+        if record.is_admin or self.person.id in settings.admin_user_ids:
             return Role.BOT_ADMIN
-        if "denied" in (standing.user_access, standing.chat_access):
+        if "denied" in (record.user_access, record.chat_access):
             return Role.DENIED
-        user_admitted = standing.user_access or settings.allowed_user_ids & {self.person.id, "*"}
+        user_admitted = record.user_access or settings.allowed_user_ids & {self.person.id, "*"}
         return Role.MEMBER if user_admitted or self.group_admitted else Role.STRANGER
 
     @property
     def group_admitted(self) -> bool:
-        if self.place.private or self.standing.chat_access == "denied":
+        if self.place.private or self.record.chat_access == "denied":
             return False
         listed = self.runtime.settings.allowed_chat_ids & {self.place.chat, self.place.address, "*"}
-        return bool(listed or self.standing.chat_access)
+        return bool(listed or self.record.chat_access)
 
     @cached_property
     def options(self) -> Options:
         admins_chat = self.place.private and self.role is Role.BOT_ADMIN
-        return Options(self.runtime, self.standing.chosen, self.standing.defaults, admins_chat)
+        return Options(self.runtime, self.record.chosen, self.record.defaults, admins_chat)
 
     @property
     def language(self) -> str:
         return _language(self.options, self.person.language)
 
-    def note_language(self) -> list[Command]:
+    def note_language(self) -> list[Write]:
         """Keeps this person's language as the chat's, for when Telegram names none."""
         known = self.person.language in ("", self.options.value(chats.SPOKEN) or "en")
         return [] if known else [chats.choose(self.place.chat, chats.SPOKEN, self.person.language)]
@@ -96,8 +97,21 @@ class Visitor:
         return self.role >= needed
 
 
-async def visit(runtime: Runtime, place: Place, person: Person) -> Visitor:
-    return Visitor(runtime, place, person, await runtime.database.read(chats.standing(place, person.id)))
+async def meet(runtime: Runtime, place: Place, person: Person) -> Caller:
+    """From here on, the bot's texts are in their language."""
+    caller = Caller(
+        runtime, place, person, await runtime.database.read(chats.caller_record(place, person.id))
+    )
+    language.set(caller.language)
+    return caller
+
+
+async def meet_at(runtime: Runtime, address: int, topic: int, person: Person) -> Caller:
+    """The same, by what Telegram calls the chat."""
+    caller = await meet(runtime, Place(address, address, topic), person)
+    return (
+        await meet(runtime, Place(home, address, topic), person) if (home := caller.record.home) else caller
+    )
 
 
 def _language(options: Options, spoken: str = "") -> str:
@@ -116,3 +130,16 @@ async def admin_languages(runtime: Runtime) -> dict[int, str]:
 
 async def bot_admins(runtime: Runtime) -> list[int]:
     return sorted(runtime.settings.admin_user_ids | await runtime.database.read(chats.admins()))
+
+
+def how_to_ask(caller: Caller, hears_all: bool = False) -> str:
+    me = caller.runtime.bot.bot
+    if caller.place.private:
+        return t("Send me a question, and I will show my thinking as I work on it.")
+    if hears_all or me.can_read_all_group_messages:
+        return t("To ask me, mention @{bot}, reply to one of my messages, or use /ask.", bot=me.username)
+    return t(
+        "To ask me, write /ask@{bot} and your question, or reply to one of my messages. "
+        "Telegram's privacy mode keeps plain mentions from me unless I am an admin here.",
+        bot=me.username,
+    )

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
+from typing import Any
 
 from telegram import Bot
 from telegram.error import InvalidToken, TelegramError
@@ -17,20 +18,20 @@ from bot import metrics
 from bot.access import bot_admins
 from bot.backoff import backoff
 from bot.delivery import outbox
-from bot.equipment import equip
 from bot.errors import SetupError
-from bot.handlers import command_menus, router
-from bot.intake import polling
+from bot.features import FEATURES
+from bot.features.erasure.jobs import expire_conversations
+from bot.intake import command_menus, polling, router
+from bot.jobs import Ask, Decide
 from bot.prices import Prices
+from bot.run import apology, opening
 from bot.runtime import Runtime
 from bot.settings import Settings
 from bot.store import chats, space, upkeep
 from bot.store.database import open_database
 from bot.store.embedded import embedded_server
 from bot.store.queue import Lease
-from bot.tools.memory import forget, remember
-from bot.tools.reminders import rezone, set_reminder
-from bot.turn import dispatch
+from bot.wiring import equip
 from bot.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,9 @@ TOOL_SOURCES_SECONDS = 5
 UPKEEP_SECONDS = 5
 PURGE_RETRY_SECONDS = 300
 RETENTION_SWEEP_SECONDS = 3600
+JOBS: dict[type, Any] = {Ask: opening.answer, Decide: opening.decide}
+JOBS |= {job: handler for feature in FEATURES for job, handler in feature.jobs.items()}
+UPDATES = ["message", "callback_query", *(kind for feature in FEATURES for kind in feature.on_update)]
 
 
 async def serve(settings: Settings) -> None:
@@ -54,14 +58,16 @@ async def serve(settings: Settings) -> None:
             metrics.listener.set((monitor := Monitor()).record)
             address = settings.listen_host, settings.metrics_port
             await stack.enter_async_context(listening(monitor.routes, *address, "METRICS_PORT"))
-        models, toolbox = await stack.enter_async_context(equip(settings, [remember, forget, set_reminder]))
+        tools = [tool for feature in FEATURES for tool in feature.tools]
+        models, toolbox = await stack.enter_async_context(equip(settings, tools))
         server = embedded_server(settings.data_dir, unless=settings.redis_url.get_secret_value())
         url = await stack.enter_async_context(server)
         database = await stack.enter_async_context(open_database(url, bot_id, patient=True))
+        await upkeep.upgrade(database)
         bot = await stack.enter_async_context(_telegram(settings))
-        runtime = Runtime(settings, database, bot, models, toolbox, Prices(models))
-        turns = partial(dispatch.handle, runtime), partial(dispatch.apologise, runtime)
-        updates = partial(router.handle, runtime), lambda lease: router.apologise(runtime, lease.job)
+        runtime = Runtime(settings, database, bot, models, toolbox, Prices(models), FEATURES, JOBS)
+        turns = runtime.work, partial(apology.apologise, runtime)
+        updates = partial(router.handle, runtime), partial(router.apologise, runtime)
         workers = [
             Worker(database, "poll", await stack.enter_async_context(_intake(runtime))),
             Worker(database, "updates", *updates),
@@ -70,7 +76,9 @@ async def serve(settings: Settings) -> None:
             Worker(database, "turns", *turns),
             Worker(database, "chores", *turns),
         ]
-        await database.run(polling.ensure(), command_menus.refresh(), rezone())
+        await database.run(
+            polling.ensure(), command_menus.refresh(), *(w for f in FEATURES for w in f.at_start)
+        )
         await _announce(runtime)
         async with asyncio.TaskGroup() as group:
             group.create_task(_relay_signals(runtime, workers))
@@ -95,7 +103,7 @@ async def _intake(runtime: Runtime) -> AsyncIterator[Callable[[Lease], Awaitable
     settings = runtime.settings
     if not settings.webhook_url:
         async with http_client(proxy=telegram_proxy(settings)) as client:
-            yield partial(polling.poll, runtime.bot, client)
+            yield partial(polling.poll, runtime.bot, client, UPDATES)
         return
     from bot.intake import webhook
     from bot.web import listening
@@ -103,7 +111,7 @@ async def _intake(runtime: Runtime) -> AsyncIterator[Callable[[Lease], Awaitable
     route = webhook.route(runtime.database, settings.webhook_url, settings.webhook_key)
     async with listening([route], settings.listen_host, settings.port, "PORT"):
         log.info("The webhook listens on %s:%d", settings.listen_host, settings.port)
-        yield partial(webhook.keep_set, runtime.bot, settings.webhook_url, settings.webhook_key)
+        yield partial(webhook.keep_set, runtime.bot, settings.webhook_url, settings.webhook_key, UPDATES)
 
 
 def telegram_proxy(settings: Settings) -> str | None:
@@ -165,7 +173,7 @@ async def _purge_disk(runtime: Runtime) -> None:
 
 async def _apply_retention(runtime: Runtime) -> None:
     while days := runtime.settings.retention_days:
-        await upkeep.expire_conversations(runtime.database, days)
+        await expire_conversations(runtime, days)
         await asyncio.sleep(RETENTION_SWEEP_SECONDS)
 
 

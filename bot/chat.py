@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 NAME_CHARS = 64
+ID = r"-?[1-9][0-9]{0,18}"  # a person's or a chat's, as a pattern
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,50 +7,50 @@ from agent import answers
 from agent.calls import DENIED, UNKNOWN_OUTCOME
 from agent.repeats import NOT_RUN, REPEATED
 from agent.transcript import Entry, Question, Reply, Result, Turn, turns
-from bot.access import Role, Visitor
+from bot.access import Caller, Role
 from bot.options import BUILT_IN
 from bot.runtime import Runtime
 
 WITHHELD = "[Withheld: only the asker and bot admins see this result.]"
 OWN_WORDS = (DENIED, UNKNOWN_OUTCOME, NOT_RUN, REPEATED)
-GIVEN_BY_THE_CHAT = ("read_chat_log", "read_document")  # built in, but in no toolbox
 
 
 def public_tools(runtime: Runtime) -> frozenset[str]:
     """Any other name counts as an operator's, so a tool that has been removed stays covered."""
-    sources = dict.fromkeys(GIVEN_BY_THE_CHAT, BUILT_IN) | {x.name: x.source for x in runtime.toolbox.tools}
+    extra = (tool for feature in runtime.features for tool in feature.extra_tools)
+    sources = {tool.name: tool.source for tool in (*extra, *runtime.toolbox.tools)}
     return frozenset(name for name, source in sources.items() if source == BUILT_IN)
 
 
-def for_the_chat(visitor: Visitor, entries: Sequence[Entry]) -> list[Entry]:
-    """As everyone in the visitor's chat may see them."""
-    return list(entries) if visitor.place.private else _withhold(visitor.runtime, entries, None)
+def for_the_chat(caller: Caller, entries: Sequence[Entry]) -> list[Entry]:
+    """As everyone in the caller's chat may see them."""
+    return list(entries) if caller.place.private else _withhold(caller.runtime, entries, None)
 
 
-def for_the_person(visitor: Visitor, entries: Sequence[Entry]) -> list[Entry]:
-    if visitor.place.private or visitor.role is Role.BOT_ADMIN:
+def for_the_person(caller: Caller, entries: Sequence[Entry]) -> list[Entry]:
+    if caller.place.private or caller.role is Role.BOT_ADMIN:
         return list(entries)
-    return _withhold(visitor.runtime, entries, visitor.person.id)
+    return _withhold(caller.runtime, entries, caller.person.id)
 
 
-def confided(visitor: Visitor, entries: Sequence[Entry]) -> bool:
-    """Whether the visitor's question would give the model a result that the chat may not see."""
-    pairs = zip(for_the_chat(visitor, entries), for_the_person(visitor, entries), strict=True)
+def confided(caller: Caller, entries: Sequence[Entry]) -> bool:
+    """Whether the caller's question would give the model a result that the chat may not see."""
+    pairs = zip(for_the_chat(caller, entries), for_the_person(caller, entries), strict=True)
     return any(isinstance(public, Result) and public != own for public, own in pairs)
 
 
-def discreet(visitor: Visitor, turn: Turn, reply: Reply) -> Reply:
+def discreet(caller: Caller, turn: Turn, reply: Reply) -> Reply:
     """What is only perhaps an answer stays a thought, once it may retell such a result."""
-    if visitor.place.private or reply.purpose != "draft":
+    if caller.place.private or reply.purpose != "draft":
         return reply
-    public = public_tools(visitor.runtime)
+    public = public_tools(caller.runtime)
     told = any(call.tool not in public for step in turn.steps for call in step.reply.calls)
     return replace(reply, purpose="thought") if told or turn.question.confided else reply
 
 
-def reachable(visitor: Visitor) -> bool:
+def reachable(caller: Caller) -> bool:
     """Whether there is another chat for their eyes only. Someone who writes as a chat has none."""
-    return not visitor.place.private and visitor.person.id > 0
+    return not caller.place.private and caller.person.id > 0
 
 
 def _withhold(runtime: Runtime, entries: Sequence[Entry], reader: int | None) -> list[Entry]:

@@ -1,9 +1,9 @@
-"""What waits on the turn and chore queues. These are stored, so a new field needs a default."""
+"""The jobs of a run. Jobs are stored, so a new field needs a default. A feature defines its own."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypeAlias
+from typing import Literal
 
-from pydantic import Field, TypeAdapter
+from pydantic_core import to_json
 
 from agent.trust import Trust
 from bot.chat import Person, Place
@@ -32,15 +32,13 @@ class Ask:
     attachments: tuple[Attachment, ...] = ()
     series: str = ""  # the run whose question this is a further part of
     more_until: float = 0  # further parts are likely until then
-    unread: bool = False  # the history's question does not yet say all of this
-    heard: str = ""
     earlier: tuple[str, ...] = ()  # the runs of this question that /retry has replaced
     continues: str = ""  # the run that this one carries on from the step limit
     origin: str = ""  # the run that asked the question, if this one only carries it on
     typed: str | None = None  # these two as in a Question
     trust: Trust = "model"
     first_asker: int = 0  # if an admin retries or continues someone else's question
-    kind: Literal["ask"] = "ask"
+    surface: str = "chat"  # where the answer is shown
 
     @property
     def owner(self) -> int:
@@ -58,80 +56,19 @@ class Ask:
 
 @dataclass(frozen=True, slots=True)
 class Decide:
-    """Ends the wait for an approval. `pause` counts the run's waits, so a decision fits only one."""
+    """Ends a run's wait. `pause` counts its waits, so a decision fits only one."""
 
     run: str
     place: Place
     pause: int
     decision: Literal["approved", "denied", "stopped", "expired"]
-    kind: Literal["decide"] = "decide"
 
 
-@dataclass(frozen=True, slots=True)
-class Clear:
-    """/new, or /forget."""
-
-    place: Place
-    author: Person
-    message_id: int
-    erase: Literal["", "conversation", "chat"] = ""
-    kind: Literal["clear"] = "clear"
+def kind_of(job: type) -> str:
+    """Stored with each job, so a job's class keeps its name."""
+    return job.__name__.lower()
 
 
-@dataclass(frozen=True, slots=True)
-class Erase:
-    """All about a person or a group. A chore finds the conversations, and it then visits the lane of each."""
-
-    place: Place  # where it was asked for
-    author: Person
-    subject: int
-    left: tuple[Place, ...] = ()
-    kind: Literal["erase"] = "erase"
-
-
-@dataclass(frozen=True, slots=True)
-class Purge:
-    """Ends an erasure: clears the disk, and says how that went."""
-
-    place: Place
-    author: Person
-    subject: int = 0  # none if it was the conversation
-    kind: Literal["purge"] = "purge"
-
-
-@dataclass(frozen=True, slots=True)
-class Summarise:
-    place: Place
-    author: Person
-    kind: Literal["summarise"] = "summarise"
-
-
-@dataclass(frozen=True, slots=True)
-class Export:
-    place: Place
-    author: Person
-    kind: Literal["export"] = "export"
-
-
-@dataclass(frozen=True, slots=True)
-class Remind:
-    place: Place
-    reminder: str
-    kind: Literal["remind"] = "remind"
-
-
-@dataclass(frozen=True, slots=True)
-class Rezone:
-    kind: Literal["rezone"] = "rezone"
-
-
-Job: TypeAlias = Ask | Decide | Clear | Erase | Purge | Summarise | Export | Remind | Rezone
-_JOB: TypeAdapter[Job] = TypeAdapter(Annotated[Job, Field(discriminator="kind")])
-
-
-def dump_job(job: Job) -> str:
-    return _JOB.dump_json(job).decode()
-
-
-def load_job(payload: str) -> Job:
-    return _JOB.validate_json(payload)
+def dump_job(job: object) -> str:
+    fields = to_json(job).decode()[1:-1]
+    return f'{{{fields}{"," * bool(fields)}"kind":"{kind_of(type(job))}"}}'

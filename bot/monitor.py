@@ -4,10 +4,8 @@ import asyncio
 from functools import partial
 from typing import Any, get_args
 
+from aiohttp.web import Request, Response, get
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse as Response
-from starlette.routing import Route
 
 from bot.store.database import Database, Unavailable
 from bot.store.queue import Queue
@@ -36,9 +34,9 @@ class Monitor:
             for name, (kind, text, *labels) in METRICS.items()
         }
         self.routes = [
-            Route("/healthz", self._healthy),
-            Route("/readyz", self._ready),
-            Route("/metrics", self._report),
+            get("/healthz", self._healthy),
+            get("/readyz", self._ready),
+            get("/metrics", self._report),
         ]
 
     def record(self, name: str, value: float, *labels: str) -> None:
@@ -48,14 +46,14 @@ class Monitor:
         )
 
     async def _healthy(self, _: Request) -> Response:
-        return Response("ok")
+        return Response(text="ok")
 
     async def _ready(self, _: Request) -> Response:
-        return Response("ok") if await self._read_queues() else Response("not ready", 503)
+        return Response(text="ok") if await self._read_queues() else Response(text="not ready", status=503)
 
     async def _report(self, _: Request) -> Response:
         self.record("ready", await self._read_queues())
-        return Response(generate_latest(self._registry), media_type="text/plain; version=0.0.4")
+        return Response(body=generate_latest(self._registry), content_type="text/plain; version=0.0.4")
 
     async def _read_queues(self) -> bool:
         """Whether the bot can work."""

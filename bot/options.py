@@ -73,6 +73,5 @@ class Options:
         name = self.value("timezone")
         return ZoneInfo(name) if name else self.runtime.settings.timezone
 
-    @property
-    def listening(self) -> bool:
-        return self.chosen.get("listen") == "on"
+    def is_on(self, switch: str) -> bool:
+        return self.value(switch) == "on"

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from agent.transcript import Usage
-from bot.access import Role, Visitor
+from bot.access import Caller, Role
 from bot.chat import Person, Place
 from bot.prices import MICRO
 from bot.settings import Settings
@@ -50,17 +50,17 @@ def counters(place: Place, person: Person) -> list[str]:
 class Account:
     """The counters that one person's use in one chat goes to. Each is named "scope:id:unit"."""
 
-    visitor: Visitor
+    caller: Caller
 
     @cached_property
     def subjects(self) -> dict[str, str]:
-        return subjects(self.visitor.place, self.visitor.person)
+        return subjects(self.caller.place, self.caller.person)
 
     @cached_property
     def caps(self) -> dict[str, int]:
-        standing, settings = self.visitor.standing, self.visitor.runtime.settings
-        caps = caps_in_force(settings, standing.default_caps, standing.user_caps, standing.chat_caps)
-        exempt = "user" if self.visitor.role is Role.BOT_ADMIN else None
+        record, settings = self.caller.record, self.caller.runtime.settings
+        caps = caps_in_force(settings, record.default_caps, record.user_caps, record.chat_caps)
+        exempt = "user" if self.caller.role is Role.BOT_ADMIN else None
         return {
             f"{subject}:{unit}": NO_CAP if scope == exempt else caps[f"{scope}:{unit}"]
             for scope, subject in self.subjects.items()
@@ -68,7 +68,7 @@ class Account:
         }
 
     def amounts(self, model: str, usage: Usage, questions: int = 0) -> dict[str, int]:
-        price = self.visitor.runtime.prices.micro_usd(model, usage)
+        price = self.caller.runtime.prices.micro_usd(model, usage)
         tokens = usage.input_tokens + usage.output_tokens if price is None else 0
         spent = dict(zip(UNITS, (questions, price or 0, tokens), strict=True))
         return {f"{subject}:{unit}": spent[unit] for subject in self.subjects.values() for unit in UNITS}
@@ -86,7 +86,7 @@ class Account:
 
     @cached_property
     def _sample(self) -> dict[str, int]:
-        return self.amounts(self.visitor.options.model, Usage(SAMPLE_TOKENS))
+        return self.amounts(self.caller.options.model, Usage(SAMPLE_TOKENS))
 
     def reached(self, totals: Mapping[str, int], share: float = 1) -> Sequence[str]:
         """The counters that stand at this share of their cap, or over it."""

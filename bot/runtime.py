@@ -1,19 +1,29 @@
 """What every job may use. `bot.app` wires it."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from telegram import Bot
 
 from agent.models import Models
 from agent.toolbox import Toolbox
+from bot.jobs import kind_of
+from bot.logs import run_id
 from bot.prices import Prices
 from bot.settings import Settings
 from bot.store.database import Database
 from bot.store.disk import Disk
+from bot.store.ops import load
 from bot.store.questions import MORE_SIGNAL, STOP_SIGNAL
+from bot.store.queue import Lease
+
+if TYPE_CHECKING:
+    from bot.feature import Command, Feature
 
 
 @dataclass(slots=True)
@@ -51,8 +61,33 @@ class Runtime:
     models: Models
     toolbox: Toolbox
     prices: Prices
+    features: Sequence["Feature"]
+    jobs: Mapping[type, Callable[["Runtime", Lease, Any], Awaitable[None]]]
     running: dict[str, StopSwitch] = field(default_factory=dict)  # this process's runs
     disk: Disk = field(default_factory=Disk)
+
+    @cached_property
+    def commands(self) -> dict[str, "Command"]:
+        """By name and by alias."""
+        return {name: c for f in self.features for c in f.commands for name in (c.name, *c.aliases)}
+
+    def job_of(self, lease: Lease) -> Any:
+        name = json.loads(lease.job)["kind"]
+        return load(next(kind for kind in self.jobs if kind_of(kind) == name), lease.job)
+
+    async def work(self, lease: Lease) -> None:
+        await self.jobs[type(job := self.job_of(lease))](self, lease, job)
+
+    @contextmanager
+    def switch(self, run: str) -> Iterator[StopSwitch]:
+        """In place before the stored flag is read, so that no Stop falls between the two."""
+        run_id.set(run)
+        switch = self.running[run] = StopSwitch()
+        try:
+            yield switch
+        finally:
+            if self.running.get(run) is switch:
+                del self.running[run]
 
     def interrupt(self, signal: str) -> None:
         if switch := self.running.get(signal.removeprefix(STOP_SIGNAL)):

@@ -1,35 +1,27 @@
 """An HTTP server inside the bot's event loop."""
 
-import asyncio
-import socket
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 
-import uvicorn
-from starlette.applications import Starlette
-from starlette.routing import Route
+from aiohttp import web
 
 from bot.errors import SetupError
 
+MAX_BODY_BYTES = 1 << 20
+
 
 @asynccontextmanager
-async def listening(routes: Sequence[Route], host: str, port: int, setting: str) -> AsyncIterator[None]:
+async def listening(
+    routes: Sequence[web.RouteDef], host: str, port: int, setting: str
+) -> AsyncIterator[None]:
+    (application := web.Application(client_max_size=MAX_BODY_BYTES)).add_routes(routes)
+    await (runner := web.AppRunner(application, access_log=None, shutdown_timeout=1)).setup()
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        raise SetupError(
-            f"Cannot listen on {host}:{port} ({error}). Check {setting} and LISTEN_HOST."
-        ) from None
-    config = uvicorn.Config(
-        Starlette(routes=routes), lifespan="off", log_config=None, ws="none", timeout_graceful_shutdown=1
-    )
-    server = uvicorn.Server(config)
-    server.capture_signals = nullcontext  # type: ignore[assignment]  # the signals are the bot's
-    serving = asyncio.create_task(server.serve([listener]))
-    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            problem = f"Cannot listen on {host}:{port} ({error}). Check {setting} and LISTEN_HOST."
+            raise SetupError(problem) from None
         yield
     finally:
-        server.should_exit = True
-        await serving
+        await runner.cleanup()

@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from bot import metrics
-from bot.store.database import Command, Database, LeaseLost
+from bot.store.database import Database, LeaseLost
+from bot.store.ops import Write
 from bot.store.queue import LEASE_SECONDS, Lease, Queue, claim, renew
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ class Worker:
         database: Database,
         queue: Queue,
         handle: Callable[[Lease], Awaitable[None]],
-        apologise: Callable[[Lease], Awaitable[list[Command]]] | None = None,
+        apologise: Callable[[Lease], Awaitable[list[Write]]] | None = None,
         limit: int = 2000,
     ) -> None:
         self.queue = queue
@@ -121,7 +122,7 @@ class Worker:
     async def _set_aside(self, lease: Lease) -> None:
         log.error("A job of %s %s keeps failing, so it is set aside", self.queue, lease.lane)
         metrics.record("jobs_set_aside", 1, self.queue)
-        apology: list[Command] = []
+        apology: list[Write] = []
         with suppress(Exception):  # the job may be failing because it cannot be read
             apology = (
                 await self._apologise(lease) if self._apologise and lease.failures <= MAX_FAILURES else []

@@ -16,7 +16,7 @@ MUST_BE_ZERO = (
     "processes that ended unasked",
 )
 KEPT = (
-    *("conversation:", "history:", "poll:", "format", "replicated", "seen", "signals"),
+    *("conversation:", "runs:", "history:", "poll:", "format", "replicated", "seen", "signals"),
     *("space", "shares:history:"),
     *("pace:", "usage:", "shown:", "once:", "series:"),  # these expire
 )

@@ -9,6 +9,7 @@ from benchmarks.speed.bots import CHEAPEST_CALLS
 from benchmarks.speed.stage import SENTENCE, SUMMARY, THOUGHT, question_text
 from bot.chat import Person, Place
 from bot.jobs import Ask
+from bot.run import state
 from bot.store import conversations
 from bot.store.database import open_database
 from bot.store.embedded import running_server
@@ -32,8 +33,8 @@ async def _database(stage):
 def _latest_turn(chat, index):
     place = Place.private_chat(chat)
     ask = Ask(str(chat), place, Person(chat, "Ann"), TURN[0].text, time.time())
-    run = conversations.Run(ask, time.time(), seconds=1, delivered=1, done=True)
-    return [conversations.mark_turn(place, index), conversations.save_run(run)]
+    run = state.Run(ask, "", time.time(), state.Done())
+    return [conversations.mark_turn(place, index), *state.advance(run)[1]]
 
 
 async def idle_chats(stage, count):

@@ -25,12 +25,12 @@ from agent.transcript import Question
 from bot.app import telegram_bot
 from bot.cli.advice import misspellings
 from bot.cli.terminal import TOOL_SOURCES_SECONDS, harmless
-from bot.equipment import equip
 from bot.errors import SetupError
 from bot.settings import Settings
 from bot.store import upkeep
 from bot.store.database import open_database
 from bot.store.embedded import embedded_server, running_server
+from bot.wiring import equip
 
 Finding = tuple[Literal["ok", "warn", "FAIL"], str]
 SAMPLES = {"get_weather": {"city": "Oslo"}, "wikipedia": {"query": "Oslo"}, "web_search": {"query": "Oslo"}}

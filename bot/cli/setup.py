@@ -13,9 +13,9 @@ from bot.cli.advice import missing, program
 from bot.cli.doctor import Finding, Unreachable, ask_telegram, listed_models, try_model
 from bot.cli.terminal import harmless
 from bot.environment import ENV_FILE
-from bot.equipment import open_models, servers_of
 from bot.errors import SetupError
 from bot.settings import Settings, load_settings
+from bot.wiring import open_models, servers_of
 
 BOTFATHER = """\
   Open https://t.me/BotFather, send /newbot, and choose a name and a username.

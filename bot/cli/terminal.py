@@ -28,10 +28,10 @@ from agent.transcript import (
     findings,
     last_turn,
 )
-from bot.equipment import equip, intake_for
 from bot.settings import Settings
 from bot.view.card import arguments, changes, why_held
 from bot.view.post import clip
+from bot.wiring import equip, upload_reader
 
 TOOL_SOURCES_SECONDS = 15
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -54,7 +54,7 @@ def converse(settings: Settings, question: str | None, files: Sequence[Path] = (
                 max_seconds=settings.max_run_seconds,
             )
             if question is not None:
-                return 0 if _ask(runner, agent, intake_for(settings, models), question, files) else 1
+                return 0 if _ask(runner, agent, upload_reader(settings, models), question, files) else 1
             transcript: list[Entry] = []
             _note(f"{agent.model.name}. /new starts afresh, Ctrl-C stops an answer, Ctrl-D leaves.")
             while (line := _read("> ")) is not None:

@@ -6,10 +6,9 @@ from telegram import Bot
 
 from bot.chat import MessageRef, Place
 from bot.delivery.calls import Gone
-from bot.delivery.letter import LETTER, Letter
-from bot.delivery.sender import Sender
+from bot.delivery.sender import OutboxJob, Sender, finish_with
 from bot.store import conversations, questions
-from bot.store.database import Command, Query
+from bot.store.ops import Op, Write, dump, load
 from bot.store.pacing import Urgency
 from bot.store.queue import DAY, Lease, length, push
 from bot.view.post import Keyboard, Post
@@ -18,18 +17,15 @@ from bot.view.text import Text, split
 MAX_WAITING = 30  # a chat that sends commands faster than it may be answered gets no more replies than this
 
 
-def _push(lane: str, letter: Letter, cap: int, once: str = "", every: int = DAY) -> Command:
-    return push("outbox", lane, letter.dump(), cap=cap, once=once, every=every)
-
-
-def post(place: Place, post: Post, *, droppable: bool = True, once: str = "", every: int = DAY) -> Command:
+def post(place: Place, post: Post, *, droppable: bool = True, once: str = "", every: int = DAY) -> Write:
     """With `once`, at most one post of that name is sent in `every` seconds."""
-    return _push(str(place.address), Letter(place, post), MAX_WAITING if droppable else 0, once, every)
+    job, cap = dump(OutboxJob(place, post)), MAX_WAITING if droppable else 0
+    return push("outbox", str(place.address), job, cap=cap, once=once, every=every)
 
 
 def say(
     place: Place, text: Text | str, buttons: Keyboard = (), reply_to: int = 0, droppable: bool = True
-) -> list[Command]:
+) -> list[Write]:
     """A text of any length. The buttons go under its last message."""
     pages = split(Text() + text)
     return [
@@ -38,32 +34,33 @@ def say(
     ]
 
 
-def waiting(place: Place) -> Query[int]:
+def waiting(place: Place) -> Op[int]:
     return length("outbox", str(place.address))
 
 
-def notice(place: Place, run: str, post: Post) -> list[Command]:
+def notice(place: Place, run: str, post: Post) -> list[Write]:
     """In a lane of its own, since it waits for spare budget and replies should not wait behind it."""
-    return [questions.expect_notice(run), _push(f"notices:{place.address}", Letter(place, post, run), 0)]
+    job = dump(OutboxJob(place, post, run))
+    return [questions.expect_notice(run), push("outbox", f"notices:{place.address}", job)]
 
 
 async def deliver(bot: Bot, lease: Lease) -> None:
-    letter = LETTER.validate_json(lease.job)
-    sender = Sender(bot, lease, letter.place)
-    if letter.mend and letter.post.replaces:
-        await _mend(sender, letter.post.replaces)
+    job = load(OutboxJob, lease.job)
+    sender = Sender(bot, lease, job.place)
+    if job.mend and job.post.replaces:
+        await _mend(sender, job.post.replaces)
         return
-    if not letter.notice_for:
-        await sender.finish_with(letter.post, Urgency.NOTICE)
+    if not job.notice_for:
+        await finish_with(sender.send, lease, job.post, Urgency.NOTICE)
         return
 
     async def record(sent: MessageRef | None) -> None:
-        taken = sent and (await lease.commit(questions.offer_notice(letter.notice_for, sent)))[0]
-        await lease.finish(*([] if taken else [post(letter.place, Post(replaces=sent), droppable=False)]))
+        taken = sent and (await lease.commit(offer := questions.offer_notice(job.notice_for, sent)))[offer]
+        await lease.finish(*([] if taken else [post(job.place, Post(replaces=sent), droppable=False)]))
 
-    if await lease.database.read(questions.notice_wanted(letter.notice_for)):
+    if await lease.database.read(questions.notice_wanted(job.notice_for)):
         with suppress(Gone):
-            await sender.send(lambda: letter.post, Urgency.NOTICE, record)
+            await sender.send(lambda: job.post, Urgency.NOTICE, record)
             return
     await lease.finish()
 
@@ -73,6 +70,6 @@ async def _mend(sender: Sender, message: MessageRef) -> None:
     database, query, shown = sender.lease.database, conversations.shown(sender.place, message), None
     with suppress(Gone):
         while (kept := await database.read(query)) and kept != shown:
-            post, shown = LETTER.validate_json(kept).post, kept
+            post, shown = load(OutboxJob, kept).post, kept
             await sender.send(lambda: post, Urgency.ANSWER, lambda _: sender.lease.commit())  # noqa: B023
     await sender.lease.finish()

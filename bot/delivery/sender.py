@@ -14,9 +14,8 @@ from bot import metrics
 from bot.backoff import backoff
 from bot.chat import MessageRef, Place
 from bot.delivery.calls import Flooded, Gone, Missing, show
-from bot.delivery.letter import Letter
 from bot.store import conversations, pacing
-from bot.store.database import Command
+from bot.store.ops import Write, dump
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, push
 from bot.view.post import Post
@@ -27,6 +26,16 @@ log = logging.getLogger(__name__)
 
 SLOT_SECONDS = 0.25  # how long a slot that was taken ahead stays good
 Record = Callable[[MessageRef | None], Awaitable[Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class OutboxJob:
+    """It is stored, so a new field needs a default."""
+
+    place: Place
+    post: Post
+    notice_for: str = ""  # the waiting run whose card this becomes
+    mend: bool = False  # a late edit may have spoiled the message that the post replaces
 
 
 @dataclass
@@ -54,7 +63,7 @@ class Sender:
                     return
                 post = replace(post, replaces=None)
             if post.replaces and self.lease.contested and urgency is Urgency.ANSWER:
-                kept = Letter(self.place, replace(post, only_replace=True)).dump()
+                kept = dump(OutboxJob(self.place, replace(post, only_replace=True)))
                 await self.lease.commit(conversations.keep_shown(self.place, post.replaces, kept))
             try:
                 async with self.lease.sending:
@@ -64,7 +73,7 @@ class Sender:
             except Flooded as flood:
                 metrics.record("telegram_errors", 1, "429")
                 log.warning("Telegram holds chat %s for %s s", self.place.address, flood.seconds)
-                await self.lease.commit(pacing.hold(self.place.address, flood.seconds))
+                await self.lease.commit(pacing.block(self.place.address, flood.seconds))
             except NotNow:
                 metrics.record("telegram_errors", 1, "outage")
                 await asyncio.sleep(next(delays))
@@ -78,13 +87,6 @@ class Sender:
                 log.warning("Telegram refused a message's formatting, so it goes plain: %s", error)
                 may_format = False
 
-    async def finish_with(self, post: Post, urgency: Urgency, *writes: Command) -> None:
-        """End the job once the post is shown, or refused for good."""
-        try:
-            await self.send(lambda: post, urgency, lambda _: self.lease.finish(*writes))
-        except Gone:
-            await self.lease.finish(*writes)
-
     async def _show(self, post: Post, record: Record) -> None:
         """No lease stops an edit that is on its way. One that lands after another worker's is mended."""
         try:
@@ -93,13 +95,24 @@ class Sender:
             if post.replaces and not self.lease.fresh:
                 kept = await self.lease.database.read(conversations.shown(self.place, post.replaces))
                 if kept:
-                    letter = Letter(self.place, Post(replaces=post.replaces), mend=True)
-                    await self.lease.database.run(push("outbox", str(self.place.address), letter.dump()))
+                    job = OutboxJob(self.place, Post(replaces=post.replaces), mend=True)
+                    await self.lease.database.run(push("outbox", str(self.place.address), dump(job)))
 
     async def _take_slot(self, urgency: Urgency) -> None:
         """Through the lease, so a worker that has lost its job shows nothing more."""
         taken_at, self.slot_taken_at = self.slot_taken_at, None
         if taken_at and time.monotonic() - taken_at < SLOT_SECONDS and self.lease.fresh:
             return
-        while wait := (await self.lease.commit(pacing.take_slot(self.place.address, urgency)))[0]:
+        slot = pacing.take_slot(self.place.address, urgency)
+        while wait := (await self.lease.commit(slot))[slot]:
             await asyncio.sleep(wait / 1000)
+
+
+async def finish_with(
+    send: Callable[..., Awaitable[None]], lease: Lease, post: Post, urgency: Urgency, *writes: Write
+) -> None:
+    """End the job once the post is shown, or refused for good."""
+    try:
+        await send(lambda: post, urgency, lambda _: lease.finish(*writes))
+    except Gone:
+        await lease.finish(*writes)

@@ -1,1 +1,1 @@
-"""Where updates come in. Each is stored before Telegram is told that we have it."""
+"""Where updates come in, are stored before Telegram is told that we have them, and are routed."""

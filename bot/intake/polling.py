@@ -11,9 +11,8 @@ from telegram import Bot
 from telegram.error import TelegramError
 
 from bot.backoff import backoff
-from bot.intake import updates
-from bot.store.database import Command
-from bot.store.queue import Lease, push
+from bot.store.ops import Write
+from bot.store.queue import Lease, push, push_update
 
 log = logging.getLogger(__name__)
 
@@ -22,14 +21,14 @@ GRACE_SECONDS = 10.0
 CONFLICT_SECONDS = 120
 
 
-def ensure() -> Command:
+def ensure() -> Write:
     """Safe to repeat. It brings the job back if that was set aside, or if Redis lost its data."""
     return push("poll", "telegram", "", cap=1)
 
 
-async def poll(bot: Bot, client: httpx.AsyncClient, lease: Lease) -> None:
+async def poll(bot: Bot, client: httpx.AsyncClient, kinds: list[str], lease: Lease) -> None:
     """A higher offset confirms what came before, so it rises only once that is stored."""
-    request: dict[str, object] = {"timeout": POLL_SECONDS, "allowed_updates": updates.KINDS}
+    request: dict[str, object] = {"timeout": POLL_SECONDS, "allowed_updates": kinds}
     delays, conflict_at = backoff(0.25), -math.inf
     while True:
         try:
@@ -44,7 +43,7 @@ async def poll(bot: Bot, client: httpx.AsyncClient, lease: Lease) -> None:
             # An offset is not kept past its use: after a quiet week, ids start again at random.
             request.pop("offset", None)
             if batch := reply["result"]:
-                await lease.commit(*map(updates.store, batch))
+                await lease.commit(*map(push_update, batch))
                 request["offset"] = batch[-1]["update_id"] + 1
             continue
         await lease.commit()  # after a takeover, the conflict is with a process of ours

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bot.chat import Place
-from bot.store.database import Command, Query, as_dict
+from bot.store.ops import Op, Write, as_dict
 from bot.store.queue import DAY
 
 DEFAULTS = 0  # in place of a chat's id: the choices for all chats
@@ -12,7 +12,7 @@ SPOKEN = "spoken"  # among a chat's choices: the Telegram language of its bot ad
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class CallerRecord:
     """All that is stored about one person in one chat and that rights and options depend on."""
 
     home: int | None  # the id that this chat had before it became a supergroup
@@ -27,8 +27,8 @@ class Standing:
     default_caps: str | None
 
 
-def standing(place: Place, user: int) -> Query[Standing]:
-    return Query(
+def caller_record(place: Place, user: int) -> Op[CallerRecord]:
+    return Op(
         [
             ("HGET", "homes", place.address),
             ("SISMEMBER", "gone", place.address),
@@ -38,7 +38,7 @@ def standing(place: Place, user: int) -> Query[Standing]:
             ("HGETALL", f"options:{DEFAULTS}"),
             ("HMGET", "caps", user, place.chat, DEFAULTS),
         ],
-        lambda home, gone, admin, access, chosen, defaults, caps: Standing(
+        lambda home, gone, admin, access, chosen, defaults, caps: CallerRecord(
             home and int(home),
             bool(gone),
             bool(admin),
@@ -51,71 +51,67 @@ def standing(place: Place, user: int) -> Query[Standing]:
     )
 
 
-def choices(chats: list[int]) -> Query[list[dict[str, str]]]:
-    return Query([("HGETALL", f"options:{chat}") for chat in chats], lambda *found: list(map(as_dict, found)))
+def choices(chats: list[int]) -> Op[list[dict[str, str]]]:
+    return Op([("HGETALL", f"options:{chat}") for chat in chats], lambda *found: list(map(as_dict, found)))
 
 
-def choose(chat: int, option: str, value: str | None) -> Command:
+def choose(chat: int, option: str, value: str | None) -> Write:
     key = f"options:{chat}"
     return ("HDEL", key, option) if value is None else ("HSET", key, option, value)
 
 
-def forget_choices(chat: int) -> Command:
-    return ("DEL", f"options:{chat}")
+def caps(subject: int) -> Op[str]:
+    return Op([("HGET", "caps", subject)], lambda found: found or "{}")
 
 
-def caps(subject: int) -> Query[str]:
-    return Query([("HGET", "caps", subject)], lambda found: found or "{}")
-
-
-def set_caps(subject: int, caps: str) -> Command:
+def set_caps(subject: int, caps: str) -> Write:
     return ("HSET", "caps", subject, caps)
 
 
-def home(address: int) -> Query[int]:
-    return Query([("HGET", "homes", address)], lambda found: int(found or address))
+def home(address: int) -> Op[int]:
+    return Op([("HGET", "homes", address)], lambda found: int(found or address))
 
 
-def addresses() -> Query[dict[int, int]]:
+def addresses() -> Op[dict[int, int]]:
     """Of the groups that became supergroups, by their homes."""
-    return Query([("HGETALL", "homes")], lambda found: {int(v): int(k) for k, v in as_dict(found).items()})
+    return Op([("HGETALL", "homes")], lambda found: {int(v): int(k) for k, v in as_dict(found).items()})
 
 
-def set_home(address: int, home: int) -> Command:
+def set_home(address: int, home: int) -> Write:
     """A supergroup goes on using its old group's keys, so nothing moves under a running turn."""
     return ("HSET", "homes", address, home)
 
 
-def set_gone(address: int, gone: bool) -> Command:
+def set_gone(address: int, gone: bool) -> Write:
     return ("SADD" if gone else "SREM", "gone", address)
 
 
-def admins() -> Query[set[int]]:
-    return Query([("SMEMBERS", "admins")], lambda found: set(map(int, found)))
+def admins() -> Op[set[int]]:
+    return Op([("SMEMBERS", "admins")], lambda found: set(map(int, found)))
 
 
-def admin_code(proposal: str) -> Query[str]:
+def admin_code(proposal: str) -> Op[str]:
     """The code of the one-time link. The first proposal stands, so all processes print the same link."""
-    return Query([("SET", "admin_code", proposal, "NX"), ("GET", "admin_code")], lambda _, code: code)
+    return Op([("SET", "admin_code", proposal, "NX"), ("GET", "admin_code")], lambda _, code: code)
 
 
-def claim_admin(code: str, user: int) -> Command:
-    """Replies 1 if the code was right, and uses it up."""
-    return ("claim_admin", code, user)
+def claim_admin(code: str, user: int) -> Op[bool]:
+    """Whether the code was right. That uses it up."""
+    return Op([("claim_admin", code, user)], bool)
 
 
-def access_list() -> Query[dict[str, str]]:
-    return Query([("HGETALL", "access")], as_dict)
+def access_list() -> Op[dict[str, str]]:
+    return Op([("HGETALL", "access")], as_dict)
 
 
-def set_access(subject: int, access: Literal["allowed", "denied"]) -> Command:
+def set_access(subject: int, access: Literal["allowed", "denied"]) -> Write:
     return ("HSET", "access", subject, access)
 
 
-def requested_in(subject: int) -> Query[str]:
+def requested_in(subject: int) -> Op[str]:
     """The language of the request for access; empty if there was none."""
-    return Query([("GET", f"requested:{subject}")], lambda found: found or "")
+    return Op([("GET", f"requested:{subject}")], lambda found: found or "")
 
 
-def note_request(subject: int, language: str) -> Command:
+def note_request(subject: int, language: str) -> Write:
     return ("SET", f"requested:{subject}", language, "EX", 30 * DAY)

@@ -3,28 +3,26 @@
 import asyncio
 import hashlib
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from redis import exceptions
 from redis.asyncio import Redis
 
 from bot.backoff import backoff
 from bot.errors import SetupError
+from bot.store.ops import Op, Replies, Words, Write, commands_of, reply
 from bot.store.pipe import Pipe
 from bot.store.primary import REPLICA_SECONDS, Primary
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-U = TypeVar("U")
-Command: TypeAlias = tuple[str | int, ...]
 
-FORMAT = 1
-NO_FENCE: Command = ("", "", "", 0, 0)
+FORMAT = 2
+NO_FENCE: Words = ("", "", "", 0, 0)
 SCRIPT = "\n".join(
     (files("bot.store") / "lua" / f"{part}.lua").read_text("utf-8")
     for part in ("prelude", "queue", "pace", "records", "space", "upkeep", "batch")
@@ -41,25 +39,6 @@ class Unavailable(Exception):
 
 class LeaseLost(BaseException):
     """Another worker has this job now. Like a cancellation, it is not for `except Exception` to catch."""
-
-
-@dataclass(frozen=True, slots=True)
-class Query(Generic[T]):
-    """Reads, and how to make a value of their replies. `a & b` reads both in one round trip."""
-
-    commands: Sequence[Command]
-    parse: Callable[..., T]
-
-    def __and__(self, other: "Query[U]") -> "Query[tuple[T, U]]":
-        split = len(self.commands)
-        return Query(
-            [*self.commands, *other.commands],
-            lambda *replies: (self.parse(*replies[:split]), other.parse(*replies[split:])),
-        )
-
-
-def as_dict(flat: Sequence[str]) -> dict[str, str]:
-    return dict(zip(flat[::2], flat[1::2], strict=True))
 
 
 class Database:
@@ -89,15 +68,19 @@ class Database:
                 raise Unavailable(error) from error
             raise
 
-    async def read(self, query: Query[T]) -> T:
-        return query.parse(*await self._patiently(lambda: self.attempt(*query.commands)))
+    async def read(self, op: Op[T]) -> T:
+        return (await self.gather(op))[op]
 
-    async def run(self, *commands: Command, fence: Command = NO_FENCE) -> list[Any]:
-        return await self._patiently(lambda: self.attempt(*commands, fence=fence, replicated=True))
+    async def gather(self, *ops: Op[Any]) -> Replies:
+        """Reads them all in one round trip."""
+        return Replies(ops, await self._patiently(lambda: self.attempt(*commands_of(ops))))
 
-    async def attempt(
-        self, *commands: Command, fence: Command = NO_FENCE, replicated: bool = False
-    ) -> list[Any]:
+    async def run(self, *batch: Write, fence: Words = NO_FENCE) -> Replies:
+        commands = commands_of(batch)
+        raw = await self._patiently(lambda: self.attempt(*commands, fence=fence, replicated=True))
+        return Replies(batch, raw)
+
+    async def attempt(self, *commands: Words, fence: Words = NO_FENCE, replicated: bool = False) -> list[Any]:
         """One try. Raises Unavailable."""
         pushed_to = (command[1] for command in commands if command[0] in ("push", "push_update"))
         claimed = next(
@@ -119,7 +102,7 @@ class Database:
 
     async def signals(self) -> AsyncIterator[str]:
         """What any process signals from now on. A signal is a hint: what it tells of is also stored."""
-        (latest,) = await self.run(("XREVRANGE", "signals", "+", "-", "COUNT", 1))
+        latest = await self.read(reply("XREVRANGE", "signals", "+", "-", "COUNT", 1))
         position: dict[Any, Any] = {self.prefix + "signals": latest[0][0] if latest else "0"}
 
         async def wait() -> Any:

@@ -8,6 +8,7 @@ from redis.exceptions import RedisError
 
 from bot.store.conversations import ERASURES
 from bot.store.database import Database, Unavailable
+from bot.store.ops import reply
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ class Disk:
     async def purge(self, database: Database) -> bool:
         """Whether all that was erased before this call is now off the disk."""
         async with self._one_at_a_time:
-            (erasures,) = await database.run(("GET", ERASURES))
+            erasures = await database.read(reply("GET", ERASURES))
             if erasures == self._purged:
                 return True
             try:

@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from bot.store.database import Command
+from bot.store.ops import Op, Write
 
 INTERVAL_MS, BURST = 1000, 3
 GROUP_WINDOW_MS, GROUP_LIMIT = 61_000, 20  # a second over Telegram's minute, for calls on their way
@@ -17,12 +17,12 @@ class Urgency(Enum):
     PROGRESS = (1, 12)
 
 
-def take_slot(address: int, urgency: Urgency) -> Command:
+def take_slot(address: int, urgency: Urgency) -> Op[int]:
     """Replies 0 if a call may be made now, and otherwise how many ms to wait."""
     spare, spare_in_window = urgency.value
     limit = GROUP_LIMIT - spare_in_window if address < 0 else 0
-    return ("pace", address, INTERVAL_MS, BURST, spare, GROUP_WINDOW_MS, limit)
+    return Op([("pace", address, INTERVAL_MS, BURST, spare, GROUP_WINDOW_MS, limit)], int)
 
 
-def hold(address: int, seconds: float) -> Command:
+def block(address: int, seconds: float) -> Write:
     return ("hold", address, int(seconds * 1000))

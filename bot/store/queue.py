@@ -1,13 +1,15 @@
 """The one queue mechanism: jobs in lanes, each lane in order and held by one worker at a time."""
 
 import asyncio
+import json
 import secrets
 import time
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from bot.jobs import Job, dump_job
-from bot.store.database import Command, Database, LeaseLost, Query
+from bot.jobs import dump_job
+from bot.store.database import Database, LeaseLost
+from bot.store.ops import Op, Replies, Words, Write, reply
 
 Queue: TypeAlias = Literal["poll", "updates", "turns", "outbox", "chores", "menus"]
 
@@ -18,7 +20,7 @@ DAY = 86_400
 
 def push(
     queue: Queue, lane: str, job: str, *, due: float = 0, cap: int = 0, once: str = "", every: int = DAY
-) -> Command:
+) -> Words:
     """Add a job, unless the lane holds `cap` already, or one named `once` was added in `every` seconds.
 
     `due` is a Unix time. It holds for the first job of a lane, so a timer needs a lane of its own.
@@ -26,24 +28,30 @@ def push(
     return ("push", queue, lane, job, int(due * 1000), cap, once, every)
 
 
-def push_update(update_id: int, lane: str, update: str) -> Command:
-    return ("push_update", "updates", lane, update, update_id, REMEMBERED_UPDATES)
+def push_update(update: dict[str, Any]) -> Words:
+    """Once an id, in its chat's lane. It is parsed as a job, so one that cannot be blocks no other."""
+    lane = 0
+    for content in update.values():
+        match content:
+            case {"chat": {"id": int(chat)}} | {"message": {"chat": {"id": int(chat)}}}:
+                lane = chat
+    return ("push_update", "updates", lane, json.dumps(update), update["update_id"], REMEMBERED_UPDATES)
 
 
-def push_chore(lane: str, job: Job, due: float = 0) -> Command:
+def push_chore(lane: str, job: object, due: float = 0) -> Words:
     return push("chores", lane, dump_job(job), due=due, cap=1)
 
 
-def drop(queue: Queue, lane: str) -> Command:
+def drop(queue: Queue, lane: str) -> Words:
     """Remove a lane's jobs. A worker that holds it can write no more."""
     return ("drop", queue, lane)
 
 
-def length(queue: Queue, lane: str) -> Query[int]:
-    return Query([("LLEN", f"{queue}:lane:{lane}")], int)
+def length(queue: Queue, lane: str) -> Op[int]:
+    return Op([("LLEN", f"{queue}:lane:{lane}")], int)
 
 
-def forget_once(once: str) -> Command:
+def forget_once(once: str) -> Words:
     return ("DEL", f"once:{once}")
 
 
@@ -77,27 +85,27 @@ class Lease:
         return abs(time.time() - self.renewed_at) < LEASE_SECONDS / 2
 
     @property
-    def fence(self) -> Command:
+    def fence(self) -> Words:
         return (self.queue, self.lane, self.token, int(LEASE_SECONDS * 1000))
 
-    async def commit(self, *commands: Command) -> list[Any]:
+    async def commit(self, *commands: Write) -> Replies:
         """Apply the commands together and once, even if the caller is cancelled. Raises LeaseLost."""
         replies = await asyncio.shield(self._commit(commands))
         if replies is None:
             raise LeaseLost
         return replies
 
-    async def finish(self, *commands: Command) -> None:
+    async def finish(self, *commands: Write) -> None:
         await self._end(*commands, ("finish", self.queue, self.lane))
 
     async def release(self, delay: float = 0, failed: bool = False) -> None:
         await self._end(("release", self.queue, self.lane, int(delay * 1000), int(failed)))
 
-    async def set_aside(self, *commands: Command) -> None:
+    async def set_aside(self, *commands: Write) -> None:
         """Finish a job that keeps failing. A lane's last such job is kept a week, for the operator."""
         await self.finish(*commands, ("SET", aside_key(self.queue, self.lane), self.job, "EX", 7 * DAY))
 
-    async def _end(self, *commands: Command) -> None:
+    async def _end(self, *commands: Write) -> None:
         self.ended = True
         try:
             await self.commit(*commands)
@@ -105,7 +113,7 @@ class Lease:
             self.ended = False
             raise
 
-    async def _commit(self, commands: tuple[Command, ...]) -> list[Any] | None:
+    async def _commit(self, commands: tuple[Write, ...]) -> Replies | None:
         async with self._in_order:
             if self._in_doubt:
                 return None
@@ -125,10 +133,8 @@ class Lease:
 async def claim(database: Database, queue: Queue, limit: int) -> tuple[list[Lease], float | None]:
     """Leases on the lanes that are due, and the seconds until the next is."""
     token, started = secrets.token_hex(8), time.time()
-    command = ("claim", queue, token, int(LEASE_SECONDS * 1000), limit)
-    claimed, wait = await database.read(
-        Query([command], lambda found: found)
-    )  # its first commit is replicated
+    # It goes as a read: its first commit is replicated.
+    claimed, wait = await database.read(reply("claim", queue, token, int(LEASE_SECONDS * 1000), limit))
     leases = [
         Lease(database, queue, lane, token, job, failures, takeovers, bool(contested), started)
         for lane, job, failures, takeovers, contested in claimed
@@ -138,5 +144,5 @@ async def claim(database: Database, queue: Queue, limit: int) -> tuple[list[Leas
 
 async def renew(database: Database, leases: list[Lease]) -> list[Lease]:
     """Gives those that are lost. It goes as a read, since a slow replica must not make leases run out."""
-    held = await database.read(Query([("renew", *lease.fence) for lease in leases], lambda *found: found))
+    held = await database.read(Op([("renew", *lease.fence) for lease in leases], lambda *found: found))
     return [lease for lease, is_held in zip(leases, held, strict=True) if not is_held and not lease.ended]

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from bot.store.database import Command, Database
+from bot.store.database import FORMAT, Database
+from bot.store.ops import Words
 
 WRITERS = {"string": "SET", "list": "RPUSH", "set": "SADD", "hash": "HSET", "zset": "ZADD"}
 SCORE = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?(e[+-]?[0-9]{1,2})?")
@@ -38,7 +39,7 @@ async def take(database: Database) -> list[Key]:
 
 async def restore(database: Database, keys: list[Key], replace: bool) -> bool:
     """All at once. False if the bot has data there and `replace` is not set."""
-    commands: list[Command] = [("make_room", int(replace))]
+    commands: list[Words] = [("make_room", int(replace)), ("SET", "format", FORMAT)]
     for key in {key.name: key for key in keys}.values():
         for start in range(0, len(key.words), WORDS_AT_ONCE):
             commands.append((WRITERS[key.type], key.name, *key.words[start : start + WORDS_AT_ONCE]))

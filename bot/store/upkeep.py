@@ -1,15 +1,19 @@
-"""Looking after the stored data as a whole: the server's settings, retention, and what it has keys for."""
+"""Looking after the stored data as a whole: the server's settings, the format, and its keys."""
 
-import time
+import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from itertools import count
 
 from redis.exceptions import RedisError
 
-from bot.chat import Place
-from bot.store import attachments, chats, conversations, questions
-from bot.store.database import Database, Unavailable
-from bot.store.queue import DAY
+from bot.store.database import FORMAT, Database, Unavailable
+from bot.store.ops import Op, reply
+
+log = logging.getLogger(__name__)
+
+QUIET_MS = 3000  # any process would have taken up polling within this
 
 
 async def risks(database: Database) -> list[str]:
@@ -29,35 +33,20 @@ async def risks(database: Database) -> list[str]:
     return found
 
 
-async def names(database: Database, kind: str) -> AsyncIterator[str]:
-    """What follows "kind:" in each such key. A name may come twice."""
+async def upgrade(database: Database) -> None:
+    """Raises the stored format, once no process of an older release works on the data."""
+    for tries in count():
+        if (await database.run(raised := Op([("upgrade", FORMAT, QUIET_MS)], bool)))[raised]:
+            return
+        if tries == 2:
+            log.warning("Waiting for an older release that may be running on this Redis. Stop the older one.")
+        await asyncio.sleep(0.5)
+
+
+async def keys(database: Database, pattern: str = "*") -> AsyncIterator[str]:
+    """A key may come twice."""
     cursor = None
     while cursor != "0":
-        ((cursor, keys),) = await database.run(("scan", cursor or "0", f"{kind}:*"))
-        for key in keys:
-            yield key.removeprefix(f"{database.prefix}{kind}:")
-
-
-async def places(database: Database) -> list[Place]:
-    """Every conversation of which anything is stored."""
-    found = set()
-    for kind in ("conversation", "documents", "held", "turns:lane", "turns:aside"):
-        found |= {tuple(map(int, name.split(":"))) async for name in names(database, kind)}
-    for kind in ("memories", "reminders", "heard"):
-        found |= {(int(name), 0) async for name in names(database, kind)}
-    addresses = await database.read(chats.addresses())
-    return [Place(chat, addresses.get(chat, chat), topic) for chat, topic in sorted(found)]
-
-
-async def main_place(database: Database, chat: int) -> Place:
-    return Place(chat, (await database.read(chats.addresses())).get(chat, chat))
-
-
-async def expire_conversations(database: Database, days: float) -> None:
-    """No key is given an expiry, so the deletion stops when nobody calls this."""
-    cutoff = int(time.time() - days * DAY)
-    async for name in names(database, "conversation"):
-        chat, topic = map(int, name.split(":"))
-        place = Place(chat, chat, topic)
-        files = attachments.erase(place, await database.read(attachments.names(place)))
-        await database.run(*conversations.erase_if_idle(place, cutoff), *files, questions.erase(place))
+        cursor, found = await database.read(reply("scan", cursor or "0", pattern))
+        for key in found:
+            yield key.removeprefix(database.prefix)

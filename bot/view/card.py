@@ -55,12 +55,10 @@ def stop_button(run: str) -> Keyboard:
     return ((Button(t("Stop"), f"stop:{run}"),),)
 
 
-def approval_buttons(run: str, pause: int) -> Keyboard:
-    return ((Button(t("Approve"), f"approve:{run}:{pause}"), Button(t("Deny"), f"refuse:{run}:{pause}")),)
-
-
-def continue_button(run: str) -> Keyboard:
-    return ((Button(t("Continue"), f"continue:{run}"),),)
+def closing_buttons(turn: Turn, run: str, pause: int) -> Keyboard:
+    if turn.paused:
+        return ((Button(t("Approve"), f"approve:{run}:{pause}"), Button(t("Deny"), f"refuse:{run}:{pause}")),)
+    return ((Button(t("Continue"), f"continue:{run}"),),) if turn.may_continue else ()
 
 
 def working(turn: Turn, live: Live, look: Look) -> Text:
@@ -75,18 +73,18 @@ def working(turn: Turn, live: Live, look: Look) -> Text:
     return split(_lines(Text(look.heading), _lines(*parts) or Text("💭 " + t("Thinking…"))))[0]
 
 
-def pages(turn: Turn, look: Look, seconds: float, apart: bool) -> list[Text]:
+def pages(turn: Turn, look: Look, seconds: float, notify: bool) -> list[Text]:
     """How a run ends or pauses. The first page takes the card's place; if it is blank, the card goes."""
     heading, steps, ending = Text(look.heading), _steps(turn, look), _ending(turn, look)
     changed = Text("\n".join(changes(turn)))
-    if turn.paused and not apart:
+    if turn.paused and not notify:
         return split(_paragraphs(_lines(heading, steps), changed, ending))
     if steps:
         count = len(turn.tool_steps)
         tally = t("1 step") if count == 1 else t("{count} steps", count=count)
         took = t("{seconds} s", seconds=f"{seconds:.1f}")
         steps = Text.styled(f"{tally} · {took}\n" + steps, "expandable_blockquote")
-    if apart:
+    if notify:
         return [*(split(steps)[:1] or [Text()]), *split(_paragraphs(heading, ending, changed))]
     return split(_paragraphs(heading, ending, steps, changed))
 

@@ -22,10 +22,6 @@ def set_aside() -> str:
     return "⚠️ " + explanation(Halt("failed"))
 
 
-def not_erased() -> str:
-    return "⚠️ " + t("Something went wrong, and not all was deleted. Please try /forget again.")
-
-
 def no_longer_allowed() -> str:
     return t("You may no longer do that, so I did not.")
 

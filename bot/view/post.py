@@ -7,6 +7,8 @@ from typing import TypeAlias
 from bot.chat import MessageRef
 from bot.view.text import Text
 
+LIST_UNITS = 3700
+
 
 @dataclass(frozen=True, slots=True)
 class Button:
@@ -18,7 +20,7 @@ Keyboard: TypeAlias = tuple[tuple[Button, ...], ...]
 
 
 @dataclass(frozen=True, slots=True)
-class File:
+class TextFile:
     name: str
     content: str
 
@@ -33,7 +35,7 @@ class Post:
     only_replace: bool = False  # if that message is gone, send nothing in its place
     reply_to: int = 0
     force_reply: bool = False
-    file: File | None = None
+    file: TextFile | None = None
     only_buttons: bool = False  # the message that it replaces keeps its text
 
 
@@ -46,3 +48,12 @@ def clip(text: str, limit: int) -> str:
     """On one line."""
     line = " ".join(text[: limit * 4].split())
     return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1].rstrip() + "…"
+
+
+def listing(rows: dict[str, str], footer: str) -> tuple[str, Keyboard]:
+    """`rows` maps the data of a delete button to its line. All fit one message, which a press edits."""
+    limit = LIST_UNITS
+    while Text("".join(clip(line, limit) for line in rows.values())).units > LIST_UNITS:
+        limit = limit * 3 // 4
+    lines = [f"{number}. {clip(line, limit)}" for number, line in enumerate(rows.values(), 1)]
+    return "\n".join([*lines, footer]), grid((Button(f"🗑 {n}", data) for n, data in enumerate(rows, 1)), 5)

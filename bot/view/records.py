@@ -43,8 +43,8 @@ def export(turns: Iterable[Turn]) -> str:
     """Plain text, so that nothing a person or a tool wrote can act as markup."""
     lines = []
     for turn in turns:
-        if not turn.steps and not turn.halt:
-            continue  # a fuller wording of its question follows
+        if not turn.ended:
+            continue  # it is under way, or a copy follows
         lines += [f"❓ {turn.question.author}".rstrip(), turn.question.text, ""]
         for step in turn.steps:
             if step.reply.problem or step.reply is turn.answer:
@@ -56,7 +56,5 @@ def export(turns: Iterable[Turn]) -> str:
                 if result := step.results.get(call.id):
                     lines.append("   ↳ " + result.text.replace("\n", "\n     "))
             lines.append("")
-        if turn.ended:
-            lines += [f"⚠️ {explanation(turn.halt)}" if turn.halt else turn.steps[-1].reply.text, ""]
-        lines += ["─" * 40, ""]
+        lines += [f"⚠️ {explanation(turn.halt)}" if turn.halt else turn.steps[-1].reply.text, "", "─" * 40, ""]
     return "\n".join(lines)

@@ -12,7 +12,8 @@ import pytest
 from agent.providers.vendors import VENDORS
 from bot.access import Role, least_role
 from bot.cli.main import parser
-from bot.handlers.commands import ALIASES, COMMANDS
+from bot.features import FEATURES
+from bot.run.state import MOVES
 from bot.settings import FIELDS, FROM_FILES, NAMES, Settings
 
 ROOT = Path(__file__).parents[2]
@@ -85,12 +86,13 @@ def commands_page():
     who = {Role.MEMBER: "member", Role.GROUP_ADMIN: "group's admin", Role.BOT_ADMIN: "bot admin"}
     in_chat = [
         (
-            f"`{f'/{name} {command.usage}'.strip()}`"
-            + "".join(f", `/{alias}`" for alias, target in ALIASES.items() if target == name),
+            f"`{f'/{command.name} {command.usage}'.strip()}`"
+            + "".join(f", `/{alias}`" for alias in command.aliases),
             command.description,
             *(who[least_role(command.right, True, private)] for private in (True, False)),
         )
-        for name, command in COMMANDS.items()
+        for feature in FEATURES
+        for command in feature.commands
     ]
     _, *actions = parser()._actions
     in_terminal = [(f"`thinkaloud {a.option_strings[0]}`", a.help) for a in actions if a.option_strings]
@@ -111,7 +113,13 @@ def commands_page():
     ]
 
 
-PAGES = {"docs/settings.md": settings_page, "docs/commands.md": commands_page}
+def keys_page():
+    rows = [(f"`{key}`", holds) for feature in FEATURES for key, holds in feature.keys.items()]
+    lead = "[Stored data](storage.md#keys) has the core's keys, and says how all are named."
+    return ["# The features' keys", NOTICE, lead, table(("Key", "Holds, and its bound"), *rows)]
+
+
+PAGES = {"docs/keys.md": keys_page, "docs/settings.md": settings_page, "docs/commands.md": commands_page}
 
 
 def text_of(page):
@@ -121,6 +129,11 @@ def text_of(page):
 @pytest.mark.parametrize("page", PAGES)
 def test_a_reference_page_agrees_with_the_code(page):
     assert (ROOT / page).read_text("utf-8") == text_of(page), "Run scripts/docs."
+
+
+def test_the_diagram_has_just_the_moves_of_a_run():
+    drawn = re.findall(r"(?m)^ +(\w+) --> (\w+)", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    assert set(drawn) == {(old.__name__, new.__name__) for old in MOVES for new in MOVES[old]}
 
 
 def test_the_example_names_only_real_settings():

@@ -9,16 +9,17 @@ import pytest
 
 from agent import documents, model
 from bot import language
-from bot.handlers.commands import COMMANDS
+from bot.features import FEATURES
 from bot.language import LANGUAGES, LOCALES, catalogue, in_language, t
 
-DESCRIPTIONS = [command.description for command in COMMANDS.values()]
+COMMANDS = [command for feature in FEATURES for command in feature.commands]
+DESCRIPTIONS = [command.description for command in COMMANDS]
 TABLES = {  # by how a call of `t` reads from them
     "SENTENCES[halt.reason]": model.SENTENCES.values(),
     "documents.SENTENCES[error.reason]": documents.SENTENCES.values(),
     "c.description": DESCRIPTIONS,
     "command.description": DESCRIPTIONS,
-    "command.usage": [command.usage for command in COMMANDS.values() if command.usage],
+    "command.usage": [command.usage for command in COMMANDS if command.usage],
 }
 # Placeholders and stray braces, commands, and the names of settings.
 VERBATIM = re.compile(r"\{[^{}]*\}|[{}]|(?<![A-Za-z])/[a-z]+|[A-Z]+_[A-Z_]+|[A-Z]+=[a-z]+")

@@ -7,8 +7,9 @@ import pytest
 from redis.exceptions import ConnectionError as Unreachable
 
 from bot import worker
-from bot.store import queue
+from bot.store import queue, usage
 from bot.store.database import LeaseLost, open_database
+from bot.store.ops import reply
 from bot.store.pipe import Pipe
 from bot.store.queue import claim, push, push_update, renew
 from tests.stories.faults import shorten_leases
@@ -69,7 +70,7 @@ async def test_a_lease_that_was_taken_over_can_neither_write_renew_nor_finish(da
     for stale in (old.commit(("SET", "stale", 1)), old.finish(), old.release()):
         with pytest.raises(LeaseLost):
             await stale
-    assert await new.commit(("GET", "stale"), ("LLEN", "turns:lane:a")) == [None, 2]
+    assert (await new.commit(("GET", "stale"), ("LLEN", "turns:lane:a"))).raw == [None, 2]
 
 
 async def test_a_batch_whose_reply_is_lost_acts_once(database, monkeypatch):
@@ -82,11 +83,11 @@ async def test_a_batch_whose_reply_is_lost_acts_once(database, monkeypatch):
         raise Unreachable
 
     monkeypatch.setattr(Pipe, "call", lose_reply)
-    assert await lease.commit(("INCR", "count"), ("GET", "none"), ("HVALS", "none")) == [1, None, []]
-    assert await lease.commit(("INCR", "count")) == [2]
+    assert (await lease.commit(("INCR", "count"), ("GET", "none"), ("HVALS", "none"))).raw == [1, None, []]
+    assert (await lease.commit(("INCR", "count"))).raw == [2]
     with pytest.raises(LeaseLost):  # the first batch again, held up on its way
         await database.run(("INCR", "count"), fence=(*lease.fence, 1))
-    assert await lease.commit(("INCR", "count")) == [3]
+    assert (await lease.commit(("INCR", "count"))).raw == [3]
 
 
 async def test_a_worker_does_not_build_on_writes_that_the_server_has_lost(database):
@@ -106,8 +107,10 @@ async def test_an_evicted_lane_blocks_no_other(database):
 
 async def test_only_the_latest_update_ids_are_kept(database, monkeypatch):
     monkeypatch.setattr(queue, "REMEMBERED_UPDATES", 5)
-    assert await database.run(*(push_update(n, "a", "{}") for n in [*range(10, 30), 29])) == [1] * 20 + [0]
-    assert await database.run(("ZCARD", "seen")) == [5]
+    assert (await database.run(*(push_update({"update_id": n}) for n in [*range(10, 30), 29]))).raw == [
+        1
+    ] * 20 + [0]
+    assert (await database.run(("ZCARD", "seen"))).raw == [5]
 
 
 async def test_a_long_job_keeps_its_lease_and_stops_once_it_has_lost_it(database, monkeypatch):
@@ -159,3 +162,11 @@ async def test_a_call_can_be_cancelled_at_any_moment(database):
             await asyncio.sleep(0)
         task.cancel()
         assert (await asyncio.wait([task], timeout=5))[0]
+
+
+async def test_replies_come_by_op_and_one_that_a_guard_skipped_has_none(database):
+    total, guard, skipped = reply("INCRBY", "n", 5), usage.reserve("d", {"x": 1}, {"x": 0}), reply("GET", "n")
+    got = await database.run(("INCR", "n"), total, guard, skipped)
+    assert (got[total], got[guard]) == (6, "x")
+    with pytest.raises(LookupError):
+        got[skipped]

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bot.tools.schedule import following, parse
+from bot.features.reminders.schedule import following, parse
 
 OSLO = ZoneInfo("Europe/Oslo")
 EVE_OF_SUMMER = datetime(2030, 3, 30, 18, 0, tzinfo=OSLO)  # the clocks go forward at 02:00 next day

@@ -8,9 +8,9 @@ import pytest
 
 from bot import environment as module
 from bot.cli.advice import misspellings
-from bot.equipment import open_models, servers_of
 from bot.errors import SetupError
 from bot.settings import load_settings
+from bot.wiring import open_models, servers_of
 from tests.agent.providers.asking import ask
 from tests.fakes.model import FakeModel
 

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from bot.delivery import publisher
+from bot.run import surface
 from bot.store import pacing
 from tests.fakes.model import FakeModel
 from tests.fakes.telegram import FakeTelegram
@@ -35,5 +35,5 @@ def world(paced_world, monkeypatch):
     paced_world.telegram.flood = None
     monkeypatch.setattr(pacing, "INTERVAL_MS", 1)
     monkeypatch.setattr(pacing, "GROUP_WINDOW_MS", 1)
-    monkeypatch.setattr(publisher, "STREAM_SECONDS", 0.04)
+    monkeypatch.setattr(surface, "STREAM_SECONDS", 0.04)
     return paced_world

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.store import attachments
+from bot.features.files import shelf
 from bot.store.database import FORMAT
 from bot.store.embedded import embedded_server
 from tests.fakes.model import FakeModel, Say
@@ -96,5 +96,5 @@ async def main(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
         patch.chdir(scratch)  # away from any .env
-        patch.setattr(attachments, "KEPT_SECONDS", CENTURY)
+        patch.setattr(shelf, "KEPT_SECONDS", CENTURY)
         asyncio.run(main(Path(scratch)))

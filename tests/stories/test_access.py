@@ -96,7 +96,7 @@ async def test_each_role_has_its_menu_and_no_answer_waits_for_them(world):
     await request_for(world, world.member)
     stalled.end()
     await eventually(lambda: "stats" in world.admin.menu())
-    assert world.member.menu() == ["ask", "new", "stop", "retry", "trace", "help"]
+    assert world.member.menu() == ["ask", "retry", "stop", "trace", "new", "help"]
     assert {"settings", "listen", "export"} < set(world.member.menu(group))
     assert set(world.admin.menu()) - set(world.member.menu(group)) == {"allow", "deny", "quota", "stats"}
 

@@ -212,3 +212,38 @@ async def test_a_switch_of_model_during_a_wait_is_not_called_a_stand_in(world, p
     world.model.script("Done.")
     await world.press(world.admin, card, "Approve")
     assert (world.model.requests[-1].model, card.text.partition(" step")[0]) == ("second", "Done.\n\n1")
+
+
+@pytest.mark.parametrize("way_out", ["Approve", "Deny", "/stop", "/new", "Never mind"])
+async def test_a_wait_outlasts_colleagues_questions_and_their_new(world, paid, monkeypatch, way_out):
+    monkeypatch.setattr("bot.store.conversations.ENTRIES_AT_ONCE", 2)
+    group = world.group(members=[world.member])
+    await world.start()
+    await world.ask(world.admin, "/tools on pay", group)
+    card = await paused(world, world.admin, group)
+    world.model.respond = lambda request: "Fine."
+    for text in ("One", "/retry", "/new", "Two"):
+        assert await world.ask(world.member, text, group)
+    assert "Approve" in card.buttons
+    if way_out in card.buttons:
+        await world.press(world.admin, card, way_out)
+        assert card.text.startswith("Fine.") and "Two" in world.model.requests[-1].text
+    else:
+        await world.ask(world.admin, way_out, group)
+    assert (paid(), card.buttons, world.model.refusals) == (["Bo"] * (way_out == "Approve"), [], [])
+    assert "chores:due" not in await world.stored()
+    await world.ask(world.admin, "/export", group)
+    assert [message.file.data.count(b"Pay up") for message in group.sent if message.file] == [1]
+
+
+async def test_two_people_wait_at_once(world, paid):
+    group = world.group(members=[world.member])
+    await world.start()
+    await world.ask(world.admin, "/tools on pay", group)
+    cards = [
+        await paused(world, *asker) for asker in ((world.admin, group, "Bo"), (world.member, group, "Cy"))
+    ]
+    world.model.respond = lambda request: "Done."
+    for card in cards:
+        await world.press(world.admin, card, "Approve")
+    assert paid() == ["Bo", "Cy"] and all(card.text.startswith("Done.") for card in cards)

@@ -7,10 +7,11 @@ import os
 
 import pytest
 
-from bot.handlers import asking
-from bot.store import attachments
+from bot.features import asking
+from bot.features.files import shelf
 from tests.fakes import samples
 from tests.fakes.model import Fail, Rules, Say
+from tests.stories.faults import give_tools
 from tests.stories.world import calls, untimed
 
 NOTES = b"The boiler code is 7341."
@@ -86,6 +87,21 @@ async def test_a_model_that_cannot_see_gets_a_description_or_the_bot_says_so(wor
     assert " 714 / " in (await world.ask(world.member, "/usage")).text
 
 
+async def test_falling_back_to_the_vision_model_keeps_the_steps_taken(world):
+    effects = give_tools(world)
+    world.model.models = {"first": Rules(), "second": Rules(images=False), "eyes": Rules()}
+    shop = world.folder / "tools" / "shop.py"
+    shop.write_text(shop.read_text().replace("@tool(repeatable=True)", "@tool(approval=True)"))
+    await world.start(VISION_MODEL="eyes", TOOLS_WITHOUT_APPROVAL="pay")
+    world.model.script(calls("pay", item="tea"), calls("look_up", item="jam"), "A red square.", "Done.")
+    photo = world.admin.send("photo", samples.jpeg(), caption="Buy it")
+    await world.idle()
+    await world.ask(world.admin, "/model second")
+    await world.press(world.admin, photo.reply, "Approve")
+    assert photo.reply.text.startswith("Done.") and effects() == ["pay tea", "look_up jam"]
+    assert all(text in world.model.requests[-1].text for text in ("A red square.", "paid for tea"))
+
+
 async def test_a_run_with_a_photo_resumes_with_it(world):
     await world.start()
     world.model.script(Say("Hm", hold=asyncio.Event()), "Red.")
@@ -137,14 +153,14 @@ async def test_a_long_pdf_and_a_long_sheet_are_answered_from_their_far_ends(worl
 
 
 async def test_kept_files_are_bounded_expire_stay_in_their_chat_and_go_with_forget(world, monkeypatch):
-    monkeypatch.setattr(attachments, "MAX_DOCUMENTS", 1)
+    monkeypatch.setattr(shelf, "MAX_DOCUMENTS", 1)
     await world.start()
     world.model.respond = lambda request: "Seen."
     for name in ("old.csv", "new.csv"):
         await sent(world, "document", samples.csv([["pet", "age"], ["quokka", 3]]), name=name)
     (key,) = (key for key in await world.stored() if key.startswith("document:"))
     assert key.endswith("new.csv")
-    assert 0 < await world.redis.ttl(world.prefix + key) <= attachments.KEPT_SECONDS
+    assert 0 < await world.redis.ttl(world.prefix + key) <= shelf.KEPT_SECONDS
     await world.ask(world.member, "And?")
     await world.ask(world.admin, "And?")
     assert ["read_document" in request.tools for request in world.model.requests[-2:]] == [True, False]

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from bot.delivery import publisher
+from bot.run import surface
 from bot.store.database import Database, open_database
 from bot.store.pipe import Pipe
 from bot.store.queue import push
@@ -23,9 +23,9 @@ def spy_on(monkeypatch, owner, method):
 
 
 async def test_a_one_tool_turn_makes_twelve_calls_to_redis_beside_its_claims(world, monkeypatch):
-    monkeypatch.setattr(publisher, "STEP_SECONDS", 60)  # the number of progress edits depends on the clock
-    monkeypatch.setattr(publisher, "STREAM_SECONDS", 60)
-    monkeypatch.setattr("bot.handlers.command_menus.register", lambda *_: asyncio.Event().wait())
+    monkeypatch.setattr(surface, "STEP_SECONDS", 60)  # the number of progress edits depends on the clock
+    monkeypatch.setattr(surface, "STREAM_SECONDS", 60)
+    monkeypatch.setattr("bot.intake.command_menus.register", lambda *_: asyncio.Event().wait())
     await world.start()
     await world.idle()
     thought = calls("calculator", "I multiply.", expression="6*7")
@@ -48,7 +48,7 @@ async def test_calls_that_wait_together_share_a_round_trip_and_fail_alone(world,
         keys = ["count"] * 50 + ["text"] + ["count"] * 50
         replies = await asyncio.gather(*(database.run(("INCR", key)) for key in keys), return_exceptions=True)
     assert "not an integer" in str(replies.pop(50))
-    assert replies == [[number] for number in range(1, 101)] and len(trips) == 1
+    assert [each.raw for each in replies] == [[number] for number in range(1, 101)] and len(trips) == 1
 
 
 async def test_a_job_is_claimed_in_the_round_trip_that_pushes_it(world, monkeypatch):

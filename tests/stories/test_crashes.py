@@ -8,12 +8,14 @@ import signal
 import pytest
 
 from agent.calls import UNKNOWN_OUTCOME
-from bot import worker
+from bot import app, worker
 from bot.delivery import sender
+from bot.jobs import Ask
+from bot.run import opening
 from bot.store.database import NO_FENCE, Database
-from bot.turn import opening
 from tests.fakes.model import Say
 from tests.stories.faults import answers, give_tools, launch, progress, shopper
+from tests.stories.world import calls
 
 
 class Fuse:
@@ -50,12 +52,22 @@ class Fuse:
             await self._buried.wait()
             raise asyncio.CancelledError
 
+    async def blows(self, world):
+        """Before all is done."""
+        waits = [asyncio.create_task(wait) for wait in (self.blown.wait(), world.idle())]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        for wait in waits:
+            wait.cancel()
+        return self.blown.is_set()
+
     async def bury(self, world):
         await world.stop()
         self._buried.set()
         self.blown, self._buried = asyncio.Event(), asyncio.Event()
         for queue in ("poll", "updates", "turns", "outbox", "menus", "chores"):  # the leases run out
             for lane in await world.redis.zrange(key := f"{world.prefix}{queue}:due", 0, -1):
+                if lane.startswith("approval:"):  # a timer
+                    continue
                 await world.redis.zadd(key, {lane: 0})
                 await world.redis.hset(f"{world.prefix}{queue}:lease:{lane}", "overdue", 1)
 
@@ -66,23 +78,19 @@ async def test_a_two_tool_turn_keeps_the_promise_through_a_crash_at_every_bounda
     world.model.respond = shopper
     people = [world.telegram.person() for _ in range(80)]
     world.environment["ADMIN_USER_IDS"] = ",".join(str(person.id) for person in people)
-    monkeypatch.setattr("bot.handlers.command_menus.register", lambda _, lease: lease.finish())
+    monkeypatch.setattr("bot.intake.command_menus.register", lambda _, lease: lease.finish())
     await world.start()
     for number, person in enumerate(people, 1):
         fuse.left, item = number, f"item{number}"
         question = person.say(f"buy {item}")
-        waits = [asyncio.create_task(wait) for wait in (fuse.blown.wait(), world.idle())]
-        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        for wait in waits:
-            wait.cancel()
-        if not fuse.blown.is_set():
+        if not await fuse.blows(world):
             break
         await fuse.bury(world)
         stored = [
             json.loads(e) for e in await world.redis.lrange(f"{world.prefix}history:{person.id}:0", 0, -1)
         ]
-        run = json.loads(await world.redis.hget(f"{world.prefix}conversation:{person.id}:0", "run") or "{}")
-        unrecorded = [] if run.get("card") or run.get("done") else list(question.replies)
+        runs = map(json.loads, await world.redis.hvals(f"{world.prefix}runs:{person.id}:0"))
+        unrecorded = [] if any(run["card"] for run in runs) else list(question.replies)
         kinds, asked_before = [entry["kind"] for entry in stored], len(world.model.requests)
         looked_up = effects().count(f"look_up {item}")
 
@@ -107,6 +115,49 @@ async def test_a_two_tool_turn_keeps_the_promise_through_a_crash_at_every_bounda
     whole = ("question", "reply", "result", "reply", "started", "result", "reply")
     assert {kinds for kinds, _, _ in seen} == {whole[:length] for length in range(len(whole) + 1)}
     assert any(paid for _, paid, _ in seen) and any(orphan for _, _, orphan in seen)
+
+
+async def test_a_wait_that_a_colleague_passed_ends_once_through_a_crash_at_every_boundary(world, monkeypatch):
+    monkeypatch.setattr(worker, "HANDOVER_SECONDS", 0.01)
+    monkeypatch.setattr("bot.intake.command_menus.register", lambda _, lease: lease.finish())
+    effects, fuse = give_tools(world), Fuse(monkeypatch)
+    shop = world.folder / "tools" / "shop.py"
+    shop.write_text(shop.read_text().replace("@tool\n", "@tool(approval=True)\n"))
+    groups = [world.group(members=[world.member, world.admin]) for _ in range(40)]
+
+    def respond(request):
+        item, results = progress(request)
+        if "buy" not in item:
+            return "Hello."
+        return "Bought." if results == 2 else calls(("look_up", "pay")[results], item=item.split()[-1])
+
+    world.model.respond = respond
+    await world.start(USER_DAILY_QUESTIONS=1000)
+    await world.ask(world.admin, "/tools on look_up pay", groups[0])
+    chosen = await world.redis.hgetall(f"{world.prefix}options:{groups[0].id}")
+    for number, group in enumerate(groups, 1):
+        await world.redis.hset(f"{world.prefix}options:{group.id}", mapping=chosen)
+        card = await world.ask(world.admin, f"buy item{number}", group)
+        assert (await world.ask(world.member, "Hi", group)).text == "Hello."
+        assert card.buttons[0] == "Approve"
+        fuse.left = number
+        world.admin.press(card, "Approve")
+        if crashed := await fuse.blows(world):
+            await fuse.bury(world)
+            await world.start(USER_DAILY_QUESTIONS=1000)
+            await world.idle()
+        story = f"boundary {number}\n{world.telegram.dump([group])}"
+        assert card.text.startswith("Bought.") and not card.buttons, story
+        last = world.model.requests[-1]
+        assert last.text.count(f"buy item{number}") == 1 and "Hello." in last.text, story
+        assert effects().count(f"look_up item{number}") == 1, story
+        assert effects().count(f"pay item{number}") in ((0, 1) if last.last == UNKNOWN_OUTCOME else (1,)), (
+            story
+        )
+        if not crashed:
+            assert number > 10
+            return
+    pytest.fail("The turn has more boundaries than there are groups.")
 
 
 async def test_after_kill_9_the_same_card_carries_on_within_15_seconds(world):
@@ -144,11 +195,11 @@ async def test_sigterm_hands_runs_over_without_waiting_for_their_leases(world):
 async def test_a_job_that_keeps_failing_is_set_aside_in_its_place_in_the_order(world, monkeypatch):
     carry_on, tries = opening.carry_on, itertools.count()
 
-    async def faulty(ledger, agent):
-        if ledger.run.ask.text == "poison":
+    async def faulty(journal, *rest):
+        if journal.run.ask.text == "poison":
             next(tries)
             raise RuntimeError("a fault of ours")
-        await carry_on(ledger, agent)
+        await carry_on(journal, *rest)
 
     monkeypatch.setattr(opening, "carry_on", faulty)
     world.model.respond = shopper
@@ -166,7 +217,7 @@ async def test_a_job_that_keeps_failing_is_set_aside_in_its_place_in_the_order(w
 
 
 async def test_a_job_that_has_killed_many_workers_is_set_aside_untried(world, monkeypatch):
-    monkeypatch.setattr(opening, "answer", lambda *_: pytest.fail("It was tried again."))
+    monkeypatch.setitem(app.JOBS, Ask, lambda *_: pytest.fail("It was tried again."))
     lease = f"{world.prefix}turns:lease:{world.member.id}:0"
     await world.redis.hset(
         lease, mapping={"token": "dead", "overdue": 1, "takeovers": worker.MAX_TAKEOVERS - 1}

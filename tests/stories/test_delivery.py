@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from bot.turn import ledger
+from bot.run import journal
 from tests.fakes.model import Rules, Say
 from tests.stories.test_answering import running
 from tests.stories.world import calls, untimed
@@ -123,7 +123,7 @@ async def test_a_late_answer_is_a_new_message_and_the_card_keeps_just_its_steps(
     await world.start()
     gate = asyncio.Event()
     world.model.script(*[calls("calculator", expression="1+1")] * steps, Say("At last.", hold=gate))
-    question = world.member.say("Well?", date=int(time.time()) - ledger.NOTIFY_AFTER_SECONDS - 1)
+    question = world.member.say("Well?", date=int(time.time()) - journal.NOTIFY_AFTER_SECONDS - 1)
     card = await world.telegram.until(lambda: question.reply)
     gate.set()
     await world.idle()

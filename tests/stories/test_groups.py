@@ -1,6 +1,6 @@
 """What starts a turn in a group, what the model learns of it, and a group's comings and goings."""
 
-from bot.store import notes
+from bot.features import chat_log
 from tests.fakes import samples
 from tests.stories.admin_kit import handled, hold, request_for
 from tests.stories.world import calls, untimed
@@ -121,7 +121,7 @@ async def test_being_kicked_or_blocked_ends_the_work_quietly(world, caplog):
 
 
 async def test_listening_is_off_by_default_announced_bounded_and_deleted(world, monkeypatch):
-    monkeypatch.setattr(notes, "MAX_HEARD", 5)
+    monkeypatch.setattr(chat_log, "MAX_LINES", 5)
     group, bob = world.group(bot="administrator", admins=[world.member]), world.telegram.person("Bob")
     await world.start()
     bob.say("Before: quince", group)

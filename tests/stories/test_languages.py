@@ -31,15 +31,14 @@ async def test_each_person_in_a_group_is_served_in_their_own_language(world, peo
     assert "已停止。" in card.text
 
 
-@pytest.mark.parametrize("text", ["Привет", "/new"])
-async def test_a_wait_for_approval_is_closed_in_its_own_askers_language(world, people, text):
+async def test_a_wait_for_approval_is_closed_in_its_own_askers_language(world, people):
     olga, mei = people
-    group = world.group(members=people)
+    group = world.group(members=[mei], admins=[olga])
     await world.start()
     world.model.script(calls("read_url", url="https://example.invalid/"))
     world.model.respond = lambda request: "Да."
     card = await world.ask(mei, "你好", group)
-    await world.ask(olga, text, group)
+    await world.ask(olga, "/new", group)
     assert card.text == "⏹ read_url: 对话已继续，这次调用未执行。"
 
 

@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bot.store import notes
+from bot.features.memory import MAX_MEMORIES
+from bot.features.reminders import MAX_REMINDERS
 from tests.fakes.model import Fail, Say
 from tests.stories.world import calls
 
@@ -81,11 +82,11 @@ async def test_memories_and_reminders_are_bounded_and_a_full_list_fits_one_messa
     world.model.script(*(Say(calls=many[first : first + 10]) for first in range(0, len(many), 10)))
     world.model.respond = lambda request: "Done."
     await world.ask(world.member, "Lots")
-    for command, cap in (("/memory", notes.MAX_MEMORIES), ("/reminders", notes.MAX_REMINDERS)):
+    for command, cap in (("/memory", MAX_MEMORIES), ("/reminders", MAX_REMINDERS)):
         listing = await world.ask(world.member, command)
         assert len(listing.buttons) == cap
         assert listing.text.startswith("1. ")
-    assert len((await world.stored())["chores:due"]) == notes.MAX_REMINDERS
+    assert len((await world.stored())["chores:due"]) == MAX_REMINDERS
 
 
 async def test_a_reminder_is_confirmed_listed_and_due_in_the_chats_zone(world):

@@ -8,8 +8,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from bot import logs
-from bot.jobs import load_job
+from bot.jobs import Ask
 from bot.settings import Settings
+from bot.store.ops import load
 from tests.stories.faults import answers, shopper
 from tests.stories.servers import Server, free_port
 from tests.stories.world import calls, eventually
@@ -104,7 +105,7 @@ def test_a_record_that_cannot_be_read_is_not_quoted_and_nor_is_a_redis_password(
         Settings(redis_url="redis+sentinel://:p%40ssw0rd@a:1,b:2/x?sentinel_password=0ther-0ne").secrets
     )
     with pytest.raises(ValueError, match="quince") as raised:
-        load_job('{"kind": "ask", "text": "quince"}')
+        load(Ask, '{"kind": "ask", "text": "quince"}')
     failure = (raised.type, raised.value, raised.tb.tb_next)
     line = logs._FORMATTER.format(logging.makeLogRecord({"msg": "p@ssw0rd 0ther-0ne", "exc_info": failure}))
     assert "ValidationError" in line and "[secret] [secret]" in line and "quince" not in line

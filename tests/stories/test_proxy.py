@@ -8,8 +8,8 @@ import httpx
 import pytest
 
 from bot.app import telegram_proxy
-from bot.equipment import open_models
 from bot.settings import load_settings
+from bot.wiring import open_models
 from tests.fakes import samples
 from tests.fakes.proxy import Proxy
 from tests.fakes.web import FakeWeb

@@ -129,7 +129,7 @@ async def test_a_replica_that_stays_away_is_no_longer_waited_for(tmp_path, monke
             url = f"redis+sentinel://:p%40ss%2Fword@{sentinel.address}/{SERVICE}/2?sentinel_password=other"
             async with open_database(url, 1) as database:
                 await replica.kill()
-                assert await database.run(("INCR", "count")) == [1]
+                assert (await database.run(("INCR", "count"))).raw == [1]
                 assert "A Redis replica is silent" in caplog.text
             assert (await server.redis.info("keyspace"))["db2"]
             with pytest.raises(SetupError, match="no service called typo"):

@@ -1,11 +1,13 @@
 """Every command and button in every role. The expectations are the manual's table, not the code's."""
 
+import re
 from dataclasses import dataclass
 
 import pytest
 
-from bot.handlers.commands import ALIASES, BUTTONS, COMMANDS
-from bot.handlers.menus import digest
+from bot.access import Right
+from bot.features import FEATURES
+from bot.features.settings.menus import digest
 from tests.fakes.telegram import Chat, Person
 from tests.stories.admin_kit import hold, own_tools
 from tests.stories.world import World, calls
@@ -290,5 +292,8 @@ async def test_every_command_and_button_follows_the_table(world, role):
 
 
 def test_no_command_or_button_lacks_a_row():
-    assert {text.split()[0][1:] for text, *_ in TYPED} == {*COMMANDS, *ALIASES}
-    assert [pattern for pattern in BUTTONS if not any(pattern.fullmatch(data) for data, *_ in FORGED)] == []
+    """One that any member may use needs none: the router turns all others away."""
+    commands = [c for feature in FEATURES for c in feature.commands if c.right is not Right.ASK]
+    assert commands and {c.name for c in commands} <= {text.split()[0][1:] for text, *_ in TYPED}
+    patterns = [b.pattern for feature in FEATURES for b in feature.buttons if b.right is not Right.ASK]
+    assert [p for p in patterns if not any(re.fullmatch(p, data) for data, *_ in FORGED)] == []

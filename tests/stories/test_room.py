@@ -1,8 +1,8 @@
 """The caps on stored bytes."""
 
 from bot import app
-from bot.store import attachments
-from bot.turn.room import FILES_SHARE, MEGABYTE
+from bot.features.files import shelf
+from bot.run.room import FILES_SHARE, MEGABYTE
 from tests.fakes import samples
 from tests.stories.world import eventually
 
@@ -73,7 +73,7 @@ async def test_a_group_and_the_bot_have_caps_of_their_own(world):
 
 
 async def test_the_counts_are_the_bytes_that_are_stored_and_expire_with_them(world, monkeypatch):
-    monkeypatch.setattr(attachments, "MAX_DOCUMENTS", 1)
+    monkeypatch.setattr(shelf, "MAX_DOCUMENTS", 1)
     monkeypatch.setattr(app, "UPKEEP_SECONDS", 0.05)
     await start(world, CONTEXT_TOKENS=128_000)
     for _ in range(2):

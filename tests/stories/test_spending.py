@@ -9,8 +9,8 @@ import pytest
 
 from agent.providers import remote
 from bot import worker
-from bot.handlers import asking
-from bot.turn import tab
+from bot.features import asking
+from bot.run import tab
 from tests.fakes import samples
 from tests.fakes.model import Fail, Raw, Rules, Say
 from tests.stories.test_crashes import Fuse

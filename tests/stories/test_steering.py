@@ -6,7 +6,7 @@ import pytest
 
 from agent.tools import read_url, search
 from agent.tools.public_net import Download
-from bot.handlers import asking
+from bot.features import asking
 from tests.fakes import samples
 from tests.fakes.model import Rules, Say
 from tests.fakes.shop import API_KEY, running_shop

@@ -1,19 +1,23 @@
 """The data's format, backups, retention, and what is left behind."""
 
 import argparse
+import asyncio
 import itertools
 import json
 import stat
 import time
+from unittest.mock import ANY
 
 import pytest
 
 from bot import app
 from bot.cli.backup import transfer
 from bot.errors import SetupError
+from bot.run import format1, state
 from bot.settings import Settings
 from bot.store import snapshot
 from bot.store.database import FORMAT, open_database
+from bot.store.ops import load
 from tests.fakes.telegram import Message, Version
 from tests.stories.faults import answers, shopper
 from tests.stories.make_sample import SAMPLES, cast
@@ -182,3 +186,33 @@ async def test_forget_gets_the_text_off_the_embedded_servers_disk(world, monkeyp
     asking = world.member.say("/forget")
     await world.member.press(await world.telegram.until(lambda: asking.reply), "Delete")
     await eventually(lambda: not on_disk())
+
+
+async def test_the_format_is_raised_only_once_no_older_process_is_running(world, caplog):
+    await world.redis.set(world.prefix + "format", 1)
+    await world.redis.zadd(world.prefix + "poll:due", {"telegram": (time.time() + 600) * 1000})
+    starting = asyncio.create_task(world.start())
+    await eventually(lambda: "Stop the older one" in caplog.text, 20)
+    assert await world.redis.get(world.prefix + "format") == "1" and not world.telegram.calls_to("getMe")
+    await world.redis.delete(world.prefix + "poll:due")
+    await starting
+    assert await world.redis.get(world.prefix + "format") == str(FORMAT)
+
+
+@pytest.mark.parametrize(
+    ("flags", "phase"),
+    [
+        ({}, state.Working()),
+        ({"unread": True}, state.Reading()),
+        ({"seconds": 2, "delivered": 1, "apart": True}, state.Delivering(state.Done(), 2, True, "", 1)),
+        ({"seconds": 2, "done": True, "may_continue": True}, state.Done(may_continue=True)),
+        ({"seconds": 2, "done": True, "waiting_for": "pay"}, state.Waiting("pay", False, 2, ANY)),
+        ({"ending": "expired"}, state.Waiting("", False, 0, ANY)),
+    ],
+)
+def test_a_run_of_format_1_has_its_phase(flags, phase):
+    keys = json.loads((SAMPLES / "format-1.json").read_bytes())["keys"]
+    stored = [json.loads(w) for key in keys for w in key["words"] if w.startswith('{"ask":')]
+    run = next(run for run in stored if run["seconds"] is None) | flags
+    run["ask"] |= flags
+    assert load(state.Run, format1.upgraded(json.dumps(run))).phase == phase

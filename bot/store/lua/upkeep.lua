@@ -9,7 +9,18 @@ function ops.if_idle(conversation, cutoff)
   local active = tonumber(call('HGET', 'conversation:' .. conversation, 'active')) or 0
   local waiting = call('EXISTS', lane_key('turns', conversation))
     + call('EXISTS', lane_key('chores', 'approval:' .. conversation))
+  for _, run in ipairs(call('HVALS', 'runs:' .. conversation)) do
+    if run:find('"kind":"waiting"', 1, true) then waiting = 1 end
+  end
   return 0, active >= tonumber(cutoff) or waiting > 0
+end
+
+-- Some process polls for as long as any runs, and only this release's can have raised the format.
+function ops.upgrade(format, quiet_ms)
+  if call('GET', 'format') == format then return 1 end
+  if (tonumber(call('ZSCORE', 'poll:due', 'telegram')) or 0) > now - quiet_ms then return 0 end
+  call('SET', 'format', format)
+  return 1
 end
 
 local function data_keys()

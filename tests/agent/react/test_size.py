@@ -6,8 +6,8 @@ from agent import Agent, NoAnswer
 from agent.models import Models
 from agent.providers.vendors import Server
 from agent.tools.builtin import builtin_tools
-from bot.tools.memory import forget, remember
-from bot.tools.reminders import set_reminder
+from bot.features.memory import forget, remember
+from bot.features.reminders import set_reminder
 
 
 @pytest.mark.parametrize("wire", ["chat", "responses", "messages"])

@@ -1,0 +1,92 @@
+"""What a feature may declare. `bot.features.FEATURES` lists them, and the core knows none by name."""
+
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from telegram import Update
+
+from agent import Agent, Tool
+from agent.transcript import Halt
+from bot.access import Caller, Right, Role
+from bot.chat import Place
+from bot.intake.incoming import Incoming
+from bot.run.journal import Journal
+from bot.run.prepare import Prepare
+from bot.run.surface import Surface
+from bot.runtime import Runtime
+from bot.store.database import Database
+from bot.store.ops import Op, Write
+from bot.store.queue import Lease
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    handler: Callable[[Incoming, str], Awaitable[None]]  # gets the text after the command
+    description: str
+    usage: str = ""
+    right: Right = Right.ASK  # a handler asks for more where that depends on the arguments
+    menu: Role | None = Role.GROUP_ADMIN  # the least role whose menu shows it
+    aliases: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class OnPress:
+    pattern: str  # of a button's data; its groups are the handler's arguments
+    handler: Callable[..., Awaitable[None]]
+    right: Right | None = Right.ASK  # with none, even a stranger's press reaches the handler
+
+
+@dataclass(frozen=True)
+class Switch:
+    """A chat's option that is on or off, with a page in /settings. `Options.is_on` reads it."""
+
+    name: str
+    title: Callable[[], str]
+    describe: Callable[[Caller], str]  # its present state
+    refusal: Callable[[], str] | None = None  # if it is for groups, each by itself: what all others are told
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """What is to go from one conversation: by /new, by retention, by /forget, or all that one person left."""
+
+    place: Place
+    reach: Literal["new", "idle", "topic", "chat", "person"]
+    person: int = 0
+    names: Collection[str] = ()  # the person's, for older records that have no id
+
+    def takes(self, topic: int, author: int, name: str = "") -> bool:
+        """For a record that the whole chat keeps, and that outlives /new and retention."""
+        if self.reach == "person":
+            return author == self.person if author else name in self.names
+        return self.reach == "chat" or (self.reach == "topic" and topic == self.place.topic)
+
+
+@dataclass(frozen=True)
+class Feature:
+    commands: Sequence[Command] = ()
+    buttons: Sequence[OnPress] = ()
+    switches: Sequence[Switch] = ()
+    # These two say whether they took the message. The first sees all, before any right is checked.
+    intercept: Callable[[Incoming], Awaitable[bool]] | None = None
+    on_message: Callable[[Incoming], Awaitable[bool]] | None = None  # a member's that is no command
+    on_update: Mapping[str, Callable[[Runtime, Update], Awaitable[list[Write]]]] = field(default_factory=dict)
+    on_option: Callable[[Incoming, str, Caller], Awaitable[None]] | None = None  # with the caller as before
+
+    tools: Sequence[Tool] = ()  # in the toolbox, so /tools switches them
+    extra_tools: Sequence[Tool] = ()  # those that `prepare` adds when they are of use
+    prepare: Prepare[Any] | None = None
+    on_reading: Callable[[Journal, Agent], Awaitable[None]] | None = None  # does a run's Reading phase
+    on_halt: Callable[[Journal, Halt], Awaitable[bool]] | None = None  # True: the halt is dealt with
+    on_end: Callable[[Journal, Agent], Awaitable[list[Write]]] | None = None  # go with a run's last commit
+    surfaces: Mapping[str, Callable[..., Surface]] = field(default_factory=dict)  # by `Ask.surface`
+
+    # A job is a dataclass. Its `apology()`, if it has one, is said at its `place` when it keeps failing.
+    jobs: Mapping[type, Callable[[Runtime, Lease, Any], Awaitable[None]]] = field(default_factory=dict)
+    at_start: Sequence[Write] = ()
+    # What each holds, by pattern. /forget deletes those that end in :CONV and :CHAT; others need `erase`.
+    keys: Mapping[str, str] = field(default_factory=dict)
+    erase: Callable[[Database, Erasure], Awaitable[list[Write]]] | None = None
+    export: Callable[[Place], Op[list[str]]] | None = None  # lines for /export

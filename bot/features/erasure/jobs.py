@@ -1,0 +1,210 @@
+"""Carrying out /new, retention and /forget, through every feature. It says no more than is so."""
+
+import logging
+import re
+import time
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from agent.transcript import Question
+from bot.access import Right, meet
+from bot.chat import Person, Place
+from bot.delivery import outbox
+from bot.delivery.calls import name_of
+from bot.feature import Erasure
+from bot.jobs import dump_job
+from bot.language import t
+from bot.run import state, waits
+from bot.runtime import Runtime
+from bot.store import chats, conversations, questions, upkeep
+from bot.store.ops import Write
+from bot.store.queue import DAY, Lease, push
+from bot.view import notices
+from bot.worker import NotNow
+
+log = logging.getLogger(__name__)
+
+OUTBOX_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class _Job:
+    place: Place  # where it was asked for
+    author: Person
+
+    def apology(self) -> str:
+        return "⚠️ " + t("Something went wrong, and not all was deleted. Please try /forget again.")
+
+
+@dataclass(frozen=True)
+class Clear(_Job):
+    """/new, or /forget."""
+
+    message_id: int
+    erase: Literal["", "conversation", "chat"] = ""
+
+    def apology(self) -> str:
+        return super().apology() if self.erase else notices.set_aside()
+
+
+@dataclass(frozen=True)
+class Erase(_Job):
+    """All about a person or a group. A chore finds the conversations, and it then visits the lane of each."""
+
+    subject: int
+    left: tuple[Place, ...] = ()
+
+
+@dataclass(frozen=True)
+class Purge(_Job):
+    """Ends an erasure: clears the disk, and says how that went."""
+
+    subject: int = 0  # none if it was the conversation
+
+
+def declared_keys(runtime: Runtime, ending: str) -> list[str]:
+    """What comes before `ending` in the features' keys."""
+    return [key.removesuffix(ending) for f in runtime.features for key in f.keys if key.endswith(ending)]
+
+
+async def _writes(runtime: Runtime, erasure: Erasure) -> list[Write]:
+    place = erasure.place
+    writes = [w for f in runtime.features if f.erase for w in await f.erase(runtime.database, erasure)]
+    if erasure.reach in ("idle", "topic", "chat"):
+        writes += conversations.erase(place)
+        writes += [("DEL", f"{kind}:{place.key}") for kind in declared_keys(runtime, ":CONV")]
+    if erasure.reach == "chat":
+        writes += [("DEL", f"{kind}:{place.chat}") for kind in declared_keys(runtime, ":CHAT")]
+    return writes
+
+
+async def clear(runtime: Runtime, lease: Lease, job: Clear) -> None:
+    place, caller, writes = job.place, await meet(runtime, job.place, job.author), list[Write]()
+    if not await caller.may(Right.OWN_CHAT if job.erase else Right.ASK):  # it may have gone meanwhile
+        await lease.finish(*outbox.say(place, notices.no_longer_allowed()))
+        return
+    got = await runtime.database.gather(recent := conversations.recent(place), runs := state.runs(place))
+    conversation = got[recent]
+    for run in got[runs].values():
+        if (
+            job.erase
+            or isinstance(run.phase, state.Done)
+            or await caller.may(Right.MANAGE, run.ask.author.id)
+        ):
+            writes += await waits.supersede(caller, run, None if job.erase else conversation.transcript)
+    if job.erase:
+        writes += await _writes(runtime, Erasure(place, "chat" if job.erase == "chat" else "topic"))
+        await lease.finish(*writes, _onward(Erase(place, job.author, 0), ()))
+        return
+    await lease.finish(
+        *writes,
+        *await _writes(runtime, Erasure(place, "new", job.author.id)),
+        *conversations.start_afresh(place, conversation.offset + len(conversation.transcript)),
+        *outbox.say(place, t("A new conversation starts here."), reply_to=job.message_id),
+    )
+
+
+async def expire_conversations(runtime: Runtime, days: float) -> None:
+    """No key is given an expiry, so the deletion stops when nobody calls this."""
+    cutoff = int(time.time() - days * DAY)
+    async for key in upkeep.keys(runtime.database, "conversation:*"):
+        chat, topic = map(int, key.split(":")[1:])
+        writes = await _writes(runtime, Erasure(place := Place(chat, chat, topic), "idle"))
+        await runtime.database.run(("if_idle", place.key, cutoff), *writes)
+
+
+async def erase(runtime: Runtime, lease: Lease, job: Erase) -> None:
+    """In the lane of the conversation, so that no run writes to it meanwhile."""
+    if not job.left:
+        await _plan(runtime, lease, job)
+        return
+    place = job.left[0]
+    for run in (await runtime.database.read(state.runs(place))).values():
+        if job.subject in (place.chat, run.ask.author.id, run.ask.owner):
+            await lease.commit(*await waits.supersede(await meet(runtime, place, run.ask.author), run, None))
+    if place.chat == job.subject:
+        writes = await _writes(runtime, Erasure(place, "topic" if place.topic else "chat"))
+    else:
+        writes = [*await _left_in_group(runtime, place, job), conversations.note_erasure()]
+    await lease.finish(*writes, _onward(job, job.left[1:]))
+
+
+async def _plan(runtime: Runtime, lease: Lease, job: Erase) -> None:
+    """Finds the conversations, and stops the subject's questions in them."""
+    database, caller = runtime.database, await meet(runtime, job.place, job.author)
+    if job.subject != job.author.id and not await caller.may(Right.ADMINISTER):
+        await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
+        return
+    kinds = ["conversation", "turns:lane", "turns:aside", *declared_keys(runtime, ":CONV")]
+    pattern = re.compile(rf"(?:{'|'.join(kinds + declared_keys(runtime, ':CHAT'))}):(-?[1-9]\d*)(?::(\d+))?")
+    found = {(int(m[1]), int(m[2] or 0)) async for k in upkeep.keys(database) if (m := pattern.fullmatch(k))}
+    addresses, stops, own, shared = await database.read(chats.addresses()), [], [], []
+    # The subject's own topic 0 comes last, and takes all that the chat's topics share.
+    for chat, topic in sorted(found | {(job.subject, 0)}, reverse=True):
+        place = Place(chat, addresses.get(chat, chat), topic)
+        if place.private and chat != job.subject:
+            continue
+        waiting = [
+            p for p in await database.read(questions.pending(place)) if job.subject in (chat, p.author)
+        ]
+        stops += [write for pending in waiting for write in questions.stop(place, pending.run)]
+        if chat == job.subject:
+            own.append(place)
+        elif waiting or await _left_in_group(runtime, place, job):
+            shared.append(place)
+    await lease.finish(*stops, _onward(job, (*shared, *own)))
+
+
+def _onward(job: Erase, left: tuple[Place, ...]) -> Write:
+    if left:
+        return questions.push_turn(left[0], replace(job, left=left))
+    return push("chores", f"purge:{job.place.key}", dump_job(Purge(job.place, job.author, job.subject)))
+
+
+async def _left_in_group(runtime: Runtime, place: Place, job: Erase) -> list[Write]:
+    """The writes that take out what the subject left in one conversation of a group."""
+    database, subject = runtime.database, job.subject
+    got = await database.gather(
+        recent := conversations.recent(place),
+        runs := state.runs(place),
+        aside := conversations.set_aside(place),
+    )
+    openings, length = dict[int, tuple[int, str]](), 0  # by index: the author's id and name
+    async for entries in conversations.pieces(database, place):
+        numbered = enumerate(entries, length)
+        openings |= {index: (e.author_id, e.author) for index, e in numbered if isinstance(e, Question)}
+        length += len(entries)
+    people = [job.author, *(run.ask.author for run in got[runs].values())]
+    names = {name for who, name in [*openings.values(), *((p.id, p.name) for p in people)] if who == subject}
+    erasure = Erasure(place, "person", subject, (names | {await name_of(runtime.bot, place, subject)}) - {""})
+    ends = dict(zip(openings, [*openings, length][1:], strict=True))
+    own = [range(index, ends[index]) for index, author in openings.items() if erasure.takes(0, *author)]
+    writes = await _writes(runtime, erasure)
+    writes += [("DEL", key) for key, stored in got[aside].items() if str(subject) in stored]
+    if (refused := got[recent].refused) and refused.author.id == subject:
+        writes.append(conversations.drop_refused(place))
+    for run in got[runs].values():
+        ended_it = own and own[-1].stop == length and isinstance(run.phase, state.Done)
+        writes += state.forget(run) if ended_it or run.ask.author.id == subject else []
+    return [*writes, *(conversations.cut_out(place, subject, own) if own else ())]
+
+
+async def report(runtime: Runtime, lease: Lease, job: Purge) -> None:
+    """A chore, so that the next question does not wait for the disk."""
+    await meet(runtime, job.place, job.author)
+    if job.subject:
+        text = t("I have deleted the conversations, files, memories and reminders of {id}.", id=job.subject)
+    else:
+        text = t("I have deleted this conversation's history, files, memories and reminders.")
+    if runtime.settings.redis_url:  # anyone else's server is theirs to look after
+        log.warning("Data was erased, but Redis's files keep it until you run BGREWRITEAOF (BGSAVE for RDB).")
+        text += " " + t(
+            "A copy may stay in the database's files until the bot's operator has them rewritten."
+        )
+    elif await runtime.database.read(outbox.waiting(job.place)):  # such a message may quote what was erased
+        raise NotNow(OUTBOX_SECONDS)
+    elif await runtime.disk.purge(runtime.database):
+        text = f"{t('Done.')} {text}"
+    else:
+        text += " " + t("But I failed to clear my disk, so a copy is still there. I will keep trying.")
+    await lease.finish(*outbox.say(job.place, text, droppable=False))

@@ -1,0 +1,106 @@
+"""One update as a handler sees it."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from telegram import Message, Update
+
+from bot.access import Caller, Right, Role
+from bot.chat import MessageRef, Person, Place
+from bot.delivery import outbox
+from bot.intake import reading
+from bot.language import t
+from bot.runtime import Runtime
+from bot.store.ops import Op, Replies, Write
+from bot.store.queue import Lease
+from bot.view import notices
+from bot.view.post import Keyboard, Post
+from bot.view.text import Text, split
+
+T = TypeVar("T")
+
+
+class Declined(Exception):
+    """Ends a handler with this text as its only effect."""
+
+
+@dataclass
+class Incoming:
+    """What a handler writes is committed together with the end of its job, so an update acts once."""
+
+    caller: Caller
+    lease: Lease
+    update: Update
+    message: Message  # for a button, the bot's message that carries it
+    command: str | None = None  # the name of the one that it starts with; another bot's is ""
+    text: str = ""  # all else that it says
+    for_me: bool = True
+    writes: list[Write] = field(default_factory=list)
+    toast: str = ""
+
+    @property
+    def runtime(self) -> Runtime:
+        return self.caller.runtime
+
+    @property
+    def place(self) -> Place:
+        return self.caller.place
+
+    @property
+    def person(self) -> Person:
+        return self.caller.person
+
+    @property
+    def pressed(self) -> bool:
+        return self.update.callback_query is not None
+
+    async def read(self, op: Op[T]) -> T:
+        return await self.runtime.database.read(op)
+
+    async def gather(self, *ops: Op[Any]) -> Replies:
+        return await self.runtime.database.gather(*ops)
+
+    def write(self, *commands: Write) -> None:
+        self.writes += commands
+
+    def reply(self, text: Text | str, buttons: Keyboard = ()) -> None:
+        """To a button, the reply takes the place of the button's message."""
+        if self.pressed:
+            here = MessageRef(self.place.address, self.message.message_id)
+            self.write(
+                outbox.post(self.place, Post(split(Text() + text)[0], buttons, here, only_replace=True))
+            )
+        else:
+            self.write(*outbox.say(self.place, text, buttons, self.reply_to))
+
+    def prompt(self, text: str) -> None:
+        """Opens the person's keyboard on a reply, which reaches the bot even in privacy mode."""
+        force = self.place.private or not self.pressed  # with no message to aim at, it would open everyone's
+        self.write(outbox.post(self.place, Post(Text(text), reply_to=self.reply_to, force_reply=force)))
+
+    @property
+    def reply_to(self) -> int:
+        return 0 if self.pressed else self.message.message_id
+
+    @property
+    def replied_person(self) -> int | None:
+        """Never an anonymous admin, whose id is the whole group's."""
+        author = reading.author(target) if (target := reading.replied(self.message)) else None
+        return author.id if author and author.id not in (self.runtime.bot.id, self.place.address) else None
+
+    async def require(self, right: Right, owner: int | None = None) -> None:
+        if await self.caller.may(right, owner):
+            return
+        if self.caller.role < Role.MEMBER:
+            raise Declined(t("This bot is private. Your id is {id}.", id=self.person.id))
+        if right is Right.MANAGE:
+            raise Declined(notices.only_own())
+        if right is Right.APPROVE:
+            raise Declined(t("Only the person who asked, or a bot admin, can decide that."))
+        if right is Right.ADMINISTER or self.place.private:
+            raise Declined(t("Only a bot admin can do that."))
+        raise Declined(t("Only an admin can do that."))
+
+
+def stale() -> Declined:
+    return Declined(notices.stale_button())

@@ -1,0 +1,64 @@
+"""The agent as one run has it: the chat's options, and what each feature adds."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from agent import Agent
+from agent.tools.document import Documents
+from agent.transcript import Entry
+from bot.access import Caller, Role
+from bot.chat import Place
+from bot.jobs import Ask
+from bot.store.ops import Op
+from bot.store.queue import Lease
+
+S = TypeVar("S")
+
+IN_A_GROUP = "You are in a group chat. Each question starts with its author's name."
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a tool may know of the run that calls it, as its Context's `env`: one chat, and one asker."""
+
+    caller: Caller
+    lease: Lease
+    ask: Ask
+    transcript: list[Entry]
+    documents: Documents | None = None
+
+
+@dataclass(frozen=True)
+class Prepare(Generic[S]):
+    """How a feature changes the agent. `load` joins the run's first read, so it costs no round trip."""
+
+    apply: Callable[[S, Scope, Agent], Awaitable[Agent]]
+    load: Callable[[Place], Op[S]] = lambda place: Op([], lambda: None)  # type: ignore[arg-type,return-value]
+
+
+def told(agent: Agent, line: str) -> Agent:
+    return replace(agent, instructions=f"{agent.instructions}\n{line}".strip())
+
+
+def plain_agent(caller: Caller) -> Agent:
+    settings, options, private = caller.runtime.settings, caller.options, caller.place.private
+    # Only a bot admin may approve such a tool's calls, and there is none in someone else's private chat.
+    hopeless = private and caller.role < Role.BOT_ADMIN
+    return Agent(
+        caller.runtime.models.get(options.model),
+        [tool for tool in options.tools if not (hopeless and tool.approval is True)],
+        "\n".join(filter(None, [settings.system_prompt, "" if private else IN_A_GROUP, options.prompt])),
+        options.steps,
+        settings.window_tokens,
+        options.timezone,
+        caller.language,
+        max_seconds=settings.max_run_seconds,
+    )
+
+
+async def agent_for(scope: Scope, loaded: Sequence[tuple[Prepare[Any], Any]]) -> Agent:
+    agent = replace(plain_agent(scope.caller), env=scope)
+    for prepare, stored in loaded:
+        agent = await prepare.apply(stored, scope, agent)
+    return agent

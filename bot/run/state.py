@@ -1,0 +1,127 @@
+"""A run's phases, and the one function that saves a run. Pure."""
+
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import Field
+
+from bot.chat import MessageRef, Place
+from bot.jobs import Ask, Decide
+from bot.run import format1
+from bot.store import questions
+from bot.store.ops import Op, Write, dump, load
+from bot.store.queue import drop, push_chore
+from bot.store.usage import Hold
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """The history's question does not yet say all that the ask does."""
+
+    kind: Literal["reading"] = "reading"
+
+
+@dataclass(frozen=True, slots=True)
+class Working:
+    kind: Literal["working"] = "working"
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """For a person. It holds no lease, so other questions go ahead."""
+
+    tool: str
+    held: bool  # only because outside text is in view
+    seconds: float  # of work so far
+    until: float
+    kind: Literal["waiting"] = "waiting"
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    may_continue: bool = False  # it ended at the step limit
+    kind: Literal["done"] = "done"
+
+
+@dataclass(frozen=True, slots=True)
+class Delivering:
+    """Fixes what the ending shows, so that a resumed delivery cuts the same pages."""
+
+    then: Annotated[Waiting | Done, Field(discriminator="kind")]
+    seconds: float
+    notify: bool  # the ending comes as a new message
+    model: str  # the one that was asked
+    sent: int = 0  # pages
+    kind: Literal["delivering"] = "delivering"
+
+
+Phase: TypeAlias = Reading | Working | Delivering | Waiting | Done
+# Any phase may also go straight to Done, when its job is set aside.
+MOVES: dict[type[Phase], tuple[type[Phase], ...]] = {
+    Reading: (Working, Delivering),
+    Working: (Reading, Delivering),
+    Delivering: (Waiting, Done),
+    Waiting: (Working, Done),
+    Done: (),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """What it takes to carry a run on, beside its turn."""
+
+    ask: Ask
+    question: str  # the id of its turn's question
+    started_at: float
+    phase: Annotated[Phase, Field(discriminator="kind")]
+    hold: Hold = field(default_factory=Hold)
+    card: MessageRef | None = None
+    pauses: int = 0  # how often it has waited
+    heading: str = ""  # stands above all else on its card
+
+    @property
+    def outcome(self) -> Waiting | Done | None:
+        """None while it is at work. Its buttons may be pressed before their delivery is recorded."""
+        phase = self.phase.then if isinstance(self.phase, Delivering) else self.phase
+        return phase if isinstance(phase, Waiting | Done) else None
+
+
+def advance(run: Run, phase: Phase | None = None, **changes: Any) -> tuple[Run, list[Write]]:
+    """The changed run, with its write and all that follows from the move."""
+    moved, ask = replace(run, phase=phase or run.phase, **changes), run.ask
+    old, new = type(run.phase), type(moved.phase)
+    if new not in (old, Done, *MOVES[old]):
+        raise ValueError(f"A run cannot go from {old.__name__} to {new.__name__}.")
+    writes = [("HSET", f"runs:{ask.place.key}", ask.run, dump(moved)), *_out_of_format_1(run)]
+    if old is Waiting and new is not Waiting:
+        writes += [*_drop_timer(run), *([questions.add_pending(ask)] if new is Working else [])]
+    elif new is not old and new in (Waiting, Done):
+        writes += questions.settled(ask)
+    if isinstance(moved.phase, Waiting) and old is not Waiting:
+        expiry = Decide(ask.run, ask.place, moved.pauses, "expired")
+        writes.append(push_chore(f"approval:{ask.place.key}:{ask.run}", expiry, moved.phase.until))
+    return moved, writes
+
+
+def forget(run: Run) -> list[Write]:
+    return [("HDEL", f"runs:{run.ask.place.key}", run.ask.run), *_out_of_format_1(run), *_drop_timer(run)]
+
+
+def runs(place: Place) -> Op[dict[str, Run]]:
+    """By name: the conversation's latest, and those that wait."""
+
+    def parse(stored: list[str], old: str | None) -> dict[str, Run]:
+        found = [load(Run, each) for each in [*stored, *([format1.upgraded(old)] if old else [])]]
+        return {run.ask.run: run for run in sorted(found, key=lambda run: run.started_at)}
+
+    return Op([("HVALS", f"runs:{place.key}"), ("HGET", f"conversation:{place.key}", "run")], parse)
+
+
+def _drop_timer(run: Run) -> list[Write]:
+    lane = f"approval:{run.ask.place.key}"
+    return [drop("chores", f"{lane}:{run.ask.run}"), *([] if run.question else [drop("chores", lane)])]
+
+
+def _out_of_format_1(run: Run) -> list[Write]:
+    """Its questions had no id."""
+    return [] if run.question else [("HDEL", f"conversation:{run.ask.place.key}", "run")]

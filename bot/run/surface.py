@@ -1,0 +1,139 @@
+"""Where a run is shown: a card while it works, and then its ending."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from typing import Protocol
+
+from agent import Agent
+from agent.transcript import Turn
+from bot import confidence
+from bot.chat import MessageRef
+from bot.delivery.calls import Gone
+from bot.delivery.sender import Record, Sender
+from bot.jobs import Ask
+from bot.run.journal import Journal
+from bot.run.state import Delivering, Run
+from bot.runtime import Runtime
+from bot.store.database import LeaseLost
+from bot.store.pacing import Urgency
+from bot.store.queue import Lease
+from bot.view import card, notices
+from bot.view.post import Post
+
+log = logging.getLogger(__name__)
+
+STREAM_SECONDS = 1.0
+STEP_SECONDS = 0.05  # so that a quick call and its result take one edit of the budget, not two
+EDITS_A_SECOND = 25  # of all this process's cards together
+
+
+class Surface(Protocol):
+    """A feature's is made from the runtime, the lease and the ask."""
+
+    slot_taken_at: float | None
+
+    async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:
+        """As `Sender.send`. To show no card, record None."""
+
+    def ending(self, turn: Turn, look: card.Look, run: Run, phase: Delivering) -> list[Post]: ...
+
+
+class ChatSurface(Sender):
+    def ending(self, turn: Turn, look: card.Look, run: Run, phase: Delivering) -> list[Post]:
+        notify, question = phase.notify and run.card is not None, run.ask.message_id
+        first, *rest = card.pages(turn, look, phase.seconds, notify)
+        posts = [Post(first, replaces=run.card, only_replace=notify, reply_to=question)]
+        posts += [Post(page, reply_to=question * (notify and page is rest[0])) for page in rest]
+        return [*posts[:-1], replace(posts[-1], buttons=card.closing_buttons(turn, run.ask.run, run.pauses))]
+
+
+def surface_for(runtime: Runtime, lease: Lease, ask: Ask) -> Surface:
+    for feature in runtime.features:
+        if ask.surface in feature.surfaces:
+            return feature.surfaces[ask.surface](runtime, lease, ask)
+    return ChatSurface(runtime.bot, lease, ask.place)
+
+
+def look_of(journal: Journal, agent: Agent) -> card.Look:
+    run, options, runtime = journal.run, journal.caller.options, journal.caller.runtime
+    heading, private = run.heading, run.ask.place.private
+    if run.ask.scheduled:
+        due, began = (datetime.fromtimestamp(s, options.timezone) for s in (run.ask.asked_at, run.started_at))
+        heading = notices.reminder(run.ask.text, due, began)
+    models = run.phase.model if isinstance(run.phase, Delivering) else "", runtime.settings.fallback_model
+    public = None if private else confidence.public_tools(runtime)
+    return card.Look(private, options.thinking, heading, *models, public, card.why_held(journal.turn, agent))
+
+
+class Publisher:
+    """Edits the card toward its newest state on its own clock, so that Telegram never slows the loop.
+
+    Leaving it waits for the call in flight, which must not land after the answer.
+    """
+
+    def __init__(self, journal: Journal, agent: Agent, surface: Surface) -> None:
+        self.live = card.Live()
+        self._journal, self._agent, self._surface, self._card = journal, agent, surface, journal.run.card
+        self._changed, self._stepped = asyncio.Event(), asyncio.Event()
+        self._shown: Post | None = None
+
+    def touch(self, step: bool) -> None:
+        """A step shows as soon as the budget allows; streamed text waits for the clock."""
+        self._changed.set()
+        if step:
+            self._stepped.set()
+
+    async def __aenter__(self) -> "Publisher":
+        self._task = asyncio.create_task(self._publish())
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            if kind is not asyncio.CancelledError:  # whoever cancels has taken the lock already
+                async with self._journal.lease.sending:
+                    pass
+        finally:
+            self._task.cancel()
+
+    async def _publish(self) -> None:
+        try:
+            await self._surface.send(self._next, Urgency.CARD, self._record)
+            while self._card:
+                await self._rest()
+                if self._draw() != self._shown:
+                    await self._surface.send(self._next, Urgency.PROGRESS, self._record)
+        except (Gone, LeaseLost):
+            self._journal.stop.pull()
+        except Exception:
+            log.exception("A card could not be shown; the answer will still be sent")
+
+    async def _rest(self) -> None:
+        shown_at = time.monotonic()
+        await self._changed.wait()
+        if (fair_share := len(self._journal.caller.runtime.running) / EDITS_A_SECOND) > STREAM_SECONDS:
+            await asyncio.sleep(shown_at + fair_share - time.monotonic())
+        with suppress(TimeoutError):
+            async with asyncio.timeout(shown_at + STREAM_SECONDS - time.monotonic()):
+                await self._stepped.wait()
+                await asyncio.sleep(STEP_SECONDS)
+        self._changed.clear()
+        self._stepped.clear()
+
+    def _draw(self) -> Post:
+        journal, ask = self._journal, self._journal.run.ask
+        text = card.working(journal.turn, self.live, look_of(journal, self._agent))
+        return Post(text, card.stop_button(ask.run), reply_to=ask.message_id)
+
+    def _next(self) -> Post:
+        self._shown = self._draw()
+        return replace(self._shown, replaces=self._card, only_replace=True)
+
+    async def _record(self, sent: MessageRef | None) -> None:
+        is_new, self._card = not self._card, sent
+        if sent and is_new:
+            await self._journal.lease.commit(*self._journal.advance(card=sent))

@@ -1,0 +1,75 @@
+"""What goes to Redis and comes back, as plain values."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+T = TypeVar("T")
+U = TypeVar("U")
+Words: TypeAlias = tuple[str | int, ...]  # one command
+
+
+@dataclass(frozen=True, eq=False)
+class Op(Generic[T]):
+    """Commands whose replies matter, and how to make a value of those."""
+
+    commands: Sequence[Words]
+    parse: Callable[..., T]
+
+    def map(self, change: Callable[[T], U]) -> "Op[U]":
+        return Op(self.commands, lambda *replies: change(self.parse(*replies)))
+
+
+Write: TypeAlias = Words | Op[Any]
+
+
+def commands_of(batch: Iterable[Write]) -> list[Words]:
+    return [words for item in batch for words in (item.commands if isinstance(item, Op) else [item])]
+
+
+class Replies:
+    """To one batch. `replies[op]` is the value of that op."""
+
+    def __init__(self, batch: Iterable[Write], raw: list[Any]) -> None:
+        self.raw, left = raw, iter(raw)
+        self._shares = {id(item): (item, [*islice(left, len(commands_of([item])))]) for item in batch}
+
+    def __getitem__(self, op: Op[T]) -> T:
+        if len(share := self._shares[id(op)][1]) < len(op.commands):
+            raise LookupError("A guard ended the batch before this op.")
+        return op.parse(*share)
+
+
+def as_dict(flat: Sequence[str]) -> dict[str, str]:
+    return dict(zip(flat[::2], flat[1::2], strict=True))
+
+
+def reply(*words: str | int) -> Op[Any]:
+    """Of one command, as Redis gives it."""
+    return Op([words], lambda got: got)
+
+
+def counts(key: str, names: Sequence[str]) -> Op[dict[str, int]]:
+    return Op([("HMGET", key, *names)], lambda got: {n: int(v or 0) for n, v in zip(names, got, strict=True)})
+
+
+def dump(record: object) -> str:
+    return to_json(record).decode()
+
+
+_adapter = cache(TypeAdapter)
+
+
+def load(kind: type[T], stored: str) -> T:
+    record: T = _adapter(kind).validate_json(stored)  # type: ignore[arg-type]
+    return record
+
+
+def records(kind: type[T], command: Words) -> Op[list[T]]:
+    """For a command that replies a list of dumped records."""
+    return Op([command], lambda found: [load(kind, stored) for stored in found])

@@ -1,1 +1,0 @@
-"""Tools that need the chat. Each finds it in its Context's `env`."""
