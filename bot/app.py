@@ -44,7 +44,7 @@ PURGE_RETRY_SECONDS = 300
 RETENTION_SWEEP_SECONDS = 3600
 JOBS: dict[type, Any] = {Ask: opening.answer, Decide: opening.decide}
 JOBS |= {job: handler for feature in FEATURES for job, handler in feature.jobs.items()}
-UPDATES = ["message", "callback_query", *(kind for feature in FEATURES for kind in feature.on_update)]
+UPDATES = sorted({"message", "callback_query"}.union(*(feature.on_update for feature in FEATURES)))
 
 
 async def serve(settings: Settings) -> None:

@@ -1,6 +1,6 @@
 """The few things that every layer names: where, who, and which message."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 NAME_CHARS = 64
 ID = r"-?[1-9][0-9]{0,18}"  # a person's or a chat's, as a pattern
@@ -13,6 +13,9 @@ class Place:
     chat: int  # what its data is stored under; it outlives a group's upgrade to a supergroup
     address: int  # what Telegram calls the chat now
     topic: int = 0
+    thread: int = field(
+        default=0, compare=False
+    )  # under a channel's post, the message that comments reply to
 
     @classmethod
     def private_chat(cls, user: int) -> "Place":

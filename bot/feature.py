@@ -7,7 +7,7 @@ from typing import Any, Literal
 from telegram import Update
 
 from agent import Agent, Tool
-from agent.transcript import Halt
+from agent.transcript import Halt, Result
 from bot.access import Caller, Right, Role
 from bot.chat import Place
 from bot.intake.incoming import Incoming
@@ -18,6 +18,9 @@ from bot.runtime import Runtime
 from bot.store.database import Database
 from bot.store.ops import Op, Write
 from bot.store.queue import Lease
+from bot.view.post import Post
+
+OnUpdate = Callable[[Runtime, Lease, Update], Awaitable[list[Write]]]
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class Feature:
     # These two say whether they took the message. The first sees all, before any right is checked.
     intercept: Callable[[Incoming], Awaitable[bool]] | None = None
     on_message: Callable[[Incoming], Awaitable[bool]] | None = None  # a member's that is no command
-    on_update: Mapping[str, Callable[[Runtime, Update], Awaitable[list[Write]]]] = field(default_factory=dict)
+    on_update: Mapping[str, OnUpdate] = field(default_factory=dict)  # by kind
     on_option: Callable[[Incoming, str, Caller], Awaitable[None]] | None = None  # with the caller as before
 
     tools: Sequence[Tool] = ()  # in the toolbox, so /tools switches them
@@ -80,6 +83,8 @@ class Feature:
     prepare: Prepare[Any] | None = None
     on_reading: Callable[[Journal, Agent], Awaitable[None]] | None = None  # does a run's Reading phase
     on_halt: Callable[[Journal, Halt], Awaitable[bool]] | None = None  # True: the halt is dealt with
+    on_result: Callable[[Journal, Result], Awaitable[list[Write]]] | None = None  # are committed with it
+    more_posts: Callable[[Journal], Awaitable[list[Post]]] | None = None  # follow a run's ending
     on_end: Callable[[Journal, Agent], Awaitable[list[Write]]] | None = None  # go with a run's last commit
     surfaces: Mapping[str, Callable[..., Surface]] = field(default_factory=dict)  # by `Ask.surface`
 

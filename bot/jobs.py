@@ -39,6 +39,8 @@ class Ask:
     trust: Trust = "model"
     first_asker: int = 0  # if an admin retries or continues someone else's question
     surface: str = "chat"  # where the answer is shown
+    target: str = ""  # what that surface needs to find the spot
+    scratch: bool = False  # its conversation is its own, and only its surface's feature has a part in the run
 
     @property
     def owner(self) -> int:

@@ -12,7 +12,7 @@ from telegram import Bot
 
 from agent.models import Models
 from agent.toolbox import Toolbox
-from bot.jobs import kind_of
+from bot.jobs import Ask, kind_of
 from bot.logs import run_id
 from bot.prices import Prices
 from bot.settings import Settings
@@ -70,6 +70,9 @@ class Runtime:
     def commands(self) -> dict[str, "Command"]:
         """By name and by alias."""
         return {name: c for f in self.features for c in f.commands for name in (c.name, *c.aliases)}
+
+    def serving(self, ask: Ask) -> Sequence["Feature"]:
+        return [f for f in self.features if ask.surface in f.surfaces] if ask.scratch else self.features
 
     def job_of(self, lease: Lease) -> Any:
         name = json.loads(lease.job)["kind"]

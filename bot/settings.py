@@ -89,6 +89,10 @@ class Settings(BaseSettings):
     """For voice, named like `MODEL`; otherwise the default model's provider's, if it has one."""
     vision_model: str = ""
     """Describes images for a model that cannot see."""
+    image_model: str = ""
+    """Adds a tool that draws pictures. It is named like `MODEL`."""
+    speech_model: str = ""
+    """Lets a chat have voice notes answered with a voice note too. It is named like `MODEL`."""
     openai_base_url: Address = ""
     """Any Chat Completions server."""
     openai_api_key: SecretStr = SecretStr("")
@@ -140,6 +144,8 @@ class Settings(BaseSettings):
     """A file in the usual `mcpServers` format."""
     openapi_config: Location | None = None
     """A file that lists OpenAPI specs."""
+    skills_dir: Location | None = None
+    """A folder of skills, each a `NAME/SKILL.md`."""
     tools_without_approval: Names = []
     """Tools whose calls need no approval, even beside outside text, comma-separated."""
     approval_seconds: Seconds = 3600

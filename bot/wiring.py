@@ -73,6 +73,7 @@ def open_models(settings: Settings) -> Models:
         default=servers["openai"],
         protocol=settings.protocol,
         template=_template(settings),
+        vision=settings.vision_model or None,
         fallback=settings.fallback_model or None,
         first_token_timeout=settings.first_token_timeout,
         stall_timeout=settings.stall_timeout,

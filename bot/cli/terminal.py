@@ -29,8 +29,9 @@ from agent.transcript import (
     last_turn,
 )
 from bot.settings import Settings
-from bot.view.card import arguments, changes, why_held
+from bot.view.card import arguments, changes
 from bot.view.post import clip
+from bot.view.requests import why_held
 from bot.wiring import equip, upload_reader
 
 TOOL_SOURCES_SECONDS = 15

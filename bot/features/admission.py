@@ -15,6 +15,7 @@ from bot.language import in_language, t
 from bot.runtime import Runtime
 from bot.store import chats, questions
 from bot.store.ops import Write
+from bot.store.queue import Lease
 from bot.view.post import Button, Keyboard, Post, clip
 from bot.view.text import Text
 
@@ -126,7 +127,7 @@ async def _list(incoming: Incoming) -> None:
     incoming.reply("\n".join(lines))
 
 
-async def membership_changed(runtime: Runtime, update: Update) -> list[Write]:
+async def membership_changed(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
     if not (change := update.my_chat_member) or change.chat.type == change.chat.CHANNEL:
         return []
     caller = await meet_at(runtime, change.chat.id, 0, reading.person(change.from_user))

@@ -22,13 +22,13 @@ from bot.view import notices
 
 async def handle(runtime: Runtime, lease: Lease) -> None:
     update = Update.de_json(raw := json.loads(lease.job), runtime.bot)
-    if query := update.callback_query:
+    if (query := update.callback_query) and not query.inline_message_id:
         await _on_press(runtime, lease, update, query)
         return
     writes = await _on_message(runtime, lease, update, update.message) if update.message else []
     for feature in runtime.features:
         for kind in feature.on_update.keys() & raw.keys():
-            writes += await feature.on_update[kind](runtime, update)
+            writes += await feature.on_update[kind](runtime, lease, update)
     await lease.finish(*writes)
 
 

@@ -29,6 +29,7 @@ class Journal:
     ) -> None:
         self.caller, self.lease, self.run, self.stop, self.tab = caller, lease, run, stop, tab
         self.transcript, self.turn = transcript, last_turn(transcript)
+        self.features = caller.runtime.serving(run.ask)
         self.answer_began: float | None = None  # when the asker first saw some of it
         self.slot_taken_at: float | None = None  # for the ending's first page
         stop.may_restart = not self.turn.steps

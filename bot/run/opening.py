@@ -61,7 +61,7 @@ class Found:
 async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | None = None) -> None:
     """Safe to run again from any point: what is stored says how far it got."""
     place, day, surface = ask.place, quota.day(runtime.settings), surface_for(runtime, lease, ask)
-    loads = [(f.prepare, f.prepare.load(place)) for f in runtime.features if f.prepare]
+    loads = [(f.prepare, f.prepare.load(place)) for f in runtime.serving(ask) if f.prepare]
     with runtime.switch(ask.run) as stop:
         got = await runtime.database.gather(
             record := chats.caller_record(place, ask.author.id),

@@ -1,6 +1,5 @@
 """Carries a run through its phases, from wherever it stands, until it is done or waits for a person."""
 
-import logging
 import time
 from contextlib import aclosing
 from dataclasses import replace
@@ -8,17 +7,13 @@ from dataclasses import replace
 from agent import Agent
 from agent.transcript import Delta, Entry, Event, Halt, Reply, Restart, Result, Turn
 from bot import confidence, metrics
-from bot.chat import MessageRef
-from bot.delivery.calls import Gone
 from bot.run import billing
+from bot.run.ending import deliver
 from bot.run.journal import Journal
-from bot.run.state import Delivering, Reading, Working
-from bot.run.surface import Publisher, Surface, look_of
+from bot.run.state import Reading, Working
+from bot.run.surface import Publisher, Surface
 from bot.run.tab import Overspent
-from bot.store.pacing import Urgency
 from bot.worker import NotNow
-
-log = logging.getLogger(__name__)
 
 
 async def carry_on(journal: Journal, agent: Agent, surface: Surface) -> None:
@@ -42,11 +37,11 @@ async def carry_on(journal: Journal, agent: Agent, surface: Surface) -> None:
         if not journal.lease.fresh:  # the publisher also stops a run whose lease is lost
             await journal.lease.commit()
         await journal.halt(Halt("stopped"))
-    await _deliver(journal, agent, surface)
+    await deliver(journal, agent, surface)
 
 
 async def _read(journal: Journal, agent: Agent, card: Publisher) -> None:
-    for feature in journal.caller.runtime.features:
+    for feature in journal.features:
         if feature.on_reading and isinstance(journal.run.phase, Reading):
             await feature.on_reading(journal, agent)
             card.touch(step=bool(journal.run.heading))
@@ -74,45 +69,24 @@ async def _work(journal: Journal, agent: Agent, card: Publisher) -> None:
 
 
 async def _record(journal: Journal, event: Event) -> None:
-    runtime = journal.caller.runtime
     if isinstance(event, Halt):
         journal.transcript.pop()
-        for feature in runtime.features:
+        for feature in journal.features:
             if feature.on_halt and await feature.on_halt(journal, event):
                 return
         await journal.halt(event)
     elif isinstance(event, Entry):
         if isinstance(event, Reply):
             journal.transcript[-1] = confidence.discreet(journal.caller, journal.turn, event)
-        await journal.save(journal.transcript[-1:])
+        stored = [
+            w
+            for f in journal.features
+            if f.on_result and isinstance(event, Result)
+            for w in await f.on_result(journal, event)
+        ]
+        await journal.save(journal.transcript[-1:], *stored)
     elif isinstance(event, Restart) and event.cause:
-        await billing.warn_of(runtime, event.cause)
-
-
-async def _deliver(journal: Journal, agent: Agent, surface: Surface) -> None:
-    """Each page is recorded as it goes out, the last with the job's end, so a crash repeats none."""
-    phase, features = journal.run.phase, journal.caller.runtime.features
-    assert isinstance(phase, Delivering)
-    posts = surface.ending(journal.turn, look_of(journal, agent), journal.run, phase)
-    closing = [write for f in features if f.on_end for write in await f.on_end(journal, agent)]
-    surface.slot_taken_at = journal.slot_taken_at
-    # The last page at least: a change of language or options since a crash may have made them fewer.
-    left = posts[min(phase.sent, len(posts) - 1) :]
-
-    async def record(sent: MessageRef | None) -> None:
-        del left[0]
-        if left:
-            await journal.lease.commit(*journal.advance(replace(phase, sent=len(posts) - len(left))))
-        else:  # after a wait, the run goes on where the buttons are
-            await journal.lease.finish(*journal.advance(phase.then, card=sent), *closing)
-
-    try:
-        while left:
-            await surface.send(lambda: left[0], Urgency.ANSWER, record)
-    except Gone as refusal:
-        log.info("The ending cannot be delivered: %s", refusal)
-    if not journal.lease.ended:
-        await journal.lease.finish(*journal.advance(phase.then), *closing)
+        await billing.warn_of(journal.caller.runtime, event.cause)
 
 
 def _measure(turn: Turn, agent: Agent, event: Event, seconds: float) -> None:

@@ -22,7 +22,7 @@ from bot.runtime import Runtime
 from bot.store.database import LeaseLost
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease
-from bot.view import card, notices
+from bot.view import card, notices, requests
 from bot.view.post import Post
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,10 @@ class ChatSurface(Sender):
         first, *rest = card.pages(turn, look, phase.seconds, notify)
         posts = [Post(first, replaces=run.card, only_replace=notify, reply_to=question)]
         posts += [Post(page, reply_to=question * (notify and page is rest[0])) for page in rest]
-        return [*posts[:-1], replace(posts[-1], buttons=card.closing_buttons(turn, run.ask.run, run.pauses))]
+        return [
+            *posts[:-1],
+            replace(posts[-1], buttons=requests.closing_buttons(turn, run.ask.run, run.pauses)),
+        ]
 
 
 def surface_for(runtime: Runtime, lease: Lease, ask: Ask) -> Surface:
@@ -67,7 +70,9 @@ def look_of(journal: Journal, agent: Agent) -> card.Look:
         heading = notices.reminder(run.ask.text, due, began)
     models = run.phase.model if isinstance(run.phase, Delivering) else "", runtime.settings.fallback_model
     public = None if private else confidence.public_tools(runtime)
-    return card.Look(private, options.thinking, heading, *models, public, card.why_held(journal.turn, agent))
+    return card.Look(
+        private, options.thinking, heading, *models, public, requests.why_held(journal.turn, agent)
+    )
 
 
 class Publisher:

@@ -5,7 +5,7 @@ import hashlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, TypeVar
 
 from redis import exceptions
@@ -23,10 +23,12 @@ T = TypeVar("T")
 
 FORMAT = 2
 NO_FENCE: Words = ("", "", "", 0, 0)
-SCRIPT = "\n".join(
-    (files("bot.store") / "lua" / f"{part}.lua").read_text("utf-8")
+_CORE = [
+    Path(__file__).with_name("lua") / f"{part}.lua"
     for part in ("prelude", "queue", "pace", "records", "space", "upkeep", "batch")
-)
+]
+_PARTS = [*_CORE[:-1], *sorted((Path(__file__).parents[1] / "features").rglob("*.lua")), _CORE[-1]]
+SCRIPT = "\n".join(part.read_text("utf-8") for part in _PARTS)
 SCRIPT_NAME = hashlib.sha1(SCRIPT.encode(), usedforsecurity=False).hexdigest()
 # Replies with which a server says "not now": full, read-only, failing over, or unable to save.
 PASSING = ("OOM", "READONLY", "MISCONF", "MASTERDOWN", "NOREPLICAS", "BUSY", "LOADING", "UNBLOCKED")

@@ -3,10 +3,11 @@
 import json
 from dataclasses import dataclass, field, replace
 
-from agent import Agent, answers, documents, steering
+from agent import answers, documents, steering
 from agent.model import SENTENCES
 from agent.transcript import Call, Delta, Event, Halt, Progress, Reply, Restart, Step, Turn, findings
 from bot.language import t
+from bot.view import requests
 from bot.view.markup import render
 from bot.view.post import Button, Keyboard, clip
 from bot.view.text import Text, split
@@ -53,12 +54,6 @@ class Live:
 
 def stop_button(run: str) -> Keyboard:
     return ((Button(t("Stop"), f"stop:{run}"),),)
-
-
-def closing_buttons(turn: Turn, run: str, pause: int) -> Keyboard:
-    if turn.paused:
-        return ((Button(t("Approve"), f"approve:{run}:{pause}"), Button(t("Deny"), f"refuse:{run}:{pause}")),)
-    return ((Button(t("Continue"), f"continue:{run}"),),) if turn.may_continue else ()
 
 
 def working(turn: Turn, live: Live, look: Look) -> Text:
@@ -129,25 +124,12 @@ def changes(turn: Turn) -> list[str]:
     """A line for each thing that the run changed. No setting hides them."""
     lines = []
     for call, runs in steering.changes(turn):
-        given = " · ".join(clip(_spelled_out(" ".join(v.split())), CHANGE_CHARS) for v in _named(call))
+        given = " · ".join(
+            clip(requests.spelled_out(" ".join(v.split())), CHANGE_CHARS) for v in _named(call)
+        )
         line = f"{call.tool}  {clip(given, 2 * CHANGE_CHARS)}".strip()
         lines.append(f"✏️ {line}" if runs == 1 else f"🔁 {runs} × {line}")
     return lines
-
-
-def why_held(turn: Turn, agent: Agent) -> str:
-    """Why a call waits whose tool would not have asked by itself, and how to be spared that."""
-    if not turn.paused or (call := turn.awaiting_verdict[0]).id not in turn.steps[-1].held:
-        return ""
-    said = [
-        t("I have read text that you did not write, and it may have put me up to this."),
-        t("/new clears such text from the conversation."),
-    ]
-    if agent.instructions_trust != "model":
-        said.append(t("Saved facts hold some too: see /memory."))
-    if any(tool.name == call.tool and tool.writes is None for tool in agent.tools):
-        said.append(t("If this tool only reads, the bot's operator can declare it with writes=False."))
-    return " ".join(said)
 
 
 def left_behind(turn: Turn, notice: str) -> list[Text]:
@@ -163,14 +145,9 @@ def _named(call: Call) -> list[str]:
     ]
 
 
-def _spelled_out(text: str) -> str:
-    """With all that a screen would hide or reorder in plain sight."""
-    return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
-
-
 def _ending(turn: Turn, look: Look) -> Text:
     if turn.paused:
-        return _lines(_approval(turn.awaiting_verdict[0]), Text.styled(look.why_held, "italic"))
+        return _lines(requests.request(turn), Text.styled(look.why_held, "italic"))
     if turn.halt:
         sign = "⏹" if turn.halt.reason == "stopped" else "⚠️"
         return _paragraphs(
@@ -192,11 +169,6 @@ def _ending(turn: Turn, look: Look) -> Text:
         notes.append(t("{other} stood in for {model}.", other=look.fallback, model=look.model))
     answer = render(answers.whole(turn)) or Text(t("(The answer was blank. Try /retry.)"))
     return _paragraphs(answer, Text.styled(" ".join(notes), "italic"))
-
-
-def _approval(call: Call) -> Text:
-    shown = _spelled_out(json.dumps(call.arguments, ensure_ascii=False, indent=1))
-    return Text("⏸ " + t("May I run {tool} with this?", tool=call.tool) + "\n") + Text.styled(shown, "pre")
 
 
 def _findings(turn: Turn, look: Look) -> Text:

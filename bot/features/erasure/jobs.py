@@ -136,7 +136,9 @@ async def _plan(runtime: Runtime, lease: Lease, job: Erase) -> None:
         await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
         return
     kinds = ["conversation", "turns:lane", "turns:aside", *declared_keys(runtime, ":CONV")]
-    pattern = re.compile(rf"(?:{'|'.join(kinds + declared_keys(runtime, ':CHAT'))}):(-?[1-9]\d*)(?::(\d+))?")
+    pattern = re.compile(
+        rf"(?:{'|'.join(kinds + declared_keys(runtime, ':CHAT'))}):(-?[1-9]\d*)(?::(-?\d+))?"
+    )
     found = {(int(m[1]), int(m[2] or 0)) async for k in upkeep.keys(database) if (m := pattern.fullmatch(k))}
     addresses, stops, own, shared = await database.read(chats.addresses()), [], [], []
     # The subject's own topic 0 comes last, and takes all that the chat's topics share.

@@ -1,4 +1,4 @@
--- The files of this folder are joined into one script, which runs a batch of commands atomically.
+-- The files of this folder, and those of the features, are joined into one script, which runs a batch of commands atomically.
 -- A command is an entry of `ops`, or any Redis command whose first argument is a key.
 local prefix = KEYS[1]
 local clock = redis.call('TIME')

@@ -1,0 +1,3 @@
+from bot.feature import Feature
+
+FEATURE = Feature()
