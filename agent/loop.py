@@ -14,6 +14,8 @@ from agent import answers, clock, repeats, sight, steering, window
 from agent.calls import settle
 from agent.model import Message, Model, ModelError, Request, explain
 from agent.tool import Context, Tool
+from agent.toolsearch.budget import request_bytes
+from agent.toolsearch.offer import Offer, offer
 from agent.transcript import (
     Delta,
     Entry,
@@ -70,7 +72,7 @@ class Agent:
         """
         if not (turn := last_turn(transcript)).ended and not turn.question.time:
             transcript[last_opening(transcript)] = replace(turn.question, time=clock.now(self.timezone))
-        tools, deadline = {tool.name: tool for tool in self.tools}, time.monotonic() + self.max_seconds
+        deadline = time.monotonic() + self.max_seconds
         context = Context(transcript, language=self.language, env=self.env, timezone=self.timezone)
         while not (turn := last_turn(transcript)).ended and not turn.paused:
             if turn.open_calls and not context.room:  # once, so that what is read in pages keeps their bounds
@@ -79,7 +81,7 @@ class Agent:
                 seen = sight.in_view(transcript, self.window_tokens)
                 context = replace(context, in_view=mixed(self.instructions_trust, seen))
             events = (
-                settle(turn, tools, context) if turn.open_calls else self._consult(transcript, turn, deadline)
+                self._settle(turn, context) if turn.open_calls else self._consult(transcript, turn, deadline)
             )
             async with aclosing(events):
                 async for event in events:
@@ -106,11 +108,32 @@ class Agent:
 
     async def capacity(self) -> int:
         """The tokens that a request has for all its messages. A budget never cuts it below the window."""
-        return await window.room(self.model, self._request(), max(self.window_tokens, self.budget()))
+        return await self._room_beside((await self._offer()).heaviest())
 
     async def messages(self, transcript: Sequence[Entry]) -> list[Message] | None:
         """What the next request would carry. None if the last turn cannot fit."""
-        return window.fit(transcript, await self.capacity(), self.window_tokens)
+        return await self._fitted(transcript, (await self._offer()).listed(transcript, self.instructions))
+
+    async def _offer(self, refusals: int = 0) -> Offer:
+        return await offer(self.tools, await self.model.context_tokens(), refusals)
+
+    async def _room_beside(self, tools: Sequence[Tool]) -> int:
+        blank = Request(self.instructions, (), tools)
+        return await window.room(self.model, blank, max(self.window_tokens, self.budget()))
+
+    async def _fitted(self, transcript: Sequence[Entry], tools: Sequence[Tool]) -> list[Message] | None:
+        return window.fit(transcript, await self._room_beside(tools), self.window_tokens)
+
+    async def _settle(self, turn: Turn, context: Context) -> AsyncGenerator[Event, None]:
+        # The least that any request offered, since this step may come of one that was cut down.
+        offered = await self._offer(MAX_SHRINKS)
+        if misses := offered.misses(turn):
+            for miss in misses:
+                yield miss
+            return
+        async with aclosing(settle(turn, offered.callable(), context)) as events:
+            async for event in events:
+                yield event
 
     async def _consult(
         self, transcript: list[Entry], turn: Turn, deadline: float
@@ -149,14 +172,19 @@ class Agent:
 
     async def _stream(self, transcript: list[Entry], may_call: bool) -> AsyncGenerator[Event, None]:
         """Ask with what fits, and with less each time the server says that it did not."""
-        messages = await self.messages(transcript)
+        offered = await self._offer()
+        tools = offered.listed(transcript, self.instructions)
+        messages = await self._fitted(transcript, tools)
         for shrinks in range(1, MAX_SHRINKS + 2):
             if not messages:
                 break
             try:
-                piece = None
-                async with aclosing(self.model.stream(self._request(messages, may_call))) as pieces:
+                piece, request = None, Request(self.instructions, messages, tools, may_call)
+                async with aclosing(self.model.stream(request)) as pieces:
                     async for piece in pieces:
+                        if isinstance(piece, Reply) and (read := offered.reread(piece, request)) is not piece:
+                            yield Restart()
+                            piece = read
                         yield piece
                 if not isinstance(piece, Reply):
                     yield Reply(model=self.model.name)  # or the same request would be sent for ever
@@ -165,16 +193,16 @@ class Agent:
                 if error.reason != "overflow":
                     raise
             # The refusal may have told the model's true size.
-            known = await self.messages(transcript)
+            offered, refused = await self._offer(shrinks), tools
+            tools = offered.listed(transcript, self.instructions)
+            known = await self._fitted(transcript, tools)
             if known and window.size(known) <= window.size(messages) // 2:
                 messages = known
             else:
                 messages = window.shrink(transcript, messages, shrinks == MAX_SHRINKS, self.window_tokens)
+                messages = messages or (known if request_bytes(tools) < request_bytes(refused) else None)
             yield Restart()
         raise ModelError("overflow", self.model.name)
-
-    def _request(self, messages: Sequence[Message] = (), may_call: bool = True) -> Request:
-        return Request(self.instructions, messages, self.tools, may_call)
 
 
 def _checked(reply: Reply, turn: Turn) -> Reply:

@@ -57,9 +57,11 @@ def bm25(
     return heapq.nsmallest(limit, scores.items(), key=lambda hit: (-hit[1], hit[0]))
 
 
-def rank(query: str, documents: Iterable[tuple[Mapping[str, float], float]], limit: int) -> list[Hit]:
+def rank(
+    asked: Iterable[str], documents: Iterable[tuple[Mapping[str, float], float]], limit: int
+) -> list[Hit]:
     """Without an index. Each document is its terms' counts, which may be weighted, and their sum."""
-    postings: dict[str, list[Posting]] = {term: [] for term in terms(query)}
+    postings: dict[str, list[Posting]] = {term: [] for term in asked}
     wanted, number, total = set(postings), -1, 0.0
     for number, (held, length) in enumerate(documents):
         total += length
@@ -70,7 +72,7 @@ def rank(query: str, documents: Iterable[tuple[Mapping[str, float], float]], lim
 
 def search(query: str, texts: Iterable[str], limit: int) -> list[Hit]:
     """Reads every text, so give a long file to a thread."""
-    return rank(query, ((held, held.total()) for held in map(counts, texts)), limit)
+    return rank(terms(query), ((held, held.total()) for held in map(counts, texts)), limit)
 
 
 def snippet(text: str, query: str, chars: int = 300) -> str:

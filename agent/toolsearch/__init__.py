@@ -1,0 +1,1 @@
+"""Which tools a request lists when there are too many for it. Start at `offer.py`."""

@@ -1,0 +1,95 @@
+"""Ranking tools by what their names, descriptions and parameters share with a query."""
+
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from agent import ranking
+from agent.tool import Tool, in_thread
+from agent.toolsearch.budget import cost
+
+# What a term counts for in each part of a tool. benchmarks/tool_search.py chooses them.
+WEIGHTS = {"name": 2.0, "description": 0.5, "parameter": 0.5, "note": 0.5, "value": 0.5}
+COURTESIES = "hello hi hey please thanks thank want like need привет пожалуйста спасибо"
+MAX_PART_CHARS = 20_000
+MAX_DEPTH = 8
+REMEMBERED_TOOLS = 3_000  # or twice the longest list
+
+
+@dataclass(frozen=True, slots=True)
+class Digest:
+    counts: Mapping[str, float]
+    length: float
+    cost: int
+    parameters: object  # kept alive, since its id is in the key
+
+
+# By tool and not by list, since each chat may permit others. No function is held, nor what it encloses.
+_digests: OrderedDict[tuple[str, str, str, int], Digest] = OrderedDict()
+_digesting = threading.Lock()
+
+
+class Index:
+    def __init__(self, tools: Sequence[Tool], digests: Sequence[Digest]) -> None:
+        self.tools = {tool.name: tool for tool in tools}
+        self.costs = {tool.name: known.cost for tool, known in zip(tools, digests, strict=True)}
+        self._documents = [(known.counts, known.length) for known in digests]
+
+    @classmethod
+    async def of(cls, tools: Sequence[Tool]) -> Self:
+        """Each tool is read once, in a thread."""
+        known = [found for tool in tools if (found := _digests.get(_key(tool)))]
+        return cls(tools, known if len(known) == len(tools) else await in_thread(_digest_all, tools))
+
+    def best(self, query: str, limit: int) -> list[str]:
+        """Their names. Figures in a question are arguments, and say nothing of the tool."""
+        idle = ranking.terms(COURTESIES)
+        terms = [term for term in ranking.terms(query) if not term.isdigit() and term not in idle]
+        names = list(self.tools)
+        return [names[number] for number, _ in ranking.rank(terms, self._documents, limit)]
+
+
+def digest(tool: Tool, weights: Mapping[str, float] = WEIGHTS) -> Digest:
+    source = tool.source.partition(":")[2]
+    parts = defaultdict(list, name=[tool.name], description=[tool.description], note=[source])
+    for part, text in _schema_parts(tool.parameters, 0):
+        parts[part].append(text)
+    counts: dict[str, float] = {}
+    for part, texts in parts.items():
+        for term in ranking.terms(" ".join(texts)[:MAX_PART_CHARS]):
+            counts[term] = counts.get(term, 0) + weights[part]
+    return Digest(counts, sum(counts.values()), cost(tool), tool.parameters)
+
+
+def _key(tool: Tool) -> tuple[str, str, str, int]:
+    return tool.name, tool.description, tool.source, id(tool.parameters)
+
+
+def _digest_all(tools: Sequence[Tool]) -> list[Digest]:
+    with _digesting:  # turns that start together wait for one reading
+        digests = [_digests.get(_key(tool)) or digest(tool) for tool in tools]
+        for tool, known in zip(tools, digests, strict=True):
+            _digests[_key(tool)] = known
+            _digests.move_to_end(_key(tool))
+        while len(_digests) > max(REMEMBERED_TOOLS, 2 * len(tools)):
+            _digests.popitem(last=False)
+        return digests
+
+
+def _schema_parts(schema: Any, depth: int) -> Iterator[tuple[str, str]]:
+    if not isinstance(schema, dict) or depth > MAX_DEPTH:
+        return
+    for key, value in schema.items():
+        several = value if isinstance(value, list) else [value]
+        if key in ("description", "enum", "const"):
+            part = "note" if key == "description" else "value"
+            yield from ((part, text) for text in several if isinstance(text, str))
+        elif key in ("properties", "$defs", "definitions") and isinstance(value, dict):
+            for name, field in value.items():
+                yield "parameter", str(name)
+                yield from _schema_parts(field, depth + 1)
+        elif key in ("items", "anyOf", "oneOf", "allOf"):
+            for option in several:
+                yield from _schema_parts(option, depth + 1)
