@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import random
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
@@ -17,10 +17,12 @@ from agent.providers.faults import Fault, refusal
 from agent.providers.history import acceptable
 from agent.providers.host import Host
 from agent.providers.limits import REPLY_TOKENS, Limits, input_tokens
+from agent.providers.offer import Offer, reason_for
 from agent.providers.outgoing import LIMITS, WIRES, adapted, headers_for, merged, without
 from agent.providers.quirks import lessons
 from agent.providers.vendors import Tuning
 from agent.providers.wire import MALFORMED, Draft, EventStream, Json, Wire, compact
+from agent.tool import Tool
 from agent.transcript import Delta, Question, Reply, Restart, Usage, well_formed
 
 log = logging.getLogger(__name__)
@@ -43,6 +45,7 @@ class RemoteModel:
         self._quirks: set[str] = set(host.server.needs)
         if "claude" not in model_id.lower():  # other models cache unasked
             self._quirks.discard("cache_marks")
+        self._offer = Offer(all_plain="gemini" in model_id.lower())
 
     async def context_tokens(self) -> int:
         return await self._limits.context()
@@ -58,7 +61,9 @@ class RemoteModel:
         pauses = iter(BACKOFF)
         output: int | None = None  # the longest reply that the model allows, if a refusal has told it
         pleaded = False  # it has been tried with what the account can afford
+        offer, tools = self._offer, request.tools
         while True:
+            request = replace(request, tools=offer.of(tools))
             wire = WIRES["responses" if "responses" in quirks else self._host.server.wire]
             body, draft, begun = self._body(wire, request, quirks), Draft(), False
             given = Usage(input_tokens(request) + FRAME_TOKENS)
@@ -73,6 +78,7 @@ class RemoteModel:
                         if not begun:
                             begun = True
                             self._remember(quirks, output)
+                            self._offer = self._offer.joined(offer, self.name, tools)
                         yield piece
                 if await self._cut_input(draft.usage.input_tokens):
                     raise ModelError("overflow", self.name)
@@ -84,7 +90,9 @@ class RemoteModel:
                     return
                 fault.reason, pause = _reason(fault, request, body), 0.0
                 limit = self._limits.lower(fault, request, _limit_in(body) or 0)
-                if limit and not (pleaded and fault.reason == "credit"):
+                if "tools" in body and (fewer := self._fewer_tools(fault, offer, tools)):
+                    offer = fewer
+                elif limit and not (pleaded and fault.reason == "credit"):
                     request, pleaded = replace(request, max_tokens=limit), pleaded or fault.reason == "credit"
                     output = output if fault.reason in ("credit", "overflow") else limit
                 elif quirk := self._lesson(fault, request, body, quirks):
@@ -97,6 +105,7 @@ class RemoteModel:
                 yield Restart()
             await asyncio.sleep(pause)
         self._remember(quirks, output)
+        self._offer = self._offer.joined(offer, self.name, tools)
         yield draft.reply(self.name)
 
     def _remember(self, quirks: set[str], output: int | None) -> None:
@@ -125,6 +134,14 @@ class RemoteModel:
         if request.max_tokens or extra.get(name, True):  # a null there asks for no limit
             fields[name] = self._limits.reply(sendable, _limit_in(extra))
         return adapted(fields, quirks)
+
+    def _fewer_tools(self, fault: Fault, offer: Offer, tools: Sequence[Tool]) -> Offer | None:
+        if fault.reason not in (
+            "rejected",
+            "unavailable",
+        ):  # a gateway may pass a refusal on as its own fault
+            return None
+        return offer.after(fault, tools, fault.detail(self._host.server))
 
     def _lesson(self, fault: Fault, request: Request, body: Json, quirks: Collection[str]) -> str | None:
         """A change to the request that the refusal calls for, and that has not been tried."""
@@ -237,7 +254,7 @@ def _limit_in(fields: Json) -> int | None:
 
 def _reason(fault: Fault, request: Request, body: Json) -> Failure:
     """A server cannot have refused tools or images that it was not sent."""
-    reason = "no_tools" if fault.reason == "rejected" and fault.parameter == "tools" else fault.reason
+    reason = reason_for(fault)
     pictured = any(isinstance(message, Question) and message.images for message in request.messages)
     unsent = (reason == "no_tools" and "tools" not in body) or (reason == "no_vision" and not pictured)
     return "rejected" if unsent else reason

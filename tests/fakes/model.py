@@ -71,6 +71,7 @@ class Rules:
     affords: int | None = None  # the reply's tokens that the account can pay for, as on OpenRouter
     adaptive: bool = True  # it takes Anthropic's adaptive thinking
     binds: bool = False  # its thinking is bound to the system prompt and tools, as on Claude 5.5
+    schemas: str | None = None  # "openai", "anthropic" or "gemini": whose rules for tools, if not the wire's
     listed: dict = field(default_factory=dict)  # further fields of its entry in /models
 
 

@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from tests.fakes.model_schemas import check_tools
 from tests.fakes.model_wires import Refusal
 
 
@@ -23,7 +24,7 @@ def check(request, wire, rules):
         return Refusal("adaptive thinking is not supported on this model")
     if fault := wire.fault(request) or _gateway_fault(request):
         return Refusal(fault)
-    return _check_sizes(request, rules) or _check_messages(request, rules)
+    return check_tools(request, rules) or _check_sizes(request, rules) or _check_messages(request, rules)
 
 
 def _check_sizes(request, rules):
