@@ -16,13 +16,15 @@ import aiohttp
 import httpx
 from yarl import URL
 
+from agent.proxies import usual_form
+
 IDLE_SECONDS = 50.0  # under the minute after which many load balancers drop a connection
 TIMEOUT = httpx.Timeout(30, connect=10)
 MAX_HEADER_BYTES = 65_536
 
 
 def http_client(*, proxy: str | None = None, **options: Any) -> httpx.AsyncClient:
-    """`proxy` is an http, https, socks5 or socks5h URL. Other options are those of `httpx.AsyncClient`."""
+    """`proxy` is an http, https, socks or socks5 URL. Other options are those of `httpx.AsyncClient`."""
     # It keeps no cookies: all chats share it, and a cookie would go to every port of the host that set it.
     no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
     options.setdefault("timeout", TIMEOUT)
@@ -39,6 +41,7 @@ class Transport(httpx.AsyncBaseTransport):
     """A connection is used again if its response was read to the end. The transport outlives `aclose`."""
 
     def __init__(self, proxy: str | None = None) -> None:
+        proxy = proxy and usual_form(proxy)
         parsed = httpx.Proxy(proxy) if proxy else None
         self._socks = parsed if parsed and parsed.url.scheme.startswith("socks") else None
         self._proxy = URL(proxy) if proxy and not self._socks else None

@@ -1,35 +1,45 @@
 """The built-in tools and the operator's own, as one list that follows servers coming and going."""
 
 import asyncio
-import hashlib
 import logging
-import re
-import time
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import httpx
 
-from agent.tool import Tool
-from agent.tools import folder as folders
-from agent.tools.scrubber import Scrubber
-from agent.tools.source import Source, cause
+from agent.tool import Tool, in_thread
+from agent.tools import names
+from agent.tools.secrets import Secrets
+from agent.tools.sign_in import NEEDS_SIGN_IN, SignIn, SignInError, TokenStore, Vault, pasted_address
+from agent.tools.source import Source, SourceError
+from agent.tools.supply import STARTING, Supply, taken
 
 log = logging.getLogger(__name__)
 
-MAX_NAME_CHARS = 56
-MAX_PREFIX_CHARS = 20
-FIRST_RETRY_SECONDS = 0.25
-LAST_RETRY_SECONDS = 30.0
-STARTING = "still starting"
+MAX_PROBLEM_CHARS = 1_000
+SETTLE_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class Reloaded:
+    """The names of tools, and what is wrong with each source or config that has a fault."""
+
+    added: list[str]
+    removed: list[str]
+    changed: list[str]
+    failed: dict[str, str]
 
 
 class Toolbox:
-    """Reads the configs when made (ValueError if it cannot), and keeps the sources up while entered."""
+    """Reads the configs when made (ValueError if it cannot), and keeps the sources up while entered.
+
+    With `tokens`, MCP servers can be signed in to. `on_secrets` is given `secrets` whenever they change.
+    """
 
     def __init__(
         self,
@@ -39,30 +49,31 @@ class Toolbox:
         folder: Path | None = None,
         mcp_config: Path | None = None,
         openapi_config: Path | None = None,
+        skills_dir: Path | None = None,
         no_approval: Collection[str] = (),
         secrets: Collection[str] = (),
         variables: Mapping[str, str] = {},
+        tokens: TokenStore | None = None,
+        on_secrets: Callable[[frozenset[str]], None] = lambda secrets: None,
     ) -> None:
-        self._sources = folders.sources(folder) if folder else []
-        if mcp_config:
-            from agent.tools import mcp
-
-            self._sources += mcp.sources(mcp_config, variables)
-        if openapi_config:
-            from agent.tools import openapi
-
-            self._sources += openapi.sources(openapi_config, variables, client)
-        self._prefixes = _prefixes(self._sources)
-        self._scrubber = Scrubber([*secrets, *(s for source in self._sources for s in source.secrets)])
-        self._no_approval = frozenset(no_approval)
-        self._tools = {"built-in": [self._offered(tool, tool.name, "built-in") for tool in builtin]}
-        self._tools |= {source.name: [] for source in self._sources}
-        self._status = {source.name: STARTING for source in self._sources}
-        self._tried = {source.name: asyncio.Event() for source in self._sources}
-        self._tasks: list[asyncio.Task[None]] = []
+        paths = {"folder": folder, "skills": skills_dir, "mcp": mcp_config, "openapi": openapi_config}
+        self._paths = {kind: path for kind, path in paths.items() if path}
+        self._client, self._variables, self._no_approval = client, variables, frozenset(no_approval)
+        self._secrets = Secrets(on_secrets)
+        self._vault = None if tokens is None else Vault(tokens, self._secrets.add_tokens)
+        self._supplies: dict[str, Supply] = {}
+        self._status: dict[str, str] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._reloading = asyncio.Lock()
+        self._sources = {kind: self._read(kind, variables) for kind in self._paths}
+        self._secrets.add(secrets)
+        self._unstarted = self._adopt(self._sources)
+        self._builtin = [self._offered(tool, tool.name, "built-in") for tool in builtin]
+        self._gather()
 
     async def __aenter__(self) -> Self:
-        self._tasks = [asyncio.create_task(self._keep_up(source)) for source in self._sources]
+        self._start(self._unstarted)
+        self._unstarted = []
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -72,13 +83,13 @@ class Toolbox:
 
     @property
     def tools(self) -> list[Tool]:
-        """What is available now: the built-in tools, then each source's."""
-        return [tool for tools in self._tools.values() for tool in tools]
+        """What is available now: the built-in tools, then each source's. An unchanged one is reused."""
+        return list(self._tools)
 
     @property
     def secrets(self) -> frozenset[str]:
-        """Those given and those in the configs, also as they are spelled in addresses and in JSON."""
-        return self._scrubber.secrets
+        """Those given, those in the configs and tokens, also as they are spelled in addresses and in JSON."""
+        return self._secrets.secrets
 
     def status(self) -> dict[str, str]:
         """For each of the operator's sources, "" or what is wrong with it."""
@@ -86,76 +97,153 @@ class Toolbox:
 
     async def settled(self, timeout: float) -> None:
         """Wait until each source has connected or failed once, but no longer than `timeout` seconds."""
+        await self._tried(list(self._supplies.values()), timeout)
+
+    async def reload(
+        self, variables: Mapping[str, str] | None = None, timeout: float = SETTLE_SECONDS
+    ) -> Reloaded:
+        """Read everything again. What is broken keeps its old tools, and tools in use go on working."""
+        async with self._reloading:
+            self._variables = self._variables if variables is None else variables
+            before, sources, failed = self._outline(), dict(self._sources), {}
+            for kind, path in self._paths.items():
+                try:
+                    sources[kind] = await in_thread(self._read, kind, self._variables)
+                except ValueError as error:
+                    failed[path.name] = self._worded(str(error).removeprefix(f"{path}: "))
+            try:
+                self._start(self._adopt(sources))
+            except ValueError as error:
+                failed["names"] = self._worded(str(error))
+            self._gather()
+            await self.settled(timeout)
+            after = self._outline()
+            return Reloaded(
+                [name for name in after if name not in before],
+                [name for name in before if name not in after],
+                [name for name in after if before.get(name, after[name]) != after[name]],
+                failed | {name: problem for name, problem in self._status.items() if problem},
+            )
+
+    def sign_ins(self) -> dict[str, bool]:
+        """The name of each MCP server that could be signed in to, and whether it asks for that."""
+        return {name: NEEDS_SIGN_IN in supply.problem for name, supply in self._signable().items()}
+
+    async def sign_in_link(self, server: str, person: str) -> str:
+        """For the person to open within 30 minutes. Like the next two, it raises SignInError."""
+        with self._scrubbed_errors():
+            return await (await self._sign_in(server)).link(person)
+
+    async def finish_sign_in(self, pasted: str, person: str) -> str:
+        """From the address at which that person's browser ended, in any process. Gives the server's name."""
+        if not (address := pasted_address(pasted)):
+            raise SignInError("no_address", "That is not the address at which the sign-in ended.")
+        with self._scrubbed_errors():
+            for server in self._signable():
+                try:
+                    sign_in = await self._sign_in(server)
+                except SourceError:  # its settings are wrong, so it has given no link
+                    continue
+                if await sign_in.finish(address, person):
+                    await self.reconnect(server)
+                    return server
+        raise SignInError("no_server", "That sign-in is for a server that is no longer there.")
+
+    async def sign_out(self, server: str) -> None:
+        with self._scrubbed_errors():
+            await (await self._sign_in(server)).forget()
+        await self.reconnect(server)
+
+    async def reconnect(self, server: str, timeout: float = SETTLE_SECONDS) -> None:
+        """Do now what would happen within half a minute, as after a sign-in in another process."""
+        if supply := self._supplies.get(f"mcp:{server}"):
+            supply.renew()
+            await self._tried([supply], timeout)
+
+    def _signable(self) -> dict[str, Supply]:
+        return {each.source.prefix or "": each for each in self._supplies.values() if each.source.sign_in}
+
+    async def _sign_in(self, server: str) -> SignIn:
+        if not (supply := self._signable().get(server)) or not supply.source.sign_in:
+            raise SignInError("no_server", f"No MCP server called {server} can be signed in to.")
+        return await supply.source.sign_in()
+
+    @contextmanager
+    def _scrubbed_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (SignInError, SourceError) as error:
+            reason = error.reason if isinstance(error, SignInError) else "failed"
+            raise SignInError(reason, self._worded(str(error))) from None
+
+    def _read(self, kind: str, variables: Mapping[str, str]) -> list[Source]:
+        """A kind's module is imported only if it is used."""
+        more: dict[str, tuple[Any, ...]] = {
+            "mcp": (variables, self._vault),
+            "openapi": (variables, self._client),
+        }
+        return list(import_module(f"agent.tools.{kind}").sources(self._paths[kind], *more.get(kind, ())))
+
+    def _adopt(self, by_kind: dict[str, list[Source]]) -> list[Supply]:
+        """Gives the supplies that are new. Raises ValueError before it changes anything."""
+        sources = [source for group in by_kind.values() for source in group]
+        self._prefixes, self._sources = names.prefixes(sources), by_kind
+        self._secrets.add(secret for source in sources for secret in source.secrets)
+        earlier, self._supplies, new = self._supplies, {}, []
+        for source in sources:
+            old = earlier.pop(source.name, None)
+            if old and (source is old.source or (source.refresh and source.version == old.source.version)):
+                self._supplies[source.name] = old
+                old.renew()
+                continue
+            name = partial(names.named, prefix=self._prefixes.get(source.name, ""))
+            self._supplies[source.name] = supply = Supply(source, name, self._offered, self._gather)
+            new.append(supply)
+            if old:
+                supply.replace(old)
+        for gone in earlier.values():
+            gone.retire()
+        return new
+
+    def _start(self, supplies: Iterable[Supply]) -> None:
+        for supply in supplies:
+            self._tasks.add(task := asyncio.create_task(supply.run()))
+            task.add_done_callback(self._tasks.discard)
+
+    async def _tried(self, supplies: Sequence[Supply], timeout: float) -> None:
         try:
             async with asyncio.timeout(timeout):
-                for tried in self._tried.values():
-                    await tried.wait()
+                for supply in supplies:
+                    await supply.tried.wait()
         except TimeoutError:
-            log.info("Going on without %s", ", ".join(n for n, s in self._status.items() if s == STARTING))
+            log.info(
+                "Going on without %s", ", ".join(s.source.name for s in supplies if not s.tried.is_set())
+            )
 
-    async def _keep_up(self, source: Source) -> None:
-        delay, task = FIRST_RETRY_SECONDS, asyncio.current_task()
-        while True:
-            began = time.monotonic()
-            try:
-                return await source.serve(partial(self._publish, source))
-            except Exception as error:
-                if task and task.cancelling():  # a failure while closing took the cancellation's place
-                    return None
-                self._publish(source, [], cause(error))
-            if not source.retry:
-                return None
-            if time.monotonic() - began > LAST_RETRY_SECONDS:
-                delay = FIRST_RETRY_SECONDS
-            await asyncio.sleep(delay)
-            delay = min(delay * 2, LAST_RETRY_SECONDS)
+    def _gather(self) -> None:
+        tools, status = {tool.name: tool for tool in self._builtin}, {}
+        for name, supply in self._supplies.items():
+            # A prefix is its server's even while that is down, so a name never passes to another source.
+            reserved = tuple(prefix for owner, prefix in self._prefixes.items() if owner != name)
+            problems, offered = [supply.problem], supply.tools
+            for tool in offered:
+                if tool.name.startswith(reserved) or tools.setdefault(tool.name, tool) is not tool:
+                    problems.append(taken(tool.name))
+            problems += ["its earlier tools stay"] if supply.before and offered else []
+            status[name] = self._worded("; ".join(filter(None, problems)))
+            if supply.problem != STARTING and status[name] != self._status.get(name):
+                level = logging.WARNING if status[name] else logging.INFO
+                log.log(level, "Tools from %s: %s", name, status[name] or f"{len(offered)} ready")
+        self._tools, self._status = list(tools.values()), status
 
-    def _publish(self, source: Source, tools: Sequence[Tool], problem: str = "") -> None:
-        prefix = self._prefixes.get(source.name, "")
-        self._tools[source.name] = []
-        taken = {tool.name for tool in self.tools}
-        # A prefix is its server's even while that is down, so a name never passes to another source.
-        reserved = tuple(other for other in self._prefixes.values() if other != prefix)
-        for name, tool in sorted(_named(tools, prefix), key=lambda pair: pair[0]):
-            if name in taken or name.startswith(reserved):
-                problem = f"the name {name} is taken, so that tool is left out"
-            else:
-                taken.add(name)
-                self._tools[source.name].append(self._offered(tool, name, source.name))
-        problem = " ".join(self._scrubber.text(problem).split())[:500]
-        if problem != self._status[source.name]:
-            level = logging.WARNING if problem else logging.INFO
-            log.log(level, "Tools from %s: %s", source.name, problem or f"{len(tools)} ready")
-        self._status[source.name] = problem
-        self._tried[source.name].set()
+    def _outline(self) -> dict[str, object]:
+        versions = {name: supply.version for name, supply in self._supplies.items()}
+        return {t.name: (t.description, t.parameters, t.source, versions.get(t.source)) for t in self._tools}
+
+    def _worded(self, problem: str) -> str:
+        return " ".join(self._secrets.text(problem).split())[:MAX_PROBLEM_CHARS]
 
     def _offered(self, tool: Tool, name: str, source: str) -> Tool:
         if name in self._no_approval:
             tool = replace(tool, approval=False, guarded=False)
-        return replace(self._scrubber.tool(tool), name=name, source=source)
-
-
-def _prefixes(sources: Sequence[Source]) -> dict[str, str]:
-    """None holds a double underscore before its end, so none is the start of another."""
-    owners: dict[str, str] = {}
-    for source in sources:
-        if source.prefix is not None:
-            prefix = re.sub("_+", "_", _valid(source.prefix, MAX_PREFIX_CHARS)).rstrip("_") + "__"
-            if owners.setdefault(prefix, source.name) != source.name:
-                raise ValueError(f"{owners[prefix]} and {source.name} would share tool names: rename one.")
-    return {name: prefix for prefix, name in owners.items()}
-
-
-def _named(tools: Sequence[Tool], prefix: str) -> list[tuple[str, Tool]]:
-    uses = Counter(_valid(prefix + tool.name, MAX_NAME_CHARS) for tool in tools)
-    clashing = {name for name, count in uses.items() if count > 1}
-    return [(_valid(prefix + tool.name, MAX_NAME_CHARS, clashing), tool) for tool in tools]
-
-
-def _valid(name: str, limit: int, clashing: Collection[str] = ()) -> str:
-    """A name that every provider takes. Where that loses what told it apart, a digest makes up for it."""
-    plain = re.sub(r"[^A-Za-z0-9_-]|^(?=[0-9-])", "_", name)
-    distinct = name.isascii() and plain.strip("_") and (plain == name or plain not in clashing)
-    if distinct and len(plain) <= limit:
-        return plain
-    return f"{plain[: limit - 7]}_{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}"
+        return replace(self._secrets.tool(tool), name=name, source=source)

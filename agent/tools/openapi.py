@@ -2,11 +2,11 @@
 
 import asyncio
 import json
-import logging
 import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import aclosing
+from email.message import Message
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
@@ -14,13 +14,13 @@ from urllib.parse import quote, unquote, urlencode
 import httpx
 from pydantic import BaseModel, ConfigDict
 
-from agent.tool import Arguments, Context, Tool, ToolError
-from agent.tools import config
+from agent.tool import Arguments, Context, Output, Tool, ToolError
+from agent.tools import config, received
 from agent.tools.config import Filled
 from agent.tools.openapi_spec import FORM, Input, Operation, Spec
-from agent.tools.source import Publish, Source, SourceError, cause, with_trust
-
-log = logging.getLogger(__name__)
+from agent.tools.received import Received, is_text
+from agent.tools.shape import as_text
+from agent.tools.source import Publish, Source, SourceError, cause, left_out, with_trust
 
 MAX_SPEC_BYTES = 30_000_000
 MAX_BODY_BYTES = 1_000_000
@@ -58,11 +58,11 @@ def sources(path: Path, variables: Mapping[str, str], client: httpx.AsyncClient)
                 data = await _download(api, client)
             else:
                 data = await asyncio.to_thread((path.parent / api.spec).read_bytes)
-            with_trust(publish, api.trust_links)(await asyncio.to_thread(_tools, name, api, data, client))
+            with_trust(publish, api.trust_links)(*await asyncio.to_thread(_tools, api, data, client))
 
         in_addresses = config.credentials([("", api.spec), ("", api.base_url or "")])
         own = [*secrets, *in_addresses, api.api_key or "", api.bearer_token or ""]
-        return Source(f"api:{name}", serve, name, own, retry=api.spec_is_remote)
+        return Source(f"api:{name}", serve, name, own, retry=api.spec_is_remote, version=api)
 
     return [source(name, api) for name, api in apis.items()]
 
@@ -82,7 +82,7 @@ async def _download(api: Api, client: httpx.AsyncClient) -> bytes:
         return data
 
 
-def _tools(name: str, api: Api, data: bytes, client: httpx.AsyncClient) -> list[Tool]:
+def _tools(api: Api, data: bytes, client: httpx.AsyncClient) -> tuple[list[Tool], str]:
     try:
         spec = Spec(config.parse(data, api.spec))
     except ValueError as error:
@@ -93,18 +93,18 @@ def _tools(name: str, api: Api, data: bytes, client: httpx.AsyncClient) -> list[
         if unknown := set(api.operations) - {*uses, *(f"{method} {path}" for _, method, path in routes)}:
             raise SourceError(f"the spec has no operation {', '.join(sorted(unknown))}")
         routes = [route for route in routes if {route[0], f"{route[1]} {route[2]}"} & set(api.operations)]
-    tools = []
+    tools, faults = [], {}
     for called, method, path in routes:
         try:
             distinct = called if uses[called] == 1 else f"{called} {method} {path}"
             operation = spec.operation(distinct, method, path, api.api_key_header)
         except (SourceError, LookupError, TypeError, AttributeError) as error:  # published specs have flaws
-            log.warning("Tools from api:%s: %s %s is left out: %s", name, method, path, cause(error))
+            faults[f"{method} {path}"] = cause(error)
         else:
             tools.append(_tool(api, operation, client))
     if not tools:
-        raise SourceError("the spec has no operation that can be used")
-    return tools
+        raise SourceError(f"the spec has no operation that can be used; {left_out(faults)}".rstrip("; "))
+    return tools, left_out(faults)
 
 
 def _tool(api: Api, operation: Operation, client: httpx.AsyncClient) -> Tool:
@@ -114,11 +114,11 @@ def _tool(api: Api, operation: Operation, client: httpx.AsyncClient) -> Tool:
     if api.api_key and not operation.key:
         raise SourceError("the spec does not say where an API key goes, so set api_key_header")
 
-    async def run(arguments: Arguments, context: Context) -> str:
+    async def run(arguments: Arguments, context: Context) -> str | Output:
         try:
-            request = _request(api, base, operation, arguments)
+            request = _request(api, base, operation, operation.shape.fit(arguments))
             request.headers["User-Agent"] = client.headers["User-Agent"]
-            return await _send(client, request)
+            return await _send(client, request, operation.name)
         except (httpx.InvalidURL, UnicodeError) as error:
             raise ToolError(f"Bad arguments. {error}.") from None
         except httpx.HTTPError as error:
@@ -130,7 +130,7 @@ def _tool(api: Api, operation: Operation, client: httpx.AsyncClient) -> Tool:
     return Tool(
         operation.name,
         operation.description,
-        operation.parameters,
+        operation.shape.parameters(),
         run,
         approval=not reads,
         repeatable=reads,
@@ -154,8 +154,8 @@ def _request(api: Api, base: httpx.URL, operation: Operation, arguments: Argumen
         each = inputs[label]
         if each.place == "query":
             # An object's keys become parameters, so it could add one that the spec never offered.
-            schema = operation.parameters["properties"][label]
-            kinds = str([option.get("type") for option in [schema, *schema.get("anyOf", ())]])
+            shape = operation.shape.fields[label]
+            kinds = [option.kind for option in [shape, *shape.options]]
             if isinstance(value, dict) and each.style == "form" and "object" not in kinds:
                 raise ToolError(f"Bad arguments. {label}: must not be an object.")
             query += _pairs(each, value)
@@ -190,59 +190,61 @@ def _request(api: Api, base: httpx.URL, operation: Operation, arguments: Argumen
     return httpx.Request(operation.method, url, headers=headers, content=content, extensions=timeout)
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 def _joined(each: Input, value: Any) -> str:
     if each.style == "json" or not isinstance(value, list | dict):
-        return _text(value)
+        return as_text(value)
     if isinstance(value, dict):
-        value = [f"{key}{'=' if each.explode else ','}{_text(item)}" for key, item in value.items()]
-    return DELIMITERS.get(each.style, ",").join(map(_text, value))
+        value = [f"{key}{'=' if each.explode else ','}{as_text(item)}" for key, item in value.items()]
+    return DELIMITERS.get(each.style, ",").join(map(as_text, value))
 
 
 def _pairs(each: Input, value: Any) -> list[tuple[str, str]]:
     if isinstance(value, dict) and each.style == "deepObject":
-        return [(f"{each.name}[{key}]", _text(item)) for key, item in value.items()]
+        return [(f"{each.name}[{key}]", as_text(item)) for key, item in value.items()]
     if isinstance(value, dict) and each.explode:
-        return [(key, _text(item)) for key, item in value.items()]
+        return [(key, as_text(item)) for key, item in value.items()]
     if isinstance(value, list) and each.explode:
-        return [(each.name, _text(item)) for item in value]
+        return [(each.name, as_text(item)) for item in value]
     return [(each.name, _joined(each, value))]
 
 
 def _encoded(body: Any, media_type: str) -> str:
     if media_type.startswith(FORM) and isinstance(body, dict):
         lists = {key: value if isinstance(value, list) else [value] for key, value in body.items()}
-        return urlencode([(key, _text(v)) for key, values in lists.items() for v in values if v is not None])
-    return json.dumps(body) if "json" in media_type else _text(body)
+        return urlencode(
+            [(key, as_text(v)) for key, values in lists.items() for v in values if v is not None]
+        )
+    return json.dumps(body) if "json" in media_type else as_text(body)
 
 
-async def _send(client: httpx.AsyncClient, request: httpx.Request) -> str:
+async def _send(client: httpx.AsyncClient, request: httpx.Request, name: str) -> str | Output:
     for _ in range(MAX_REDIRECTS + 1):
         async with aclosing(await client.send(request, stream=True, follow_redirects=False)) as response:
             if not (following := response.next_request):
-                return await _result(response)
+                return await _result(response, name)
         if _origin(following.url) != _origin(request.url):
             raise ToolError("The API redirected to another host, which is not followed.")
         # httpx has put the client's cookies in place of the request's, which may hold the API key.
         following.headers.pop("Cookie", None)
-        following.headers.update({name: v for name, v in request.headers.items() if name == "cookie"})
+        following.headers.update({key: v for key, v in request.headers.items() if key == "cookie"})
         request = following
     raise ToolError("The API redirected too many times.")
 
 
-async def _result(response: httpx.Response) -> str:
-    data = await _read(response, MAX_BODY_BYTES)
-    kind = response.headers.get("Content-Type", "text")
-    if data and not re.search("text|json|xml|yaml|urlencoded", kind):
-        text = f"[A file ({kind}) that cannot be shown]"
-    else:
-        text = data[:MAX_BODY_BYTES].decode(response.encoding or "utf-8", errors="replace")
-        if len(data) > MAX_BODY_BYTES:
-            text = f"[Only the start of a reply of over {MAX_BODY_BYTES:,} bytes]\n{text}"
+async def _result(response: httpx.Response, name: str) -> str | Output:
+    kind = response.headers.get("Content-Type", "text/plain")
     status = f"HTTP {response.status_code} {response.reason_phrase}"
+    if response.is_success and not is_text(kind):
+        if not (data := await _read(response, received.MAX_FILE_BYTES)):
+            return status
+        disposition, result = Message(), Received(name)
+        disposition["Content-Disposition"] = response.headers.get("Content-Disposition", "")
+        result.add_file(data, kind, disposition.get_filename() or response.url.path)
+        return result.result
+    data = await _read(response, MAX_BODY_BYTES) if is_text(kind) else b""
+    text = data[:MAX_BODY_BYTES].decode(response.encoding or "utf-8", errors="replace")
+    if len(data) > MAX_BODY_BYTES:
+        text = f"[Only the start of a reply of over {MAX_BODY_BYTES:,} bytes]\n{text}"
     if not response.is_success:
         raise ToolError(f"{status}\n{text}".strip())
     return text or status

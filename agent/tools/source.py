@@ -1,10 +1,11 @@
 """A source of the operator's tools: a Python file, an MCP server or a web API."""
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from agent.tool import Tool
+from agent.tools.sign_in import SignIn
 
 
 class Publish(Protocol):
@@ -23,6 +24,10 @@ class Source:
     prefix: str | None = None  # for its tools' names
     secrets: Collection[str] = ()
     retry: bool = True
+    version: object = None  # of what it is made from, where its tools do not show a change
+    # Only for a lasting connection, which a reload keeps if the version is the same: list the tools again.
+    refresh: Callable[[], None] | None = None
+    sign_in: Callable[[], Awaitable[SignIn]] | None = None
 
 
 def with_trust(publish: Publish, trust_links: bool) -> Publish:
@@ -32,6 +37,14 @@ def with_trust(publish: Publish, trust_links: bool) -> Publish:
         publish([replace(tool, trust="reader") for tool in tools], problem)
 
     return trusting if trust_links else publish
+
+
+def left_out(faults: Mapping[str, str]) -> str:
+    """From each tool's name and what is wrong with it."""
+    names: dict[str, list[str]] = {}
+    for name, fault in faults.items():
+        names.setdefault(fault, []).append(name)
+    return "; ".join(f"left out {', '.join(group)}: {fault}" for fault, group in names.items())
 
 
 def cause(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """A real MCP server on the official SDK: `STDIO` in a config, or `async with running_mcp() as url`."""
 
 import asyncio
+import json
 import os
 import sys
 from contextlib import asynccontextmanager
@@ -8,6 +9,8 @@ from contextlib import asynccontextmanager
 from mcp import MCPError, types
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from starlette.responses import JSONResponse, Response
+from starlette.routing import request_response
 
 STDIO = {"command": sys.executable, "args": [__file__]}
 READS = types.ToolAnnotations(read_only_hint=True)
@@ -99,6 +102,39 @@ async def running_mcp(port=0, handshake=False, sse=False):
     server = notes_server(handshake)
     async with serving(server.sse_app() if sse else server.streamable_http_app(), port) as url:
         yield f"{url}/sse" if sse else f"{url}/mcp"
+
+
+@asynccontextmanager
+async def running_listing(tools):
+    """Not on the SDK, so it can list anything, as other servers do. Each call returns its arguments."""
+    from tests.fakes.shop import serving
+
+    @request_response  # with no routing, as a proxy leaves a whole address in place of the path
+    async def app(request):
+        if request.method != "POST":
+            return Response(status_code=405)
+        message = await request.json()
+        params = message.get("params") or {}
+        start, about = int(params.get("cursor", 0)), {"name": "listing", "version": "1"}
+        result = {
+            "initialize": {
+                "protocolVersion": "2025-06-18",
+                "capabilities": {"tools": {}},
+                "serverInfo": about,
+            },
+            "tools/list": {"tools": tools[start : start + 400]}
+            | ({"nextCursor": str(start + 400)} if tools[start + 400 :] else {}),
+            "tools/call": {"content": [{"type": "text", "text": json.dumps(params.get("arguments"))}]},
+        }.get(message["method"])
+        if "id" not in message:
+            return Response(status_code=202)
+        unknown = {"error": {"code": types.METHOD_NOT_FOUND, "message": "Method not found"}}
+        return JSONResponse(
+            {"jsonrpc": "2.0", "id": message["id"]} | ({"result": result} if result else unknown)
+        )
+
+    async with serving(app) as url:
+        yield f"{url}/mcp"
 
 
 if __name__ == "__main__":

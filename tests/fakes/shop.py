@@ -76,6 +76,13 @@ def shop(requests=None):
     async def logo():
         return Response(b"\x89PNG\r\n", media_type="image/png")
 
+    @app.get("/export")
+    async def export():
+        named = {"Content-Disposition": "attachment; filename*=UTF-8''%D0%9C%D0%B0%D1%80%D1%82.xlsx"}
+        return Response(
+            b"PK", 200, named, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+        )
+
     @app.get("/ledger")
     async def endless_ledger():
         async def lines():

@@ -1,12 +1,12 @@
 import pytest
 
-from agent import toolbox
+from agent.tools import supply
 from tests.fakes.web import FakeWeb
 
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(toolbox, "FIRST_RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(supply, "FIRST_RETRY_SECONDS", 0.05)
 
 
 @pytest.fixture

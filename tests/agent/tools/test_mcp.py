@@ -7,11 +7,10 @@ import sys
 
 import pytest
 import pytest_asyncio
-from mcp import types
 
-from agent import Agent, Context, ToolError
+from agent import Agent, Context, File, ToolError
 from agent.testing import ScriptedModel, calling
-from agent.tools import mcp_connection
+from agent.tools import mcp_http
 from agent.transcript import Result
 from tests.agent.tools.own import call, named, opened, until
 from tests.fakes.mcp_server import STDIO, notes_server, running_mcp
@@ -46,7 +45,7 @@ async def check_good_bad_and_oversized_calls(box):
     assert (add.source, add.approval, add.repeatable) == ("mcp:notes", False, True)
     assert (save.approval, save.repeatable) == (True, False)
     assert not (add.writes or save.writes)  # its server does not say that it writes
-    assert await call(box, "notes__add", a=2, b=3) == "5"
+    assert await call(box, "notes__add", a=2, b="3") == "5"
     with pytest.raises(ToolError, match="valid integer"):
         await call(box, "notes__add", a="two", b=3)
     with pytest.raises(ToolError, match="cannot be empty"):
@@ -59,13 +58,10 @@ async def check_good_bad_and_oversized_calls(box):
     await tools["notes__count"].run({"to": 2}, Context(progress=progress.append))
     await until(lambda: progress == ["1 of 2", "nearly there"])
 
-    assert (await call(box, "notes__attachments")).splitlines() == [
-        "[An image result (image/png) that cannot be shown]",
-        "[An audio result (audio/ogg) that cannot be shown]",
-        "Buy tea.",
-        "[A file that cannot be shown: note://2]",
-        "[A link to plan: note://3]",
-    ]
+    attached = await call(box, "notes__attachments")
+    assert attached.text == "Buy tea.\n[A link to plan: note://3]"
+    names = ["attachments.png", "attachments.ogg", "attachments-2.bin"]
+    assert attached.files == tuple(File(name, bytes(3)) for name in names)
 
     await call(box, "notes__learn", name="sing.loud")
     await until(lambda: "notes__sing_loud" in named(box))
@@ -173,7 +169,7 @@ async def test_a_silent_server_holds_up_no_other(tmp_path, url):
 
 
 async def test_a_server_that_freezes_does_not_hold_up_our_exit(tmp_path, monkeypatch):
-    monkeypatch.setattr(mcp_connection, "FAREWELL_SECONDS", 0.2)
+    monkeypatch.setattr(mcp_http, "FAREWELL_SECONDS", 0.2)
     app, farewells = notes_server(handshake=True).streamable_http_app(), []
 
     async def freezing(scope, receive, send):
@@ -201,17 +197,3 @@ async def test_a_third_party_server_from_pypi(tmp_path):
         assert "T21:00" in json.loads(result.text)["target"]["datetime"]
         with pytest.raises(ToolError, match="Mars"):
             await call(toolbox, "time__get_current_time", timezone="Mars/Olympus")
-
-
-@pytest.mark.parametrize(
-    ("hints", "writes"),
-    [
-        ({"read_only_hint": False}, True),
-        ({"destructive_hint": True}, True),
-        ({"read_only_hint": False, "idempotent_hint": True}, False),
-        ({"read_only_hint": True, "destructive_hint": True}, False),
-    ],
-)
-async def test_a_tool_that_its_server_says_writes_is_not_repeated(hints, writes):
-    listed = types.Tool(name="a", input_schema={}, annotations=types.ToolAnnotations(**hints))
-    assert bool(mcp_connection.Connection("notes", None, None)._tool(listed).writes) == writes

@@ -4,7 +4,8 @@ import pytest
 import pytest_asyncio
 from fastapi import FastAPI, Request
 
-from agent import ToolError
+from agent import File, ToolError
+from agent.tool import Output
 from agent.tools import openapi
 from tests.agent.tools.own import call, named, opened, until
 from tests.fakes.shop import API_KEY, BEARER_TOKEN, free_port, running_shop, serving
@@ -115,7 +116,8 @@ async def test_bad_and_oversized_arguments_send_nothing(box, requests):
 async def test_endless_and_binary_replies(box):
     ledger = await call(box, "shop__endless_ledger")
     assert ledger.startswith("[Only the start") and len(ledger) < openapi.MAX_BODY_BYTES + 100
-    assert await call(box, "shop__logo") == "[A file (image/png) that cannot be shown]"
+    assert await call(box, "shop__logo") == Output("", (File("logo.png", b"\x89PNG\r\n"),))
+    assert [file.name for file in (await call(box, "shop__export")).files] == ["Март.xlsx"]
 
 
 async def test_credentials_reach_the_api_alone_and_cookies_are_not_kept(box, requests):
@@ -186,12 +188,20 @@ async def test_styles_shared_parameters_and_forms(mirrored):
     components = {"parameters": {"a/b": {"in": "path", "name": "id", "schema": {"type": "integer"}}}}
     async with mirrored(paths, components) as box:
         assert list(named(box)) == ["x__get_a_id", "x__post_form", "x__post_list"]
+        assert "POST /upload: a body of type" in box.status()["api:x"] and "/flawed" in box.status()["api:x"]
         assert list(named(box)["x__get_a_id"].parameters["properties"]) == ["id", "ids__", "filter", "on"]
         seen = json.loads(await call(box, "x__get_a_id", id=0, ids__=[1, 2], filter={"a": "b&c"}, on=False))
         assert seen["path"] == "/v1/a/0"
         assert seen["query"] == [["ids[]", "1,2"], ["filter[a]", "b&c"], ["on", "false"]]
         assert json.loads(await call(box, "x__post_form", tags=["a b", "c"]))["body"] == "tags=a+b&tags=c"
         assert json.loads(await call(box, "x__post_list", body=["a"]))["body"] == '["a"]'
+
+
+async def test_a_body_gets_its_types_and_real_names_and_null_still_clears_a_field(mirrored):
+    inner = {"properties": {"@id": {"type": "integer"}, "note": TEXT}}
+    async with mirrored({"/a": posting({"properties": {"part": inner, "on": {"type": "boolean"}}})}) as box:
+        body = json.loads(await call(box, "x__post_a", part={"_id": "4", "note": None}, on="true"))["body"]
+    assert json.loads(body) == {"part": {"@id": 4, "note": None}, "on": True}
 
 
 async def test_only_a_parameter_that_is_an_object_adds_names_to_the_query(mirrored):
@@ -249,4 +259,6 @@ async def test_yaml_keeps_its_words_and_aliases_cannot_multiply(tmp_path):
     spec = f"openapi: 3.0.0\nx-0: &a0 []\n{aliases}paths: {{/a: {{get: {operation}}}}}\n"
     (tmp_path / "spec.yml").write_text(spec, encoding="utf-8-sig", newline="\r\n")
     async with opened(tmp_path, apis={"x": {"spec": "spec.yml", "base_url": "http://127.0.0.1"}}) as box:
-        assert box.tools[0].parameters["properties"] == {"no": {"enum": ["NO", "on", "012", "2026-01-01", 7]}}
+        assert box.tools[0].parameters["properties"] == {
+            "no": TEXT | {"enum": ["NO", "on", "012", "2026-01-01", "7"]}
+        }
