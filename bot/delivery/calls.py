@@ -73,7 +73,8 @@ async def show(bot: Bot, place: Place, post: Post) -> MessageRef | None:
     entities = [Entity(s.type, s.offset, s.length, url=s.url, language=s.language) for s in post.text.spans]
     rows = [[InlineKeyboardButton(b.label, callback_data=b.data) for b in row] for row in post.buttons]
     keyboard = InlineKeyboardMarkup(rows) if rows else None
-    reply = ReplyParameters(post.reply_to, allow_sending_without_reply=True) if post.reply_to else None
+    reply_to = post.reply_to or place.thread  # only a reply shows under a channel's post
+    reply = ReplyParameters(reply_to, allow_sending_without_reply=True) if reply_to else None
     with translated():
         if target and post.only_buttons:
             with suppress(BadRequest):  # it is gone, or has these already
@@ -110,7 +111,7 @@ async def show(bot: Bot, place: Place, post: Post) -> MessageRef | None:
                 place.address,
                 text,
                 entities=entities,
-                reply_markup=ForceReply(selective=bool(reply)) if post.force_reply else keyboard,
+                reply_markup=ForceReply(selective=bool(post.reply_to)) if post.force_reply else keyboard,
                 message_thread_id=place.topic or None,
                 reply_parameters=reply,
                 link_preview_options=NO_PREVIEWS,

@@ -54,12 +54,12 @@ class Tab:
 
     @asynccontextmanager
     async def metering(self) -> AsyncIterator[None]:
-        token, watching = meter.current.set(self), asyncio.create_task(self._watch())
-        try:
-            yield
-        finally:
-            watching.cancel()
-            meter.current.reset(token)
+        with meter.charged_to(self):
+            watching = asyncio.create_task(self._watch())
+            try:
+                yield
+            finally:
+                watching.cancel()
 
     async def admit(self, attempt: Attempt) -> None:
         """Raises Overspent."""
