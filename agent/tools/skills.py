@@ -23,7 +23,7 @@ MENU_BYTES = 8_000
 DESCRIPTION_CHARS = (1_024, 500, 250, 120, 60)  # the first with which the menu fits
 SUGGESTED = 5
 PURPOSE = "Read a skill's instructions before doing a task that it covers. `file` reads one of its files."
-NAME = re.compile(r"\w[\w.-]{0,63}")
+NAME = re.compile(r"[\w.-]{1,64}")
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 FIELD = re.compile(r"^(name|description):[ \t]*(?:[>|][+-]?$)?(.*(?:\n(?:[ \t].*)?$)*)", re.MULTILINE)
 

@@ -134,3 +134,9 @@ async def test_a_long_skill_comes_in_parts_that_fit(tmp_path):
             break
         assert start == f"{len(read)}.]"
     assert read == body
+
+
+async def test_a_name_may_start_with_a_hyphen(tmp_path):
+    write(tmp_path, "-2chat")
+    use, _ = await served(tmp_path)
+    assert await use.run({"name": "-2chat"}, Context()) == "Do -2chat well."
