@@ -9,9 +9,13 @@ from typing import Any, Self
 from agent import ranking
 from agent.tool import Tool, in_thread
 from agent.toolsearch.budget import cost
+from agent.wordforms import stem
 
 # What a term counts for in each part of a tool. benchmarks/tool_search.py chooses them.
-WEIGHTS = {"name": 2.0, "description": 0.5, "parameter": 0.5, "note": 0.5, "value": 0.5}
+WEIGHTS = {"name": 2.0, "description": 0.5, "parameter": 0.5, "note": 0.3, "value": 0.5}
+USUAL_TERMS = {"name": 5, "description": 15, "parameter": 10, "note": 40, "value": 10}
+# What an API calls that which people say.
+VERBS = {"create": "add make new post send start", "update": "change edit modify rename", "delete": "remove"}
 COURTESIES = "hello hi hey please thanks thank want like need привет пожалуйста спасибо"
 MAX_PART_CHARS = 20_000
 MAX_DEPTH = 8
@@ -21,7 +25,6 @@ REMEMBERED_TOOLS = 3_000  # or twice the longest list
 @dataclass(frozen=True, slots=True)
 class Digest:
     counts: Mapping[str, float]
-    length: float
     cost: int
     parameters: object  # kept alive, since its id is in the key
 
@@ -35,7 +38,7 @@ class Index:
     def __init__(self, tools: Sequence[Tool], digests: Sequence[Digest]) -> None:
         self.tools = {tool.name: tool for tool in tools}
         self.costs = {tool.name: known.cost for tool, known in zip(tools, digests, strict=True)}
-        self._documents = [(known.counts, known.length) for known in digests]
+        self._documents = [(known.counts, 1) for known in digests]
 
     @classmethod
     async def of(cls, tools: Sequence[Tool]) -> Self:
@@ -47,20 +50,24 @@ class Index:
         """Their names. Figures in a question are arguments, and say nothing of the tool."""
         idle = ranking.terms(COURTESIES)
         terms = [term for term in ranking.terms(query) if not term.isdigit() and term not in idle]
+        terms += [stem(verb) for verb, said in VERBS.items() if set(ranking.terms(said)).intersection(terms)]
         names = list(self.tools)
         return [names[number] for number, _ in ranking.rank(terms, self._documents, limit)]
 
 
 def digest(tool: Tool, weights: Mapping[str, float] = WEIGHTS) -> Digest:
+    """Each part is discounted for its own length (BM25F), or a huge schema would drown its tool's name."""
     source = tool.source.partition(":")[2]
     parts = defaultdict(list, name=[tool.name], description=[tool.description], note=[source])
     for part, text in _schema_parts(tool.parameters, 0):
         parts[part].append(text)
     counts: dict[str, float] = {}
     for part, texts in parts.items():
-        for term in ranking.terms(" ".join(texts)[:MAX_PART_CHARS]):
-            counts[term] = counts.get(term, 0) + weights[part]
-    return Digest(counts, sum(counts.values()), cost(tool), tool.parameters)
+        terms = ranking.terms(" ".join(texts)[:MAX_PART_CHARS])
+        weight = weights[part] / (1 - ranking.B + ranking.B * len(terms) / USUAL_TERMS[part])
+        for term in terms:
+            counts[term] = counts.get(term, 0) + weight
+    return Digest(counts, cost(tool), tool.parameters)
 
 
 def _key(tool: Tool) -> tuple[str, str, str, int]:

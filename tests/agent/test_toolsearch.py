@@ -81,6 +81,13 @@ async def test_a_request_has_what_matches_the_sources_and_a_search(context, most
     assert request_bytes(request.tools) <= most
 
 
+async def test_a_tool_is_found_by_its_name_however_large_its_schema():
+    fields = {f"field_{n}": {"description": "The colour of an embed."} for n in range(300)}
+    verbs = ["get", "list", "pin", "delete", "crosspost", "report"]
+    tools = [*(made(f"{verb}_message", "") for verb in verbs), made("create_message", "", **fields), *MANY]
+    assert (await index.Index.of(tools)).best("Send a message", 1) == ["create_message"]
+
+
 async def test_no_request_has_over_128_tools():
     tiny = [made(f"t{number}", "", f"folder:{number}.py") for number in range(200)]
     assert len((await first_request(tiny[:128], "Hi", 1_000_000)).tools) == 128
