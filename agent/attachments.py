@@ -1,14 +1,13 @@
 """What a voice note, an image or a file adds to a question."""
 
-import base64
 import re
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from agent.documents import BadFile, Document
+from agent.documents.images import kind_of
 from agent.documents.paging import split
-from agent.documents.reader import read_file
+from agent.documents.reader import read_file, read_image
 from agent.model import ModelError, Request, complete
 from agent.models import Models
 from agent.providers.transcription import default_transcriber, transcribe
@@ -19,18 +18,18 @@ from agent.window import IMAGE_TOKENS, MAX_RESULT_TOKENS, NOTE_TOKENS, clip, tok
 __all__ = ["Material", "Upload", "UploadReader", "default_transcriber"]
 
 MAX_MEGABYTES = 20
-MAX_IMAGE_MEGABYTES, MAX_PIXELS = 5, 8_000  # Anthropic's limits, which are the lowest; it counts the base64
 MAX_OUTLINE_TOKENS = 1_000
 MAX_TABLE_TOKENS = 32_000  # a longer table is better computed on than read
 STEP_TOKENS = 8_000  # what a question leaves free for its steps, or else half of the room
-IMAGES = re.compile(
-    rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)", re.S
-)
 SOUNDS = re.compile(
     rb"(?P<ogg>OggS\0)|(?P<wav>RIFF.{4}WAVE)|(?P<flac>fLaC)|(?P<mp3>ID3[\2-\4]|\xff[\xe3\xf2\xf3\xfa\xfb])"
-    rb"|(?P<m4a>\0...ftypM4A)|(?P<mp4>\0...ftyp(?:iso|mp4|dash|3gp))|(?P<webm>\x1a\x45\xdf\xa3)",
+    rb"|(?P<m4a>\0...ftypM4A)|(?P<mp4>\0...ftyp(?:iso|mp4|dash|3g[p2]|qt  |M4V|avc1))"
+    rb"|(?P<webm>\x1a\x45\xdf\xa3)",
     re.S,
 )
+VIDEO_TRACK = re.compile(rb"hdlr.{8}vide|\x86.V_(?:VP|AV1|MPEG)", re.S)
+SOUND_ONLY = "[These words are from a video. Its picture is not shown.]\n"
+MAX_LISTED_PAGES = 20
 DESCRIBE = (
     "Describe each image for someone who cannot see it and must answer the user's message. "
     "Copy out the text and numbers in it exactly. Do not answer the message."
@@ -41,7 +40,7 @@ DESCRIBE = (
 class Upload:
     name: str
     data: bytes = field(repr=False)
-    speech: bool = False  # a voice note, audio or a video note
+    speech: bool = False  # a voice note, audio, a video or a video note
     seconds: float = 0  # its length, if the sender states it
 
 
@@ -53,6 +52,11 @@ class Material:
     heard: str = ""
     brief: str = ""  # stands for a long `text` in later turns
     trust: Trust = "reader"  # "model" if it is the asker speaking
+
+    @property
+    def encoding(self) -> str:
+        """The one that was assumed for a text, if it had to be guessed. The sender should be told."""
+        return self.document.encoding if self.document else ""
 
 
 @dataclass(frozen=True)
@@ -77,13 +81,14 @@ class UploadReader:
             heard = await transcribe(self.models, self.transcribe_model, data, extension, upload.seconds)
             if not heard:
                 raise BadFile("nothing_heard")
-            whole = tokens(heard) <= min(room, MAX_RESULT_TOKENS)
-            material = Material(heard) if whole else _present(Document(name, tuple(split(heard))), room)
+            text = SOUND_ONLY + heard if VIDEO_TRACK.search(data) else heard
+            whole = tokens(text) <= min(room, MAX_RESULT_TOKENS)
+            material = Material(text) if whole else _present(Document(name, tuple(split(text))), room)
             return replace(material, heard=heard)
-        if image := IMAGES.match(data):
-            if len(data) * 4 / 3 > MAX_IMAGE_MEGABYTES << 20 or _longest_side(data) > MAX_PIXELS:
-                raise BadFile("image_size", limit=MAX_IMAGE_MEGABYTES * 3 // 4, pixels=MAX_PIXELS)
-            return Material("", (Image(f"image/{image.lastgroup}", base64.b64encode(data).decode()),))
+        if kind_of(data):
+            shown, count = await read_image(data)
+            rest = f"[File {name!r} has {count} pages. Only the first {len(shown)} are shown.]"
+            return Material(rest * (count > len(shown)), tuple(shown))
         return _present(await read_file(name, data), room)
 
     async def describe(self, images: Sequence[Image], question: str) -> Material:
@@ -150,8 +155,20 @@ def _whole(document: Document, room: int) -> str:
     body = "".join(
         f"[Page {n}]\n{page}\n" if document.printed else page for n, page in enumerate(document.pages, 1)
     )
-    text = f"[File {document.name!r}.{_how_to_count(document)}]\n{about}{body.rstrip()}\n[End of file]"
+    head = f"[File {document.name!r}.{_doubts(document)}{_how_to_count(document)}]"
+    text = f"{head}\n{about}{body.rstrip()}\n[End of file]"
     return text if tokens(text) <= room else ""
+
+
+def _doubts(document: Document) -> str:
+    said = ""
+    if document.encoding:
+        said += f" Its encoding was assumed to be {document.encoding}, so some characters may be wrong."
+    if scanned := document.scanned:
+        listed = ", ".join(map(str, scanned[:MAX_LISTED_PAGES]))
+        more = f" and {len(scanned) - MAX_LISTED_PAGES} more" * (len(scanned) > MAX_LISTED_PAGES)
+        said += f" Scanned pages, which are not in its text: {listed}{more}."
+    return said
 
 
 def _how_to_count(document: Document) -> str:
@@ -163,7 +180,8 @@ def _how_to_count(document: Document) -> str:
 
 def _outline(document: Document, room: int) -> str:
     name, pages, tables, how = document.name, document.pages, document.tables, _how_to_count(document)
-    head = f"[File {name!r}, {len(pages)} pages. Use read_document to read a page or to search it.{how}]\n"
+    how = f"{_doubts(document)} Use read_document to read a page or to search it.{how}"
+    head = f"[File {name!r}, {len(pages)} pages.{how}]\n"
     left = min(room - tokens(head), MAX_OUTLINE_TOKENS) - NOTE_TOKENS
     outline = "".join(f"{table.about}\n{table.sample}" for table in tables)
     if tokens(outline) > left:
@@ -171,19 +189,3 @@ def _outline(document: Document, room: int) -> str:
         outline = "".join(f"{table.about}\n" for table in tables)
     outline = clip(outline or f"It begins: {clip(pages[0], 80)}", left) if left > 0 else ""
     return (head + outline).rstrip()
-
-
-def _longest_side(image: bytes) -> int:
-    """In pixels, from the header of a PNG or a JPEG. For the other kinds, the server is the judge."""
-    try:
-        if image.startswith(b"\x89PNG"):
-            return int(max(struct.unpack_from(">II", image, 16)))
-        at = 2
-        for _ in range(1_000):  # a JPEG's segments, up to the one that starts the frame
-            flag, marker, length, *sides = struct.unpack_from(">BBHxHH", image, at)
-            if flag != 0xFF or marker in (0xC0, 0xC1, 0xC2):
-                return int(max(sides)) if flag == 0xFF else 0
-            at += 2 + length
-    except struct.error:
-        raise BadFile("damaged") from None
-    return 0

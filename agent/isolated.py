@@ -7,17 +7,23 @@ import pickle
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
 
 from agent.tool import ToolError
 
 T = TypeVar("T")
 
-MAX_CHILDREN = 4
-BOOT = "import sys; sys.path[:] = sys.argv[1:]; from agent.isolated import _serve; _serve()"
+MAX_CHILDREN, MAX_EACH = 4, 2
+PROGRAM = Path(__file__).with_name("child.py")
+
+caller: ContextVar[str | None] = ContextVar(
+    "caller", default=None
+)  # whose work this is: a conversation's name
 
 
 async def isolated(function: Callable[..., T], *args: Any, seconds: float = 20, megabytes: int = 1024) -> T:
@@ -26,9 +32,10 @@ async def isolated(function: Callable[..., T], *args: Any, seconds: float = 20, 
     The result comes back as JSON, never as a pickle, since the child may have been subverted by its input.
     """
     job = pickle.dumps((function, args, megabytes))
-    async with _slots(asyncio.get_running_loop()):
+    command = [sys.executable, "-I", str(PROGRAM), str(function.__module__), *sys.path]
+    async with _turn():
         child = await asyncio.create_subprocess_exec(
-            sys.executable, "-I", "-c", BOOT, *sys.path, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env={}
+            *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env={}
         )
         try:
             async with tethered(child.pid), asyncio.timeout(seconds):
@@ -76,26 +83,18 @@ def _threads(pid: int) -> list[int]:
     return [int(task.name) for task in Path(f"/proc/{pid}/task").glob("*")]
 
 
+@asynccontextmanager
+async def _turn() -> AsyncIterator[None]:
+    """A caller queues only a few calls at a time for the common slots, so others get in between."""
+    slots, shares = _slots(asyncio.get_running_loop())
+    name = caller.get()
+    share = nullcontext() if name is None else shares.setdefault(name, asyncio.Semaphore(MAX_EACH))
+    async with share, slots:
+        yield
+
+
 @lru_cache(maxsize=1)
-def _slots(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
-    return asyncio.Semaphore(MAX_CHILDREN)
-
-
-def _serve() -> None:
-    function, args, megabytes = pickle.load(sys.stdin.buffer)
-    with os.fdopen(os.dup(1), "w") as parent:
-        os.dup2(2, 1)  # what a library prints must not mix with the reply
-        if sys.platform == "linux":
-            import resource
-
-            resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20, megabytes << 20))
-        try:
-            reply = json.dumps({"value": function(*args)})
-        except ToolError as error:
-            reply = json.dumps({"error": str(error)})
-        except MemoryError:
-            reply = json.dumps({"error": f"Reading it needs over {megabytes} MB of memory."})
-        except Exception as error:
-            reply = json.dumps({"error": f"It could not be read ({type(error).__name__})."})
-        parent.write(reply)
-    os._exit(0)  # the caller need not wait for the interpreter to tidy up
+def _slots(
+    loop: asyncio.AbstractEventLoop,
+) -> tuple[asyncio.Semaphore, WeakValueDictionary[str, asyncio.Semaphore]]:
+    return asyncio.Semaphore(MAX_CHILDREN), WeakValueDictionary()

@@ -1,13 +1,57 @@
-"""The text of a PDF."""
+"""A PDF's pages, as text and as pictures."""
 
-from agent.documents import BadFile
+from collections.abc import Sequence
+from typing import Any
+
+from agent.documents import BadFile, Document
 
 MAX_PAGES = 2_000
-NO_TEXT = "[This page has no text. It is blank or a picture.]"
+NO_TEXT = "[This page is a picture, such as a scan. What it shows is not in this text.]"
+BLANK = "[This page is blank.]"
+PICTURE_SIDE = 1_700  # pixels, at which small print can still be read
+
+
+def read(name: str, data: bytes) -> Document:
+    from agent.documents.pdf_page import Page
+
+    document, texts, scanned = _opened(data), [], []
+    for number, source in enumerate(document, 1):
+        page = Page(document, source)
+        text = page.text()
+        if page.scanned:
+            scanned.append(number)
+        texts.append(f"{NO_TEXT}\n{text}".strip() if page.scanned else text or BLANK)
+        source.close()
+    if files := [document.get_attachment(n).get_name() for n in range(document.count_attachments())]:
+        texts[-1] += f"\n[Files attached to the PDF, not read: {', '.join(files)}]"
+    if document.get_formtype() > 1:
+        texts[0] += "\n[This is an XFA form. What was filled in may be left out.]"
+    return Document(name, tuple(texts), printed=True, scanned=tuple(scanned))
 
 
 def pages(data: bytes) -> list[str]:
-    """One text for each page."""
+    """One text for each page, for a tool that cannot show a scan. Raises ToolError."""
+    from agent.tool import ToolError
+
+    try:
+        document = read("", data)
+    except BadFile as error:
+        raise ToolError(str(error)) from None
+    if set(document.pages) <= {NO_TEXT, BLANK}:
+        raise ToolError("The PDF has no text and is probably scanned.")
+    return list(document.pages)
+
+
+def pictures(data: bytes, numbers: Sequence[int]) -> list[tuple[str, str]]:
+    """For each page, counted from 1, a media type and base64."""
+    from agent.documents.images import encoded
+
+    document = _opened(data)
+    chosen = (document[number - 1] for number in numbers)
+    return [encoded(page.render(scale=PICTURE_SIDE / max(page.get_size())).to_pil()) for page in chosen]
+
+
+def _opened(data: bytes) -> Any:
     import pypdfium2  # type: ignore[import-untyped]
 
     try:
@@ -18,13 +62,5 @@ def pages(data: bytes) -> list[str]:
         raise BadFile("damaged") from None
     if len(document) > MAX_PAGES:
         raise BadFile("pages", limit=MAX_PAGES)
-    texts = []
-    for page in document:
-        # PDFium marks a hyphen at the end of a line with U+0002.
-        texts.append(
-            page.get_textpage().get_text_bounded().replace("\r\n", "\n").replace("\x02", "-").strip()
-        )
-        page.close()
-    if not any(texts):
-        raise BadFile("scanned")
-    return [text or NO_TEXT for text in texts]
+    document.init_forms()
+    return document

@@ -1,11 +1,16 @@
 import base64
+import io
 import os
+import random
+import sys
 from contextlib import aclosing
 
+import pillow_heif
 import pytest
+from PIL import Image
 
 from agent.attachments import Upload, UploadReader, default_transcriber, evened_out, share_of, with_materials
-from agent.documents import BadFile
+from agent.documents import BadFile, images
 from agent.model import ModelError
 from agent.models import Models
 from agent.providers import transcription
@@ -86,6 +91,75 @@ async def test_an_image_goes_as_data(kind):
     assert (image.media_type, base64.b64decode(image.data)) == (f"image/{kind}", data)
 
 
+def turned():
+    (exif := Image.Exif())[images.ORIENTATION] = 6
+    return samples.image("JPEG", exif=exif)
+
+
+def heic():
+    pillow_heif.from_pillow(Image.new("RGB", (64, 48), "red")).save(out := io.BytesIO())
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("data", "size"),
+    [
+        (lambda: samples.png() + bytes(4 << 20), (64, 48)),
+        (lambda: samples.image("PNG", (20, 16_000)), (10, 8_000)),
+        (lambda: samples.image("JPEG", (16_000, 20), progressive=True), (8_000, 10)),
+        (lambda: samples.image("BMP"), (64, 48)),
+        (lambda: samples.image("TIFF"), (64, 48)),
+        (turned, (48, 64)),
+        (heic, (64, 48)),
+    ],
+)
+async def test_an_image_is_made_to_fit(data, size):
+    [image] = (await BARE.read(Upload("a", data()), 0)).images
+    shown = Image.open(io.BytesIO(base64.b64decode(image.data)))
+    assert (image.media_type, shown.format, shown.size) == ("image/jpeg", "JPEG", size)
+    assert shown.getpixel((5, 5)) == pytest.approx((255, 0, 0), abs=5)
+
+
+def test_a_noisy_image_is_scaled_until_it_is_light_enough(monkeypatch):
+    monkeypatch.setattr(images, "MAX_BYTES", 10_000)
+    _, data = images.encoded(Image.frombytes("RGB", (300, 300), random.Random(1).randbytes(270_000)))
+    assert len(base64.b64decode(data)) <= 10_000
+
+
+async def test_a_tiff_shows_its_first_pages_and_says_so():
+    fax = samples.image("TIFF", save_all=True, append_images=[Image.new("1", (9, 9))] * 6)
+    material = await BARE.read(Upload("fax", fax), 0)
+    assert len(material.images) == 5 and "has 7 pages. Only the first 5" in material.text
+
+
+def test_heic_without_its_extra_names_it(monkeypatch):
+    data = heic()
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(BadFile, match=r"thinkaloud\[heic\]"):
+        images.fitted(data)
+
+
+async def test_a_video_is_heard_and_not_seen(intake, ears):
+    ears.script("Hello")
+    material = await intake.read(Upload("a.mov", b"\0\0\0\x14ftypqt  hdlr\0\0\0\0mhlrvide"), 500)
+    assert material.heard == "Hello" and "picture is not shown" in material.text
+    assert ears.requests[0].filename == "audio.mp4"
+
+
+@pytest.mark.parametrize("repeats", [1, 500])
+async def test_a_guessed_encoding_is_named(repeats):
+    material = await BARE.read(Upload("a.txt", "Привет, мир. ".encode("cp1251") * repeats), 300)
+    assert material.encoding == "Windows-1251" and "assumed to be Windows-1251" in material.text
+
+
+async def test_scanned_pages_are_named():
+    material = await BARE.read(Upload("a.pdf", samples.pdf("", "Two", "")), 500)
+    assert (
+        material.document.scanned == (1, 3)
+        and "Scanned pages, which are not in its text: 1, 3." in material.text
+    )
+
+
 async def test_the_vision_model_describes(intake, server):
     images = (await intake.read(Upload("a", samples.png()), 500)).images
     server.script(Say("A red square."))
@@ -102,9 +176,6 @@ async def test_the_vision_model_describes(intake, server):
         ("too_big", lambda: bytes(21 << 20)),
         ("empty", bytes),
         ("no_transcriber", lambda: VOICE.data),
-        ("image_size", lambda: samples.png() + bytes(4 << 20)),
-        ("image_size", lambda: samples.image("PNG", (1, 8001))),
-        ("image_size", lambda: samples.image("JPEG", (8001, 1), progressive=True)),
         ("damaged", lambda: samples.jpeg()[:30]),
     ],
 )

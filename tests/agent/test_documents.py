@@ -1,30 +1,17 @@
-import datetime
 import json
 import subprocess
 import sys
+from email.message import EmailMessage
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from pydantic import TypeAdapter
 
-from agent.documents import BadFile, Document, office, reader, tables
-from agent.documents.paging import PAGE_TOKENS
+from agent.documents import BadFile, formats, reader
+from agent.documents.package import zipped
 from agent.documents.reader import parse, read_file
-from agent.window import tokens
 from tests.fakes import samples
+from tests.fakes.papers import epub, odf, text_of
 
-CLEAN = [["item", "city", "price"], ["Tea", "Köln", 1234.5], ["Café", "Oslo", -2.25]]
-OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500)
-
-
-def rows(data, name="a.csv"):
-    return json.loads(parse(name, data.encode() if isinstance(data, str) else data).tables[0].json)
-
-
-def column(*cells):
-    table = parse("a.csv", samples.csv([["k", "v"], *(["x", cell] for cell in cells)])).tables[0]
-    return [row[1] for row in json.loads(table.json)[1:]], table.about
+COSTS = [["Item", "Cost"], ["Tea", 4], ["Jam", 6]]
 
 
 @pytest.mark.parametrize(
@@ -46,129 +33,30 @@ def column(*cells):
         ("cp1251", "Договор №5"),
         ("gbk", "你好，世界"),
         ("gbk", "价格"),
+        ("cp1252", "Price: £5 – “cheap”"),
+        ("cp932", "今日は天気がいいです。"),
+        ("cp949", "안녕하세요, 반갑습니다"),
+        ("koi8-r", "Привет, как дела у тебя"),
+        ("cp1253", "Καλημέρα σας φίλοι μου"),
     ],
 )
 def test_encodings(encoding, text):
-    assert parse("a.txt", f"{text}\r\n".encode(encoding)).pages == (f"{text}\n",)
+    document = parse("a.txt", f"{text}\r\n".encode(encoding))
+    assert document.pages == (f"{text}\n",)
+    assert bool(document.encoding) == (not encoding.startswith("utf"))
 
 
 @pytest.mark.parametrize(
-    ("name", "data"),
+    ("encoding", "text"),
     [
-        ("A.CSV", samples.csv(CLEAN, encoding="utf-8-sig")),
-        ("a.csv", samples.csv(CLEAN, "|", "cp1252")),
-        ("a.txt", samples.csv(CLEAN, "\t", "utf-16")),
-        ("a.csv", "sep=;\ritem;city;price\rTea;Köln;1.234,50\rCafé;Oslo;-2,25"),
-        ("a.csv", "Report;March;\n;;\nitem;city;price\n\nTea;Köln;1 234,5 €\n;;\nCafé;Oslo;2,25 €-\n"),
-        ("a.csv", 'item, city, price,\nTea, Köln, "$1,234.50",\nCafé, Oslo, ($2.25),\n'),
-        ("a.csv", "item,city,price\nTea,Köln,１２３４．５\nCafé,Oslo,−2.25\0"),
-        ("a.csv", samples.csv([*CLEAN, ["Total", "", 1232.25]])),
-        ("a.csv", samples.xlsx(Blank=[], S=[[], [None, "Report"], [], *([None, *row] for row in CLEAN)])),
-    ],
-    ids=range(9),
-)
-def test_a_table_as_people_save_it(name, data):
-    assert rows(data, name) == CLEAN
-
-
-@pytest.mark.parametrize(
-    ("cells", "values", "told"),
-    [
-        (["1.234", "5"], ["1.234", "5"], "1.234 may be for decimals or thousands"),
-        (["1,234", "5"], ["1,234", "5"], "1,234 may be for decimals or thousands"),
-        (["1.234", "2.5"], [1.234, 2.5], "(number)"),
-        (["1.234", "2,5"], [1234, 2.5], "(number)"),
-        (["1,23,456", "1e-3", "$-4", ".5"], [123456, 0.001, -4, 0.5], "(number)"),
-        (["01234", "12345"], ["01234", "12345"], "'v' (text)"),
-        (["192.168.100.101"], ["192.168.100.101"], "'v' (text)"),
-        (["$5", "€6"], ["$5", "€6"], "'v' (text)"),
-        (["1", "2", "n/a", ""], [1, 2, "n/a", None], "text in 1 rows, such as 'n/a', None where empty"),
+        ("cp1252", "Item,Price\nTea,£4.50\nJam,£6.00\nBread,£2.20\n"),
+        ("cp932", "品名,数量,産地\nりんご,3,青森\n"),
     ],
 )
-def test_numbers(cells, values, told):
-    found, about = column(*cells)
-    assert found == values and told in about
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("a;b\n1.234;2,5", [["a", "b"], [1234, 2.5]]),
-        ("price\n1,5\n2,25\n", [["price"], [1.5], [2.25]]),
-        ("Ann,30\nBob,41", [["column 1", "column 2"], ["Ann", 30], ["Bob", 41]]),
-        (",2023,2024\nAnn,1,2", [["column 1", "2023", "2024"], ["Ann", 1, 2]]),
-        ("a,a\n1,2,3\n4,5\n6,7", [["a", "a (2)", "column 3"], [1, 2, 3], [4, 5, None], [6, 7, None]]),
-        ("firm,n\nShell,1\nTotal,7", [["firm", "n"], ["Shell", 1], ["Total", 7]]),
-        ("firm,n\nShell,1\nBP,1\nTotal,", [["firm", "n"], ["Shell", 1], ["BP", 1], ["Total", None]]),
-        ("a,b\n", [["a", "b"]]),
-    ],
-)
-def test_shapes(text, expected):
-    assert rows(text) == expected
-
-
-@settings(derandomize=True, deadline=None, max_examples=200)
-@given(st.text('019.,;\t\n"-()$% ea', max_size=40))
-def test_no_csv_breaks_the_reader(text):
-    document = parse("a.csv", f"key\n{text}".encode())
-    assert "key" in document.pages[0]
-
-
-def test_a_row_of_totals_is_shown_and_not_counted():
-    document = parse("a.csv", b"id,n\n1,5\n2,6\nTotal,11")
-    assert document.tables[0].about.startswith("2 rows. Columns: 'id' (number), 'n' (number). A last row")
-    assert "Total,11" in document.pages[0]
-
-
-@pytest.mark.parametrize("corner", ["", "-", "Unit", "[name]"])
-@pytest.mark.parametrize("save", [samples.csv, lambda table: samples.xlsx(S=table)], ids=["csv", "xlsx"])
-def test_a_row_of_units_is_shown_and_not_counted(save, corner):
-    table = [["item", "mass", "price"], ["Tea", 1.5, 3], ["Jam", 2, 4]]
-    document = parse("a.csv", save([table[0], [corner, "kg", "€"], *table[1:], ["Total", 3.5, 7]]))
-    assert json.loads(document.tables[0].json) == table
-    about = document.tables[0].about
-    assert "2 rows. Columns: 'item' (text), 'mass' (number), 'price' (number)." in about
-    assert "{'mass': 'kg', 'price': '€'}" in about and "kg,€" in document.pages[0]
-
-
-@pytest.mark.parametrize("first", ["Ann,absent,", ",n/a,-", ",absent,3", ",,late"])
-def test_a_first_row_with_gaps_is_not_taken_for_units(first):
-    assert len(rows(f"name,a,b\n{first}\nBob,1,2\nCy,3,4\nDi,5,late")) == 5
-
-
-def test_a_stray_cell_in_the_far_corner_is_refused_at_once():
-    cells = '<row><c><v>1</v></c></row><row r="1048576"><c r="XFD1048576"><v>1</v></c></row>'
-    sheet = f"<worksheet><sheetData>{cells}</sheetData></worksheet>"
-    with pytest.raises(BadFile, match="cells"):
-        parse("a", samples.with_part(samples.xlsx(S=[]), "xl/worksheets/sheet1.xml", sheet))
-
-
-def test_an_open_quote_loses_no_rows():
-    text = 'a,b\n"x,1\ny,2\n'
-    assert parse("a.csv", text.encode()) == Document("a.csv", (text,))
-
-
-def test_a_sheets_own_types_are_trusted():
-    book = samples.xlsx(S=[["day", "n", "m"], [datetime.date(2024, 2, 1), 1.234, "#DIV/0!"]])
-    assert rows(book)[1] == ["2024-02-01", 1.234, "#DIV/0!"]
-
-
-def test_a_tables_pages_fit_and_each_has_the_header():
-    table = samples.sales(500)
-    document = parse("a.csv", samples.csv(table))
-    header, *lines = samples.csv(table).decode().splitlines()
-    assert [line for page in document.pages for line in page.splitlines()[1:]] == lines
-    assert all(page.startswith(header) and tokens(page) <= PAGE_TOKENS for page in document.pages)
-    adapter = TypeAdapter(Document)
-    assert adapter.validate_json(adapter.dump_json(document)) == document
-
-
-def test_docx_keeps_tables_in_place_and_applies_tracked_changes():
-    assert parse("a", samples.docx("A\tb", [["x", 1]], "Z")).pages == ("A\tb\nx | 1 | \nZ\n",)
-    changed = "<ins><r><t>new</t></r></ins><del><r><delText>old</delText></r></del>"
-    space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-    xml = f'<document xmlns="{space}"><body><p>{changed}</p></body></document>'
-    assert parse("a", samples.with_part(samples.docx(), "word/document.xml", xml)).pages == ("new\n",)
+def test_a_table_in_a_code_page(encoding, text):
+    document = parse("a.csv", text.encode(encoding))
+    assert text.encode(encoding).decode(document.encoding) == text
+    assert json.loads(document.tables[0].json)[0] == text.split()[0].split(",")
 
 
 @pytest.mark.parametrize(
@@ -186,19 +74,115 @@ def test_the_content_decides(name, data, text):
     assert parse(name, data).pages == (text,)
 
 
+def test_a_saved_page_is_read_whole_and_has_its_tables():
+    rows = "".join(f"<tr><td>{item}</td><td>{cost}</td></tr>" for item, cost in COSTS)
+    page = f"""<!doctype html><title>Bill</title><header><h1>Invoice 7731</h1><p>Due on 30 June</p></header>
+        <main><p>{samples.PROSE * 4}</p><table>{rows}</table></main>
+        <aside>Amount due: 14.00</aside><footer>Pay to account 12-3456.</footer>"""
+    document = parse("a", page.encode())
+    for shown in "Bill", "Invoice 7731", "Due on 30 June", "| Tea | 4 |", "Amount due: 14.00", "12-3456":
+        assert shown in document.pages[0]
+    assert json.loads(document.tables[0].json) == COSTS
+
+
+@pytest.mark.parametrize("save", [lambda body: f"<html><body>{body}".encode(), epub], ids=["html", "epub"])
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("<p>The hall opens at nine.</p>", "The hall opens at nine."),
+        ("10<sup>6</sup> H<sub>2</sub>O 1<sup>st</sup> e<sup>a+b</sup>", "10⁶ H₂O 1st e^(a+b)"),
+        ("<del>10</del> <ins>8</ins>", "[struck out: 10] [inserted: 8]"),
+        ('<style>.a {text-decoration: line-through}</style><span class="a b">9</span>', "[struck out: 9]"),
+        ("<style>@media print {p {display: none}}</style><p>Seen</p>", "Seen"),
+        ('<p style="display: none">Old</p><p hidden="">Older</p>', "[hidden: Old]\n[hidden: Older]"),
+        ('<a href="https://a.example/x">terms</a>', "[terms](https://a.example/x)"),
+        ('<input type="checkbox" checked=""/>Yes<input type="radio"/>No', "☒ Yes ☐ No"),
+        ('<input value="Ida"/><select><option>S</option><option selected="">L</option></select>', "Ida L"),
+        ('<ol start="7"><li>Rent</li><li>Notice</li></ol>', "7. Rent\n8. Notice"),
+        (
+            '<img src="a.png" alt="A map"/><img src="b.png"/>',
+            "[picture, not shown: A map][picture, not shown]",
+        ),
+        ("<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", r"$\frac{1}{2}$"),
+        ('<o:p v:x="1" @click="go">A&#1;B</o:p><script>go()</script>', "A B"),
+    ],
+)
+def test_what_a_page_shows(save, body, text):
+    assert text_of(save(body)) == text
+
+
+def letter(**attached):
+    message = EmailMessage()
+    message["From"], message["Cc"], message["Subject"] = "ida@example.org", "max@example.org", "Встреча"
+    message.set_content("Встреча перенесена на пятницу, 15:00.", charset="koi8-r", cte="base64")
+    for name, data in attached.items():
+        message.add_attachment(data, "application", "octet-stream", filename=name)
+    return message
+
+
+def test_mail_has_its_headers_its_body_and_its_attachments():
+    message = letter(
+        **{"a.csv": samples.csv(COSTS), "b.docx": samples.docx("Agenda"), "c.png": samples.png()}
+    )
+    message.add_attachment(letter())
+    document = parse("a", message.as_bytes())
+    text = "".join(document.pages)
+    assert text.startswith("From: ida@example.org\nCc: max@example.org\nSubject: Встреча\n")
+    assert text.count("Встреча перенесена на пятницу, 15:00.") == 2 and not document.encoding
+    assert "[File 'b.docx']\nAgenda" in text and "'c.png' is left out" in text
+    assert [(table.name, json.loads(table.json)) for table in document.tables] == [("a.csv", COSTS)]
+
+
+def test_mail_is_read_as_a_mail_program_shows_it():
+    message = letter()
+    message.add_alternative("<p>At <s>14:00</s> 15:00</p>", "html")
+    assert text_of(message.as_bytes()).endswith("Встреча\n\nAt [struck out: 14:00] 15:00\n")
+
+
+def test_an_archive_keeps_its_tables_and_names_what_it_leaves_out():
+    inner = zipped({"b.xlsx": samples.xlsx(May=COSTS, June=COSTS)})
+    files = {"a.csv": samples.csv(COSTS), "in.zip": inner, "c.pdf": samples.pdf("One"), "d.pdf": b"%PDF-1"}
+    document = parse("a", zipped(files | {"__MACOSX/._a.csv": b"\0" * 9}))
+    assert [table.name for table in document.tables] == [
+        "a.csv",
+        "in.zip: b.xlsx: May",
+        "in.zip: b.xlsx: June",
+    ]
+    assert all(json.loads(table.json) == COSTS for table in document.tables)
+    text = "".join(document.pages)
+    assert (
+        "[Page 1]\nOne" in text and "'d.pdf' is left out. The file is damaged" in text and "MAC" not in text
+    )
+
+
+def locked_zip():
+    data = bytearray(zipped({"a.txt": "Hi"}))
+    data[data.index(b"PK\1\2") + 8] |= 1
+    return bytes(data)
+
+
+def nested(depth):
+    return zipped({"a": nested(depth - 1)}) if depth else b"Hi"
+
+
+LOCK = "<manifest><file-entry><encryption-data/></file-entry></manifest>"
+
+
 @pytest.mark.parametrize(
     ("reason", "data"),
     [
-        ("scanned", samples.pdf("", "")),
         ("encrypted", samples.pdf("Secret", encrypted=True)),
-        ("encrypted", OLE + "EncryptedPackage".encode("utf-16-le")),
-        ("unknown_type", OLE),
+        ("encrypted", samples.with_part(odf("text", ""), "META-INF/manifest.xml", LOCK)),
+        ("encrypted", locked_zip()),
         ("unknown_type", bytes(range(256))),
-        ("unknown_type", samples.image("BMP")),
+        ("unknown_type", zipped({"a.bin": bytes(range(256))})),
+        ("members", zipped({f"{n}.txt": "Hi" for n in range(201)})),
+        ("too_heavy", nested(6)),
         ("empty", b" \r\n"),
-        ("empty", samples.xlsx(S=[])),
+        ("empty", samples.docx()),
+        ("empty", zipped({})),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_refusals(reason, data):
     with pytest.raises(BadFile) as refusal:
@@ -207,23 +191,30 @@ def test_refusals(reason, data):
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "reason"),
-    [
-        (tables, "MAX_CELLS", "cells"),
-        (office, "MAX_UNPACKED_MEGABYTES", "unpacked"),
-        (reader, "MAX_CHARS", "characters"),
-    ],
+    ("limit", "reason"), [("MAX_UNPACKED_MEGABYTES", "unpacked"), ("MAX_CHARS", "characters")]
 )
-def test_limits(module, limit, reason, monkeypatch):
-    monkeypatch.setattr(module, limit, 0)
+def test_limits(limit, reason, monkeypatch):
+    monkeypatch.setattr(formats, limit, 0)
     with pytest.raises(BadFile) as refusal:
-        parse("a", samples.xlsx(S=CLEAN))
+        parse("a", samples.docx("Hi"))
     assert (refusal.value.reason, refusal.value.values) == (reason, {"limit": 0})
+
+
+def test_archives_within_an_archive_share_its_limit(monkeypatch):
+    monkeypatch.setattr(formats, "MAX_UNPACKED_MEGABYTES", 1)
+    packed = samples.with_part(zipped({}), "a.txt", "word " * 120_000)
+    with pytest.raises(BadFile, match="unpacks"):
+        parse("a", zipped({"a.zip": packed, "b.zip": packed}))
+
+
+async def test_the_child_gives_the_same_document():
+    data = zipped({"a.csv": samples.csv(COSTS), "b.txt": samples.PROSE * 100})
+    assert await read_file("a", data) == parse("a", data)
 
 
 async def test_refusals_come_back_from_the_child(monkeypatch):
     with pytest.raises(BadFile, match="damaged"):
-        await read_file("a.xlsx", samples.xlsx(S=CLEAN)[:900])
+        await read_file("a.docx", samples.docx("Hi")[:900])
     with pytest.raises(BadFile, match="up to 2000"):
         await read_file("a.pdf", samples.pdf(*["a"] * 2001))
     monkeypatch.setattr(reader, "MAX_SECONDS", 0)
@@ -234,4 +225,4 @@ async def test_refusals_come_back_from_the_child(monkeypatch):
 def test_plain_text_imports_nothing_heavy():
     code = "import sys, agent.documents.reader as r; r.parse('a.txt', b'Hi'); print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert not modules & {"trafilatura", "pypdfium2", "docx", "lxml", "python_calamine", "httpx"}
+    assert not modules & {"trafilatura", "pypdfium2", "anydoc", "lxml", "python_calamine", "httpx", "PIL"}

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from agent import ToolError
-from agent.documents import pdf
-from agent.isolated import isolated
+from agent.documents import outcome, pdf
+from agent.isolated import caller, isolated
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and a limit on address space")
 
@@ -47,7 +47,7 @@ async def test_environment_is_not_inherited(monkeypatch):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        ((pdf.pages, b"nonsense"), "not a PDF"),
+        ((pdf.pages, b"nonsense"), "damaged"),
         ((int, "x"), "ValueError"),
         ((os._exit, 1), "crashed"),
         pytest.param((bytearray, 600 << 20), "over 500 MB", marks=linux),
@@ -56,6 +56,36 @@ async def test_environment_is_not_inherited(monkeypatch):
 async def test_failures(call, message):
     with pytest.raises(ToolError, match=message):
         await isolated(*call, megabytes=500)
+
+
+async def test_a_reader_starts_without_the_rest_of_the_library():
+    code = "__import__('agent.documents.formats') and 'pydantic' in __import__('sys').modules"
+    assert await isolated(outcome, eval, code) == {"value": False}
+
+
+async def test_one_caller_cannot_hold_all_the_slots():
+    caller.set("busy")
+    tasks = [asyncio.create_task(isolated(time.sleep, 600, seconds=600)) for _ in range(40)]
+    await asyncio.sleep(0)
+    caller.set("other")
+    try:
+        assert await isolated(abs, -1) == 1
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+async def test_callers_take_turns(monkeypatch):
+    monkeypatch.setattr("agent.isolated.MAX_CHILDREN", 1)
+    order = []
+
+    async def call(name):
+        caller.set(name)
+        order.append(await isolated(str, name))
+
+    await asyncio.gather(*map(call, "aaaab"))
+    assert "".join(order) == "aabaa"
 
 
 async def test_time_limit():

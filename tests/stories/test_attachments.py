@@ -174,7 +174,7 @@ async def test_a_file_that_cannot_be_used_gets_its_cause_once_and_the_chat_goes_
     await world.start()
     cases = {
         "over 20 MB": {"data": b"x", "size": 35 << 20},
-        "scanned": {"data": samples.pdf(""), "name": "scan.pdf"},
+        "damaged": {"data": samples.pdf("Hello")[:99], "name": "cut.pdf"},
         "encrypted": {"data": samples.pdf("Hello", encrypted=True), "name": "locked.pdf"},
         "type of file": {"data": b"\x7fELF\x02\x01\x01" + bytes(200), "name": "tool.bin"},
     }

@@ -1,0 +1,193 @@
+"""Which reader a file gets. The content decides; the name helps only among texts.
+
+A reader is imported when it is needed. Prose comes as one page of any length, which `reader` then cuts.
+"""
+
+import io
+import re
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Literal
+
+from agent.documents import BadFile, Document, Format, Table, images
+from agent.documents.marks import spelled
+
+MAX_CHARS = 10_000_000
+MAX_UNPACKED_MEGABYTES, MAX_MEMBERS, MAX_DEPTH = 100, 200, 4
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+# With more to choose from, Windows-1250 above all, the detector misreads short texts in these.
+CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r"]
+CODE_PAGES += ["gb18030", "big5", "cp932", "euc-jp", "cp949"]
+MAIL = re.compile(rb"(?=(?:.+\n)*?From:)(?=(?:.+\n)*?(?:MIME-Version|Received|Message-ID):)[\w-]+:", re.I)
+BODY_ONLY = "[Any comments, headers, and marks such as raised or hidden text could not be read.]"
+OPEN_DOCUMENT = b"application/vnd.oasis.opendocument."
+
+
+def read(name: str, data: bytes) -> Document:
+    document = _Reading().file(name, data)
+    if sum(map(len, document.pages)) > MAX_CHARS:
+        raise BadFile("characters", limit=MAX_CHARS)
+    return document
+
+
+@dataclass
+class _Reading:
+    """The limits hold for a file and all that is inside it."""
+
+    unpacked: int = 0
+    members: int = 0
+    depth: int = 0
+
+    def file(self, name: str, data: bytes) -> Document:
+        suffix = PurePath(name).suffix.lower()
+        if re.match(rb"(\xef\xbb\xbf)?\s*%PDF-", data[:1024]) or (
+            suffix == ".pdf" and b"%PDF-" in data[:1024]
+        ):
+            from agent.documents import pdf
+
+            document = pdf.read(name, data)
+        elif data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            document = self._zip(name, data)
+        elif data.startswith(b"\xd0\xcf\x11\xe0"):
+            document = _compound(name, data)
+        elif data.lstrip().startswith(b"{\\rtf"):
+            from agent.documents import rtf
+
+            document = _prose(name, data, "rtf", lambda: rtf.text(data.lstrip()))
+        elif suffix in (".eml", ".mht", ".mhtml") or MAIL.match(re.split(rb"\n\r?\n", data[:20_000])[0]):
+            from agent.documents import bundles
+
+            document = bundles.mail(name, data, self._member)
+        elif images.kind_of(data):
+            raise BadFile("unknown_type")
+        else:
+            document = _text(name, suffix, data)
+        if not any(page.strip() for page in document.pages):
+            raise BadFile("empty")
+        return document
+
+    def _member(self, name: str, data: bytes) -> Document:
+        self.members += 1
+        if self.members > MAX_MEMBERS:
+            raise BadFile("members", limit=MAX_MEMBERS)
+        if self.depth >= MAX_DEPTH:
+            raise BadFile("too_heavy")
+        self.depth += 1
+        try:
+            return self.file(name, data)
+        finally:
+            self.depth -= 1
+
+    def _zip(self, name: str, data: bytes) -> Document:
+        from agent.documents.package import Package, local
+
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        self.unpacked += sum(part.file_size for part in archive.infolist())
+        if self.unpacked > MAX_UNPACKED_MEGABYTES << 20:
+            raise BadFile("unpacked", limit=MAX_UNPACKED_MEGABYTES)
+        package = Package(archive)
+        if package.xml("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
+            raise BadFile("encrypted")
+        declared = package.read("mimetype").removeprefix(OPEN_DOCUMENT)
+        main = package.main()
+        root = "workbook" if main.endswith(".bin") else local(package.xml(main))
+        if root == "workbook" or declared.startswith(b"spreadsheet"):
+            return _workbook(name, data)
+        if root == "document":
+            from agent.documents import docx
+
+            return _prose(name, data, "docx", lambda: docx.text(package))
+        if root == "presentation":
+            from agent.documents import pptx
+
+            return _prose(name, data, "pptx", lambda: pptx.text(package))
+        if declared.startswith((b"text", b"presentation")):
+            from agent.documents import opendocument
+
+            kind: Literal["odt", "odp"] = "odt" if declared.startswith(b"text") else "odp"
+            return _prose(name, data, kind, lambda: opendocument.text(package, kind))
+        if "META-INF/container.xml" in package.parts:
+            from agent.documents import webpage
+
+            return _prose(name, data, "epub", lambda: webpage.book(package))
+        if (
+            "[Content_Types].xml" in package.parts or "mimetype" in package.parts
+        ):  # another program's own format
+            raise BadFile("unknown_type" if main or declared else "damaged")
+        from agent.documents import bundles
+
+        return bundles.archive(name, archive, self._member)
+
+
+def _compound(name: str, data: bytes) -> Document:
+    """This container holds Office's older formats, and its encrypted files."""
+    import olefile
+
+    file = olefile.OleFileIO(io.BytesIO(data))
+    if file.exists("EncryptedPackage") or file.exists("EncryptedSummary"):
+        raise BadFile("encrypted")
+    if (word := file.exists("WordDocument")) or file.exists("PowerPoint Document"):
+        from agent.documents import blocks, doc, ppt
+
+        kind: Format = "doc" if word else "ppt"
+        return _prose(
+            name, data, kind, lambda: (doc if word else ppt).amended(blocks.convert(data, kind), file)
+        )
+    if file.exists("Workbook") or file.exists("Book"):
+        return _workbook(name, data)
+    raise BadFile("unknown_type")
+
+
+def _workbook(name: str, data: bytes) -> Document:
+    from agent.documents import sheets
+
+    return _tabled(name, *sheets.read(data))
+
+
+def _text(name: str, suffix: str, data: bytes) -> Document:
+    import chardet
+
+    from agent.documents import text_tables
+
+    encoding = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=UNICODE + CODE_PAGES)[
+        "encoding"
+    ]
+    text = data.decode(encoding := encoding or "utf-8", "replace")
+    if (
+        len(re.findall(r"[\0-\6\ufffd]", text[:4096])) > 4
+    ):  # a stray control character does not make it binary
+        raise BadFile("unknown_type")
+    text = re.sub(r"\r\r?\n|\r", "\n", text).replace("\0", "").strip("\ufeff\x1a")
+    document = Document(name, (text,))
+    if found := text_tables.read(suffix, text):
+        document = _tabled(name, *found)
+    elif suffix in (".html", ".htm", ".xhtml") or re.match(
+        r"(?i)\s*(<\?xml.*?>\s*)?<(!doctype html|html)\b", text
+    ):
+        from agent.documents import webpage
+
+        if shown := spelled(webpage.text(text)).strip():  # a page without text was sent for its source
+            document = _tabled(name, [shown], text_tables.html_tables(text))
+    return replace(
+        document, encoding="" if encoding.lower().startswith("utf") or data.isascii() else encoding
+    )
+
+
+def _prose(name: str, data: bytes, kind: Format, amended: Callable[[], str]) -> Document:
+    """A fault in a lesser part, such as the comments, does not cost the text."""
+    from agent.documents import blocks
+
+    try:
+        text = amended()
+    except (BadFile, MemoryError):
+        raise
+    except Exception:
+        text = blocks.convert(data, kind).strip()
+        text = text and f"{text}\n{BODY_ONLY}"
+    return Document(name, (spelled(text).strip(),))
+
+
+def _tabled(name: str, pages: list[str], tables: list[Table]) -> Document:
+    return Document(name, tuple(pages), tuple(tables))

@@ -1,0 +1,266 @@
+"""All that one page of a PDF shows: its words, its form's values, and what is drawn or noted over them."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from ctypes import POINTER, c_float, c_uint, c_ushort, cast, create_string_buffer
+from typing import Any
+
+from pypdfium2 import raw  # type: ignore[import-untyped]
+
+from agent.documents import layout
+from agent.documents.layout import Word
+from agent.documents.marks import FONTS, OPEN, aside, marked, red, spelled, tick
+
+Box = tuple[float, float, float, float]  # left, bottom, right, top
+WORD = re.compile(r"[^\s\x02]+\x02?")  # PDFium gives U+0002 for a hyphen at the end of a line
+MIXED = re.compile(r"\d[^\W\d]|[^\W\d]\d|\d[.,;:)]$")  # where a digit within a word may be off the line
+SYMBOLIC = re.compile("[\uf000-\uf0ff]|^.$")
+GARBLED = re.compile("[\0\1\3-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+MARKUP = {
+    raw.FPDF_ANNOT_HIGHLIGHT: "highlighted",
+    raw.FPDF_ANNOT_UNDERLINE: "underlined",
+    raw.FPDF_ANNOT_SQUIGGLY: "underlined",
+    raw.FPDF_ANNOT_STRIKEOUT: "struck out",
+}
+UNREAD = {
+    raw.FPDF_ANNOT_INK: "handwriting",
+    raw.FPDF_ANNOT_STAMP: "a stamp",
+    raw.FPDF_ANNOT_FILEATTACHMENT: "an attached file",
+}
+CLEAR = "none"
+STAMP_CHARS = 200  # a scanner may add a line or two of real text
+
+
+class Page:
+    def __init__(self, document: Any, page: Any) -> None:
+        self.document, self.page, self.letters = document, page, page.get_textpage()
+        self.scanned = False
+        self.turns = 0  # quarters, by which most of its text is rotated
+        self.notes: list[str] = []
+        self.rect = raw.FS_RECTF()
+
+    def text(self) -> str:
+        """Also sets `scanned`."""
+        count = self.letters.count_chars()
+        source = self.letters.get_text_range(errors="replace").replace("\ufffe", "\x02")
+        if len(source) != count:  # some are left out or joined, and places must match
+            source = "".join(_character(raw.FPDFText_GetUnicode(self.letters, n)) for n in range(count))
+        words = list(self._words(source))
+        covered, drawn = self._look_at_drawings(words)
+        fields = self._read_annotations(words)
+        body = spelled(layout.text(words + fields)).replace("\x02", "-")
+        body = body.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # pairs come apart
+        unreadable = len(GARBLED.findall(body)) > len(body) / 4
+        self.scanned = unreadable or (drawn and not words) or (covered > 0.4 and count < STAMP_CHARS)
+        if covered > 0.01 and not self.scanned:
+            self.notes.append("[This page has pictures, which are not in this text.]")
+        return "\n".join(
+            filter(None, ["" if unreadable else GARBLED.sub("\ufffd", body), *map(str.strip, self.notes)])
+        )
+
+    def _words(self, source: str) -> Iterator[Word]:
+        lines = [(line, self._turns_at(line.start())) for line in re.finditer(r"\S[^\r\n]*", source)]
+        lengths: Counter[int] = Counter()
+        for line, turns in lines:
+            lengths[turns] += len(line[0])
+        self.turns = max(lengths, key=lengths.__getitem__, default=0)
+        askew = " ".join(line[0] for line, turns in lines if turns != self.turns)
+        self.notes.append(aside("Written at an angle", askew))
+        for line, turns in lines:
+            for found in WORD.finditer(source, *line.span()) if turns == self.turns else ():
+                start, end = found.span()
+                a, b = self._box(start), self._box(end - 1)
+                uneven = abs(a[1] - b[1]) + abs(a[3] - b[3]) > 0.5
+                if uneven or (not found[0].isalpha() and MIXED.search(found[0])):
+                    yield from self._pieces(source, start, end)
+                else:
+                    yield Word(self._glyphs(found[0], start), min(a[0], b[0]), a[1], max(a[2], b[2]), a[3])
+
+    def _pieces(self, source: str, start: int, end: int) -> list[Word]:
+        pieces: list[Word] = []
+        for n in range(start, end):
+            piece = Word(self._glyphs(source[n], n), *self._box(n), spaced=n == start)
+            if pieces and abs((last := pieces[-1]).bottom - piece.bottom) + abs(last.top - piece.top) <= 0.5:
+                last.text += piece.text
+                last.left, last.right = min(last.left, piece.left), max(last.right, piece.right)
+            else:
+                pieces.append(piece)
+        return pieces
+
+    def _glyphs(self, word: str, at: int) -> str:
+        """Fonts of symbols often come without a map to Unicode."""
+        if not SYMBOLIC.search(word):
+            return word
+        name = create_string_buffer(128)
+        raw.FPDFText_GetFontInfo(self.letters, at, name, len(name), None)
+        font = name.value.decode("latin-1").lower().replace("wingdings2", "wingdings 2")
+        font, latin = font.rpartition("+")[2], word.isascii() and word.isalpha()
+        font = "symbol" if font == "opensymbol" and latin else font  # LibreOffice's stand-in for it
+        kind = max(filter(font.startswith, FONTS), key=len, default=None)
+        return word if kind == "symbol" and word < "\uf000" and not latin else marked(word, kind)
+
+    def _turns_at(self, at: int) -> int:
+        """Negative for a slant, as of a watermark."""
+        quarters = raw.FPDFText_GetCharAngle(self.letters, at) / (math.pi / 2)
+        return round(quarters) % 4 if abs(quarters - round(quarters)) < 0.3 else -1
+
+    def _box(self, at: int) -> Box:
+        rect = self.rect
+        raw.FPDFText_GetLooseCharBox(self.letters.raw, at, rect)
+        box = rect.left, rect.bottom, rect.right, rect.top
+        return self._upright(box) if self.turns > 0 else box
+
+    def _upright(self, box: Box) -> Box:
+        for _ in range(self.turns):
+            box = -box[3], box[0], -box[1], box[2]
+        return box
+
+    def _look_at_drawings(self, words: list[Word]) -> tuple[float, bool]:
+        """Marks struck, red and unseen words. Gives the share under pictures, and if anything is drawn."""
+        area, drawn, unseen, sides = 0.0, False, [], [c_float() for _ in range(4)]
+        for n in range(raw.FPDFPage_CountObjects(self.page)):
+            item = raw.FPDFPage_GetObject(self.page.raw, n)
+            kind = raw.FPDFPageObj_GetType(item)
+            colour = _colour(item) if kind == raw.FPDF_PAGEOBJ_TEXT else ""
+            if colour and colour != CLEAR and (drawn or colour != "ffffff") and not red(colour):
+                continue
+            raw.FPDFPageObj_GetBounds(item, *sides)
+            left, bottom, right, top = box = self._upright(tuple(side.value for side in sides))  # type: ignore[arg-type]
+            drawn = drawn or kind != raw.FPDF_PAGEOBJ_TEXT
+            if red(colour):
+                _mark(_under(words, (left, bottom - 3, right, top + 3)), "in red")
+            elif colour:
+                unseen.append(box)
+            elif kind == raw.FPDF_PAGEOBJ_PATH and top - bottom < 2.5 < right - left:
+                for word in _under(words, (left, bottom - 20, right, top + 20)):
+                    if 0.3 < ((top + bottom) / 2 - word.bottom) / (word.height or 1) < 0.62:
+                        _mark([word], "struck out")
+            elif _has_picture(item):
+                area += (right - left) * (top - bottom)
+        covered = area / (math.prod(self.page.get_size()) or 1)
+        if unseen and covered > 0.4:
+            self.notes.append("[This text was recognised from a scan, and may have errors.]")
+        else:
+            for box in unseen:
+                _mark(_under(words, box), "hidden")
+        return covered, drawn
+
+    def _read_annotations(self, words: list[Word]) -> list[Word]:
+        """Marks and notes. Gives the form's values, which stand among the words."""
+        fields, listed = [], []
+        for n in range(raw.FPDFPage_GetAnnotCount(self.page)):
+            note = raw.FPDFPage_GetAnnot(self.page, n)
+            kind = raw.FPDFAnnot_GetSubtype(note)
+            raw.FPDFAnnot_GetRect(note, rect := raw.FS_RECTF())
+            box = self._upright(_spanned([rect.left, rect.right], [rect.bottom, rect.top]))
+            if kind == raw.FPDF_ANNOT_WIDGET:
+                name, shown, said = self._field(note)
+                if raw.FPDFAnnot_GetFlags(note) & (raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW):
+                    shown, said = "", said and f"{said} (hidden)"
+                if shown:
+                    middle, half = (box[1] + box[3]) / 2, min(box[3] - box[1], 14) / 2
+                    fields.append(Word(shown, box[0], middle - half, box[2], middle + half))
+                listed += [f"{name} = {said}"] * bool(said)
+            elif kind == raw.FPDF_ANNOT_LINK:
+                self._link(note, _under(words, box))
+            elif kind != raw.FPDF_ANNOT_POPUP:
+                said, author = (
+                    _string(raw.FPDFAnnot_GetStringValue, note, key) for key in (b"Contents", b"T")
+                )
+                under = [word for quad in self._quads(note) or [box] for word in _under(words, quad)]
+                comment = aside("comment", said, author)
+                if kind in MARKUP and under:
+                    _mark(under, MARKUP[kind])
+                    under[-1].text += comment
+                else:
+                    self.notes.append(f"[Not read: {UNREAD[kind]}]{comment}" if kind in UNREAD else comment)
+            raw.FPDFPage_CloseAnnot(note)
+        self.notes.append(aside("Form fields", "; ".join(listed)))
+        return fields
+
+    def _field(self, note: Any) -> tuple[str, str, str]:
+        """Its name, what the page shows, and its value in words."""
+        form = self.document.formenv
+        if not form:
+            name, value = (_string(raw.FPDFAnnot_GetStringValue, note, key) for key in (b"T", b"V"))
+            return name, value, value
+        name = _string(raw.FPDFAnnot_GetFormFieldAlternateName, form, note)
+        name = name or _string(raw.FPDFAnnot_GetFormFieldName, form, note)
+        kind = raw.FPDFAnnot_GetFormFieldType(form, note)
+        value = " ".join(_string(raw.FPDFAnnot_GetFormFieldValue, form, note).split())
+        if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
+            ticked = raw.FPDFAnnot_IsChecked(form, note)
+            box = kind == raw.FPDF_FORMFIELD_CHECKBOX
+            return name, tick(ticked), ("ticked" if ticked else "not ticked") if box else value * ticked
+        if kind == raw.FPDF_FORMFIELD_SIGNATURE:
+            return name, "", "signed" if raw.FPDFAnnot_HasKey(note, b"V") else "not signed"
+        options = range(raw.FPDFAnnot_GetOptionCount(form, note))
+        chosen = (n for n in options if raw.FPDFAnnot_IsOptionSelected(form, note, n))
+        value = ", ".join(_string(raw.FPDFAnnot_GetOptionLabel, form, note, n) for n in chosen) or value
+        return name, value, value or "not filled in" * (kind != raw.FPDF_FORMFIELD_PUSHBUTTON)
+
+    def _link(self, note: Any, under: list[Word]) -> None:
+        action = raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(note))
+        target = create_string_buffer(
+            raw.FPDFAction_GetURIPath(self.document, action, None, 0) if action else 0
+        )
+        if len(target) > 1:
+            raw.FPDFAction_GetURIPath(self.document, action, target, len(target))
+            address = target.value.decode(errors="replace")
+            if not under:
+                self.notes.append(aside("link", address))
+            elif address.removeprefix("mailto:") not in "".join(word.text for word in under):
+                under[-1].text += aside("link", address)
+
+    def _quads(self, note: Any) -> list[Box]:
+        boxes, q = [], raw.FS_QUADPOINTSF()
+        for n in range(raw.FPDFAnnot_CountAttachmentPoints(note)):
+            raw.FPDFAnnot_GetAttachmentPoints(note, n, q)
+            boxes.append(self._upright(_spanned([q.x1, q.x2, q.x3, q.x4], [q.y1, q.y2, q.y3, q.y4])))
+        return boxes
+
+
+def _character(code: int) -> str:
+    return chr(code) if code < 0x110000 and not 0xFDD0 <= code < 0xFDF0 else "\ufffd"
+
+
+def _spanned(xs: list[float], ys: list[float]) -> Box:
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def _under(words: list[Word], box: Box) -> list[Word]:
+    left, bottom, right, top = (2 * side for side in box)
+    return [
+        word
+        for word in words
+        if bottom <= word.bottom + word.top <= top and left <= word.left + word.right <= right
+    ]
+
+
+def _mark(words: list[Word], kind: str) -> None:
+    for word in words:
+        word.text = word.text if OPEN[kind] in word.text else marked(word.text, kind)
+
+
+def _colour(text: Any) -> str:
+    if raw.FPDFTextObj_GetTextRenderMode(text) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
+        return CLEAR
+    r, g, b, alpha = c_uint(), c_uint(), c_uint(), c_uint(255)
+    raw.FPDFPageObj_GetFillColor(text, r, g, b, alpha)
+    return f"{r.value:02x}{g.value:02x}{b.value:02x}" if alpha.value else CLEAR
+
+
+def _has_picture(item: Any) -> bool:
+    if (kind := raw.FPDFPageObj_GetType(item)) != raw.FPDF_PAGEOBJ_FORM:
+        return bool(kind == raw.FPDF_PAGEOBJ_IMAGE)
+    return any(
+        _has_picture(raw.FPDFFormObj_GetObject(item, n)) for n in range(raw.FPDFFormObj_CountObjects(item))
+    )
+
+
+def _string(getter: Callable[..., int], *args: Any) -> str:
+    buffer = create_string_buffer(max(2, getter(*args, None, 0)))
+    getter(*args, cast(buffer, POINTER(c_ushort)), len(buffer))
+    return buffer.raw[:-2].decode("utf-16-le", "replace")
