@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from agent.model import Model, Piece, Request
 from agent.react.answering import answer_apart, total
-from agent.react.choice import Exchange, borrows, choosing, exchanges, figures, unused
+from agent.react.choice import ENDINGS, Exchange, borrows, choosing, exchanges, figures, unused
 from agent.react.matching import likeliest
 from agent.react.parser import parse
+from agent.react.shapes import learnt_calls
 from agent.tool import Tool
 from agent.transcript import Call, Delta, Reply, Restart, Usage
 
@@ -35,6 +36,10 @@ async def stream(model: Model, request: Request) -> AsyncGenerator[Piece, None]:
         if raw.cut_off and not only and any(f'"{tool.name}"' in raw.text for tool in request.tools):
             # Or the answer might claim that it was done.
             yield replace(raw, problem=CUT_OFF, usage=spent)
+            return
+        known = {tool.name for tool in [*request.tools, *ENDINGS]}
+        if "find_tools" in known and any(name not in known for name, *_ in learnt_calls(raw.text, True)):
+            yield replace(raw, problem="There is no such function.", usage=spent)  # the loop knows more
             return
         if only or not (only := _to_go_on_with(request, present)):
             break

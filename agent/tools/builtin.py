@@ -6,6 +6,7 @@ import httpx
 
 from agent.tool import Tool
 from agent.tools.calculator import calculator
+from agent.tools.making import draw_chart, send_file
 from agent.tools.python import python_tool
 from agent.tools.read_url import read_url_tool
 from agent.tools.search import search_tool
@@ -24,6 +25,8 @@ def builtin_tools(client: httpx.AsyncClient, services: Services = Services()) ->
         wikipedia_tool(client, services),
         read_url_tool(services),
         python_tool(),
+        send_file,
+        draw_chart,
     ]
     return list(map(_terse, tools))
 

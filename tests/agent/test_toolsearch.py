@@ -135,11 +135,12 @@ async def test_a_remark_and_a_name_in_a_result_bring_their_tools():
         ("native", '{"name": "office__book_room", "arguments": {"room": "Oak"}}'),
         ("text", "Thought: I book it.\nAction: office__book_room\nAction Input: Oak"),
         ("text", "I book it.\nAction: office__book_room\nAction Input: Oak\nObservation: Booked."),
+        ("choose", '[{"name":"office__book_room","arguments":{"room":"Oak"},"thought":"I book it."}]'),
         ("json", '{"thought": "I book it.", "action": "office__book_room", "action_input": {"room": "Oak"}}'),
     ],
 )
 async def test_a_tool_runs_though_it_was_not_listed(protocol, reply):
-    model, transcript = ScriptedModel(reply, "Готово.", context=4096), []
+    model, transcript = ScriptedModel(reply, "Готово.", "Готово.", context=4096), []
     assert await Agent(with_protocol(model, protocol), MANY).ask("Да", transcript) == "Готово."
     assert ROOM.name not in repr(model.requests[0])
     assert results(transcript) == ["office__book_room ran with {'room': 'Oak'}"]

@@ -30,7 +30,7 @@ async def test_the_first_request_with_all_default_tools_fits_6000_bytes(world, p
     await world.ask(world.member, "What is the weather in Oslo today?", group)
     first = world.model.requests[0]
     tools = "calculator get_weather web_search wikipedia read_url run_python remember forget set_reminder"
-    assert all(name in json.dumps(first.body) for name in tools.split())
+    assert all(name in json.dumps(first.body) for name in [*tools.split(), "send_file", "draw_chart"])
     assert first.size <= 6000
 
 

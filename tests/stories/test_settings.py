@@ -27,7 +27,7 @@ async def test_the_menu_sets_each_option_and_they_hold_across_restarts_and_proce
     await world.restart()
     await world.start()
     assert (await world.ask(gil, "/settings", group)).text == (
-        "Model: second\nTools switched on: 8\nInstructions: Answer in rhyme.\n"
+        "Model: second\nTools switched on: 10\nInstructions: Answer in rhyme.\n"
         "Step limit: 3\nThinking shown: Actions only"
     )
     world.model.script(calls("calculator", "A thought.", expression="1+1"), "Two.")

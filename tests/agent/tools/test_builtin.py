@@ -10,14 +10,15 @@ from agent.tools.builtin import builtin_tools
 TOOLS = {tool.name: tool for tool in builtin_tools(None)}
 
 
-def test_six_repeatable_tools_within_their_budget():
-    assert list(TOOLS) == ["calculator", "get_weather", "web_search", "wikipedia", "read_url", "run_python"]
+def test_eight_repeatable_tools_within_their_budget():
+    taught = ["calculator", "get_weather", "web_search", "wikipedia", "read_url", "run_python"]
+    assert list(TOOLS) == [*taught, "send_file", "draw_chart"]
     functions = [
         {"name": t.name, "description": t.description, "parameters": t.parameters} for t in TOOLS.values()
     ]
     assert len(json.dumps([{"type": "function", "function": each} for each in functions])) < 2900
-    for tool in TOOLS.values():
-        assert tool.repeatable
+    assert all(tool.repeatable for tool in TOOLS.values())
+    for tool in map(TOOLS.get, taught):
         assert set(tool.examples[0].uses[0].arguments) == set(tool.parameters["required"])
 
 
