@@ -1,154 +1,190 @@
-"""Markdown within a paragraph: emphasis, code and links.
+"""Markdown within a paragraph: emphasis, code, links, formulas, escapes, entities and tags, in one pass."""
 
-markdown-it pairs the marks. Which marks may pair is stricter here than in CommonMark, because a model's
-prose is full of arithmetic, globs and identifiers: where a mark could be content, it stays. Backslashes,
-`&amp;` and `<tags>` are always content.
-"""
-
+import html
 import re
-import string
-from collections import Counter
+from collections import deque
+from html.entities import html5
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_inline.state_inline import Scanned, StateInline
-from markdown_it.token import Token
+from bot.view.emphasis import Emphasis, Piece
+from bot.view.formulas import formula_at
+from bot.view.latex import to_symbols
+from bot.view.symbols import script
+from bot.view.tags import BREAK, TAG, Tags, is_mention
+from bot.view.text import MAX_URL_BYTES, Span, Text, units_of
 
-from bot.view.text import MAX_URL_BYTES, Span, Text
+# Spans that only a rich message has. These two cover LaTeX.
+FORMULA, DISPLAY_FORMULA = "mathematical_expression", "display_formula"
 
-_STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
-_RUN = re.compile(r"\*+|_+|~+")
-_PLAIN = re.compile(r"[^*_~`\[!]+|[\[!]|~(?!~)")
+_MARK = re.compile(r"\*+|_+|~~+|`+|[\[!$\\&<]")
+_TICKS = re.compile(r"`+")
 # Only addresses that Telegram is sure to take. Any other link, tg:// included, stays as it was written.
+_URL = r"""(?P<url> https?:// [\w-]{1,63}+ (?: \. [\w-]{1,63}+ ){1,8}+ (?: : (?P<port> [1-9][0-9]{0,4} ) )?
+    (?: [/?\#] (?: [^\s()<>"] | \( [^\s()<>]*+ \) ){0,4000}+ )? )"""
 _LINK = re.compile(
-    r"""(?: (?<!\w) ! )? \[ (?P<label> (?: [^\[\]] | \[ [^\[\]]*+ \] )*+ ) \]
-    \( [ ]? (?P<angle> < )?
-    (?P<url> https?:// [\w-]{1,63}+ (?: \. [\w-]{1,63}+ ){1,8}+ (?: : (?P<port> [1-9][0-9]{0,4} ) )?
-        (?: [/?\#] (?: [^\s()<>] | \( [^\s()<>]*+ \) )*+ )? )
+    rf"""(?: (?<!\w) ! )? \[ (?P<label> (?: [^\[\]] | \[ [^\[\]]*+ \] )*+ ) \] \( [ ]? (?P<angle> < )? {_URL}
     (?(angle) > ) (?: [ ]++ (?P<title> "[^"\n]*+" | '[^'\n]*+' | \( [^()\n]*+ \) ) )? [ ]? \)""",
     re.VERBOSE | re.IGNORECASE,
 )
+_ANCHOR = re.compile(
+    rf"""<a[ ]href="{_URL}" [^<>]*+ > (?P<label> (?: [^<] | <(?!/?a\b) )*+ ) </a>""", re.VERBOSE
+)
+_IMAGE = re.compile(
+    rf"""<img (?= (?: [^<>]*? [ ]alt="(?P<label> [^"<>]*+ )" )? ) [^<>]*? [ ]src="{_URL}" [^<>]*+ >""",
+    re.VERBOSE,
+)
+_ENCLOSED = re.compile(
+    r"<(?P<name>sup|sub|code|kbd|tt|samp)>(?P<inner>(?:[^<]|<(?!/?(?P=name)>))*+)</(?P=name)>"
+)
+_LINE_BREAK = re.compile(r"(?i)</?br ?/?>(?! (?:tag|element))[ ]*+\n?")
+_ENTITY = re.compile(r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|(?P<name>[a-zA-Z][a-zA-Z0-9]{1,31}));")
+_ESCAPE = re.compile(r"\\[-!-,/:-@\[\]-`{-~]|(?<=\S)\\[.\\]|(?<=[,.!?;*)])\\\n")
+# A word in which backslashes are content: a path, a regular expression, a shrug.
+_LITERAL = re.compile(r"(?<!\\)\\\w(?<!_)|^\W?[A-Za-z]:\\(?!\\)|^\W?\.*\\\\|^\.+\\|^\W?\^|\][+*{]|\.[*+]\S|¯")
+_BACKSLASHED_WORD = re.compile(r"(?<!\S)[^\s\\]*+\\\S*+")
 
 
-def render_inline(source: str, *, links: bool = True) -> Text:
-    state = _State(source, _PARSER, {"links": links}, [])
-    _PARSER.inline.tokenize(state)
-    for pair_marks in _PARSER.inline.ruler2.getRules(""):
-        pair_marks(state)
-    tokens = [token for token in state.tokens if token.type != "text" or token.content]
-    _unpair_content(tokens)
-    return _assemble(tokens)
+def render_inline(source: str, *, rich: bool = False, links: bool = True) -> Text:
+    """With `rich`, formulas and raised or lowered text become spans, not symbols."""
+    if not _MARK.search(source):
+        return Text(source)
+    return _assemble(_Scanner(source, rich, links).pieces())
 
 
-class _State(StateInline):
-    def scanDelims(self, start: int, canSplitWord: bool) -> Scanned:
-        """Whether the run of marks at `start` may open or close a style."""
-        run = _RUN.match(self.src, start)
-        assert run
-        before = self.src[start - 1 : start] or " "
-        after = self.src[run.end() : run.end() + 2].ljust(2)
-        return Scanned(_opens(before, run[0], after[0]), _closes(before, run[0], after), len(run[0]))
+class _Scanner:
+    def __init__(self, source: str, rich: bool, links: bool) -> None:
+        self._source, self._rich, self._links = source, rich, links
+        self._emphasis, self._tags = Emphasis(source), Tags()
+        self._ticks: dict[int, deque[int]] = {}  # where the runs of each length begin
+        for run in _TICKS.finditer(source):
+            self._ticks.setdefault(len(run[0]), deque()).append(run.start())
+        words = _BACKSLASHED_WORD.finditer(source) if "\\" in source else ()
+        self._literal_words = deque(word.span() for word in words if _LITERAL.search(word[0]))
+
+    def pieces(self) -> list[Piece]:
+        pieces, done = [], 0
+        while mark := _MARK.search(self._source, done):
+            start, end = mark.span()
+            if start > done:
+                pieces.append(Piece(self._source[done:start]))
+            piece, done = self._read(start, end) or (Piece(mark[0]), end)
+            pieces.append(piece)
+        return [*pieces, Piece(self._source[done:])]
+
+    def _read(self, start: int, end: int) -> tuple[Piece, int] | None:
+        """What begins at this mark, and where it ends."""
+        match self._source[start]:
+            case "*" | "_" | "~":
+                return self._emphasis.run(start, end), end
+            case "`":
+                return self._code(start, end)
+            case "[" | "!":
+                return self._link(_LINK.match(self._source, start))
+            case "$":
+                return self._formula(start)
+            case "\\":
+                return self._formula(start) or self._escape(start)
+            case "&":
+                found = _ENTITY.match(self._source, start)
+                known = found and (not found["name"] or found["name"] + ";" in html5)
+                return (Piece(html.unescape(found[0])), found.end()) if found and known else None
+        return self._tag(start)
+
+    def _code(self, start: int, end: int) -> tuple[Piece, int] | None:
+        later = self._ticks.get(end - start)
+        while later and later[0] < end:
+            later.popleft()
+        if not later:
+            return None
+        code = self._source[end : later[0]].replace("\n", " ")
+        if code[0] == code[-1] == " " and code.strip():
+            code = code[1:-1]
+        return Piece(code, (Span("code", 0, units_of(code)),)), later[0] + end - start
+
+    def _link(self, found: re.Match[str] | None) -> tuple[Piece, int] | None:
+        if not found or not self._links:
+            return None
+        url, title = found["url"], found.groupdict().get("title")
+        if not url.isprintable() or len(url.encode()) > MAX_URL_BYTES or int(found["port"] or 0) > 65535:
+            return None
+        label = render_inline(found["label"] or "", links=False)
+        # Telegram drops a link that covers code.
+        label = Text(label.text, tuple(span for span in label.spans if span.type != "code"))
+        link = Text.styled(label if label else url, "text_link", url=url)
+        return _piece(link + f" {title}" if title else link), found.end()
+
+    def _formula(self, start: int) -> tuple[Piece, int] | None:
+        if not (formula := formula_at(self._source, start)):
+            return None
+        if self._rich:
+            text = Text.styled(formula.latex, DISPLAY_FORMULA if formula.display else FORMULA)
+            return _piece(text), formula.end
+        symbols = to_symbols(formula.latex) or self._source[start : formula.end]
+        if symbols[0].isdecimal() and self._source[start - 1 : start].isdecimal():
+            symbols = " " + symbols  # 2$\frac12$ is not 21/2
+        return Piece(symbols), formula.end
+
+    def _escape(self, start: int) -> tuple[Piece, int] | None:
+        words = self._literal_words
+        while words and words[0][1] <= start:
+            words.popleft()
+        found = _ESCAPE.match(self._source, start)
+        if not found:
+            return None
+        is_literal = words and words[0][0] <= start
+        return Piece(found[0] if is_literal else found[0][1]), found.end()
+
+    def _tag(self, start: int) -> tuple[Piece, int] | None:
+        if found := _LINE_BREAK.match(self._source, start):
+            return Piece("\n"), found.end()
+        if found := TAG.match(self._source, start):
+            return self._tags.tag(found), found.end()
+        found = _ENCLOSED.match(self._source, start)
+        if not found or is_mention(self._source, *found.span("inner")):
+            return self._link(_ANCHOR.match(self._source, start) or _IMAGE.match(self._source, start))
+        if found["name"] not in ("sup", "sub"):
+            code = _ENTITY.sub(lambda entity: html.unescape(entity[0]), found["inner"])
+            return _piece(Text.styled(code, "code")), found.end()
+        inner, is_raised = render_inline(found["inner"], links=self._links), found["name"] == "sup"
+        if self._rich:
+            inner = Text.styled(inner, "superscript" if is_raised else "subscript")
+        elif not _is_remark(inner):
+            inner = Text(script("^" if is_raised else "_", inner.text))
+        return _piece(inner), found.end()
 
 
-def _is_strong(marks: str) -> bool:
-    return len(marks) > 1 and marks[0] != "_"
+def _is_remark(small: Text) -> bool:
+    """Whether small text is a footnote's mark or small print, and so no power or index."""
+    has_meaning = any(span.url or span.type == "strikethrough" for span in small.spans)
+    return has_meaning or small.text.startswith(("[", "*")) or bool(re.search(r"\w\w \w\w", small.text))
 
 
-def _opens(before: str, marks: str, after: str) -> bool:
-    if after.isspace() or after in ",;)]}" or (before == after and before in "\"'"):
-        return False
-    if _is_strong(marks):
-        # From Thai upward come the scripts that put no spaces between words.
-        if max(before, after) >= "\u0e00" and before != "\\":
-            return True
-        if before in "/:,-.=!?;" and after.isalnum():
-            return True
-    elif after in "./":
-        return False
-    return before.isspace() or before in "([\"'*_~" or not (before.isascii() or before.isalnum())
+def _piece(text: Text) -> Piece:
+    return Piece(text.text, text.spans)
 
 
-def _closes(before: str, marks: str, after: str) -> bool:
-    if before.isspace() or before in "\\([{^":
-        return False
-    if _is_strong(marks):
-        return not (before == "/" and after[0] in "/.") and not (before.isalnum() and after[0].isdigit())
-    continues = after[0].isalnum() or after[0] in "([{" or (after[0] in "./" and after[1].isalnum())
-    return before != "/" and not continues
-
-
-def _plain(state: StateInline, silent: bool) -> bool:
-    """Take plain text a run at a time; markdown-it's own rule stops at marks that mean nothing here."""
-    found = _PLAIN.match(state.src, state.pos)
-    if found:
-        state.push("text", "", 0).content = found[0]
-        state.pos = found.end()
-    return found is not None
-
-
-def _link(state: StateInline, silent: bool) -> bool:
-    """A link or an image. markdown-it's own rule would decode its address and title, and rescan brackets."""
-    found = _LINK.match(state.src, state.pos) if state.env["links"] else None
-    if not found:
-        return False
-    url = found["url"]
-    if not url.isprintable() or len(url.encode()) > MAX_URL_BYTES or int(found["port"] or 0) > 65535:
-        return False
-    label = render_inline(found["label"], links=False)
-    # Telegram drops a link that covers code.
-    label = Text(label.text, tuple(span for span in label.spans if span.type != "code"))
-    link = Text.styled(label if label else url, "text_link", url=url)
-    state.push("link", "", 0).meta["text"] = link + f" {found['title']}" if found["title"] else link
-    state.pos = found.end()
-    return True
-
-
-def _unpair_content(tokens: list[Token]) -> None:
-    """Give back the marks of pairs that are content after all, such as `__init_subclass__` and `*-*`."""
-    opened: list[tuple[Token, int, int]] = []
-    spaces = words = 0  # how many tokens so far held a space, and how many more than punctuation
-    for index, token in enumerate(tokens):
-        if token.nesting == 1:
-            opened.append((token, spaces, words))
-        elif token.nesting == -1:
-            opening, spaces_before, words_before = opened.pop()
-            is_phrase = spaces > spaces_before
-            dunder = token.markup == "__" and not is_phrase
-            power = is_phrase and _inside_word(tokens, index)  # `**kwargs and x**y`, unlike `**A**pple`
-            if words == words_before or dunder or power:
-                opening.nesting = token.nesting = 0
-                opening.content = token.content = token.markup
-        else:
-            spaces += " " in token.content
-            words += token.type != "text" or bool(token.content.strip(string.punctuation))
-
-
-def _inside_word(tokens: list[Token], index: int) -> bool:
-    before, after = tokens[index - 1], tokens[index + 1 : index + 2]
-    edges = before.content[-1:] + "".join(token.content[:1] for token in after)
-    return before.type == "text" and len(edges) == 2 and edges.isascii() and edges.isalnum()
-
-
-def _assemble(tokens: list[Token]) -> Text:
-    pieces: list[Text] = []
-    styles: list[Span] = []
-    depth: Counter[str] = Counter()  # a style inside itself adds nothing
-    starts: dict[str, int] = {}
-    offset = 0
-    for token in tokens:
-        if token.nesting:
-            depth[token.tag] += token.nesting
-            starts.setdefault(token.tag, offset)
-            if not depth[token.tag]:
-                start = starts.pop(token.tag)
-                styles.append(Span(_STYLES[token.tag], start, offset - start))
-            continue
-        piece = token.meta.get("text", Text(token.content))
-        pieces.append(Text.styled(piece, "code") if token.type == "code_inline" else piece)
-        offset += piece.units
-    whole = Text.join("", pieces)
-    return Text(whole.text, (*styles, *whole.spans))
-
-
-_PARSER = MarkdownIt("zero").enable(["backticks", "emphasis", "strikethrough"]).disable("fragments_join")
-_PARSER.inline.ruler.at("text", _plain)
-_PARSER.inline.ruler.before("text", "plain_link", _link)
+def _assemble(pieces: list[Piece]) -> Text:
+    strings: list[str] = []
+    spans: list[Span] = []
+    starts: dict[str, list[int]] = {}
+    offset, wants_break = 0, False
+    for piece in pieces:
+        for style in piece.closes:
+            start = starts[style].pop()
+            if not starts[style] and offset > start:  # a style inside itself adds nothing
+                spans.append(Span(style, start, offset - start))
+        text = piece.text
+        if text.startswith(BREAK) and not piece.spans:
+            text, wants_break = text[1:], True
+        if wants_break and (text := text if piece.spans else text.lstrip()):
+            if strings and not strings[-1].rstrip(" ").endswith("\n"):
+                strings.append("\n")
+                offset += 1
+            wants_break = False
+        if text:
+            for span in piece.spans:
+                spans.append(span.moved(offset))
+            strings.append(text)
+            offset += units_of(text)
+        for style in piece.opens:
+            starts.setdefault(style, []).append(offset)
+    return Text("".join(strings), tuple(sorted(spans, key=Span.outer_first)))

@@ -1,52 +1,39 @@
-"""Markdown tables, which Telegram lacks: aligned monospace if a phone can show it, else one entry a row."""
+"""Markdown tables in a plain message: aligned monospace if a phone can show it, else one entry a row."""
 
-import re
 import unicodedata
+from itertools import starmap, zip_longest
 
 from bot.view.text import Text
 
 MAX_WIDTH = 42  # About what a phone shows of a code block before it wraps the lines.
 MAX_LABEL = 60  # A longer heading is shown once, not in every entry.
 
-_CELL_PART = re.compile(r"`[^`]*+`|\\\||[^|`\\]++|.")
-_RULE_CELL = re.compile(r":?-+:?")
 _GAP = "  "
+_MEANINGFUL = ("text_link", "strikethrough")  # styles that must not be lost, and a code block cannot hold
 
 
-def split_row(line: str) -> list[str]:
-    """A row's cells. A bar that is escaped or in code belongs to its cell."""
-    cells: list[list[str]] = [[]]
-    parts = _CELL_PART.findall(line.strip().removeprefix("|"))
-    for part in parts[:-1] if parts[-1:] == ["|"] else parts:
-        if part == "|":
-            cells.append([])
-        else:
-            cells[-1].append(part.replace("\\|", "|"))
-    return ["".join(cell).strip() for cell in cells]
-
-
-def is_rule(line: str) -> bool:
-    """Whether this is the line of dashes under a table's header."""
-    return "|" in line and all(_RULE_CELL.fullmatch(cell) for cell in split_row(line))
+def alignment(rule: list[str], column: int) -> str:
+    dashes = rule[column] if column < len(rule) else ""
+    return "left" if not dashes.endswith(":") else "center" if dashes.startswith(":") else "right"
 
 
 def render_table(header: list[Text], rule: list[str], rows: list[list[Text]]) -> Text:
     widths = [0] * max(map(len, [header, *rows]))
-    has_links = False  # a code block cannot hold them
+    needs_styles = False
     for row in [header, *rows]:
         for column, cell in enumerate(row):
-            widths[column] = max(widths[column], _width(cell.text))
-            has_links |= any(span.url for span in cell.spans)
-    if has_links or sum(widths) + len(_GAP) * (len(widths) - 1) > MAX_WIDTH:
+            widths[column] = max(widths[column], *map(_width, cell.text.split("\n")))
+            needs_styles |= any(span.type in _MEANINGFUL for span in cell.spans)
+    if needs_styles or sum(widths) + len(_GAP) * (len(widths) - 1) > MAX_WIDTH:
         return _entries(header, rows)
 
+    def padded(column: int, text: str) -> str:
+        padding = " " * (widths[column] - _width(text))
+        return padding + text if alignment(rule, column) == "right" else text + padding
+
     def aligned(row: list[Text]) -> str:
-        cells = []
-        for column, cell in enumerate(row):
-            padding = " " * (widths[column] - _width(cell.text))
-            to_right = column < len(rule) and rule[column].startswith("-") and rule[column].endswith(":")
-            cells.append(padding + cell.text if to_right else cell.text + padding)
-        return _GAP.join(cells).rstrip()
+        lines = zip_longest(*(cell.text.split("\n") for cell in row), fillvalue="")
+        return "\n".join(_GAP.join(starmap(padded, enumerate(line))).rstrip() for line in lines)
 
     dashes = _GAP.join("-" * width for width in widths)
     return Text.styled("\n".join([aligned(header), dashes, *map(aligned, rows)]), "pre")
@@ -70,5 +57,7 @@ def _entries(header: list[Text], rows: list[list[Text]]) -> Text:
 
 def _width(text: str) -> int:
     """Columns in a monospace font: two for CJK and emoji, none for accents and joiners."""
+    if text.isascii():
+        return len(text)
     visible = (character for character in text if unicodedata.category(character) not in ("Mn", "Me", "Cf"))
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in visible)

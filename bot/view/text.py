@@ -3,8 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 MAX_UNITS = 4096  # At three bytes a unit at most, this also meets the limit of 32,768 raw bytes.
 MAX_ENTITIES = 100  # Telegram silently ignores the rest.
@@ -38,6 +37,13 @@ class Span:
     def end(self) -> int:
         return self.offset + self.length
 
+    def moved(self, by: int) -> "Span":
+        return Span(self.type, self.offset + by, self.length, self.url, self.language) if by else self
+
+    def outer_first(self) -> tuple[int, int]:
+        """A key to sort by."""
+        return self.offset, -self.length
+
 
 @dataclass(frozen=True, slots=True)
 class Text:
@@ -59,12 +65,12 @@ class Text:
     def join(separator: str, parts: "Iterable[Text | str]") -> "Text":
         strings: list[str] = []
         spans: list[Span] = []
-        offset, gap = 0, Text(separator).units
+        offset, gap = 0, units_of(separator)
         for part in parts:
-            piece = Text(part) if isinstance(part, str) else part
-            strings.append(piece.text)
-            spans += (Span(s.type, s.offset + offset, s.length, s.url, s.language) for s in piece.spans)
-            offset += piece.units + gap
+            if isinstance(part, Text):
+                spans += [span.moved(offset) for span in part.spans]
+            strings.append(part.text if isinstance(part, Text) else part)
+            offset += units_of(strings[-1]) + gap
         return Text(separator.join(strings), tuple(spans))
 
     def __add__(self, other: "Text | str") -> "Text":
@@ -80,13 +86,11 @@ class Text:
     @property
     def units(self) -> int:
         """The length in UTF-16 units."""
-        return len(self.text.encode("utf-16-le", "surrogatepass")) // 2
+        return units_of(self.text)
 
-    def entities(self) -> list[dict[str, Any]]:
-        """The spans in the Bot API's form."""
-        return [
-            {key: value for key, value in asdict(span).items() if value is not None} for span in self.spans
-        ]
+
+def units_of(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def split(text: Text) -> list[Text]:
@@ -95,8 +99,8 @@ def split(text: Text) -> list[Text]:
     Only blank space at a cut is left out. A span that fits no message, such as a link whose address is
     over `MAX_URL_BYTES`, leaves its words plain.
     """
-    units = _as_units(text.text)
-    waiting = deque(sorted(text.spans, key=lambda span: (span.offset, -span.length)))
+    units = as_units(text.text)
+    waiting = deque(sorted(text.spans, key=Span.outer_first))
     messages = []
     cut = 0
     while found := _VISIBLE.search(units, cut):
@@ -107,11 +111,11 @@ def split(text: Text) -> list[Text]:
         spans, limit = _take_spans(waiting, first, start + MAX_UNITS)
         cut = len(units) if limit >= len(units) else _boundary(units, first, limit)
         waiting.extendleft(reversed([span for span in spans if span.end > cut]))
-        messages.append(_excerpt(units[start:cut].rstrip(), start, spans))
+        messages.append(excerpt(units[start:cut].rstrip(), start, spans))
     return messages
 
 
-def _as_units(text: str) -> str:
+def as_units(text: str) -> str:
     """The text with one Python character for each UTF-16 unit, so that offsets index it."""
 
     def surrogate_pair(match: re.Match[str]) -> str:
@@ -122,6 +126,10 @@ def _as_units(text: str) -> str:
     return _ASTRAL.sub(surrogate_pair, sendable)
 
 
+def from_units(units: str) -> str:
+    return units.encode("utf-16-le", "surrogatepass").decode("utf-16-le")
+
+
 def _take_spans(waiting: deque[Span], first: int, limit: int) -> tuple[list[Span], int]:
     """Take the spans that one message can hold, and say how far that message may reach."""
     taken: list[Span] = []
@@ -130,7 +138,9 @@ def _take_spans(waiting: deque[Span], first: int, limit: int) -> tuple[list[Span
     while waiting and waiting[0].offset < limit:
         span = waiting[0]
         around = [outer for outer in around if outer.end > span.offset]
-        if span.type in _STYLES:
+        if not around:
+            pieces = 1
+        elif span.type in _STYLES:
             pieces = 1 + sum(outer.type in _STYLES or outer.end < span.end for outer in around)
         else:
             pieces = 1 + 2 * sum(outer.type in _STYLES for outer in around)
@@ -162,9 +172,12 @@ def _boundary(units: str, first: int, limit: int) -> int:
     return next(whole, limit - ("\udc00" <= units[limit] <= "\udfff"))
 
 
-def _excerpt(units: str, start: int, spans: list[Span]) -> Text:
+def excerpt(units: str, start: int, spans: list[Span]) -> Text:
+    """A stretch of units that began at `start`, with what it has of these spans."""
     edges = ((span, max(span.offset - start, 0), min(span.end - start, len(units))) for span in spans)
     return Text(
-        units.encode("utf-16-le", "surrogatepass").decode("utf-16-le"),
-        tuple(replace(span, offset=left, length=right - left) for span, left, right in edges if left < right),
+        from_units(units),
+        tuple(
+            Span(s.type, left, right - left, s.url, s.language) for s, left, right in edges if left < right
+        ),
     )

@@ -1,27 +1,12 @@
-import itertools
-import re
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from bot.view.markup import render
-from bot.view.text import Text, split
-from tests.fakes.telegram import Version, parse
-
-
-def screen(markdown):
-    """The messages as Telegram shows them. None may be refused or lose an entity."""
-    messages = [Version(*parse(part.text, part.entities())) for part in split(render(markdown))]
-    assert not any(message.dropped for message in messages)
-    return messages
-
-
-def styled(markdown, type):
-    return [stretch for message in screen(markdown) for stretch in message.styled(type)]
+from bot.view.text import Text
+from tests.bot.answers import answers, assert_every_word_once, screen, styled
 
 
 @pytest.mark.parametrize(
@@ -40,8 +25,6 @@ def styled(markdown, type):
         "$5 and $10, US$3 or 4$, ~5 to ~10",
         "a || b || c",
         r"C:\Users\_me\*.txt \\server\share \d+\.\d+\* .*foo.*",
-        r"\(a_{i} + b_{j}\) \[x^* = y^*\] $\{1\} \\ 2$",
-        "&amp; &lt; &#35; &copy;",
         "7. seven\n7. again\n10) ten\n\n1986. A year",
         "See [the docs][1].\n\n[1]: https://example.com 'Title'",
         "items[0](x) [a](/relative) [b](http://) [c](javascript:alert(1)) [d](http://localhost:80) [e]()",
@@ -93,6 +76,8 @@ def test_formatting(markdown, text, type, stretches):
         ("[`code`](https://example.com/)", "code", "https://example.com/"),
         ("![a cat](https://example.com/cat.png)", "a cat", "https://example.com/cat.png"),
         ("![](https://example.com/cat.png)", "https://example.com/cat.png", "https://example.com/cat.png"),
+        ('<a href="https://example.com/">a</a>', "a", "https://example.com/"),
+        ('<img src="https://example.com/a.png" alt="a cat">', "a cat", "https://example.com/a.png"),
         ("Done![more](https://例え.jp/道)", "Done!more", "https://例え.jp/道"),
     ],
 )
@@ -102,20 +87,20 @@ def test_links(markdown, text, url):
 
 
 def test_a_narrow_table_is_aligned():
-    table = "Teas:\n| Tea | °C |\n|:--|--:|\n| 龙井 | 80 |\n| **Assam** | 100 | extra |\n| `a|b` \\| | 5 |"
+    table = "Teas:\n| Tea | °C |\n|:--|--:|\n| 龙井 | 80 |\n| **Assam** | 100 | |\n| `a|b` \\| | 5 |"
     assert styled(table, "pre")[0].splitlines() == [
         "Tea     °C",
-        "-----  ---  -----",
+        "-----  ---",
         "龙井    80",
-        "Assam  100  extra",
+        "Assam  100",
         "a|b |    5",
     ]
 
 
 def test_a_wide_table_becomes_entries():
     taste = "grassy and sweet, with a long finish"
-    table = f"Tea | Taste | Unused\n-|-|-\nSencha | {taste} | | surplus\nAssam | malty"
-    assert render(table).text == f"Unused\n\nTea: Sencha\nTaste: {taste}\nsurplus\n\nTea: Assam\nTaste: malty"
+    table = f"Tea | Taste | Unused\n-|-|-\nSencha | {taste} | |\nAssam | malty"
+    assert render(table).text == f"Unused\n\nTea: Sencha\nTaste: {taste}\n\nTea: Assam\nTaste: malty"
     assert styled(table, "bold") == ["Tea: Sencha", "Tea: Assam"]
 
 
@@ -162,58 +147,11 @@ def test_deep_nesting_keeps_its_core(answer):
 
 
 def test_plain_text_does_not_load_the_parser():
-    program = "import sys, bot.view.markup as m; m.render('- max_size'); print('markdown_it' in sys.modules)"
+    program = "import sys, bot.view.markup as m; m.render('- a_b'); print('bot.view.inline' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
 
 
-# Each W becomes a word that occurs nowhere else. H is a table's heading, which a wide table repeats.
-FRAGMENTS = [
-    *[
-        "W",
-        " W ",
-        " ",
-        "\n",
-        "\n\n",
-        "\r\n",
-        "    ",
-        "\t",
-        "*",
-        "**",
-        "_",
-        "__",
-        "~~",
-        "`",
-        "\\",
-        "|",
-        "[",
-        "]",
-        "(",
-        ")",
-    ],
-    *[" **W** ", " *W* ", " `W` ", " **W `W` [W](https://example.com/a) W** ", "<W>", "&W;", "$W$", "W*W*W"],
-    *["\n```\n", "\n```py\n", "\n~~~ W W\n", "\n> ", "\n# ", "\n- ", "\n3. ", "\n---\n", "\n[W]: /W 'W'\n"],
-    *[
-        "[W](https://example.com)",
-        '![W](http://a.example/b "W")',
-        "[W](W)",
-        "](tg://W)",
-        "](https://a.example)",
-    ],
-    *["\n# W *W* W ~~W~~ ", "\n> **W *W* W**"],
-    *["\n\n| H | H |\n|-|-:|\n| W | W | W |\n", "| W ", f"[W](https://example.com/{'x' * 900})"],
-    *["😀", "👩‍👩‍👧", "汉字：", "\x00", "\ud83d", "\u200b", "\u202e", "\u2028", "\xa0"],
-]
-fragments = st.sampled_from(FRAGMENTS) | st.text(st.characters(exclude_characters="WH⟦⟧-"), max_size=3)
-passages = st.tuples(st.lists(fragments, max_size=25).map("".join), st.sampled_from([1, 1, 1, 8, 150]))
-
-
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)
-@given(st.lists(passages, min_size=1, max_size=4))
-def test_every_word_reaches_the_screen_once(passages):
-    numbers = itertools.count()
-    template = "".join(passage * times for passage, times in passages)
-    answer = re.sub("[WH]", lambda found: f"⟦{found[0]}{next(numbers)}⟧", template)
-    words = re.compile(r"⟦[WH]\d+⟧")
-    seen = Counter(words.findall("".join(message.text for message in screen(answer))))
-    assert set(seen) == set(words.findall(answer))
-    assert all(count == 1 for word, count in seen.items() if "W" in word)
+@given(answers)
+def test_every_word_reaches_the_screen_once(answer):
+    assert_every_word_once(answer, "".join(message.text for message in screen(answer)))

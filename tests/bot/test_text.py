@@ -14,10 +14,7 @@ def covered(text, type):
 def test_offsets_count_utf16_units():
     text = "😀 " + Text.styled("a" + Text.styled("𝒳", "text_link", url="https://example.com"), "bold") + "!"
     assert (text.text, text.units) == ("😀 a𝒳!", 7)
-    assert text.entities() == [
-        {"type": "bold", "offset": 3, "length": 3},
-        {"type": "text_link", "offset": 4, "length": 2, "url": "https://example.com"},
-    ]
+    assert text.spans == (Span("bold", 3, 3), Span("text_link", 4, 2, "https://example.com"))
 
 
 def test_join_counts_its_separator():
