@@ -9,7 +9,7 @@ from bot.delivery.calls import group_admins
 from bot.language import language, t
 from bot.options import Options
 from bot.runtime import Runtime
-from bot.store import chats
+from bot.store import chats, choices
 from bot.store.ops import Write
 
 
@@ -53,7 +53,7 @@ class Caller:
     runtime: Runtime
     place: Place
     person: Person
-    record: chats.CallerRecord
+    record: choices.CallerRecord
 
     @cached_property
     def role(self) -> Role:
@@ -84,8 +84,8 @@ class Caller:
 
     def note_language(self) -> list[Write]:
         """Keeps this person's language as the chat's, for when Telegram names none."""
-        known = self.person.language in ("", self.options.value(chats.SPOKEN) or "en")
-        return [] if known else [chats.choose(self.place.chat, chats.SPOKEN, self.person.language)]
+        known = self.person.language in ("", self.options.value(choices.SPOKEN) or "en")
+        return [] if known else [choices.choose(self.place.chat, choices.SPOKEN, self.person.language)]
 
     async def may(self, right: Right, owner: int | None = None) -> bool:
         if right is Right.APPROVE and owner and owner < 0:
@@ -100,7 +100,7 @@ class Caller:
 async def meet(runtime: Runtime, place: Place, person: Person) -> Caller:
     """From here on, the bot's texts are in their language."""
     caller = Caller(
-        runtime, place, person, await runtime.database.read(chats.caller_record(place, person.id))
+        runtime, place, person, await runtime.database.read(choices.caller_record(place, person.id))
     )
     language.set(caller.language)
     return caller
@@ -116,15 +116,15 @@ async def meet_at(runtime: Runtime, address: int, topic: int, person: Person) ->
 
 def _language(options: Options, spoken: str = "") -> str:
     chosen = options.value("language") or "auto"
-    return (spoken or options.value(chats.SPOKEN) or "en") if chosen == "auto" else chosen
+    return (spoken or options.value(choices.SPOKEN) or "en") if chosen == "auto" else chosen
 
 
 async def admin_languages(runtime: Runtime) -> dict[int, str]:
     """Every bot admin, with the language of their private chat."""
     admins = await bot_admins(runtime)
-    defaults, *choices = await runtime.database.read(chats.choices([chats.DEFAULTS, *admins]))
+    defaults, *chosen = await runtime.database.read(choices.choices([choices.DEFAULTS, *admins]))
     return {
-        admin: _language(Options(runtime, own, defaults)) for admin, own in zip(admins, choices, strict=True)
+        admin: _language(Options(runtime, own, defaults)) for admin, own in zip(admins, chosen, strict=True)
     }
 
 

@@ -65,7 +65,8 @@ async def serve(settings: Settings) -> None:
         database = await stack.enter_async_context(open_database(url, bot_id, patient=True))
         await upkeep.upgrade(database)
         bot = await stack.enter_async_context(_telegram(settings))
-        runtime = Runtime(settings, database, bot, models, toolbox, Prices(models), FEATURES, JOBS)
+        prices = Prices(models, settings.image_model, settings.speech_model)
+        runtime = Runtime(settings, database, bot, models, toolbox, prices, FEATURES, JOBS)
         turns = runtime.work, partial(apology.apologise, runtime)
         updates = partial(router.handle, runtime), partial(router.apologise, runtime)
         workers = [

@@ -15,6 +15,7 @@ from bot.run.journal import Journal
 from bot.run.prepare import Prepare
 from bot.run.surface import Surface
 from bot.runtime import Runtime
+from bot.settings import Settings
 from bot.store.database import Database
 from bot.store.ops import Op, Write
 from bot.store.queue import Lease
@@ -49,6 +50,7 @@ class Switch:
     title: Callable[[], str]
     describe: Callable[[Caller], str]  # its present state
     refusal: Callable[[], str] | None = None  # if it is for groups, each by itself: what all others are told
+    when: Callable[[Settings], bool] = lambda settings: True  # otherwise it is hidden, and off
 
 
 @dataclass(frozen=True)

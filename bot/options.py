@@ -1,15 +1,24 @@
 """What holds in a chat: its own choices, over the bot admins' defaults, over the settings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
 from agent import Tool
+from agent.tools.making import draw_chart, send_file
 from bot.runtime import Runtime
 
 BUILT_IN = "built-in"
 THINKING = ("full", "actions", "off")
 MAX_PROMPT_CHARS = 2000
+FUNCTIONS = [replace(function, source=BUILT_IN) for function in (send_file, draw_chart)]  # of run_python
+
+
+def switchable(runtime: Runtime) -> list[Tool]:
+    """A function that is a tool as well has one switch for both."""
+    tools = runtime.toolbox.tools
+    names = {tool.name for tool in tools if tool.source == BUILT_IN}
+    return [*tools, *(function for function in FUNCTIONS if function.name not in names)]
 
 
 def pin(option: str) -> str:
@@ -56,6 +65,11 @@ class Options:
         return [tool for tool in self.runtime.toolbox.tools if self.uses(tool)]
 
     @property
+    def switched_off(self) -> frozenset[str]:
+        """The functions that run_python is to lack."""
+        return frozenset(function.name for function in FUNCTIONS if not self.uses(function))
+
+    @property
     def steps(self) -> int:
         offered = self.offers_steps(int(self.chosen.get("steps", 0)))
         return int(self.value("steps", offered) or self.runtime.settings.max_steps)
@@ -74,4 +88,5 @@ class Options:
         return ZoneInfo(name) if name else self.runtime.settings.timezone
 
     def is_on(self, switch: str) -> bool:
-        return self.value(switch) == "on"
+        declared = (s for feature in self.runtime.features for s in feature.switches if s.name == switch)
+        return self.value(switch) == "on" and all(s.when(self.runtime.settings) for s in declared)

@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qs, unquote, urlsplit
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, field_validator
@@ -17,6 +16,7 @@ from tzlocal import get_localzone
 
 from agent.loop import INSTRUCTIONS, MAX_SECONDS
 from agent.providers.vendors import VENDORS, Effort, Server, Tuning, header_secrets
+from agent.proxies import ADDRESS, HOW_TO_WRITE, Proxies, usual_form
 from agent.react import ProtocolName
 from bot.environment import read_variables
 from bot.errors import SetupError
@@ -41,8 +41,8 @@ def _web_address(value: str) -> str:
 
 
 def _proxy_address(value: str) -> str:
-    if value and not re.fullmatch(r"(https?|socks5h?)://([^/#?]*@)?([\w.-]+|\[[\w:]+\])(:[0-9]+)?/?", value):
-        raise ValueError("write it as http://host:port or socks5://host:port, and percent-encode a password")
+    if value and not ADDRESS.fullmatch(value := usual_form(value) if "://" in value else value):
+        raise ValueError(HOW_TO_WRITE)
     return value
 
 
@@ -264,16 +264,13 @@ class Settings(BaseSettings):
 
     @cached_property
     def machine_proxy(self) -> str:
-        proxy = self.variables.get("HTTPS_PROXY") or self.variables.get("https_proxy", "")
         try:
-            return _proxy_address(proxy if "://" in proxy or not proxy else f"http://{proxy}")
+            return Proxies(self.variables).https
         except ValueError as error:
-            raise SetupError(f"HTTPS_PROXY: {error}.") from None
+            raise SetupError(str(error)) from None
 
     def exempt_from_proxy(self, url: str) -> bool:
-        hosts = self.variables.get("NO_PROXY") or self.variables.get("no_proxy", "")
-        host = urlsplit(url).netloc.rpartition("@")[2]
-        return bool(proxy_bypass_environment(host, {"no": hosts.replace("*.", ".")}))
+        return Proxies(self.variables).exempt(url)
 
     @property
     def https_proxy(self) -> str | None:

@@ -1,7 +1,7 @@
 """The models and tools that the settings describe. The bot and the terminal share them."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from dataclasses import replace
 from typing import Any, cast
 
@@ -29,13 +29,15 @@ async def equip(settings: Settings, more_tools: Sequence[Tool] = ()) -> AsyncIte
             tavily_api_key=settings.tavily_api_key.get_secret_value(),
             **cast(dict[str, Any], settings.service_urls),
         )
+        tools = [*builtin_tools(models.client, services), *more_tools, *_picture_tool(settings, models)]
         try:
             toolbox = Toolbox(
-                [*builtin_tools(models.client, services), *more_tools],
+                tools,
                 client=models.client,
                 folder=settings.tools_dir,
                 mcp_config=settings.mcp_config,
                 openapi_config=settings.openapi_config,
+                skills_dir=settings.skills_dir,
                 no_approval=settings.tools_without_approval,
                 secrets=settings.secrets,
                 variables=settings.variables,
@@ -59,15 +61,13 @@ def open_models(settings: Settings) -> Models:
     servers = servers_of(settings)
     prefix, colon, _ = settings.model_names[0].partition(":")
     home = prefix if colon and prefix in servers else "openai"
-    try:
+    with _blaming("EXTRA_HEADERS"):
         servers[home] = replace(
             servers[home],
             context_tokens=settings.context_tokens or servers[home].context_tokens,
             extra_body=merged(servers[home].extra_body, settings.extra_body),
             headers=servers[home].headers | settings.extra_headers,
         )
-    except ValueError as error:
-        raise SetupError(f"EXTRA_HEADERS: {error}") from None
     models = Models(
         servers,
         default=servers["openai"],
@@ -93,11 +93,31 @@ def open_models(settings: Settings) -> Models:
     }
     for setting, names in named.items():
         for name in filter(None, names):
-            try:
+            with _blaming(setting):
                 (models.locate if setting == "MODEL_SETTINGS" else models.get)(name)
-            except ValueError as error:
-                raise SetupError(f"{setting}: {error}") from None
+    if settings.speech_model:
+        from agent.providers.speech import check_speaker
+
+        with _blaming("SPEECH_MODEL"):
+            check_speaker(models, settings.speech_model)
     return models
+
+
+def _picture_tool(settings: Settings, models: Models) -> list[Tool]:
+    if not settings.image_model:
+        return []
+    from agent.providers.pictures import picture_tool
+
+    with _blaming("IMAGE_MODEL"):
+        return [picture_tool(models, settings.image_model)]
+
+
+@contextmanager
+def _blaming(setting: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise SetupError(f"{setting}: {error}") from None
 
 
 def upload_reader(settings: Settings, models: Models) -> UploadReader:
@@ -111,10 +131,8 @@ def _vendor(settings: Settings, name: str, row: Server) -> Server:
 
 
 def _server(vendor: str, row: Server, key: str | None, url: str | None = None) -> Server:
-    try:
+    with _blaming(f"{vendor}_BASE_URL or {vendor}_API_KEY"):
         return replace(row, api_key=key, base_url=url or row.base_url)
-    except ValueError as error:
-        raise SetupError(f"{vendor}_BASE_URL or {vendor}_API_KEY: {error}") from None
 
 
 def _template(settings: Settings) -> str | None:

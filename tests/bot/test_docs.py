@@ -37,11 +37,10 @@ A setting comes from the environment, or else from `.env` in the current folder.
   in upper or lower case. So can a `${NAME}` in a tool config.
 - A name that is nearly a setting gets a warning with a suggestion. Other names are left alone."""
 PROXIES = [
-    ("`HTTPS_PROXY`", "The proxy for HTTPS requests to Telegram, models and the built-in tools' services."),
-    (
-        "`NO_PROXY`",
-        "Hosts or domains that skip it, comma-separated; `*` is all. Address ranges are not read.",
-    ),
+    ("`HTTPS_PROXY`", "The proxy for HTTPS requests to Telegram, models and the tools' servers."),
+    ("`HTTP_PROXY`", "The proxy for an MCP server at a public `http://` address."),
+    ("`ALL_PROXY`", "Stands in for either."),
+    ("`NO_PROXY`", "Hosts, domains, addresses or ranges that skip them, comma-separated; `*` is all."),
 ]
 
 

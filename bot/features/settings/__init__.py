@@ -24,7 +24,7 @@ from bot.options import MAX_PROMPT_CHARS, THINKING, pin
 from bot.run.prepare import Prepare as Prepare
 from bot.run.prepare import Scope as Scope
 from bot.run.prepare import told as told
-from bot.store import chats
+from bot.store import choices
 from bot.store.database import Database as Database
 from bot.store.ops import Op as Op
 from bot.store.ops import Write as Write
@@ -159,9 +159,9 @@ async def _change(incoming: Incoming, scope: str, option: str, text: str) -> Non
 
 async def _checked(incoming: Incoming, option: str, text: str) -> str | None:
     """None goes back to the default."""
-    choices: dict[str, Sequence[str]] = {"thinking": THINKING, "language": ("auto", *LANGUAGES)}
-    choices |= dict.fromkeys(menus.switches(incoming.runtime), ("on", "off"))
-    if option not in (*choices, "model", "steps", "prompt", "timezone"):
+    fixed: dict[str, Sequence[str]] = {"thinking": THINKING, "language": ("auto", *LANGUAGES)}
+    fixed |= dict.fromkeys(menus.switches(incoming.runtime), ("on", "off"))
+    if option not in (*fixed, "model", "steps", "prompt", "timezone"):
         raise Declined(t("Write /settings alone for the menu, or as in /settings steps 5."))
     models = Menus(incoming.caller, CHAT).models if option == "model" else []
     if text.lower() == "default" and text not in models:
@@ -182,7 +182,7 @@ async def _checked(incoming: Incoming, option: str, text: str) -> str | None:
             if not (zones := _matches(await asyncio.to_thread(available_timezones), text.replace(" ", "_"))):
                 raise Declined(t("I do not know that time zone. Name one as in Asia/Tokyo."))
             return _one_of(zones, text.replace(" ", "_"))
-    return _one_of(choices[option], text)
+    return _one_of(fixed[option], text)
 
 
 def _matches(names: Collection[str], text: str) -> list[str]:
@@ -208,8 +208,8 @@ def _store(incoming: Incoming, scope: str, values: dict[str, str | None]) -> Non
     if scope == CHAT:
         pinned = "1" if incoming.caller.role is Role.BOT_ADMIN else None
         changes |= {pin(option): value and pinned for option, value in values.items()}
-    chat, field = (incoming.place.chat, "chosen") if scope == CHAT else (chats.DEFAULTS, "defaults")
-    incoming.write(*(chats.choose(chat, name, new) for name, new in changes.items()))
+    chat, field = (incoming.place.chat, "chosen") if scope == CHAT else (choices.DEFAULTS, "defaults")
+    incoming.write(*(choices.choose(chat, name, new) for name, new in changes.items()))
     record = incoming.caller.record
     stored: Any = {name: new for name, new in (getattr(record, field) | changes).items() if new is not None}
     incoming.caller = replace(incoming.caller, record=replace(record, **{field: stored}))

@@ -9,7 +9,7 @@ from agent import Tool
 from bot.access import Caller, Role
 from bot.feature import Switch
 from bot.language import LANGUAGES, catalogue, t
-from bot.options import BUILT_IN, Options
+from bot.options import BUILT_IN, Options, switchable
 from bot.runtime import Runtime
 from bot.view.post import Button, Keyboard, clip, grid
 
@@ -32,7 +32,7 @@ def prompt_request(scope: str) -> str:
 
 
 def switches(runtime: Runtime) -> dict[str, Switch]:
-    return {switch.name: switch for feature in runtime.features for switch in feature.switches}
+    return {s.name: s for feature in runtime.features for s in feature.switches if s.when(runtime.settings)}
 
 
 def _title(source: str) -> str:
@@ -56,7 +56,7 @@ class Menus:
     @cached_property
     def tools(self) -> list[Tool]:
         """An operator's tool that is neither on nor offered is not even named."""
-        return [x for x in self.caller.runtime.toolbox.tools if self.may_switch(x) or self.options.uses(x)]
+        return [x for x in switchable(self.caller.runtime) if self.may_switch(x) or self.options.uses(x)]
 
     @property
     def models(self) -> list[str]:
