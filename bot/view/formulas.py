@@ -19,6 +19,7 @@ _RELATION = re.compile(r"[=^<>+]|_[0-9a-z]\b")
 _WORD = re.compile(r"\s[a-z]{2,}\b(?!\()|\b[a-zA-Z][a-z]++\s|^[a-z]{4,}$")
 _NEVER = re.compile(r'["@#\u0400-\u052f\u0e00-\u1fff\u3000-\uffef]|\*\*|~~|://|[a-zA-Z]{2}_[a-zA-Z]{2}|</')
 _UNFINISHED = re.compile(r"^[{)\]/,:?!.]|(?<!\^)[-–—+*/=<>:,(\[_|&~]$")
+_CITATION = re.compile(r"[\d ,.–-]++|[^\W\d][\w .]*+")  # \[1\] and \[Note\] are escaped brackets
 _NAME_GOES_ON = re.compile(r"(?!th\b)[A-Za-z0-9_{(]")
 
 
@@ -41,7 +42,7 @@ def formula_at(source: str, start: int) -> Formula | None:
     else:
         stands_alone = inner.lstrip(" ").startswith("\n") and inner.rstrip(" \t").endswith("\n")
         is_padded = kind != "dollars" and inner[0].isspace()
-        is_citation = kind == "square" and not _RELATION.search(inner)  # \[1\]
+        is_citation = kind == "square" and _CITATION.fullmatch(inner)
         is_formula = (
             stands_alone or is_padded or bool(_TEX.search(inner)) or (_is_maths(inner) and not is_citation)
         )

@@ -3,6 +3,7 @@
 import re
 from itertools import groupby
 
+_NEARBY = 4  # lines, enough to pass the heading between pros and cons
 _MARKED = re.compile(r"([ \t]*+)([-+*])[ \t]++(?=\S)")
 _TOTAL = re.compile(r"\s*+(?:=(?!>)|[-_─]{2,}+\s*+$)")
 _AMOUNT = re.compile(r"\s*+[-+(]?[$€£¥₽]? ?\d++(?![.)] )")
@@ -20,17 +21,17 @@ def literal_lines(lines: list[str]) -> set[int]:
     literal: set[int] = set()
     for kind, group in groupby(range(len(lines)), lambda number: _kind(lines[number])):
         numbers = list(group)
+        first, end = numbers[0], numbers[-1] + 1
+        above, below = lines[first - 1] if first else "", [*lines[end : end + 2], "", ""]
         if kind == "#":
             literal.update(number for number in numbers if _NUMBER_SIGN.match(lines[number]))
-        elif kind == ">" and all(_COMPARISON.match(lines[number]) for number in numbers):
+        elif kind == ">" and _compares(above, lines[first:end]):
             literal.update(numbers)
         elif kind == "-":
-            first, end = numbers[0], numbers[-1] + 1
-            above, below = lines[first - 1] if first else "", [*lines[end : end + 2], "", ""]
             if _is_sum(above, lines[first:end], below):
                 literal.update(range(first - bool(above.strip() and not _kind(above)), end))
                 literal.update([end] if _TOTAL.match(below[0]) else [])
-            elif _has_both_signs(lines[first:end]):
+            elif _has_both_signs(lines[max(first - _NEARBY, 0) : end + _NEARBY]):
                 literal.update(numbers)
             literal.update(number for number in numbers if _CRON.match(lines[number]))
     return literal | _alone(lines, "-") | _alone(lines, "*")
@@ -56,6 +57,11 @@ def _is_sum(above: str, marked: list[str], below: list[str]) -> bool:
         return False
     is_term = "=" in above or not _WORD.search(above) or above[-1].isdigit()
     return is_term or bool(_AMOUNT.match(above))
+
+
+def _compares(above: str, marked: list[str]) -> bool:
+    is_formula = re.search(r"[\w)]$", above) and not any(map(_WORD.search, [above, *marked]))
+    return bool(is_formula) or all(map(_COMPARISON.match, marked))
 
 
 def _has_both_signs(marked: list[str]) -> bool:
