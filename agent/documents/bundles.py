@@ -1,5 +1,6 @@
 """Files that hold files: archives and mail."""
 
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -14,6 +15,8 @@ from agent.documents import BadFile, Document, Table
 Read = Callable[[str, bytes], Document]
 Part = str | Document
 HEADERS = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject", "Importance")
+# After these, the parser would leave a body undecoded.
+STRAY_SPACES = re.compile(rb"(?im)^(content-transfer-encoding: *[\w-]+|)[ \t]+(?=\r?$)")
 CLUTTER = ("__MACOSX/", ".DS_Store", "Thumbs.db")
 
 
@@ -34,7 +37,8 @@ def archive(name: str, files: zipfile.ZipFile, read: Read) -> Document:
 
 
 def mail(name: str, data: bytes, read: Read) -> Document:
-    message = message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=policy.default)
+    data = STRAY_SPACES.sub(rb"\1", data.removeprefix(b"\xef\xbb\xbf").lstrip())
+    message = message_from_bytes(data, policy=policy.default)
     return _joined(name, list(_message(message, read)))
 
 

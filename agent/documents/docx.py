@@ -63,9 +63,9 @@ class _Word:
             for run in change.iter(f"{w}r"):
                 self._mark(run, [CHANGES[local(change)]])
             change.tag = f"{w}ins"
-        for blank in root.iter(f"{w}showingPlcHdr"):
-            if attribute(blank, "val") not in OFF:
-                for n, words in enumerate(blank.getparent().getparent().iter(f"{w}t")):
+        for prompt in root.iter(f"{w}showingPlcHdr"):
+            if attribute(prompt, "val") not in OFF:
+                for n, words in enumerate(prompt.getparent().getparent().iter(f"{w}t")):
                     words.text = "" if n else "[not filled in]"
         for field in list(root.iter(f"{w}ffData")):
             run = field.getparent().getparent()
@@ -73,6 +73,11 @@ class _Word:
         for mark in list(root.iter(f"{w}commentReference")):
             run = mark.getparent()
             run.addnext(self._run(run, self.comments.pop(attribute(mark, "id"), "")))
+        for shade in root.iterfind(f".//{w}tcPr/{w}shd"):  # in a plan, a colour may be all that a cell holds
+            cell, fill = shade.getparent().getparent(), attribute(shade, "fill") or "auto"
+            blank = all(local(each) not in ("t", "vMerge", "drawing") for each in cell.iter())
+            if blank and fill.lower() not in ("auto", "ffffff") and local(cell[-1]) == "p":
+                self._run(cell[-1], f"[shaded #{fill}]")
         for chunk in list(root.iter(f"{w}altChunk")):
             become(chunk, f"{w}p", "")
             self._run(chunk, "[An embedded document is left out here.]")

@@ -1,9 +1,12 @@
 """Words that have only a place on a page, as lines and as tables that keep each figure in its column."""
 
+import re
 from dataclasses import dataclass
 
-from agent.documents.marks import marked
+from agent.documents.marks import OPEN, marked
 
+Box = tuple[float, float, float, float]  # left, bottom, right, top
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufe70-\ufefc]")
 GAP = 0.8  # between columns, in heights of the text
 PROSE_WORDS = 5
 MAX_COLUMNS = 60
@@ -17,6 +20,10 @@ class Word:
     right: float
     top: float
     spaced: bool = True  # from the word before it
+
+    @property
+    def box(self) -> Box:
+        return self.left, self.bottom, self.right, self.top
 
     @property
     def height(self) -> float:
@@ -34,8 +41,25 @@ class Word:
 Row = list[Word]  # its cells, each a run of words
 
 
+def under(words: list[Word], box: Box) -> list[Word]:
+    left, bottom, right, top = (2 * side for side in box)
+    return [
+        word
+        for word in words
+        if bottom <= word.bottom + word.top <= top and left <= word.left + word.right <= right
+    ]
+
+
+def mark(words: list[Word], kind: str) -> None:
+    for word in words:
+        word.text = word.text if OPEN[kind] in word.text else marked(word.text, kind)
+
+
 def text(words: list[Word]) -> str:
     """`words` are in the order in which the page draws them."""
+    if len(RIGHT_TO_LEFT.findall("".join(word.text[:1] for word in words))) > len(words) / 2:
+        for word in words:
+            word.left, word.right = -word.right, -word.left
     lines = _lines(words)
     rows: list[Row] = []
     for line in sorted(lines, key=lambda line: -line[0].middle):

@@ -4,16 +4,15 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from ctypes import POINTER, c_float, c_uint, c_ushort, cast, create_string_buffer
+from ctypes import POINTER, c_ushort, cast, create_string_buffer
 from typing import Any
 
 from pypdfium2 import raw  # type: ignore[import-untyped]
 
-from agent.documents import layout
-from agent.documents.layout import Word
-from agent.documents.marks import FONTS, OPEN, aside, marked, red, spelled, tick
+from agent.documents import layout, pdf_drawings
+from agent.documents.layout import Box, Word, mark
+from agent.documents.marks import FONTS, aside, marked, spelled, tick
 
-Box = tuple[float, float, float, float]  # left, bottom, right, top
 WORD = re.compile(r"[^\s\x02]+\x02?")  # PDFium gives U+0002 for a hyphen at the end of a line
 MIXED = re.compile(r"\d[^\W\d]|[^\W\d]\d|\d[.,;:)]$")  # where a digit within a word may be off the line
 SYMBOLIC = re.compile("[\uf000-\uf0ff]|^.$")
@@ -29,7 +28,6 @@ UNREAD = {
     raw.FPDF_ANNOT_STAMP: "a stamp",
     raw.FPDF_ANNOT_FILEATTACHMENT: "an attached file",
 }
-CLEAR = "none"
 STAMP_CHARS = 200  # a scanner may add a line or two of real text
 
 
@@ -48,13 +46,19 @@ class Page:
         if len(source) != count:  # some are left out or joined, and places must match
             source = "".join(_character(raw.FPDFText_GetUnicode(self.letters, n)) for n in range(count))
         words = list(self._words(source))
-        covered, drawn = self._look_at_drawings(words)
+        drawings = pdf_drawings.read(self.page, words, self._upright)
+        covered = drawings.pictured / (math.prod(self.page.get_size()) or 1)
+        if drawings.unseen and covered > 0.4:
+            self.notes.append("[This text was recognised from a scan, and may have errors.]")
+        else:
+            mark([word for box in drawings.unseen for word in layout.under(words, box)], "hidden")
         fields = self._read_annotations(words)
+        fields += [box for box in drawings.boxes if not layout.under(fields, box.box)]
         body = spelled(layout.text(words + fields)).replace("\x02", "-")
         body = body.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # pairs come apart
         unreadable = len(GARBLED.findall(body)) > len(body) / 4
-        self.scanned = unreadable or (drawn and not words) or (covered > 0.4 and count < STAMP_CHARS)
-        if covered > 0.01 and not self.scanned:
+        self.scanned = unreadable or (drawings.drawn and not words) or (covered > 0.4 and count < STAMP_CHARS)
+        if (covered > 0.01 or drawings.figures > 3) and not self.scanned:
             self.notes.append("[This page has pictures, which are not in this text.]")
         return "\n".join(
             filter(None, ["" if unreadable else GARBLED.sub("\ufffd", body), *map(str.strip, self.notes)])
@@ -117,36 +121,6 @@ class Page:
             box = -box[3], box[0], -box[1], box[2]
         return box
 
-    def _look_at_drawings(self, words: list[Word]) -> tuple[float, bool]:
-        """Marks struck, red and unseen words. Gives the share under pictures, and if anything is drawn."""
-        area, drawn, unseen, sides = 0.0, False, [], [c_float() for _ in range(4)]
-        for n in range(raw.FPDFPage_CountObjects(self.page)):
-            item = raw.FPDFPage_GetObject(self.page.raw, n)
-            kind = raw.FPDFPageObj_GetType(item)
-            colour = _colour(item) if kind == raw.FPDF_PAGEOBJ_TEXT else ""
-            if colour and colour != CLEAR and (drawn or colour != "ffffff") and not red(colour):
-                continue
-            raw.FPDFPageObj_GetBounds(item, *sides)
-            left, bottom, right, top = box = self._upright(tuple(side.value for side in sides))  # type: ignore[arg-type]
-            drawn = drawn or kind != raw.FPDF_PAGEOBJ_TEXT
-            if red(colour):
-                _mark(_under(words, (left, bottom - 3, right, top + 3)), "in red")
-            elif colour:
-                unseen.append(box)
-            elif kind == raw.FPDF_PAGEOBJ_PATH and top - bottom < 2.5 < right - left:
-                for word in _under(words, (left, bottom - 20, right, top + 20)):
-                    if 0.3 < ((top + bottom) / 2 - word.bottom) / (word.height or 1) < 0.62:
-                        _mark([word], "struck out")
-            elif _has_picture(item):
-                area += (right - left) * (top - bottom)
-        covered = area / (math.prod(self.page.get_size()) or 1)
-        if unseen and covered > 0.4:
-            self.notes.append("[This text was recognised from a scan, and may have errors.]")
-        else:
-            for box in unseen:
-                _mark(_under(words, box), "hidden")
-        return covered, drawn
-
     def _read_annotations(self, words: list[Word]) -> list[Word]:
         """Marks and notes. Gives the form's values, which stand among the words."""
         fields, listed = [], []
@@ -164,15 +138,15 @@ class Page:
                     fields.append(Word(shown, box[0], middle - half, box[2], middle + half))
                 listed += [f"{name} = {said}"] * bool(said)
             elif kind == raw.FPDF_ANNOT_LINK:
-                self._link(note, _under(words, box))
+                self._link(note, layout.under(words, box))
             elif kind != raw.FPDF_ANNOT_POPUP:
                 said, author = (
                     _string(raw.FPDFAnnot_GetStringValue, note, key) for key in (b"Contents", b"T")
                 )
-                under = [word for quad in self._quads(note) or [box] for word in _under(words, quad)]
+                under = [word for quad in self._quads(note) or [box] for word in layout.under(words, quad)]
                 comment = aside("comment", said, author)
                 if kind in MARKUP and under:
-                    _mark(under, MARKUP[kind])
+                    mark(under, MARKUP[kind])
                     under[-1].text += comment
                 else:
                     self.notes.append(f"[Not read: {UNREAD[kind]}]{comment}" if kind in UNREAD else comment)
@@ -228,36 +202,6 @@ def _character(code: int) -> str:
 
 def _spanned(xs: list[float], ys: list[float]) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
-
-
-def _under(words: list[Word], box: Box) -> list[Word]:
-    left, bottom, right, top = (2 * side for side in box)
-    return [
-        word
-        for word in words
-        if bottom <= word.bottom + word.top <= top and left <= word.left + word.right <= right
-    ]
-
-
-def _mark(words: list[Word], kind: str) -> None:
-    for word in words:
-        word.text = word.text if OPEN[kind] in word.text else marked(word.text, kind)
-
-
-def _colour(text: Any) -> str:
-    if raw.FPDFTextObj_GetTextRenderMode(text) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
-        return CLEAR
-    r, g, b, alpha = c_uint(), c_uint(), c_uint(), c_uint(255)
-    raw.FPDFPageObj_GetFillColor(text, r, g, b, alpha)
-    return f"{r.value:02x}{g.value:02x}{b.value:02x}" if alpha.value else CLEAR
-
-
-def _has_picture(item: Any) -> bool:
-    if (kind := raw.FPDFPageObj_GetType(item)) != raw.FPDF_PAGEOBJ_FORM:
-        return bool(kind == raw.FPDF_PAGEOBJ_IMAGE)
-    return any(
-        _has_picture(raw.FPDFFormObj_GetObject(item, n)) for n in range(raw.FPDFFormObj_CountObjects(item))
-    )
 
 
 def _string(getter: Callable[..., int], *args: Any) -> str:

@@ -29,7 +29,17 @@ def text(package: Package) -> str:
                 words = " ".join("".join(each.itertext()) for each in said)
                 _box(shapes, aside("comment", words, authors.get(note.get("authorId"))))
     charts.amend(package)
-    return blocks.convert(package.saved(), "pptx")
+    behind = aside("Behind the slides", "; ".join(_backdrop(package, package.related(main, "slide"))))
+    return f"{blocks.convert(package.saved(), 'pptx')}\n{behind.strip()}"
+
+
+def _backdrop(package: Package, slides: list[str]) -> list[str]:
+    """The fixed text of the layouts and masters in use."""
+    layouts = dict.fromkeys(name for slide in slides for name in package.related(slide, "slideLayout"))
+    masters = dict.fromkeys(name for layout in layouts for name in package.related(layout, "slideMaster"))
+    shapes = (shape for name in [*layouts, *masters] for shape in package.xml(name).iter("{*}sp"))
+    lines = (line for shape in shapes if shape.find(".//{*}ph") is None for line in shape.iter("{*}p"))
+    return list(filter(None, dict.fromkeys("".join(line.itertext("{*}t")).strip() for line in lines)))
 
 
 def heading(number: int, hidden: bool) -> str:

@@ -133,6 +133,10 @@ def test_mail_has_its_headers_its_body_and_its_attachments():
     assert [(table.name, json.loads(table.json)) for table in document.tables] == [("a.csv", COSTS)]
 
 
+def test_mail_with_spaces_at_the_ends_of_its_lines():
+    assert "Встреча перенесена" in text_of(letter().as_bytes().replace(b"\n", b"  \r\n"))
+
+
 def test_mail_is_read_as_a_mail_program_shows_it():
     message = letter()
     message.add_alternative("<p>At <s>14:00</s> 15:00</p>", "html")

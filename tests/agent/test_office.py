@@ -141,6 +141,14 @@ def test_a_broken_header_does_not_cost_the_text():
     assert "Delivery is free." in text and text.endswith(formats.BODY_ONLY)
 
 
+def test_a_cell_that_is_only_coloured():
+    document = word()
+    task, week, _ = document.add_table(1, 3).rows[0].cells
+    task.text = "Paint"
+    week._tc.get_or_add_tcPr().append(parse_xml(f'<w:shd {nsdecls("w")} w:fill="00B050"/>'))
+    assert text_of(saved(document)) == "| Paint | [shaded #00B050] |  |"
+
+
 def test_a_prompt_is_not_taken_for_an_answer():
     blank = (
         f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{run('Jane Doe')}</w:sdtContent></w:sdt>"
@@ -207,6 +215,14 @@ def test_a_chart_keeps_each_value_with_its_label():
         slides.slides[0].shapes.add_chart(kind, 0, 0, 9, 9, data)
     text = text_of(saved(slides))
     assert "| Q1 | 4 |\n| Q2 |  |\n| Q3 | 7 |" in text and "(1.5, 9)" in text
+
+
+def test_text_on_the_master():
+    slides = deck()
+    box = slides.slides[0].shapes.add_textbox(0, 0, 9, 9)
+    box.text = "Draft"
+    slides.slide_master.shapes._spTree.append(box._element)
+    assert text_of(saved(slides)).endswith("[Behind the slides: Draft]")
 
 
 def test_a_comment_on_a_slide():

@@ -78,6 +78,12 @@ def test_what_is_drawn_or_noted_over_the_text(drawn, annotation, text):
     assert text_of(drawn_pdf(at(50, 700, "Pay 100 now") + drawn, f"{annotation}/Rect[69 696 88 710]")) == text
 
 
+@pytest.mark.parametrize("stroke", ["52 704 m 54 701 l 58 707 l S", "50 699 m 59 708 l 59 699 m 50 708 l S"])
+def test_boxes_that_are_only_drawn(stroke):
+    content = f"50 699 9 9 re S {stroke} {at(63, 700, 'Yes')} 50 679 9 9 re S {at(63, 680, 'No')}"
+    assert text_of(drawn_pdf(content)) == "☒ Yes\n☐ No"
+
+
 def test_raised_and_lowered_digits():
     content = "BT 50 700 Td /F 10 Tf (10) Tj /F 6 Tf 4 Ts (6) Tj /F 10 Tf 0 Ts ( of H) Tj "
     assert text_of(drawn_pdf(content + "/F 6 Tf -2 Ts (2) Tj /F 10 Tf 0 Ts (O) Tj ET")) == "10⁶ of H₂O"

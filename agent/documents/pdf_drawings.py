@@ -1,0 +1,106 @@
+"""What the shapes and colours of a PDF's page say of its words: strokes through them, boxes beside them."""
+
+from collections.abc import Callable
+from ctypes import c_float, c_int, c_uint
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+from pypdfium2 import raw  # type: ignore[import-untyped]
+
+from agent.documents.layout import Box, Word, mark, under
+from agent.documents.marks import red, tick
+
+CLEAR, WHITE = "none", "ffffff"
+MAX_BOXES = 300  # more are a chart's dots
+
+
+@dataclass
+class Drawings:
+    drawn: bool = False  # anything but text
+    pictured: float = 0  # the area under pictures
+    figures: int = 0  # shapes that are more than a rule or a frame
+    unseen: list[Box] = field(default_factory=list)  # where text is clear, or white on nothing
+    boxes: list[Word] = field(default_factory=list)  # to tick
+
+
+def read(page: Any, words: list[Word], upright: Callable[[Box], Box]) -> Drawings:
+    """Marks the words that are struck out or red."""
+    found, sides = Drawings(), [c_float() for _ in range(4)]
+    squares: list[Box] = []
+    strokes: list[Box] = []
+    for n in range(raw.FPDFPage_CountObjects(page)):
+        item = raw.FPDFPage_GetObject(page.raw, n)
+        kind = raw.FPDFPageObj_GetType(item)
+        colour = _ink(item) if kind == raw.FPDF_PAGEOBJ_TEXT else ""
+        if colour and colour != CLEAR and (found.drawn or colour != WHITE) and not red(colour):
+            continue
+        raw.FPDFPageObj_GetBounds(item, *sides)
+        left, bottom, right, top = box = upright(
+            (sides[0].value, sides[1].value, sides[2].value, sides[3].value)
+        )
+        width, height = right - left, top - bottom
+        found.drawn = found.drawn or not colour
+        if red(colour):
+            mark(under(words, (left, bottom - 3, right, top + 3)), "in red")
+        elif colour:
+            found.unseen.append(box)
+        elif kind != raw.FPDF_PAGEOBJ_PATH:
+            found.pictured += width * height * _has_picture(item)
+        elif height < 2.5 < width:
+            near = under(words, (left, bottom - 20, right, top + 20))
+            mark(
+                [w for w in near if 0.3 * w.height < bottom + height / 2 - w.bottom < 0.62 * w.height],
+                "struck out",
+            )
+        elif min(width, height) > 3 and max(width, height) < 20:
+            square = abs(width - height) < 1.5 and width > 6 and _is_frame(item)
+            (squares if square else strokes).append(box)
+        else:
+            found.figures += raw.FPDFPath_CountSegments(item) > 5
+    if len(squares) + len(strokes) <= MAX_BOXES:
+        found.boxes = _boxes(squares, strokes, words)
+    return found
+
+
+def _boxes(squares: list[Box], strokes: list[Box], words: list[Word]) -> list[Word]:
+    """A square is ticked by a stroke in it. One that holds a letter, such as an X, speaks for itself."""
+    boxes: list[Word] = []
+    marks = [Word("", *stroke) for stroke in strokes]
+    for square in squares:
+        box = Word(tick(under(marks, square)), *square)
+        if not under(words + boxes, square) and any(box.level_with(word) for word in words):
+            boxes.append(box)
+    return boxes
+
+
+def _is_frame(path: Any) -> bool:
+    """An empty rectangle, as opposed to a cross, a tick or a chart's key."""
+    filled, stroked, x, y, corners = c_int(), c_int(), c_float(), c_float(), []
+    raw.FPDFPath_GetDrawMode(path, filled, stroked)
+    if not stroked.value or (filled.value and _fill(path) != WHITE):
+        return False
+    for n in range(min(raw.FPDFPath_CountSegments(path), 9)):
+        raw.FPDFPathSegment_GetPoint(raw.FPDFPath_GetPathSegment(path, n), x, y)
+        corners.append((x.value, y.value))
+    return len(corners) > 3 and all(a == c or b == d for (a, b), (c, d) in pairwise(corners))
+
+
+def _ink(text: Any) -> str:
+    return (
+        CLEAR if raw.FPDFTextObj_GetTextRenderMode(text) == raw.FPDF_TEXTRENDERMODE_INVISIBLE else _fill(text)
+    )
+
+
+def _fill(item: Any) -> str:
+    r, g, b, alpha = c_uint(), c_uint(), c_uint(), c_uint(255)
+    raw.FPDFPageObj_GetFillColor(item, r, g, b, alpha)
+    return f"{r.value:02x}{g.value:02x}{b.value:02x}" if alpha.value else CLEAR
+
+
+def _has_picture(item: Any) -> bool:
+    if (kind := raw.FPDFPageObj_GetType(item)) != raw.FPDF_PAGEOBJ_FORM:
+        return bool(kind == raw.FPDF_PAGEOBJ_IMAGE)
+    return any(
+        _has_picture(raw.FPDFFormObj_GetObject(item, n)) for n in range(raw.FPDFFormObj_CountObjects(item))
+    )
