@@ -1,31 +1,73 @@
 """Tables that come as text."""
 
 import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 
 from agent.documents import Table
-from agent.documents.tables import delimited, tabulate
+from agent.documents.paging import split
+from agent.documents.tables import from_html, from_json, tabulate
+from agent.documents.tables.grid import Sheet
+from agent.documents.tables.header import SAMPLE_ROWS
+
+DECIMAL_MARKS = {",": ".", ";": ","}  # by the delimiter: those who write 1,5 divide with semicolons
 
 
 def read(suffix: str, text: str) -> tuple[list[str], list[Table]] | None:
     """None if the text is no table."""
-    if (named := suffix in (".csv", ".tsv")) or (suffix in ("", ".txt", ".xls") and "\t" in text[:1000]):
-        rows, regular = delimited(text)
-        if named or (regular and text.count("\n") > 2 and text[0] != "\t"):  # as spreadsheets export text
-            with suppress(csv.Error):  # an open quote would swallow rows, so it is read as plain text
-                return tabulate([("", rows)])
+    if suffix in (".xls", ".xlsx") and re.match(r"\s*<", text):
+        sheets, prose = from_html.read(text)
+        pages, tables = tabulate(sheets)
+        return (split(prose) + pages, tables) if tables else None
+    if suffix in ("", ".txt", ".json", ".jsonl", ".ndjson", ".geojson") and re.match(r"\s*[\[{]", text):
+        if tables := tabulate(from_json.read(text))[1]:
+            return split(text), tables  # the text has what is around the records too
+        if "json" in suffix:
+            return None
+    if (
+        (named := suffix in (".csv", ".tsv"))
+        or suffix == ".xls"
+        or (suffix in ("", ".txt") and "\t" in text[:1000])
+    ):
+        with suppress(csv.Error):  # an open quote would swallow rows, so it is read as plain text
+            sheet, agreement = _delimited(text)
+            # As spreadsheets export text.
+            if named or (
+                agreement > (0.5 if suffix == ".xls" else 0.99) and text.count("\n") > 2 and text[0] != "\t"
+            ):
+                return tabulate([sheet])
     return None
 
 
 def html_tables(text: str) -> list[Table]:
     """The tables of a page, whose prose is read elsewhere."""
-    if "<table" not in text.lower():
-        return []
-    from lxml import html  # type: ignore[import-untyped]
+    return tabulate(from_html.read(text)[0])[1]
 
-    page = html.document_fromstring(text.encode(), html.HTMLParser(encoding="utf-8"))
-    found = [
-        [[cell.text_content() for cell in row.xpath("td|th")] for row in table.xpath("tr|*/tr")]
-        for table in page.xpath("//table[not(.//table)]")
-    ]
-    return tabulate((f"Table {n}" * (len(found) > 1), rows) for n, rows in enumerate(found, 1))[1]
+
+def _delimited(text: str) -> tuple[Sheet, float]:
+    """By the delimiter that most lines agree on, and the share of them that do. Raises csv.Error."""
+    csv.field_size_limit(len(text) + 1)
+    text = re.sub(r"\Asep=.\n", "", text)  # Excel's hint
+
+    def rows(source: str, delimiter: str, strict: bool = False) -> Iterable[list[str]]:
+        return csv.reader(io.StringIO(source), delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+    def agreement(delimiter: str) -> float:
+        widths = [len(row) for row in islice(filter(None, rows(text[:100_000], delimiter)), SAMPLE_ROWS)]
+        wide = Counter(width for width in widths if width > 1)
+        return max(wide.values()) / len(widths) if wide.total() * 3 > len(widths) else 0
+
+    if re.fullmatch(r"[^,;\t|\n]+(\n+[-+]?[\d.]+(,\d+)?)+\s*", text):  # one column, with decimal commas
+        return Sheet("", list(rows(text, ";"))), 0
+    # Commas within amounts can be steadier than the rows of a file with a preamble or several tables.
+    lines = [line for line in re.sub(r'"[^"]*"', "", text[:100_000]).split("\n") if line][:SAMPLE_ROWS]
+    commas_divide = any(re.search(r"(?<!\d),(?! )|,(?![\d ])", line) for line in lines)
+    best = max("\t;,|", key=lambda mark: agreement(mark) / (3 if mark == "," and not commas_divide else 1))
+    found = list(rows(text, best, strict=True))
+    if '="' in text:  # how exports keep Excel from dropping a code's zeros
+        found = [[re.sub(r'^="(.*)"$', r"\1", cell) for cell in row] for row in found]
+    return Sheet("", found, decimal=DECIMAL_MARKS.get(best, "")), agreement(best)

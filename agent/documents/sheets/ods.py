@@ -1,0 +1,172 @@
+"""How the cells of an ods file look. It saves each as it is shown, so no format needs to be applied."""
+
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import cached_property
+from xml.etree.ElementTree import Element, iterparse, parse
+from zipfile import ZipFile
+
+from agent.documents.sheets import formats, looks
+from agent.documents.tables.grid import Label, Place, Sheet, styled
+
+OFFICE, TABLE, TEXT, STYLE, DRAW, FONT = (
+    f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}"
+    for name in ("office", "table", "text", "style", "drawing", "xsl-fo-compatible")
+)
+LINK = "{http://www.w3.org/1999/xlink}href"
+MAX_REPEATS = 20_000  # the empty rest of a sheet is saved as one row, repeated
+
+
+class Book:
+    def __init__(self, archive: ZipFile) -> None:
+        self.archive = archive
+        self.fonts: dict[str, dict[str, str]] = {}  # by a style's name, its properties with its parents'
+        self.styles: dict[str, looks.Style | None] = {}
+
+    def dress(self, sheet: Sheet) -> None:
+        """Reads on to the sheet, or from the start if it has been passed, so the file is never held whole."""
+        for _ in range(2):
+            for event, element in self._events:
+                if (
+                    event == "start"
+                    and element.tag == f"{TABLE}table"
+                    and element.get(f"{TABLE}name") == sheet.name
+                ):
+                    return self._read_sheet(sheet)
+                if event == "end" and element.tag == f"{STYLE}style":
+                    self._read_style(element)
+                elif event == "end" and element.tag == f"{TABLE}table-row":
+                    element.clear()
+            del self._events
+        raise KeyError(sheet.name)
+
+    @cached_property
+    def _events(self) -> Iterator[tuple[str, Element]]:
+        if not self.fonts and "styles.xml" in self.archive.namelist():
+            for style in parse(self.archive.open("styles.xml")).iter(f"{STYLE}style"):
+                self._read_style(style)
+        return iterparse(self.archive.open("content.xml"), ("start", "end"))
+
+    def _read_style(self, style: Element) -> None:
+        font = dict(self.fonts.get(style.get(f"{STYLE}parent-style-name", ""), {}))
+        for properties in style:
+            font |= properties.attrib
+        name = style.get(f"{STYLE}name", "")
+        self.fonts[name] = font
+        self.styles[name] = looks.style(
+            "",
+            bold=font.get(f"{FONT}font-weight") == "bold",
+            struck=_is_struck(font),
+            ink=font.get(f"{FONT}color", "")[1:],
+            fill=font.get(f"{FONT}background-color", "")[1:],
+        )
+
+    def _read_sheet(self, sheet: Sheet) -> None:
+        r, defaults = 0, list[str]()  # each column's style
+        unsaved: dict[Place, str] = {}
+        charts, pictures, boxes, filtered = 0, 0, [], False
+        for event, element in self._events:
+            if event == "start":
+                continue
+            if (tag := element.tag) == f"{TABLE}table-row":
+                repeats = int(element.get(f"{TABLE}number-rows-repeated", 1))
+                for row in range(r, min(r + repeats, max(r + 1, len(sheet.rows)))):
+                    self._read_row(sheet, row, element, defaults, unsaved)
+                filtered |= element.get(f"{TABLE}visibility") == "filter"
+                r += repeats
+                element.clear()
+            elif tag == f"{TABLE}table-column":
+                repeats = min(int(element.get(f"{TABLE}number-columns-repeated", 1)), MAX_REPEATS)
+                if element.get(f"{TABLE}visibility", "visible") != "visible":
+                    sheet.hidden_columns.update(range(len(defaults), len(defaults) + repeats))
+                defaults += [element.get(f"{TABLE}default-cell-style-name", "")] * repeats
+            elif tag == f"{DRAW}frame":
+                charts += (chart := element.find(f"{DRAW}object") is not None)
+                pictures += not chart and element.find(f"{DRAW}image") is not None
+            elif tag in (f"{DRAW}text-box", f"{DRAW}custom-shape"):
+                boxes.append(self._text(element))
+            elif tag.endswith("}conditional-formats"):
+                sheet.remarks.append(looks.RULES)
+            elif tag == f"{TABLE}table":
+                break
+        sheet.remarks += [looks.FILTERED] * filtered
+        looks.show_unsaved(sheet, unsaved)
+        looks.tell_of_drawings(sheet, charts, pictures, boxes)
+
+    def _read_row(
+        self, sheet: Sheet, r: int, row: Element, defaults: list[str], unsaved: dict[Place, str]
+    ) -> None:
+        if row.get(f"{TABLE}visibility", "visible") != "visible":
+            sheet.hidden_rows.add(r)
+        start = 0
+        for cell in row:
+            repeats = int(cell.get(f"{TABLE}number-columns-repeated", 1))
+            formula = (
+                re.sub(r"^\w*:?=|\[\.|(?<=:)\.|\]", "", cell.get(f"{TABLE}formula", ""))
+                if f"{TABLE}formula" in cell.attrib
+                else ""
+            )
+            for c in range(start, start + min(repeats, MAX_REPEATS)) if len(cell) or formula else ():
+                if cell.tag == f"{TABLE}covered-table-cell":  # a merge hides what it still holds
+                    looks.put(sheet, (r, c), "")
+                    continue
+                self._read_cell(sheet, (r, c), cell)
+                name = cell.get(f"{TABLE}style-name") or (defaults[c] if c < len(defaults) else "")
+                if style := self.styles.get(name):
+                    looks.apply(sheet, (r, c), style)
+                if formula:
+                    looks.read_formula(sheet, (r, c), formula)
+                    if not len(cell) and sheet.at(r, c) == "":
+                        unsaved[r, c] = formula
+            start += repeats
+
+    def _read_cell(self, sheet: Sheet, place: Place, cell: Element) -> None:
+        down, across = (
+            int(cell.get(f"{TABLE}number-rows-spanned", 1)),
+            int(cell.get(f"{TABLE}number-columns-spanned", 1)),
+        )
+        if down * across > 1:
+            sheet.merges[place] = (place[0] + down - 1, place[1] + across - 1)
+        text, kind, value = self._text(cell), cell.get(f"{OFFICE}value-type"), sheet.at(*place)
+        if len(cell) > 1 or (len(cell) and len(cell[0])):
+            for note in cell.iterfind(f"{OFFICE}annotation"):
+                sheet.note(place, "comment", self._text(note))
+            for link in cell.iter(f"{TEXT}a"):
+                sheet.note(place, "link", link.get(LINK, ""))
+        if kind == "time":
+            span = re.fullmatch(r"(-?)PT(\d+)H(\d+)M([\d.]+)S", cell.get(f"{OFFICE}time-value", ""))
+            if span and (span[1] or int(span[2]) >= 24):
+                length = timedelta(hours=int(span[2]), minutes=int(span[3]), seconds=float(span[4]))
+                looks.put(sheet, place, -length if span[1] else length)
+        elif kind == "string" or text.startswith("#"):
+            looks.put(sheet, place, text or value)
+        elif type(value) in (int, float) and text and text != f"{value:.15g}":
+            if re.fullmatch(r"0\d+|\d+(-\d+)+", text):
+                looks.put(sheet, place, Label(text))
+            elif (unit := formats.unit_of(re.sub(r"E[-+]\d+$|\d+/\d+$|\d", "", text))) or re.fullmatch(
+                r"\d+\.\d*0", text
+            ):
+                looks.put(sheet, place, formats.figure(value, text, unit))
+
+    def _text(self, owner: Element) -> str:
+        return "\n".join(self._inline(part) for part in owner if part.tag == f"{TEXT}p")
+
+    def _inline(self, element: Element) -> str:
+        text = element.text or ""
+        for child in element:
+            font = self.fonts.get(child.get(f"{TEXT}style-name", ""), {})
+            level = font.get(f"{STYLE}text-position", "0")
+            inner = (
+                " " if child.tag in (f"{TEXT}s", f"{TEXT}tab", f"{TEXT}line-break") else self._inline(child)
+            )
+            lowered = level.startswith(("sub", "-"))
+            text += styled(
+                inner, raised=not lowered and level[0] != "0", lowered=lowered, struck=_is_struck(font)
+            )
+            text += child.tail or ""
+        return text
+
+
+def _is_struck(font: dict[str, str]) -> bool:
+    return font.get(f"{STYLE}text-line-through-style", "none") != "none"

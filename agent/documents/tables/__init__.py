@@ -1,0 +1,148 @@
+"""Tables as people keep them: under a title, with gaps and totals, and with numbers spelled their own way.
+
+A `Sheet` goes through `layout` (where the tables are), `header`, `values`, `totals` and `records`.
+"""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from math import isfinite
+from typing import Any
+
+from agent.documents import BadFile, Table
+from agent.documents.paging import PAGE_TOKENS, split
+from agent.documents.tables import layout
+from agent.documents.tables.grid import Duration, Sheet, text_of
+from agent.documents.tables.records import Records
+from agent.documents.tables.values import Column, plain
+from agent.window import clip, tokens
+
+MAX_CELLS = 1_000_000
+
+
+def tabulate(sheets: Iterable[Sheet | tuple[str, Iterable[Sequence[Any]]]]) -> tuple[list[str], list[Table]]:
+    """The pages, as CSV, and the tables, each with a name of its own. An empty sheet has neither."""
+    pages: list[str] = []
+    tables: list[Table] = []
+    cells, names = 0, set()
+    for source in sheets:
+        sheet, rows = (source, source.rows) if isinstance(source, Sheet) else (Sheet(source[0]), source[1])
+        sheet.rows, width, height = [], 0, 0
+        for row in rows:
+            sheet.rows.append(values := [cell.strip() if type(cell) is str else _cell(cell) for cell in row])
+            if values.count("") < len(values):
+                width, height = max(width, len(values)), height + 1
+                check_size(cells + width * height)
+        cells += width * height
+        blocks = layout.blocks(sheet)
+        if sheet.remarks and not blocks:
+            pages += split(f"Sheet {sheet.name}\n{' '.join(sheet.remarks)}\n")
+        for n, block in enumerate(blocks, 1):
+            name = sheet.name
+            if len(blocks) > 1:
+                title = layout.line_text(sheet, block.above[-1], block.columns) if block.above else ""
+                name = f"{name}: " * bool(name) + (title if 0 < len(title) <= 40 else f"table {n}")
+            while name in names:
+                name = f"{name} ({len(tables) + 1})".lstrip()
+            names.add(name)
+            own_pages, table = _written(name, Records(sheet, block))
+            pages += own_pages
+            tables.append(table)
+    return pages, tables
+
+
+def check_size(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise BadFile("cells", limit=MAX_CELLS)
+
+
+def _cell(cell: Any) -> Any:
+    if type(cell) is float:
+        return plain(cell) if isfinite(cell) else str(cell)
+    if isinstance(cell, int | float | str):
+        return cell
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(abs(cell.total_seconds()), 3), 60)
+        sign = "-" * (cell < timedelta())
+        return Duration(f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{'0' * (seconds < 10)}{seconds:g}")
+    return "" if cell is None else str(getattr(cell, "value", cell))
+
+
+def _written(name: str, records: Records) -> tuple[list[str], Table]:
+    sheet, block, data = records.sheet, records.block, records.data
+    columns = [*records.columns, *records.added()]
+    values = [[column.values[n] for n in data] if records.left_out else column.values for column in columns]
+    listed = ", ".join(
+        f"{column.name!r} ({_kind(column, own)})" for column, own in zip(columns, values, strict=True)
+    )
+    heading = f"Sheet {name}\n" * bool(name)
+    title = "".join(_loose(sheet, row, block.columns) + "\n" for row in block.above)
+    body = _body(records)
+    table = Table(
+        name,
+        " ".join([f"{heading}{len(data)} rows. Columns: {listed}.", *records.told, *sheet.remarks]),
+        clip(title, 100) + (f"{_csv(body[:3])}…\n{_csv(body[-1:])}" if len(body) > 4 else _csv(body)),
+        json.dumps(
+            [[column.name for column in columns], *zip(*values, strict=True)],
+            ensure_ascii=False,
+            separators=(",", ":"),
+        ),
+    )
+    header = _csv(
+        [
+            [
+                column.name
+                + " [hidden]" * (c in sheet.hidden_columns)
+                + "".join(sheet.notes.get((row, c), "") for row in block.head)
+                for c, column in zip(records.places, records.columns, strict=True)
+            ]
+        ]
+    )
+    after = "".join(_loose(sheet, row, block.columns) + "\n" for row in block.below)
+    again = clip(heading + header, PAGE_TOKENS // 4).rstrip("\n") + "\n"  # heads each later page
+    opening, *rest = split(heading + title + header + _csv(body) + after, PAGE_TOKENS - tokens(again) - 1)
+    return [opening, *(again + page for page in rest)], table
+
+
+def _body(records: Records) -> list[Sequence[Any]]:
+    """Every row as it is seen, with its notes and marks."""
+    sheet, block = records.sheet, records.block
+    lines: dict[int, Sequence[Any]] = dict(
+        zip(records.rows, zip(*(column.shown for column in records.columns), strict=True), strict=True)
+    )
+    for row in {row for row, _ in sheet.notes} & lines.keys():
+        lines[row] = [
+            f"{cell}{sheet.notes.get((row, c), '')}"
+            for c, cell in zip(records.places, lines[row], strict=True)
+        ]
+    for row, mark in records.marks.items():
+        lines[row] = [*lines[row], f"[{mark}]"]
+    return [lines.get(row) or [_loose(sheet, row, block.columns)] for row in block.body]
+
+
+def _loose(sheet: Sheet, row: int, columns: range) -> str:
+    """A line that is no record."""
+    cells = []
+    for c in sheet.filled(row, columns):
+        marks = "".join(f" [{mark}]" for mark in sheet.marks.get((row, c), ()))
+        cells.append(text_of(sheet.at(row, c)) + marks + sheet.notes.get((row, c), ""))
+    return " | ".join(cells) + " [hidden]" * (row in sheet.hidden_rows)
+
+
+def _kind(column: Column, values: list[Any]) -> str:
+    if column.doubt:
+        return column.doubt
+    texts = [value for value in values if isinstance(value, str)]
+    kind = "text" if len(texts) + values.count(None) == len(values) else "number"
+    if kind == "number":
+        kind = "true or false" if all(type(value) is bool for value in values if value is not None) else kind
+        kind += f", {column.told}" * bool(column.told)
+        kind += f", but text in {len(texts)} rows, such as {texts[0][:20]!r}" if texts else ""
+    return kind + ", None where empty" * (None in values)
+
+
+def _csv(rows: Iterable[Sequence[Any]]) -> str:
+    csv.writer(out := io.StringIO(), lineterminator="\n").writerows(rows)
+    return out.getvalue()

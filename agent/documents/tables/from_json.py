@@ -1,0 +1,111 @@
+"""The lists of records in JSON or JSON Lines."""
+
+import json
+import re
+from collections import defaultdict
+from typing import Any
+
+from agent.documents.tables import check_size
+from agent.documents.tables.grid import Sheet
+from agent.documents.tables.values import is_identifier, is_number
+
+Record = dict[str, Any]
+MAX_TABLES = 20  # with more, it is a tree of settings
+SPACE = re.compile(r"\s*")
+
+
+def read(text: str) -> list[Sheet]:
+    found: dict[str, list[Record]] = defaultdict(list)
+    try:
+        values = _values(text)
+        _collect(values[0] if len(values) == 1 else values, "", found)
+    except (ValueError, RecursionError):
+        return []
+    sheets = []
+    for path, records in found.items():
+        names = list(dict.fromkeys(name for record in records for name in record))
+        # Objects that share few keys are no table.
+        if (
+            names
+            and sum(map(len, records)) * 10 >= len(names) * len(records)
+            and (len(records) > 1 or not path or "" in found)
+        ):
+            check_size(len(names) * len(records))
+            rows: list[list[Any]] = [names, *([record.get(name) for name in names] for record in records)]
+            sheets.append(Sheet(path or "records", rows, decimal=".", records=True))
+    if len(sheets) == 1:
+        sheets[0].name = ""
+    return sheets if len(sheets) <= MAX_TABLES else []
+
+
+def _values(text: str) -> list[Any]:
+    decoder, values, at = json.JSONDecoder(), [], 0
+    while (space := SPACE.match(text, at)) and (at := space.end()) < len(text):
+        value, at = decoder.raw_decode(text, at)
+        values.append(value)
+    return values
+
+
+def _collect(value: Any, path: str, found: dict[str, list[Record]]) -> None:
+    if records := _records(value):
+        _add(records, path, {}, found)
+    elif isinstance(value, dict):
+        names = value.get("columns") or value.get("headers") or value.get("fields")
+        for key, inner in value.items():
+            if _are(names, str) and _are(inner, list):
+                inner = [names, *inner]
+            _collect(inner, f"{path}.{key}".lstrip("."), found)
+
+
+def _are(value: Any, kind: type) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, kind) for item in value)
+
+
+def _records(value: Any) -> list[Record]:
+    """From objects, from arrays under a header, from objects by their keys, or from arrays by column."""
+    if isinstance(value, list):
+        items = [item for item in value if item is not None]
+        if (
+            _are(items, list)
+            and _are(items[0], str)
+            and {len(item) for item in items} == {len(set(items[0]))}
+        ):
+            return [dict(zip(items[0], item, strict=True)) for item in items[1:]]
+        return items if _are(items, dict) else []
+    if not isinstance(value, dict) or len(value) < 2:
+        return []
+    items = list(value.values())
+    if _are(items, dict) and items[0] and all(item.keys() == items[0].keys() for item in items):
+        return [{"key" if "key" not in item else "(key)": key} | item for key, item in value.items()]
+    flat = _are(items, list) and not any(isinstance(cell, dict | list) for item in items for cell in item)
+    if flat and len({len(item) for item in items}) == 1:
+        return [dict(zip(value, cells, strict=True)) for cells in zip(*items, strict=True)]
+    return []
+
+
+def _add(records: list[Record], path: str, owner: Record, found: dict[str, list[Record]]) -> None:
+    """A list within a record is a table of its own, with its owner's labels and none of its amounts."""
+    for record in records:
+        row: Record = {}
+        lists: dict[str, list[Record]] = {}
+        _flatten(record, "", row, lists)
+        found[path].append(owner | row)
+        for key, inner in lists.items():
+            labels = {
+                f"{path.rpartition('.')[2] or 'parent'}.{name}": cell
+                for name, cell in row.items()
+                if is_identifier(name) or not is_number(cell)
+            }
+            _add(inner, f"{path}.{key}".lstrip("."), owner | labels, found)
+
+
+def _flatten(record: Record, prefix: str, row: Record, lists: dict[str, list[Record]]) -> None:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            _flatten(value, f"{prefix}{key}.", row, lists)
+        elif not isinstance(value, list):
+            row[prefix + key] = value
+        elif _are(value, dict):
+            lists[prefix + key] = value
+        elif value:
+            row[prefix + key] = json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,78 @@
+"""A sheet as its reader sees it, whatever format it came in."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Place = tuple[int, int]  # row and column, from 0
+STRUCK = "struck out"
+RAISED = str.maketrans("0123456789+-−()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾ⁿ")
+LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+class Label(str):
+    """Text that is no number, whatever it looks like."""
+
+
+class Duration(str):
+    """As h:mm:ss, and known to be no time of day."""
+
+
+class Figure(float):
+    """A number whose format says more than its value."""
+
+    __slots__ = ("shown", "unit")
+    shown: str
+    unit: str
+
+
+@dataclass(slots=True)
+class Sheet:
+    name: str
+    rows: list[list[Any]] = field(default_factory=list)  # an empty cell is ""
+    merges: dict[Place, Place] = field(default_factory=dict)  # from the first cell to the last
+    marks: dict[Place, tuple[str, ...]] = field(default_factory=dict)  # colours and strike-outs
+    notes: dict[Place, str] = field(default_factory=dict)  # comments and links
+    bold: set[Place] = field(default_factory=set)
+    hidden_rows: set[int] = field(default_factory=set)
+    hidden_columns: set[int] = field(default_factory=set)
+    heads: set[int] = field(default_factory=set)  # rows that the file declares to be headers
+    sums: set[Place] = field(default_factory=set)  # cells with a formula that sums up other rows
+    remarks: list[str] = field(default_factory=list)  # sentences for the model
+    decimal: str = ""  # the mark that the kind of file suggests
+    records: bool = False  # one header and then data, so there is no layout to find
+
+    def note(self, place: Place, kind: str, text: str) -> None:
+        if text := " ".join(text.split()):
+            self.notes[place] = f"{self.notes.get(place, '')} [{kind}: {text}]"
+
+    def filled(self, row: int, columns: range) -> list[int]:
+        cells = self.rows[row]
+        return [c for c in range(columns.start, min(columns.stop, len(cells))) if cells[c] != ""]
+
+    def at(self, row: int, column: int) -> Any:
+        return self.rows[row][column] if row < len(self.rows) and column < len(self.rows[row]) else ""
+
+    def is_bold(self, row: int, columns: range) -> bool:
+        if not self.bold:
+            return False
+        filled = self.filled(row, columns)
+        return sum((row, c) in self.bold for c in filled) * 2 > len(filled)
+
+
+def styled(text: str, *, raised: bool = False, lowered: bool = False, struck: bool = False) -> str:
+    """A part of a cell, in plain characters that keep its meaning: 10⁶ is not 106."""
+    if not text.strip():
+        return text
+    if raised:
+        text = f"^({text})" if set(text.strip()) & set(high := text.translate(RAISED)) else high
+    elif lowered:
+        text = text.translate(LOWERED)
+    return f"~~{text}~~" if struck else text
+
+
+def text_of(cell: Any) -> str:
+    return cell.shown if isinstance(cell, Figure) else str(cell)
+
+
+def is_amount(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

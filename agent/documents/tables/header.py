@@ -1,0 +1,166 @@
+"""Which rows name a table's columns."""
+
+from itertools import pairwise
+from statistics import median_low
+from typing import Any
+
+from agent.documents.tables import words
+from agent.documents.tables.grid import Sheet, text_of
+from agent.documents.tables.values import is_number, spelling
+
+SAMPLE_ROWS = 50  # what a header is judged by
+MAX_ROWS = 4
+
+
+def find(sheet: Sheet, lines: list[int], columns: range) -> tuple[int, int]:
+    """The header's start and end among the lines. They are equal if the table has none."""
+    # It is the first row that is about as full as the others. Its corner may be empty.
+    filled = [sheet.filled(row, columns) for row in lines[:SAMPLE_ROWS]]
+    left = min(cells[0] for cells in filled)
+    counts = [len(cells) + (len(cells) > 1 and cells[0] > left) for cells in filled]
+    usual = median_low([count for count in counts if count > 1] or [1])
+    full = [n for n, count in enumerate(counts) if count > usual / 2 and count >= min(usual, 3)]
+    declared = [n for n in range(full[0] + 1) if lines[n] in sheet.heads and counts[n] > 1]
+    start = (declared or [n for n in full if not is_fact(sheet, lines[n], columns)] or full)[0]
+    if start > 10 + full[0]:
+        start = full[0]
+    # A preamble can be longer than its table, but is narrower.
+    wide = next((n for n, cells in enumerate(filled[:-1]) if len(cells) > 2), 0)
+    if wide > start and len(filled[wide + 1]) > 2 and is_wording(sheet, lines[wide], columns):
+        start = wide if over_numbers(sheet, lines[wide], lines[wide + 1 : wide + 6], columns) else start
+    if not _names_columns(sheet, lines[start], lines[start + 1 : start + SAMPLE_ROWS], columns):
+        above = start and counts[start - 1] > 1 and lines[start - 1] == lines[start] - 1
+        if (
+            above
+            and is_wording(sheet, lines[start - 1], columns)
+            and not is_fact(sheet, lines[start - 1], columns)
+        ):
+            return start - 1, start  # it names only some columns
+        return start, start
+    end = start + 1
+    while end - start < MAX_ROWS and start and _is_above(sheet, lines[start - 1], lines[start], columns):
+        start -= 1
+    while end - start < MAX_ROWS and _is_below(
+        sheet, lines[end - 1], lines[end : end + SAMPLE_ROWS], columns
+    ):
+        end += 1
+    return start, end
+
+
+def names(sheet: Sheet, rows: list[int], columns: range) -> dict[int, str]:
+    """By column, with the rows joined: "2026 Actual"."""
+    parts: dict[int, list[str]] = {c: [] for c in columns}
+    for row in rows:
+        merged = any((row, c) in sheet.merges for c in columns)
+        lower = [below for below in rows if below > row]
+        text, until = "", -1
+        for c in columns:
+            if (cell := sheet.at(row, c)) != "":
+                text = " ".join(text_of(cell).split())
+                # Without merged cells, a name stands for the gap to its right, if it has names under it.
+                spreads = not merged and any(sheet.at(below, c) != "" for below in lower)
+                until = columns.stop if spreads else sheet.merges.get((row, c), (row, c))[1]
+            elif not merged and not any(sheet.at(below, c) != "" for below in lower):
+                until = -1
+            if c <= until and text not in parts[c][-1:]:
+                parts[c].append(text)
+    return {c: " ".join(texts) for c, texts in parts.items()}
+
+
+def is_wording(sheet: Sheet, row: int, columns: range) -> bool:
+    """Whether it has no number but years."""
+    cells = _cells(sheet, row, columns)
+    return not any(is_number(cell) and not words.YEAR.fullmatch(text_of(cell)) for cell in cells)
+
+
+def is_fact(sheet: Sheet, row: int, columns: range) -> bool:
+    """Whether it is like "Customer:, Ann, Date:, 1 May"."""
+    colons = [str(cell).endswith((":", "：")) for cell in _cells(sheet, row, columns)]
+    return len(colons) > 1 and colons[0] and not colons[1]
+
+
+def over_numbers(sheet: Sheet, row: int, below: list[int], columns: range) -> int:
+    """How many of its cells are words above a column of numbers."""
+    count = 0
+    for c in sheet.filled(row, columns):
+        cell = sheet.at(row, c)
+        if not is_number(cell) and not words.NO_VALUE.fullmatch(str(cell)):
+            under = [cell for line in below if (cell := sheet.at(line, c)) != ""]
+            count += sum(map(is_number, under)) * 2 >= len(under) > 0
+    return count
+
+
+def _cells(sheet: Sheet, row: int, columns: range) -> list[Any]:
+    return [sheet.rows[row][c] for c in sheet.filled(row, columns)]
+
+
+def _names_columns(sheet: Sheet, row: int, below: list[int], columns: range) -> bool:
+    numeric = [c for c in sheet.filled(row, columns) if is_number(sheet.at(row, c))]
+    if not numeric or row in sheet.heads or over_numbers(sheet, row, below, columns):
+        return True
+    if below and sheet.is_bold(row, columns) and not sheet.is_bold(below[0], columns):
+        return True
+    if is_wording(sheet, row, columns):
+        return not below or not all(words.YEAR.fullmatch(str(sheet.at(line, numeric[0]))) for line in below)
+    left = min(sheet.filled(line, columns)[0] for line in [row, *below])
+    corner = str(sheet.at(row, left))
+    if not below or is_number(corner) or words.DATE.fullmatch(corner):
+        return False
+    if words.CORNER.fullmatch(corner):
+        return True
+    steps = _steps(sheet, row, numeric)
+    if not steps or min(steps) <= 0:
+        return False
+    even = len(steps) > 1 and len(set(steps)) == 1
+    return not corner or (even and all(_steps(sheet, line, numeric) != steps for line in below[:1]))
+
+
+def _steps(sheet: Sheet, row: int, columns: list[int]) -> list[float]:
+    """From each number to the next, as sizes and days go up."""
+    spelled = [spelling(str(sheet.at(row, c)).replace(":", ".").removeprefix("0") or "0") for c in columns]
+    try:
+        numbers = [float(read.digits.replace(",", ".")) for read in spelled if read]
+    except ValueError:
+        return []
+    return [round(b - a, 6) for a, b in pairwise(numbers)]
+
+
+def _spans(sheet: Sheet, row: int, columns: range) -> tuple[list[int], bool]:
+    """Where its cells are merged across, and whether any is merged down."""
+    ends = {c: sheet.merges[row, c] for c in sheet.filled(row, columns) if (row, c) in sheet.merges}
+    return [c for c, end in ends.items() if end[1] > c], any(end[0] > row for end in ends.values())
+
+
+def _is_above(sheet: Sheet, row: int, header: int, columns: range) -> bool:
+    """Whether it names groups of the header's columns, as a title does not."""
+    own, under = sheet.filled(row, columns), sheet.filled(header, columns)
+    if row != header - 1 or is_fact(sheet, row, columns) or not is_wording(sheet, row, columns):
+        return False
+    across, down = _spans(sheet, row, columns)
+    if len(own) == 1 and own[0] <= under[0] and not (across and own[0] == under[0] > columns.start):
+        return False
+    cells = _cells(sheet, header, columns)
+    return bool(across) or down or (len(own) > 1 and (len(set(cells)) < len(cells) or own[0] < under[0]))
+
+
+def _is_below(sheet: Sheet, header: int, lines: list[int], columns: range) -> bool:
+    """Whether the first of the lines divides the header's columns further."""
+    if len(lines) < 2:
+        return False
+    row = lines[0]
+    own, above = sheet.filled(row, columns), sheet.filled(header, columns)
+    across, down = _spans(sheet, header, columns)
+    cornered = own[0] > above[0]
+    if len(own) > 1 and (
+        down or (row in sheet.heads and lines[-1] not in sheet.heads) or (across and cornered)
+    ):
+        return True
+    if len(own) < 2 or not is_wording(sheet, row, columns):
+        return False
+    cells, upper = _cells(sheet, row, columns), _cells(sheet, header, columns)
+    years = sum(bool(words.YEAR.fullmatch(text_of(cell))) for cell in cells)
+    if years and any(is_wording(sheet, line, columns) for line in lines[1:3]):
+        return False
+    grouped = bool(across) or len(set(upper)) < len(upper) or bool(set(own) - set(above) - {own[0]})
+    named = over_numbers(sheet, row, lines[1:], columns) + years
+    return named > 1 and (grouped or (cornered and years == len(cells)))

@@ -1,0 +1,261 @@
+"""From a block of a sheet to its records, and to what must be said about them."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from agent.documents.tables import header, layout, marks, words
+from agent.documents.tables.grid import Sheet, is_amount, text_of
+from agent.documents.tables.totals import Finder
+from agent.documents.tables.values import Column, is_identifier, is_number, read_columns
+
+EXAMPLES = 6
+
+
+class Records:
+    """`rows` are the sheet's rows that the columns hold, and `left_out` those of them that are no data."""
+
+    def __init__(self, sheet: Sheet, block: layout.Block) -> None:
+        self.sheet, self.block = sheet, block
+        self.told: list[str] = []
+        self.rows, self.sections = self._sort_lines()
+        self.places, self.columns = self._read_columns()
+        self.left_out: set[int] = set()
+        self._fill_merges(across=False)
+        self._leave_out_units()
+        self._leave_out_totals()
+        self._fill_merges(across=True)
+        self.data = [n for n in range(len(self.rows)) if n not in self.left_out]
+        names = {c: column.name for c, column in zip(self.places, self.columns, strict=True)}
+        self.marks = marks.by_row(sheet, names, [self.rows[n] for n in self.data])
+        self._tell_of_the_rest()
+
+    def added(self) -> list[Column]:
+        """Columns for what a reader sees of a row that is in none of its cells."""
+        extra = {"section": self.sections, "marked": self.marks}
+        taken = {column.name for column in self.columns}
+        return [
+            Column(f"{name} (added)" if name in taken else name, [], [texts.get(row) for row in self.rows])
+            for name, texts in extra.items()
+            if any(self.rows[n] in texts for n in self.data)
+        ]
+
+    def _quoted(self, rows: Iterable[int]) -> str:
+        texts = [repr(layout.line_text(self.sheet, row, self.block.columns)[:60]) for row in sorted(rows)]
+        return ", ".join(texts if len(texts) <= EXAMPLES else [*texts[: EXAMPLES - 1], "…", texts[-1]])
+
+    def _sort_lines(self) -> tuple[list[int], dict[int, str]]:
+        """The rows without repeated headers and headings, and the heading over each."""
+        sheet, block, columns = self.sheet, self.block, self.block.columns
+        if sheet.records:
+            return block.body, {}
+        repeats: set[int] = set()
+        for head in block.head:
+            c = sheet.filled(head, columns)[0]
+            first = sheet.at(head, c)
+            repeats |= {
+                row
+                for row in block.body
+                if sheet.at(row, c) == first and layout.is_repeat(sheet, row, head, columns)
+            }
+        if len(columns) == 1:
+            repeats = set()
+        elif repeats:
+            self.told.append(f"The header comes again in {len(repeats)} rows, which are not in rows().")
+        headings = self._headings(repeats)
+        sections, current = dict[int, str](), ""
+        titles = {layout.line_text(sheet, row, columns) for row in block.above}
+        for row in block.body if headings else ():
+            if row not in headings:
+                sections |= {row: current} if current else {}
+            elif (
+                headings[row] not in titles
+                and not words.PAGE.search(headings[row])
+                and not words.NOTE.match(headings[row])
+            ):
+                current = headings[row]
+        if headings:
+            self.told.append(
+                f"Headings and remarks between the rows are not rows of rows(): {self._quoted(headings)}."
+            )
+        return [row for row in block.body if row not in repeats and row not in headings], sections
+
+    def _headings(self, repeats: set[int]) -> dict[int, str]:
+        sheet, body, columns = self.sheet, self.block.body, self.block.columns
+        covered = {
+            row
+            for (top, _), (bottom, _) in sheet.merges.items()
+            for row in range(top + 1, min(bottom + 1, len(sheet.rows)))
+        }
+        lone, sure = {}, set()
+        for n, row in enumerate(body[:-1]):
+            cells = sheet.rows[row][columns.start : columns.stop]
+            if len(cells) - cells.count("") == 1 and row not in covered:
+                (c,) = sheet.filled(row, columns)
+                if is_number(sheet.at(row, c)) or c > columns.start + 1:
+                    continue
+                lone[row] = text_of(sheet.at(row, c))
+                after_total = n and words.TOTAL.search(layout.line_text(sheet, body[n - 1], columns))
+                set_off = row in self.block.gaps or after_total or body[n + 1] in repeats
+                if (
+                    set_off
+                    or (row, c) in sheet.bold
+                    or layout.is_prose(sheet, row, c)
+                    or lone[row].endswith(":")
+                ):
+                    sure.add(row)
+        if not lone or len(lone) * 2 > len(body):
+            return {}
+        # The first has nothing before it to set it off.
+        return {row: text for row, text in lone.items() if row in sure or (sure and row == body[0])}
+
+    def _read_columns(self) -> tuple[list[int], list[Column]]:
+        sheet, block = self.sheet, self.block
+        names = header.names(sheet, block.head, block.columns)
+        lines = [sheet.rows[row] for row in self.rows]
+        named: dict[str, Any] = {}
+        places = []
+        for c in block.columns:
+            cells = [line[c] if c < len(line) else "" for line in lines]
+            own_name = any(sheet.at(row, c) != "" for row in block.head)
+            if own_name or cells.count("") < len(cells):
+                name = names[c] or f"column {c + 1}"
+                while name in named:
+                    name = f"{name} ({c + 1})"
+                named[name] = cells
+                places.append(c)
+        return places, read_columns(named, sheet.decimal)
+
+    def _fill_merges(self, *, across: bool) -> None:
+        """A label goes into each cell that it covers. An amount stays in one, or it would be added twice."""
+        if not self.sheet.merges or not self.rows:
+            return
+        index = {row: n for n, row in enumerate(self.rows)}
+        columns = dict(zip(self.places, self.columns, strict=True))
+        counted = {c for c, column in columns.items() if any(map(is_amount, column.values))}
+        labels = {
+            c
+            for c, column in columns.items()
+            if is_identifier(column.name)
+            or (
+                all(words.YEAR.fullmatch(str(value)) for value in column.values if is_amount(value))
+                and len(counted) > 1
+                and c != self.places[-1]
+            )
+            or (
+                c == self.places[0]
+                and len(counted) > 1
+                and not column.told
+                and all(type(value) is not float for value in column.values)
+            )
+        }
+        shared = set()
+        for (top, left), (bottom, right) in self.sheet.merges.items():
+            if top not in index or left not in columns:
+                continue
+            source, n = columns[left], index[top]
+            value = source.values[n]
+            if (is_amount(value) and left not in labels) or (
+                (source.doubt or source.units) and is_number(value)
+            ):
+                shared.add(source.name)
+                continue
+            for c in range(left, min(right, self.places[-1]) + 1 if across else left + 1):
+                for row in (
+                    range(top, min(bottom, self.rows[-1]) + 1)
+                    if c == left or (c in columns and c not in counted)
+                    else ()
+                ):
+                    if (
+                        row in index
+                        and columns[c].values[index[row]] is None
+                        and index[row] not in self.left_out
+                    ):
+                        columns[c].values[index[row]], columns[c].shown[index[row]] = value, source.shown[n]
+        if shared and across:
+            self.told.append(
+                f"An amount merged over several cells is only in the first, in {sorted(shared)}."
+            )
+
+    def _leave_out_units(self) -> None:
+        """A first row that names nothing and has only words above numbers would break a sum."""
+        units = {}
+        for column in self.columns if self.rows and not self.sheet.records else ():
+            if (first := column.values[0]) is None:
+                continue
+            if not isinstance(first, str) or column.values.count(first) > 1:
+                return
+            if not any(map(is_amount, column.values)):
+                if not words.NO_NAME.fullmatch(first):
+                    return
+            elif not words.NO_VALUE.fullmatch(first):
+                units[column.name] = first[:20]
+        if units:
+            self.left_out.add(0)
+            self.told.append(f"A first row of units is not counted, and is not in rows(): {units}.")
+
+    def _leave_out_totals(self) -> None:
+        sheet, skipped = self.sheet, len(self.left_out)
+        rows = self.rows[skipped:]
+        found = Finder(
+            [column.values[skipped:] for column in self.columns],
+            bold={n for n, row in enumerate(rows) if sheet.is_bold(row, self.block.columns)},
+            breaks={
+                n
+                for n, row in enumerate(rows)
+                if n and (row in self.block.gaps or self.sections.get(row) != self.sections.get(rows[n - 1]))
+            },
+            formulas={
+                n
+                for n, row in enumerate(rows)
+                if sheet.sums and any((row, c) in sheet.sums for c in self.places)
+            },
+        ).find()
+        self.left_out |= {n + skipped for n in found.rows}
+        for numbers, sentence in (
+            (
+                found.rows,
+                "A last row of totals is not counted, and is not in rows()"
+                if found.rows == {len(rows) - 1}
+                else f"{len(found.rows)} rows of totals or summaries are not counted, and are not in rows()",
+            ),
+            (found.unequal, "The rows do not add up to these, so say so"),
+            (found.doubtful, "These are in rows(), but may be totals, so check before you add them"),
+        ):
+            if numbers:
+                self.told.append(f"{sentence}: {self._quoted(rows[n] for n in numbers)}.")
+
+    def _tell_of_the_rest(self) -> None:
+        sheet, block, tell = self.sheet, self.block, self.told.append
+        data = {self.rows[n] for n in self.data}
+        kinds = Counter(text for row, text in self.marks.items() if row in data)
+        for kind, count in kinds.most_common(EXAMPLES):
+            rows = [row for row in data if self.marks.get(row) == kind]
+            tell(f"{count} rows are marked {kind!r}: {self._quoted(rows)}.")
+        if kinds:
+            tell("Marked rows are in rows(). Say whether you count those that are hidden or struck out.")
+        if hidden := [
+            column.name
+            for c, column in zip(self.places, self.columns, strict=True)
+            if c in sheet.hidden_columns
+        ]:
+            tell(f"Hidden columns, which are in rows(): {hidden}.")
+        for column in self.columns:
+            if column.units:
+                tell(f"{column.name!r} is text, as it mixes units that do not add up: {column.units[:5]}.")
+        if not block.head:
+            tell("It has no header, so its first row is data.")
+        elif not header.is_wording(sheet, block.head[-1], block.columns):
+            tell("The numbers in its first row are taken as names of columns.")
+        first = [self.columns[0].values[n] for n in self.data]
+        if (
+            len(self.columns) > 2
+            and first
+            and isinstance(first[0], str)
+            and first.count(None) * 3 >= len(first)
+        ):
+            tell(f"Where {self.columns[0].name!r} is empty, the name above it may be meant.")
+        for side, rows in (("above", block.above), ("below", block.below)):
+            if rows:
+                tell(f"Text {side} the table is not in rows(): {self._quoted(rows)}.")
+        self.told += marks.notes(sheet, block)

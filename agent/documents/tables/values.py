@@ -1,0 +1,259 @@
+"""The values of a column, from numbers and durations as people spell them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+from itertools import pairwise
+from math import isclose, isfinite
+from typing import Any, NamedTuple
+
+from agent.documents.tables import words
+from agent.documents.tables.grid import Duration, Figure, Label, is_amount, text_of
+
+MONEY = (
+    r"[A-Z]{0,2}\$|[€£¥￥₽₹₩₴₺₪₫฿₦₱₸]|USD|EUR|GBP|CHF|JPY|CNY|RMB|RUB|UAH|INR|[CAHS][AUKG]D"
+    r"|NZD|[SND][EOK]K|PLN|CZK|HUF|RON|TRY|BRL|MXN|ZAR|KRW|KZT|AED"
+    r"|zł|Kč|kr\.?|Ft|Fr\.|Rs\.?|Rp|TL|lei|руб\.?|р\.|грн\.?|[元円원]"
+)
+MEASURE = r"[%‰]|[kmµμ]?g|[kcm]?m[²³]?|m?[lL]|lbs?|oz|kWh|pcs|°[CF]|кг|г|км|л|шт\.?"
+SCALES = {"万": 4, "萬": 4, "亿": 8, "億": 8, "k": 3, "K": 3, "M": 6, "bn": 9, "тыс.": 3, "млн": 6}
+SPELLED = re.compile(
+    rf"(?P<a>[-+(]?) ?(?P<before>{MONEY}|%)? ?(?P<b>[-+(]?) ?"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][-+]\d\d?)?)"
+    rf"(?:[.,]--?)? ?(?P<scale>(?:{'|'.join(SCALES)})(?![a-zA-Zč]))? ?"
+    rf"(?P<c>[-)]?) ?(?P<after>{MONEY}|{MEASURE})? ?(?P<d>[-+)]?)"
+    r" ?(?P<side>(?i:cr|dr)\.?|(?<=,\d\d )[SH])?(?:\*+|[†‡]|\[\w\]|(?<=\d\d\d|.\d\D|[.,]\d\d) ?[⁰¹²³⁴-⁹]⁾?)?"
+)
+# The digits, by their decimal mark.
+DIGITS = {
+    mark: re.compile(
+        rf"(?:0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(?:,\d\d(?=,))*(?:[{other} ']\d{{3}}){{1,4}})?"
+        rf"(?:[{mark}]\d+)?(?:[eE][-+]\d\d?)?"
+    )
+    for mark, other in (".,", ",.")
+}
+PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+SAME_UNIT = {"EUR": "€", "USD": "$", "US$": "$", "GBP": "£", "RUB": "₽", "руб": "₽", "р": "₽", "￥": "¥"}
+# A postcode, a card's or phone's number, an IP address.
+CODE = re.compile(r"0\d+|\d{16,}|\+\d{10,}|[12]\d\d(\.[12]\d\d){3}")
+NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
+    "−–—‐‑’\xa0\u202f\u2009\u3000٫٬", "-----'    .,", "\u200b\u200e\u200f"
+)
+CLOCK = re.compile(r"(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+SPAN = re.compile(
+    r"(?:(\d+) ?(?:d|days?|д|天),? ?)?(?:(\d+(?:[.,]\d+)?) ?(?:h|hrs?|hours?|std|ч|小[时時]|時間)\.? ?)?"
+    r"(?:(\d+) ?(?:m|mins?|minutes?|мин|分[钟鐘]?|(?<=h\d\d)$)\.? ?)?(?:(\d+) ?(?:s|secs?|с|сек|秒))?",
+    re.IGNORECASE,
+)
+
+
+class Spelling(NamedTuple):
+    digits: str
+    marks: str  # the decimal marks under which the digits are a number
+    negative: bool = False
+    before: str = ""
+    after: str = ""
+    side: str = ""  # CR or DR
+    scale: int = 0
+
+
+@dataclass(slots=True)
+class Column:
+    name: str
+    shown: list[Any]
+    values: list[Any]
+    told: str = ""  # how to take the values
+    doubt: str = ""  # why numbers are left as text
+    units: Sequence[str] = ()  # if it has several, which also leaves it as text
+
+
+@lru_cache(maxsize=1 << 17)
+def spelling(text: str) -> Spelling | None:
+    if not text.isascii():
+        text = re.sub(r"(?![0-9])\d", lambda digit: str(unicodedata.digit(digit[0])), text.translate(NARROW))
+    if len(text) > 48 or not (found := SPELLED.fullmatch(text)):
+        return None
+    a, before, b, digits, scale, c, after, d, side = found.groups("")
+    signs = a + b + c + d
+    if before and after == "m":
+        scale, after = "M", ""
+    if signs not in ("", "+", "-", "()", "(-)") or (scale.isascii() and scale and not before + after):
+        return None
+    marks = "".join(mark for mark, pattern in DIGITS.items() if pattern.fullmatch(digits))
+    side = side and ("CR" if side[0] in "cCH" else "DR")
+    return (
+        Spelling(digits, marks, signs not in ("", "+"), before, after, side, SCALES.get(scale, 0))
+        if marks
+        else None
+    )
+
+
+def is_number(cell: Any) -> bool:
+    return bool(spelling(cell) or CLOCK.fullmatch(cell)) if isinstance(cell, str) else is_amount(cell)
+
+
+def read_columns(named: dict[str, Sequence[Any]], likely_mark: str) -> list[Column]:
+    spelled = [_spellings(name, cells) for name, cells in named.items()]
+    marks = [_marks(found) for found in spelled]
+    if len(certain := set(marks) & {".", ","}) == 1:  # a file has one way, so a column can tell for the rest
+        marks = [min(certain) if mark == ".," else mark for mark in marks]
+    return [
+        _durations(name, cells) or _numbers(name, cells, found, mark, likely_mark)
+        for (name, cells), found, mark in zip(named.items(), spelled, marks, strict=True)
+    ]
+
+
+def is_identifier(name: str) -> bool:
+    last = re.split(r"[\s_]+|(?<=\w)\.(?=\w)", name)[-1]
+    return bool(words.IDENTIFIER.search(last)) and not words.COUNT.match(name)
+
+
+def _spellings(name: str, cells: Sequence[Any]) -> dict[str, Spelling]:
+    """Of the texts that are numbers. None are, in a column of words or labels."""
+    texts = [cell for cell in cells if isinstance(cell, str) and cell]
+    found = {
+        text: read for text in dict.fromkeys(texts) if type(text) is not Label and (read := spelling(text))
+    }
+    if not found or any(map(CODE.fullmatch, texts)) or _are_labels(name, list(found), texts):
+        return {}
+    wordy = [text for text in texts if text not in found and not words.NO_VALUE.fullmatch(text)]
+    return {} if len(set(wordy)) > sum(map(is_amount, cells)) + len(texts) - len(wordy) else found
+
+
+def _are_labels(name: str, numbers: list[str], texts: list[str]) -> bool:
+    """Whether as numbers they would lose something, as clause 1.10 would."""
+    if is_identifier(name):
+        return any(re.fullmatch(r"\d+\.\d*0|\+\d[\d ]{7,}", text) for text in numbers) or any(
+            re.fullmatch(r"\d+(\.\d\d?){2,}", text) for text in texts
+        )
+    if not any(text.endswith((".10", ".20")) for text in numbers):
+        return False
+    if not all(re.fullmatch(r"\d+(\.(0|[1-9]\d?))*", text) for text in numbers):
+        return False
+    parts = [tuple(map(int, text.split("."))) for text in numbers]
+    counted = any(a[1:] == (9,) and b == (a[0], 10) for a, b in pairwise(parts))
+    twins = parts == sorted(parts) and any(f"{text}0" in numbers for text in numbers[:100] if "." in text)
+    return counted or twins or any(re.fullmatch(r"\d\d?(\.\d\d?){2}", text) for text in texts)
+
+
+def _marks(found: dict[str, Spelling]) -> str:
+    """The decimal marks under which most cells are numbers: both if nothing tells."""
+    fits = {mark: sum(mark in read.marks for read in found.values()) for mark in DIGITS}
+    return "".join(mark for mark in fits if fits[mark] == max(fits.values()) > 0)
+
+
+def _likely_mark(found: dict[str, Spelling], open_: list[Spelling], hint: str) -> str:
+    """For a column where each mark has three digits after it. Empty if the evidence is too thin."""
+    mark, other = ",." if "," in open_[0].digits else ".,"
+    # With three decimals, 776 would be 776.000; with thousands marked, 1776 would be 1,776.
+    whole = [len(read.digits) for read in found.values() if read.digits.isdigit()]
+    if any(other in read.digits for read in open_):
+        return ""
+    if whole and 1 < max(whole) < 4:
+        return other if hint == other or (not hint and len(open_) > 1) else ""
+    if (open_[0].before in ("$", "£", "¥", "₹") and hint != ",") or (len(open_) > 1 and hint == "."):
+        return "."
+    priced = re.fullmatch(MONEY, open_[0].before or open_[0].after)
+    return hint if hint == "," and (len(open_) > 1 if mark == hint else priced) else ""
+
+
+def _numbers(name: str, cells: Sequence[Any], found: dict[str, Spelling], marks: str, hint: str) -> Column:
+    shown = [cell.shown if type(cell) is Figure else cell for cell in cells]
+    figures = [cell for cell in cells if type(cell) is Figure]
+    units = {(read.before + read.after).rstrip(".") for read in found.values()} | {f.unit for f in figures}
+    units = {SAME_UNIT.get(unit, unit) for unit in units} - {""}
+    open_ = [read for read in found.values() if len(read.marks) > 1 and re.search("[.,]", read.digits)]
+    told, doubt = [], ""
+    if marks == ".," and open_:
+        if marks := _likely_mark(found, open_, hint):
+            told.append(f"assuming that {open_[0].digits} is {open_[0].digits.translate(PLAIN[marks])}")
+        else:
+            doubt = f"left as text: the mark in {open_[0].digits} may be for decimals or thousands"
+            doubt += ", so ask the user"
+    mixed = sorted(units) if len(units - {"%"}) > 1 or (found and len(units) > 1) else []
+    labels = [text_of(cell) for cell in figures if not cell.unit]
+    coded = not found and any(
+        isinstance(cell, str) and cell[:1] == "0" and cell.isdigit() and cell != "0" for cell in cells
+    )
+    if doubt or mixed or coded or (labels and is_identifier(name) and _are_labels(name, labels, [])):
+        return Column(
+            name, shown, [None if cell == "" else str(cell) for cell in shown], doubt=doubt, units=mixed
+        )
+    values = [None if cell == "" else plain(cell) if type(cell) is Figure else cell for cell in cells]
+    if example := next(
+        (f for f in figures if f and (f.unit or f.shown.lstrip("-")[:1] != f"{abs(f)}"[0])), None
+    ):
+        told.append(f"{plain(example)} is shown as {example.shown}")
+    elif units and sum(bool(read.before or read.after) for read in found.values()) * 2 >= len(found):
+        told.append(f"in {min(units)}")
+    if found:
+        # A statement that marks only its credits means them against its plain amounts.
+        sides = {read.side for read in found.values()}
+        minus = "CR" if sides == {"CR", ""} else "DR"
+        told += [f"{minus} is negative"] * any(sides)
+        read_as = {text: _value(read, marks[0], minus) for text, read in found.items()}
+        for n, cell in enumerate(cells):
+            if type(cell) is str and cell in read_as:
+                shown[n], values[n] = read_as[cell] or (cell, cell)
+    if any(map(is_amount, values)):  # an accountant's dash
+        values = [None if value in ("-", "–", "—") else value for value in values]
+    return Column(name, shown, values, ", ".join(told))
+
+
+def _value(read: Spelling, mark: str, minus: str) -> tuple[str, float] | None:
+    if mark not in read.marks:  # typed the other way, and it can mean only one thing
+        mark = read.marks
+    digits = read.digits.translate(PLAIN[mark])
+    if read.scale:
+        digits = f"{Decimal(digits).scaleb(read.scale):f}"
+    sign = "-" * (read.negative or read.side == minus)
+    value = int(sign + digits) if digits.isdigit() else float(sign + digits)
+    return (
+        (f"{sign}{read.before}{digits}{read.after} {read.side}".rstrip(), value) if isfinite(value) else None
+    )
+
+
+def plain(number: float) -> float:
+    """With the digits that Excel keeps."""
+    return int(number) if number.is_integer() else float(f"{number:.15g}")
+
+
+def _durations(name: str, cells: Sequence[Any]) -> Column | None:
+    texts = [cell for cell in cells if cell not in ("", 0)]
+    if not any(isinstance(text, str) and _hours(text) is not None for text in texts[:20]):
+        return None
+    hours = {
+        text: span for text in set(texts) if isinstance(text, str) and (span := _hours(text)) is not None
+    }
+    spans = [hours[text] for text in texts if text in hours]
+    clocks = [text for text in hours if ":" in text]
+    if len(spans) * 2 <= len(texts) or all(re.fullmatch(r"[\d ]+[mMdDSс]", text) for text in hours):
+        return None
+    if len(clocks) == len(hours) and not (
+        words.DURATION.search(name)
+        or any(isinstance(text, Duration) for text in texts)
+        or not 0 <= min(spans) <= max(spans) <= 24
+        or (len(spans) > 2 and isclose(sum(spans[:-1]), spans[-1]))
+    ):
+        return None  # times of day
+    short = next((text for text in clocks if text.count(":") == 1), "")
+    told = (
+        f"durations: {short} is {hours[short]:g}, in hours if that is h:mm, in minutes if m:ss"
+        if short
+        else ""
+    )
+    values = [None if cell == "" else hours.get(cell, cell) for cell in cells]
+    return Column(name, list(cells), values, told or "durations, in hours")
+
+
+def _hours(text: str) -> float | None:
+    if clock := CLOCK.fullmatch(text):
+        sign, hours, minutes, seconds = clock.groups("0")
+        return plain((int(hours) + int(minutes) / 60 + float(seconds) / 3600) * (-1 if sign else 1))
+    if (span := SPAN.fullmatch(text.removeprefix("PT"))) and any(span.groups()):
+        d, h, m, s = (float(part.replace(",", ".")) for part in span.groups("0"))
+        return plain(d * 24 + h + m / 60 + s / 3600)
+    return None

@@ -1,0 +1,82 @@
+"""What people call the parts of a table. A word is evidence, and seldom enough alone."""
+
+import re
+
+
+def _any(words: str, unspaced: str = "") -> re.Pattern[str]:
+    """Whole words, in which _ is a space or a hyphen or nothing; `unspaced` is for scripts with no spaces."""
+    spaced = "|".join(words.split()).replace("_", "[ -]?")
+    either = "|".join([rf"(?<![^\W\d_])(?:{spaced})(?![^\W\d_])", *unspaced.split()])
+    return re.compile(either, re.IGNORECASE)
+
+
+TOTAL = _any(
+    r"""(?:grand|sub|sous|sotto|sum)_tota(?:l[es]?|al) tota(?:l(?:[est]|es|i)?|al|ux)(?:_g[eé]n[eé]?rale?)?
+    total_geral sum(?:a|ma|me|men)? (?:zwischen|gesamt|end|teil)summe gesamt(?:betrag|ergebnis)? insgesamt
+    ergebnis overall somme somma soma (?:eind)totaal (?:del|mellem)sum(?:ma)? i_alt yhteensä välisumma kokku
+    razem ogółem łącznie celkem (?:mezi)?součet spolu ukupno skupaj összesen végösszeg (?:ara_|genel_)?toplam
+    iš_viso kopā jumlah tổng(?:_cộng)? σύνολο (?:под|общий_|промежуточный_)?итог[ои]? всего сумма разом
+    [ув]сього підсумок общо укупно барлығы (?:ال)?مجموع (?:ال)?[إا]جمالي جمع(?:_کل)? סה["״]כ סך_הכל
+    (?:carried|brought)_forward übertrag Σ ∑ 計 计""",
+    "[合总總小共累総][计計] [总總総][额額和数數] 합계 소계 총계 총합 รวม(?:ทั้งหมด|ทั้งสิ้น)? कुल",
+)
+NAME_TOO = re.compile(r"total|sum|suma|soma|overall", re.IGNORECASE)  # of a firm, a person or a garment
+MEAN = _any(
+    "average avg mean durchschnitt mittelwert moyenne promedio m[eé]dia gemiddelde średnia средн(?:ее|яя|ий)",
+    "平均值? 평균",
+)
+STATISTIC = _any(
+    r"m(?:in|ax)(?:imum)? median count anzahl std_dev м(?:ин|акс)(?:имум)?", "最[大小高低][值値]?"
+)
+BALANCE = _any(
+    r"""(?:opening|closing|starting|beginning|ending|previous|new|final)_balance balance(?:_due)? amount_due
+    (?:anfangs|end|schluss)?saldo(?:_(?:ini[cz]iale?|finale?|anterior))?
+    (?:alter_|neuer_)?kontostand solde(?:_(?:initial|final))?
+    (?:входящий_|исходящий_)?остаток(?:_на_(?:начало|конец)(?:_периода)?)?""",
+    "(?:期[初末])?[余餘][额額] 残高",
+)
+RESULT = _any(
+    """net profit loss surplus deficit result margin balance difference remaining left savings gewinn überschuss
+    saldo résultat bénéfice solde beneficio resultado utile lucro прибыль разница остаток сальдо""",
+    "利[润潤益] [结結]余 [净淨] 差[额額引]",
+)
+OF_WHICH = _any(
+    r"of_which thereof davon darunter dont di_cui w_tym в_том_числе в_т\.\s?ч из_них", "其中 うち"
+)
+FACT = _any(
+    r"""account iban period statement currency customer client (?:generat|export|print|prepar|creat|approv)ed
+    konto(?:nummer|inhaber)? zeitraum kunde compte période cuenta periodo сч[её]т период клиент""",
+    "[账帐帳][户号戶號] 期[间間] 制表 口座",
+)
+NOTE = _any(
+    r"notes? sources? page quelle hinweis seite fuente nota примечани[ея] источник стр",
+    "[备備]?[注註][:：] 来源 出典",
+)
+PAGE = re.compile(r"(page|seite|página|стр\w*)\W*\d|第.*[页頁]|continued", re.IGNORECASE)
+CORNER = _any(
+    """model+[eo]? item product name size style article type category artikel produkt größe modèle produit
+    taille producto talla модель товар размер название наименование""",
+    "型号 尺码 [产商]品 名称 品名",
+)
+IDENTIFIER = _any(
+    r"""id no nr № \# code sku ref version release section clause chapter paragraph wbs pos position step
+    zip post_code plz (?:tele)?phone tel mobile telefon teléfono téléphone abschnitt kapitel ziffer versión
+    versione versão sección код номер пункт раздел версия артикул индекс телефон""",
+    "[编編序番][号號] 版本 章[节節] [条條]款 [电電][话話] 邮编",
+)
+COUNT = re.compile(r"(no\.?|number|#) of\b", re.IGNORECASE)
+DURATION = _any(
+    r"""durations? hours hrs elapsed length spent worked overtime runtime lap pace break dauer stunden std
+    arbeitszeit pause durée heures duración horas durata ore duração uren duur длительность
+    продолжительность час(?:ы|ов) отработано""",
+    "[时時][长長] 工[时時] [用耗][时時] 所要時間 [作労勤][業働務]時間",
+)
+NO_NAME = re.compile(r"\W*|[(\[].*[)\]]|(units?|einheit|ед\. ?изм\.?|[单單]位):?", re.IGNORECASE)
+NO_VALUE = re.compile(r"[-–—?.]*|n/?a|nan|null|none|tb[ad]|[#=].+", re.IGNORECASE)
+YEAR = re.compile(r"(19|20)\d\d")
+DATE = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}\b.*")
+
+
+def bare(text: str) -> str:
+    """Without what decorates a label: a colon, stars, a unit in brackets, spaces between ideographs."""
+    return re.sub(r"\(.*\)$|（.*）$|(?<=[一-鿿])\s+", "", text.strip(":： ")).strip(" :：*=-_.")
