@@ -11,7 +11,7 @@ from agent.documents.sheets import ods, xls, xlsx
 from agent.documents.tables import MAX_CELLS, check_size, tabulate
 from agent.documents.tables.grid import Sheet
 
-FLAWS = (LookupError, ValueError, SyntaxError, ArithmeticError, struct.error)
+FLAWS = (LookupError, ValueError, SyntaxError, ArithmeticError, OSError, struct.error)
 UNSEEN = "Its number formats, hidden rows, colours and comments could not be read, and are left out."
 
 
@@ -62,7 +62,7 @@ def _is_encrypted(data: bytes) -> bool:
     with suppress(*FLAWS, zipfile.BadZipFile):
         if data.startswith(b"PK"):
             return b"encryption-data" in zipfile.ZipFile(io.BytesIO(data)).read("META-INF/manifest.xml")
-        return "EncryptedPackage".encode("utf-16-le") in data or xls.Book(data).is_encrypted()
+        return xls.Book(data).is_encrypted()
     return False
 
 

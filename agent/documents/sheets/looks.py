@@ -107,7 +107,7 @@ def show_unsaved(sheet: Sheet, formulas: dict[Place, str]) -> None:
     if formulas:
         sheet.remarks.append(
             f"{len(formulas)} cells are formulas with no saved value, so each is given as its text. "
-            "Work them out from the other cells. Formulas name the sheet's own rows from 1 and columns from A."
+            "Work them out. Formulas name the sheet's own rows from 1 and columns from A."
         )
 
 

@@ -1,5 +1,6 @@
 """How the cells of an xls file look, from the records that [MS-XLS] describes."""
 
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from itertools import pairwise
 from struct import iter_unpack, unpack_from
 from typing import NamedTuple
 
-from agent.documents.sheets import compound, looks
+from agent.documents.sheets import looks
 from agent.documents.sheets.formats import BUILT_IN
 from agent.documents.tables.grid import Sheet, styled
 
@@ -20,7 +21,7 @@ CELLS = {FORMULA, STRING_CELL, 0x203, 0x204, 0x205, 0x27E}
 CHART, PICTURE = 5, 8  # kinds of object
 # A formula that is one range and then SUM, AVERAGE, MIN or MAX, or SUBTOTAL with its first argument.
 SUMMARY = re.compile(
-    rb"(?:\x1e..|\x1f.{8})?[\x25\x45\x65]....(..)(..)(?:\x19\x10..|[\x22\x42\x62].(?:[\4-\7]\0|\x58\1))",
+    rb"(?:\x1e..|\x1f.{8})?[\x25\x45\x65]....(..)(..)(?:\x19\x10..|[\x22\x42\x62].(?:[\4-\7]\0|\x58\x01))",
     re.DOTALL,
 )
 
@@ -98,7 +99,9 @@ class Book:
 
     @cached_property
     def _stream(self) -> bytes:
-        return compound.stream(self.data, "Workbook")
+        import olefile
+
+        return bytes(olefile.OleFileIO(io.BytesIO(self.data)).openstream("Workbook").read())
 
     def _records(self, at: int) -> Iterator[tuple[int, bytes, list[bytes]]]:
         """Of the part that starts there, without the charts within it. Each with its continuations."""

@@ -36,8 +36,9 @@ BALANCE = _any(
     "(?:期[初末])?[余餘][额額] 残高",
 )
 RESULT = _any(
-    """net profit loss surplus deficit result margin balance difference remaining left savings gewinn überschuss
-    saldo résultat bénéfice solde beneficio resultado utile lucro прибыль разница остаток сальдо""",
+    """net profit loss surplus deficit result margin balance difference remaining left savings gewinn
+    überschuss saldo résultat bénéfice solde beneficio resultado utile lucro
+    прибыль разница остаток сальдо""",
     "利[润潤益] [结結]余 [净淨] 差[额額引]",
 )
 OF_WHICH = _any(
