@@ -1,5 +1,6 @@
 """What the shapes and colours of a PDF's page say of its words: strokes through them, boxes beside them."""
 
+from bisect import bisect
 from collections.abc import Callable
 from ctypes import c_float, c_int, c_uint
 from dataclasses import dataclass, field
@@ -27,6 +28,8 @@ class Drawings:
 def read(page: Any, words: list[Word], upright: Callable[[Box], Box]) -> Drawings:
     """Marks the words that are struck out or red."""
     found, sides = Drawings(), [c_float() for _ in range(4)]
+    by_height = sorted(words, key=lambda word: word.middle)
+    middles = [word.middle for word in by_height]
     squares: list[Box] = []
     strokes: list[Box] = []
     for n in range(raw.FPDFPage_CountObjects(page)):
@@ -48,7 +51,8 @@ def read(page: Any, words: list[Word], upright: Callable[[Box], Box]) -> Drawing
         elif kind != raw.FPDF_PAGEOBJ_PATH:
             found.pictured += width * height * _has_picture(item)
         elif height < 2.5 < width:
-            near = under(words, (left, bottom - 20, right, top + 20))
+            first, last = bisect(middles, bottom - 20), bisect(middles, top + 20)
+            near = under(by_height[first:last], (left, bottom - 20, right, top + 20))
             mark(
                 [w for w in near if 0.3 * w.height < bottom + height / 2 - w.bottom < 0.62 * w.height],
                 "struck out",

@@ -19,8 +19,13 @@ STYLES = {
     "in red": r"(^|;)color:(red|#f00)\b",
 }
 KEPT = {"href", "alt", "colspan", "rowspan", "start", "type", "value", "reversed"}
-HOLDS_NO_TEXT = {"table", "thead", "tbody", "tfoot", "tr", "ul", "ol"}
-BOXES = ["form", "fieldset", "legend", "address", "dialog", "hgroup", "noscript", "nav"]
+ROWS = {"thead", "tbody", "tfoot", "tr"}
+HOLDS = {"table": ROWS | {"caption"}, "tr": {"td", "th"}, "ul": {"li"}, "ol": {"li"}}  # and no text
+HOLDS |= dict.fromkeys(ROWS - {"tr"}, ROWS)
+BOXES = ["form", "fieldset", "legend", "address", "dialog", "hgroup", "noscript", "nav", "dl", "dt", "dd"]
+BOXES += ["section", "article", "aside", "main", "header", "footer", "figure", "figcaption", "center"]
+BOXES += ["details", "summary"]
+MAX_DEPTH = 100  # anydoc has a limit, which tags that are never closed soon reach
 UNSEEN = ["title", "meta", "link", "script", "style", "template", "datalist", "rp"]
 UNREAD = ["iframe", "video", "audio", "canvas", "embed", "object"]
 UNWRITABLE = re.compile(
@@ -77,8 +82,9 @@ def _amended(page: Element, styles: str) -> bytes:
     for head in page.findall(
         "head"
     ):  # the parser leaves there what it does not know, if <body> is not written
-        head.tag = "div"
-        page.find("body").insert(0, head)
+        body = page.find("body")
+        head.tag, head.tail, body.text = "div", body.text, None
+        body.insert(0, head)
     for element in list(page.iter("input", "select", "textarea", "svg", "rt", *UNREAD)):
         become(element, "span", _shown(element))
     for element in page.iter(*BOXES):
@@ -86,10 +92,13 @@ def _amended(page: Element, styles: str) -> bytes:
     for table in page.xpath("//table[.//table]"):  # it lays out the page
         for part in [table, *table.xpath("*|*/tr|tr/*|*/tr/*")]:
             part.tag = "div"
+    _straighten(page)
     formulas = {each for formula in page.iter("math") for each in formula.iter()}
     for element in page.iter():
         if element.tag in LOOKS or element.attrib or element.tag in rules:
-            _mark(element, _looks(element, rules))
+            style = _style(element, rules)
+            _mark(element, _looks(element, style))
+            _space_out(element, style.get("display", ""))
             if element.tag == "img" and not element.get("alt"):
                 become(element, "span", "" if "" in element.values() else blocks.picture(None))
             elif element.tag == "abbr":
@@ -100,7 +109,46 @@ def _amended(page: Element, styles: str) -> bytes:
             element.attrib.update(kept)
         if not element.tag.isalnum():
             element.tag = "span"
+    for box in list(page.iter("div", "li")):
+        etree.SubElement(box, "p")  # anydoc runs a box into the next unless it holds a paragraph
     return bytes(etree.tostring(page, encoding="utf-8"))
+
+
+def _straighten(page: Element) -> None:
+    """As a browser does. anydoc would drop what is misplaced in a table or a list."""
+    depth = 0
+    for event, element in etree.iterwalk(page, events=("start", "end")):
+        depth += 1 if event == "start" else -1
+        if event == "start" and depth > MAX_DEPTH and element.tag not in LOOKS:
+            element.tag, element.tail = "unwrapped", f" {element.tail or ''}"
+    for holder in page.iter(*HOLDS):
+        for inner in holder:
+            if inner.tag not in HOLDS[holder.tag] | {"ul", "ol"} and any(
+                e.tag in HOLDS[holder.tag] for e in inner
+            ):
+                inner.tag = "unwrapped"
+    etree.strip_tags(page, "unwrapped")
+    for holder in list(page.iter(*HOLDS)):
+        whole = next(holder.iterancestors("table"), holder) if holder.tag in ROWS else holder
+        loose, item = etree.Element("div"), None
+        loose.text = " ".join(filter(None, [holder.text, *(inner.tail for inner in holder)]))
+        for inner in list(holder):
+            inner.tail = None
+            if inner.tag in HOLDS[holder.tag]:
+                item = inner
+            else:
+                (item if item is not None and item.tag == "li" else loose).append(inner)
+        if len(loose) or loose.text.strip():
+            whole.addprevious(loose)
+
+
+def _space_out(element: Element, display: str) -> None:
+    """Figures that a style sets apart must not run together."""
+    if re.search(r"flex|grid|\brow\b", f"{display} {element.get('class')}"):
+        for inner in element:
+            inner.tail = f" {inner.tail or ''}"
+    elif re.search("block|cell", display):
+        element.text, element.tail = f" {element.text or ''}", f" {element.tail or ''}"
 
 
 def _rules(styles: str) -> dict[str, str]:
@@ -114,25 +162,28 @@ def _rules(styles: str) -> dict[str, str]:
     return dict(rules)
 
 
-def _looks(element: Element, rules: dict[str, str]) -> list[str | None]:
+def _style(element: Element, rules: dict[str, str]) -> dict[str, str]:
     tag = element.tag
     names = ["", f"#{element.get('id')}", *(f".{name}" for name in element.get("class", "").split())]
     declared = [rules.get(prefix + name, "") for name in names for prefix in ("", tag) if prefix + name]
     pairs = (each.partition(":") for each in ";".join([*declared, element.get("style", "")]).split(";"))
-    last = {name.strip().lower(): value.strip(" '\"").lower() for name, _, value in pairs if value}
-    style = ";".join(f"{name}:{value}" for name, value in last.items())
-    font = (last.get("font-family") or element.get("face", "")).partition(",")[0].strip("'\" ").lower()
+    return {name.strip().lower(): value.strip().strip("'\"").lower() for name, _, value in pairs if value}
+
+
+def _looks(element: Element, declared: dict[str, str]) -> list[str | None]:
+    style = ";".join(f"{name}:{value}" for name, value in declared.items())
+    font = (declared.get("font-family") or element.get("face", "")).partition(",")[0].strip("'\" ").lower()
     return [
-        LOOKS.get(tag),
+        LOOKS.get(element.tag),
         "hidden" if element.get("hidden") is not None else None,
         font if font in FONTS else None,
-        red(last.get("color") or element.get("color")),
+        red(declared.get("color") or element.get("color")),
         *(kind for kind, pattern in STYLES.items() if style and re.search(pattern, style)),
     ]
 
 
 def _mark(element: Element, kinds: list[str | None]) -> None:
-    if element.tag in HOLDS_NO_TEXT:
+    if element.tag in HOLDS:
         for inner in element:
             _mark(inner, kinds)
     elif any(kinds) and element.tag not in ("html", "body"):

@@ -91,6 +91,11 @@ def test_a_saved_page_is_read_whole_and_has_its_tables():
     [
         ("<p>The hall opens at nine.</p>", "The hall opens at nine."),
         ("10<sup>6</sup> H<sub>2</sub>O 1<sup>st</sup> e<sup>a+b</sup>", "10⁶ H₂O 1st e^(a+b)"),
+        ("<dl><dt>Due</dt><dd>14</dd></dl>", "Due\n14"),
+        ('<div style="display: flex"><span>2</span><span>8.00</span></div>', "2 8.00"),
+        ("<table>Net<form><tr><td>Tea</td><td>4</td></tr></form></table>", "Net\n| Tea | 4 |"),
+        ("<ul><li>Tea</li><ul><li>Green</li></ul></ul>", "- Tea\n  - Green"),
+        pytest.param("<div><font>" * 400 + "Deep", "Deep", id="never closed"),
         ("<del>10</del> <ins>8</ins>", "[struck out: 10] [inserted: 8]"),
         ('<style>.a {text-decoration: line-through}</style><span class="a b">9</span>', "[struck out: 9]"),
         ("<style>@media print {p {display: none}}</style><p>Seen</p>", "Seen"),
@@ -109,6 +114,13 @@ def test_a_saved_page_is_read_whole_and_has_its_tables():
 )
 def test_what_a_page_shows(save, body, text):
     assert text_of(save(body)) == text
+
+
+@pytest.mark.parametrize(
+    "tag", ["div", "section", "summary", "figcaption", "center", "address", "li", "aside"]
+)
+def test_blocks_do_not_run_together(tag):
+    assert text_of(f"<html><body><{tag}>1</{tag}><{tag}>2</{tag}>3".encode()).split() == ["1", "2", "3"]
 
 
 def letter(**attached):
