@@ -23,7 +23,9 @@ def read(suffix: str, text: str) -> tuple[list[str], list[Table]] | None:
         sheets, prose = from_html.read(text)
         pages, tables = tabulate(sheets)
         return (split(prose) + pages, tables) if tables else None
-    if suffix in ("", ".txt", ".json", ".jsonl", ".ndjson", ".geojson") and re.match(r"\s*[\[{]", text):
+    if suffix in ("", ".txt", ".json", ".jsonl", ".ndjson", ".geojson") and re.match(
+        r"\s*([\[{]|//|```)", text
+    ):
         if tables := tabulate(from_json.read(text))[1]:
             return split(text), tables  # the text has what is around the records too
         if "json" in suffix:

@@ -3,8 +3,11 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from agent.documents import text_tables
+from agent.documents import tables, text_tables
+from agent.documents.tables.grid import Sheet
 
 
 def read(text, suffix=".csv"):
@@ -98,6 +101,19 @@ def test_a_total_in_any_language(label, after):
         ("Day,Hours / Mon,7:30 / Tue,8:15 / Total,15:45", [7.5, 8.25]),
         ("I,C / a,10 / b,-10 / Total,0", [10, -10]),
         ("I,C / a,10 / Total,10", [10]),
+        ("I,N,C / a,2,8 / b,3,18 / Netto,,26 / Versand,,5 / MwSt,,4 / Brutto,,35", [8, 18, 5, 4]),
+        ("I,N,C / a,2,8 / b,3,18 / Amount due,,26", [8, 18]),
+        (
+            "M,S / Jan,11 / Feb,25 / Mar,13 / Q1,49 / Apr,4 / May,5 / Jun,6 / Q2,15 / Year,64",
+            [11, 25, 13, 4, 5, 6],
+        ),
+        ("C,P / Europe,115 / France,68 / Spain,47 / Asia,176 / Japan,124 / Korea,52", [68, 47, 124, 52]),
+        ("No,I,C / 1,Build,30 / 1.1,Wall,10 / 1.2,Roof,20 / 2,Paint,5 / 2.1,Door,5", [10, 20, 5]),
+        ("I,C / a,10 / b,20 / c,70 / All items,100", [10, 20, 70]),
+        ("I,C / a,10 / b,20 / Total,30 / Paid,30 / Balance,0", [10, 20]),
+        ("I,C / a,10 / ---,--- / b,20 / ===,=== / Total,30 / ```", [10, 20]),
+        ("D,T,A / 1.3.26,Opening balance,100 / 2.3.26,Rent,-9 / 3.3.26,Closing balance,91", [-9]),
+        ("I;C / a;1.200 / b;3.400 / Summe;4.600", ["1.200", "3.400"]),
         ("I,C / a,10 / b,20 / Total,30 / c,5", [10, 20, 5]),
     ],
 )
@@ -113,6 +129,9 @@ def test_no_total_is_counted_twice(text, amounts):
         "Firm,Cost / Shell,10 / BP,20 / Total,12 / Eni,7",
         "Firm,Cost / Shell,10 / BP,20 / Eni,70 / Total,12",
         "Item,Cost / Paper,10 / Ink,20 / Desk,30",
+        "Item,Cost / a,5 / b,5 / c,10 / d,5 / e,5 / f,10",
+        "Day,Who,Sum / 1.3.26,Tea,50 / 2.3.26,Rent,9 / 3.3.26,Total Wine,59",
+        "Day,Who,Kind,Sum / 1.3.26,Tea,x,50 / 2.3.26,Total,,9 / 3.3.26,Total Wine,,12",
         "Item,Cost / Rent,500 / Food,300 / Fuel,200 / Pay,1000",
         "N,Value / 1,1 / 2,1 / 3,2 / 4,4 / 5,8 / 6,16",
         "Name,Score / Ann,3 / Bob,9 / Max,9",
@@ -156,6 +175,7 @@ def test_the_model_hears_of_a_total_that_is_wrong_or_unsure():
         ("Shop,2026-01-01,2026-02-01 / A,8,9", "2026-01-01|2026-02-01"),
         ("Shop,09:00,10:00,11:00 / A,8,9,3", "09:00|10:00|11:00"),
         ("From:,Ann,Date:,1 May / Shop,a,b,c / A,1,2,3", "a|b|c"),
+        ("# made by a tool, version 2, build 3 / Shop,a,b / A,1,2", "a|b"),
         ("Report,March / Shop,a,b,c / A,1,2,3", "a|b|c"),
     ],
 )
@@ -201,7 +221,7 @@ STAFF = [["Name", "Hours"], ["Ann", 8], ["Bob", 5]]
 
 
 @pytest.mark.parametrize(
-    ("text", "tables"),
+    ("text", "expected"),
     [
         ("Item,Cost / Fig,1 / Plum,2 /  / Name,Hours / Ann,8 / Bob,5", {"table 1": FRUIT, "table 2": STAFF}),
         (
@@ -226,6 +246,7 @@ STAFF = [["Name", "Hours"], ["Ann", 8], ["Bob", 5]]
         ("Item,Cost / Fig,1 / Item,Cost / Plum,2", {"": FRUIT}),
         ("List / Item,Cost / Fig,1 / Page 1 /  / List / Item,Cost / Plum,2 / Page 2", {"": FRUIT}),
         ("Item,Cost /  / Fig,1 /  / Plum,2", {"": FRUIT}),
+        ("Item,Cost / Fig,1 / Plum,2 / Prices include tax", {"": FRUIT}),
         ("Item,,Cost / Fig,,1 / Plum,,2", {"": FRUIT}),
         ("Item,A,,B,C / Fig,1,,2,3", {"": [["Item", "A", "B", "C"], ["Fig", 1, 2, 3]]}),
         ("Item,Cost / Fig,1 / Plum,2 / Pear,", {"": [*FRUIT, ["Pear", None]]}),
@@ -242,8 +263,13 @@ STAFF = [["Name", "Hours"], ["Ann", 8], ["Bob", 5]]
         ),
     ],
 )
-def test_tables_on_one_sheet(text, tables):
-    assert found(text) == tables
+def test_tables_on_one_sheet(text, expected):
+    assert found(text) == expected
+
+
+def test_many_parts_under_one_header_are_one_table():
+    ((_, *rows),) = found(" /  / ".join(f"Week {n} / Item,Cost / Fig,1" for n in range(20))).values()
+    assert rows == [["Fig", 1, f"Week {n}"] for n in range(20)]
 
 
 @pytest.mark.parametrize(
@@ -277,6 +303,9 @@ def test_tables_on_one_sheet(text, tables):
         ("Hours", "7:30|0:45", [7.5, 0.75]),
         ("Aika", "26:30:00|1:15:00", [26.5, 1.25]),
         ("Aika", "1h 30m|45 min|2h", [1.5, 0.75, 2]),
+        ("Time", "01:30:00|00:45:00", [1.5, 0.75]),
+        ("Phone", "555 123 456|555 123 457", ["555 123 456", "555 123 457"]),
+        ("Sum", "1,200|5", [1200, 5]),
         ("Start", "09:00|17:30", ["09:00", "17:30"]),
     ],
 )
@@ -286,11 +315,12 @@ def test_values(name, cells, values):
 
 
 @pytest.mark.parametrize(
-    ("text", "tables"),
+    ("text", "expected"),
     [
         ('[{"Item":"Fig","Cost":1},{"Item":"Plum","Cost":"2"}]', {"": FRUIT}),
         ('{"Item":"Fig","Cost":1} /  / {"Item":"Plum","Cost":2}', {"": FRUIT}),
         ('{"n":2,"data":{"list":[{"Item":"Fig","Cost":1},{"Item":"Plum","Cost":2}]}}', {"": FRUIT}),
+        ('// fruit / [{"Item":"Fig","Cost":1,},{"Item":"Plum","Cost":2},]', {"": FRUIT}),
         ('[["Item","Cost"],["Fig",1],["Plum",2]]', {"": FRUIT}),
         ('{"columns":["Item","Cost"],"data":[["Fig",1],["Plum",2]]}', {"": FRUIT}),
         ('{"Item":["Fig","Plum"],"Cost":[1,2]}', {"": FRUIT}),
@@ -305,8 +335,8 @@ def test_values(name, cells, values):
         ),
     ],
 )
-def test_json(text, tables):
-    assert found(text, ".json") == tables
+def test_json(text, expected):
+    assert found(text, ".json") == expected
     assert read(text, ".json")[0] == [text.replace(" / ", "\n") + "\n"]
 
 
@@ -347,3 +377,36 @@ def test_html_with_spans_marks_and_a_footer():
 def test_markup_saved_as_xls(text):
     assert found(text, ".xls") == {"": FRUIT}
     assert "".join(read(text, ".xls")[0]) == "For May\nItem,Cost\nFig,1\nPlum,2\n"
+
+
+CELLS = [
+    "",
+    "",
+    "",
+    "Tea",
+    "Cost",
+    "Total",
+    "Average",
+    "Note:",
+    "2026",
+    "1",
+    "2",
+    "3",
+    "1,234",
+    "$5",
+    "7:30",
+    "#",
+    "-",
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS), max_size=6), max_size=12),
+    st.lists(st.tuples(*[st.integers(0, 4)] * 2, *[st.integers(0, 2)] * 2), max_size=3),
+)
+def test_no_sheet_breaks_the_reader_or_loses_a_word(rows, spans):
+    merges = {(r, c): (r + down, c + across) for r, c, down, across in spans}
+    pages, made = tables.tabulate([Sheet("S", rows, merges)])
+    assert len({table.name for table in made}) == len(made)
+    assert all(cell in "".join(pages) for row in rows for cell in row if cell.isalpha())

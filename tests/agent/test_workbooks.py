@@ -205,6 +205,20 @@ def test_formulas_with_no_saved_value(zeros):
     assert json.loads(table.json) == rows[:3] and "4 cells are formulas with no saved value" in table.about
 
 
+def test_what_a_merge_covers_is_not_counted_and_a_chart_sheet_is_named():
+    with xlsxwriter.Workbook(out := io.BytesIO()) as book:
+        sheet = book.add_worksheet("S")
+        sheet.merge_range("B2:B3", "")
+        for n, row in enumerate([["Item", "Cost"], ["Tea", 5], ["Jam", 5]]):
+            sheet.write_row(n, 0, row)
+        chart = book.add_chart({"type": "bar"})
+        chart.add_series({"values": "=S!$B$2:$B$3"})
+        book.add_chartsheet("Plot").set_chart(chart)
+    (table,) = sheets.read(out.getvalue())[1]
+    assert json.loads(table.json)[1:] == [["Tea", 5], ["Jam", None]]
+    assert "Sheet Plot has no cells. It is a chart, which is left out." in table.about
+
+
 def test_a_running_total_is_data():
     rows = [["Day", "In", "So far"], *(["x", n, f"=SUM(B$2:B{n})"] for n in (2, 3, 4))]
     assert len(json.loads(styled(rows).json)) == 4

@@ -48,9 +48,18 @@ def _sheets(data: bytes) -> Iterator[Sheet]:
             dress(sheet)
         except FLAWS:  # the values are still good
             sheet.remarks.append(UNSEEN)
+        _empty_covered_cells(sheet)
         if about.visible != shown and sheet.rows:
             sheet.remarks.insert(0, f"The sheet {about.name!r} is hidden, so the user may not know of it.")
         yield sheet
+
+
+def _empty_covered_cells(sheet: Sheet) -> None:
+    """A merge shows only its first cell, though the others may still hold a copy of its amount."""
+    for (top, left), (bottom, right) in sheet.merges.items():
+        for r, row in enumerate(sheet.rows[top : bottom + 1], top):
+            covered = slice(left + (r == top), right + 1)
+            row[covered] = [""] * len(row[covered])
 
 
 def _refusal(error: Exception) -> BadFile:

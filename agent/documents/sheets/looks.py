@@ -120,7 +120,8 @@ def tell_of_drawings(sheet: Sheet, charts: int, pictures: int, texts: list[str])
     if counts:
         sheet.remarks.append(f"Left out: {' and '.join(counts)}.")
     if texts := [" ".join(text.split()) for text in texts if text.strip()]:
-        sheet.remarks.append(f"Text in boxes, or in the page's header or footer: {texts}.")
+        sheet.asides = "".join(f"[Beside the cells: {text}]\n" for text in texts)
+        sheet.remarks.append(f"Text in boxes or margins is not in rows(): {' / '.join(texts)[:200]!r}.")
 
 
 def margin_text(code: str) -> str:

@@ -108,9 +108,6 @@ class Book:
                 else ""
             )
             for c in range(start, start + min(repeats, MAX_REPEATS)) if len(cell) or formula else ():
-                if cell.tag == f"{TABLE}covered-table-cell":  # a merge hides what it still holds
-                    looks.put(sheet, (r, c), "")
-                    continue
                 self._read_cell(sheet, (r, c), cell)
                 name = cell.get(f"{TABLE}style-name") or (defaults[c] if c < len(defaults) else "")
                 if style := self.styles.get(name):

@@ -7,6 +7,7 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from math import isfinite
 from typing import Any
@@ -14,9 +15,8 @@ from typing import Any
 from agent.documents import BadFile, Table
 from agent.documents.paging import PAGE_TOKENS, split
 from agent.documents.tables import layout
-from agent.documents.tables.grid import Duration, Sheet, text_of
+from agent.documents.tables.grid import Column, Duration, Sheet, plain, text_of
 from agent.documents.tables.records import Records
-from agent.documents.tables.values import Column, plain
 from agent.window import clip, tokens
 
 MAX_CELLS = 1_000_000
@@ -26,19 +26,25 @@ def tabulate(sheets: Iterable[Sheet | tuple[str, Iterable[Sequence[Any]]]]) -> t
     """The pages, as CSV, and the tables, each with a name of its own. An empty sheet has neither."""
     pages: list[str] = []
     tables: list[Table] = []
-    cells, names = 0, set()
+    cells, names, blank = 0, set(), []
     for source in sheets:
         sheet, rows = (source, source.rows) if isinstance(source, Sheet) else (Sheet(source[0]), source[1])
         sheet.rows, width, height = [], 0, 0
         for row in rows:
-            sheet.rows.append(values := [cell.strip() if type(cell) is str else _cell(cell) for cell in row])
+            sheet.rows.append(
+                values := [
+                    cell.strip() if type(cell) is str else cell if type(cell) is int else _cell(cell)
+                    for cell in row
+                ]
+            )
             if values.count("") < len(values):
                 width, height = max(width, len(values)), height + 1
                 check_size(cells + width * height)
         cells += width * height
         blocks = layout.blocks(sheet)
         if sheet.remarks and not blocks:
-            pages += split(f"Sheet {sheet.name}\n{' '.join(sheet.remarks)}\n")
+            blank.append(f"Sheet {sheet.name} has no cells. {' '.join(sheet.remarks)}")
+            pages += split(f"{blank[-1]}\n")
         for n, block in enumerate(blocks, 1):
             name = sheet.name
             if len(blocks) > 1:
@@ -50,6 +56,9 @@ def tabulate(sheets: Iterable[Sheet | tuple[str, Iterable[Sequence[Any]]]]) -> t
             own_pages, table = _written(name, Records(sheet, block))
             pages += own_pages
             tables.append(table)
+        pages += split(sheet.asides)
+    if blank and tables:  # a long file's outline has no pages
+        tables[-1] = replace(tables[-1], about="\n".join([tables[-1].about, *blank]))
     return pages, tables
 
 

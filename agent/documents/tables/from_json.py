@@ -11,13 +11,18 @@ from agent.documents.tables.values import is_identifier, is_number
 
 Record = dict[str, Any]
 MAX_TABLES = 20  # with more, it is a tree of settings
-SPACE = re.compile(r"\s*")
+SPACE = re.compile(r"[\s,]*")
+# What JSON gains from being typed or pasted: comments, last commas, a code fence. Strings are kept.
+LOOSE = re.compile(r'("(?:[^"\\\n]|\\.)*+")|(?://|```).*|,(?=\s*+[\]}])')
 
 
 def read(text: str) -> list[Sheet]:
     found: dict[str, list[Record]] = defaultdict(list)
     try:
-        values = _values(text)
+        try:
+            values = _values(text)
+        except ValueError:
+            values = _values(LOOSE.sub(lambda found: found[1] or "", text))
         _collect(values[0] if len(values) == 1 else values, "", found)
     except (ValueError, RecursionError):
         return []

@@ -1,11 +1,13 @@
 """A sheet as its reader sees it, whatever format it came in."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 Place = tuple[int, int]  # row and column, from 0
 STRUCK = "struck out"
 RAISED = str.maketrans("0123456789+-−()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾ⁿ")
+ONES = str.maketrans("023456789", "1" * 9)
 LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -38,6 +40,7 @@ class Sheet:
     heads: set[int] = field(default_factory=set)  # rows that the file declares to be headers
     sums: set[Place] = field(default_factory=set)  # cells with a formula that sums up other rows
     remarks: list[str] = field(default_factory=list)  # sentences for the model
+    asides: str = ""  # lines of text that are in no cell
     decimal: str = ""  # the mark that the kind of file suggests
     records: bool = False  # one header and then data, so there is no layout to find
 
@@ -59,6 +62,17 @@ class Sheet:
         return sum((row, c) in self.bold for c in filled) * 2 > len(filled)
 
 
+@dataclass(slots=True)
+class Column:
+    name: str
+    shown: list[Any]
+    values: list[Any]
+    told: str = ""  # how to take the values
+    doubt: str = ""  # why numbers are left as text
+    units: Sequence[str] = ()  # if it has several, which also leaves it as text
+    figures: list[Any] | None = None  # if it is left as text, one reading, by which to find totals
+
+
 def styled(text: str, *, raised: bool = False, lowered: bool = False, struck: bool = False) -> str:
     """A part of a cell, in plain characters that keep its meaning: 10⁶ is not 106."""
     if not text.strip():
@@ -70,9 +84,19 @@ def styled(text: str, *, raised: bool = False, lowered: bool = False, struck: bo
     return f"~~{text}~~" if struck else text
 
 
+def shapes(texts: Iterable[str]) -> set[str]:
+    """With every digit as 1. A long column has few, so they tell quickly what it cannot hold."""
+    return set("\0".join(texts).translate(ONES).split("\0"))
+
+
 def text_of(cell: Any) -> str:
     return cell.shown if isinstance(cell, Figure) else str(cell)
 
 
 def is_amount(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def plain(number: float) -> float:
+    """With the digits that Excel keeps."""
+    return int(number) if number.is_integer() else float(f"{number:.15g}")

@@ -1,6 +1,6 @@
 """Which rows name a table's columns."""
 
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median_low
 from typing import Any
 
@@ -19,6 +19,17 @@ def find(sheet: Sheet, lines: list[int], columns: range) -> tuple[int, int]:
     left = min(cells[0] for cells in filled)
     counts = [len(cells) + (len(cells) > 1 and cells[0] > left) for cells in filled]
     usual = median_low([count for count in counts if count > 1] or [1])
+    # Programs begin their exports with comments.
+    comments = sum(
+        1 for _ in takewhile(lambda row: str(sheet.at(row, left)).startswith("#"), lines[:SAMPLE_ROWS])
+    )
+    if (
+        0 < comments < len(lines) - 1
+        and is_wording(sheet, lines[comments], columns)
+        and over_numbers(sheet, lines[comments], lines[comments + 1 : comments + 6], columns) > 1
+    ):
+        start, end = find(sheet, lines[comments:], columns)
+        return start + comments, end + comments
     full = [n for n, count in enumerate(counts) if count > usual / 2 and count >= min(usual, 3)]
     declared = [n for n in range(full[0] + 1) if lines[n] in sheet.heads and counts[n] > 1]
     start = (declared or [n for n in full if not is_fact(sheet, lines[n], columns)] or full)[0]

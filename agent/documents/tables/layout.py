@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
-from agent.documents.tables import header, words
+from agent.documents.tables import beside, header, words
 from agent.documents.tables.grid import Sheet, text_of
 from agent.documents.tables.values import is_number
 
 MAX_NOTE_ROWS = 20
+MAX_PARTS = 12  # more tables under one header are sections of one table
 
 
 @dataclass(slots=True, eq=False)
@@ -21,10 +23,11 @@ class Block:
     body: list[int]
     below: list[int] = field(default_factory=list)
     gaps: set[int] = field(default_factory=set)  # rows that follow an empty one
+    joined: bool = False  # it is many titled parts
 
 
 def blocks(sheet: Sheet) -> list[Block]:
-    lines = [n for n, row in enumerate(sheet.rows) if row.count("") < len(row)]
+    lines = [n for n, row in enumerate(sheet.rows) if row.count("") < len(row) and not _is_rule(row)]
     if not lines:
         return []
     columns = range(max(len(sheet.rows[n]) for n in lines))
@@ -33,24 +36,32 @@ def blocks(sheet: Sheet) -> list[Block]:
     return _stacked(sheet, lines, columns)
 
 
+def _is_rule(row: list[Any]) -> bool:
+    drawn = type(row[0]) is str and row[0][2:3] in ("-", "=", "_", "*", "`", "~")
+    return drawn and all(words.RULE.fullmatch(str(cell)) for cell in row if cell != "")
+
+
 def _stacked(sheet: Sheet, lines: list[int], columns: range, *, divide: bool = True) -> list[Block]:
     gaps = {b for a, b in pairwise(lines) if b > a + 1}
     if len(gaps) > 0.8 * (len(lines) - 1) > 1:  # double spaced
         gaps = {b for a, b in pairwise(lines) if b > a + 2}
-    if divide and len(parts := _side_by_side(sheet, lines, columns)) > 1:
+    if divide and len(parts := beside.parts_of(sheet, lines, columns)) > 1:
         return [
             block
             for part in parts
             for block in _stacked(sheet, _within(sheet, lines, part), part, divide=False)
         ]
     found: list[Block] = []
-    for start, end in pairwise([*_starts(sheet, lines, columns, gaps), len(lines)]):
+    starts = dict(_starts(sheet, lines, columns, gaps))
+    if joined := sum(starts.values()) >= MAX_PARTS:
+        starts = {start: False for start, again in starts.items() if not again}
+    for start, end in pairwise([*starts, len(lines)]):
         own = lines[start:end]
-        if end - start < len(lines) and len(_side_by_side(sheet, own, columns)) > 1:
+        if end - start < len(lines) and len(beside.parts_of(sheet, own, columns)) > 1:
             found += _stacked(sheet, own, columns)
         else:
             first, last = header.find(sheet, own, columns)
-            found.append(Block(columns, own[:first], own[first:last], own[last:], gaps=gaps))
+            found.append(Block(columns, own[:first], own[first:last], own[last:], gaps=gaps, joined=joined))
     found = _without_facts(sheet, found)
     for block in found:
         _cut_notes(sheet, block)
@@ -61,55 +72,10 @@ def _within(sheet: Sheet, lines: list[int], columns: range) -> list[int]:
     return [row for row in lines if sheet.filled(row, columns)]
 
 
-def _side_by_side(sheet: Sheet, lines: list[int], columns: range) -> list[range]:
-    """Divided at empty columns, except those that only space out one table."""
-    used = [c for c in columns if any(sheet.at(row, c) != "" for row in lines)]
-    edges = [b for a, b in pairwise(used) if b > a + 1]
-    parts = [range(a, b) for a, b in pairwise([used[0], *edges, used[-1] + 1])]
-    if len(parts) == 1:
-        return _repeated(sheet, lines, parts[0])
-    joined = parts[:1]
-    for part in parts[1:]:
-        if _are_apart(sheet, lines[:500], joined[-1], part):
-            joined.append(part)
-        else:
-            joined[-1] = range(joined[-1].start, part.stop)
-    return joined
-
-
-def _repeated(sheet: Sheet, lines: list[int], columns: range) -> list[range]:
-    """Divided where the whole header begins again, over labels of its own."""
-    wide = [row for row in lines[:10] if len(sheet.filled(row, columns)) == len(columns)]
-    names = [sheet.at(wide[0], c) for c in columns] if len(wide) > 1 else []
-    if names and names.count(names[0]) > 1 and (size := names.index(names[0], 1)) > 1:
-        labelled = not is_number(sheet.at(wide[1], columns.start + size))
-        if labelled and names == names[:size] * (len(names) // size):
-            return [range(c, c + size) for c in columns[::size]]
-    return [columns]
-
-
-def _are_apart(sheet: Sheet, lines: list[int], *sides: range) -> bool:
-    left, right = ([row for row in lines if len(sheet.filled(row, side)) > 1] for side in sides)
-    if not left or not right:
-        return False
-    if sheet.at(left[0], sides[0].start) == sheet.at(right[0], sides[1].start) != "":
-        return True
-    labelled = not any(is_number(sheet.at(row, sides[1].start)) for row in right[1:])
-    counted = [
-        any(not header.is_wording(sheet, row, side) for row in rows)
-        for rows, side in zip((left, right), sides, strict=True)
-    ]
-    if left == right:
-        return labelled and all(counted)
-    unbroken = right[-1] - right[0] < len(right)
-    return (labelled and all(counted)) or (
-        unbroken and len(right) > 1 and (counted[0] or left[0] != right[0] or right[-1] > left[-1])
-    )
-
-
-def _starts(sheet: Sheet, lines: list[int], columns: range, gaps: set[int]) -> Iterator[int]:
-    """Where among the lines each table begins, with its title."""
-    yield (start := 0)
+def _starts(sheet: Sheet, lines: list[int], columns: range, gaps: set[int]) -> Iterator[tuple[int, bool]]:
+    """Where among the lines each table begins, with its title, and whether under the last one's header."""
+    start = 0
+    yield start, False
     widths = [len(cells := sheet.rows[row][columns.start : columns.stop]) - cells.count("") for row in lines]
     for n in range(1, len(lines)):
         row, before = lines[n], lines[n - 1]
@@ -126,31 +92,42 @@ def _starts(sheet: Sheet, lines: list[int], columns: range, gaps: set[int]) -> I
         old = lines[start : min(top, start + header.SAMPLE_ROWS)]
         if not any(width > 1 for width in widths[start : start + len(old)]):
             continue
-        if _begins_table(sheet, old, lines[top:n], lines[n : n + 6], columns, gaps):
-            yield (start := top)
+        title = lines[top:n]
+        if (
+            not title
+            and widths[n] <= max(widths[start : start + len(old)])
+            and not header.is_wording(sheet, row, columns)
+        ):
+            continue
+        first, last = header.find(sheet, old, columns)
+        known = Block(columns, old[:first], old[first:last], old[last:], gaps=gaps)
+        again = any(is_repeat(sheet, row, line, columns) for line in known.head)
+        if (
+            _is_retitled(sheet, known, title)
+            if again
+            else _begins_table(sheet, known, title, lines[n : n + 6])
+        ):
+            yield (start := top), again
 
 
 def _is_total(label: object) -> bool:
     return type(label) is str and bool(words.TOTAL.match(label))
 
 
-def _begins_table(
-    sheet: Sheet, old: list[int], title: list[int], new: list[int], columns: range, gaps: set[int]
-) -> bool:
+def _is_retitled(sheet: Sheet, old: Block, title: list[int]) -> bool:
+    """Under a title of its own a header begins another table; otherwise a new page of the same."""
+    own, known = ({line_text(sheet, line, old.columns) for line in lines} for lines in (title, old.above))
+    return any(not words.PAGE.search(text) for text in own - known)
+
+
+def _begins_table(sheet: Sheet, old: Block, title: list[int], new: list[int]) -> bool:
+    columns, head, body, gaps = old.columns, old.head, old.body, old.gaps
     row, *below = new
     below = below[: next((n for n, line in enumerate(below) if line in gaps and n), len(below))]
     own = sheet.filled(row, columns)
-    first, last = header.find(sheet, old, columns)
-    head, body = old[first:last], old[last:]
-    if not below or (not body and len(own) <= len(sheet.filled(old[-1], columns)) and row not in gaps):
+    if not below or (not body and len(own) <= len(sheet.filled(head[-1], columns)) and row not in gaps):
         return False
-    if any(is_repeat(sheet, row, line, columns) for line in head):
-        # Under a title of its own it is another table; otherwise the same one, on a new page.
-        titles = {line_text(sheet, line, columns) for line in title} - {
-            line_text(sheet, line, columns) for line in old[:first]
-        }
-        return any(not words.PAGE.search(text) for text in titles)
-    known = {c for line in old for c in sheet.filled(line, columns)}
+    known = {c for line in old.above + head + body for c in sheet.filled(line, columns)}
     wider = len(set(own) - known) > 0 and len(known) <= 2 < len(own)
     if not header.is_wording(sheet, row, columns):
         return (
@@ -180,7 +157,9 @@ def _begins_table(
     was_counted = header.over_numbers(sheet, row, body, columns) and all(
         header.is_wording(sheet, line, columns) for line in below
     )
-    return bool(was_counted or (title and title[0] in gaps and set(own) != known))
+    narrower = bool(head) and all(sheet.filled(line, columns) == own for line in below) and len(below) > 1
+    narrower = narrower and all(len(sheet.filled(line, columns)) > len(own) for line in head + body)
+    return bool(was_counted or narrower or (title and title[0] in gaps and set(own) != known))
 
 
 def is_repeat(sheet: Sheet, row: int, head: int, columns: range) -> bool:
@@ -252,7 +231,7 @@ def _cut_notes(sheet: Sheet, block: Block) -> None:
         keyed = len(own) <= 2 and _is_keyed(sheet, row, columns)
         set_off = row in block.gaps or bool(words.TOTAL.search(line_text(sheet, body[n - 1], columns)))
         if len(own) == 1 and worded:
-            if set_off or is_prose(sheet, row, own[0]):
+            if set_off or is_prose(sheet, row, own[0]) or _is_wordier(sheet, row, own[0], body[:n][-50:]):
                 cut = n
         elif (keyed and (worded or len(own) < width)) or (worded and len(own) * 2 <= width):
             if set_off and (
@@ -262,6 +241,13 @@ def _cut_notes(sheet: Sheet, block: Block) -> None:
         else:
             break
     block.body, block.below = body[:cut], body[cut:] + block.below
+
+
+def _is_wordier(sheet: Sheet, row: int, column: int, above: list[int]) -> bool:
+    full = [line for line in above if sheet.rows[line].count("") + 1 < len(sheet.rows[line])]
+    spaces = max((str(sheet.at(line, column)).count(" ") for line in full), default=0)
+    # A line of text in a CSV file has no delimiters after it.
+    return str(sheet.at(row, column)).count(" ") > spaces + (1 if len(sheet.rows[row]) == 1 else 2)
 
 
 def is_prose(sheet: Sheet, row: int, column: int) -> bool:

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from agent.documents.tables import header, layout, marks, words
-from agent.documents.tables.grid import Sheet, is_amount, text_of
-from agent.documents.tables.totals import Finder
-from agent.documents.tables.values import Column, is_identifier, is_number, read_columns
+from agent.documents.tables.grid import Column, Sheet, is_amount, text_of
+from agent.documents.tables.signs import Signs
+from agent.documents.tables.totals import Totals
+from agent.documents.tables.values import is_identifier, is_number, read_columns
 
 EXAMPLES = 6
 
@@ -65,6 +66,8 @@ class Records:
         headings = self._headings(repeats)
         sections, current = dict[int, str](), ""
         titles = {layout.line_text(sheet, row, columns) for row in block.above}
+        if block.joined and block.above:
+            current = layout.line_text(sheet, block.above[-1], columns)
         for row in block.body if headings else ():
             if row not in headings:
                 sections |= {row: current} if current else {}
@@ -197,9 +200,11 @@ class Records:
     def _leave_out_totals(self) -> None:
         sheet, skipped = self.sheet, len(self.left_out)
         rows = self.rows[skipped:]
-        found = Finder(
-            [column.values[skipped:] for column in self.columns],
-            bold={n for n, row in enumerate(rows) if sheet.is_bold(row, self.block.columns)},
+        bold = {
+            n for n, row in enumerate(rows if sheet.bold else ()) if sheet.is_bold(row, self.block.columns)
+        }
+        found = Totals(
+            Signs([(column.figures or column.values)[skipped:] for column in self.columns], bold),
             breaks={
                 n
                 for n, row in enumerate(rows)
@@ -210,7 +215,7 @@ class Records:
                 for n, row in enumerate(rows)
                 if sheet.sums and any((row, c) in sheet.sums for c in self.places)
             },
-        ).find()
+        )
         self.left_out |= {n + skipped for n in found.rows}
         for numbers, sentence in (
             (

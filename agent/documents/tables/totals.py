@@ -1,263 +1,220 @@
 """Which rows sum up other rows. A name alone, or a sum alone, can be chance; two such signs seldom are."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Collection, Iterator
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 from agent.documents.tables import words
 from agent.documents.tables.grid import is_amount
+from agent.documents.tables.signs import Signs
 
 LEVELS = 40  # how many earlier totals a later one may reach back over, besides to the top
+FOOT = 8  # rows at the end, where summaries gather
+MAX_UNMARKED_ROWS = 500  # a longer table is an export, whose totals have some sign
 
 
-@dataclass(slots=True)
-class Totals:
-    rows: set[int] = field(default_factory=set)
-    unequal: set[int] = field(default_factory=set)  # of those, the ones that are not the sum that they claim
-    doubtful: set[int] = field(default_factory=set)  # like totals, but taken as data
-
-
-@dataclass(frozen=True, slots=True)
-class Match:
+class Match(NamedTuple):
     rows: int  # how many it is the sum of
     columns: int  # in how many columns
-    mostly: bool  # in at least half of those where it has a number
+    odds: int  # against its being chance
 
 
-class Finder:
+class Totals:
     """`breaks` are the rows that follow a gap or a heading, and `formulas` those that say what they are."""
 
-    def __init__(
-        self, columns: Sequence[list[Any]], bold: set[int], breaks: set[int], formulas: set[int]
-    ) -> None:
-        self.rows = list(zip(*columns, strict=True))
-        self.size, self.breaks = len(self.rows), breaks
-        self.bold = bold if len(bold) < self.size * 0.7 else set()
-        self.found = Totals(set(formulas) if len(formulas) < self.size * 0.7 else set())
-        self.amounts = [c for c, cells in enumerate(columns) if any(map(is_amount, cells))]
-        self.labels = [c for c in range(len(columns)) if c not in self.amounts]
-        self.named: dict[int, str] = {}  # rows with a word for a total in them
-        self.others: dict[int, str] = {}  # rows named as another kind of summary
-        for cells in columns:
-            self._read_names(cells)
-        # The columns that a row of data fills and this row does not.
-        self.holes: dict[int, tuple[int, ...]] = defaultdict(tuple)
-        for c, cells in enumerate(columns):
-            if c in self.labels or c == 0:
-                empty = [
-                    n
-                    for n, cell in enumerate(cells)
-                    if cell is None or (c in self.amounts and n in self.named and isinstance(cell, str))
-                ]
-                plain = [n for n in empty if n not in self.named and n not in self.others]
-                if len(plain) * 2 <= self.size - len(empty) + len(plain):
-                    for n in empty:
-                        self.holes[n] += (c,)
-        self.holes = dict(self.holes)
-
-    def _read_names(self, cells: list[Any]) -> None:
-        texts = {cell for cell in cells if isinstance(cell, str) and len(cell) < 80}
-        names = {text: words.bare(text) if not text.isalnum() else text for text in texts}
-        totals = {text for text, name in names.items() if words.TOTAL.search(name)}
-        kinds = (words.MEAN, words.BALANCE, words.STATISTIC)
-        others = {
-            text
-            for text, name in names.items()
-            if any(kind.fullmatch(name) for kind in kinds) or words.OF_WHICH.match(name)
-        }
-        for n, cell in enumerate(cells if totals or others else ()):
-            if cell in totals and not words.TOTAL.fullmatch(self.named.get(n, "")):
-                self.named[n] = names[cell]
-            elif cell in others:
-                self.others[n] = names[cell]
-
-    def find(self) -> Totals:
-        if self.size > 1 and self.amounts:
-            order = list(range(self.size))
-            self._by_sums(order)
-            self._by_sums(order[::-1])  # a total may stand above its parts
+    def __init__(self, signs: Signs, breaks: set[int], formulas: set[int]) -> None:
+        self.signs, self.breaks, self.last = signs, breaks, signs.size - 1
+        self.rows = set(formulas) if len(formulas) < signs.size * 0.7 else set()
+        self.unequal: set[int] = set()  # of those, the ones that are not the sum that they claim
+        self.doubtful: set[int] = set()  # like totals, but taken as data
+        if signs.size > 1 and signs.amounts:
+            both_ways = (range(signs.size), range(self.last, -1, -1))  # a total may stand above its parts
+            for order in both_ways:
+                self._by_sums(order)
+            for order in both_ways:
+                self._by_pattern(order)
             self._at_an_end()
             self._by_names()
             self._by_differences()
-        self.found.doubtful -= self.found.rows
-        return self.found
+            self._other_summaries()
+        self.doubtful -= self.rows
 
-    def _by_sums(self, order: list[int]) -> None:
-        if not (suspects := {*self.named, *self.holes, *self.bold} - self.found.rows):
+    def _by_sums(self, order: range) -> None:
+        signs = self.signs
+        if not (suspects := {*signs.named, *signs.holes, *signs.bold} - self.rows):
             return
         matches = dict(self._matches(order, suspects))
-        # A look that totals share must be theirs: if most rows that have it are no sums, the rest are chance.
+        # A look that totals share must be theirs: if most rows with it are no sums, the rest are chance.
         looks = {
-            n: (n in self.named, n in self.bold, self.holes.get(n)) for n in suspects if self._numbers(n)
+            n: (n in signs.named, n in signs.bold, signs.holes.get(n)) for n in suspects if signs.numbers(n)
         }
         having, summing = Counter(looks.values()), Counter(looks[n] for n in matches)
         proven = {looks[n] for n, match in matches.items() if match.rows > 1}
+        # An invoice ends in a run of rows that are unlike all before.
+        odd = [n for n in sorted({*signs.holes, *signs.bold}) if signs.is_unlike(n)]
+        foot = odd[0] if odd and odd[0] + len(odd) == signs.size else signs.size
         for n, match in matches.items():
-            look, name = looks[n], self.named.get(n, "")
-            unlike = n in self.holes or n in self.bold
+            look, unlike = looks[n], signs.is_unlike(n)
             shared = summing[look] * 3 >= having[look] * 2 and look in proven
-            blank = not any(self.rows[n][c] for c in self.labels)
-            if name and words.TOTAL.fullmatch(name):
-                sure = match.rows > 1 or unlike or shared or n == self.size - 1
-            elif name:
-                backed = n == order[-1] or match.columns > 1 or summing[look] > 1 or self._names_a_group(n)
-                sure = unlike or (backed and shared) or self._names_a_group(n)
+            backed = match.columns > 1 or summing[look] > 1 or (n == self.last and not signs.is_dated(n))
+            if signs.is_exact(n):
+                sure = match.rows > 1 or unlike or shared or n == self.last
+            elif n in signs.named:
+                sure = unlike or signs.names_a_group(n) or (shared and (backed or n == order[-1] == 0))
             else:
-                sure = shared and (
-                    blank or n in self.bold or n == self.size - 1 or match.columns > 1 or summing[look] > 1
+                in_foot = n >= foot > self.last - FOOT
+                blank = not signs.label(n)
+                sure = (shared and (backed or blank or n in signs.bold)) or (
+                    match.rows > 1 and (in_foot or (blank and n == self.last))
                 )
             if sure:
-                self.found.rows.add(n)
-            elif name or shared:
-                self.found.doubtful.add(n)
+                self.rows.add(n)
+            elif shared or n in signs.named:
+                self.doubtful.add(n)
 
-    def _matches(self, order: list[int], suspects: set[int]) -> Iterator[tuple[int, Match]]:
-        """The suspects that equal the sum of the rows since a point where a group may have begun."""
-        sums, count = [0.0] * len(self.amounts), 0
-        top = (count, sums)
-        starts: list[tuple[int, list[float]]] = []
-        runs = dict.fromkeys(self.labels[:2], top)  # where each of the first labels last changed
-        previous = None
-        for n in order:
-            row = self.rows[n]
-            if previous is not None and max(n, previous) in self.breaks:
-                starts.append((count, sums))
-            match = None
-            if n in suspects and self._numbers(n):
-                points = [top, *starts[-LEVELS:], *(runs.values() if n in self.named else ())]
-                fits = [self._match(n, count - since, sums, base) for since, base in points if since < count]
-                match = max(filter(None, fits), key=lambda fit: (fit.columns, fit.rows), default=None)
-                if match and (n in self.named or match.mostly):
-                    yield n, match
-                else:
-                    match = None
-            if match or n in self.found.rows or self._is_plainly_named(n):
-                starts.append((count, sums))
-            elif not words.OF_WHICH.match(self.others.get(n, "")):
-                for c in runs:
-                    if row[c] is not None and previous is not None and row[c] != self.rows[previous][c]:
-                        runs[c] = (count, sums)
-                count += 1
-                sums = [
-                    total + row[c] if is_amount(row[c]) else total
-                    for total, c in zip(sums, self.amounts, strict=True)
-                ]
-            previous = n
-
-    def _match(self, n: int, count: int, sums: list[float], base: list[float]) -> Match | None:
-        row, equal = self.rows[n], 0
-        for c, total, before in zip(self.amounts, sums, base, strict=True):
-            if is_amount(row[c]) and row[c]:
-                slack = abs(row[c]) * (1e-3 if n in self.named else 1e-9)
-                if isinstance(row[c], float):  # each part may have been rounded
-                    slack += min(count * 0.005, abs(row[c]) * 1e-3)
-                equal += abs(total - before - row[c]) <= slack
-        return Match(count, equal, equal * 2 >= self._numbers(n)) if equal else None
-
-    def _numbers(self, n: int) -> int:
-        return sum(is_amount(cell) and cell != 0 for cell in self.rows[n])
-
-    def _is_plainly_named(self, n: int) -> bool:
-        """Whether it is a total even if the figures do not add up."""
-        if not (name := self.named.get(n)):
-            return False
-        unlike = n in self.holes or n in self.bold
-        if words.TOTAL.fullmatch(name):
-            return unlike or not words.NAME_TOO.fullmatch(name)
-        return unlike and self._names_a_group(n)
-
-    def _names_a_group(self, n: int) -> bool:
-        """As "North total" does, under rows of North."""
-        rest = words.TOTAL.sub("", self.named[n]).strip(" :-–").casefold()
-        near = self.rows[max(0, n - 20) : n]
-        return any(str(row[c]).casefold() == rest for row in near for c in {0, *self.labels})
+    def _by_pattern(self, order: range) -> None:
+        """With no sign at all, as quarters stand among months: every group of rows ends in its sum."""
+        signs = self.signs
+        if signs.size > MAX_UNMARKED_ROWS or not signs.labels or signs.is_dated(0):
+            return
+        matches = dict(self._matches(order, set(order) - self.rows, least=2))
+        covered = sum(match.rows for match in matches.values()) + len(matches) + len(self.rows) >= signs.size
+        ends = next((n for n in reversed(order) if n not in self.rows), None) in matches
+        if len(matches) > 1 and covered and ends:
+            odds = sum(match.odds for match in matches.values())
+            (self.rows if odds > len(matches) + 1 else self.doubtful).update(matches)
 
     def _at_an_end(self) -> None:
         """A first or last row under any name, such as World, that is the sum of all the rest."""
-        data = [n for n in range(self.size) if n not in self.found.rows]
-        if len(data) < 3 or self.found.rows & {0, self.size - 1}:
+        signs = self.signs
+        data = [n for n in range(signs.size) if n not in self.rows]
+        if len(data) < 3 or self.rows & {0, self.last}:
             return
-        sums: list[float] = [
-            sum(cell for n in data if is_amount(cell := self.rows[n][c])) for c in self.amounts
+        sums = [
+            sum(cell for n in data if type(cell := signs.rows[n][c]) in (int, float)) for c in signs.amounts
         ]
         for n in (data[-1], data[0]):
-            own = [self.rows[n][c] if is_amount(self.rows[n][c]) else 0 for c in self.amounts]
-            if (match := self._match(n, len(data) - 1, sums, own)) and match.mostly:
-                digits = max(len(f"{abs(cell):.10g}".replace(".", "").strip("0")) for cell in own)
-                beyond_chance = match.columns + (match.rows > 2) + (digits > 2) > 2 or n in self.breaks
-                sure = beyond_chance and len(self.labels) == 1
-                (self.found.rows if sure else self.found.doubtful).add(n)
+            own = [signs.rows[n][c] if is_amount(signs.rows[n][c]) else 0 for c in signs.amounts]
+            if match := self._match(n, len(data) - 1, sums, own):
+                unlikely = (
+                    match.odds > 1 + max(1, len(signs.labels)) or n in self.breaks
+                ) and not signs.is_dated(n)
+                (self.rows if unlikely or words.ALL.search(signs.label(n)) else self.doubtful).add(n)
                 return
 
-    def _by_names(self) -> None:
-        found = self.found
-        named = {n for n in self.named if n not in found.rows and any(map(is_amount, self.rows[n]))}
-        if len(named) * 2 > self.size:
-            named = set()  # the totals are the table
-        for n in sorted(named):
-            exact, last = words.TOTAL.fullmatch(self.named[n]), n == self.size - 1
-            closing = n - 1 in found.rows or last
-            if exact and closing and self._nets_to_zero(n):
-                found.rows.add(n)
-            elif (
-                self._is_plainly_named(n)
-                or (closing and (n in self.holes or n in self.bold))
-                or (exact and closing and self._is_near(n))
-            ):
-                found.rows.add(n)
-                found.unequal.add(n)
-            elif exact:
-                found.doubtful.add(n)
-        for n, name in sorted(self.others.items()) if len(self.others) < self.size * 0.7 else ():
-            follows = n - 1 in found.rows and n > self.size - 8
-            if words.STATISTIC.fullmatch(name):
-                sure = follows
-            else:
-                sure = (
-                    follows
-                    or n in self.holes
-                    or n in self.bold
-                    or bool(words.OF_WHICH.match(name))
-                    or self._is_mean(n)
+    def _matches(
+        self, order: range, suspects: Collection[int], least: int = 1
+    ) -> Iterator[tuple[int, Match]]:
+        """The suspects that equal the sum of the rows since a point where a group may have begun."""
+        signs = self.signs
+        sums, count = [0.0] * len(signs.amounts), 0
+        top = (count, sums)
+        starts: list[tuple[int, list[float]]] = []
+        runs = dict.fromkeys(signs.labels[:2], top)  # where each of the first labels last changed
+        for n in order:
+            row, previous = signs.rows[n], n - order.step
+            if max(n, previous) in self.breaks:
+                starts.append((count, sums))
+            match = None
+            if n in suspects and signs.numbers(n):
+                # The more places that are tried, the more likely is a sum by chance.
+                points = (
+                    [top, *starts[-LEVELS:], *runs.values()]
+                    if n in signs.named
+                    else [top, *starts[-(LEVELS if n in signs.bold else 3) :]]
                 )
-                found.doubtful.add(n)
-            if sure:
-                found.rows.add(n)
+                fits = [
+                    self._match(n, count - since, sums, base)
+                    for since, base in points
+                    if since + least <= count
+                ]
+                if match := max(filter(None, fits), key=lambda fit: (fit.columns, fit.rows), default=None):
+                    yield n, match
+            if match or n in self.rows or signs.is_plainly_named(n):
+                starts.append((count, sums))
+            elif not (n in signs.others and words.OF_WHICH.match(signs.others[n])):
+                for c in runs:
+                    if row[c] is not None and previous in order and row[c] != signs.rows[previous][c]:
+                        runs[c] = (count, sums)
+                count += 1
+                sums = [
+                    total + row[c] if type(row[c]) in (int, float) else total
+                    for total, c in zip(sums, signs.amounts, strict=True)
+                ]
 
-    def _above(self, n: int) -> Iterator[tuple[float, list[float]]]:
-        """Each number of a row, with the data above it."""
-        for c in self.amounts:
-            cells = [
-                row[c]
-                for m, row in enumerate(self.rows[:n])
-                if m not in self.found.rows and is_amount(row[c])
-            ]
-            if is_amount(self.rows[n][c]) and len(cells) > 1:
-                yield self.rows[n][c], cells
+    def _match(self, n: int, count: int, sums: list[float], base: list[float]) -> Match | None:
+        signs, equal, others = self.signs, [], 0
+        for c, total, before in zip(signs.amounts, sums, base, strict=True):
+            if (cell := signs.rows[n][c]) and is_amount(cell):
+                slack = abs(cell) * (1e-3 if n in signs.named else 1e-9)
+                if isinstance(cell, float):  # each part may have been rounded
+                    slack += min(count * 0.005, abs(cell) * 1e-3)
+                if abs(total - before - cell) <= slack:
+                    equal.append(cell)
+                else:
+                    others += c > 0  # the first may number the rows
+        if not equal:
+            return None
+        digits = max(len(f"{abs(cell):.10g}".replace(".", "").strip("0")) for cell in equal)
+        # A total's other numbers may be averages or shares.
+        excused = len(equal) >= others and (digits > 2 or n in signs.bold or not signs.label(n))
+        if others and not excused and n not in signs.named:
+            return None
+        return Match(
+            count,
+            len(equal),
+            len(equal) + (count > 2) + (digits > 2) - (max(map(abs, equal)) < 10 and digits < 2),
+        )
 
-    def _is_near(self, n: int) -> bool:
-        """As a total is that was not kept up to date."""
-        return any(max(cells) < own and 0.7 < own / (sum(cells) or 1) < 1.3 for own, cells in self._above(n))
-
-    def _nets_to_zero(self, n: int) -> bool:
-        return not self._numbers(n) and any(abs(sum(cells)) < 1e-6 for _, cells in self._above(n))
+    def _by_names(self) -> None:
+        signs = self.signs
+        named = [n for n in sorted(signs.named) if n not in self.rows and any(map(is_amount, signs.rows[n]))]
+        for n in named if len(named) * 2 <= signs.size else ():  # otherwise the totals are the table
+            exact, closing = signs.is_exact(n), n - 1 in self.rows or n == self.last
+            above = list(self._above(n)) if exact and closing else []
+            outdated = any(max(cells) < own and 0.7 < own / (sum(cells) or 1) < 1.3 for own, cells in above)
+            if not signs.numbers(n) and any(abs(sum(cells)) < 1e-6 for _, cells in above):
+                self.rows.add(n)
+            elif signs.is_plainly_named(n) or (closing and signs.is_unlike(n)) or outdated:
+                self.rows.add(n)
+                self.unequal.add(n)
+            elif exact or signs.is_unlike(n):
+                self.doubtful.add(n)
 
     def _by_differences(self) -> None:
         """A result, such as a profit, that is one total less the next."""
-        totals = sorted(self.found.rows)
-        for a, b in pairwise(totals):
-            if (n := b + 1) < self.size and self._numbers(n):
-                pairs = [(self.rows[a][c], self.rows[b][c], self.rows[n][c]) for c in self.amounts]
-                equal = all(
-                    abs(x - abs(y) - z) < 0.011 for x, y, z in pairs if all(map(is_amount, (x, y, z)))
-                )
-                named = any(words.RESULT.search(str(self.rows[n][c])) for c in self.labels)
-                if equal and all(map(is_amount, pairs[-1])) and (named or n in self.bold or n in self.holes):
-                    self.found.rows.add(n)
+        signs = self.signs
+        for a, b in pairwise(sorted(self.rows)):
+            if (n := b + 1) <= self.last and (words.RESULT.search(signs.label(n)) or signs.is_unlike(n)):
+                cells = [[signs.rows[m][c] for m in (a, b, n)] for c in signs.amounts]
+                errors = [abs(x - abs(y) - z) for x, y, z in cells if all(map(is_amount, (x, y, z)))]
+                if errors and max(errors) < 0.011:
+                    self.rows.add(n)
+
+    def _other_summaries(self) -> None:
+        signs = self.signs
+        balances = {n for n, name in signs.others.items() if words.BALANCE.fullmatch(name)}
+        if {0, self.last} <= balances and signs.size > 2:
+            self.rows |= {0, self.last}
+        foot = range(max(1, signs.size - FOOT), signs.size)
+        others = signs.others if len(signs.others) < signs.size * 0.7 else {}
+        for n in sorted({*others, *foot}):
+            name = others.get(n, "")
+            if n in foot and n - 1 in self.rows and (name or words.AFTERWORD.search(signs.label(n))):
+                self.rows.add(n)
+            elif name and not words.STATISTIC.fullmatch(name):
+                mean = n in foot and words.MEAN.fullmatch(name) and self._is_mean(n)
+                sure = mean or n in signs.holes or n in signs.bold or words.OF_WHICH.match(name)
+                (self.rows if sure else self.doubtful).add(n)
+
+    def _above(self, n: int) -> Iterator[tuple[float, list[float]]]:
+        """Each number of a row at the foot, with the data above it."""
+        rows = self.signs.rows
+        for c in self.signs.amounts if n > self.last - FOOT else ():
+            cells = [row[c] for m, row in enumerate(rows[:n]) if m not in self.rows and is_amount(row[c])]
+            if is_amount(rows[n][c]) and len(cells) > 1:
+                yield rows[n][c], cells
 
     def _is_mean(self, n: int) -> bool:
-        if n < self.size - 8 or not words.MEAN.fullmatch(self.others[n]):
-            return False
         return any(abs(sum(cells) / len(cells) - own) <= abs(own) / 50 for own, cells in self._above(n))

@@ -1,17 +1,17 @@
-"""The values of a column, from numbers and durations as people spell them."""
+"""The values of a column, from numbers as people spell them."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 from itertools import pairwise
-from math import isclose, isfinite
+from math import isfinite
 from typing import Any, NamedTuple
 
 from agent.documents.tables import words
-from agent.documents.tables.grid import Duration, Figure, Label, is_amount, text_of
+from agent.documents.tables.durations import CLOCK, durations, hours_of
+from agent.documents.tables.grid import Column, Figure, Label, is_amount, plain, shapes, text_of
 
 MONEY = (
     r"[A-Z]{0,2}\$|[€£¥￥₽₹₩₴₺₪₫฿₦₱₸]|USD|EUR|GBP|CHF|JPY|CNY|RMB|RUB|UAH|INR|[CAHS][AUKG]D"
@@ -35,18 +35,13 @@ DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
+PROGRAMS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{4,}|\.[0-9]{1,2})?)?\0)*+")
 PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 SAME_UNIT = {"EUR": "€", "USD": "$", "US$": "$", "GBP": "£", "RUB": "₽", "руб": "₽", "р": "₽", "￥": "¥"}
 # A postcode, a card's or phone's number, an IP address.
 CODE = re.compile(r"0\d+|\d{16,}|\+\d{10,}|[12]\d\d(\.[12]\d\d){3}")
 NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "−–—‐‑’\xa0\u202f\u2009\u3000٫٬", "-----'    .,", "\u200b\u200e\u200f"
-)
-CLOCK = re.compile(r"(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
-SPAN = re.compile(
-    r"(?:(\d+) ?(?:d|days?|д|天),? ?)?(?:(\d+(?:[.,]\d+)?) ?(?:h|hrs?|hours?|std|ч|小[时時]|時間)\.? ?)?"
-    r"(?:(\d+) ?(?:m|mins?|minutes?|мин|分[钟鐘]?|(?<=h\d\d)$)\.? ?)?(?:(\d+) ?(?:s|secs?|с|сек|秒))?",
-    re.IGNORECASE,
 )
 
 
@@ -58,16 +53,6 @@ class Spelling(NamedTuple):
     after: str = ""
     side: str = ""  # CR or DR
     scale: int = 0
-
-
-@dataclass(slots=True)
-class Column:
-    name: str
-    shown: list[Any]
-    values: list[Any]
-    told: str = ""  # how to take the values
-    doubt: str = ""  # why numbers are left as text
-    units: Sequence[str] = ()  # if it has several, which also leaves it as text
 
 
 @lru_cache(maxsize=1 << 17)
@@ -96,14 +81,43 @@ def is_number(cell: Any) -> bool:
 
 
 def read_columns(named: dict[str, Sequence[Any]], likely_mark: str) -> list[Column]:
-    spelled = [_spellings(name, cells) for name, cells in named.items()]
-    marks = [_marks(found) for found in spelled]
-    if len(certain := set(marks) & {".", ","}) == 1:  # a file has one way, so a column can tell for the rest
-        marks = [min(certain) if mark == ".," else mark for mark in marks]
+    simple = {name: column for name, cells in named.items() if (column := _simple(name, cells))}
+    spelled = {name: _spellings(name, cells) for name, cells in named.items() if name not in simple}
+    marks = {name: _marks(found) for name, found in spelled.items()}
+    marks |= {
+        name: "."
+        for name, column in simple.items()
+        if float in map(type, column.values) and type(column.shown[0]) is str
+    }
+    # A file has one way, so a column can tell for the rest.
+    if len(certain := {mark for name, mark in marks.items() if not is_identifier(name)} & {".", ","}) == 1:
+        marks = {name: min(certain) if mark == ".," else mark for name, mark in marks.items()}
     return [
-        _durations(name, cells) or _numbers(name, cells, found, mark, likely_mark)
-        for (name, cells), found, mark in zip(named.items(), spelled, marks, strict=True)
+        simple.get(name)
+        or durations(name, cells)
+        or _numbers(name, cells, spelled[name], marks[name], likely_mark)
+        for name, cells in named.items()
     ]
+
+
+def _simple(name: str, cells: Sequence[Any]) -> Column | None:
+    """The quick way, for a column of only words, or of only numbers as programs write them."""
+    kinds = set(map(type, cells))
+    if kinds <= {int, float}:
+        return Column(name, list(cells), list(cells))
+    if kinds != {str}:
+        return None
+    if PROGRAMS.fullmatch(text := "\0".join(cells) + "\0"):
+        if "." in text and _are_labels(name, unique := list(dict.fromkeys(filter(None, cells))), unique):
+            return None
+        return Column(
+            name,
+            list(cells),
+            [(float(cell) if "." in cell else int(cell)) if cell else None for cell in cells],
+        )
+    if any(is_number(shape) or hours_of(shape) is not None for shape in shapes(cells)):
+        return None
+    return Column(name, list(cells), [cell or None for cell in cells])
 
 
 def is_identifier(name: str) -> bool:
@@ -126,7 +140,7 @@ def _spellings(name: str, cells: Sequence[Any]) -> dict[str, Spelling]:
 def _are_labels(name: str, numbers: list[str], texts: list[str]) -> bool:
     """Whether as numbers they would lose something, as clause 1.10 would."""
     if is_identifier(name):
-        return any(re.fullmatch(r"\d+\.\d*0|\+\d[\d ]{7,}", text) for text in numbers) or any(
+        return any(re.fullmatch(r"\d+\.\d*0|\+?\d+( \d+){2,}", text) for text in numbers) or any(
             re.fullmatch(r"\d+(\.\d\d?){2,}", text) for text in texts
         )
     if not any(text.endswith((".10", ".20")) for text in numbers):
@@ -152,6 +166,8 @@ def _likely_mark(found: dict[str, Spelling], open_: list[Spelling], hint: str) -
     whole = [len(read.digits) for read in found.values() if read.digits.isdigit()]
     if any(other in read.digits for read in open_):
         return ""
+    if whole and max(whole) < 4 and hint != mark and any(read.digits.endswith("00") for read in open_):
+        return other
     if whole and 1 < max(whole) < 4:
         return other if hint == other or (not hint and len(open_) > 1) else ""
     if (open_[0].before in ("$", "£", "¥", "₹") and hint != ",") or (len(open_) > 1 and hint == "."):
@@ -179,9 +195,16 @@ def _numbers(name: str, cells: Sequence[Any], found: dict[str, Spelling], marks:
         isinstance(cell, str) and cell[:1] == "0" and cell.isdigit() and cell != "0" for cell in cells
     )
     if doubt or mixed or coded or (labels and is_identifier(name) and _are_labels(name, labels, [])):
-        return Column(
-            name, shown, [None if cell == "" else str(cell) for cell in shown], doubt=doubt, units=mixed
-        )
+        column = Column(name, shown, [None if cell == "" else str(cell) for cell in shown], "", doubt, mixed)
+        if doubt or mixed:
+            read_as = {text: _value(read, read.marks[0], "DR") for text, read in found.items()}
+            column.figures = [
+                (read_as.get(cell) or ("", plain(cell) if type(cell) is Figure else cell))[1]
+                if cell != ""
+                else None
+                for cell in cells
+            ]
+        return column
     values = [None if cell == "" else plain(cell) if type(cell) is Figure else cell for cell in cells]
     if example := next(
         (f for f in figures if f and (f.unit or f.shown.lstrip("-")[:1] != f"{abs(f)}"[0])), None
@@ -214,46 +237,3 @@ def _value(read: Spelling, mark: str, minus: str) -> tuple[str, float] | None:
     return (
         (f"{sign}{read.before}{digits}{read.after} {read.side}".rstrip(), value) if isfinite(value) else None
     )
-
-
-def plain(number: float) -> float:
-    """With the digits that Excel keeps."""
-    return int(number) if number.is_integer() else float(f"{number:.15g}")
-
-
-def _durations(name: str, cells: Sequence[Any]) -> Column | None:
-    texts = [cell for cell in cells if cell not in ("", 0)]
-    if not any(isinstance(text, str) and _hours(text) is not None for text in texts[:20]):
-        return None
-    hours = {
-        text: span for text in set(texts) if isinstance(text, str) and (span := _hours(text)) is not None
-    }
-    spans = [hours[text] for text in texts if text in hours]
-    clocks = [text for text in hours if ":" in text]
-    if len(spans) * 2 <= len(texts) or all(re.fullmatch(r"[\d ]+[mMdDSс]", text) for text in hours):
-        return None
-    if len(clocks) == len(hours) and not (
-        words.DURATION.search(name)
-        or any(isinstance(text, Duration) for text in texts)
-        or not 0 <= min(spans) <= max(spans) <= 24
-        or (len(spans) > 2 and isclose(sum(spans[:-1]), spans[-1]))
-    ):
-        return None  # times of day
-    short = next((text for text in clocks if text.count(":") == 1), "")
-    told = (
-        f"durations: {short} is {hours[short]:g}, in hours if that is h:mm, in minutes if m:ss"
-        if short
-        else ""
-    )
-    values = [None if cell == "" else hours.get(cell, cell) for cell in cells]
-    return Column(name, list(cells), values, told or "durations, in hours")
-
-
-def _hours(text: str) -> float | None:
-    if clock := CLOCK.fullmatch(text):
-        sign, hours, minutes, seconds = clock.groups("0")
-        return plain((int(hours) + int(minutes) / 60 + float(seconds) / 3600) * (-1 if sign else 1))
-    if (span := SPAN.fullmatch(text.removeprefix("PT"))) and any(span.groups()):
-        d, h, m, s = (float(part.replace(",", ".")) for part in span.groups("0"))
-        return plain(d * 24 + h + m / 60 + s / 3600)
-    return None

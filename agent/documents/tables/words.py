@@ -35,6 +35,10 @@ BALANCE = _any(
     (?:входящий_|исходящий_)?остаток(?:_на_(?:начало|конец)(?:_периода)?)?""",
     "(?:期[初末])?[余餘][额額] 残高",
 )
+ALL = _any("all alle everything combined world tous tout todos tutti все весь", "全[部体體国國年] 所有")
+AFTERWORD = _any(
+    "rate paid budget target difference remaining per bezahlt payé pagado оплачено", "已付 [预預予]算"
+)
 RESULT = _any(
     """net profit loss surplus deficit result margin balance difference remaining left savings gewinn
     überschuss saldo résultat bénéfice solde beneficio resultado utile lucro
@@ -66,12 +70,14 @@ IDENTIFIER = _any(
     "[编編序番][号號] 版本 章[节節] [条條]款 [电電][话話] 邮编",
 )
 COUNT = re.compile(r"(no\.?|number|#) of\b", re.IGNORECASE)
+MOMENT = _any("start end from to in out at arrival departure beginn ende von bis uhrzeit начало конец")
 DURATION = _any(
     r"""durations? hours hrs elapsed length spent worked overtime runtime lap pace break dauer stunden std
     arbeitszeit pause durée heures duración horas durata ore duração uren duur длительность
     продолжительность час(?:ы|ов) отработано""",
     "[时時][长長] 工[时時] [用耗][时時] 所要時間 [作労勤][業働務]時間",
 )
+RULE = re.compile(r"[-=_*`~ ]{3,}(csv|tsv)?")  # drawn with characters
 NO_NAME = re.compile(r"\W*|[(\[].*[)\]]|(units?|einheit|ед\. ?изм\.?|[单單]位):?", re.IGNORECASE)
 NO_VALUE = re.compile(r"[-–—?.]*|n/?a|nan|null|none|tb[ad]|[#=].+", re.IGNORECASE)
 YEAR = re.compile(r"(19|20)\d\d")
