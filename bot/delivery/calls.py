@@ -1,17 +1,19 @@
 """Single calls to Telegram, with its errors translated into what to do next."""
 
 import logging
-from collections.abc import Iterator
+import re
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from typing import Any
 
-from telegram import Bot, ForceReply, InlineKeyboardButton, InlineKeyboardMarkup, ReplyParameters
+from telegram import Bot, ForceReply, InlineKeyboardButton, InlineKeyboardMarkup, Message, ReplyParameters
 from telegram import LinkPreviewOptions as Previews
 from telegram import MessageEntity as Entity
-from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
+from telegram.error import BadRequest, ChatMigrated, EndPointNotFound, Forbidden, RetryAfter, TelegramError
 
 from bot.chat import NAME_CHARS, MessageRef, Place
-from bot.view.post import Post, clip
+from bot.view.post import Post, TextFile, Upload, clip
 from bot.worker import NotNow
 
 log = logging.getLogger(__name__)
@@ -28,7 +30,12 @@ FOR_GOOD = (
     "chat_restricted",
     "peer_id_invalid",
 )
-NOT_THERE = ("message to edit not found", "message can't be edited", "message_id_invalid")
+NOT_THERE = ("message to edit not found", "message can't be edited", "message_id_invalid", "no text in the")
+# Each kind of file takes a right of its own, apart from the right to write.
+NO_RIGHT = re.compile(
+    "not enough rights to send|restricted receiving|(chat_send|voice)_[a-z]+_forbidden", re.I
+)
+UPLOAD_SECONDS, UPLOAD_BYTES_A_SECOND = 20, 50_000
 
 
 class Gone(Exception):
@@ -41,6 +48,18 @@ class Flooded(NotNow):
 
 class Missing(Exception):
     """The message to edit is no longer there."""
+
+
+class Vanished(Gone):
+    """The message was deleted as it was sent, which may not happen again."""
+
+
+class Unfit(Exception):
+    """Telegram refuses this file or rich message, and may yet take plain text."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.no_right = bool(NO_RIGHT.search(cause))
 
 
 @contextmanager
@@ -62,61 +81,105 @@ def translated() -> Iterator[None]:
     except ChatMigrated:
         raise
     except TelegramError as error:
+        if "immediately deleted" in error.message:
+            raise Vanished(error.message) from None
         log.warning("Telegram is unavailable: %s", error)
         raise NotNow(1) from None
+
+
+@contextmanager
+def _refusals_of_its_kind(post: Post) -> Iterator[None]:
+    try:
+        yield
+    except TelegramError as error:
+        cause = error.message.lower()
+        bad = isinstance(error, BadRequest) and not any(known in cause for known in FOR_GOOD + NOT_THERE)
+        too_large = "too large" in cause or "(413)" in cause
+        if (post.file or post.rich) and (
+            bad or too_large or NO_RIGHT.search(cause) or isinstance(error, EndPointNotFound)
+        ):
+            raise Unfit(error.message) from None
+        raise
 
 
 async def show(bot: Bot, place: Place, post: Post) -> MessageRef | None:
     """The message that now shows the post; None if the post was a deletion."""
     target = post.replaces
-    text = post.text.text
-    entities = [Entity(s.type, s.offset, s.length, url=s.url, language=s.language) for s in post.text.spans]
-    rows = [[InlineKeyboardButton(b.label, callback_data=b.data) for b in row] for row in post.buttons]
-    keyboard = InlineKeyboardMarkup(rows) if rows else None
-    reply_to = post.reply_to or place.thread  # only a reply shows under a channel's post
-    reply = ReplyParameters(reply_to, allow_sending_without_reply=True) if reply_to else None
-    with translated():
+    with translated(), _refusals_of_its_kind(post):
         if target and post.only_buttons:
             with suppress(BadRequest):  # it is gone, or has these already
-                await bot.edit_message_reply_markup(target.address, target.id, reply_markup=keyboard)
+                await bot.edit_message_reply_markup(target.address, target.id, reply_markup=_keyboard(post))
             return target
-        if target and not text:
+        if target and not post.text.text:
             with suppress(BadRequest):  # deleted already, or too old to be
                 await bot.delete_message(target.address, target.id)
             return None
         if target:
-            try:
-                await bot.edit_message_text(
-                    text,
-                    target.address,
-                    target.id,
-                    entities=entities,
-                    reply_markup=keyboard,
-                    link_preview_options=NO_PREVIEWS,
-                )
-            except BadRequest as error:
-                if "message is not modified" not in error.message.lower():
-                    raise
+            await _edit(bot, target, post)
             return target
-        if post.file:
-            sent = await bot.send_document(
-                place.address,
-                post.file.content.encode(),
-                filename=post.file.name,
-                message_thread_id=place.topic or None,
-                reply_parameters=reply,
+        return MessageRef(place.address, (await _send_in_place(bot, place, post)).message_id)
+
+
+async def _edit(bot: Bot, target: MessageRef, post: Post) -> None:
+    content = {"text": None, "api_kwargs": {"rich_message": post.rich}} if post.rich else _words(post)
+    try:
+        await bot.edit_message_text(
+            chat_id=target.address, message_id=target.id, reply_markup=_keyboard(post), **content
+        )
+    except BadRequest as error:
+        if "message is not modified" not in error.message.lower():
+            raise
+
+
+async def _send_in_place(bot: Bot, place: Place, post: Post) -> Message:
+    """Under a channel's post, only a reply shows; so one to the post itself is the last resort there."""
+    reply_to, topic = post.reply_to or place.thread, place.topic
+    while True:
+        optional = place.thread in (0, reply_to)
+        reply = ReplyParameters(reply_to, allow_sending_without_reply=optional) if reply_to else None
+        try:
+            return await _send(
+                bot, post, chat_id=place.address, message_thread_id=topic or None, reply_parameters=reply
             )
-        else:
-            sent = await bot.send_message(
-                place.address,
-                text,
-                entities=entities,
-                reply_markup=ForceReply(selective=bool(post.reply_to)) if post.force_reply else keyboard,
-                message_thread_id=place.topic or None,
-                reply_parameters=reply,
-                link_preview_options=NO_PREVIEWS,
-            )
-        return MessageRef(place.address, sent.message_id)
+        except BadRequest as error:
+            if not optional and "replied not found" in error.message.lower():
+                reply_to = place.thread
+            elif topic and place.private and "thread not found" in error.message.lower():
+                log.warning("Telegram does not find topic %s, so a message goes without it", place.key)
+                topic = 0
+            else:
+                raise
+
+
+async def _send(bot: Bot, post: Post, **where: Any) -> Message:
+    markup = ForceReply(selective=bool(post.reply_to)) if post.force_reply else _keyboard(post)
+    if post.rich:
+        fields = where | {"rich_message": post.rich, "reply_markup": markup}
+        sent: Message = await bot.do_api_request("sendRichMessage", fields, Message)
+        return sent
+    if not (file := post.file):
+        return await bot.send_message(reply_markup=markup, **_words(post), **where)
+    if isinstance(file, TextFile):
+        file = Upload(file.name, file.content.encode(errors="replace"))
+    where |= {file.kind: file.data, "write_timeout": UPLOAD_SECONDS + len(file.data) / UPLOAD_BYTES_A_SECOND}
+    upload: Callable[..., Awaitable[Message]] = getattr(bot, f"send_{file.kind}")
+    return await upload(filename=file.name, reply_markup=markup, **where)
+
+
+def _words(post: Post) -> dict[str, Any]:
+    entities = [Entity(s.type, s.offset, s.length, url=s.url, language=s.language) for s in post.text.spans]
+    return {"text": post.text.text, "entities": entities, "link_preview_options": NO_PREVIEWS}
+
+
+def _keyboard(post: Post) -> InlineKeyboardMarkup | None:
+    rows = [[InlineKeyboardButton(b.label, callback_data=b.data) for b in row] for row in post.buttons]
+    return InlineKeyboardMarkup(rows) if rows else None
+
+
+async def reachable(bot: Bot) -> bool:
+    with suppress(TelegramError):
+        return bool(await bot.get_me())
+    return False
 
 
 async def toast(bot: Bot, query_id: str, text: str) -> None:

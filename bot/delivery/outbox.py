@@ -6,7 +6,9 @@ from telegram import Bot
 
 from bot.chat import MessageRef, Place
 from bot.delivery.calls import Gone
-from bot.delivery.sender import OutboxJob, Sender, finish_with
+from bot.delivery.sender import OutboxJob, Sender, Strays, finish_with, look_for
+from bot.delivery.strays import sweep
+from bot.language import language
 from bot.store import conversations, questions
 from bot.store.ops import Op, Write, dump, load
 from bot.store.pacing import Urgency
@@ -19,7 +21,7 @@ MAX_WAITING = 30  # a chat that sends commands faster than it may be answered ge
 
 def post(place: Place, post: Post, *, droppable: bool = True, once: str = "", every: int = DAY) -> Write:
     """With `once`, at most one post of that name is sent in `every` seconds."""
-    job, cap = dump(OutboxJob(place, post)), MAX_WAITING if droppable else 0
+    job, cap = dump(OutboxJob(place, post, language=language.get())), MAX_WAITING if droppable else 0
     return push("outbox", str(place.address), job, cap=cap, once=once, every=every)
 
 
@@ -44,9 +46,18 @@ def notice(place: Place, run: str, post: Post) -> list[Write]:
     return [questions.expect_notice(run), push("outbox", f"notices:{place.address}", job)]
 
 
+def clear_dead_card(place: Place, message_id: int, button: str) -> Write:
+    """For a press on the Stop of a run that is over. The message goes only if it still has that button."""
+    return look_for(place, Strays(button, message_id, message_id))
+
+
 async def deliver(bot: Bot, lease: Lease) -> None:
     job = load(OutboxJob, lease.job)
     sender = Sender(bot, lease, job.place)
+    language.set(job.language)
+    if job.strays:
+        await sweep(sender, job.strays)
+        return
     if job.mend and job.post.replaces:
         await _mend(sender, job.post.replaces)
         return

@@ -4,7 +4,8 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 from telegram import Bot
@@ -13,19 +14,35 @@ from telegram.error import BadRequest, ChatMigrated
 from bot import metrics
 from bot.backoff import backoff
 from bot.chat import MessageRef, Place
-from bot.delivery.calls import Flooded, Gone, Missing, show
+from bot.delivery.calls import Flooded, Gone, Missing, Unfit, Vanished, reachable, show
+from bot.language import t
 from bot.store import conversations, pacing
 from bot.store.ops import Write, dump
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, push
-from bot.view.post import Post
+from bot.view import card
+from bot.view.post import Post, Upload
 from bot.view.text import Text
 from bot.worker import NotNow
 
 log = logging.getLogger(__name__)
 
 SLOT_SECONDS = 0.25  # how long a slot that was taken ahead stays good
+VANISHED_TRIES = 3
+UNFIT_TRIES = 8  # of a file or a rich message that fails while Telegram is up
+STRAY_IDS = 20  # how far back a stray card is looked for; private chats share one series of ids
 Record = Callable[[MessageRef | None], Awaitable[Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Strays:
+    """Copies of a card whose ids the bot never learnt."""
+
+    button: str  # the data of their Stop
+    oldest: int
+    newest: int
+    most: int = 1
+    text: str = ""  # a notice's, since the live card has that button too
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +53,8 @@ class OutboxJob:
     post: Post
     notice_for: str = ""  # the waiting run whose card this becomes
     mend: bool = False  # a late edit may have spoiled the message that the post replaces
+    strays: Strays | None = None  # to look for, in the place of a post
+    language: str = "en"  # in which to say that its file was refused
 
 
 @dataclass
@@ -44,17 +63,20 @@ class Sender:
     lease: Lease
     place: Place
     slot_taken_at: float | None = None  # for the next call, along with an earlier commit
+    _in_doubt: list[Post] = field(default_factory=list, init=False)  # cards that may have been shown
 
     async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:
         """Wait out any flood limit or outage, then show what `draw` gives at that moment. Raises Gone.
 
         `record` gets the message, or None if there is none, before a hand-over can come between.
+        Raises Unfit only for a post that has an `instead`.
         """
-        delays = backoff(0.25)
+        delays, failures, vanished = backoff(0.25), 0, 0
         may_edit = may_format = True
+        refusals: list[Unfit] = []
         while True:
-            await self._take_slot(urgency)
-            post = draw()
+            await self.take_slot(urgency)
+            post = reduce(_plainer, refusals, draw())
             if not may_format:
                 post = replace(post, text=Text(post.text.text))
             if post.replaces and not may_edit:
@@ -63,7 +85,7 @@ class Sender:
                     return
                 post = replace(post, replaces=None)
             if post.replaces and self.lease.contested and urgency is Urgency.ANSWER:
-                kept = dump(OutboxJob(self.place, replace(post, only_replace=True)))
+                kept = dump(OutboxJob(self.place, replace(post, only_replace=True, instead=None)))
                 await self.lease.commit(conversations.keep_shown(self.place, post.replaces, kept))
             try:
                 async with self.lease.sending:
@@ -76,11 +98,22 @@ class Sender:
                 await self.lease.commit(pacing.block(self.place.address, flood.seconds))
             except NotNow:
                 metrics.record("telegram_errors", 1, "outage")
+                self._doubt(post)
+                if (post.file or post.rich) and (failures := failures + 1) >= UNFIT_TRIES:
+                    failures = 0
+                    refusals += [_noted(post, Unfit("it keeps failing"))] if await reachable(self.bot) else []
                 await asyncio.sleep(next(delays))
+            except Vanished:
+                if (vanished := vanished + 1) == VANISHED_TRIES:
+                    raise
+                await asyncio.sleep(next(delays))
+            except Unfit as refusal:
+                refusals.append(_noted(post, refusal))
             except Missing:
                 may_edit = False
             except ChatMigrated as moved:
                 self.place, may_edit = replace(self.place, address=moved.new_chat_id), False
+                self._in_doubt.clear()
             except BadRequest as error:
                 if not post.text.spans:
                     raise
@@ -90,7 +123,12 @@ class Sender:
     async def _show(self, post: Post, record: Record) -> None:
         """No lease stops an edit that is on its way. One that lands after another worker's is mended."""
         try:
-            await record(await show(self.bot, self.place, post))
+            sent = await show(self.bot, self.place, post)
+            if self.lease.takeovers:  # the last worker may have died between a send and its record
+                self._doubt(post)
+            if sent and self._in_doubt and not post.replaces:
+                await self._look_for_strays(sent)
+            await record(sent)
         finally:
             if post.replaces and not self.lease.fresh:
                 kept = await self.lease.database.read(conversations.shown(self.place, post.replaces))
@@ -98,14 +136,57 @@ class Sender:
                     job = OutboxJob(self.place, Post(replaces=post.replaces), mend=True)
                     await self.lease.database.run(push("outbox", str(self.place.address), dump(job)))
 
-    async def _take_slot(self, urgency: Urgency) -> None:
+    def _doubt(self, post: Post) -> None:
+        if not post.replaces and card.can_stop(post.buttons):
+            self._in_doubt.append(post)
+
+    async def _look_for_strays(self, sent: MessageRef) -> None:
+        """They lie between the question and the first message that is known to have come after them."""
+        posts, self._in_doubt = self._in_doubt, []
+        oldest, text = max(posts[0].reply_to + 1, sent.id - STRAY_IDS), posts[0].text.text
+        if oldest < sent.id:
+            notice = text if self.lease.queue == "outbox" else ""
+            strays = Strays(posts[0].buttons[0][0].data, oldest, sent.id - 1, len(posts), notice)
+            await self.lease.commit(look_for(self.place, strays))
+
+    async def take_slot(self, urgency: Urgency) -> None:
         """Through the lease, so a worker that has lost its job shows nothing more."""
-        taken_at, self.slot_taken_at = self.slot_taken_at, None
+        taken_at, self.slot_taken_at, until = self.slot_taken_at, None, 0
         if taken_at and time.monotonic() - taken_at < SLOT_SECONDS and self.lease.fresh:
             return
-        slot = pacing.take_slot(self.place.address, urgency)
-        while wait := (await self.lease.commit(slot))[slot]:
+        while True:
+            slot = pacing.take_slot_after(self.place.address, urgency, until)
+            wait, until = (await self.lease.commit(slot))[slot]
+            if not wait:
+                return
             await asyncio.sleep(wait / 1000)
+
+
+def look_for(place: Place, strays: Strays) -> Write:
+    """In a lane of its own, since it waits for spare budget."""
+    return push("outbox", f"strays:{place.address}", dump(OutboxJob(place, Post(), strays=strays)), cap=10)
+
+
+def _noted(post: Post, refusal: Unfit) -> Unfit:
+    log.warning("Telegram refused a %s: %s", "file" if post.file else "rich message", refusal)
+    if post.instead:
+        raise refusal
+    return refusal
+
+
+def _plainer(post: Post, refusal: Unfit) -> Post:
+    """A rich message becomes its text, a photo a document, and any other file a line about it."""
+    if not (file := post.file):
+        return replace(post, rich=None)
+    if isinstance(file, Upload) and file.kind == "photo":
+        return replace(post, file=replace(file, kind="document"))
+    if not refusal.no_right:
+        line = t("Telegram did not take the file {name}.", name=file.name)
+    elif isinstance(file, Upload) and file.kind == "voice":
+        line = t("I may not send voice notes here.")
+    else:
+        line = t("I may not send files here, so I could not send {name}.", name=file.name)
+    return replace(post, file=None, text=Text(f"⚠️ {line}"))
 
 
 async def finish_with(

@@ -23,6 +23,7 @@ from bot.store.database import LeaseLost
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease
 from bot.view import card, notices, requests
+from bot.view.answer import Ending
 from bot.view.post import Post
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,9 @@ log = logging.getLogger(__name__)
 STREAM_SECONDS = 1.0
 STEP_SECONDS = 0.05  # so that a quick call and its result take one edit of the budget, not two
 EDITS_A_SECOND = 25  # of all this process's cards together
+# After its first edits, a card slows down by a share of STREAM_SECONDS with each: to 55 in five minutes.
+QUICK_EDITS, SLOWING, SLOWEST = 10, 1 / 4, 10
+RICH = "rich"  # the chat's switch
 
 
 class Surface(Protocol):
@@ -45,14 +49,9 @@ class Surface(Protocol):
 
 class ChatSurface(Sender):
     def ending(self, turn: Turn, look: card.Look, run: Run, phase: Delivering) -> list[Post]:
-        notify, question = phase.notify and run.card is not None, run.ask.message_id
-        first, *rest = card.pages(turn, look, phase.seconds, notify)
-        posts = [Post(first, replaces=run.card, only_replace=notify, reply_to=question)]
-        posts += [Post(page, reply_to=question * (notify and page is rest[0])) for page in rest]
-        return [
-            *posts[:-1],
-            replace(posts[-1], buttons=requests.closing_buttons(turn, run.ask.run, run.pauses)),
-        ]
+        notify = phase.notify and run.card is not None
+        buttons = requests.closing_buttons(turn, run.ask.run, run.pauses)
+        return Ending(turn, look, phase.seconds, notify, run.card, run.ask.message_id, buttons).posts()
 
 
 def surface_for(runtime: Runtime, lease: Lease, ask: Ask) -> Surface:
@@ -67,12 +66,11 @@ def look_of(journal: Journal, agent: Agent) -> card.Look:
     heading, private = run.heading, run.ask.place.private
     if run.ask.scheduled:
         due, began = (datetime.fromtimestamp(s, options.timezone) for s in (run.ask.asked_at, run.started_at))
-        heading = notices.reminder(run.ask.text, due, began)
+        heading = f"{notices.reminder(run.ask.text, due, began)}\n{heading}".strip()
     models = run.phase.model if isinstance(run.phase, Delivering) else "", runtime.settings.fallback_model
     public = None if private else confidence.public_tools(runtime)
-    return card.Look(
-        private, options.thinking, heading, *models, public, requests.why_held(journal.turn, agent)
-    )
+    why_held = requests.why_held(journal.turn, agent)
+    return card.Look(private, options.thinking, heading, *models, public, why_held, options.is_on(RICH))
 
 
 class Publisher:
@@ -86,6 +84,7 @@ class Publisher:
         self._journal, self._agent, self._surface, self._card = journal, agent, surface, journal.run.card
         self._changed, self._stepped = asyncio.Event(), asyncio.Event()
         self._shown: Post | None = None
+        self._edits, self._shown_at, self._counted = 0, 0.0, 0
 
     def touch(self, step: bool) -> None:
         """A step shows as soon as the budget allows; streamed text waits for the clock."""
@@ -110,8 +109,10 @@ class Publisher:
             await self._surface.send(self._next, Urgency.CARD, self._record)
             while self._card:
                 await self._rest()
-                if self._draw() != self._shown:
+                counter_is_due = time.monotonic() - self._shown_at > SLOWEST * STREAM_SECONDS
+                if self._draw(self.live.written if counter_is_due else self._counted) != self._shown:
                     await self._surface.send(self._next, Urgency.PROGRESS, self._record)
+                    self._edits += 1
         except (Gone, LeaseLost):
             self._journal.stop.pull()
         except Exception:
@@ -122,20 +123,24 @@ class Publisher:
         await self._changed.wait()
         if (fair_share := len(self._journal.caller.runtime.running) / EDITS_A_SECOND) > STREAM_SECONDS:
             await asyncio.sleep(shown_at + fair_share - time.monotonic())
+        slower = min(max(self._edits - QUICK_EDITS, 0) * SLOWING, SLOWEST - 1) * STREAM_SECONDS
+        await asyncio.sleep(self._shown_at + slower - time.monotonic())
         with suppress(TimeoutError):
-            async with asyncio.timeout(shown_at + STREAM_SECONDS - time.monotonic()):
+            due = max(shown_at, self._shown_at + slower) + STREAM_SECONDS
+            async with asyncio.timeout(due - time.monotonic()):
                 await self._stepped.wait()
                 await asyncio.sleep(STEP_SECONDS)
         self._changed.clear()
         self._stepped.clear()
 
-    def _draw(self) -> Post:
+    def _draw(self, counted: int) -> Post:
         journal, ask = self._journal, self._journal.run.ask
-        text = card.working(journal.turn, self.live, look_of(journal, self._agent))
+        text = card.working(journal.turn, replace(self.live, written=counted), look_of(journal, self._agent))
         return Post(text, card.stop_button(ask.run), reply_to=ask.message_id)
 
     def _next(self) -> Post:
-        self._shown = self._draw()
+        self._shown_at, self._counted = time.monotonic(), self.live.written
+        self._shown = self._draw(self._counted)
         return replace(self._shown, replaces=self._card, only_replace=True)
 
     async def _record(self, sent: MessageRef | None) -> None:

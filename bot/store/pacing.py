@@ -6,6 +6,7 @@ from bot.store.ops import Op, Write
 
 INTERVAL_MS, BURST = 1000, 3
 GROUP_WINDOW_MS, GROUP_LIMIT = 61_000, 20  # a second over Telegram's minute, for calls on their way
+WARY_MS, WARY_INTERVALS = 300_000, 5  # for this long after a 429, progress comes this many times slower
 
 
 class Urgency(Enum):
@@ -19,10 +20,18 @@ class Urgency(Enum):
 
 def take_slot(address: int, urgency: Urgency) -> Op[int]:
     """Replies 0 if a call may be made now, and otherwise how many ms to wait."""
+    return take_slot_after(address, urgency, 0).map(lambda reply: reply[0])
+
+
+def take_slot_after(address: int, urgency: Urgency, waited_until: int) -> Op[tuple[int, int]]:
+    """Also replies when the wait is over. Given back after it, that holds whatever Redis's clock did."""
     spare, spare_in_window = urgency.value
     limit = GROUP_LIMIT - spare_in_window if address < 0 else 0
-    return Op([("pace", address, INTERVAL_MS, BURST, spare, GROUP_WINDOW_MS, limit)], int)
+    gap = WARY_INTERVALS * INTERVAL_MS if urgency is Urgency.PROGRESS else 0
+    return Op(
+        [("pace", address, INTERVAL_MS, BURST, spare, GROUP_WINDOW_MS, limit, gap, waited_until)], tuple
+    )
 
 
 def block(address: int, seconds: float) -> Write:
-    return ("hold", address, int(seconds * 1000))
+    return ("hold", address, int(seconds * 1000), WARY_MS)

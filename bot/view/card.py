@@ -15,6 +15,7 @@ from bot.view.text import Text, split
 STREAM_CHARS = 1400  # with the steps, this fits one message even if all of it is emoji
 STEPS_UNITS = 1000
 MAX_CALLS_SHOWN = 6
+MAX_REMARKS_SHOWN = 3
 CHANGE_CHARS = 300  # a whole fact
 
 
@@ -27,6 +28,7 @@ class Look:
     fallback: str = ""
     public: frozenset[str] | None = None  # the tools whose words the chat may see, if not all
     why_held: str = ""
+    rich: bool = False
 
     def shows(self, call: Call) -> bool:
         return self.public is None or call.tool in self.public
@@ -56,7 +58,12 @@ def stop_button(run: str) -> Keyboard:
     return ((Button(t("Stop"), f"stop:{run}"),),)
 
 
+def can_stop(buttons: Keyboard) -> bool:
+    return any(button.data.startswith("stop:") for row in buttons for button in row)
+
+
 def working(turn: Turn, live: Live, look: Look) -> Text:
+    remarks = [Text(f"↪️ {clip(remark.text, 60)}") for remark in turn.remarks[-MAX_REMARKS_SHOWN:]]
     parts = [_steps(turn, look, live)]
     if look.private:
         thought = live.streams.get("thought") or live.streams.get("reasoning", "")
@@ -65,23 +72,29 @@ def working(turn: Turn, live: Live, look: Look) -> Text:
         if draft := render(live.streams.get("text", "")):
             more = t("({count} characters)", count=live.written) if live.written > STREAM_CHARS else ""
             parts.append(("\n" if any(parts) else "") + draft + f" … {more}")
-    return split(_lines(Text(look.heading), _lines(*parts) or Text("💭 " + t("Thinking…"))))[0]
+    return split(_lines(Text(look.heading), *remarks, _lines(*parts) or Text("💭 " + t("Thinking…"))))[0]
 
 
-def pages(turn: Turn, look: Look, seconds: float, notify: bool) -> list[Text]:
-    """How a run ends or pauses. The first page takes the card's place; if it is blank, the card goes."""
-    heading, steps, ending = Text(look.heading), _steps(turn, look), _ending(turn, look)
-    changed = Text("\n".join(changes(turn)))
+def pages(turn: Turn, look: Look, seconds: float, notify: bool, answer: Text | None = None) -> list[Text]:
+    """How a run ends or pauses. The first page takes the card's place; if it is blank, the card goes.
+
+    `answer` is shown in the place of the turn's own.
+    """
+    above, below = frame(turn, look, seconds, notify)
+    if turn.paused:
+        answer = Text()
+    elif not (answer := answer or render(answers.whole(turn))) and not turn.halt:
+        answer = Text(t("(The answer was blank. Try /retry.)"))
+    kept = (split(_folded(turn, look, seconds))[:1] or [Text()]) if notify else []
+    return [*kept, *split(_paragraphs(above, answer, below))]
+
+
+def frame(turn: Turn, look: Look, seconds: float, notify: bool) -> tuple[Text, Text]:
+    """What stands above the answer, and below it."""
+    heading, ending, changed = Text(look.heading), _ending(turn, look), Text("\n".join(changes(turn)))
     if turn.paused and not notify:
-        return split(_paragraphs(_lines(heading, steps), changed, ending))
-    if steps:
-        count = len(turn.tool_steps)
-        tally = t("1 step") if count == 1 else t("{count} steps", count=count)
-        took = t("{seconds} s", seconds=f"{seconds:.1f}")
-        steps = Text.styled(f"{tally} · {took}\n" + steps, "expandable_blockquote")
-    if notify:
-        return [*(split(steps)[:1] or [Text()]), *split(_paragraphs(heading, ending, changed))]
-    return split(_paragraphs(heading, ending, steps, changed))
+        return _lines(heading, _steps(turn, look)), _paragraphs(changed, ending)
+    return heading, _paragraphs(ending, Text() if notify else _folded(turn, look, seconds), changed)
 
 
 def explanation(halt: Halt) -> str:
@@ -150,9 +163,7 @@ def _ending(turn: Turn, look: Look) -> Text:
         return _lines(requests.request(turn), Text.styled(look.why_held, "italic"))
     if turn.halt:
         sign = "⏹" if turn.halt.reason == "stopped" else "⚠️"
-        return _paragraphs(
-            render(answers.whole(turn)), Text(f"{sign} {explanation(turn.halt)}"), _findings(turn, look)
-        )
+        return _paragraphs(Text(f"{sign} {explanation(turn.halt)}"), _findings(turn, look))
     assert turn.answer
     notes = []
     if turn.wrap_up and turn.wrap_up.reason == "step_limit":
@@ -167,8 +178,16 @@ def _ending(turn: Turn, look: Look) -> Text:
         step.reply.model == look.fallback for step in turn.steps
     ):
         notes.append(t("{other} stood in for {model}.", other=look.fallback, model=look.model))
-    answer = render(answers.whole(turn)) or Text(t("(The answer was blank. Try /retry.)"))
-    return _paragraphs(answer, Text.styled(" ".join(notes), "italic"))
+    return Text.styled(" ".join(notes), "italic")
+
+
+def _folded(turn: Turn, look: Look, seconds: float) -> Text:
+    if not (steps := _steps(turn, look)):
+        return Text()
+    count = len(turn.tool_steps)
+    tally = t("1 step") if count == 1 else t("{count} steps", count=count)
+    took = t("{seconds} s", seconds=f"{seconds:.1f}")
+    return Text.styled(f"{tally} · {took}\n" + steps, "expandable_blockquote")
 
 
 def _findings(turn: Turn, look: Look) -> Text:

@@ -1,8 +1,8 @@
 """One thing to show in a chat."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
 
 from bot.chat import MessageRef
 from bot.view.text import Text
@@ -26,6 +26,15 @@ class TextFile:
 
 
 @dataclass(frozen=True, slots=True)
+class Upload:
+    """Bytes cannot be stored, so this is not for the outbox."""
+
+    name: str
+    data: bytes = field(repr=False)
+    kind: Literal["document", "photo", "voice"] = "document"
+
+
+@dataclass(frozen=True, slots=True)
 class Post:
     """Its text fits one message. With `replaces` and no text, that message is deleted."""
 
@@ -35,8 +44,13 @@ class Post:
     only_replace: bool = False  # if that message is gone, send nothing in its place
     reply_to: int = 0
     force_reply: bool = False
-    file: TextFile | None = None
+    file: TextFile | Upload | None = None
     only_buttons: bool = False  # the message that it replaces keeps its text
+    rich: dict[str, Any] | None = None  # a rich message, to show in the place of the text
+    # These two are for a run's ending. Its last page may say what to send if Telegram refuses that one, given
+    # the run's card; and a later post may go to one person's private chat.
+    instead: "Callable[[MessageRef | None], list[Post]] | None" = None
+    only_for: int = 0
 
 
 def grid(buttons: Iterable[Button], width: int) -> Keyboard:

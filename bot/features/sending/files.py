@@ -1,0 +1,79 @@
+"""A tool's files follow the run's next ending. One is due for as long as it is listed among the parcels."""
+
+import io
+from contextlib import suppress
+
+from agent.transcript import File, Result
+from bot import confidence
+from bot.features.sending import parcels
+from bot.language import t
+from bot.run.journal import Journal
+from bot.store.ops import Write
+from bot.view import notices
+from bot.view.post import Post, Upload
+from bot.view.text import Text
+
+PHOTO_BYTES, PHOTO_SIDES, PHOTO_RATIO = 10 << 20, 10_000, 20
+PHOTO_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"RIFF")  # a GIF would lose its motion
+
+
+async def keep(journal: Journal, result: Result) -> list[Write]:
+    """Before the result is saved, so that a saved result's files are there."""
+    if contents := {_id(journal, file): file.data for file in result.files if file.data}:
+        run = journal.run
+        await parcels.keep(journal.caller, journal.lease, run.question, run.ask.owner, contents)
+    return []
+
+
+async def posts(journal: Journal) -> list[Post]:
+    made = [
+        (call.tool, file)
+        for step in journal.turn.steps
+        for call in step.reply.calls
+        if call.id in step.results
+        for file in step.results[call.id].files
+    ]
+    if not made:
+        return []
+    caller, database = journal.caller, journal.lease.database
+    due, public = await database.read(parcels.index(caller.place)), confidence.public_tools(caller.runtime)
+    asker = journal.turn.question.author_id or caller.person.id
+    for_all, confided = list[Post](), list[Post]()
+    for tool, file in made:
+        if parcel := due.pop(_id(journal, file), None):
+            data = file.data or await parcels.read(database, caller.place, parcel)
+            if caller.place.private or tool in public:
+                for_all.append(_post(file.name, data))
+            else:
+                confided.append(_post(file.name, data, asker))
+    if confided and asker < 0:  # whoever writes as a chat has no private one
+        return [*for_all, Post(Text(t("A tool's file is not for the whole group. Ask in your own name.")))]
+    return [*for_all, Post(Text(notices.sent_in_private())), *confided] if confided else for_all
+
+
+def drop(journal: Journal) -> list[Write]:
+    """Also those of a result that a crash kept from being saved."""
+    return [parcels.drop(journal.caller.place, journal.run.question)] if journal.turn.tool_steps else []
+
+
+def _id(journal: Journal, file: File) -> str:
+    return parcels.id_of(journal.run.question, f"{file.digest} {file.name}")
+
+
+def _post(name: str, data: bytes, only_for: int = 0) -> Post:
+    if not data:
+        lost = t("The file {name} was lost before I could send it. Please ask for it again.", name=name)
+        return Post(Text(f"⚠️ {lost}"), only_for=only_for)
+    return Post(file=Upload(name, data, "photo" if _is_photo(data) else "document"), only_for=only_for)
+
+
+def _is_photo(data: bytes) -> bool:
+    """By Telegram's limits. Only the header is read."""
+    if len(data) > PHOTO_BYTES or not data.startswith(PHOTO_STARTS):
+        return False
+    from PIL import Image
+
+    with suppress(Exception), Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP")) as image:
+        fits = sum(image.size) <= PHOTO_SIDES and max(image.size) <= PHOTO_RATIO * min(image.size)
+        return fits and not getattr(image, "is_animated", False)
+    return False

@@ -1,0 +1,119 @@
+"""Answers a voice note with one, as a chore: neither the text nor the next question waits for it."""
+
+import logging
+from dataclasses import dataclass
+
+from agent import answers
+from agent.model import ModelError
+from bot.access import Caller, Role, meet
+from bot.chat import Person, Place
+from bot.delivery.sender import Sender, finish_with
+from bot.feature import Switch
+from bot.features.sending import parcels
+from bot.jobs import dump_job
+from bot.language import t
+from bot.quota import Account
+from bot.run import billing
+from bot.run.journal import Journal
+from bot.run.tab import Overspent, Tab
+from bot.runtime import Runtime
+from bot.store import conversations
+from bot.store.ops import Write, reply
+from bot.store.pacing import Urgency
+from bot.store.queue import Lease, drop, push
+from bot.view.post import Post, Upload
+from bot.view.text import Text
+
+log = logging.getLogger(__name__)
+
+MAX_TRIES = 2  # each is paid for; the second is for a restart that cut the first short
+MAX_WAITING = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Speak:
+    """It names the turn and does not quote it, so what is erased is not spoken."""
+
+    place: Place
+    author: Person
+    question: str
+    message_id: int
+
+    def apology(self) -> str:
+        return "🔇 " + t("I could not say this aloud.")
+
+
+def _describe(caller: Caller) -> str:
+    if caller.options.is_on(SWITCH.name):
+        return t("I answer a voice note with text, and then with a voice note.")
+    return t("I answer a voice note with text only.")
+
+
+SWITCH = Switch("voice", lambda: t("Voice answers"), _describe, when=lambda s: bool(s.speech_model))
+
+
+def when_wanted(journal: Journal) -> list[Write]:
+    ask = journal.run.ask
+    spoke = any(item.speech and item.own for item in ask.attachments)
+    if not (spoke and journal.turn.answer and _is_on(journal.caller)) or journal.stop.pulled:
+        return []
+    job = Speak(ask.place, ask.author, journal.run.question, ask.message_id)
+    return [push("chores", _name(ask.place), dump_job(job), cap=MAX_WAITING)]
+
+
+def cancel(place: Place) -> Write:
+    return drop("chores", _name(place))
+
+
+async def answer_aloud(runtime: Runtime, lease: Lease, job: Speak) -> None:
+    caller, batch = await meet(runtime, job.place, job.author), f"speech {job.question}"
+    closing = [parcels.drop(job.place, batch), ("DEL", _name(job.place))]
+    try:
+        audio = await _audio(caller, lease, job, batch) if _is_on(caller) else None
+    except (ModelError, Overspent) as error:
+        log.warning("An answer was not spoken: %s", error)
+        audio = b""
+        if isinstance(error, ModelError):
+            await billing.warn_of(runtime, error.halt)
+    if audio is None:
+        await lease.finish(*closing)
+        return
+    file = Upload("answer.mp3", audio, "voice") if audio else None
+    post = Post(Text("" if file else job.apology()), file=file, reply_to=job.message_id)
+    await finish_with(Sender(runtime.bot, lease, job.place).send, lease, post, Urgency.NOTICE, *closing)
+
+
+async def _audio(caller: Caller, lease: Lease, job: Speak, batch: str) -> bytes | None:
+    """None if there is nothing to say, and empty if it has been tried too often."""
+    from agent.providers.speech import speak
+
+    runtime, place, name = caller.runtime, job.place, parcels.id_of(batch, "")
+    try:
+        turn = await conversations.find_turn(runtime.database, place, job.question)
+    except LookupError:
+        return None
+    parcel = (await runtime.database.read(parcels.index(place))).get(name)
+    if parcel and (kept := await parcels.read(runtime.database, place, parcel)):
+        return kept
+    tries = reply("HINCRBY", _name(place), job.question, 1)
+    if (await lease.commit(tries, ("EXPIRE", _name(place), parcels.KEPT_SECONDS)))[tries] > MAX_TRIES:
+        return b""
+    tab = Tab(Account(caller), lease)
+    try:
+        async with tab.metering():
+            audio = await speak(runtime.models, runtime.settings.speech_model, answers.whole(turn))
+    finally:
+        await tab.release()
+    if audio:
+        await parcels.keep(caller, lease, batch, job.author.id, {name: audio})
+    return audio
+
+
+def _is_on(caller: Caller) -> bool:
+    on = caller.options.is_on(SWITCH.name) and SWITCH.when(caller.runtime.settings)
+    return on and caller.role >= Role.MEMBER
+
+
+def _name(place: Place) -> str:
+    """Of the chores' lane, and of the key that counts their tries."""
+    return f"speech:{place.key}"
