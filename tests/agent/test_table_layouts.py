@@ -101,6 +101,7 @@ def test_a_total_in_any_language(label, after):
         ("Day,Hours / Mon,7:30 / Tue,8:15 / Total,15:45", [7.5, 8.25]),
         ("I,C / a,10 / b,-10 / Total,0", [10, -10]),
         ("I,C / a,10 / Total,10", [10]),
+        ("Size,A,B / 5,1,2 / Group,30,12 / 10,10,5 / 15,20,7 / Grand Total,31,14", [2, 5, 7]),
         ("I,N,C / a,2,8 / b,3,18 / Netto,,26 / Versand,,5 / MwSt,,4 / Brutto,,35", [8, 18, 5, 4]),
         ("I,N,C / a,2,8 / b,3,18 / Amount due,,26", [8, 18]),
         (
@@ -129,6 +130,8 @@ def test_no_total_is_counted_twice(text, amounts):
         "Firm,Cost / Shell,10 / BP,20 / Total,12 / Eni,7",
         "Firm,Cost / Shell,10 / BP,20 / Eni,70 / Total,12",
         "Item,Cost / Paper,10 / Ink,20 / Desk,30",
+        "Name,Score / Ann,3 / Bob, / Cy,Absent / Di,4",
+        "Name,Score / Ann,3 / Bob, / Cy,absent / Di,4",
         "Item,Cost / a,5 / b,5 / c,10 / d,5 / e,5 / f,10",
         "Day,Who,Sum / 1.3.26,Tea,50 / 2.3.26,Rent,9 / 3.3.26,Total Wine,59",
         "Day,Who,Kind,Sum / 1.3.26,Tea,x,50 / 2.3.26,Total,,9 / 3.3.26,Total Wine,,12",
@@ -176,6 +179,7 @@ def test_the_model_hears_of_a_total_that_is_wrong_or_unsure():
         ("Shop,09:00,10:00,11:00 / A,8,9,3", "09:00|10:00|11:00"),
         ("From:,Ann,Date:,1 May / Shop,a,b,c / A,1,2,3", "a|b|c"),
         ("# made by a tool, version 2, build 3 / Shop,a,b / A,1,2", "a|b"),
+        (",4,5,6 / Shop,a,b,c / A,1,2,3", "a|b|c"),
         ("Report,March / Shop,a,b,c / A,1,2,3", "a|b|c"),
     ],
 )

@@ -138,3 +138,18 @@ def test_a_tables_pages_fit_and_each_has_the_header():
 def test_a_pages_tables():
     (table,) = text_tables.html_tables("<p>Hi<table><tr><th>Item<th>Cost<tr><td>Tea<td>4</table>")
     assert json.loads(table.json) == [["Item", "Cost"], ["Tea", 4]]
+
+
+def test_thousands_in_a_comma_separated_file_are_read_and_the_guess_is_told():
+    found, about = column("6,718", "776", "26,822")
+    assert found == [6718, 776, 26822] and "assuming that 6,718 is 6718" in about
+
+
+def test_long_json_records():
+    records = [{"n": n, "cost": n % 7} for n in range(1, 1501)]
+    assert sum(cost for _, cost in rows(json.dumps(records), "a.json")[1:]) == 4497
+
+
+def test_html_saved_as_xls():
+    page = "<table><tr><th>Item<th>Cost<tr><td>Tea<td>£4.50<tr><td>Jam<td>£6</table>"
+    assert rows(page, "a.xls") == [["Item", "Cost"], ["Tea", 4.5], ["Jam", 6]]

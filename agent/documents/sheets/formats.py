@@ -31,12 +31,16 @@ def shown(value: Any, code: str) -> Any:
         )
     if type(value) not in (int, float):
         return value
+    if code == ";;;":
+        return figure(value, f"{value:.15g} [hidden]", "")
     if code == BUILT_IN[27]:
         return date(1899, 12, 30) + timedelta(days=value)
     if not (sections := _sections(code)):
         return value
     section = _choose(sections, value)
     before, digits, after = section[:3]
+    if not value and "0" not in digits and before.strip() in ("-", "–"):
+        return value  # an accountant's zero
     if not digits:
         return (
             value
@@ -47,7 +51,7 @@ def shown(value: Any, code: str) -> Any:
         re.fullmatch(r"00+|[0#]+([^0#?.,]+[0#]+)+", digits)
         and value >= 0
         and value == int(value)
-        and not re.search("[#0] [#0]{3}$", digits)
+        and not re.search(r"#[\s'’.][#0]{3}$", digits)
     ):
         return Label(before + _padded(int(value), digits) + after)
     number = abs(value) * section.scale
@@ -119,6 +123,9 @@ def _section(tokens: list[str]) -> Section:
     scale = 100.0 if "%" in tokens else 1.0
     while tokens[end : end + 1] in ([","], ["."]):
         scale /= 1000 if tokens.pop(end) == "," else 1
+    if point := next((n for n in range(start, end) if tokens[n] in ('"."', "\\.") and end - n != 4), 0):
+        tokens[point] = "."  # a point that is only drawn, as in 0"."0,"万"
+        scale /= 10 ** (end - point - 1)
     condition = next(filter(None, map(CONDITION.fullmatch, tokens)), None)
     before, digits, after = (
         "".join(map(_literal, part)) for part in (tokens[:start], tokens[start:end], tokens[end:])

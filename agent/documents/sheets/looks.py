@@ -119,7 +119,7 @@ def tell_of_drawings(sheet: Sheet, charts: int, pictures: int, texts: list[str])
     ]
     if counts:
         sheet.remarks.append(f"Left out: {' and '.join(counts)}.")
-    if texts := [" ".join(text.split()) for text in texts if text.strip()]:
+    if texts := [" ".join(text.split()) for text in texts if re.search(r"\w", text)]:
         sheet.asides = "".join(f"[Beside the cells: {text}]\n" for text in texts)
         sheet.remarks.append(f"Text in boxes or margins is not in rows(): {' / '.join(texts)[:200]!r}.")
 

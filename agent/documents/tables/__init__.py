@@ -48,7 +48,7 @@ def tabulate(sheets: Iterable[Sheet | tuple[str, Iterable[Sequence[Any]]]]) -> t
         for n, block in enumerate(blocks, 1):
             name = sheet.name
             if len(blocks) > 1:
-                title = layout.line_text(sheet, block.above[-1], block.columns) if block.above else ""
+                title = sheet.line(block.above[-1], block.columns) if block.above else ""
                 name = f"{name}: " * bool(name) + (title if 0 < len(title) <= 40 else f"table {n}")
             while name in names:
                 name = f"{name} ({len(tables) + 1})".lstrip()
@@ -99,6 +99,8 @@ def _written(name: str, records: Records) -> tuple[list[str], Table]:
             separators=(",", ":"),
         ),
     )
+    if sheet.records:
+        return [], table  # their own text is the pages
     header = _csv(
         [
             [

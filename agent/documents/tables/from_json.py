@@ -36,7 +36,7 @@ def read(text: str) -> list[Sheet]:
             and (len(records) > 1 or not path or "" in found)
         ):
             check_size(len(names) * len(records))
-            rows: list[list[Any]] = [names, *([record.get(name) for name in names] for record in records)]
+            rows: list[list[Any]] = [names, *(list(map(record.get, names)) for record in records)]
             sheets.append(Sheet(path or "records", rows, decimal=".", records=True))
     if len(sheets) == 1:
         sheets[0].name = ""
@@ -90,6 +90,9 @@ def _records(value: Any) -> list[Record]:
 
 def _add(records: list[Record], path: str, owner: Record, found: dict[str, list[Record]]) -> None:
     """A list within a record is a table of its own, with its owner's labels and none of its amounts."""
+    if not owner and not {dict, list} & {type(cell) for record in records for cell in record.values()}:
+        found[path] += records
+        return
     for record in records:
         row: Record = {}
         lists: dict[str, list[Record]] = {}

@@ -55,11 +55,27 @@ class Sheet:
     def at(self, row: int, column: int) -> Any:
         return self.rows[row][column] if row < len(self.rows) and column < len(self.rows[row]) else ""
 
+    def line(self, row: int, columns: range) -> str:
+        return " ".join(text_of(self.rows[row][c]) for c in self.filled(row, columns))
+
     def is_bold(self, row: int, columns: range) -> bool:
         if not self.bold:
             return False
         filled = self.filled(row, columns)
         return sum((row, c) in self.bold for c in filled) * 2 > len(filled)
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """One table, by the sheet's rows."""
+
+    columns: range
+    above: list[int]
+    head: list[int]
+    body: list[int]
+    below: list[int] = field(default_factory=list)
+    gaps: set[int] = field(default_factory=set)  # rows that follow an empty one
+    joined: bool = False  # it is many titled parts
 
 
 @dataclass(slots=True)

@@ -14,40 +14,13 @@ MAX_ROWS = 4
 
 def find(sheet: Sheet, lines: list[int], columns: range) -> tuple[int, int]:
     """The header's start and end among the lines. They are equal if the table has none."""
-    # It is the first row that is about as full as the others. Its corner may be empty.
-    filled = [sheet.filled(row, columns) for row in lines[:SAMPLE_ROWS]]
-    left = min(cells[0] for cells in filled)
-    counts = [len(cells) + (len(cells) > 1 and cells[0] > left) for cells in filled]
-    usual = median_low([count for count in counts if count > 1] or [1])
-    # Programs begin their exports with comments.
-    comments = sum(
-        1 for _ in takewhile(lambda row: str(sheet.at(row, left)).startswith("#"), lines[:SAMPLE_ROWS])
-    )
-    if (
-        0 < comments < len(lines) - 1
-        and is_wording(sheet, lines[comments], columns)
-        and over_numbers(sheet, lines[comments], lines[comments + 1 : comments + 6], columns) > 1
-    ):
-        start, end = find(sheet, lines[comments:], columns)
-        return start + comments, end + comments
-    full = [n for n, count in enumerate(counts) if count > usual / 2 and count >= min(usual, 3)]
-    declared = [n for n in range(full[0] + 1) if lines[n] in sheet.heads and counts[n] > 1]
-    start = (declared or [n for n in full if not is_fact(sheet, lines[n], columns)] or full)[0]
-    if start > 10 + full[0]:
-        start = full[0]
-    # A preamble can be longer than its table, but is narrower.
-    wide = next((n for n, cells in enumerate(filled[:-1]) if len(cells) > 2), 0)
-    if wide > start and len(filled[wide + 1]) > 2 and is_wording(sheet, lines[wide], columns):
-        start = wide if over_numbers(sheet, lines[wide], lines[wide + 1 : wide + 6], columns) else start
+    start = _first_full(sheet, lines[:SAMPLE_ROWS], columns)
+    start = _past_preamble(sheet, lines[:SAMPLE_ROWS], columns, start)
     if not _names_columns(sheet, lines[start], lines[start + 1 : start + SAMPLE_ROWS], columns):
-        above = start and counts[start - 1] > 1 and lines[start - 1] == lines[start] - 1
-        if (
-            above
-            and is_wording(sheet, lines[start - 1], columns)
-            and not is_fact(sheet, lines[start - 1], columns)
-        ):
-            return start - 1, start  # it names only some columns
-        return start, start
+        row = lines[start] - 1
+        touches = start > 0 and lines[start - 1] == row and len(sheet.filled(row, columns)) > 1
+        names_some = touches and is_wording(sheet, row, columns) and not is_fact(sheet, row, columns)
+        return start - names_some, start
     end = start + 1
     while end - start < MAX_ROWS and start and _is_above(sheet, lines[start - 1], lines[start], columns):
         start -= 1
@@ -56,6 +29,33 @@ def find(sheet: Sheet, lines: list[int], columns: range) -> tuple[int, int]:
     ):
         end += 1
     return start, end
+
+
+def _first_full(sheet: Sheet, lines: list[int], columns: range) -> int:
+    """The first line that is about as full as the others. Its corner may be empty."""
+    filled = [sheet.filled(row, columns) for row in lines]
+    left = min(cells[0] for cells in filled)
+    counts = [len(cells) + (len(cells) > 1 and cells[0] > left) for cells in filled]
+    usual = median_low([count for count in counts if count > 1] or [1])
+    full = [n for n, count in enumerate(counts) if count > usual / 2 and count >= min(usual, 3)]
+    declared = [n for n in range(full[0] + 1) if lines[n] in sheet.heads and counts[n] > 1]
+    return (declared or [n for n in full[:10] if not is_fact(sheet, lines[n], columns)] or full)[0]
+
+
+def _past_preamble(sheet: Sheet, lines: list[int], columns: range, start: int) -> int:
+    """A later line is the header if it has names above numbers, and what comes before it cannot be."""
+    widths = [len(sheet.filled(row, columns)) for row in lines]
+    comments = len(list(takewhile(lambda row: str(sheet.at(row, columns.start)).startswith("#"), lines)))
+    figures = not is_wording(sheet, lines[start], columns) and not any(_spans(sheet, lines[start], columns))
+    for n in range(start + 1, len(lines) - 1):
+        wider = widths[n] > max(widths[:n])
+        after_facts = wider and max(widths[:n]) <= 2 < widths[n + 1]
+        after_strays = n == comments or (wider and figures and n < start + 6)
+        if (after_facts or after_strays) and is_wording(sheet, lines[n], columns):
+            named = over_numbers(sheet, lines[n], lines[n + 1 : n + 6], columns)
+            if named > (0 if after_facts else 1):
+                return n
+    return start
 
 
 def names(sheet: Sheet, rows: list[int], columns: range) -> dict[int, str]:

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 
-from agent.documents.tables.grid import STRUCK, Sheet, text_of
-from agent.documents.tables.layout import Block
+from agent.documents.tables.grid import STRUCK, Block, Sheet, text_of
 
 
 def by_row(sheet: Sheet, names: dict[int, str], rows: list[int]) -> dict[int, str]:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from agent.documents.tables import header, layout, marks, words
-from agent.documents.tables.grid import Column, Sheet, is_amount, text_of
+from agent.documents.tables import header, layout, marks, notes, words
+from agent.documents.tables.grid import Block, Column, Sheet, is_amount, text_of
 from agent.documents.tables.signs import Signs
 from agent.documents.tables.totals import Totals
 from agent.documents.tables.values import is_identifier, is_number, read_columns
@@ -16,7 +16,7 @@ EXAMPLES = 6
 class Records:
     """`rows` are the sheet's rows that the columns hold, and `left_out` those of them that are no data."""
 
-    def __init__(self, sheet: Sheet, block: layout.Block) -> None:
+    def __init__(self, sheet: Sheet, block: Block) -> None:
         self.sheet, self.block = sheet, block
         self.told: list[str] = []
         self.rows, self.sections = self._sort_lines()
@@ -42,7 +42,7 @@ class Records:
         ]
 
     def _quoted(self, rows: Iterable[int]) -> str:
-        texts = [repr(layout.line_text(self.sheet, row, self.block.columns)[:60]) for row in sorted(rows)]
+        texts = [repr(self.sheet.line(row, self.block.columns)[:60]) for row in sorted(rows)]
         return ", ".join(texts if len(texts) <= EXAMPLES else [*texts[: EXAMPLES - 1], "…", texts[-1]])
 
     def _sort_lines(self) -> tuple[list[int], dict[int, str]]:
@@ -65,9 +65,9 @@ class Records:
             self.told.append(f"The header comes again in {len(repeats)} rows, which are not in rows().")
         headings = self._headings(repeats)
         sections, current = dict[int, str](), ""
-        titles = {layout.line_text(sheet, row, columns) for row in block.above}
+        titles = {sheet.line(row, columns) for row in block.above}
         if block.joined and block.above:
-            current = layout.line_text(sheet, block.above[-1], columns)
+            current = sheet.line(block.above[-1], columns)
         for row in block.body if headings else ():
             if row not in headings:
                 sections |= {row: current} if current else {}
@@ -98,12 +98,12 @@ class Records:
                 if is_number(sheet.at(row, c)) or c > columns.start + 1:
                     continue
                 lone[row] = text_of(sheet.at(row, c))
-                after_total = n and words.TOTAL.search(layout.line_text(sheet, body[n - 1], columns))
+                after_total = n and words.TOTAL.search(sheet.line(body[n - 1], columns))
                 set_off = row in self.block.gaps or after_total or body[n + 1] in repeats
                 if (
                     set_off
                     or (row, c) in sheet.bold
-                    or layout.is_prose(sheet, row, c)
+                    or notes.is_prose(sheet, row, c)
                     or lone[row].endswith(":")
                 ):
                     sure.add(row)

@@ -46,7 +46,7 @@ class Signs:
     def _find_holes(self, c: int, cells: list[Any]) -> None:
         empty = [n for n, cell in enumerate(cells) if cell is None] if None in cells else []
         if c in self.amounts:
-            empty += [n for n in self.named if isinstance(cells[n], str)]
+            empty += [n for n in (self.named if c else range(self.size)) if type(cells[n]) is str]
         unnamed = sum(n not in self.named and n not in self.others for n in empty)
         if c in self.amounts and c > 0:
             # Debit and credit have gaps anywhere. An invoice's quantities end where its sums begin.

@@ -96,7 +96,9 @@ class Totals:
         ]
         for n in (data[-1], data[0]):
             own = [signs.rows[n][c] if is_amount(signs.rows[n][c]) else 0 for c in signs.amounts]
-            if match := self._match(n, len(data) - 1, sums, own):
+            if (match := self._match(n, len(data) - 1, sums, own)) and (
+                match.odds or words.ALL.search(signs.label(n))
+            ):
                 unlikely = (
                     match.odds > 1 + max(1, len(signs.labels)) or n in self.breaks
                 ) and not signs.is_dated(n)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
 from itertools import pairwise
-from math import isfinite
+from math import isclose, isfinite
 from typing import Any, NamedTuple
 
 from agent.documents.tables import words
@@ -206,9 +206,7 @@ def _numbers(name: str, cells: Sequence[Any], found: dict[str, Spelling], marks:
             ]
         return column
     values = [None if cell == "" else plain(cell) if type(cell) is Figure else cell for cell in cells]
-    if example := next(
-        (f for f in figures if f and (f.unit or f.shown.lstrip("-")[:1] != f"{abs(f)}"[0])), None
-    ):
+    if example := next(filter(_is_disguised, figures), None):
         told.append(f"{plain(example)} is shown as {example.shown}")
     elif units and sum(bool(read.before or read.after) for read in found.values()) * 2 >= len(found):
         told.append(f"in {min(units)}")
@@ -224,6 +222,12 @@ def _numbers(name: str, cells: Sequence[Any], found: dict[str, Spelling], marks:
     if any(map(is_amount, values)):  # an accountant's dash
         values = [None if value in ("-", "–", "—") else value for value in values]
     return Column(name, shown, values, ", ".join(told))
+
+
+def _is_disguised(figure: Figure) -> bool:
+    """Whether it has a unit or a scale, and not only more zeros."""
+    bare = re.fullmatch(r"-?\d+\.?\d*", figure.shown)
+    return bool(figure) and not (bare and isclose(float(figure.shown), figure, rel_tol=0.1))
 
 
 def _value(read: Spelling, mark: str, minus: str) -> tuple[str, float] | None:
