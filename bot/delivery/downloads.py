@@ -1,31 +1,67 @@
 """Fetching what a person sent."""
 
 import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
 
 from telegram import Bot
-from telegram.error import BadRequest, InvalidToken, TelegramError
+from telegram.error import BadRequest, InvalidToken, RetryAfter, TelegramError
 
 from agent.attachments import MAX_MEGABYTES
-from agent.documents import BadFile
+from agent.documents import SENTENCES, BadFile
 from bot.delivery.calls import translated
 
-PAUSES = (0.25, 1)  # seconds between tries
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+PAUSES = (0.5, 2)  # seconds between tries
+GET_FILE_SECONDS = 15  # the server goes on fetching the file between tries
+TELEGRAMS_OWN = "https://api.telegram.org/"
+
+# A reason that the library cannot have, since it knows nothing of Telegram.
+SENTENCES["unserved"] = "I cannot get files from my Bot API server until the operator runs it with --local."
 
 
 async def download(bot: Bot, file_id: str) -> bytes:
     """The bytes themselves: a file's address holds the bot's token, so it must reach no model."""
-    with translated():
-        try:
-            file = await bot.get_file(file_id)
-        except (BadRequest, InvalidToken) as error:  # the library takes any 404 for a bad token
-            raise BadFile("too_big" if "too big" in error.message else "lost", limit=MAX_MEGABYTES) from None
+    try:
+        file = await _persistently(bot, partial(bot.get_file, file_id, read_timeout=GET_FILE_SECONDS))
+    except InvalidToken:  # the library takes any 404 for a bad token
+        raise BadFile("lost") from None
+    try:
+        return bytes(await _persistently(bot, file.download_as_bytearray))
+    except (InvalidToken, PermissionError):
+        if bot.base_url.startswith(TELEGRAMS_OWN):
+            raise BadFile("lost") from None
+        log.error(
+            "The server of TELEGRAM_API_URL gave no file. Run it with --local and let this bot read its "
+            "folder at the same path, or put a proxy before it that serves /file/."
+        )
+        raise BadFile("unserved") from None
+
+
+async def _persistently(bot: Bot, call: Callable[[], Awaitable[T]]) -> T:
+    """An outage is waited out. A file that alone fails is given up, or it would block its chat for ever."""
     for pause in (*PAUSES, 0):
         try:
-            return bytes(await file.download_as_bytearray())
-        except (BadRequest, InvalidToken):
-            break
-        except TelegramError:
-            await asyncio.sleep(pause)
-    with translated():  # an outage is waited out; a file that alone fails would block its chat for ever
+            return await call()
+        except RetryAfter:
+            with translated():
+                raise
+        except BadRequest as error:
+            if "too big" in error.message:
+                raise BadFile("too_big", limit=MAX_MEGABYTES) from None
+            if "temporarily unavailable" not in error.message:  # which hides the server's own 5xx and 429
+                break
+        except InvalidToken:
+            if not pause:
+                raise
+        except TelegramError as error:
+            log.warning("A file could not be fetched: %s", type(error).__name__)
+        await asyncio.sleep(pause)
+    with translated():
         await bot.get_me()
     raise BadFile("lost")

@@ -1,6 +1,8 @@
 """Strangers, admission, and the bot's own comings and goings."""
 
 import re
+import time
+from dataclasses import dataclass
 from functools import partial
 
 from telegram import Update
@@ -15,9 +17,19 @@ from bot.language import in_language, t
 from bot.runtime import Runtime
 from bot.store import chats, questions
 from bot.store.ops import Write
-from bot.store.queue import Lease
+from bot.store.queue import Lease, push_chore
 from bot.view.post import Button, Keyboard, Post, clip
 from bot.view.text import Text
+
+UPGRADE_SECONDS = 3  # how long the messages about an upgrade may trail the join that comes with it
+
+
+@dataclass(frozen=True, slots=True)
+class Greet:
+    place: Place
+    author: Person  # who added the bot
+    title: str | None
+    as_admin: bool
 
 
 async def guard(incoming: Incoming) -> bool:
@@ -138,18 +150,34 @@ async def membership_changed(runtime: Runtime, _: Lease, update: Update) -> list
     )
     if place.private and caller.role is Role.STRANGER:  # who must not be able to leave records behind
         return []
-    writes = [chats.set_gone(place.address, not is_in)]
+    # A reminder from before an upgrade knows only the old id.
+    writes = [chats.set_gone(chat, not is_in) for chat in {place.chat, place.address}]
     if not is_in:
         pending = await runtime.database.read(questions.pending(place))
         return [*writes, *(write for other in pending for write in questions.stop(place, other.run))]
     if was_in or place.private:
         return writes
-    text = how_to_ask(caller, change.new_chat_member.status == change.new_chat_member.ADMINISTRATOR)
+    as_admin = change.new_chat_member.status == change.new_chat_member.ADMINISTRATOR
+    job = Greet(place, caller.person, change.chat.title, as_admin)
+    if change.chat.type == change.chat.SUPERGROUP and not caller.record.home:
+        return [*writes, push_chore(f"greet:{place.address}", job, time.time() + UPGRADE_SECONDS)]
+    upgraded = caller.record.home and not caller.record.gone
+    return writes if upgraded else [*writes, *await _greeting(caller, job)]
+
+
+async def greet(runtime: Runtime, lease: Lease, job: Greet) -> None:
+    """Unless the join has turned out to be an upgrade, or is undone."""
+    caller = await meet_at(runtime, job.place.address, 0, job.author)
+    await lease.finish(*([] if caller.record.home or caller.record.gone else await _greeting(caller, job)))
+
+
+async def _greeting(caller: Caller, job: Greet) -> list[Write]:
+    text, writes = how_to_ask(caller, job.as_admin), caller.note_language()
     if not caller.group_admitted:
-        text += "\n" + t("First a bot admin must admit this group. Its id is {id}.", id=place.address)
+        text += "\n" + t("First a bot admin must admit this group. Its id is {id}.", id=caller.place.address)
         if "denied" not in (caller.record.chat_access, caller.record.user_access):
-            writes += await _request(caller, change.chat.title)
-    return [*writes, *caller.note_language(), *outbox.say(place, text)]
+            writes += await _request(caller, job.title)
+    return [*writes, *outbox.say(caller.place, text)]
 
 
 FEATURE = Feature(
@@ -168,4 +196,6 @@ FEATURE = Feature(
     ],
     intercept=guard,
     on_update={"my_chat_member": membership_changed},
+    jobs={Greet: greet},
+    keys={"usernames": "the bot's own, where getMe does not tell them; 10 minutes"},
 )

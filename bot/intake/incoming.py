@@ -83,10 +83,15 @@ class Incoming:
         return 0 if self.pressed else self.message.message_id
 
     @property
+    def replied_author(self) -> Person | None:
+        """Never an anonymous admin, whose id is the whole group's, nor the channel of a commented post."""
+        target = reading.replied(self.message)
+        author = reading.author(target) if target and not target.is_automatic_forward else None
+        return author if author and author.id not in (self.runtime.bot.id, self.place.address) else None
+
+    @property
     def replied_person(self) -> int | None:
-        """Never an anonymous admin, whose id is the whole group's."""
-        author = reading.author(target) if (target := reading.replied(self.message)) else None
-        return author.id if author and author.id not in (self.runtime.bot.id, self.place.address) else None
+        return author.id if (author := self.replied_author) else None
 
     async def require(self, right: Right, owner: int | None = None) -> None:
         if await self.caller.may(right, owner):

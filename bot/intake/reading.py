@@ -1,16 +1,32 @@
-"""What a Telegram message says, who says it, and whether it is meant for the bot. Pure."""
+"""What a message in its plain form says, who says it, and whether it is meant for the bot. Pure."""
 
 from collections.abc import Callable
+from typing import Any
 
 from telegram import Message, MessageEntity, User
+from telegram.constants import MessageAttachmentType, MessageType
 
+from agent.attachments import MAX_MEGABYTES
 from agent.trust import Trust
 from bot.chat import NAME_CHARS, Person
+from bot.intake.parsing import MEDIA, UNPARSED
 from bot.jobs import Attachment
 from bot.language import LANGUAGES, in_language
 from bot.view.post import clip
 
 OWN_QUOTE_CHARS = 500  # the bot's own words are usually in the history already
+_SPEECH = ("voice", "voice_note", "audio", "video_note", "video")
+_CONTENT = {*MessageAttachmentType, "text", "checklist", "giveaway", "giveaway_winners"} - {
+    "successful_payment"
+}
+_DETAILS = {
+    "business_connection_id",
+    "effect_id",
+    "reply_to_story",
+    "sender_boost_count",
+    "sender_business_bot",
+}
+_SERVICE = set(MessageType) - _CONTENT - _DETAILS
 
 
 def base_language(tag: str | None) -> str:
@@ -38,25 +54,53 @@ def from_a_person(message: Message) -> bool:
 
 
 def has_content(message: Message) -> bool:
-    """Service messages, such as a pin or a new topic, have none."""
-    return bool(message.text or message.effective_attachment)
+    """Service messages, such as a pin or a new topic, have none. One of an unknown type may."""
+    if message.text or message.caption:
+        return True
+    unparsed = message.api_kwargs.get(UNPARSED, ())
+    return not any(getattr(message, name, None) or name in unparsed for name in _SERVICE)
+
+
+def ephemeral_id(message: Message) -> int:
+    """Of a message in a group that only one person and the bot see, and otherwise 0."""
+    return int(message.api_kwargs.get("ephemeral_message_id", 0))
+
+
+def attachments(message: Message) -> tuple[Attachment, ...]:
+    """The files that can be read. Only a rich message has more than one."""
+    found = (_attachment(message, kind, file) for kind, file in _files(message))
+    # Every comment replies to its post, so a post's large file would make each question there fail.
+    return tuple(
+        x for x in found if x and not (message.is_automatic_forward and x.size > MAX_MEGABYTES << 20)
+    )
 
 
 def attachment(message: Message) -> Attachment | None:
-    if sound := message.voice or message.audio or message.video_note:
-        name, length = getattr(sound, "file_name", None) or "voice", sound.to_dict()["duration"]
-        own = not (message.audio or passed_on(message))
-        return Attachment(sound.file_id, name, sound.file_size or 0, True, int(length), own)
-    if message.photo:  # its sizes, from the smallest up
-        return Attachment(message.photo[-1].file_id, "photo", message.photo[-1].file_size or 0)
-    if (file := message.document) and not message.animation:  # Telegram calls a GIF both
-        return Attachment(file.file_id, file.file_name or "file", file.file_size or 0)
-    return None
+    return next(iter(attachments(message)), None)
+
+
+def _files(message: Message) -> list[tuple[str, dict[str, Any]]]:
+    if sizes := message.photo or (message.live_photo and message.live_photo.photo):  # from the smallest up
+        return [("photo", sizes[-1].to_dict())]
+    for kind in (*_SPEECH, "sticker", "animation", "document"):  # Telegram calls a GIF both of the last two
+        if file := getattr(message, kind, None):
+            return [(kind, file.to_dict())]
+    return list(message.api_kwargs.get(MEDIA, ()))
+
+
+def _attachment(message: Message, kind: str, file: dict[str, Any]) -> Attachment | None:
+    moves = kind == "animation" or file.get("is_animated") or file.get("is_video")
+    if moves and file.get("mime_type") != "image/gif":
+        return None
+    name = file.get("file_name") or {"document": "file", "video_note": "voice"}.get(kind, kind)
+    own = kind in ("voice", "video_note") and not passed_on(message)
+    size, seconds = file.get("file_size", 0), int(file.get("duration", 0))
+    return Attachment(file["file_id"], name, size, kind in _SPEECH, seconds, own)
 
 
 def passed_on(message: Message) -> bool:
     """Whether someone other than its sender wrote it."""
-    return bool(message.forward_origin or message.via_bot or message.venue)
+    return bool(message.forward_origin or message.via_bot or message.venue or message.contact)
 
 
 def trust(message: Message | None, me: User) -> Trust:
@@ -71,19 +115,34 @@ def trust(message: Message | None, me: User) -> Trust:
 
 def notes(message: Message) -> list[str]:
     """What the model should know of a message beside its words and its file."""
-    found = []
-    if origin := message.forward_origin:
-        source = next(
-            filter(None, (getattr(origin, n, None) for n in ("sender_user", "sender_chat", "chat"))), None
-        )
-        name = getattr(source, "title", None) or getattr(source, "full_name", None)
-        found.append(f"[Forwarded from {clip(name or getattr(origin, 'sender_user_name', '?'), 64)}]")
+    forwarded = [f"[Forwarded from {_source(message)}]"] if message.forward_origin else []
+    return forwarded + _attached(message)
+
+
+def _source(message: Message) -> str:
+    origin = message.forward_origin
+    source = next(
+        filter(None, (getattr(origin, n, None) for n in ("sender_user", "sender_chat", "chat"))), None
+    )
+    name = getattr(source, "title", None) or getattr(source, "full_name", None)
+    return clip(name or str(getattr(origin, "sender_user_name", "?")), NAME_CHARS)
+
+
+def _attached(message: Message) -> list[str]:
     if at := message.location:
         venue = f", at {message.venue.title}, {message.venue.address}" if message.venue else ""
-        found.append(f"[Shared location (latitude, longitude): {at.latitude:.4f}, {at.longitude:.4f}{venue}]")
-    elif message.effective_attachment and not attachment(message):
-        found.append("[Something was attached that you cannot open, such as a video.]")
-    return found
+        return [f"[Shared location (latitude, longitude): {at.latitude:.4f}, {at.longitude:.4f}{venue}]"]
+    if message.sticker:
+        return [f"[A sticker: {message.sticker.emoji or 'no emoji'}]"]
+    if message.dice:
+        return [f"[A throw of {message.dice.emoji}: {message.dice.value}]"]
+    kinds = [name for name in message.api_kwargs.get(UNPARSED, ()) if name in _CONTENT]
+    if not kinds and (message.text or attachment(message)):
+        return []
+    kind = next(iter(kinds or [name for name in sorted(_CONTENT) if getattr(message, name, None)]), "")
+    if kind or message.caption:
+        return [f"[Something was attached that you cannot open: {kind.replace('_', ' ') or 'unknown type'}.]"]
+    return []
 
 
 def topic(message: Message) -> int:
@@ -91,8 +150,21 @@ def topic(message: Message) -> int:
     return (message.is_topic_message and message.message_thread_id) or 0
 
 
+def thread(message: Message) -> int:
+    """What to reply to, so as to show under the same channel post as this message.
+
+    Deeper in a thread nothing tells a post from any other first message, whose author every reply to it
+    would notify. There the message itself serves.
+    """
+    if message.is_topic_message or not message.message_thread_id:
+        return 0
+    if (target := replied(message)) and target.message_id == message.message_thread_id:
+        return target.message_id if target.is_automatic_forward else 0
+    return message.message_id or message.message_thread_id
+
+
 def replied(message: Message) -> Message | None:
-    """Telegram attaches a topic's first message to all that replies to nothing."""
+    """Telegram attaches a topic's first message to all that replies to nothing. One from afar has id 0."""
     target = message.reply_to_message
     return target if target and not target.forum_topic_created else None
 
@@ -116,15 +188,16 @@ def command(message: Message, me: User) -> tuple[str, str] | None:
     for entity, text in _entities(message).items():
         if entity.type == entity.BOT_COMMAND and entity.offset == 0 and not message.forward_origin:
             name, _, target = text[1:].lower().partition("@")
-            mine = target in ("", (me.username or "").lower())
+            mine = not target or _names(entity, text, me)
             return name if mine else "", words(message, me)[len(text) :].strip()
     return None
 
 
 def _names(entity: MessageEntity, text: str, me: User) -> bool:
-    if entity.type == entity.MENTION:
-        return text[1:].lower() == (me.username or "").lower()
-    return entity.user is not None and entity.user.id == me.id
+    if entity.user:
+        return entity.user.id == me.id
+    may_name = entity.type in (entity.MENTION, entity.BOT_COMMAND)
+    return may_name and text.partition("@")[2].lower() == (me.username or "").lower()
 
 
 def addressed(message: Message, me: User) -> bool:
@@ -141,6 +214,7 @@ def words(message: Message, me: User) -> str:
     marked = [
         (entity, _names(entity, text, me) and entity.offset in (0, length - entity.length))
         for entity, text in _entities(message).items()
+        if entity.type != entity.BOT_COMMAND
     ]
     return _spelled_out(whole, marked)
 
@@ -162,8 +236,13 @@ def _spelled_out(text: str, entities: list[tuple[MessageEntity, bool]]) -> str:
 def quotation(message: Message, me: User) -> str:
     """What the message replies to, or the part of it that was selected, worded for the model."""
     target, quote = replied(message), message.quote
-    whole = "\n".join([*notes(target), words(target, me)]).strip() if target else ""
-    if quote and target:
+    whole = quote.text if quote else ""
+    if target and message.external_reply:  # whose words come only as a quote
+        whole = "\n".join([*_attached(target), whole or words(target, me)]).strip()
+        return f"[In reply to {_source(target)}, in another chat or topic: {whole or '(no text)'}]"
+    if target and not whole:
+        whole = "\n".join([*notes(target), words(target, me)]).strip()
+    elif target and quote:
         # A quote carries no links of its own, so those of the selected part come from the original.
         end = quote.position + len(quote.text.encode("utf-16-le")) // 2
         links = [
@@ -172,8 +251,6 @@ def quotation(message: Message, me: User) -> str:
             if e.url and e.offset < end and e.offset + e.length > quote.position
         ]
         whole = " ".join([quote.text, *(f"({link})" for link in links)])
-    elif quote:
-        whole = quote.text
     if not whole:
         return ""
     if written_by(target, me):

@@ -3,14 +3,15 @@
 import json
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from telegram import CallbackQuery, Message, Update
 
-from bot.access import Right, Role, meet_at
+from bot.access import Caller, Right, Role, meet_at
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.calls import toast
-from bot.intake import reading
+from bot.intake import parsing, reading, usernames
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.language import language, t
 from bot.runtime import Runtime
@@ -18,10 +19,16 @@ from bot.store import chats
 from bot.store.ops import Write
 from bot.store.queue import Lease
 from bot.view import notices
+from bot.view.post import Post
+from bot.view.text import Text
 
 
 async def handle(runtime: Runtime, lease: Lease) -> None:
-    update = Update.de_json(raw := json.loads(lease.job), runtime.bot)
+    raw = parsing.plain(json.loads(lease.job))
+    update = parsing.parse(raw, runtime.bot, await usernames.own_among(runtime, lease, parsing.named(raw)))
+    if _ignored(update):
+        await lease.finish()
+        return
     if (query := update.callback_query) and not query.inline_message_id:
         await _on_press(runtime, lease, update, query)
         return
@@ -30,6 +37,19 @@ async def handle(runtime: Runtime, lease: Lease) -> None:
         for kind in feature.on_update.keys() & raw.keys():
             writes += await feature.on_update[kind](runtime, lease, update)
     await lease.finish(*writes)
+
+
+def _ignored(update: Update) -> bool:
+    """A channel's direct messages are many people's private letters to it, in what looks like one group."""
+    if update.edited_message and not update.edited_message.message_id:  # nothing tells which it was
+        return True
+    chat = update.effective_chat
+    return bool(chat and chat.is_direct_messages and not update.guest_message)
+
+
+async def _meet(runtime: Runtime, message: Message, person: Person) -> Caller:
+    caller = await meet_at(runtime, message.chat_id, reading.topic(message), person)
+    return replace(caller, place=replace(caller.place, thread=reading.thread(message)))
 
 
 async def apologise(runtime: Runtime, lease: Lease) -> list[Write]:
@@ -54,10 +74,10 @@ async def _on_message(runtime: Runtime, lease: Lease, update: Update, message: M
     author, me = reading.author(message), runtime.bot.bot
     if not author or not reading.from_a_person(message) or not reading.has_content(message):
         return []
-    caller = await meet_at(runtime, message.chat_id, reading.topic(message), author)
+    caller = await _meet(runtime, message, author)
     name, text = reading.command(message, me) or (None, reading.words(message, me))
     for_me = (
-        reading.addressed(message, me) if name is None else name in runtime.commands or caller.place.private
+        caller.place.private or name in runtime.commands or (name != "" and reading.addressed(message, me))
     )
     incoming = Incoming(caller, lease, update, message, name, text, for_me)
     try:
@@ -65,7 +85,8 @@ async def _on_message(runtime: Runtime, lease: Lease, update: Update, message: M
     except Declined as refusal:
         incoming.writes.clear()
         incoming.reply(str(refusal))
-    return [*incoming.writes, *([chats.set_gone(message.chat_id, False)] if caller.record.gone else [])]
+    ids = {caller.place.chat, caller.place.address} if caller.record.gone else ()
+    return [*incoming.writes, *(chats.set_gone(chat, False) for chat in ids)]
 
 
 async def _route(incoming: Incoming) -> None:
@@ -83,9 +104,20 @@ async def _route(incoming: Incoming) -> None:
     elif incoming.command is None:
         for feature in features:
             if feature.on_message and await feature.on_message(incoming):
-                return
+                break
     elif incoming.for_me:
-        incoming.reply(t("I do not know that command. /help lists them."))
+        raise Declined(t("I do not know that command. /help lists them."))
+    if incoming.for_me and incoming.command in (None, "ask") and not incoming.writes:
+        _say_if_unreadable(incoming)
+
+
+def _say_if_unreadable(incoming: Incoming) -> None:
+    """So that nothing that is meant for the bot ends in silence. An album hears it once."""
+    message, place = incoming.message, incoming.place
+    if not (incoming.text or message.text or message.location or reading.attachment(message)):
+        sorry = Text(t("I can read text, voice, photos, documents and locations, but not this."))
+        once = f"unusable:{place.chat}:{message.media_group_id}" if message.media_group_id else ""
+        incoming.write(outbox.post(place, Post(sorry, reply_to=incoming.reply_to), once=once, every=600))
 
 
 async def _on_press(runtime: Runtime, lease: Lease, update: Update, query: CallbackQuery) -> None:
@@ -94,9 +126,7 @@ async def _on_press(runtime: Runtime, lease: Lease, update: Update, query: Callb
     try:
         if not isinstance(message := query.message, Message):
             raise stale()
-        caller = await meet_at(
-            runtime, message.chat_id, reading.topic(message), reading.person(query.from_user)
-        )
+        caller = await _meet(runtime, message, reading.person(query.from_user))
         await _route_press(incoming := Incoming(caller, lease, update, message), query.data or "")
         writes, text = incoming.writes, incoming.toast
     except Declined as refusal:

@@ -182,7 +182,7 @@ async def test_a_file_that_cannot_be_used_gets_its_cause_once_and_the_chat_goes_
         assert cause in (await sent(world, "document", **file)).text
     world.telegram.fail("getFile", code=400, description="Bad Request: file is too big")
     assert "over 20 MB" in (await sent(world, "document", NOTES)).text
-    world.telegram.fail("download", code=404)
+    world.telegram.fail("getFile", code=400, description="Bad Request: invalid file_id")
     assert "send it again" in (await sent(world, "document", NOTES)).text
     world.model.script("Yes.")
     assert (await world.ask(world.member, "Still there?")).text == "Yes."
@@ -196,15 +196,6 @@ async def test_a_location_tells_the_agent_where_the_person_is(world):
     await world.idle()
     assert "59.9100, 10.7500" in world.model.requests[0].last
     assert "snow" in world.model.requests[1].last.lower()
-
-
-async def test_a_sticker_gets_a_short_reply_in_private_and_silence_in_a_group(world):
-    group = world.group()
-    await world.start()
-    assert "not this" in (await sent(world, "sticker")).text
-    status = await world.ask(world.member, "/status", group)
-    assert not await sent(world, "sticker", chat=group, reply_to=status)
-    assert not world.model.requests
 
 
 @pytest.mark.parametrize("captioned", [0, 1])
@@ -298,7 +289,7 @@ async def test_a_file_that_never_downloads_ends_its_question_and_can_be_retried(
 async def test_speech_is_counted_even_if_its_question_must_start_over(world):
     await world.start(TRANSCRIBE_MODEL="ears")
     world.model.script(Say("Noon.", usage=(10, 1)))
-    world.telegram.fail("getFile", 1, code=502, when=lambda _: bool(world.ears.requests))
+    world.telegram.fail("getFile", 1, code=429, when=lambda _: bool(world.ears.requests))
     for words in ("One", "Two"):
         world.member.send("voice", samples.ogg(words), forward_from="Bob")
     await world.idle()
@@ -314,7 +305,7 @@ async def test_an_album_gets_one_reply_with_ask_on_its_last_item_or_with_only_vi
     await world.idle()
     assert (world.member.chat.texts, world.model.requests[-1].last.count("7341")) == (["Alike."], 2)
     for _ in range(3):
-        world.member.send("video", b"x", media_group_id="videos")
+        world.member.send("animation", b"x", media_group_id="videos")
     await world.idle()
     assert ["not this" in text for text in world.member.chat.texts] == [False, True]
 

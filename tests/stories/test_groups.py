@@ -78,7 +78,7 @@ async def test_only_what_addresses_the_bot_starts_a_turn(world):
     mel.say("/weather", forum)
     mel.say("@thinkaloud_bot_fan hello", forum)
     mel.say("/ask@thinkaloud_bot hello", forum, forward_from="Someone")
-    mel.send("sticker", reply_to=question.reply)
+    mel.send("sticker", chat=forum, topic=topic)
     channel = {"id": -1009, "type": "channel", "title": "News"}
     mel.say("@thinkaloud_bot hello", forum, sender_chat=channel, is_automatic_forward=True)
     assert world.telegram.person("Robot", is_bot=True).say("hello", reply_to=question.reply).reached_bot

@@ -1,0 +1,123 @@
+"""From Telegram's JSON to the library's objects, with every kind of message in one plain form. Pure.
+
+Whatever has words gets a `text` with entities, and whatever is replied to becomes `reply_to_message`.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any, TypeAlias
+
+from telegram import Bot, Message, Update
+
+from bot.view.inbound import Content, read_checklist, read_quote, read_rich_message
+from bot.view.text import Text, as_units, from_units
+
+Json: TypeAlias = dict[str, Any]
+
+MEDIA = "media"  # among a message's `api_kwargs`: the files of a rich message, as (kind, file)
+UNPARSED = "unparsed"  # there too: the names of the fields that the library refused
+_CORE = ("message_id", "date", "chat")
+_SENDER = ("from", "sender_chat")  # without which a message would pass for someone else's
+_FAULTS = (TypeError, ValueError, LookupError, AttributeError, OverflowError)
+
+
+def plain(raw: Json) -> Json:
+    return {kind: _plain(part) if _is_message(part) else part for kind, part in raw.items()}
+
+
+def named(raw: Json) -> set[str]:
+    """The usernames that a plain update mentions or gives a command to, in lower case."""
+    return {name for _, name in _namings(raw)}
+
+
+def parse(raw: Json, bot: Bot, aliases: Collection[str]) -> Update:
+    """Of a plain update. An entity with one of the bot's other usernames gets the bot as its `user`."""
+    for entity, name in _namings(raw):
+        if name in aliases:
+            entity["user"] = {"id": bot.id, "is_bot": True, "first_name": name}
+    try:
+        return Update.de_json(raw, bot)
+    except _FAULTS:
+        return Update.de_json({kind: _parsable(part, bot) for kind, part in raw.items()}, bot)
+
+
+def _is_message(part: object) -> bool:
+    return isinstance(part, dict) and all(name in part for name in _CORE)
+
+
+def _namings(raw: Json) -> Iterator[tuple[Json, str]]:
+    for message in filter(_is_message, raw.values()):
+        for entity in message.get("entities") or message.get("caption_entities") or ():
+            if entity["type"] in ("mention", "bot_command"):
+                units = as_units(message.get("text") or message.get("caption", ""))
+                written = from_units(units[entity["offset"] :][: entity["length"]])
+                if name := written.partition("@")[2]:
+                    yield entity, name.lower()
+
+
+def _parsable(message: Any, bot: Bot) -> Any:
+    """Without the fields that the library cannot parse, as when Telegram has changed their shape."""
+    if not (_is_message(message) and any(name in message for name in (*_SENDER, "forward_origin"))):
+        return message  # there is nobody to answer
+    core = {name: message[name] for name in (*_CORE, *_SENDER) if name in message}
+    kept, unparsed = {}, []
+    for name, value in message.items():
+        part = _parsable(value, bot)
+        try:
+            Message.de_json(core | {name: part}, bot)
+            kept[name] = part
+        except _FAULTS:
+            unparsed.append(name)
+    if "forward_origin" in unparsed:  # its words are still not the sender's
+        kept["forward_origin"] = {"type": "hidden_user", "sender_user_name": "?", "date": core["date"]}
+    if unparsed:  # Telegram would echo them to a reply, which the library would then take for a failed send
+        kept["message_id"] = 0
+    return core | kept | {UNPARSED: unparsed}
+
+
+def _plain(message: Json, task: int | None = None) -> Json:
+    message = dict(message)
+    if quote := message.get("quote"):
+        message["quote"] = quote | {"text": read_quote(quote).text}
+    if target := _from_afar(message) or message.get("reply_to_message"):
+        message["reply_to_message"] = _plain(target, message.get("reply_to_checklist_task_id"))
+    if not message.get("text") and (content := _content(message, task)):
+        message |= _as_text(content)
+    return message
+
+
+def _from_afar(message: Json) -> Json | None:
+    """What is replied to in another chat or topic, or a story, as if forwarded here. It has no id."""
+    here = {"message_id": 0, "date": message["date"], "chat": message["chat"]}
+    if external := message.get("external_reply"):
+        return external | here | {"forward_origin": external.get("origin")}
+    return here | {"story": story} if (story := message.get("reply_to_story")) else None
+
+
+def _content(message: Json, task: int | None) -> Content | None:
+    match message:
+        case {"rich_message": dict(rich)}:
+            return read_rich_message(rich)
+        case {"checklist": dict(checklist)}:
+            return read_checklist(checklist, task)
+        case {"poll": {"question": str(question), "options": list(options)} as poll}:
+            answers = [f"- {x.get('text', '')} (votes: {x.get('voter_count', 0)})" for x in options]
+            return Content("\n".join(filter(None, [f"[Poll] {question}", poll.get("description"), *answers])))
+        case {"contact": dict(contact)}:
+            parts = (contact.get(name) for name in ("first_name", "last_name", "phone_number"))
+            return Content(" ".join(["[Contact]", *filter(None, parts)]))
+    return None
+
+
+def _as_text(content: Content) -> Json:
+    """A command counts as the first word even in a heading, a list or a quotation."""
+    bare = content.text.lstrip("#>- ")
+    text = bare if bare.startswith(tuple(content.commands)) else content.text
+    written = dict.fromkeys(content.commands, "bot_command") | {f"@{x}": "mention" for x in content.mentions}
+    entities = [
+        {"type": kind, "offset": Text(text[: found.start()]).units, "length": Text(words).units}
+        for words, kind in written.items()
+        if (found := re.search(rf"(?<![A-Za-z0-9_]){re.escape(words)}(?![A-Za-z0-9_@])", text))
+    ]
+    entities += [{"type": "text_mention", "offset": 0, "length": 0, "user": x} for x in content.text_mentions]
+    return {"text": text, "entities": entities, MEDIA: content.media}
