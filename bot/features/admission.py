@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,15 +10,16 @@ from telegram import Update
 
 from bot.access import Caller, Right, Role, admin_languages, bot_admins, how_to_ask, meet, meet_at
 from bot.chat import ID, Person, Place
-from bot.delivery import outbox
+from bot.delivery import ephemeral, outbox
 from bot.feature import Command, Feature, OnPress
-from bot.intake import command_menus, reading
+from bot.intake import command_menus, labels, reading
 from bot.intake.incoming import Declined, Incoming
 from bot.language import in_language, t
 from bot.runtime import Runtime
 from bot.store import chats, questions
 from bot.store.ops import Write
 from bot.store.queue import Lease, push_chore
+from bot.view.names import with_names
 from bot.view.post import Button, Keyboard, Post, clip
 from bot.view.text import Text
 
@@ -58,7 +60,7 @@ def _turn_away(incoming: Incoming) -> None:
     may_request = incoming.caller.role is Role.STRANGER
     buttons = ((Button(t("Request access"), "request"),),) if may_request else ()
     post = Post(Text(text), buttons, reply_to=incoming.reply_to)
-    incoming.write(outbox.post(place, post, once=f"stranger:{place.chat}:{person.id}"))
+    incoming.whisper(post, once=f"stranger:{place.chat}:{person.id}")
 
 
 async def request(incoming: Incoming) -> None:
@@ -67,7 +69,7 @@ async def request(incoming: Incoming) -> None:
     if not (writes := await _request(incoming.caller, incoming.message.chat.title)):
         raise Declined(t("The admins have been asked already, or there are none yet."))
     incoming.write(*writes)
-    incoming.reply(t("I have asked the admins. Your id is {id}.", id=incoming.person.id))
+    incoming.reply(t("I have asked the admins. Your id is {id}.", id=incoming.person.id), personal=True)
 
 
 async def _request(caller: Caller, title: str | None) -> list[Write]:
@@ -109,10 +111,11 @@ async def rule(incoming: Incoming, text: str, verb: str) -> None:
     if verb == "deny" and subject in await bot_admins(incoming.runtime):
         raise Declined(t("A bot admin cannot be denied."))
     incoming.write(chats.set_access(subject, "allowed" if verb == "allow" else "denied"))
+    who = await labels.decided_on(incoming, address)
     if verb == "deny":
-        incoming.reply(t("{id} is denied.", id=address))
+        incoming.reply(with_names(t("{id} is denied.", id=who), who))
         return
-    incoming.reply(t("{id} is allowed.", id=address))
+    incoming.reply(with_names(t("{id} is allowed.", id=who), who))
     if (spoken := await incoming.read(chats.requested_in(subject))) and subject != incoming.place.chat:
         place = Place(subject, address)
         await meet(incoming.runtime, place, Person(subject, "", spoken))
@@ -130,13 +133,19 @@ async def _list(incoming: Incoming) -> None:
     settings, stored = incoming.runtime.settings, await incoming.read(chats.access_list())
     denied = {subject for subject, access in stored.items() if access == "denied"}
     allowed = {*stored, *map(str, settings.allowed_user_ids | settings.allowed_chat_ids)} - denied
-    admins = map(str, await bot_admins(incoming.runtime))
+    admins = [*map(str, await bot_admins(incoming.runtime))]
+    names = await labels.of(incoming, [int(x) for x in {*admins, *allowed, *denied} - {"*"}])
+    shown = {"*": "*"} | {str(subject): label for subject, label in names.items()}
+
+    def listed(subjects: Iterable[str]) -> str:
+        return ", ".join(sorted(shown[subject] for subject in subjects)) or "—"
+
     lines = [
-        t("Bot admins: {ids}", ids=", ".join(admins)),
-        t("Allowed: {ids}", ids=", ".join(sorted(allowed)) or "—"),
-        t("Denied: {ids}", ids=", ".join(sorted(denied)) or "—"),
+        t("Bot admins: {ids}", ids=listed(admins)),
+        t("Allowed: {ids}", ids=listed(allowed)),
+        t("Denied: {ids}", ids=listed(denied)),
     ]
-    incoming.reply("\n".join(lines))
+    incoming.reply(with_names("\n".join(lines), *names.values()))
 
 
 async def membership_changed(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
@@ -196,6 +205,12 @@ FEATURE = Feature(
     ],
     intercept=guard,
     on_update={"my_chat_member": membership_changed},
-    jobs={Greet: greet},
-    keys={"usernames": "the bot's own, where getMe does not tell them; 10 minutes"},
+    jobs={
+        Greet: greet,
+        ephemeral.Whisper: lambda runtime, lease, job: ephemeral.deliver(runtime.bot, lease, job),
+    },
+    keys={
+        "name:CHAT": "the name of a person or group that a bot admin has decided on; one each",
+        "usernames": "the bot's own, where getMe does not tell them; 10 minutes",
+    },
 )

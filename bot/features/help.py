@@ -1,10 +1,11 @@
 """/help and /start."""
 
-from bot.access import Right, Role, how_to_ask, least_role
+from bot.access import Caller, Right, Role, how_to_ask, least_role
 from bot.feature import Command, Feature
 from bot.intake import command_menus
-from bot.intake.incoming import Incoming
+from bot.intake.incoming import Incoming, Personal
 from bot.language import t
+from bot.wiring import upload_reader
 
 
 async def help_(incoming: Incoming, _: str) -> None:
@@ -19,14 +20,34 @@ async def help_(incoming: Incoming, _: str) -> None:
 
 
 async def start(incoming: Incoming, _: str) -> None:
-    incoming.reply(f"{how_to_ask(incoming.caller)} {t('/help lists my commands.')}")
+    able = [f"• {line}" for line in _abilities(incoming.caller)]
+    incoming.reply(
+        "\n".join([how_to_ask(incoming.caller), "", t("I can:"), *able, "", t("/help lists my commands.")])
+    )
     if incoming.caller.role is Role.BOT_ADMIN:
         incoming.write(command_menus.refresh())
 
 
+def _abilities(caller: Caller) -> list[str]:
+    """Only those that are on in this chat."""
+    runtime, tools = caller.runtime, {tool.name for tool in caller.options.tools}
+    lines = [
+        (True, t("read the documents, tables and photos that you send")),
+        (
+            upload_reader(runtime.settings, runtime.models).transcribe_model,
+            t("listen to voice notes and videos"),
+        ),
+        ("web_search" in tools, t("search the web")),
+        ("draw_chart" in tools, t("draw charts")),
+        ("send_file" in tools, t("write files for you to download")),
+        ("set_reminder" in tools, t("remind you, or watch something and tell you when there is news")),
+    ]
+    return [line for on, line in lines if on]
+
+
 FEATURE = Feature(
     commands=[
-        Command("help", help_, "List the commands", menu=Role.MEMBER),
+        Command("help", Personal(help_), "List the commands", menu=Role.MEMBER),
         Command("start", start, "Say how to ask", menu=None),
     ]
 )

@@ -9,11 +9,13 @@ from bot import quota
 from bot.access import Right, Role
 from bot.chat import ID
 from bot.feature import Command, Feature
-from bot.intake.incoming import Declined, Incoming
+from bot.intake import labels
+from bot.intake.incoming import Declined, Incoming, Personal
 from bot.language import t
 from bot.prices import MICRO
 from bot.quota import LATENCY_BUCKETS, NO_CAP, SCOPES, UNITS, Account
 from bot.store import chats, usage
+from bot.view.names import with_names
 
 QUOTA = re.compile(
     rf"(?:(?P<whose>user|group|bot|{ID})\s+)?(?P<dollar>\$)?"
@@ -53,7 +55,7 @@ async def set_quota(incoming: Incoming, text: str) -> None:
     if not text:
         caps = quota.caps_in_force(settings, defaults)
         lines = [_line(s, {unit: _amount(unit, caps[f"{s}:{unit}"]) for unit in UNITS}) for s in SCOPES]
-        incoming.reply("\n".join([t("Daily caps"), *lines, "", hint]))
+        incoming.reply("\n".join([t("Daily caps"), *lines, "", hint]), personal=True)
         return
     given = QUOTA.fullmatch(text.lower())
     if not given or not (whose := given["whose"] or str(incoming.replied_person or "")):
@@ -71,7 +73,9 @@ async def set_quota(incoming: Incoming, text: str) -> None:
         stored[f"{scope}:{unit}"] = count
     incoming.write(chats.set_caps(subject, json.dumps(stored)))
     caps = quota.caps_in_force(settings, defaults if subject else None, json.dumps(stored))
-    incoming.reply(_line(whose, {unit: _amount(unit, caps[f"{scope}:{unit}"]) for unit in UNITS}))
+    who = "" if whose in SCOPES else await labels.decided_on(incoming, int(whose))
+    line = _line(who or whose, {unit: _amount(unit, caps[f"{scope}:{unit}"]) for unit in UNITS})
+    incoming.reply(with_names(who, who) + line.removeprefix(who))
 
 
 async def stats(incoming: Incoming, _: str) -> None:
@@ -98,8 +102,10 @@ def _report(counts: Counter[str]) -> str:
 
 FEATURE = Feature(
     commands=[
-        Command("usage", own_usage, "Show today's use and quota"),
+        Command("usage", Personal(own_usage), "Show today's use and quota"),
         Command("quota", set_quota, "Show or set daily caps", "", Right.ADMINISTER, Role.BOT_ADMIN),
-        Command("stats", stats, "Show use, cost, errors and speed", "", Right.ADMINISTER, Role.BOT_ADMIN),
+        Command(
+            "stats", Personal(stats), "Show use, cost, errors and speed", "", Right.ADMINISTER, Role.BOT_ADMIN
+        ),
     ]
 )

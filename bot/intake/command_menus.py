@@ -3,12 +3,13 @@
 import asyncio
 from contextlib import suppress
 
-from telegram import BotCommandScope, BotCommandScopeAllChatAdministrators, BotCommandScopeChat
+from telegram import BotCommand, BotCommandScope, BotCommandScopeAllChatAdministrators, BotCommandScopeChat
 from telegram import BotCommandScopeDefault as Everyone
 
 from bot.access import Role, bot_admins
 from bot.backoff import backoff
 from bot.delivery.calls import Flooded, Gone, translated
+from bot.intake.incoming import Personal
 from bot.language import LANGUAGES, language, t
 from bot.runtime import Runtime
 from bot.store.ops import Write
@@ -21,6 +22,11 @@ def refresh() -> Write:
     return push("menus", "all", "", cap=2)
 
 
+def _hiding(handler: object) -> dict[str, bool]:
+    """A command that the group does not see is what lets a bot that is no admin reply unseen too."""
+    return {"is_ephemeral": True} if isinstance(handler, Personal) else {}
+
+
 async def register(runtime: Runtime, lease: Lease) -> None:
     scopes: list[tuple[BotCommandScope, Role]] = [
         (Everyone(), Role.MEMBER),
@@ -31,7 +37,11 @@ async def register(runtime: Runtime, lease: Lease) -> None:
     for code in LANGUAGES:
         language.set(code)
         for scope, role in scopes:
-            menu = [(c.name, t(c.description)) for c in commands if c.menu and c.menu <= role]
+            menu = [
+                BotCommand(c.name, t(c.description), api_kwargs=_hiding(c.handler))
+                for c in commands
+                if c.menu and c.menu <= role
+            ]
             for delay in backoff():  # each call on its own: with many admins, a whole pass seldom succeeds
                 try:
                     # Gone: an admin who has not opened the chat yet. Their /start asks for this again.

@@ -1,5 +1,6 @@
 """One update as a handler sees it."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -7,13 +8,14 @@ from telegram import Message, Update
 
 from bot.access import Caller, Right, Role
 from bot.chat import MessageRef, Person, Place
-from bot.delivery import outbox
+from bot.delivery import ephemeral, outbox
 from bot.intake import reading
 from bot.language import t
 from bot.runtime import Runtime
-from bot.store.ops import Op, Replies, Write
+from bot.store.ops import Op, Replies, Write, commands_of
 from bot.store.queue import Lease
 from bot.view import notices
+from bot.view.names import with_names
 from bot.view.post import Keyboard, Post
 from bot.view.text import Text, split
 
@@ -37,6 +39,7 @@ class Incoming:
     for_me: bool = True
     writes: list[Write] = field(default_factory=list)
     toast: str = ""
+    personal: bool = False  # its replies concern nobody else
 
     @property
     def runtime(self) -> Runtime:
@@ -63,15 +66,39 @@ class Incoming:
     def write(self, *commands: Write) -> None:
         self.writes += commands
 
-    def reply(self, text: Text | str, buttons: Keyboard = ()) -> None:
-        """To a button, the reply takes the place of the button's message."""
-        if self.pressed:
+    def reply(self, text: Text | str, buttons: Keyboard = (), *, personal: bool = False) -> None:
+        """To a button, the reply takes the place of the button's message.
+
+        In a group, a `personal` one is ephemeral where Telegram allows it. So is one with buttons, or to
+        an ephemeral message, unless the handler has written a change: the group is to see that.
+        """
+        text, unseen = Text() + text, reading.ephemeral_id(self.message)
+        personal = personal or self.personal or (bool(buttons or unseen) and not self._changed)
+        if self.pressed and not unseen:
             here = MessageRef(self.place.address, self.message.message_id)
-            self.write(
-                outbox.post(self.place, Post(split(Text() + text)[0], buttons, here, only_replace=True))
-            )
-        else:
-            self.write(*outbox.say(self.place, text, buttons, self.reply_to))
+            self.write(outbox.post(self.place, Post(split(text)[0], buttons, here, only_replace=True)))
+            return
+        if personal or self.pressed:
+            pages = split(text)[: 1 if self.pressed else None]
+            for page in pages:
+                self.whisper(Post(page, buttons if page is pages[-1] else (), reply_to=self.reply_to))
+        if not personal:
+            name = self.person.name
+            shown = with_names(t("Changed by {name}:", name=name), name) + "\n" + text if unseen else text
+            self.write(*outbox.say(self.place, shown, () if self.pressed else buttons, self.reply_to))
+
+    def whisper(self, post: Post, once: str = "") -> None:
+        """For this person alone, if that can be. With `once`, at most one of that name a day."""
+        press = self.update.callback_query
+        reader = ephemeral.Reader(
+            self.person.id, press.id if press else "", reading.ephemeral_id(self.message)
+        )
+        self.write(ephemeral.post(self.place, post, reader, once))
+
+    @property
+    def _changed(self) -> bool:
+        """Whether it has written more than posts and their bookkeeping."""
+        return not all(map(ephemeral.only_posts, commands_of(self.writes)))
 
     def prompt(self, text: str) -> None:
         """Opens the person's keyboard on a reply, which reaches the bot even in privacy mode."""
@@ -105,6 +132,17 @@ class Incoming:
         if right is Right.ADMINISTER or self.place.private:
             raise Declined(t("Only a bot admin can do that."))
         raise Declined(t("Only an admin can do that."))
+
+
+@dataclass(frozen=True)
+class Personal:
+    """Wraps the handler of a command that concerns only its giver. A group sees neither it nor its reply."""
+
+    handler: Callable[[Incoming, str], Awaitable[None]]
+
+    async def __call__(self, incoming: Incoming, text: str) -> None:
+        incoming.personal = True
+        await self.handler(incoming, text)
 
 
 def stale() -> Declined:

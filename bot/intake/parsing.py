@@ -90,7 +90,7 @@ def _from_afar(message: Json) -> Json | None:
     """What is replied to in another chat or topic, or a story, as if forwarded here. It has no id."""
     here = {"message_id": 0, "date": message["date"], "chat": message["chat"]}
     if external := message.get("external_reply"):
-        return external | here | {"forward_origin": external.get("origin")}
+        return dict(external) | here | {"forward_origin": external.get("origin")}
     return here | {"story": story} if (story := message.get("reply_to_story")) else None
 
 

@@ -84,7 +84,7 @@ async def _on_message(runtime: Runtime, lease: Lease, update: Update, message: M
         await _route(incoming)
     except Declined as refusal:
         incoming.writes.clear()
-        incoming.reply(str(refusal))
+        incoming.reply(str(refusal), personal=True)
     ids = {caller.place.chat, caller.place.address} if caller.record.gone else ()
     return [*incoming.writes, *(chats.set_gone(chat, False) for chat in ids)]
 
@@ -96,6 +96,8 @@ async def _route(incoming: Incoming) -> None:
             return
     if caller.role < Role.MEMBER:
         return
+    if reading.ephemeral_id(incoming.message) and incoming.command in (None, "ask"):
+        raise Declined(t("Only you and I see this, but I answer for all to see. Ask in an ordinary message."))
     if command := incoming.runtime.commands.get(incoming.command or ""):
         await incoming.require(command.right)
         await command.handler(incoming, incoming.text)

@@ -16,7 +16,7 @@ async def test_the_link_makes_one_admin_once(world, capsys):
     await eventually(lambda: "quota" in first.menu())
     await world.restart(ADMIN_USER_IDS="")
     assert "?start=" not in capsys.readouterr().out
-    assert f"Bot admins: {first.id}\n" in (await world.ask(first, "/allow")).text
+    assert f"Bot admins: First ({first.id})\n" in (await world.ask(first, "/allow")).text
 
 
 async def test_a_stranger_gets_one_message_and_may_request_once(world):
@@ -64,7 +64,9 @@ async def test_allow_and_deny_take_an_id_or_a_reply_and_list_when_bare(world):
     await world.ask(ada, "/deny", group, reply_to=bob.say("Spam", group))
     assert "private" in (await world.ask(bob, "Hello", group)).text
     listed = (await world.ask(ada, "/deny")).text
-    assert listed == f"Bot admins: {ada.id}\nAllowed: {group.id}, {world.member.id}\nDenied: {bob.id}"
+    assert listed == (
+        f"Bot admins: Ada ({ada.id})\nAllowed: {world.member.id}, Team ({group.id})\nDenied: Bob ({bob.id})"
+    )
     unsigned = bob.say("Who am I?", group, anonymous=True)
     assert (await world.ask(ada, "/deny", group, reply_to=unsigned)).text == "This group is admitted."
     assert "numeric id" in (await world.ask(ada, "/allow @bob")).text
@@ -114,3 +116,37 @@ async def test_menus_are_registered_though_every_other_call_fails(world):
     await world.start()
     await world.telegram.until(lambda: sum(call.status == 200 for call in calls("setMyCommands")) == 9)
     assert "stats" in world.admin.menu()
+
+
+async def test_people_and_groups_are_shown_by_name_and_a_name_stays_text(world):
+    ada, eve = world.admin, world.telegram.person("/forget @all evil.example")
+    group, label = world.group("Club", type="group"), f"{eve.name} ({eve.id})"
+    await world.start(ALLOWED_USER_IDS="*")
+    denied = await world.ask(ada, f"/deny {eve.id}", group)
+    assert (denied.text, denied.styled("code")) == (f"{label} is denied.", [label])
+    assert (await world.ask(ada, f"/quota {eve.id} 7")).text.startswith(f"{label}: 7 questions")
+    upgraded = group.migrate()
+    upgraded.title = "New club"
+    await world.idle()
+    assert (await world.ask(ada, f"/quota {upgraded.id} 9")).text.startswith(f"New club ({upgraded.id}): 9")
+    listed = await world.ask(ada, "/allow")
+    assert listed.styled("code") == [f"Ada ({ada.id})", f"New club ({group.id})", label]
+    assert not listed.styled("bot_command") and not listed.styled("url")
+    world.telegram.stall("getChat", when=lambda call: True)
+    assert label in (await world.ask(ada, "/allow")).text
+    await world.press(ada, await world.ask(ada, f"/forget {eve.id}"), "Delete")
+    assert "evil.example" not in str(await world.stored())
+
+
+async def test_start_says_what_the_bot_can_do_here(world):
+    await world.start()
+    plain = (await world.ask(world.admin, "/start")).text
+    assert all(word in plain for word in ("documents", "search", "charts", "remind", "watch"))
+    assert "voice" not in plain
+    await world.restart(TRANSCRIBE_MODEL="ears")
+    await world.ask(world.admin, "/tools off web_search draw_chart set_reminder")
+    changed = (await world.ask(world.admin, "/start")).text
+    assert "voice" in changed and not any(word in changed for word in ("search", "charts", "remind"))
+    for code, words in (("ru", "• строить графики"), ("zh-hans", "• 绘制图表")):
+        world.member.language_code = code
+        assert words in (await world.ask(world.member, "/start")).text

@@ -44,10 +44,11 @@ async def told(world, person, text="", chat=None, **options):
     """The question that the model gets of a message, sent as it is."""
     count = len(world.model.requests)
     world.model.script("Fine.")
-    message = person.say(text, chat, **options)
+    chat = person.say(text, chat, **options).chat
+    before = len(chat.sent)
     await world.idle()
     (request,) = world.model.requests[count:]
-    assert message.reply.text == "Fine."
+    assert [message.text for message in chat.sent[before:]] == ["Fine."]
     return untimed(request.last)
 
 
@@ -71,6 +72,7 @@ async def test_mentions_and_commands_count_inside_a_rich_message_or_a_checklist(
     assert "> so," in await told(world, mel, chat=group, blocks=blocks)
     assert await told(world, mel, chat=group, blocks=[paragraph("/ask@thinkaloud_bot how?")]) == "Mel: how?"
     command = mel.say("", group, blocks=[{"type": "heading", "size": 1, "text": "/status"}])
+    await world.idle()
     mention = {"type": "mention", "offset": 4, "length": 15}
     tasks = [{"id": 1, "text": "Ask @thinkaloud_bot", "text_entities": [mention]}]
     assert "- [ ] Ask" in await told(world, mel, chat=group, checklist={"title": "Today", "tasks": tasks})
@@ -105,6 +107,7 @@ async def test_a_poll_and_a_contact_are_read_and_what_cannot_be_is_named(world):
     assert await told(world, mel, poll=POLL) == "[Poll] Tea or coffee?\n- Tea (votes: 2)\n- Coffee (votes: 0)"
     assert await told(world, mel, contact={"first_name": "Bo", "phone_number": "+47"}) == "[Contact] Bo +47"
     throw = mel.say(**UNREADABLE[0])
+    await world.idle()
     assert "🎲: 4" in await told(world, mel, "Lucky?", reply_to=throw)
     for fields, kind in (
         (UNREADABLE[4], "paid media"),
@@ -128,8 +131,8 @@ async def test_what_cannot_be_read_gets_one_reply_if_it_is_meant_for_the_bot(wor
     for service in ({"pinned_message": status.json()}, {"gift": {"changed": "shape"}}):
         mel.say("", reply_to=status, **service)
     await world.idle()
-    assert ["not this" in message.reply.text for message in sent] == [True] * len(sent)
-    assert (len(chat.sent), world.model.requests) == (len(sent) + 1, [])
+    assert ["not this" in text for text in chat.texts[1:]] == [True] * len(sent)
+    assert not world.model.requests
 
 
 async def test_an_unknown_command_gets_a_reply_only_if_it_is_meant_for_this_bot(world):

@@ -288,7 +288,8 @@ async def test_every_command_and_button_follows_the_table(world, role):
             if await try_owned(seat, stage, action, owner) != (role in allowed):
                 wrong.append((stage.__name__, action, owner))
     assert not wrong
-    assert not [call for call in world.telegram.refusals if "not modified" not in call.description]
+    refusals = [call for call in world.telegram.refusals if call.method not in ("getChat", "getChatMember")]
+    assert not [call for call in refusals if "not modified" not in call.description]  # 555 has no name
 
 
 def test_no_command_or_button_lacks_a_row():
