@@ -74,7 +74,7 @@ async def test_a_request_and_its_welcome_come_in_their_readers_languages(world, 
     await world.press(li, await world.ask(li, "你好"), "申请使用")
     assert olga.chat.last.text == f"Li ({li.id}) просит доступ."
     await world.press(olga, olga.chat.last, "Разрешить")
-    assert olga.chat.last.text == f"Доступ для {li.id} открыт."
+    assert olga.chat.last.text == f"Доступ для Li ({li.id}) открыт."
     assert li.chat.last.text.startswith("管理员已为你开通权限")
 
 
