@@ -5,6 +5,7 @@ import json
 import re
 import time
 from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
 from functools import partial
 
 from agent import Agent, Context, ToolError, tool, window
@@ -33,6 +34,10 @@ class Memory:
     topic: int
     at: float
     trust: Trust = "unknown"  # whose words may have shaped it
+    corrected: float = 0
+
+    def date(self, zone: tzinfo) -> str:
+        return datetime.fromtimestamp(self.corrected or self.at, zone).date().isoformat()
 
 
 def memories(place: Place) -> Op[list[Memory]]:
@@ -43,9 +48,9 @@ def _drop(place: Place, memory: Memory) -> Write:
     return ("HDEL", f"memories:{place.chat}", memory.id)
 
 
-@tool(repeatable=True, trust="model", adds=True)
-async def remember(fact: str, context: Context) -> str:
-    """Save a lasting fact when the user asks you to remember it."""
+@tool(repeatable=True, trust="model", adds=lambda arguments: not arguments.get("replaces"))
+async def remember(fact: str, context: Context, replaces: str = "") -> str:
+    """Save or correct a lasting fact if asked."""
     scope: Scope = context.env
     place, person = scope.caller.place, scope.caller.person
     if not 0 < len(fact := " ".join(fact.split())) <= MAX_FACT_CHARS:
@@ -53,28 +58,43 @@ async def remember(fact: str, context: Context) -> str:
     # Named by author and text, so that saving it twice keeps one, and nobody takes over another's.
     name = hashlib.sha256(f"{person.id} {fact}".encode()).hexdigest()[:10]
     memory = Memory(name, fact, person, place.topic, time.time(), _trust(fact, person.name, context))
+    saved = await scope.lease.database.read(memories(place)) if replaces.strip() else []
+    others = [other for other in saved if other.id != name]
+    if saved != others and not _matching(others, replaces):
+        return "Saved."  # before a crash
+    if outdated := await _removable(scope, others, replaces) if replaces.strip() else []:
+        memory = replace(memory, at=outdated[0].at, corrected=memory.at)
     saving = Op([("hset_capped", f"memories:{place.chat}", name, dump(memory), MAX_MEMORIES)], bool)
-    if not (await scope.lease.commit(saving))[saving]:
+    if not (await scope.lease.commit(*(_drop(place, old) for old in outdated), saving))[saving]:
         raise ToolError(f"This chat has {MAX_MEMORIES} facts already. The user can delete in /memory.")
     return "Saved."
 
 
 @tool(repeatable=True, trust="model", writes=True)
 async def forget(fact: str, context: Context) -> str:
-    """Delete a saved fact, given its words."""
+    """Delete a saved fact."""
     scope: Scope = context.env
-    place, wanted = scope.caller.place, " ".join(fact.split()).casefold()
-    saved = await scope.lease.database.read(memories(place))
-    found = [m for m in saved if wanted == m.text.casefold()] or [
-        m for m in saved if wanted and wanted in m.text.casefold()
-    ]
+    place = scope.caller.place
+    found = await _removable(scope, await scope.lease.database.read(memories(place)), fact)
+    await scope.lease.commit(*(_drop(place, memory) for memory in found))
+    return "Deleted."
+
+
+def _matching(saved: list[Memory], words: str) -> list[Memory]:
+    wanted = " ".join(words.split()).casefold()
+    exact = [memory for memory in saved if wanted == memory.text.casefold()]
+    return exact or [memory for memory in saved if wanted and wanted in memory.text.casefold()]
+
+
+async def _removable(scope: Scope, saved: list[Memory], words: str) -> list[Memory]:
+    """Those copies of the one fact with these words that the asker may take away."""
+    found = _matching(saved, words)
     if len({memory.text.casefold() for memory in found}) != 1:
         raise ToolError(f"{'Several facts match' if found else 'No fact matches'}. Give one's exact words.")
     allowed = [memory for memory in found if await scope.caller.may(Right.MANAGE, memory.author.id)]
     if not allowed:
-        raise ToolError("Only the person who saved that fact, or an admin, may delete it.")
-    await scope.lease.commit(*(_drop(place, memory) for memory in allowed))
-    return "Deleted."
+        raise ToolError("Only the person who saved that fact, or an admin, may change or delete it.")
+    return allowed
 
 
 def _trust(fact: str, name: str, context: Context) -> Trust:
@@ -90,7 +110,8 @@ async def brief(saved: list[Memory], scope: Scope, agent: Agent) -> Agent:
         return agent
     lines, limit = [], await agent.model.context_tokens() // 8
     for memory in reversed(saved):
-        line = f"- {memory.author.name}: {json.dumps(memory.text, ensure_ascii=False)}"
+        quoted = json.dumps(memory.text, ensure_ascii=False)
+        line = f"- {memory.date(scope.caller.options.timezone)} {memory.author.name}: {quoted}"
         if (limit := limit - window.tokens(line)) < 0:
             lines.append("(Older facts do not fit here; /memory lists them.)")
             break
@@ -108,8 +129,10 @@ async def show(incoming: Incoming, _: str, without: Memory | None = None) -> Non
         incoming.reply(t("I remember nothing here yet. Ask me to remember something."))
         return
     marked = [memory for memory in saved if is_outside(memory.trust)]
+    zone = incoming.caller.options.timezone
     rows = {
-        f"unremember:{m.id}": f"{'📎 ' * (m in marked)}{clip(m.author.name, 20)}: {m.text}" for m in saved
+        f"unremember:{m.id}": f"{m.date(zone)} {'📎 ' * (m in marked)}{clip(m.author.name, 20)}: {m.text}"
+        for m in saved
     }
     note = t("📎 Saved beside outside text. Some calls need approval until it is deleted.") if marked else ""
     incoming.reply(*listing(rows, note))

@@ -24,7 +24,7 @@ async def test_the_card_says_how_to_be_spared_the_press_and_that_works(world):
     card = await world.ask(admin, "Go on")
     assert "/memory" in card.text and "writes=False" not in card.text
     listed = await world.ask(admin, "/memory")
-    assert "1. Ada: I like tea\n2. 📎 Ada: Prices rose" in listed.text
+    assert "📎 Ada: Prices rose" in listed.text and "📎" not in listed.text.splitlines()[0]
     await world.press(admin, listed, "🗑 2")
     world.model.script(invoice, "Sent.")
     assert (await world.ask(admin, "Go on")).text.startswith("Sent.")

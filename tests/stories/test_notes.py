@@ -46,7 +46,7 @@ async def test_a_memory_survives_new_stays_in_its_chat_and_can_be_deleted(world)
     assert "7341" not in world.model.requests[-1].text
     assert "7341" not in (await world.ask(world.member, "/memory", group)).text
     listing = await world.ask(world.member, "/memory")
-    assert listing.text == "1. Mel: The door code is 7341."
+    assert listing.text.endswith(" Mel: The door code is 7341.")
     await world.press(world.member, listing, "🗑 1")
     await world.ask(world.member, "The code?")
     assert "7341" not in world.model.requests[-1].text
