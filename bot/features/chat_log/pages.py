@@ -1,0 +1,70 @@
+"""The log as the model reads it. Each page says what it leaves out. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from agent import ranking, window
+
+MAX_FOUND = 30
+
+
+@dataclass(frozen=True, slots=True)
+class LogLine:
+    at: float
+    topic: int
+    author: str
+    text: str
+    author_id: int = 0
+    topic_name: str = ""  # a reply does not tell it
+
+
+def moment(at: float, zone: tzinfo) -> str:
+    return f"{datetime.fromtimestamp(at, zone):%a %H:%M}"
+
+
+def worded(heard: Sequence[LogLine], zone: tzinfo, with_topics: bool) -> list[str]:
+    names = {0: "General"} | {line.topic: line.topic_name for line in heard if line.topic_name}
+    return [
+        f"[{moment(line.at, zone)}{f' #{names.get(line.topic, line.topic)}' * with_topics}] "
+        f"{line.author}: {line.text}"
+        for line in heard
+    ]
+
+
+def matching(heard: Sequence[LogLine], lines: Sequence[str], query: str, tokens: int) -> str:
+    """The best that fit, in their order. Of equals, the later is better."""
+    hits = ranking.search(query, (f"{line.author} {line.text}" for line in reversed(heard)), len(heard))
+    shown = list[int]()
+    for number, _ in hits[:MAX_FOUND]:
+        if (tokens := tokens - window.tokens(lines[-1 - number]) - 1) < 0 and shown:
+            break
+        shown.append(-1 - number)
+    heading = f"{len(hits)} of {len(heard)} messages match."
+    heading += f" These are the best {len(shown)}." * (len(shown) < len(hits))
+    return "\n".join([heading, *(lines[number] for number in sorted(shown))])
+
+
+def paged(lines: Sequence[str], tokens: int) -> list[range]:
+    """The newest page first."""
+    pages, stop, room = [], len(lines), tokens
+    for number in reversed(range(len(lines))):
+        if (room := room - (cost := window.tokens(lines[number]) + 1)) < 0 and number + 1 < stop:
+            pages.append(range(number + 1, stop))
+            stop, room = number + 1, tokens - cost
+    return [*pages, range(stop)]
+
+
+def coverage(heard: Sequence[LogLine], pages: Sequence[range], page: int, reach: int, zone: tzinfo) -> str:
+    """`reach` is the last page that this turn has the room and the steps for."""
+    total, own = len(heard), pages[page - 1]
+    if len(pages) == 1:
+        return f"All {total} messages."
+    heading = f"Page {page} of {len(pages)}: messages {own.start + 1}-{own.stop} of {total}."
+    if reach >= len(pages):
+        return heading + f" For all of them, read on to page {len(pages)}." * (page < len(pages))
+    first = pages[reach - 1].start
+    return (
+        f"{heading} You have no room to read past page {reach}. Say in your answer that it leaves out the "
+        f"{first} messages before {moment(heard[first].at, zone)}, and any page that you did not read."
+    )
