@@ -1,6 +1,7 @@
 """The time, as a model is told it."""
 
-from datetime import datetime, tzinfo
+import re
+from datetime import date, datetime, tzinfo
 
 
 def now(zone: tzinfo | None) -> str:
@@ -14,3 +15,9 @@ def place(zone: tzinfo | None) -> str:
     """Such as Asia/Tokyo. A fixed offset has none, nor has a machine's zone that is only called "local"."""
     name = getattr(zone, "key", None) or ""
     return name if "/" in name else ""
+
+
+def day_of(time: str) -> date | None:
+    """Of what `now` gave. The questions of the first release have no time."""
+    found = re.search(r"\d{4}-\d\d-\d\d", time)
+    return date.fromisoformat(found[0]) if found else None

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from agent import Agent, summary
 from agent.model import ModelError
@@ -14,7 +15,7 @@ from bot.run.journal import Journal
 from bot.run.prepare import plain_agent
 from bot.run.tab import Overspent, Tab
 from bot.runtime import Runtime
-from bot.store import conversations
+from bot.store import chapters, conversations
 from bot.store.ops import Write
 from bot.store.queue import Lease, push_chore
 
@@ -40,15 +41,16 @@ async def when_due(journal: Journal, agent: Agent) -> list[Write]:
 
 async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
     caller = await meet(runtime, job.place, job.author)
-    earlier, first = await runtime.database.read(conversations.summary(job.place))
-    entries = await runtime.database.read(conversations.history(job.place, first, conversations.MAX_LOADED))
-    transcript = [earlier, *confidence.for_the_chat(caller, entries)]
+    chapter = (await runtime.database.read(chapters.book(job.place))).open
+    indices = list(islice(chain(*chapter.uncovered), conversations.MAX_LOADED))
+    entries = await runtime.database.read(chapters.oldest_uncovered(job.place, chapter, len(indices)))
+    transcript = [chapter.summary, *confidence.for_the_chat(caller, entries)]
     agent, tab, writes = plain_agent(caller), Tab(Account(caller), lease), []
     try:
         async with tab.metering():
             if made := await summary.fold(agent.model, transcript, await agent.room()):
                 text, trust = made.summary.text, made.summary.trust
-                writes = [conversations.save_summary(job.place, text, first + made.position - 1, trust)]
+                writes = [conversations.save_summary(job.place, text, indices[made.position - 1], trust)]
     except (ModelError, Overspent) as error:
         log.warning("No summary for now; the next answer will try again. %s", error)
     finally:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
 from typing import cast
 
 from agent.transcript import Entry, Question, Summary, Turn, dumps, loads, turns
@@ -16,14 +17,15 @@ from bot.store.queue import DAY, aside_key, drop
 
 # Older entries reach the model through the summary, so a long history costs a turn nothing.
 MAX_LOADED = 400
-ENTRIES_AT_ONCE = 200
+ENTRIES_AT_ONCE, BYTES_AT_ONCE = 200, 500_000
+ENTRIES_OF_MOST_TURNS = 12
 ERASURES = "erasures"
 
 
 @dataclass(frozen=True, slots=True)
 class Conversation:
     transcript: list[Entry]  # the summary, if there is one, then recent entries
-    offset: int  # the index in the history of transcript[0]
+    offset: int  # from an index in the transcript's last turn to that in the history
     refused: Ask | None  # the last question, if it started no run
 
 
@@ -35,13 +37,13 @@ def _entries(stored: Sequence[str]) -> list[Entry]:
     return loads(f"[{','.join(stored)}]")
 
 
-def _summary(text: str | None, trust: str | None) -> Summary:
+def summary_of(text: str | None, trust: str | None) -> Summary:
     return Summary(text or "", cast(Trust, trust or "outside"))
 
 
 def recent(place: Place) -> Op[Conversation]:
     def parse(fields: list[str], history: tuple[int, list[str]]) -> Conversation:
-        summary: list[Entry] = [_summary(fields[0], fields[1])] if fields[0] else []
+        summary: list[Entry] = [summary_of(fields[0], fields[1])] if fields[0] else []
         refused = load(Ask, fields[2]) if fields[2] else None
         return Conversation(summary + _entries(history[1]), history[0] - len(summary), refused)
 
@@ -49,37 +51,71 @@ def recent(place: Place) -> Op[Conversation]:
     return Op([fields, ("recent_history", place.key, MAX_LOADED)], parse)
 
 
-def summary(place: Place) -> Op[tuple[Summary, int]]:
-    """The summary, and the index of the first entry after it."""
-    return Op(
-        [("HMGET", _keys(place)[0], "summary", "trust", "from")],
-        lambda f: (_summary(f[0], f[1]), int(f[2] or 0)),
-    )
-
-
 def history(place: Place, first: int, count: int) -> Op[list[Entry]]:
     return Op([("LRANGE", _keys(place)[1], first, first + count - 1)], _entries)
 
 
-async def pieces(database: Database, place: Place) -> AsyncIterator[list[Entry]]:
-    """The whole history, a few turns at a time, so that a long one stalls neither Redis nor this process."""
-    position = 0
+def length(place: Place) -> Op[int]:
+    return Op([("LLEN", _keys(place)[1])], int)
+
+
+def cuts(place: Place) -> Op[int]:
+    """Changes whenever entries move, so it tells whether an index into the history still holds."""
+    return Op([("HGET", _keys(place)[0], "cuts")], lambda found: int(found or 0))
+
+
+async def pieces(
+    database: Database, place: Place, position: int = 0, count: int = ENTRIES_AT_ONCE
+) -> AsyncIterator[list[Entry]]:
+    """From `position` on, a few whole turns at a time, so that a long history stalls nothing.
+
+    The last piece is the last turn.
+    """
     unfinished: list[Entry] = []
-    while read := await database.read(history(place, position, ENTRIES_AT_ONCE)):
-        position, entries = position + len(read), unfinished + read
+    while True:
+        read, end = await database.read(reply("history_piece", place.key, position, count, BYTES_AT_ONCE))
+        position, entries = position + len(read), unfinished + _entries(read)
         last = max((i for i, entry in enumerate(entries) if isinstance(entry, Question)), default=0)
         unfinished = entries[last:]
-        yield entries[:last]
-    yield unfinished
+        if last:
+            yield entries[:last]
+        if position >= end:
+            yield unfinished
+            return
+
+
+async def placed_turns(
+    database: Database, place: Place, position: int = 0
+) -> AsyncIterator[tuple[range, Turn]]:
+    """Each turn from `position` on, with the indices of its entries."""
+    async for entries in pieces(database, place, position):
+        openings = [index for index, entry in enumerate(entries, position) if isinstance(entry, Question)]
+        position += len(entries)
+        for bounds, turn in zip(pairwise([*openings, position]), turns(entries), strict=True):
+            yield range(*bounds), turn
+
+
+async def turn_at(database: Database, place: Place, position: int) -> Turn | None:
+    entries = await anext(pieces(database, place, position, ENTRIES_OF_MOST_TURNS))
+    return turns(entries)[0] if entries and isinstance(entries[0], Question) else None
+
+
+async def turns_before(database: Database, place: Place, end: int) -> AsyncIterator[Turn]:
+    """The latest first."""
+    headless: list[Entry] = []
+    while end > 0:
+        first = max(0, end - ENTRIES_AT_ONCE)
+        entries, end = await database.read(history(place, first, end - first)) + headless, first
+        headless = list(takewhile(lambda entry: not isinstance(entry, Question), entries))
+        for turn in reversed(turns(entries)):
+            yield turn
 
 
 async def find_turn(database: Database, place: Place, question: str) -> Turn:
     """The latest whose question has that id."""
-    entries: list[Entry] = []
-    while earlier := await database.read(history(place, -len(entries) - ENTRIES_AT_ONCE, ENTRIES_AT_ONCE)):
-        entries = earlier + entries
-        if found := [turn for turn in turns(entries) if turn.question.id == question]:
-            return found[-1]
+    async for turn in turns_before(database, place, await database.read(length(place))):
+        if turn.question.id == question:
+            return turn
     raise LookupError(f"The history has no question {question}.")
 
 
@@ -105,16 +141,7 @@ def summary_lane(place: Place) -> str:
 
 
 def save_summary(place: Place, text: str, first_uncovered: int, trust: Trust = "model") -> Write:
-    return ("HSET", _keys(place)[0], "summary", text, "from", first_uncovered, "trust", trust)
-
-
-def start_afresh(place: Place, length: int) -> list[Write]:
-    """The history stays, for /export, but none of it reaches the model again."""
-    return [
-        save_summary(place, "", length),
-        ("HDEL", _keys(place)[0], "refused"),
-        drop("chores", summary_lane(place)),
-    ]
+    return ("save_summary", place.key, text, first_uncovered, trust)
 
 
 def keep_shown(place: Place, message: MessageRef, job: str) -> Write:
@@ -149,6 +176,8 @@ def cut_out(place: Place, user: int, turns: Sequence[range]) -> list[Write]:
         ("LREM", _keys(place)[1], 0, ""),
         space.uncount(_keys(place)[1], user),
         ("DEL", f"shown:{place.key}"),
+        ("HINCRBY", _keys(place)[0], "cuts", 1),
+        ("entries_gone", place.key),
         drop("chores", summary_lane(place)),
     ]
 
@@ -160,7 +189,9 @@ def note_erasure() -> Write:
 def erase(place: Place) -> list[Write]:
     record, entries = _keys(place)
     return [
-        *(("DEL", key) for key in (record, f"runs:{place.key}", f"shown:{place.key}", *_aside_keys(place))),
+        *(("DEL", f"{kind}:{place.key}") for kind in ("runs", "shown", "chapters")),
+        *(("DEL", key) for key in (record, *_aside_keys(place))),
+        ("entries_gone", place.key),
         space.discard(entries),
         drop("chores", summary_lane(place)),
         note_erasure(),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agent.transcript import Turn
+from agent.transcript import AnswerNeeded, Remark, Turn
 from bot.language import t
 from bot.view.card import arguments, explanation
 from bot.view.post import clip
@@ -13,21 +13,25 @@ TRACE_CHARS = 7000  # two messages; the JSON form has everything
 
 def trace(turn: Turn) -> Text:
     calls = sum(len(step.reply.calls) for step in turn.steps)
-    limit = max(40, min(600, TRACE_CHARS // (len(turn.steps) + 2 * calls + 1)))
+    limit = max(40, min(600, TRACE_CHARS // (len(turn.steps) + 2 * calls + len(turn.remarks) + 1)))
     lines = [Text.styled(f"❓ {clip(turn.question.text, limit)}", "bold")]
+    lines += [Text(clip(line, limit)) for line in _remarks(turn.early_remarks)]
     for step in turn.steps:
         reply = step.reply
         if reply.problem:
             lines.append(Text(f"🔁 {clip(reply.problem, limit)}"))
-        elif thought := (reply.calls and reply.text.strip()) or reply.reasoning:
+        elif thought := (reply is not turn.answer and reply.text.strip()) or reply.reasoning:
             lines.append(Text(f"💭 {clip(thought, limit)}"))
         for call in reply.calls:
-            lines.append(f"🔧 {call.tool}  " + Text.styled(clip(arguments(call), limit), "code"))
+            if asked := step.questions.get(call.id):
+                lines.append(Text(clip(_choice(asked), limit)))
+            else:
+                lines.append(f"🔧 {call.tool}  " + Text.styled(clip(arguments(call), limit), "code"))
             if result := step.results.get(call.id):
                 lines.append(Text(f"   ↳ {clip(result.text, limit)}"))
-    if turn.ended:
-        ending = f"⚠️ {explanation(turn.halt)}" if turn.halt else f"✅ {turn.steps[-1].reply.text}"
-        lines.append(Text(clip(ending, max(limit, 200))))
+        lines += [Text(clip(line, limit)) for line in _remarks(step.remarks)]
+    if ending := _ending(turn):
+        lines.append(Text(clip(f"✅ {ending}" if turn.answer and not turn.halt else ending, max(limit, 200))))
     if replies := [step.reply for step in turn.steps]:
         tally = t(
             "{models}: {read} tokens in, {written} out",
@@ -39,22 +43,37 @@ def trace(turn: Turn) -> Text:
     return Text.join("\n", lines)
 
 
-def export(turns: Iterable[Turn]) -> str:
-    """Plain text, so that nothing a person or a tool wrote can act as markup."""
-    lines = []
-    for turn in turns:
-        if not turn.ended:
-            continue  # it is under way, or a copy follows
-        lines += [f"❓ {turn.question.author}".rstrip(), turn.question.text, ""]
-        for step in turn.steps:
-            if step.reply.problem or step.reply is turn.answer:
-                continue
-            # With no calls, it is the answer that was given before Continue.
-            lines += [f"{'💭 ' if step.reply.calls else ''}{step.reply.text}"] if step.reply.text else []
-            for call in step.reply.calls:
-                lines.append(f"🔧 {call.tool}  {arguments(call)}")
-                if result := step.results.get(call.id):
-                    lines.append("   ↳ " + result.text.replace("\n", "\n     "))
-            lines.append("")
-        lines += [f"⚠️ {explanation(turn.halt)}" if turn.halt else turn.steps[-1].reply.text, "", "─" * 40, ""]
-    return "\n".join(lines)
+def export(turn: Turn) -> str:
+    """Plain text, so that nothing a person or a tool wrote can act as markup. Empty while it is at work."""
+    if not (turn.ended or turn.paused):
+        return ""
+    lines = [f"❓ {turn.question.author}".rstrip(), turn.question.text, *_remarks(turn.early_remarks), ""]
+    for step in turn.steps:
+        reply, said = step.reply, []
+        if reply.text and not reply.problem and reply is not turn.answer:
+            # With no calls, it is the answer that was given before Continue or a remark.
+            said.append(f"{'💭 ' if reply.calls else ''}{reply.text}")
+        for call in reply.calls:
+            asked = step.questions.get(call.id)
+            said.append(_choice(asked) if asked else f"🔧 {call.tool}  {arguments(call)}")
+            if result := step.results.get(call.id):
+                said.append("   ↳ " + result.text.replace("\n", "\n     "))
+        said += _remarks(step.remarks)
+        lines += [*said, ""] if said else []
+    return "\n".join([*lines, _ending(turn), "", "─" * 40, ""])
+
+
+def _remarks(remarks: Iterable[Remark]) -> list[str]:
+    return [f"💬 {remark.text}" for remark in remarks]
+
+
+def _choice(asked: AnswerNeeded) -> str:
+    return f"❔ {asked.question} ({' / '.join(asked.options)})"
+
+
+def _ending(turn: Turn) -> str:
+    if turn.halt:
+        return f"⚠️ {explanation(turn.halt)}"
+    if turn.paused:
+        return "⏳ " + t("This is waiting for a person's decision.")
+    return turn.answer.text if turn.answer else ""

@@ -3,32 +3,17 @@
 import re
 import time
 
-from agent import Agent as Agent
-from bot.access import Caller as Caller
 from bot.access import Right, Role
 from bot.chat import ID
-from bot.chat import Person as Person
-from bot.chat import Place as Place
 from bot.delivery import outbox
 from bot.feature import Command, Feature, OnPress
-from bot.feature import Erasure as Erasure
-from bot.feature import Switch as Switch
 from bot.features.erasure import jobs
 from bot.features.erasure.jobs import Clear, Erase, Purge
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import dump_job
 from bot.language import t
-from bot.run.prepare import Prepare as Prepare
-from bot.run.prepare import Scope as Scope
-from bot.run.prepare import told as told
 from bot.store import chats, questions
-from bot.store import conversations as conversations
-from bot.store.database import Database as Database
 from bot.store.ops import Op
-from bot.store.ops import Write as Write
-from bot.store.ops import dump as dump
-from bot.store.ops import load as load
-from bot.store.ops import records as records
 from bot.store.queue import forget_once, push
 from bot.view.post import Button, Keyboard, Post
 from bot.view.text import Text

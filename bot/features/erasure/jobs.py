@@ -15,8 +15,9 @@ from bot.feature import Erasure
 from bot.jobs import dump_job
 from bot.language import t
 from bot.run import state, waits
+from bot.run.leaving import leave_chapter
 from bot.runtime import Runtime
-from bot.store import chats, conversations, questions, upkeep
+from bot.store import chapters, chats, conversations, questions, upkeep
 from bot.store.ops import Write
 from bot.store.queue import DAY, Lease, push
 from bot.view import notices
@@ -79,29 +80,20 @@ async def _writes(runtime: Runtime, erasure: Erasure) -> list[Write]:
 
 
 async def clear(runtime: Runtime, lease: Lease, job: Clear) -> None:
-    place, caller, writes = job.place, await meet(runtime, job.place, job.author), list[Write]()
+    place, caller = job.place, await meet(runtime, job.place, job.author)
     if not await caller.may(Right.OWN_CHAT if job.erase else Right.ASK):  # it may have gone meanwhile
         await lease.finish(*outbox.say(place, notices.no_longer_allowed()))
-        return
-    got = await runtime.database.gather(recent := conversations.recent(place), runs := state.runs(place))
-    conversation = got[recent]
-    for run in got[runs].values():
-        if (
-            job.erase
-            or isinstance(run.phase, state.Done)
-            or await caller.may(Right.MANAGE, run.ask.author.id)
-        ):
-            writes += await waits.supersede(caller, run, None if job.erase else conversation.transcript)
-    if job.erase:
+    elif job.erase:
+        runs = (await runtime.database.read(state.runs(place))).values()
+        writes = [write for run in runs for write in await waits.supersede(caller, run, None)]
         writes += await _writes(runtime, Erasure(place, "chat" if job.erase == "chat" else "topic"))
         await lease.finish(*writes, _onward(Erase(place, job.author, 0), ()))
-        return
-    await lease.finish(
-        *writes,
-        *await _writes(runtime, Erasure(place, "new", job.author.id)),
-        *conversations.start_afresh(place, conversation.offset + len(conversation.transcript)),
-        *outbox.say(place, t("A new conversation starts here."), reply_to=job.message_id),
-    )
+    else:
+        await lease.finish(
+            *await leave_chapter(caller, lease),
+            *await _writes(runtime, Erasure(place, "new", job.author.id)),
+            *outbox.say(place, t("A new conversation starts here."), reply_to=job.message_id),
+        )
 
 
 async def expire_conversations(runtime: Runtime, days: float) -> None:
@@ -169,6 +161,7 @@ async def _left_in_group(runtime: Runtime, place: Place, job: Erase) -> list[Wri
     got = await database.gather(
         recent := conversations.recent(place),
         runs := state.runs(place),
+        book := chapters.book(place),
         aside := conversations.set_aside(place),
     )
     openings, length = dict[int, tuple[int, str]](), 0  # by index: the author's id and name
@@ -188,7 +181,9 @@ async def _left_in_group(runtime: Runtime, place: Place, job: Erase) -> list[Wri
     for run in got[runs].values():
         ended_it = own and own[-1].stop == length and isinstance(run.phase, state.Done)
         writes += state.forget(run) if ended_it or run.ask.author.id == subject else []
-    return [*writes, *(conversations.cut_out(place, subject, own) if own else ())]
+    if own:
+        writes += [*conversations.cut_out(place, subject, own), *chapters.cut_out(place, got[book], own)]
+    return writes
 
 
 async def report(runtime: Runtime, lease: Lease, job: Purge) -> None:

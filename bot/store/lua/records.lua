@@ -1,25 +1,67 @@
 -- The few reads and writes that depend on what is stored.
 
--- The entries that no summary covers: the last `limit` at most, but always the whole last turn.
+-- The open chapter's entries that no summary covers: the last `limit` at most, but always the whole last turn.
 function ops.recent_history(conversation, limit)
   local history = 'history:' .. conversation
-  local marks = call('HMGET', 'conversation:' .. conversation, 'from', 'turn')
+  local marks = call('HMGET', 'conversation:' .. conversation, 'from', 'turn', 'start', 'spans')
+  local length, from = call('LLEN', history), tonumber(marks[1]) or 0
+  local first = math.max(from, tonumber(marks[3]) or 0, math.min(length - limit, tonumber(marks[2]) or length))
+  local entries, spans = call('LRANGE', history, first, -1), cjson.decode(marks[4] or '[]')
+  for i = #spans, 1, -1 do
+    local stop = spans[i][2]
+    first = math.max(spans[i][1], from, stop - (limit - #entries))
+    if first >= stop then break end
+    local earlier = call('LRANGE', history, first, stop - 1)
+    for _, entry in ipairs(entries) do earlier[#earlier + 1] = entry end
+    entries = earlier
+  end
+  return {length - #entries, entries}
+end
+
+-- Up to `count` entries, or fewer if they are large, and the history's length.
+function ops.history_piece(conversation, first, count, bytes)
+  local history, entries, room = 'history:' .. conversation, {}, tonumber(bytes)
   local length = call('LLEN', history)
-  local first = math.max(tonumber(marks[1]) or 0, math.min(length - limit, tonumber(marks[2]) or length), 0)
-  return {first, call('LRANGE', history, first, -1)}
+  local stop = math.min(first + count, length)
+  for at = tonumber(first), stop - 1, 10 do
+    for _, entry in ipairs(call('LRANGE', history, at, math.min(at + 10, stop) - 1)) do
+      entries[#entries + 1], room = entry, room - #entry
+    end
+    if room <= 0 then break end
+  end
+  return {entries, length}
+end
+
+-- Where the open chapter's last span starts. Format 1 shows its last /new only until there is a summary.
+function ops.chapter_start(conversation)
+  local marks = call('HMGET', 'conversation:' .. conversation, 'start', 'summary', 'from')
+  return tonumber(marks[1] or (marks[2] == '' and marks[3])) or 0
+end
+
+function ops.save_summary(conversation, text, from, trust)
+  local start = ops.chapter_start(conversation)
+  call('HSET', 'conversation:' .. conversation, 'start', start, 'summary', text, 'from', from, 'trust', trust)
 end
 
 -- Empties a turn's entries, and moves the marks to where they will be once those are removed. Later turns first.
 function ops.blank(conversation, first, stop)
   local record = 'conversation:' .. conversation
+  call('HSET', record, 'start', ops.chapter_start(conversation))
   for index = first, stop - 1 do call('LSET', 'history:' .. conversation, index, '') end
-  for _, mark in ipairs({'from', 'turn'}) do
+  for _, mark in ipairs({'from', 'turn', 'start'}) do
     local at = tonumber(call('HGET', record, mark)) or 0
     if at > tonumber(first) then
       call('HSET', record, mark, at - (math.min(at, stop) - first))
       if mark == 'from' then call('HDEL', record, 'summary', 'trust') end
     end
   end
+end
+
+-- A feature that derives something from a history adds a function here, which drops that.
+local on_entries_gone = {}
+
+function ops.entries_gone(conversation)
+  for _, drop in ipairs(on_entries_gone) do drop(conversation) end
 end
 
 function ops.hset_capped(key, field, value, cap)

@@ -1,0 +1,83 @@
+"""/chats: the conversations that /new has closed, and going on with one."""
+
+from dataclasses import dataclass
+
+from bot.access import Right, meet
+from bot.chat import MessageRef, Person, Place
+from bot.delivery import outbox
+from bot.feature import Command, Feature, OnPress
+from bot.features.chats import naming
+from bot.features.chats.titles import heading
+from bot.intake.incoming import Declined, Incoming, stale
+from bot.language import t
+from bot.run.leaving import leave_chapter
+from bot.runtime import Runtime
+from bot.store import chapters, questions
+from bot.store.queue import Lease
+from bot.view import notices
+from bot.view.post import Button, Post, grid
+from bot.view.text import Text
+
+ON_A_PAGE = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Reopen:
+    """In the conversation's lane, so the questions before it are answered where they were asked."""
+
+    place: Place
+    author: Person
+    chapter: int
+    listing: MessageRef | None  # in a group, the news is a message of its own, which all see
+
+
+async def show(incoming: Incoming, page: str) -> None:
+    if not (closed := (await incoming.read(chapters.book(incoming.place))).closed):
+        raise Declined(t("There are no earlier conversations here yet. /new starts another one."))
+    last = (len(closed) - 1) // ON_A_PAGE
+    number = min(int(page), last) if incoming.pressed else 0
+    shown = dict(list(enumerate(closed, 1))[number * ON_A_PAGE :][:ON_A_PAGE])
+    headings = {n: heading(incoming.place, chapter) for n, chapter in shown.items()}
+    got = await incoming.gather(*headings.values())
+    lines = [f"{n}. {got[op]}" for n, op in headings.items()]
+    arrows = [
+        Button(sign, f"chats:{n}") for sign, n in (("◀", number - 1), ("▶", number + 1)) if 0 <= n <= last
+    ]
+    incoming.reply(
+        "\n".join([t("Earlier conversations. Press a number to go on with one."), *lines]),
+        grid((Button(str(n), f"reopen:{chapter.id}") for n, chapter in shown.items()), 4) + grid(arrows, 2),
+    )
+
+
+async def choose(incoming: Incoming, name: str) -> None:
+    place = incoming.place
+    got = await incoming.gather(book := chapters.book(place), jobs := questions.turn_jobs(place))
+    if not got[book].find(int(name)):
+        raise stale()
+    if got[jobs] >= 2 * questions.MAX_PENDING_A_CHAT:
+        raise Declined(t("Too many questions are waiting here. Ask again when some are answered."))
+    listing = MessageRef(place.address, incoming.message.message_id) if place.private else None
+    incoming.write(questions.push_turn(place, Reopen(place, incoming.person, int(name), listing)))
+
+
+async def reopen(runtime: Runtime, lease: Lease, job: Reopen) -> None:
+    caller, book = await meet(runtime, job.place, job.author), chapters.book(job.place)
+    if not await caller.may(Right.ASK):  # it may have gone while the job waited
+        await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
+    elif chapter := (found := await runtime.database.read(book)).find(job.chapter):
+        title = await runtime.database.read(heading(job.place, chapter))
+        post = Post(Text(t("We go on with this conversation: {title}", title=title)), replaces=job.listing)
+        await lease.finish(*await leave_chapter(caller, lease, chapter), outbox.post(job.place, post))
+    else:  # it was pressed twice, or has been erased
+        again = found.open.id == job.chapter
+        await lease.finish(*([] if again else outbox.say(job.place, notices.stale_button())))
+
+
+FEATURE = Feature(
+    commands=[Command("chats", show, "Go on with an earlier conversation")],
+    buttons=[OnPress(r"chats:(\d{1,4})", show), OnPress(r"reopen:(\d{1,18})", choose)],
+    on_update={"message": naming.notice},
+    on_end=naming.when_unnamed,
+    jobs={Reopen: reopen, naming.NameTopic: naming.name_topic},
+    keys={"unnamed:CONV": "marks a private topic that is yet to be named; 30 days"},
+)

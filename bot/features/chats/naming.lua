@@ -1,0 +1,3 @@
+function ops.push_if_exists(key, ...)
+  return call('EXISTS', key) == 1 and ops.push(...)
+end

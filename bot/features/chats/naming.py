@@ -1,0 +1,66 @@
+"""A private topic to which its owner gave no name is named after its first question."""
+
+import logging
+from dataclasses import dataclass
+
+from telegram import Update
+from telegram.error import BadRequest
+
+from agent import Agent
+from bot.access import Role, meet_at
+from bot.chat import Person, Place
+from bot.delivery.calls import Gone, translated
+from bot.features.chats.titles import OPENING_ENTRIES, first_question, title
+from bot.run.journal import Journal
+from bot.runtime import Runtime
+from bot.store import conversations
+from bot.store.ops import Write, reply
+from bot.store.queue import DAY, Lease, push_chore
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class NameTopic:
+    place: Place
+
+    def apology(self) -> str:
+        return ""
+
+
+def _key(place: Place) -> str:
+    return f"unnamed:{place.key}"
+
+
+async def notice(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
+    message = update.message
+    if not message or message.chat.type != message.chat.PRIVATE:
+        return []
+    place = Place(message.chat_id, message.chat_id, message.message_thread_id or message.message_id)
+    if message.forum_topic_edited and message.forum_topic_edited.name:
+        return [("DEL", _key(place))]
+    if message.forum_topic_created and message.forum_topic_created.is_name_implicit:
+        owner = await meet_at(runtime, place.address, place.topic, Person(place.chat, ""))
+        return [("SET", _key(place), 1, "EX", 30 * DAY)] if owner.role >= Role.MEMBER else []
+    return []
+
+
+async def when_unnamed(journal: Journal, _: Agent) -> list[Write]:
+    """At the run's end, when a voice message has become words."""
+    if not (place := journal.run.ask.place).private or not place.topic:
+        return []
+    return [("push_if_exists", _key(place), *push_chore(f"naming:{place.key}", NameTopic(place))[1:])]
+
+
+async def name_topic(runtime: Runtime, lease: Lease, job: NameTopic) -> None:
+    place = job.place
+    got = await runtime.database.gather(
+        unnamed := reply("EXISTS", _key(place)), opening := conversations.history(place, 0, OPENING_ENTRIES)
+    )
+    if (name := title(first_question(got[opening]))) and got[unnamed]:
+        try:
+            with translated():
+                await runtime.bot.edit_forum_topic(place.address, place.topic, name)
+        except (Gone, BadRequest) as refusal:
+            log.info("A topic keeps its name: %s", refusal)
+    await lease.finish(*([("DEL", _key(place))] if name else []))

@@ -1,0 +1,73 @@
+"""Looking at a conversation: /trace, /status and /export."""
+
+from agent.transcript import Entry, dumps, turns
+from agent.window import current_turns
+from bot import confidence
+from bot.access import Right, Role
+from bot.chat import Place
+from bot.delivery import outbox
+from bot.feature import Command, Feature
+from bot.features.history import answers
+from bot.features.history.export import Export, send_next, start_export
+from bot.intake import reading
+from bot.intake.incoming import Declined, Incoming
+from bot.language import t
+from bot.store import conversations, questions
+from bot.view import notices, records
+from bot.view.post import Post, TextFile
+
+
+async def trace(incoming: Incoming, form: str) -> None:
+    caller, runtime = incoming.caller, incoming.runtime
+    if (target := reading.replied(incoming.message)) or incoming.message.external_reply:
+        ours = reading.written_by(target, runtime.bot.bot)
+        turn = await answers.turn_of(runtime.database, caller.place, target.id, ours) if target else None
+        if not turn:
+            raise Declined(t("I do not know the steps of that message, or no longer do."))
+    elif found := turns((await incoming.read(conversations.recent(caller.place))).transcript):
+        turn = found[-1]
+    else:
+        raise Declined(t("There is no run to show yet."))
+    entries = [turn.question, *turn.added]
+
+    def send(place: Place, shown: list[Entry], reply_to: int = 0) -> None:
+        if form.lower() == "json":
+            incoming.write(outbox.post(place, Post(file=TextFile("trace.json", dumps(shown)))))
+        else:
+            incoming.write(*outbox.say(place, records.trace(turns(shown)[0]), reply_to=reply_to))
+
+    send(incoming.place, public := confidence.for_the_chat(caller, entries), incoming.reply_to)
+    if confidence.reachable(caller) and (fuller := confidence.for_the_person(caller, entries)) != public:
+        incoming.reply(notices.sent_in_private())
+        send(Place.private_chat(incoming.person.id), fuller)
+
+
+async def status(incoming: Incoming, _: str) -> None:
+    place, options = incoming.place, incoming.caller.options
+    got = await incoming.gather(recent := conversations.recent(place), pending := questions.pending(place))
+    names = [tool.name for tool in options.tools]
+    lines = [
+        t("Model: {name}", name=options.model),
+        t("Tools: {names}", names=", ".join(names[:20]) + (" …" if names[20:] else "") or "—"),
+        t("Step limit: {count}", count=options.steps),
+        t(
+            "Recent questions that I remember: {count}",
+            count=len(current_turns(turns(got[recent].transcript))),
+        ),
+        t("Running or waiting: {count}", count=sum(other.topic == place.topic for other in got[pending])),
+    ]
+    switches = (switch for feature in incoming.runtime.features for switch in feature.switches)
+    lines += [switch.describe(incoming.caller) for switch in switches if options.is_on(switch.name)]
+    incoming.reply("\n".join(lines))
+
+
+FEATURE = Feature(
+    commands=[
+        Command("trace", trace, "Show every step of the last question", "[json]", menu=Role.MEMBER),
+        Command("status", status, "Show the model, the tools and the queue"),
+        Command("export", start_export, "Send the conversation as a file", right=Right.OWN_CHAT),
+    ],
+    on_end=answers.note,
+    jobs={Export: send_next},
+    keys={"answers:CONV": f"which messages show which turn, for /trace; the last {answers.MAX_ANSWERS}"},
+)

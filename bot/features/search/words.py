@@ -1,0 +1,36 @@
+"""What a search sees of a turn: what was said in the chat. Pure.
+
+Thoughts and tools' results are left out, so nothing that a group may not see is indexed or shown.
+"""
+
+from agent import answers
+from agent.transcript import Turn
+
+MAX_CHARS = 30_000  # of each side
+
+
+def asked(turn: Turn) -> str:
+    """The question, the remarks on it, and the answers to the model's own questions."""
+    chosen = [
+        f"({asking.question}) {result.text}"
+        for step in turn.steps
+        for call, asking in step.questions.items()
+        if (result := step.results.get(call)) and not result.failed
+    ]
+    added = "\n".join([*(remark.text for remark in turn.remarks), *chosen])
+    return f"{_ends(turn.question.text)}\n{_ends(added)}".strip()
+
+
+def answered(turn: Turn) -> str:
+    """With any answer that was given before Continue. One that a remark overtook was never shown."""
+    earlier = [
+        step.reply.text
+        for step in turn.steps[: turn.continued_at]
+        if not (step.reply.calls or step.reply.problem or step.remarks)
+    ]
+    return _ends("\n".join([*earlier, answers.whole(turn)]).strip())
+
+
+def _ends(text: str) -> str:
+    """A question about a long document comes before or after it."""
+    return text if len(text) <= MAX_CHARS else f"{text[: MAX_CHARS // 2]}\n…\n{text[-MAX_CHARS // 2 :]}"
