@@ -14,6 +14,7 @@ from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
 from bot.chat import Place
 from bot.delivery import outbox
 from bot.delivery.calls import Flooded, translated
+from bot.delivery.sender import Sender
 from bot.jobs import dump_job
 from bot.store import pacing
 from bot.store.ops import Words, Write
@@ -94,9 +95,7 @@ async def _attempt(bot: Bot, lease: Lease, job: Whisper) -> None:
     has_cause = reader.press or reader.message
     if not has_cause and (await bot.get_chat_member(address, bot.id)).status != ChatMember.ADMINISTRATOR:
         return
-    slot = pacing.take_slot(address, Urgency.NOTICE)
-    while wait := (await lease.commit(slot))[slot]:
-        await asyncio.sleep(wait / 1000)
+    await Sender(bot, lease, job.place).take_slot(Urgency.NOTICE)
     async with lease.sending:
         if not lease.fresh:
             raise NotNow(0)

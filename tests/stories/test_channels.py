@@ -12,6 +12,18 @@ def short_hold(monkeypatch):
     monkeypatch.setattr(admission, "UPGRADE_SECONDS", 1)
 
 
+async def fire_the_timer(world):
+    due = f"{world.prefix}chores:due"
+    (timer,) = await world.redis.zrange(due, 0, -1)
+    await world.redis.zadd(due, {timer: 0})
+
+    async def fired():
+        return await world.redis.zscore(due, timer) is None
+
+    await eventually(fired)
+    await world.idle()
+
+
 async def test_the_channel_of_a_commented_post_is_nobody(world):
     group = world.group()
     news = world.telegram.channel(comments=group)
@@ -34,6 +46,16 @@ async def test_every_page_of_an_answer_shows_under_the_post(world):
     await world.ask(world.member, "Why?", group, reply_to=remark)
     await world.ask(world.member, "And then?", group, reply_to=group.shown[-2])
     assert not remark.replies
+
+
+async def test_a_reminder_that_is_set_in_a_comment_comes_under_the_post(world):
+    group = world.group()
+    await world.start()
+    post = world.telegram.channel(comments=group).post("Tea is up")
+    world.model.script(calls("set_reminder", text="Buy tea", when="in 1 day"), "Set.")
+    await world.ask(world.member, "Remind me", group, reply_to=post)
+    await fire_the_timer(world)
+    assert post.comments[-1].text == "⏰ Buy tea"
 
 
 async def test_a_post_with_a_file_too_large_to_fetch_can_still_be_asked_about(world):
@@ -84,14 +106,7 @@ async def test_a_question_scheduled_before_an_upgrade_is_not_asked_once_the_bot_
     await world.ask(world.member, "Tomorrow, tell me the news", group)
     world.member.kick_bot(group.migrate())
     await world.idle()
-    calls_before, due = len(world.telegram.calls), f"{world.prefix}chores:due"
-    (timer,) = await world.redis.zrange(due, 0, -1)
-    await world.redis.zadd(due, {timer: 0})
-
-    async def fired():
-        return not await world.redis.exists(due)
-
-    await eventually(fired)
-    await world.idle()
+    calls_before = len(world.telegram.calls)
+    await fire_the_timer(world)
     assert len(world.model.requests) == 2
     assert "sendMessage" not in [call.method for call in world.telegram.calls[calls_before:]]
