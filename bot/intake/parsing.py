@@ -4,7 +4,7 @@ Whatever has words gets a `text` with entities, and whatever is replied to becom
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeAlias
 
 from telegram import Bot, Message, Update
@@ -16,13 +16,18 @@ Json: TypeAlias = dict[str, Any]
 
 MEDIA = "media"  # among a message's `api_kwargs`: the files of a rich message, as (kind, file)
 UNPARSED = "unparsed"  # there too: the names of the fields that the library refused
+UNHEARD = "unheard"  # and true for a channel's post if no model can transcribe it
 _CORE = ("message_id", "date", "chat")
 _SENDER = ("from", "sender_chat")  # without which a message would pass for someone else's
 _FAULTS = (TypeError, ValueError, LookupError, AttributeError, OverflowError)
 
 
-def plain(raw: Json) -> Json:
-    return {kind: _plain(part) if _is_message(part) else part for kind, part in raw.items()}
+def plain(raw: Json, can_hear: Callable[[], object]) -> Json:
+    update = {kind: _plain(part) if _is_message(part) else part for kind, part in raw.items()}
+    for message in filter(_is_message, update.values()):
+        if (post := message.get("reply_to_message", {})).get("is_automatic_forward"):
+            post[UNHEARD] = not can_hear()
+    return update
 
 
 def named(raw: Json) -> set[str]:

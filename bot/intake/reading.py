@@ -9,7 +9,7 @@ from telegram.constants import MessageAttachmentType, MessageType
 from agent.attachments import MAX_MEGABYTES
 from agent.trust import Trust
 from bot.chat import NAME_CHARS, Person
-from bot.intake.parsing import MEDIA, UNPARSED
+from bot.intake.parsing import MEDIA, UNHEARD, UNPARSED
 from bot.jobs import Attachment
 from bot.language import LANGUAGES, in_language
 from bot.view.post import clip
@@ -69,10 +69,13 @@ def ephemeral_id(message: Message) -> int:
 def attachments(message: Message) -> tuple[Attachment, ...]:
     """The files that can be read. Only a rich message has more than one."""
     found = (_attachment(message, kind, file) for kind, file in _files(message))
-    # Every comment replies to its post, so a post's large file would make each question there fail.
-    return tuple(
-        x for x in found if x and not (message.is_automatic_forward and x.size > MAX_MEGABYTES << 20)
-    )
+    return tuple(item for item in found if item and not _would_bar_comments(message, item))
+
+
+def _would_bar_comments(post: Message, item: Attachment) -> bool:
+    """Every comment replies to its post, so a file that cannot be read would fail each question there."""
+    unheard = item.speech and bool(post.api_kwargs.get(UNHEARD))
+    return bool(post.is_automatic_forward) and (unheard or item.size > MAX_MEGABYTES << 20)
 
 
 def attachment(message: Message) -> Attachment | None:

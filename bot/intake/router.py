@@ -21,10 +21,13 @@ from bot.store.queue import Lease
 from bot.view import notices
 from bot.view.post import Post
 from bot.view.text import Text
+from bot.wiring import upload_reader
 
 
 async def handle(runtime: Runtime, lease: Lease) -> None:
-    raw = parsing.plain(json.loads(lease.job))
+    raw = parsing.plain(
+        json.loads(lease.job), lambda: upload_reader(runtime.settings, runtime.models).transcribe_model
+    )
     update = parsing.parse(raw, runtime.bot, await usernames.own_among(runtime, lease, parsing.named(raw)))
     if _ignored(update):
         await lease.finish()

@@ -58,10 +58,11 @@ async def test_a_reminder_that_is_set_in_a_comment_comes_under_the_post(world):
     assert post.comments[-1].text == "⏰ Buy tea"
 
 
-async def test_a_post_with_a_file_too_large_to_fetch_can_still_be_asked_about(world):
+@pytest.mark.parametrize(("size", "transcriber"), [(90 << 20, "ears"), (1, "")])
+async def test_a_post_whose_video_cannot_be_heard_can_still_be_asked_about(world, size, transcriber):
     group = world.group()
-    await world.start()
-    post = world.telegram.channel(comments=group).post("Our film", "video", b"x", size=90 << 20)
+    await world.start(TRANSCRIBE_MODEL=transcriber)
+    post = world.telegram.channel(comments=group).post("Our film", "video", b"x", size=size)
     assert "cannot open: video" in (await request_for(world, world.member, group, reply_to=post)).last
 
 
