@@ -36,7 +36,7 @@ def read(suffix: str, text: str) -> tuple[list[str], list[Table]] | None:
         or (suffix in ("", ".txt") and "\t" in text[:1000])
     ):
         with suppress(csv.Error):  # an open quote would swallow rows, so it is read as plain text
-            sheet, agreement = _delimited(text)
+            sheet, agreement = delimited(text)
             # As spreadsheets export text.
             if named or (
                 agreement > (0.5 if suffix == ".xls" else 0.99) and text.count("\n") > 2 and text[0] != "\t"
@@ -50,7 +50,7 @@ def html_tables(text: str) -> list[Table]:
     return tabulate(from_html.read(text)[0])[1]
 
 
-def _delimited(text: str) -> tuple[Sheet, float]:
+def delimited(text: str) -> tuple[Sheet, float]:
     """By the delimiter that most lines agree on, and the share of them that do. Raises csv.Error."""
     csv.field_size_limit(len(text) + 1)
     text = re.sub(r"\Asep=.\n", "", text)  # Excel's hint

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-from agent.documents.tables import MAX_CELLS, delimited
+from agent.documents.tables import MAX_CELLS
+from agent.documents.text_tables import delimited
 from agent.react.arguments import unfenced
 from agent.tool import ToolError
 from agent.writers.values import decoded
@@ -51,7 +52,7 @@ def _from_text(text: str) -> Grid:
         header, _, *body = ([cell.strip().replace("\\|", "|") for cell in row] for row in cells)
         return _from_rows([header, *body])
     try:
-        rows = [row for row in delimited(text)[0] if row]
+        rows = [row for row in delimited(text)[0].rows if row]
     except csv.Error as error:
         raise ToolError(f"The content is not valid CSV ({error}). {SHAPES}") from None
 
