@@ -30,12 +30,20 @@ def push(
 
 def push_update(update: dict[str, Any]) -> Words:
     """Once an id, in its chat's lane. It is parsed as a job, so one that cannot be blocks no other."""
-    lane = 0
-    for content in update.values():
+    lane: int | str = 0
+    for kind, content in update.items():
         match content:
+            case dict() if kind == "guest_message" or "inline_message_id" in content:
+                sender = content.get("from")
+                lane = guest_lane(sender.get("id", 0) if isinstance(sender, dict) else 0)
             case {"chat": {"id": int(chat)}} | {"message": {"chat": {"id": int(chat)}}}:
                 lane = chat
     return ("push_update", "updates", lane, json.dumps(update), update["update_id"], REMEMBERED_UPDATES)
+
+
+def guest_lane(person: int) -> str:
+    """For what they do in chats that the bot is not in, whose ids may be other chats' too."""
+    return f"guest:{person}"
 
 
 def push_chore(lane: str, job: object, due: float = 0) -> Words:

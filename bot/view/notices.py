@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from agent.transcript import Halt
 from bot.language import t
 from bot.view.card import explanation
+from bot.view.text import Text, as_units, excerpt, split
 
 LATE = timedelta(minutes=1)
 
@@ -16,6 +17,16 @@ def reminder(text: str, due: datetime, now: datetime) -> str:
 
 def moment(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M}"
+
+
+def in_one_message(text: Text) -> Text:
+    """Cut where a first page would end, if it must be, and saying so."""
+    if len(pages := split(text)) == 1:
+        return pages[0]
+    note = Text("✂️ " + t("The rest does not fit in one message."))
+    room = note + "\n\n"
+    first = split(room + text)[0]
+    return excerpt(as_units(first.text)[room.units :], room.units, list(first.spans)) + "\n\n" + note
 
 
 def set_aside() -> str:

@@ -1,3 +1,0 @@
-from bot.feature import Feature
-
-FEATURE = Feature()

@@ -1,0 +1,181 @@
+"""Answering a member in a chat that the bot is not in.
+
+That chat's id is never read: between two people it is the other one's, and so names their chat with the bot.
+"""
+
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from telegram import CallbackQuery, Message, Update, User
+from telegram.error import BadRequest, TelegramError
+
+from agent import Agent
+from agent.trust import mixed
+from bot.access import Right, Role, meet
+from bot.chat import ID, Place
+from bot.delivery.calls import Gone, toast
+from bot.feature import Erasure, Feature
+from bot.features.guests import surface
+from bot.features.guests.surface import GuestSurface
+from bot.intake import reading
+from bot.jobs import Ask, dump_job
+from bot.language import t
+from bot.run import scratch
+from bot.run.prepare import Prepare, Scope
+from bot.runtime import Runtime
+from bot.store import questions
+from bot.store.database import Database
+from bot.store.ops import Write, reply
+from bot.store.queue import DAY, Lease, aside_key, guest_lane
+from bot.view import notices
+from bot.view.post import Post
+from bot.view.text import Text
+from bot.worker import NotNow
+
+SURFACE = "guest"
+MAX_AT_ONCE = 3  # of one member's
+NO_CHAT = -(1 << 53)  # Telegram's ids have 52 bits at most
+AS_A_GUEST = (
+    "You are a guest in someone else's chat, where all can read your answer. Keep it under 3,000 characters. "
+    "You remember nothing of the chat, and can neither open nor send files."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    """Shows the card, which the run that follows can then edit."""
+
+    ask: Ask
+    query: str
+
+    def apology(self) -> str:
+        return ""
+
+
+def _place(member: int, run: str) -> Place:
+    """It has the member's rights and options. Its address has a flood budget, and reaches no chat."""
+    return Place(member, NO_CHAT - member, -1 - int(run))
+
+
+async def summoned(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
+    message, run = update.guest_message, str(update.update_id)
+    if (
+        not message
+        or not message.guest_query_id
+        or not message.from_user
+        or not reading.from_a_person(message)
+    ):
+        return []
+    person = reading.person(message.from_user)
+    caller = await meet(runtime, place := _place(person.id, run), person)
+    ask = _worded(
+        Ask(run, place, person, "", time.time(), surface=SURFACE, scratch=True), message, runtime.bot.bot
+    )
+    if caller.role is Role.DENIED:
+        return []
+    if message.sender_chat:
+        refusal = t("I cannot tell who you are. Ask me in your own name.")
+    elif caller.role < Role.MEMBER:
+        refusal = t("This bot is private. To ask for access, write to it directly.")
+    elif not ask.text:
+        refusal = t("Reply to this message with your question.")
+    elif (
+        sum(other.topic < 0 for other in await runtime.database.read(questions.pending(place))) >= MAX_AT_ONCE
+    ):
+        refusal = t("I am still on your other questions. Ask again when they are answered.")
+    else:
+        jobs = Visit(ask, message.guest_query_id), scratch.Sweep(run, place, person)
+        return [questions.add_pending(ask), *(questions.push_turn(place, job) for job in jobs)]
+    with suppress(TelegramError, Gone, NotNow):  # one try, so that a stranger leaves nothing to store
+        await surface.answer(runtime.bot, message.guest_query_id, Post(Text(refusal)))
+    return []
+
+
+def _worded(ask: Ask, message: Message, me: User) -> Ask:
+    """With the message that it replies to, which is all the context that there is."""
+    target, own = reading.replied(message), reading.words(message, me)
+    quotation = reading.quotation(message, me)
+    if target and reading.written_by(target, me) and not message.quote:  # whole, since no history has it
+        quotation = f"[In reply to your message: {reading.words(target, me)}]"
+    unread = any(each and reading.attachment(each) for each in (message, target))
+    parts = [
+        quotation,
+        *reading.notes(message),
+        "[A file is attached that you cannot open here.]" * unread,
+        own,
+    ]
+    ask = replace(ask, text="\n".join(filter(None, parts)))
+    if reading.passed_on(message):
+        ask = replace(ask, typed="", trust=reading.trust(message, me))
+    elif quotation:
+        ask = replace(ask, typed=own)
+    return replace(ask, trust=mixed(ask.trust, reading.trust(target, me))) if quotation else ask
+
+
+async def visit(runtime: Runtime, lease: Lease, job: Visit) -> None:
+    """Telegram takes one answer to a query. If the reply to that is lost, only a press can find the card."""
+    ask = job.ask
+    await meet(runtime, ask.place, ask.author)
+    async with lease.sending:
+        try:
+            shown = await surface.answer(runtime.bot, job.query, surface.working(ask))
+        except (BadRequest, Gone):
+            await lease.finish(("SET", f"unanswered:{ask.run}", 1, "EX", 7 * DAY))
+        else:
+            asking = dump_job(replace(ask, target=shown, asked_at=time.time()))
+            await lease.finish(("LINSERT", f"turns:lane:{ask.place.key}", "AFTER", lease.job, asking))
+
+
+async def pressed(runtime: Runtime, lease: Lease, update: Update) -> list[Write]:
+    if (query := update.callback_query) and query.inline_message_id:
+        await toast(runtime.bot, query.id, await _stop(runtime, lease, query, query.inline_message_id))
+    return []
+
+
+async def _stop(runtime: Runtime, lease: Lease, query: CallbackQuery, card: str) -> str:
+    """Gives what to tell whoever pressed."""
+    person = reading.person(query.from_user)
+    caller = await meet(runtime, Place.private_chat(person.id), person)
+    if not (found := re.fullmatch(rf"guest:({ID}):([0-9]{{1,18}})", query.data or "")):
+        return notices.stale_button()
+    asker, run = int(found[1]), found[2]
+    if asker != person.id and not await caller.may(Right.MANAGE, asker):
+        return notices.only_own()
+    place = _place(asker, run)
+    got = await runtime.database.gather(
+        pending := questions.pending(place), lost := reply("EXISTS", f"unanswered:{run}")
+    )
+    if got[lost]:
+        with suppress(TelegramError, Gone, NotNow):
+            await surface.edit(runtime.bot, card, Post(Text(notices.set_aside())))
+    elif any(other.run == run and other.topic == place.topic for other in got[pending]):
+        await lease.commit(*questions.stop(place, run))
+    else:
+        return notices.stale_button()
+    return t("Stopped.")
+
+
+async def as_a_guest(_: None, scope: Scope, agent: Agent) -> Agent:
+    if scope.ask.surface != SURFACE:
+        return agent
+    caller = scope.caller
+    told = [caller.runtime.settings.system_prompt, caller.record.defaults.get("prompt"), AS_A_GUEST]
+    tools = [scratch.unattended(tool) for tool in agent.tools if scratch.self_contained(tool)]
+    return replace(agent, tools=tools, instructions="\n".join(filter(None, told)))
+
+
+async def erase(_: Database, erasure: Erasure) -> list[Write]:
+    whole = erasure.reach == "chat" and erasure.place.private
+    return [("DEL", aside_key("updates", guest_lane(erasure.place.chat)))] if whole else []
+
+
+FEATURE = Feature(
+    on_update={"guest_message": summoned, "callback_query": pressed},
+    prepare=Prepare(as_a_guest),
+    surfaces={SURFACE: GuestSurface},
+    jobs={Visit: visit, scratch.Sweep: scratch.sweep},
+    keys={"unanswered:RUN": "marks a guest's question whose card could not be found or shown; 7 days"},
+    erase=erase,
+)
