@@ -126,7 +126,7 @@ async def test_reminders_missed_while_down_come_once_marked_late_and_a_recurring
     listing = await world.ask(world.member, "/reminders")
     fired = sorted(text.partition(" it was")[0] for text in world.member.chat.texts if text.startswith("⏰"))
     assert fired == ["⏰ Call (late:", "⏰ Water (late:"]
-    assert "08:00 🔁 0 8 * * * · Mel: Water" in listing.text
+    assert "08:00 🔁 every day at 08:00 · Mel: Water" in listing.text
     assert "Call" not in listing.text
 
 

@@ -1,57 +1,37 @@
-"""Reminders: setting, listing and firing them."""
+"""Reminders, scheduled questions and watchers: setting, listing and firing them."""
 
 import hashlib
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
-from functools import partial
 
 from agent import Agent, Context, ToolError, tool
 from agent.tool import Arguments
 from agent.transcript import last_turn
 from bot.access import Caller, Right, Role, meet
-from bot.chat import Person, Place
+from bot.chat import Place
 from bot.delivery import outbox
 from bot.feature import Command, Erasure, Feature, OnPress
-from bot.feature import Switch as Switch
-from bot.features.reminders import schedule
-from bot.intake.incoming import Declined as Declined
+from bot.features.reminders import checks, judging, schedule, sources, store
+from bot.features.reminders.store import MAX_REMINDERS, LastCheck, Memory, Remind, Reminder, reminders
 from bot.intake.incoming import Incoming, stale
 from bot.jobs import Ask, dump_job
-from bot.language import language as language
 from bot.language import t
 from bot.options import Options
+from bot.run import scratch
 from bot.run.prepare import Prepare, Scope, told
 from bot.runtime import Runtime
 from bot.store import chats, questions, upkeep
 from bot.store.database import Database
-from bot.store.ops import Op, Write, dump, records
-from bot.store.ops import load as load
-from bot.store.queue import Lease, drop, push, push_chore
+from bot.store.ops import Write
+from bot.store.queue import Lease, push
 from bot.view import notices
-from bot.view.post import clip, listing
+from bot.view.post import Button, clip, grid, listing
+from bot.view.schedules import in_words
 
-MAX_REMINDERS = 25
 MAX_TEXT_CHARS = 1000
 SCHEDULED = "This question was scheduled earlier and is due now. Answer it; do not schedule it again."
-
-
-@dataclass(frozen=True, slots=True)
-class Reminder:
-    id: str
-    text: str
-    author: Person
-    place: Place
-    due: float
-    cron: str = ""
-    ask: bool = False  # a question for the agent, and not a text to deliver
-    run: str = ""  # that set it
-
-
-@dataclass(frozen=True, slots=True)
-class Remind:
-    place: Place
-    reminder: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,33 +40,16 @@ class Rezone:
         return ""
 
 
-def reminders(place: Place) -> Op[list[Reminder]]:
-    return records(Reminder, ("HVALS", f"reminders:{place.chat}")).map(partial(sorted, key=lambda r: r.due))
-
-
-def _keep(reminder: Reminder) -> Op[bool]:
-    """False if the chat has its fill."""
-    key, job = f"reminders:{reminder.place.chat}", Remind(reminder.place, reminder.id)
-    timer = push_chore(f"reminder:{reminder.id}:{reminder.due:.0f}", job, reminder.due)
-    return Op(
-        [("hset_capped", key, reminder.id, dump(reminder), MAX_REMINDERS), timer], lambda ok, _: bool(ok)
-    )
-
-
-def _cancel(reminder: Reminder) -> list[Write]:
-    timer = drop("chores", f"reminder:{reminder.id}:{reminder.due:.0f}")
-    return [("HDEL", f"reminders:{reminder.place.chat}", reminder.id), timer]
-
-
 def _only_adds(arguments: Arguments) -> bool:
     """Not if it sets up runs of the model, or would flood the chat."""
-    return not arguments.get("ask") and not schedule.within_the_hour(str(arguments.get("when")))
+    runs = arguments.get("ask") or arguments.get("watch")
+    return not runs and not schedule.within_the_hour(str(arguments.get("when")))
 
 
 @tool(trust="model", adds=_only_adds)
-async def set_reminder(text: str, when: str, context: Context, ask: bool = False) -> str:
-    """Send text later. when: "in 90 minutes", "18:30", "2030-05-17 09:00", or cron "0 8 * * *" to repeat. \
-ask: text is a question for you to answer then."""
+async def set_reminder(text: str, when: str, context: Context, ask: bool = False, watch: bool = False) -> str:
+    """Send text later. when: in 90 min, 18:30, 2030-05-17 09:00, or cron to repeat. \
+ask: you answer text then. watch: ask, but tell only news."""
     scope: Scope = context.env
     caller = scope.caller
     if not 0 < len(text.strip()) <= MAX_TEXT_CHARS:
@@ -96,19 +59,31 @@ ask: text is a question for you to answer then."""
     except ValueError as error:
         raise ToolError(str(error)) from None
     # Named by what it is, so that setting it again keeps one.
-    what = f"{caller.place.key} {caller.person.id} {cron or due} {ask} {text.strip()}"
+    what = f"{caller.place.key} {caller.person.id} {cron or due} {'watch' if watch else ask} {text.strip()}"
     name = hashlib.sha256(what.encode()).hexdigest()[:16]
     reminder = Reminder(
         name, text.strip(), caller.person, caller.place, due.timestamp(), cron, ask, scope.ask.first_run
     )
+    first_look, unread = list[Write](), ""
+    if watch:
+        if not (links := sources.links_in(text, context.transcript)):
+            with suppress(ToolError):  # a model may write "the page", and the check has no history
+                links = sources.links_in(last_turn(context.transcript).question.own_words, context.transcript)
+        reminder = replace(reminder, watch=True, links=tuple(links))
+        # Read now, or a change before the first check would go unnoticed.
+        pages = await sources.read([*map(sources.page, links)], scope)
+        memory = Memory(tuple(page for page in pages if page.digest))
+        first_look = await store.remember(caller, scope.lease, reminder, memory)
+        unread = "".join(f" But {page.name} fails at present." for page in pages if not page.digest)
     # Only now do an earlier try's reminders go, so that a /retry that fails loses none.
     waiting = await scope.lease.database.read(reminders(caller.place))
-    replaced = [write for old in waiting if old.run in scope.ask.earlier for write in _cancel(old)]
-    if not (await scope.lease.commit(*replaced, kept := _keep(reminder)))[kept]:
-        await scope.lease.commit(*_cancel(reminder))
+    replaced = (old for old in waiting if old.run in scope.ask.earlier or old.id == name)
+    cancelled = [write for old in replaced for write in store.cancel(old)]
+    if not (await scope.lease.commit(*cancelled, kept := store.keep(reminder), *first_look))[kept]:
+        await scope.lease.commit(*store.cancel(reminder))
         raise ToolError(f"This chat has {MAX_REMINDERS} reminders. The user can cancel in /reminders.")
-    repeats = ", then repeating" if cron else ""
-    return f"Set for {due:%A %Y-%m-%d %H:%M} ({due.tzinfo}){repeats}. /reminders lists and cancels."
+    repeats = f", then repeating {in_words(cron)}" if cron else ""
+    return f"Set for {due:%A %Y-%m-%d %H:%M} ({due.tzinfo}){repeats}. /reminders lists and cancels.{unread}"
 
 
 def moved_to(zone: tzinfo, waiting: list[Reminder]) -> list[Write]:
@@ -118,7 +93,7 @@ def moved_to(zone: tzinfo, waiting: list[Reminder]) -> list[Write]:
     for old in waiting:
         due = schedule.following(old.cron, now) if old.cron and old.due > now.timestamp() else None
         if due and due.timestamp() != old.due:
-            writes += [*_cancel(old), _keep(replace(old, due=due.timestamp()))]
+            writes += store.move(old, due.timestamp())
     return writes
 
 
@@ -153,19 +128,23 @@ async def move_all(runtime: Runtime, lease: Lease, _: Rezone) -> None:
 async def fire(runtime: Runtime, lease: Lease, job: Remind) -> None:
     """One commit ends the timer, queues what it sends and sets the next, so each fires once."""
     got = await runtime.database.gather(
-        waiting := reminders(job.place), pending := questions.pending(job.place)
+        found := store.reminder(job.place, job.reminder), pending := questions.pending(job.place)
     )
-    if not (reminder := next((r for r in got[waiting] if r.id == job.reminder), None)):
+    if not (reminder := got[found]):
         await lease.finish()
         return
     place = reminder.place
     caller = await meet(runtime, place, reminder.author)
-    writes, zone = _cancel(reminder), caller.options.timezone
+    zone = caller.options.timezone
     # Counted from now, so a long outage leaves one late reminder and not a heap of them.
     now = datetime.fromtimestamp(max(time.time(), reminder.due), zone)
     if reminder.cron and (following := schedule.following(reminder.cron, now)):
-        writes.append(_keep(replace(reminder, due=following.timestamp())))
-    if caller.role >= Role.MEMBER and not caller.record.gone:
+        writes = store.move(reminder, following.timestamp())
+    else:  # a watcher stays until its check has ended
+        writes = [] if reminder.watch else store.cancel(reminder)
+    if reminder.watch:
+        writes.append(checks.start(reminder))
+    elif caller.role >= Role.MEMBER and not caller.record.gone:
         run = f"{reminder.id}-{reminder.due:.0f}"
         if not reminder.ask:
             text = notices.reminder(reminder.text, datetime.fromtimestamp(reminder.due, zone), now)
@@ -177,45 +156,93 @@ async def fire(runtime: Runtime, lease: Lease, job: Remind) -> None:
     await lease.finish(*writes)
 
 
-async def withhold(_: None, scope: Scope, agent: Agent) -> Agent:
+async def when_scheduled(_: None, scope: Scope, agent: Agent) -> Agent:
     """A scheduled question cannot schedule another. /retry keeps the mark."""
+    if scope.ask.surface == judging.SURFACE:
+        return await judging.for_a_check(scope)
     if not last_turn(scope.transcript).question.dictated:
         return agent
     return told(replace(agent, tools=[x for x in agent.tools if x.name != set_reminder.name]), SCHEDULED)
 
 
-async def show(incoming: Incoming, _: str, without: Reminder | None = None) -> None:
-    zone, rows = incoming.caller.options.timezone, {}
-    for each in await incoming.read(reminders(incoming.place)):
-        when = notices.moment(datetime.fromtimestamp(each.due, zone)) + (each.cron and f" 🔁 {each.cron}")
-        if each != without:
-            rows[f"unremind:{each.id}"] = f"{when} · {clip(each.author.name, 20)}: {each.text}"
+async def show(incoming: Incoming, _: str, without: str = "", resumed: str = "") -> None:
+    zone, rows, paused = incoming.caller.options.timezone, dict[str, str](), []
+    got = await incoming.gather(
+        waiting := reminders(incoming.place), last := store.last_checks(incoming.place)
+    )
+    checked = got[last]
+    for each in (each for each in got[waiting] if each.id != without):
+        when, check = notices.moment(datetime.fromtimestamp(each.due, zone)), checked.get(each.id)
+        if check and check.paused and each.id != resumed:
+            when = "⏸ " + t("Paused")
+            paused.append(Button(f"▶️ {len(rows) + 1}", f"rewatch:{each.id}"))
+        when += each.cron and f" 🔁 {in_words(each.cron)}"
+        when += f" · 👁 {_last_check(check, zone)}" if each.watch else ""
+        rows[f"unremind:{each.id}"] = f"{when} · {clip(each.author.name, 20)}: {each.text}"
     text, buttons = listing(rows, str(zone))
-    incoming.reply(text if rows else t("There are no reminders here. Ask me to set one."), buttons)
+    empty = t("There are no reminders here. Ask me to set one.")
+    incoming.reply(text if rows else empty, buttons + grid(paused, 5))
+
+
+def _last_check(check: LastCheck | None, zone: tzinfo) -> str:
+    if not check:
+        return t("not checked yet")
+    time = notices.moment(datetime.fromtimestamp(check.at, zone))
+    return {
+        "nothing": t("no news at {time}", time=time),
+        "news": t("news at {time}", time=time),
+        "failed": t("failed at {time}", time=time),
+        "skipped": t("over a limit at {time}", time=time),
+    }[check.outcome]
+
+
+async def _own(incoming: Incoming, name: str) -> Reminder:
+    if not (found := await incoming.read(store.reminder(incoming.place, name))):
+        raise stale()
+    await incoming.require(Right.MANAGE, found.author.id)
+    return found
 
 
 async def cancel(incoming: Incoming, name: str) -> None:
-    if not (found := next((r for r in await incoming.read(reminders(incoming.place)) if r.id == name), None)):
+    incoming.write(*store.cancel(await _own(incoming, name)))
+    await show(incoming, "", without=name)
+
+
+async def resume(incoming: Incoming, name: str) -> None:
+    watcher = await _own(incoming, name)
+    last = (await incoming.read(store.last_checks(incoming.place))).get(name)
+    if not last or not last.paused:
         raise stale()
-    await incoming.require(Right.MANAGE, found.author.id)
-    incoming.write(*_cancel(found))
-    await show(incoming, "", found)
+    incoming.write(*store.note_check(watcher, LastCheck(last.at, last.outcome)), checks.start(watcher))
+    await show(incoming, "", resumed=name)
 
 
 async def erase(database: Database, erasure: Erasure) -> list[Write]:
     waiting = await database.read(reminders(erasure.place))
-    return [write for r in waiting if erasure.takes(r.place.topic, r.author.id) for write in _cancel(r)]
+    return [write for r in waiting if erasure.takes(r.place.topic, r.author.id) for write in store.cancel(r)]
 
 
 FEATURE = Feature(
     commands=[Command("reminders", show, "List and cancel reminders")],
-    buttons=[OnPress(r"unremind:(\w+)", cancel)],
+    buttons=[OnPress(r"unremind:(\w+)", cancel), OnPress(r"rewatch:(\w+)", resume)],
     on_option=follow_zone,
     tools=[set_reminder],
-    prepare=Prepare(withhold),
-    jobs={Remind: fire, Rezone: move_all},
+    prepare=Prepare(when_scheduled),
+    surfaces={judging.SURFACE: lambda *_: judging.Unseen()},
+    jobs={
+        Remind: fire,
+        Rezone: move_all,
+        checks.Check: checks.check,
+        checks.Review: checks.review,
+        checks.Retell: checks.retell,
+        scratch.Sweep: scratch.sweep,
+    },
     at_start=[rezone()],
-    keys={"reminders:CHAT": f"reminders, each with a timer among the chores; {MAX_REMINDERS}"},
+    keys={
+        "reminders:CHAT": f"reminders, each with a timer among the chores; {MAX_REMINDERS}",
+        "checks:CHAT": "each watcher's last check",
+        "watched:CHAT:ID": "what a watcher last read and told; 100,000 characters, within the caps",
+    },
     erase=erase,
     export=lambda place: reminders(place).map(lambda found: [f"⏰ {r.author.name}: {r.text}" for r in found]),
 )

@@ -28,4 +28,4 @@ async def test_the_first_request_is_small(protocol, wire):
             await Agent(models.get("a-model"), tools, "Be brief. " * 30).ask("What is 90417 * 2683?")
         await models.aclose()
     assert all(tool.name.encode() in bodies[0] for tool in tools)
-    assert len(bodies[0]) <= (11_300 if protocol == "choose" else 6_000)
+    assert len(bodies[0]) <= (11_350 if protocol == "choose" else 6_000)

@@ -1,0 +1,126 @@
+"""The model's part in a check: what it is told, and how it says whether there is news."""
+
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+from agent import Agent, ToolError, answers, tool
+from agent.model import Model, Piece, Request
+from agent.transcript import Entry, Reply, Turn, last_turn
+from bot.access import meet
+from bot.delivery.sender import Record
+from bot.features.reminders import sources
+from bot.features.reminders.store import Memory
+from bot.run.prepare import Scope, plain_agent, told
+from bot.store.pacing import Urgency
+from bot.view.post import Post, clip
+
+SURFACE = "watch"
+MAX_NOTE_CHARS = 500
+WATCHING = (
+    "This is a scheduled check that the user set up, and they do not see it. Look with your tools, unless "
+    "the changes quoted are enough. Then call tell_user if what they asked to hear of has happened and they "
+    "have not been told, and otherwise stay_silent. A first look is no change."
+)
+UNDECIDED = (
+    "The user has not seen that. Call tell_user if it is news that they asked for, or else stay_silent."
+)
+
+
+@tool(repeatable=True, trust="model")
+async def tell_user(news: str) -> str:
+    """Send the user the news, briefly and in their language. Ends the check."""
+    if not news.strip():
+        raise ToolError("Give the news, or call stay_silent.")
+    return "Done."
+
+
+@tool(repeatable=True, trust="model")
+async def stay_silent(note: str = "") -> str:
+    """There is no news. note: how things stand, for your next check. Ends the check."""
+    return "Done."
+
+
+OWN = (tell_user.name, stay_silent.name)
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    news: str = ""
+    note: str = ""
+
+
+def judgement(turn: Turn) -> Judgement | None:
+    """Words without a call count as news once the model has been asked again, lest an alert be lost."""
+    made = {
+        call.tool: call.arguments
+        for step in turn.steps
+        for call in step.reply.calls
+        if (result := step.results.get(call.id)) and not result.failed
+    }
+    if tell_user.name in made:
+        return Judgement(news=str(made[tell_user.name]["news"]))
+    if stay_silent.name in made:
+        return Judgement(note=clip(str(made[stay_silent.name].get("note", "")), MAX_NOTE_CHARS))
+    return Judgement(news=answers.whole(turn)) if turn.answer and not turn.wrap_up else None
+
+
+def briefing(text: str, memory: Memory, changes: Sequence[str]) -> str:
+    same = [source.name for source in memory.sources if not changes]
+    lines = [
+        text,
+        memory.told and f"[You last told the user, {memory.told}]",
+        memory.note and f"[Your note from the last check: {memory.note}]",
+        *(f"[{name} is unchanged]" for name in same),
+        *changes,
+    ]
+    return "\n\n".join(filter(None, lines))
+
+
+async def for_a_check(scope: Scope) -> Agent:
+    """With the options of the conversation that the watcher was set in."""
+    caller, ask = scope.caller, scope.ask
+    if topic := int(ask.target):
+        caller = await meet(caller.runtime, replace(ask.place, topic=topic), ask.author)
+    agent = told(plain_agent(caller), WATCHING)
+    tools = [tell_user, stay_silent, *(x for x in sources.readers(agent.tools) if x.name not in OWN)]
+    model = _Judge(agent.model, scope.transcript)
+    return replace(agent, model=model, tools=tools, env=replace(scope, caller=caller))
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """Asks once more after a reply that decides nothing, and makes no request after one that does."""
+
+    model: Model
+    transcript: list[Entry]
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    async def context_tokens(self) -> int:
+        return await self.model.context_tokens()
+
+    async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
+        if judgement(turn := last_turn(self.transcript)):
+            yield Reply("Done.", model=self.name)
+            return
+        again = request.may_call and all(step.reply.problem != UNDECIDED for step in turn.steps)
+        async with aclosing(self.model.stream(request)) as pieces:
+            async for piece in pieces:
+                if again and isinstance(piece, Reply) and not (piece.calls or piece.problem):
+                    piece = replace(piece, problem=UNDECIDED)
+                yield piece
+
+
+class Unseen:
+    """The surface of a check. What came of it is read from its history afterwards."""
+
+    slot_taken_at: float | None = None
+
+    async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:
+        await record(None)
+
+    def ending(self, *_: object) -> list[Post]:
+        return []

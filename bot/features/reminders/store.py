@@ -1,0 +1,129 @@
+"""A chat's reminders, and what its watchers remember."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, TypeAlias
+
+from bot.access import Caller
+from bot.chat import Person, Place
+from bot.features.reminders.schedule import FURTHEST
+from bot.features.reminders.sources import Source
+from bot.run import room
+from bot.store import space
+from bot.store.ops import Op, Write, as_dict, dump, load, records
+from bot.store.queue import Lease, drop, push_chore
+
+MAX_REMINDERS = 25
+MAX_KEPT_CHARS = 100_000  # of all a watcher's sources; a change beyond them is noticed, but not quoted
+
+Outcome: TypeAlias = Literal["nothing", "news", "failed", "skipped"]
+
+
+@dataclass(frozen=True, slots=True)
+class Reminder:
+    id: str
+    text: str
+    author: Person
+    place: Place
+    due: float
+    cron: str = ""
+    ask: bool = False  # a question for the agent, and not a text to deliver
+    run: str = ""  # that set it
+    watch: bool = False  # a question whose answer is shown only if it is news
+    links: tuple[str, ...] = ()  # what a watcher may open, since a person has vouched for it
+
+
+@dataclass(frozen=True, slots=True)
+class Remind:
+    place: Place
+    reminder: str
+
+
+@dataclass(frozen=True, slots=True)
+class LastCheck:
+    at: float
+    outcome: Outcome
+    failures: int = 0  # in a row
+    paused: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    sources: tuple[Source, ...] = ()
+    judged: bool = False  # the model has seen them as they are, and needed no others
+    day: str = ""  # on which alone that holds, if its calls named a date
+    note: str = ""
+    told: str = ""
+
+    @property
+    def complete(self) -> bool:
+        """Whether there can be no news while the sources stay the same."""
+        return self.judged and bool(self.sources)
+
+
+def reminders(place: Place) -> Op[list[Reminder]]:
+    return records(Reminder, ("HVALS", f"reminders:{place.chat}")).map(partial(sorted, key=lambda r: r.due))
+
+
+def reminder(place: Place, name: str) -> Op[Reminder | None]:
+    return Op([("HGET", f"reminders:{place.chat}", name)], lambda got: load(Reminder, got) if got else None)
+
+
+def keep(reminder: Reminder) -> Op[bool]:
+    """False if the chat has its fill."""
+    key, job = f"reminders:{reminder.place.chat}", Remind(reminder.place, reminder.id)
+    timer = push_chore(_timer(reminder), job, reminder.due)
+    return Op(
+        [("hset_capped", key, reminder.id, dump(reminder), MAX_REMINDERS), timer], lambda ok, _: bool(ok)
+    )
+
+
+def move(reminder: Reminder, due: float) -> list[Write]:
+    return [drop("chores", _timer(reminder)), keep(replace(reminder, due=due))]
+
+
+def cancel(reminder: Reminder) -> list[Write]:
+    gone = [("HDEL", f"reminders:{reminder.place.chat}", reminder.id), drop("chores", _timer(reminder))]
+    return [*gone, *([_drop_if_unwatched(reminder)] if reminder.watch else [])]
+
+
+def last_checks(place: Place) -> Op[dict[str, LastCheck]]:
+    return Op(
+        [("HGETALL", f"checks:{place.chat}")],
+        lambda found: {name: load(LastCheck, stored) for name, stored in as_dict(found).items()},
+    )
+
+
+def note_check(watcher: Reminder, check: LastCheck) -> list[Write]:
+    return [("HSET", f"checks:{watcher.place.chat}", watcher.id, dump(check)), _drop_if_unwatched(watcher)]
+
+
+def memory(place: Place, name: str) -> Op[Memory]:
+    return Op([("GET", f"watched:{place.chat}:{name}")], lambda got: load(Memory, got) if got else Memory())
+
+
+def clipped(memory: Memory, chars: int = MAX_KEPT_CHARS) -> Memory:
+    sources = memory.sources
+    return replace(memory, sources=tuple(replace(s, text=s.text[: chars // len(sources)]) for s in sources))
+
+
+async def remember(caller: Caller, lease: Lease, watcher: Reminder, memory: Memory) -> list[Write]:
+    """Where there is no room for the sources' texts, their digests still tell of a change."""
+
+    def write(kept: Memory) -> Write:
+        key = f"watched:{watcher.place.chat}:{watcher.id}"
+        return space.keep(key, watcher.author.id, dump(kept), int(FURTHEST.total_seconds()))
+
+    try:
+        writes = await room.book(caller, lease, [write(clipped(memory))])
+    except room.NoRoom:
+        writes = [write(clipped(memory, 0))]
+    return [*writes, _drop_if_unwatched(watcher)]
+
+
+def _timer(reminder: Reminder) -> str:
+    return f"reminder:{reminder.id}:{reminder.due:.0f}"
+
+
+def _drop_if_unwatched(watcher: Reminder) -> Write:
+    return ("drop_if_unwatched", watcher.place.chat, watcher.id)
