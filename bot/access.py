@@ -76,7 +76,7 @@ class Caller:
     @cached_property
     def options(self) -> Options:
         admins_chat = self.place.private and self.role is Role.BOT_ADMIN
-        return Options(self.runtime, self.record.chosen, self.record.defaults, admins_chat)
+        return Options(self.runtime, self.record.chosen, self.record.defaults, admins_chat, self.record.topic)
 
     @property
     def language(self) -> str:

@@ -19,6 +19,7 @@ from bot.access import bot_admins
 from bot.backoff import backoff
 from bot.delivery import outbox
 from bot.errors import SetupError
+from bot.feature import Spawn, Work
 from bot.features import FEATURES
 from bot.features.erasure.jobs import expire_conversations
 from bot.intake import command_menus, polling, router
@@ -27,10 +28,12 @@ from bot.prices import Prices
 from bot.run import apology, opening
 from bot.runtime import Runtime
 from bot.settings import Settings
-from bot.store import chats, space, upkeep
-from bot.store.database import open_database
+from bot.store import changes, chats, space, upkeep
+from bot.store.database import Database, open_database
 from bot.store.embedded import embedded_server
+from bot.store.ops import Write
 from bot.store.queue import Lease
+from bot.store.tokens import Tokens
 from bot.wiring import equip
 from bot.worker import Worker
 
@@ -44,12 +47,15 @@ PURGE_RETRY_SECONDS = 300
 RETENTION_SWEEP_SECONDS = 3600
 JOBS: dict[type, Any] = {Ask: opening.answer, Decide: opening.decide}
 JOBS |= {job: handler for feature in FEATURES for job, handler in feature.jobs.items()}
-UPDATES = sorted({"message", "callback_query"}.union(*(feature.on_update for feature in FEATURES)))
+UPDATES = sorted(
+    {"message", "edited_message", "callback_query"}.union(*(feature.on_update for feature in FEATURES))
+)
 
 
 async def serve(settings: Settings) -> None:
     """Until cancelled; then the runs in hand go to other processes, or to the next start."""
-    bot_id = settings.bot_id
+    bot_id, follower = settings.bot_id, changes.Follower()
+    opened = asyncio.Future[Database]()
     async with AsyncExitStack() as stack:
         if settings.metrics_port:
             from bot.monitor import Monitor
@@ -59,16 +65,23 @@ async def serve(settings: Settings) -> None:
             address = settings.listen_host, settings.metrics_port
             await stack.enter_async_context(listening(monitor.routes, *address, "METRICS_PORT"))
         tools = [tool for feature in FEATURES for tool in feature.tools]
-        models, toolbox = await stack.enter_async_context(equip(settings, tools))
+        models, toolbox = await stack.enter_async_context(
+            equip(settings, tools, Tokens(partial(asyncio.shield, opened)))
+        )
         server = embedded_server(settings.data_dir, unless=settings.redis_url.get_secret_value())
         url = await stack.enter_async_context(server)
         database = await stack.enter_async_context(open_database(url, bot_id, patient=True))
         await upkeep.upgrade(database)
+        opened.set_result(database)
         bot = await stack.enter_async_context(_telegram(settings))
         prices = Prices(models, settings.image_model, settings.speech_model)
         runtime = Runtime(settings, database, bot, models, toolbox, prices, FEATURES, JOBS)
+        spawn = await stack.enter_async_context(_background(runtime))
+        for feature in FEATURES:
+            if feature.on_start:
+                feature.on_start(spawn)
         turns = runtime.work, partial(apology.apologise, runtime)
-        updates = partial(router.handle, runtime), partial(router.apologise, runtime)
+        updates = partial(_handle, runtime), partial(_apologise, runtime)
         workers = [
             Worker(database, "poll", await stack.enter_async_context(_intake(runtime))),
             Worker(database, "updates", *updates),
@@ -82,9 +95,10 @@ async def serve(settings: Settings) -> None:
         )
         await _announce(runtime)
         async with asyncio.TaskGroup() as group:
-            group.create_task(_relay_signals(runtime, workers))
+            changed = asyncio.Event()
+            group.create_task(_relay_signals(runtime, workers, changed))
             group.create_task(workers[0].run())
-            group.create_task(_keep_up(runtime))
+            group.create_task(_keep_up(runtime, follower, changed, spawn))
             group.create_task(_purge_disk(runtime))
             group.create_task(_apply_retention(runtime))
             group.create_task(_learn_context(runtime))
@@ -96,6 +110,42 @@ async def serve(settings: Settings) -> None:
                 group.create_task(worker.run())
             if settings.metrics_port:
                 monitor.database = database
+
+
+async def _handle(runtime: Runtime, lease: Lease) -> None:
+    for feature in runtime.features:
+        if feature.screen and await feature.screen(runtime, lease):
+            return
+    await router.handle(runtime, lease)
+
+
+async def _apologise(runtime: Runtime, lease: Lease) -> list[Write]:
+    for feature in runtime.features:
+        if feature.redact:
+            lease.job = feature.redact(runtime, lease.job)
+    return await router.apologise(runtime, lease)
+
+
+@asynccontextmanager
+async def _background(runtime: Runtime) -> AsyncIterator[Spawn]:
+    tasks = set[asyncio.Task[None]]()
+
+    async def logged(work: Work) -> None:
+        try:
+            await work(runtime)
+        except Exception:
+            log.exception("Work in the background failed")
+
+    def spawn(work: Work) -> None:
+        tasks.add(task := asyncio.create_task(logged(work)))
+        task.add_done_callback(tasks.discard)
+
+    try:
+        yield spawn
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 @asynccontextmanager
@@ -157,10 +207,21 @@ async def _announce(runtime: Runtime) -> None:
         print(f"This bot has no admin yet. Whoever opens this link first becomes one: {link}", flush=True)
 
 
-async def _keep_up(runtime: Runtime) -> None:
+async def _keep_up(
+    runtime: Runtime, follower: changes.Follower, changed: asyncio.Event, spawn: Spawn
+) -> None:
+    """It looks for changes each time, in case their signal was lost."""
+    handlers = {name: handler for feature in FEATURES for name, handler in feature.on_change.items()}
     while True:
-        await asyncio.sleep(UPKEEP_SECONDS)
-        await runtime.database.run(polling.ensure(), space.discard_expired())
+        with suppress(TimeoutError):
+            async with asyncio.timeout(UPKEEP_SECONDS):
+                await changed.wait()
+        changed.clear()
+        got = await runtime.database.run(
+            polling.ensure(), space.discard_expired(), stamps := changes.latest()
+        )
+        for name in handlers.keys() & follower.news(runtime.database, got[stamps]):
+            spawn(handlers[name])
 
 
 async def _purge_disk(runtime: Runtime) -> None:
@@ -186,8 +247,9 @@ async def _learn_context(runtime: Runtime) -> None:
         await asyncio.gather(models.get(default).context_tokens(), *map(models.warm, others))
 
 
-async def _relay_signals(runtime: Runtime, workers: list[Worker]) -> None:
+async def _relay_signals(runtime: Runtime, workers: list[Worker], changed: asyncio.Event) -> None:
     wakes: dict[str, asyncio.Event] = {worker.queue: worker.wake for worker in workers}
+    wakes[changes.SIGNAL] = changed
     async for signal in runtime.database.signals():
         if signal in wakes:
             wakes[signal].set()

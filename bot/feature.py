@@ -22,6 +22,8 @@ from bot.store.queue import Lease
 from bot.view.post import Post
 
 OnUpdate = Callable[[Runtime, Lease, Update], Awaitable[list[Write]]]
+Work = Callable[[Runtime], Awaitable[object]]
+Spawn = Callable[[Work], None]  # runs it in the background, and logs its failure
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,9 @@ class Feature:
     commands: Sequence[Command] = ()
     buttons: Sequence[OnPress] = ()
     switches: Sequence[Switch] = ()
+    # Sees each stored update first, and may rewrite the lease's job. True: it has finished that job.
+    screen: Callable[[Runtime, Lease], Awaitable[bool]] | None = None
+    redact: Callable[[Runtime, str], str] | None = None  # an update that is about to be set aside
     # These two say whether they took the message. The first sees all, before any right is checked.
     intercept: Callable[[Incoming], Awaitable[bool]] | None = None
     on_message: Callable[[Incoming], Awaitable[bool]] | None = None  # a member's that is no command
@@ -93,6 +98,9 @@ class Feature:
     # A job is a dataclass. Its `apology()`, if it has one, is said at its `place` when it keeps failing.
     jobs: Mapping[type, Callable[[Runtime, Lease, Any], Awaitable[None]]] = field(default_factory=dict)
     at_start: Sequence[Write] = ()
+    on_start: Callable[[Spawn], None] | None = None  # in each process; jobs inherit its context
+    # Run in each process, once any has committed `changes.announce` with that name.
+    on_change: Mapping[str, Work] = field(default_factory=dict)
     # What each holds, by pattern. /forget deletes those that end in :CONV and :CHAT; others need `erase`.
     keys: Mapping[str, str] = field(default_factory=dict)
     erase: Callable[[Database, Erasure], Awaitable[list[Write]]] | None = None

@@ -74,13 +74,9 @@ def _listed(server: Server, model: str, usage: Usage, paints: bool, speaks: bool
     for url in (server.base_url, None):
         with suppress(LookupError):
             priced = genai_prices.calc_price(counts, model, provider_api_url=url)
-            usd, units = (
-                float(priced.total_price),
-                [u for u, rate in vars(priced.model_price).items() if rate],
-            )
-            if (
-                paints and units and not any("image" in unit for unit in units)
-            ):  # it gives only the text's price
+            usd = float(priced.total_price)
+            units = [unit for unit, rate in vars(priced.model_price).items() if rate]
+            if paints and units and not any("image" in unit for unit in units):  # only its text is listed
                 return max(usd, _at(PICTURES, usage))
             # Nothing for something, from a paid model: it is charged in units that are not counted here.
             return None if units and not usd and usage.input_tokens + usage.output_tokens else usd

@@ -262,6 +262,10 @@ class Settings(BaseSettings):
             raise SetupError("MODEL is not set. Put a model in .env, as in MODEL=ollama:qwen3:8b.")
         return names
 
+    def variables_now(self) -> dict[str, str]:
+        """With what `.env` and the files of secrets have gained since the start."""
+        return self.variables | read_variables(NAMES, FROM_FILES, {})
+
     @cached_property
     def machine_proxy(self) -> str:
         try:

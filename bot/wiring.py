@@ -1,27 +1,42 @@
 """The models and tools that the settings describe. The bot and the terminal share them."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, cast
+
+import httpx
 
 from agent import Tool
 from agent.attachments import UploadReader, default_transcriber
 from agent.hooks import logged
-from agent.models import Models
-from agent.providers.outgoing import merged
-from agent.providers.vendors import VENDORS, Server, Tuning
+from agent.model import Model, Request, complete
+from agent.models import Models, WithFallback
+from agent.providers.outgoing import headers_for, merged
+from agent.providers.sizes import UNREADABLE
+from agent.providers.vendors import NO_ADDRESS, VENDORS, Server, Tuning
 from agent.react import check_template
 from agent.toolbox import Toolbox
 from agent.tools.builtin import Services, builtin_tools
+from agent.tools.calculator import calculator
+from agent.tools.sign_in import TokenStore
+from agent.transcript import Question, Reply
 from bot import logs
 from bot.errors import SetupError
 from bot.settings import Settings
 
+LIST_SECONDS = 10
+
 
 @asynccontextmanager
-async def equip(settings: Settings, more_tools: Sequence[Tool] = ()) -> AsyncIterator[tuple[Models, Toolbox]]:
-    async with aclosing(open_models(settings)) as models:
+async def equip(
+    settings: Settings, more_tools: Sequence[Tool] = (), tokens: TokenStore | None = None
+) -> AsyncIterator[tuple[Models, Toolbox]]:
+    """With no `tokens`, it uses the sign-ins that the bot has made."""
+    async with aclosing(open_models(settings)) as models, AsyncExitStack() as stack:
+        if not tokens and settings.mcp_config:
+            tokens = await _bots_tokens(settings, stack)
         services = Services(
             wikipedia_contact=settings.wikipedia_contact,
             searxng_url=settings.searxng_url,
@@ -41,10 +56,11 @@ async def equip(settings: Settings, more_tools: Sequence[Tool] = ()) -> AsyncIte
                 no_approval=settings.tools_without_approval,
                 secrets=settings.secrets,
                 variables=settings.variables,
+                tokens=tokens,
+                on_secrets=logs.hide,
             )
         except ValueError as error:
             raise SetupError(str(error)) from None
-        logs.hide(toolbox.secrets)
         async with toolbox:
             yield models, toolbox
 
@@ -55,6 +71,35 @@ def servers_of(settings: Settings) -> dict[str, Server]:
         key = settings.openai_api_key.get_secret_value()
         servers["openai"] = _server("OPENAI", Server(settings.openai_base_url), key)
     return servers
+
+
+def providers(settings: Settings) -> list[str]:
+    """The servers that the operator has set up."""
+    named = {name.partition(":")[0] for name in settings.model_names}
+    return [
+        name
+        for name, server in servers_of(settings).items()
+        if server != VENDORS.get(name) or name in named
+        if server.base_url != NO_ADDRESS and (server.api_key or not server.key_variable)
+    ]
+
+
+async def listed_models(client: httpx.AsyncClient, server: Server) -> list[str] | None:
+    """None if the server gives no list."""
+    url = httpx.URL(server.url("/models"))
+    if server.wire == "messages":  # it lists twenty unless told
+        url = url.copy_add_param("limit", 1000)
+    with suppress(*UNREADABLE):
+        listing = (await client.get(url, headers=headers_for(server), timeout=LIST_SECONDS)).json()
+        entries = listing if isinstance(listing, list) else listing["data"] or []
+        return [str(entry["id"]).removeprefix("models/") for entry in entries]  # as Gemini's start
+    return None
+
+
+async def trial(model: Model) -> Reply:
+    """One short request that calls for a tool. Raises ModelError, for which no fallback stands in."""
+    request = Request("", [Question("Use the calculator to work out 1234 * 5678.")], [calculator])
+    return await complete(model.first if isinstance(model, WithFallback) else model, request)
 
 
 def open_models(settings: Settings) -> Models:
@@ -101,6 +146,30 @@ def open_models(settings: Settings) -> Models:
         with _blaming("SPEECH_MODEL"):
             check_speaker(models, settings.speech_model)
     return models
+
+
+async def bots_redis(settings: Settings) -> str | None:
+    """It starts no server, since that would keep the bot from starting."""
+    from bot.store.embedded import running_server
+
+    return settings.redis_url.get_secret_value() or await running_server(settings.data_dir)
+
+
+async def _bots_tokens(settings: Settings, stack: AsyncExitStack) -> TokenStore:
+    from bot.store.database import Database, open_database
+    from bot.store.tokens import NoTokens, Tokens
+
+    if not (settings.telegram_bot_token and (url := await bots_redis(settings))):
+        return NoTokens()
+    opened, opening = list[Database](), asyncio.Lock()
+
+    async def database() -> Database:
+        async with opening:
+            if not opened:
+                opened.append(await stack.enter_async_context(open_database(url, settings.bot_id)))
+        return opened[0]
+
+    return Tokens(database)
 
 
 def _picture_tool(settings: Settings, models: Models) -> list[Tool]:

@@ -3,37 +3,38 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
-import httpx
 from telegram import User, WebhookInfo
 from telegram.error import InvalidToken, TelegramError
 
 from agent.calls import failure
-from agent.model import Model, ModelError, Request, complete
+from agent.model import Model, ModelError
 from agent.models import Models
-from agent.providers.outgoing import headers_for
-from agent.providers.vendors import Server
 from agent.tool import Context
 from agent.toolbox import Toolbox
-from agent.tools.calculator import calculator
 from agent.tools.scrubber import Scrubber
-from agent.transcript import Question
+from agent.toolsearch import budget
+from agent.transcript import Usage
 from bot.app import telegram_bot
 from bot.cli.advice import misspellings
 from bot.cli.terminal import TOOL_SOURCES_SECONDS, harmless
 from bot.errors import SetupError
+from bot.options import BUILT_IN
+from bot.prices import Prices
 from bot.settings import Settings
 from bot.store import upkeep
 from bot.store.database import open_database
-from bot.store.embedded import embedded_server, running_server
-from bot.wiring import equip
+from bot.store.embedded import embedded_server
+from bot.wiring import bots_redis, equip, listed_models, trial
 
 Finding = tuple[Literal["ok", "warn", "FAIL"], str]
 SAMPLES = {"get_weather": {"city": "Oslo"}, "wikipedia": {"query": "Oslo"}, "web_search": {"query": "Oslo"}}
+WEBHOOK_PORTS = (443, 80, 88, 8443)
 
 
 class Unreachable(SetupError):
@@ -78,9 +79,8 @@ async def ask_telegram(settings: Settings) -> tuple[User, WebhookInfo]:
 
 
 async def try_model(model: Model) -> Finding:
-    request = Request("", [Question("Use the calculator to work out 1234 * 5678.")], [calculator])
     try:
-        reply = await complete(model, request)
+        reply = await trial(model)
     except ModelError as error:
         text = str(error).replace("try again in a moment", "check its address and that its server runs")
         return "FAIL", text.replace("the operator needs to ", "")  # who is the reader here
@@ -90,18 +90,12 @@ async def try_model(model: Model) -> Finding:
     return "warn", f"{model.name} called no tool with the {protocol} protocol. Try another PROTOCOL or model."
 
 
-async def listed_models(client: httpx.AsyncClient, server: Server) -> list[str] | None:
-    """None if the server gives no list."""
-    try:
-        response = await client.get(server.url("/models"), headers=headers_for(server), timeout=5)
-        return [str(model["id"]) for model in response.json()["data"] or []]
-    except (httpx.HTTPError, ValueError, LookupError, TypeError):
-        return None
-
-
 async def _telegram(settings: Settings) -> AsyncIterator[Finding]:
     me, webhook = await ask_telegram(settings)
     yield "ok", f"The token is that of @{me.username}."
+    if settings.webhook_url:
+        for finding in webhook_address(settings):
+            yield finding
     if webhook.url and webhook.url != settings.webhook_url:
         host = urlsplit(webhook.url).hostname  # the path may be another program's secret
         yield "warn", f"A webhook at {host} gets the messages until this bot starts. Stop what set it."
@@ -115,8 +109,18 @@ async def _telegram(settings: Settings) -> AsyncIterator[Finding]:
         yield "warn", "Privacy mode hides mentions in groups. To lift it, send /setprivacy to @BotFather."
 
 
+def webhook_address(settings: Settings) -> list[Finding]:
+    address = urlsplit(settings.webhook_url)
+    if address.scheme == "https" and (address.port or 443) in WEBHOOK_PORTS:
+        return []
+    text = "Telegram takes a WEBHOOK_URL only with https://, and on port 443, 80, 88 or 8443."
+    if urlsplit(settings.telegram_api_url).hostname == "api.telegram.org":
+        return [("FAIL", text)]
+    return [("warn", f"{text} A Bot API server of your own takes this one only with --local.")]
+
+
 async def _redis(settings: Settings) -> AsyncIterator[Finding]:
-    if url := settings.redis_url.get_secret_value() or await running_server(settings.data_dir):
+    if url := await bots_redis(settings):
         if settings.telegram_bot_token:  # the keys are named after the bot
             async with open_database(url, settings.bot_id) as database:
                 risks = await upkeep.risks(database)
@@ -148,14 +152,18 @@ async def _equipment(settings: Settings) -> AsyncIterator[Finding]:
             yield "warn", f"MODEL_SETTINGS names {name}, which no other setting does. Check its spelling."
         if settings.transcribe_model:
             yield await _transcriber(models, settings.transcribe_model)
+        for setting, name in {
+            "IMAGE_MODEL": settings.image_model,
+            "SPEECH_MODEL": settings.speech_model,
+        }.items():
+            if name:
+                yield await _untried(settings, models, setting, name)
         await toolbox.settled(TOOL_SOURCES_SECONDS)
-        for source, problem in toolbox.status().items():
-            count = sum(tool.source == source for tool in toolbox.tools)
-            yield (
-                ("warn", f"Tools from {source}: {problem}")
-                if problem
-                else ("ok", f"Tools from {source}: {count}.")
-            )
+        for finding in _sources(toolbox, bool(await bots_redis(settings))):
+            yield finding
+        for name in settings.model_names:
+            with suppress(ModelError):  # its own line has said so
+                yield _tool_search(toolbox, name, await models.get(name).context_tokens())
         async for finding in _services(settings, toolbox):
             yield finding
 
@@ -164,6 +172,46 @@ async def _transcriber(models: Models, name: str) -> Finding:
     if await listed_models(models.client, models.locate(name)[0]) is None:
         return "warn", f"The server of {name} lists no models. Check its address and key."
     return "ok", f"The server of {name} answers."
+
+
+async def _untried(settings: Settings, models: Models, setting: str, name: str) -> Finding:
+    """A picture or speech would cost money."""
+    server, model_id = models.locate(name)
+    if (listed := await listed_models(models.client, server)) is None:
+        return "warn", f"{setting}: the server of {name} lists no models. Check its address and key."
+    if model_id not in listed:
+        return "warn", f"{setting}: the server does not list {name}. Check its name."
+    priced = Prices(models, settings.image_model, settings.speech_model).micro_usd(name, Usage(1000, 1000))
+    counted = "It has no known price, so it counts in tokens." if priced is None else "Its price is known."
+    return "ok", f"{setting}: the server lists {name}. {counted}"
+
+
+def _sources(toolbox: Toolbox, sees_sign_ins: bool) -> Iterator[Finding]:
+    unseen = "" if sees_sign_ins else " A sign-in shows here only while the bot runs."
+    asking = {f"mcp:{name}": name for name, asks in toolbox.sign_ins().items() if asks}
+    for source, problem in ({BUILT_IN: ""} | toolbox.status()).items():
+        if (tools := [tool for tool in toolbox.tools if tool.source == source]) or not problem:
+            size = budget.request_bytes(tools)
+            yield (
+                "ok",
+                f"Tools from {source}: {len(tools)}. Listed whole, they add {size:,} bytes to a request.",
+            )
+        if source in asking:
+            remedy = f"As a bot admin, send /signin {asking[source]} to the bot in private."
+            yield "warn", f"Tools from {source}: {problem}. {remedy}{unseen}"
+        elif problem:
+            yield "warn", f"Tools from {source}: {problem}"
+
+
+def _tool_search(toolbox: Toolbox, model: str, context_tokens: int) -> Finding:
+    allowed = budget.allowance(context_tokens)
+    room = f"{model} has room for {context_tokens:,} tokens"
+    if budget.fit(toolbox.tools, allowed):
+        return "ok", f"{room}, so each request lists all these tools."
+    return (
+        "ok",
+        f"{room}, so tool search applies: with all on, a request lists up to {allowed:,} bytes of them.",
+    )
 
 
 async def _services(settings: Settings, toolbox: Toolbox) -> AsyncIterator[Finding]:

@@ -10,12 +10,12 @@ from getpass import getpass
 from agent.models import Models
 from agent.providers.vendors import NO_ADDRESS, VENDORS
 from bot.cli.advice import missing, program
-from bot.cli.doctor import Finding, Unreachable, ask_telegram, listed_models, try_model
+from bot.cli.doctor import Finding, Unreachable, ask_telegram, try_model
 from bot.cli.terminal import harmless
 from bot.environment import ENV_FILE
 from bot.errors import SetupError
 from bot.settings import Settings, load_settings
-from bot.wiring import open_models, servers_of
+from bot.wiring import listed_models, open_models, servers_of
 
 BOTFATHER = """\
   Open https://t.me/BotFather, send /newbot, and choose a name and a username.

@@ -1,3 +1,113 @@
-from bot.feature import Feature
+"""/reload, which has every process read the operator's tools again; and news of tools that are left out."""
 
-FEATURE = Feature()
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from agent.providers import offer
+from agent.toolbox import Reloaded
+from bot.access import Right, Role, meet
+from bot.chat import Person, Place
+from bot.delivery import outbox
+from bot.errors import SetupError
+from bot.feature import Command, Feature, Spawn
+from bot.features.settings import digest, sign_ins_due
+from bot.intake.incoming import Declined, Incoming
+from bot.jobs import dump_job
+from bot.language import t
+from bot.run import billing
+from bot.runtime import Runtime
+from bot.store import changes
+from bot.store.queue import Lease, length, push
+from bot.view import notices
+from bot.view.post import clip
+
+LANE = "reload"  # one, so that no process passes over another's reload for its own
+MAX_WAITING = 5
+MAX_NAMES, MAX_FAULTS, FAULT_CHARS = 8, 6, 250
+
+
+@dataclass(frozen=True)
+class Reload:
+    place: Place
+    author: Person
+    message_id: int
+
+
+async def ask(incoming: Incoming, _: str) -> None:
+    if await incoming.read(length("chores", LANE)) >= MAX_WAITING:
+        raise Declined(t("Several reloads are waiting already."))
+    incoming.write(push("chores", LANE, dump_job(Reload(incoming.place, incoming.person, incoming.reply_to))))
+
+
+async def reload_here(runtime: Runtime) -> Reloaded:
+    """With the variables as they are now, since a new server may come with a new key."""
+    variables, failed = None, {}
+    try:
+        variables = await asyncio.to_thread(runtime.settings.variables_now)
+    except SetupError as error:
+        failed[".env"] = str(error)
+    done = await runtime.toolbox.reload(variables)
+    return replace(done, failed=failed | done.failed)
+
+
+async def reload_everywhere(runtime: Runtime, lease: Lease, job: Reload) -> None:
+    caller = await meet(runtime, job.place, job.author)
+    if not await caller.may(Right.ADMINISTER):
+        await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
+        return
+    await lease.commit(*changes.announce("tools", but_for=runtime.database))
+    done = await reload_here(runtime)
+    notes, buttons = sign_ins_due(caller)
+    waiting = {f"mcp:{name}" for name, asks in runtime.toolbox.sign_ins().items() if asks}
+    faults = {source: fault for source, fault in done.failed.items() if source not in waiting}
+    text = "\n".join(filter(None, [*_changes(done, len(runtime.toolbox.tools)), *_faults(faults), notes]))
+    await lease.finish(*outbox.say(job.place, text, buttons, job.message_id, droppable=False))
+
+
+def tell_of_tools_left_out(spawn: Spawn) -> None:
+    def hear(news: offer.LeftOut) -> None:
+        cause = f"left_out:{digest(f'{news.model} {news.too_many or news.tools}')}"
+        spawn(lambda runtime: billing.alert(runtime, cause, lambda: _left_out(news)))
+
+    offer.listener.set(hear)
+
+
+def _changes(done: Reloaded, count: int) -> list[str]:
+    lines = [
+        t("Added: {names}", names=_some(done.added)) if done.added else "",
+        t("Removed: {names}", names=_some(done.removed)) if done.removed else "",
+        t("Changed: {names}", names=_some(done.changed)) if done.changed else "",
+    ]
+    return [
+        t("Reloaded. Tools in all: {count}", count=count),
+        *(lines if any(lines) else [t("No tool changed.")]),
+    ]
+
+
+def _faults(faults: Mapping[str, str]) -> list[str]:
+    lines = [f"⚠️ {clip(f'{source}: {fault}', FAULT_CHARS)}" for source, fault in faults.items()]
+    more = t("Further faults: {count}. The log names them.", count=len(lines) - MAX_FAULTS)
+    return lines[:MAX_FAULTS] + [more] * (len(lines) > MAX_FAULTS)
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:MAX_NAMES]) + f" … ({len(names)})" * (len(names) > MAX_NAMES)
+
+
+def _left_out(news: offer.LeftOut) -> str:
+    values = {"model": news.model, "names": _some(list(news.tools)), "detail": clip(news.detail, FAULT_CHARS)}
+    if news.too_many:
+        return t("{model} takes no more tools ({detail}), so it is not sent: {names}", **values)
+    return t("{model} refuses the schema of a tool ({detail}), so it is not sent: {names}", **values)
+
+
+FEATURE = Feature(
+    commands=[
+        Command("reload", ask, "Read tools and skills again", right=Right.ADMINISTER, menu=Role.BOT_ADMIN)
+    ],
+    jobs={Reload: reload_everywhere},
+    on_start=tell_of_tools_left_out,
+    on_change={"tools": reload_here},
+    keys={"changes": "when tools were last reloaded, a model added and a sign-in changed, for all processes"},
+)

@@ -1,12 +1,54 @@
-"""What each chat has chosen, and the one read that finds a caller's rights and options."""
+"""What each chat and topic has chosen, and the one read that finds a caller's rights and options."""
 
-from dataclasses import dataclass
+import fnmatch
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 
 from bot.chat import Place
 from bot.store.ops import Op, Write, as_dict
 
 DEFAULTS = 0  # in place of a chat's id: the choices for all chats
 SPOKEN = "spoken"  # among a chat's choices: the Telegram language of its bot admin, or of who added the bot
+# How the names of some choices start: one tool's switch, a source's rules, an offer, and an added model.
+TOOL, SOURCE, OFFER, ADDED = "tool:", "source:", "offer:", "added:"
+
+
+def pin(option: str) -> str:
+    """Marks a bot admin's choice, which holds whatever is on offer."""
+    return f"pinned:{option}"
+
+
+class Rule(NamedTuple):
+    """Switches those of one source's tools whose names fit. It knows * and ?, and no case."""
+
+    pattern: str
+    on: bool = True
+    pinned: bool = False
+
+    def covers(self, name: str) -> bool:
+        return _compiled(self.pattern).match(name) is not None
+
+    def replaces(self, older: "Rule") -> bool:
+        return self.pattern in ("*", older.pattern) and self.pinned >= older.pinned
+
+
+@lru_cache(1024)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(fnmatch.translate(pattern.replace("[", "[[]")), re.IGNORECASE)
+
+
+@lru_cache(1024)
+def rules(stored: str | None) -> Sequence[Rule]:
+    """The oldest first."""
+    return tuple(Rule(*fields) for fields in json.loads(stored or "[]"))
+
+
+def dump_rules(found: Sequence[Rule]) -> str | None:
+    return json.dumps(found) if found else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +65,7 @@ class CallerRecord:
     user_caps: str | None
     chat_caps: str | None
     default_caps: str | None
+    topic: dict[str, str] = field(default_factory=dict)  # its choices
 
 
 def caller_record(place: Place, user: int) -> Op[CallerRecord]:
@@ -35,8 +78,9 @@ def caller_record(place: Place, user: int) -> Op[CallerRecord]:
             ("HGETALL", f"options:{place.chat}"),
             ("HGETALL", f"options:{DEFAULTS}"),
             ("HMGET", "caps", user, place.chat, DEFAULTS),
+            ("HGET", f"topic_options:{place.chat}", place.topic),
         ],
-        lambda home, gone, admin, access, chosen, defaults, caps: CallerRecord(
+        lambda home, gone, admin, access, chosen, defaults, caps, topic: CallerRecord(
             home and int(home),
             bool(gone),
             bool(admin),
@@ -44,7 +88,10 @@ def caller_record(place: Place, user: int) -> Op[CallerRecord]:
             access[1],
             as_dict(chosen),
             as_dict(defaults),
-            *caps,
+            caps[0],
+            caps[1],
+            caps[2],
+            json.loads(topic) if topic else {},
         ),
     )
 

@@ -1,10 +1,13 @@
 """`thinkaloud doctor`. The world points every service that it tries at a fake."""
 
+import re
+
 import pytest
 
-from bot.cli.doctor import examine
+from bot.cli.doctor import examine, webhook_address
 from bot.settings import load_settings
 from tests.fakes.model import Fail, Rules
+from tests.stories.admin_kit import own_tools
 from tests.stories.test_terminal import thinkaloud
 from tests.stories.world import calls
 
@@ -34,12 +37,14 @@ async def test_it_reports_each_part_and_leaves_a_running_bot_alone(world):
     before = len(world.telegram.calls)
     status, output, errors = await thinkaloud(world, "doctor", REDIS_URL="")
     assert (status, errors) == (0, "")
-    assert lines(output, "ok") == [
+    assert [re.sub(r"\d[\d,]*", "N", line) for line in lines(output, "ok")] == [
         "The token is that of @thinkaloud_bot.",
         "No other webhook takes the messages.",
         "Redis answers, and shows no setting that loses data.",
         "first called a tool, with the native protocol.",
         "second called a tool, with the text protocol.",
+        "Tools from built-in: N. Listed whole, they add N bytes to a request.",
+        *(f"{x} has room for N tokens, so each request lists all these tools." for x in ("first", "second")),
         *(f"{name} works." for name in ("get_weather", "web_search", "wikipedia")),
     ]
     assert "/setprivacy" in lines(output, "warn")[0]
@@ -86,3 +91,41 @@ async def test_with_no_bot_running_it_creates_no_data(world, doctor):
     (world.folder / "data").touch()
     status, output = await doctor(REDIS_URL="")
     assert (status, "DATA_DIR" in lines(output, "FAIL")[0]) == (1, True)
+
+
+async def test_it_tells_what_each_source_adds_and_when_tool_search_applies(world, doctor):
+    for name, text in {"good": "---\ndescription: Do well.\n---\nSo.", "bare": "No front matter."}.items():
+        (world.folder / "skills" / name).mkdir(parents=True)
+        (world.folder / "skills" / name / "SKILL.md").write_text(text)
+    _, output = await doctor(TOOLS_DIR=own_tools(world, 300), SKILLS_DIR="skills", CONTEXT_TOKENS=4096)
+    sizes = dict(re.findall(r"ok +Tools from (\S+): \d+\. Listed whole, they add ([\d,]+) bytes", output))
+    assert list(sizes) == ["built-in", "folder:many.py", "folder:rocket.py", "skills"]
+    assert 30_000 < int(sizes["folder:many.py"].replace(",", "")) < 60_000
+    assert "first has room for 3,600 tokens, so tool search applies" in output
+    assert any("bare is left out" in line for line in lines(output, "warn"))
+
+
+async def test_the_picture_and_speech_models_are_checked_without_being_paid(world, doctor):
+    world.model.models = {"first": Rules(), "painter": Rules()}
+    status, output = await doctor(IMAGE_MODEL="painter", SPEECH_MODEL="speeker")
+    assert "ok    IMAGE_MODEL: the server lists painter. It has no known price" in output
+    assert (status, "warn  SPEECH_MODEL: the server does not list speeker" in output) == (0, True)
+    assert [request.model for request in world.model.requests] == ["first"]
+    for setting in ("IMAGE_MODEL", "SPEECH_MODEL"):
+        status, output = await doctor(GROQ_BASE_URL=world.model.url, GROQ_API_KEY="k", **{setting: "groq:m"})
+        assert status == 1 and lines(output, "FAIL")[0].startswith(f"{setting}: groq has no")
+
+
+@pytest.mark.parametrize(
+    ("url", "refused"),
+    [
+        ("http://bot.example/in", True),
+        ("https://bot.example:8080", True),
+        ("https://bot.example:88/in", False),
+    ],
+)
+async def test_a_webhook_address_that_telegram_would_refuse(world, doctor, url, refused):
+    _, output = await doctor(WEBHOOK_URL=url)
+    assert any("WEBHOOK_URL" in line for line in lines(output, "warn")) == refused
+    at_telegram = load_settings(**world.variables(WEBHOOK_URL=url, TELEGRAM_API_URL=""))
+    assert [level for level, _ in webhook_address(at_telegram)] == ["FAIL"] * refused

@@ -1,5 +1,8 @@
 """/settings, /model and /tools: a chat's choices, the defaults and the offers."""
 
+import re
+
+from bot.run import prepare
 from tests.stories.admin_kit import own_tools, request_for
 from tests.stories.world import calls
 
@@ -15,6 +18,7 @@ async def test_the_menu_sets_each_option_and_they_hold_across_restarts_and_proce
     gil = world.member
     group = world.group(admins=[gil])
     await world.start()
+    count = int(re.search(r"switched on: (\d+)", (await world.ask(gil, "/settings", group)).text)[1])
     for path in ("Model > second", "Tools > wikipedia", "Step limit > 3", "Thinking > Actions only"):
         await walk(world, gil, path, group)
     await walk(world, gil, "Instructions > Write", group)
@@ -27,7 +31,7 @@ async def test_the_menu_sets_each_option_and_they_hold_across_restarts_and_proce
     await world.restart()
     await world.start()
     assert (await world.ask(gil, "/settings", group)).text == (
-        "Model: second\nTools switched on: 10\nInstructions: Answer in rhyme.\n"
+        f"Model: second\nTools switched on: {count - 1}\nInstructions: Answer in rhyme.\n"
         "Step limit: 3\nThinking shown: Actions only"
     )
     world.model.script(calls("calculator", "A thought.", expression="1+1"), "Two.")
@@ -103,7 +107,18 @@ async def test_typed_values_are_understood_or_explained(world):
         "/settings default listen on": "for groups",
         "/settings prompt " + "x" * 2001: "1 to 2000",
         "/tools calculator": "/tools on NAME",
-        "/tools ,": "/tools on NAME",
+        "/tools on ,": "/tools on NAME",
+        "/tools on" + " c*" * 21: "up to 20 patterns",
         "/tools on nothing": "no tool called nothing",
     }.items():
         assert words in (await world.ask(world.admin, text)).text
+
+
+async def test_run_pythons_functions_and_the_picture_tool_have_switches(world, monkeypatch):
+    seen, plain = [], prepare.plain_agent
+    monkeypatch.setattr(prepare, "plain_agent", lambda caller: seen.append(caller.options) or plain(caller))
+    await world.start(IMAGE_MODEL="painter")
+    menu = await world.ask(world.admin, "/tools off send_file")
+    assert all(line in menu.text for line in ("▫️ send_file", "✅ draw_chart", "✅ draw_picture"))
+    assert "draw_picture" in (await request_for(world, world.admin)).tools
+    assert seen[-1].switched_off == {"send_file"}

@@ -1,0 +1,236 @@
+"""Switching the model, and bot admins' adding and removing of models."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+
+from agent.model import ModelError
+from bot.access import Caller, Right, Role, meet
+from bot.chat import MessageRef, Person, Place
+from bot.delivery import outbox
+from bot.features.settings import scopes, values
+from bot.features.settings.menus import Menus, show
+from bot.features.settings.pages import Menu, digest, paged
+from bot.features.settings.scopes import DEFAULTS, OFFERS
+from bot.features.settings.words import first_word, matches, one_of
+from bot.intake.incoming import Declined, Incoming, stale
+from bot.jobs import dump_job
+from bot.language import t
+from bot.options import Options
+from bot.quota import Account
+from bot.run.tab import Overspent, Tab
+from bot.runtime import Runtime
+from bot.store import changes, choices
+from bot.store.choices import ADDED, Rule
+from bot.store.ops import Op, Write, dump, load
+from bot.store.queue import Lease, push
+from bot.view import notices
+from bot.view.card import explanation
+from bot.view.post import Button, Post, grid
+from bot.view.text import Text
+from bot.wiring import listed_models, providers, servers_of, trial
+
+# A name picks one of the operator's servers, and the rest goes only into a request's body.
+NAME = re.compile(r"(?!.*://)[\w@~][\w.:/@+~=-]{0,119}", re.ASCII)
+FILTER = r"[A-Za-z0-9_.:/*-]{0,36}"  # it travels in buttons
+MAX_ADDED = 50
+MAX_LISTED = 2000
+LIST_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class _Job:
+    place: Place
+    author: Person
+    scope: str
+    menu: int  # the message whose button was pressed, if any
+
+    def reply(self, menu: Menu) -> Write:
+        replaces = MessageRef(self.place.address, self.menu) if self.menu else None
+        return outbox.post(self.place, Post(Text(menu[0]), menu[1], replaces), droppable=False)
+
+    async def admin(self, runtime: Runtime, lease: Lease) -> Caller | None:
+        """The job is over if they are one no more."""
+        if await (caller := await meet(runtime, self.place, self.author)).may(Right.ADMINISTER):
+            return caller
+        await lease.finish(*outbox.say(self.place, notices.no_longer_allowed()))
+        return None
+
+
+@dataclass(frozen=True)
+class AddModel(_Job):
+    name: str
+
+
+@dataclass(frozen=True)
+class ListModels(_Job):
+    provider: str
+    page: int
+    words: str
+
+
+async def typed(incoming: Incoming, scope: str, text: str) -> None:
+    """A name; or from a bot admin a new one, `remove NAME`, or `provider:` with a pattern for its list."""
+    options, (verb, rest) = incoming.caller.options, first_word(text)
+    provider, colon, words = text.partition(":")
+    if verb == "remove" and rest:
+        await incoming.require(Right.ADMINISTER)
+        if not matches(options.added_models, rest):
+            raise Declined(t("Only a model that was added with /model can be removed."))
+        await _remove(incoming, one_of(options.added_models, rest))
+    elif incoming.caller.role is Role.BOT_ADMIN and verb not in ("", "default"):
+        servers = {name.lower(): name for name in servers_of(incoming.runtime.settings)}
+        known = servers.get(provider.lower()) if colon else None
+        if known and (not words or "*" in words) and re.fullmatch(FILTER, words):
+            _located(incoming, f"{known}:any")
+            await _list(incoming, scope, known, 0, words)
+            return
+        if not matches(options.models, text):
+            await _add(incoming, scope, f"{known}:{words.strip()}" if known else text)
+            return
+        await values.change(incoming, scope, "model", text)
+    elif text:
+        await values.change(incoming, scope, "model", text)
+    await show(incoming, scope, "model")
+
+
+def name_of(incoming: Incoming, target: str) -> str:
+    return _by_digest(incoming.caller.options.models, target)
+
+
+async def offer(incoming: Incoming, target: str, state: str) -> None:
+    await scopes.store(incoming, OFFERS, {f"model:{name_of(incoming, target)}": state})
+    await show(incoming, OFFERS, "model")
+
+
+async def remove(incoming: Incoming, scope: str, target: str) -> None:
+    await _remove(incoming, _by_digest(incoming.caller.options.added_models, target))
+    await show(incoming, scope, "model-more")
+
+
+async def browse(incoming: Incoming, scope: str, target: str, page: str, words: str) -> None:
+    provider = _by_digest(list(servers_of(incoming.runtime.settings)), target)
+    await _list(incoming, scope, provider, int(page), words)
+
+
+async def pick(incoming: Incoming, scope: str, provider: str, target: str) -> None:
+    provider = _by_digest(list(servers_of(incoming.runtime.settings)), provider)
+    if (listed := await incoming.read(_listed(provider))) is None:  # it has been kept for too long
+        await _list(incoming, scope, provider, 0, "")
+    else:
+        await _add(incoming, scope, f"{provider}:{_by_digest(listed, target)}")
+
+
+async def try_and_keep(runtime: Runtime, lease: Lease, job: AddModel) -> None:
+    if not (caller := await job.admin(runtime, lease)):
+        return
+    await runtime.prices.load([job.name])
+    tab = Tab(Account(caller), lease)
+    try:
+        async with tab.metering():
+            reply = await trial(runtime.models.get(job.name))
+    except (ModelError, Overspent) as error:
+        text = t("I have not added {name}.", name=job.name)
+        await tab.release()
+        await lease.finish(job.reply((f"{text} {explanation(error.halt)}", ())))
+        return
+    await tab.release()
+    caller = await meet(runtime, job.place, job.author)  # the trial may have taken minutes
+    added, caller = scopes.stored(caller, DEFAULTS, {ADDED + job.name: runtime.models.locate(job.name)[1]})
+    chosen, caller = scopes.stored(caller, job.scope, scopes.pinned(caller, job.scope, {"model": job.name}))
+    lines = [t("{name} answers, so I have added it. Group admins may pick it too.", name=job.name)]
+    if not reply.calls:
+        lines.append("⚠️ " + t("It did not call the tool that it was asked to."))
+    text, buttons = Menus(caller, job.scope).page("model") or ("", ())
+    told = job.reply(("\n".join([*lines, text]), buttons))
+    await lease.finish(*added, *chosen, *changes.announce("models"), told)
+
+
+async def fetch_list(runtime: Runtime, lease: Lease, job: ListModels) -> None:
+    if not await job.admin(runtime, lease):
+        return
+    found = await listed_models(runtime.models.client, servers_of(runtime.settings)[job.provider])
+    if not (names := sorted(filter(NAME.fullmatch, set(found or ())))[:MAX_LISTED]):
+        text = t("{provider} gives no list of models. Write /model {provider}:NAME.", provider=job.provider)
+        await lease.finish(job.reply((text, ())))
+        return
+    keep = ("SET", f"listed_models:{job.provider}", dump(names), "EX", LIST_SECONDS)
+    await lease.finish(keep, job.reply(_page(job, names)))
+
+
+async def learn_added(runtime: Runtime) -> None:
+    """Their prices and sizes, so that no question waits for those."""
+    (defaults,) = await runtime.database.read(choices.choices([choices.DEFAULTS]))
+    if names := Options(runtime, {}, defaults).added_models:
+        await asyncio.gather(runtime.prices.load(names), *map(runtime.models.warm, names))
+
+
+def _by_digest(names: list[str], target: str) -> str:
+    if not (found := [name for name in names if digest(name) == target]):
+        raise stale()
+    return found[0]
+
+
+def _located(incoming: Incoming, name: str) -> object:
+    if not NAME.fullmatch(name):
+        raise Declined(t("That is not a model's name. Write it as in /model provider:name."))
+    try:
+        return incoming.runtime.models.locate(name)
+    except ValueError:
+        servers = ", ".join(providers(incoming.runtime.settings))
+        text = t("I have no key or address for that provider. I have them for: {names}", names=servers)
+        raise Declined(text) from None
+
+
+async def _add(incoming: Incoming, scope: str, name: str) -> None:
+    await scopes.require(incoming, scope, Right.ADMINISTER)
+    options, locate, place = incoming.caller.options, incoming.runtime.models.locate, _located(incoming, name)
+    if same := next((other for other in options.models if locate(other) == place), None):
+        await values.change(incoming, scope, "model", same)
+        await show(incoming, scope, "model")
+        return
+    if len(options.added_models) >= MAX_ADDED:
+        raise Declined(t("{limit} models have been added. Remove one first.", limit=MAX_ADDED))
+    incoming.reply(t("Trying {name}…", name=name))
+    _start(incoming, name, AddModel(incoming.place, incoming.person, scope, _menu(incoming), name))
+
+
+async def _remove(incoming: Incoming, name: str) -> None:
+    """Chats that had chosen it go back to what the level above has."""
+    default: scopes.Changes = {"model": None} if incoming.caller.record.defaults.get("model") == name else {}
+    await scopes.store(incoming, DEFAULTS, {ADDED + name: None, **default})
+    await scopes.store(incoming, OFFERS, {f"model:{name}": None})
+
+
+async def _list(incoming: Incoming, scope: str, provider: str, page: int, words: str) -> None:
+    job = ListModels(incoming.place, incoming.person, scope, _menu(incoming), provider, page, words)
+    if incoming.pressed and (names := await incoming.read(_listed(provider))):
+        incoming.reply(*_page(job, names))
+    else:
+        _start(incoming, f"{provider}:", job)
+
+
+def _menu(incoming: Incoming) -> int:
+    return incoming.message.message_id if incoming.pressed else 0
+
+
+def _start(incoming: Incoming, subject: str, job: _Job) -> None:
+    """A second press, while the first is at work, adds nothing."""
+    incoming.write(push("chores", f"model:{job.place.key}:{subject}", dump_job(job), cap=1))
+
+
+def _listed(provider: str) -> Op[list[str] | None]:
+    return Op([("GET", f"listed_models:{provider}")], lambda found: found and load(list[str], found))
+
+
+def _page(job: ListModels, names: list[str]) -> Menu:
+    found, start = list(filter(Rule(f"*{job.words}*").covers, names)), f"{job.scope}:{digest(job.provider)}"
+    shown, position, arrows = paged(found, job.page, lambda to: f"models:{start}:{to}:{job.words}")
+    lines = [
+        f"{job.provider}:{job.words}{position}",
+        t("Found: {count}", count=len(found)),
+        t("To narrow the list: /model {provider}:*WORD*", provider=job.provider),
+    ]
+    picks = (Button(name, f"add:{start}:{digest(name)}") for name in shown)
+    back = Button("« " + t("Models"), f"menu:{job.scope}:model")
+    return "\n".join(lines), (*grid(picks, 1), *grid(arrows, 4), (back,))
