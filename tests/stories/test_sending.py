@@ -4,6 +4,7 @@ import asyncio
 import io
 import random
 
+import openpyxl
 import pytest
 from PIL import Image
 
@@ -256,3 +257,18 @@ async def test_files_arrive_once_through_a_crash_at_every_boundary(world, offer,
         assert [b"1", b"2"] in once and arrived(person.chat)[0] == "Here.", story
         assert not any(m.buttons for m in person.chat.shown) and not await parcel_keys(world), story
     pytest.fail("The turn has more boundaries than there are people.")
+
+
+async def test_a_table_goes_in_and_a_sheet_and_a_chart_come_back(world):
+    await world.start()
+    code = """found = rows("")
+send_file("clean.xlsx", found)
+draw_chart("bar", [r["Tea"] for r in found], {"Price": [r["Price"] for r in found]})"""
+    world.model.script(calls("run_python", code=code), "Here.")
+    world.member.send(
+        "document", b"Tea;Price\nSencha;4,50\nAssam;3,25\n", name="teas.csv", caption="Clean it"
+    )
+    await world.idle(60)
+    _, sheet, picture = world.member.chat.shown
+    values = list(openpyxl.load_workbook(io.BytesIO(sheet.file.data)).active.values)
+    assert values == [("Tea", "Price"), ("Sencha", 4.5), ("Assam", 3.25)] and picture.kind == "photo"
