@@ -1,12 +1,14 @@
 """The jobs of a run. Jobs are stored, so a new field needs a default. A feature defines its own."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import chain, groupby
 from typing import Literal
 
 from pydantic_core import to_json
 
-from agent.trust import Trust
-from bot.chat import Person, Place
+from agent.trust import Trust, mixed
+from bot.chat import MessageRef, Person, Place
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +19,16 @@ class Attachment:
     speech: bool = False
     seconds: int = 0
     own: bool = False  # the asker recorded it
+    message_id: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """One message's part of a question."""
+
+    message_id: int
+    text: str
+    typed: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +53,12 @@ class Ask:
     surface: str = "chat"  # where the answer is shown
     target: str = ""  # what that surface needs to find the spot
     scratch: bool = False  # its conversation is its own, and only its surface's feature has a part in the run
+    steers: str = ""  # the question that this is a remark on, if that is still being answered
+    answers: int = 0  # which wait of that question's run it ends
+    edits: int = 0  # a message of the question to ask anew: this one if it was edited, or else this is more
+    pieces: tuple[Piece, ...] = ()  # if it is more than its own message
+    remarks: tuple[int, ...] = ()  # the messages of its turn's remarks
+    refusal: MessageRef | None = None  # where the asker was told that it starts no run
 
     @property
     def owner(self) -> int:
@@ -55,6 +73,37 @@ class Ask:
     def first_run(self) -> str:
         return self.origin or self.run
 
+    @property
+    def parts(self) -> tuple[Piece, ...]:
+        return self.pieces or (Piece(self.message_id, self.text, self.typed),)
+
+    @property
+    def messages(self) -> set[int]:
+        return {*(part.message_id for part in self.parts), *self.remarks, self.edits} - {0}
+
+    def amends(self, other: "Ask") -> bool:
+        same = (self.author.id, self.place.address) == (other.owner, other.place.address)
+        return same and self.edits in other.messages
+
+    def joined(self, others: Iterable["Ask"]) -> "Ask":
+        """With their words and files: in the place of the same message's, or else at the end."""
+        whole, parts = [self, *others], dict[int, Piece]()
+        for part in (part for ask in whole for part in ask.parts):
+            old = parts.get(part.message_id)
+            joint = "\n" if old and old.text.startswith("\n") else ""
+            parts[part.message_id] = replace(part, text=joint + part.text)
+        files = dict[int | str, list[Attachment]]()
+        for ask in whole:
+            files |= {
+                name: [*items]
+                for name, items in groupby(ask.attachments, lambda a: a.message_id or a.file_id)
+            }
+        text, trust = "".join(p.text for p in parts.values()).strip(), mixed(*(ask.trust for ask in whole))
+        own = "".join(p.text if p.typed is None else p.typed for p in parts.values())
+        ask = replace(self, text=text, typed=None if trust == "model" else own, trust=trust)
+        pieces = () if [*parts] == [self.message_id] else (*parts.values(),)
+        return replace(ask, attachments=(*chain(*files.values()),), pieces=pieces)
+
 
 @dataclass(frozen=True, slots=True)
 class Decide:
@@ -63,7 +112,9 @@ class Decide:
     run: str
     place: Place
     pause: int
-    decision: Literal["approved", "denied", "stopped", "expired"]
+    # To allow is to approve the tool's later calls in this run too: all, or those that outside text holds.
+    decision: Literal["approved", "allowed", "allowed_if_held", "denied", "answered", "stopped", "expired"]
+    answer: int | str = ""  # an option's index, or what was typed
 
 
 def kind_of(job: type) -> str:

@@ -19,7 +19,7 @@ from bot.settings import Settings
 from bot.store.database import Database
 from bot.store.disk import Disk
 from bot.store.ops import load
-from bot.store.questions import MORE_SIGNAL, STOP_SIGNAL
+from bot.store.questions import MORE_SIGNAL, NEWS_SIGNAL, STOP_SIGNAL
 from bot.store.queue import Lease
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class StopSwitch:
     scope: asyncio.Timeout | None = None
     may_restart: bool = True  # until the model's first reply, nothing has been done that cannot be undone
     restart: bool = False  # it was pulled because more of the question has come
+    news: asyncio.Event = field(default_factory=asyncio.Event)  # a job behind the run may concern it
 
     @asynccontextmanager
     async def cutting(self) -> AsyncIterator[None]:
@@ -98,3 +99,5 @@ class Runtime:
         elif (switch := self.running.get(signal.removeprefix(MORE_SIGNAL))) and switch.may_restart:
             switch.restart = switch.restart or not switch.pulled
             switch.pull()
+        elif switch := switch or self.running.get(signal.removeprefix(NEWS_SIGNAL)):
+            switch.news.set()

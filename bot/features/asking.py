@@ -1,35 +1,40 @@
 """From messages to a question on the turn queue.
 
-An album, a split paste and a comment with forwards are each several messages. Every one is queued as a job
-at once, so none can be lost, and names its series; the turn then takes in the jobs of its own series.
+An album, a split paste, a comment with forwards and a photo with its question are each several messages.
+Every one is queued as a job at once, so none can be lost, and names its series; the turn then takes in the
+jobs of its own series. A remark on a run is queued in the same way, and names that run's question.
 """
 
 import time
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from telegram import Message
 
-from agent.trust import mixed
+from agent import Agent
+from agent.transcript import turns
+from agent.window import current_turns
 from bot.access import Right, Role
 from bot.delivery import outbox
 from bot.feature import Command, Erasure, Feature, OnPress
-from bot.intake import reading
+from bot.intake import asks, reading
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Ask, Attachment
 from bot.language import t
 from bot.run import state
+from bot.run.journal import Journal
+from bot.run.state import Run, Waiting, Working
 from bot.store import questions
 from bot.store.database import Database
 from bot.store.ops import Op, Write, dump, load, records
-from bot.store.questions import MAX_PENDING_A_CHAT, Pending
-from bot.view import card
+from bot.store.questions import Behind, Pending
 from bot.view.post import Post
 from bot.view.text import MAX_UNITS, Text
 
-MAX_PENDING_A_MEMBER = 10  # in a group, so that one person cannot fill its queue
 MAX_PARTS = 101  # a comment, and as many forwards as a client sends at once
 QUIET_SECONDS = 0.8
 JOIN_SECONDS = 2
+DATE_SECONDS = 2  # how far a message's date may lag: it is rounded down, and by another clock
 # Clients cut a paste at a break in a message's second half; only a nearly full one is worth waiting after.
 MAYBE_CUT, SURELY_CUT = MAX_UNITS // 2, 4000
 
@@ -44,40 +49,54 @@ class Series:
     album: str
     open_ended: bool
     joint: str
+    lacks: Literal["", "words", "file"] = ""
+    message_id: int = 0  # its first
+    loose: Attachment | None = None  # with no run: a file that was not addressed to the bot
 
 
-async def ask(incoming: Incoming, text: str) -> None:
-    """For /ask, which begins a question unless it is the caption of an album that has begun one."""
-    if incoming.message.media_group_id:
-        await take(incoming)
-    else:
-        await _begin(incoming, text, await incoming.read(questions.pending(incoming.place)))
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """What a message finds in its conversation."""
+
+    series: Series | None
+    pending: list[Pending]
+    runs: list[Run]
+    behind: Behind
+    arrival: float
 
 
 async def take(incoming: Incoming) -> bool:
-    """Whether a message that is no command was a question, or a further part of one."""
-    message, place, text = incoming.message, incoming.place, incoming.text
-    latest = Op([("HGET", f"series:{place.key}", incoming.person.id)], lambda got: got and load(Series, got))
-    got = await incoming.gather(latest, pending := questions.pending(place))
-    if (series := got[latest]) and _goes_on(series, message):
-        part = _job(incoming, series.joint + _told(message, text))
-        part = replace(part, series=series.run, more_until=time.time() + QUIET_SECONDS)
-        incoming.write(*questions.add_part(part), *_remember(incoming, series.run, series.parts + 1))
+    """Whether a message was a question, or more of one."""
+    message, place, person = incoming.message, incoming.place, incoming.person
+    got = await incoming.gather(
+        latest := Op([("HGET", f"series:{place.key}", person.id)], lambda got: got and load(Series, got)),
+        pending := questions.pending(place),
+        runs := state.runs(place),
+        behind := questions.behind(place),
+        arrival := questions.arrival(incoming.update.update_id),
+    )
+    scene = Scene(series := got[latest], got[pending], [*got[runs].values()], got[behind], got[arrival])
+    if series and series.run and _completes(series, incoming, scene.pending):
+        _add(incoming, replace(series, lacks=""), edits=series.message_id)
+    elif series and series.run and _goes_on(series, incoming):
+        _add(incoming, series)
     elif incoming.for_me:
-        await _begin(incoming, text, got[pending])
+        await _begin(incoming, scene)
     else:
-        if message.media_group_id and (item := reading.attachment(message)):
-            # The caption, which says whether the album is meant for the bot, may be on a later item.
-            key, kept = f"albums:{place.key}", dump((message.media_group_id, item))
-            incoming.write(("RPUSH", key, kept), ("LTRIM", key, -100, -1), ("EXPIRE", key, 600))
+        if item := asks.file_of(message):
+            _keep_loose(incoming, item)
         return False
     return True
 
 
+async def ask(incoming: Incoming, _: str) -> None:
+    await take(incoming)
+
+
 async def retry(incoming: Incoming, _: str) -> None:
     """Whose question it is shows only when its turn comes, so the right is checked then."""
-    job = replace(_job(incoming, ""), retry=True)
-    _enqueue(incoming, job, await incoming.read(questions.pending(incoming.place)))
+    job = replace(asks.plain(incoming, ""), retry=True)
+    asks.enqueue(incoming, job, await incoming.read(questions.pending(incoming.place)))
 
 
 async def revive(incoming: Incoming, run: str) -> None:
@@ -87,7 +106,7 @@ async def revive(incoming: Incoming, run: str) -> None:
     if not (job := next((ask for ask in got[held] if ask.run == run), None)):
         raise stale()
     await incoming.require(Right.MANAGE, job.author.id)
-    _enqueue(incoming, replace(job, asked_at=time.time(), series=""), got[pending])
+    asks.enqueue(incoming, replace(job, asked_at=time.time(), series=""), got[pending])
     incoming.write(questions.unhold(incoming.place, run))
     incoming.reply(t("I will answer it now."))
 
@@ -107,87 +126,158 @@ async def carry_on(incoming: Incoming, run_name: str) -> None:
     job = replace(
         job, attachments=old.attachments, earlier=old.earlier, continues=old.run, origin=old.first_run
     )
-    _enqueue(incoming, replace(job, typed=old.typed, trust=old.trust, first_asker=old.owner), others)
+    job = replace(job, pieces=old.parts, remarks=old.remarks)
+    asks.enqueue(incoming, replace(job, typed=old.typed, trust=old.trust, first_asker=old.owner), others)
 
 
-async def _begin(incoming: Incoming, text: str, pending: list[Pending]) -> None:
-    message, me, place = incoming.message, incoming.runtime.bot.bot, incoming.place
-    quotation = "" if reading.answers(message, me, _prompt) else reading.quotation(message, me)
-    job, target = _job(incoming, _told(message, text)), reading.replied(message)
-    if quotation or (target and reading.attachment(target)):
-        trust = mixed(job.trust, reading.trust(target, me))
-        job = replace(job, text=f"{quotation}\n{job.text}".strip(), typed=job.own_words, trust=trust)
-    if not (text or job.attachments or message.text or message.location):
+async def _begin(incoming: Incoming, scene: Scene) -> None:
+    message, place, job = incoming.message, incoming.place, asks.whole(incoming, incoming.text)
+    if not (incoming.text or asks.file_of(message) or message.text or message.location):
         if place.private:
             sorry = Text(t("I can read text, voice, photos, documents and locations, but not this."))
             once = f"unusable:{place.chat}:{message.media_group_id}" if message.media_group_id else ""
             incoming.write(outbox.post(place, Post(sorry, reply_to=message.message_id), once=once, every=600))
         return
-    if target and (item := reading.attachment(target)):
-        job = replace(job, attachments=(replace(item, own=False), *job.attachments))
-    if message.media_group_id and not place.private:
-        kept = await incoming.read(records(tuple[str, Attachment], ("LRANGE", f"albums:{place.key}", 0, -1)))
-        earlier = tuple(item for album, item in kept if album == message.media_group_id)
-        job = replace(job, attachments=earlier + job.attachments)
+    if not place.private:
+        earlier = await _loose(incoming, scene.series)
+        job = replace(job, attachments=(*earlier, *job.attachments))
     if not job.text and not job.attachments:
-        incoming.prompt(_prompt())
+        incoming.prompt(asks.prompt())
         return
-    if message.media_group_id or message.forward_origin or Text(message.text or "").units >= SURELY_CUT:
+    series = Series(job.run, 0, 0, "", False, "", _lacks(incoming), message.message_id)
+    if series.lacks == "words":
+        job = replace(job, more_until=time.time() + 2 * QUIET_SECONDS)
+    elif message.media_group_id or message.forward_origin or Text(message.text or "").units >= SURELY_CUT:
         job = replace(job, more_until=time.time() + QUIET_SECONDS)
-    _enqueue(incoming, job, pending)
-    incoming.write(*_remember(incoming, job.run, 1))
+    elif run := _addressee(incoming, job, scene):
+        job = replace(asks.plain(incoming, incoming.text), steers=run.question)
+        job = replace(job, answers=run.pauses if run.outcome else 0)
+    asks.enqueue(incoming, job, scene.pending)
+    incoming.write(*_remember(incoming, series))
+    incoming.write(*(questions.tell(run.ask.run) for run in scene.runs if job.steers == run.question != ""))
 
 
-def _prompt() -> str:
-    return t("What is your question?")
+def _addressee(incoming: Incoming, job: Ask, scene: Scene) -> Run | None:
+    """The person's own run, if this plain text is a remark on its work or the answer to its question."""
+    message, private, target = incoming.message, incoming.place.private, reading.replied(incoming.message)
+    if not incoming.text or message.effective_attachment or reading.passed_on(message):
+        return None
+    for run in reversed(scene.runs):
+        if run.ask.author.id != job.author.id or run.ask.scheduled or not run.question:
+            continue
+        to_card = bool(target and run.card and target.message_id == run.card.id)
+        # What piled up while the bot was down was written before the run began, though it is read after.
+        later = bool(run.card and message.message_id > run.card.id) or (
+            scene.arrival > run.started_at and job.asked_at + DATE_SECONDS > run.started_at
+        )
+        next_in_line = scene.behind.count == len(scene.behind.remarks(run.question))
+        if isinstance(run.outcome, Waiting) and run.outcome.options:
+            # Under privacy mode, /ask is how a group writes to the bot at all.
+            if to_card or (later and not (private and (incoming.command or job.attachments))):
+                return run
+        elif not (run.outcome or incoming.command) and (
+            (to_card and not private) or (private and later and next_in_line and (to_card or not target))
+        ):
+            return run
+    return None
 
 
-def _told(message: Message, text: str) -> str:
-    return "\n".join(filter(None, [*reading.notes(message), text]))
+def _add(incoming: Incoming, series: Series, edits: int = 0) -> None:
+    """With `edits`, a part that comes too late has its question asked anew."""
+    message = incoming.message
+    part = asks.plain(incoming, series.joint + asks.told(message, incoming.text))
+    more = message.media_group_id or Text(message.text or "").units >= SURELY_CUT or not edits
+    part = replace(
+        part, series=series.run, edits=edits, more_until=time.time() + QUIET_SECONDS if more else 0
+    )
+    lacks = series.lacks if series.lacks == _lacks(incoming) else ""
+    incoming.write(*questions.add_part(part), *_remember(incoming, replace(series, lacks=lacks)))
 
 
-def _job(incoming: Incoming, text: str) -> Ask:
-    message, run = incoming.message, str(incoming.update.update_id)
-    job = Ask(run, incoming.place, incoming.person, text, message.date.timestamp(), message.message_id)
-    if reading.passed_on(message):
-        job = replace(job, typed="\n", trust=reading.trust(message, incoming.runtime.bot.bot))
-    return replace(job, attachments=(item,)) if (item := reading.attachment(message)) else job
+def _lacks(incoming: Incoming) -> Literal["", "words", "file"]:
+    item = asks.file_of(incoming.message)
+    if incoming.message.forward_origin or bool(item) == bool(incoming.text):
+        return ""
+    return "file" if not item else "" if item.speech else "words"
 
 
-def _goes_on(series: Series, message: Message) -> bool:
+def _soon(series: Series, message: Message) -> bool:
+    return message.date.timestamp() - series.at <= JOIN_SECONDS
+
+
+def _completes(series: Series, incoming: Incoming, pending: list[Pending]) -> bool:
+    """A file with no caption and a question are one, unless the file has had its answer."""
+    if {series.lacks, _lacks(incoming)} != {"words", "file"} or not _soon(series, incoming.message):
+        return False
+    target = reading.replied(incoming.message)
+    elsewhere = target and target.message_id != series.message_id and not target.is_automatic_forward
+    if elsewhere and not reading.written_by(target, incoming.runtime.bot.bot):
+        return False
+    return series.lacks == "file" or any(other.run == series.run for other in pending)
+
+
+def _goes_on(series: Series, incoming: Incoming) -> bool:
+    """/ask begins a question, unless it is the caption of an album that has begun one."""
+    message = incoming.message
     if series.parts >= MAX_PARTS:
         return False
-    soon = message.date.timestamp() - series.at <= JOIN_SECONDS
+    follows = series.open_ended or message.forward_origin is not None
     return series.album == (message.media_group_id or "none") or (
-        soon and (series.open_ended or message.forward_origin is not None)
+        _soon(series, message) and follows and not incoming.command
     )
 
 
-def _remember(incoming: Incoming, run: str, parts: int) -> list[Write]:
-    message = incoming.message
+def _remember(incoming: Incoming, series: Series) -> list[Write]:
+    message, key = incoming.message, f"series:{incoming.place.key}"
     units = Text(message.text or "").units
     open_ended = units >= MAYBE_CUT or message.forward_origin is not None
     joint = "" if units >= MAX_UNITS and not message.forward_origin else "\n"  # a full one may end mid-word
-    series = Series(run, parts, message.date.timestamp(), message.media_group_id or "", open_ended, joint)
-    key = f"series:{incoming.place.key}"
+    series = replace(series, parts=series.parts + 1, at=message.date.timestamp(), joint=joint)
+    series = replace(series, album=message.media_group_id or "", open_ended=open_ended)
     return [("HSET", key, incoming.person.id, dump(series)), ("EXPIRE", key, 3600)]
 
 
-def _enqueue(incoming: Incoming, job: Ask, pending: list[Pending]) -> None:
-    place = job.place
-    own = sum(other.author == job.author.id for other in pending)
-    if len(pending) >= MAX_PENDING_A_CHAT or (own >= MAX_PENDING_A_MEMBER and not place.private):
-        raise Declined(t("Too many questions are waiting here. Ask again when some are answered."))
-    if ahead := sum(other.topic == place.topic for other in pending):
-        text = Text("⏳ " + t("Waiting. Questions ahead of this one: {count}", count=ahead))
-        post = Post(text, card.stop_button(job.run), reply_to=job.message_id)
-        incoming.write(*outbox.notice(place, job.run, post))
-    incoming.write(*questions.enqueue(job))
+def _keep_loose(incoming: Incoming, item: Attachment) -> None:
+    """The words that say whether it is meant for the bot may be on a later item, or in the next message."""
+    if album := incoming.message.media_group_id:
+        key = f"albums:{incoming.place.key}"
+        incoming.write(("RPUSH", key, dump((album, item))), ("LTRIM", key, -100, -1), ("EXPIRE", key, 600))
+    if _lacks(incoming) == "words":
+        incoming.write(*_remember(incoming, Series("", 0, 0, "", False, "", loose=item)))
+
+
+async def _loose(incoming: Incoming, series: Series | None) -> list[Attachment]:
+    """The files that came ahead of a question in a group."""
+    album, lone = incoming.message.media_group_id, []
+    if series and series.loose and _lacks(incoming) == "file" and _soon(series, incoming.message):
+        album, lone = series.album, [series.loose]
+    if not album:
+        return lone
+    kept = records(tuple[str, Attachment], ("LRANGE", f"albums:{incoming.place.key}", 0, -1))
+    return [item for name, item in await incoming.read(kept) if name == album]
+
+
+async def skip_known_post(journal: Journal, _: Agent) -> None:
+    """Every comment replies to its channel's post, whose file the model needs only once."""
+    ask, (*earlier, turn) = journal.run.ask, current_turns(turns(journal.transcript))
+    for item in ask.attachments:
+        mark = asks.WITH_POSTS_FILE.format(item.message_id)
+        if mark in ask.text and any(mark in old.question.text and old.steps for old in earlier):
+            note = f"[The file of the channel's post {item.message_id} came with an earlier question]"
+            files = tuple(other for other in ask.attachments if other is not item)
+            ask = replace(ask, text=ask.text.replace(mark, note), attachments=files)
+    if ask is not journal.run.ask:
+        moved = journal.advance(None if ask.attachments else Working(), ask=ask)
+        await journal.reword(replace(turn.question, text=ask.text), *moved)
 
 
 async def erase(database: Database, erasure: Erasure) -> list[Write]:
-    held = await database.read(questions.held(erasure.place)) if erasure.reach == "person" else []
-    return [questions.unhold(erasure.place, ask.run) for ask in held if ask.author.id == erasure.person]
+    if erasure.reach != "person":
+        return []
+    place, person, key = erasure.place, erasure.person, f"series:{erasure.place.key}"
+    got = await database.gather(held := questions.held(place), known := Op([("HEXISTS", key, person)], bool))
+    writes = [questions.unhold(place, ask.run) for ask in got[held] if ask.author.id == person]
+    return [*writes, *[("HDEL", key, person)] * got[known]]
 
 
 FEATURE = Feature(
@@ -197,6 +287,7 @@ FEATURE = Feature(
     ],
     buttons=[OnPress(r"revive:([\w-]+)", revive), OnPress(r"continue:([\w-]+)", carry_on)],
     on_message=take,
+    on_reading=skip_known_post,
     keys={
         "held:CONV": "questions that were too old to answer unasked; 100, for 7 days",
         "series:CONV": "how each person's latest question may go on; an hour after the last",

@@ -1,18 +1,21 @@
-"""Ending a run from outside: Stop, and the verdict on a call that waits."""
+"""Moving a run from outside: Stop, and the buttons of a run that waits."""
 
+from dataclasses import replace
+
+from agent.tools.ask_user import ask_user
 from bot.access import Right, Role
 from bot.feature import Command, Feature, OnPress
-from bot.intake.incoming import Incoming, stale
+from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Decide
 from bot.language import t
 from bot.options import BUILT_IN
 from bot.run import state
-from bot.run.state import Waiting
+from bot.run.state import Run, Waiting
 from bot.store import questions
 
 
 async def stop(incoming: Incoming, _: str) -> None:
-    """Stops the oldest question here that this person may stop, or else a wait for approval."""
+    """Stops the oldest question here that this person may stop, or else a run that waits."""
     place, person = incoming.place, incoming.person.id
     got = await incoming.gather(pending := questions.pending(place), runs := state.runs(place))
     waiting = [run for run in got[runs].values() if isinstance(run.outcome, Waiting)]
@@ -40,20 +43,46 @@ async def stop_run(incoming: Incoming, run: str) -> None:
     incoming.toast = t("Stopped.")
 
 
-async def decide(incoming: Incoming, verb: str, name: str, pause: str) -> None:
+async def _waiting(incoming: Incoming, name: str, pause: str) -> tuple[Run, Waiting]:
     """A second press makes a second job, which finds the wait over and does nothing."""
-    place = incoming.place
-    run = (await incoming.read(state.runs(place))).get(name)
+    run = (await incoming.read(state.runs(incoming.place))).get(name)
     if not run or not isinstance(wait := run.outcome, Waiting) or run.pauses != int(pause):
+        raise stale()
+    return run, wait
+
+
+async def decide(incoming: Incoming, verb: str, name: str, pause: str) -> None:
+    run, wait = await _waiting(incoming, name, pause)
+    if wait.options:
         raise stale()
     built_in = any(x.name == wait.tool and x.source == BUILT_IN for x in incoming.runtime.toolbox.tools)
     # A held call is one that the asker could have had unasked, but for the outside text.
     await incoming.require(Right.APPROVE if built_in or wait.held else Right.ADMINISTER, run.ask.author.id)
-    decision = Decide(name, place, run.pauses, "approved" if verb == "approve" else "denied")
-    incoming.write(questions.push_turn(place, decision))
+    decision = Decide(name, incoming.place, run.pauses, "denied" if verb == "refuse" else "approved")
+    if verb == "allow":  # for no call that this person could not have approved
+        whole = built_in or await incoming.caller.may(Right.ADMINISTER)
+        decision = replace(decision, decision="allowed" if whole else "allowed_if_held")
+    incoming.write(questions.push_turn(incoming.place, decision))
+
+
+async def choose(incoming: Incoming, name: str, pause: str, option: str) -> None:
+    run, wait = await _waiting(incoming, name, pause)
+    if int(option) >= wait.options:
+        raise stale()
+    if (asker := run.ask.author.id) < 0:  # asked in a chat's name, which no press carries
+        await incoming.require(Right.MANAGE, asker)
+    elif incoming.person.id != asker:
+        raise Declined(t("Only the person who asked can answer."))
+    decision = Decide(name, incoming.place, run.pauses, "answered", int(option))
+    incoming.write(questions.push_turn(incoming.place, decision))
 
 
 FEATURE = Feature(
     commands=[Command("stop", stop, "Stop the question that is running", menu=Role.MEMBER)],
-    buttons=[OnPress(r"stop:([\w-]+)", stop_run), OnPress(r"(approve|refuse):([\w-]+):([0-9]+)", decide)],
+    buttons=[
+        OnPress(r"stop:([\w-]+)", stop_run),
+        OnPress(r"(approve|allow|refuse):([\w-]+):([0-9]+)", decide),
+        OnPress(r"choose:([\w-]+):([0-9]+):([0-9]+)", choose),
+    ],
+    tools=[ask_user],
 )

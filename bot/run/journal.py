@@ -6,15 +6,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from agent.transcript import Entry, Halt, Question, entries_of, last_turn
+from agent.transcript import AnswerNeeded, Entry, Halt, Question, entries_of, last_turn
 from bot import metrics, quota
-from bot.access import Caller
-from bot.run import billing, state
-from bot.run.state import Delivering, Done, Phase, Run, Waiting
+from bot.access import Caller, Role
+from bot.jobs import Ask
+from bot.quota import Account
+from bot.run import billing, sequels, state
+from bot.run.state import Delivering, Done, Phase, Run, Waiting, Working
 from bot.run.tab import Tab
 from bot.runtime import StopSwitch
 from bot.store import conversations, pacing, questions, usage
 from bot.store.ops import Write
+from bot.store.questions import Behind
 from bot.store.queue import Lease
 
 log = logging.getLogger(__name__)
@@ -32,6 +35,8 @@ class Journal:
         self.features = caller.runtime.serving(run.ask)
         self.answer_began: float | None = None  # when the asker first saw some of it
         self.slot_taken_at: float | None = None  # for the ending's first page
+        self._tally: dict[str, int] = {}  # what its ending added to the day's counters
+        self._edit = ""  # the job to which it gives way
         stop.may_restart = not self.turn.steps
         tab.keep = lambda hold: self.advance(hold=hold)
 
@@ -53,14 +58,17 @@ class Journal:
 
     async def save(self, entries: Sequence[Entry], *more: Write) -> None:
         """One commit for the transcript's last entries and all that follows from them."""
-        self.turn, ask, paid = last_turn(self.transcript), self.run.ask, self.tab.owes
+        ask, paid = self.run.ask, self.tab.owes
+        self.transcript += (verdicts := sequels.verdicts(self.run, last_turn(self.transcript)))
+        self.turn = last_turn(self.transcript)
         self.stop.may_restart = not self.turn.steps
-        writes = [*conversations.append(ask.place, entries, ask.owner), *more]
+        writes = [*conversations.append(ask.place, [*entries, *verdicts], ask.owner), *more]
         slot = pacing.take_slot(ask.place.address, pacing.Urgency.ANSWER)
         if last := self.turn.ended or self.turn.paused:
             writes += [*self._conclude(), slot]
         commit = self.tab.release if last else self.tab.rest if self.turn.open_calls else self.tab.carry
-        got = await commit(*writes, stopped := questions.stopped(ask.place, ask.run))
+        stopped, behind = questions.stopped(ask.place, ask.run), questions.behind(ask.place)
+        got = await commit(*writes, stopped, behind)
         self.slot_taken_at = time.monotonic() if last and not got[slot] else None
         if got[stopped] and not self.turn.ended:  # its signal was lost
             self.stop.pull()
@@ -68,18 +76,60 @@ class Journal:
             await billing.warn_of(self.caller.runtime, self.turn.halt)
         if paid and (halt := self.tab.overspent):
             await self.halt(halt)
+        if not got[stopped] and (due := self.heed(got[behind])) and sequels.may_take(self.run, self.turn):
+            await self._take(*next(iter(due.items())))
+
+    def heed(self, behind: Behind) -> dict[str, Ask]:
+        """Gives way to an edit of its question. Gives the remarks that wait, and shows them on the card."""
+        if self.stop.pulled or self.turn.halt or Account(self.caller).reached(self.tab.used):
+            return {}
+        if edit := sequels.edit_due(self.run, self.turn, behind):
+            self._edit = edit
+            self.stop.pull()
+            return {}
+        due = sequels.remarks_due(self.run, self.turn, behind)
+        if due and not self.run.outcome:
+            self.run = replace(self.run, heading=sequels.heading(self.run.heading, self.turn, due.values()))
+        return due
+
+    async def _take(self, job: str, remark: Ask) -> None:
+        """It counts as a question. An ending that was just committed has not been shown, and is void."""
+        ask, caller, entries = self.run.ask, self.caller, sequels.entries_for(remark, self.turn)
+        self.transcript += entries
+        counts = sequels.as_questions(caller, 1) | {name: -amount for name, amount in self._tally.items()}
+        self._tally, ask = {}, replace(ask, remarks=(*ask.remarks, remark.message_id))
+        moved = self.advance(
+            Working(),
+            ask=ask,
+            heading=sequels.heading(self.run.heading, last_turn(self.transcript)),
+            # A bot admin allowed them for what had been asked by then.
+            allowed=self.run.allowed if ask.place.private or caller.role is Role.BOT_ADMIN else {},
+        )
+        counted = usage.add(quota.day(caller.runtime.settings), counts)
+        await self.save(entries, *moved, *questions.take(job, remark), counted)
+
+    def report(self) -> None:
+        if self._tally and isinstance(phase := self.run.phase, Delivering):
+            log.info("The run ended after %.1f s: %s", phase.seconds, self._ending)
+            metrics.record("turn_seconds", phase.seconds, self._ending)
+
+    @property
+    def _ending(self) -> str:
+        return self.turn.halt.reason if self.turn.halt else "answered"
 
     def _conclude(self) -> list[Write]:
         run, turn, now, settings = self.run, self.turn, time.time(), self.caller.runtime.settings
-        seconds, ending = now - run.started_at, turn.halt.reason if turn.halt else "answered"
+        seconds, heading = now - run.started_at, sequels.heading(run.heading, turn)
         waited = ((turn.answer and self.answer_began) or now) - run.ask.asked_at
-        notify = ending not in ("stopped", "expired") and waited > NOTIFY_AFTER_SECONDS
+        quiet = self._ending in ("stopped", "expired") or run.ask.edits  # an edit keeps to its message
+        notify = not quiet and waited > NOTIFY_AFTER_SECONDS
         phase = Delivering(Done(turn.may_continue), seconds, notify, self.caller.options.model)
         if turn.paused:
-            call, until = turn.awaiting_verdict[0], now + settings.approval_seconds
-            wait = Waiting(call.tool, call.id in turn.steps[-1].held, seconds, until)
-            return self.advance(replace(phase, then=wait), pauses=run.pauses + 1)
-        log.info("The run ended after %.1f s: %s", seconds, ending)
-        metrics.record("turn_seconds", seconds, ending)
-        counters = quota.outcome_counters(seconds, failed=ending not in ("answered", *NOT_ERRORS))
-        return [*self.advance(phase), usage.add(quota.day(settings), counters)]
+            need, until = turn.waits[0], now + settings.approval_seconds
+            tool = next(call.tool for call in turn.open_calls if call.id == need.call_id)
+            options = len(need.options) if isinstance(need, AnswerNeeded) else 0
+            wait = Waiting(tool, need.call_id in turn.steps[-1].held, seconds, until, options)
+            return self.advance(replace(phase, then=wait), pauses=run.pauses + 1, heading=heading)
+        self._tally = quota.outcome_counters(seconds, failed=self._ending not in ("answered", *NOT_ERRORS))
+        writes = [*self.advance(phase, heading=heading), usage.add(quota.day(settings), self._tally)]
+        return [*writes, *(questions.put_next(self.lease, self._edit) if self._edit else ())]

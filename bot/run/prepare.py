@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from agent import Agent
+from agent.tools.ask_user import ask_user
 from agent.tools.document import Documents
 from agent.transcript import Entry
 from bot.access import Caller, Role
@@ -59,6 +60,8 @@ def plain_agent(caller: Caller) -> Agent:
 
 async def agent_for(scope: Scope, loaded: Sequence[tuple[Prepare[Any], Any]]) -> Agent:
     agent = replace(plain_agent(scope.caller), env=scope)
+    if scope.ask.scheduled or scope.ask.scratch:  # no answer could come
+        agent = replace(agent, tools=[tool for tool in agent.tools if tool.name != ask_user.name])
     for prepare, stored in loaded:
         agent = await prepare.apply(stored, scope, agent)
     return agent

@@ -1,7 +1,9 @@
 """Carries a run through its phases, from wherever it stands, until it is done or waits for a person."""
 
+import asyncio
 import time
-from contextlib import aclosing
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
 from dataclasses import replace
 
 from agent import Agent
@@ -10,9 +12,11 @@ from bot import confidence, metrics
 from bot.run import billing
 from bot.run.ending import deliver
 from bot.run.journal import Journal
+from bot.run.revision import noting
 from bot.run.state import Reading, Working
 from bot.run.surface import Publisher, Surface
 from bot.run.tab import Overspent
+from bot.store import questions
 from bot.worker import NotNow
 
 
@@ -22,8 +26,9 @@ async def carry_on(journal: Journal, agent: Agent, surface: Surface) -> None:
         try:
             async with Publisher(journal, agent, surface) as card, stop.cutting(), journal.tab.metering():
                 try:
-                    await _read(journal, agent, card)
-                    await _work(journal, agent, card)
+                    with _listening(journal, card):
+                        await _read(journal, agent, card)
+                        await _work(journal, agent, card)
                 except Overspent as refusal:
                     await journal.halt(refusal.halt)
         except BaseException:  # a fault or a hand-over
@@ -37,7 +42,25 @@ async def carry_on(journal: Journal, agent: Agent, surface: Surface) -> None:
         if not journal.lease.fresh:  # the publisher also stops a run whose lease is lost
             await journal.lease.commit()
         await journal.halt(Halt("stopped"))
-    await deliver(journal, agent, surface)
+    journal.report()
+    await deliver(journal, agent, noting(surface, journal))
+
+
+@contextmanager
+def _listening(journal: Journal, card: Publisher) -> Iterator[None]:
+    """Each commit looks behind the run. This is for what comes while a long step is under way."""
+
+    async def listen() -> None:
+        while await journal.stop.news.wait():
+            journal.stop.news.clear()
+            if journal.heed(await journal.lease.database.read(questions.behind(journal.caller.place))):
+                card.touch(step=True)
+
+    task = asyncio.create_task(listen())
+    try:
+        yield
+    finally:
+        task.cancel()
 
 
 async def _read(journal: Journal, agent: Agent, card: Publisher) -> None:

@@ -34,6 +34,7 @@ class Waiting:
     held: bool  # only because outside text is in view
     seconds: float  # of work so far
     until: float
+    options: int = 0  # if it waits for an answer, and not for a verdict
     kind: Literal["waiting"] = "waiting"
 
 
@@ -60,7 +61,7 @@ Phase: TypeAlias = Reading | Working | Delivering | Waiting | Done
 MOVES: dict[type[Phase], tuple[type[Phase], ...]] = {
     Reading: (Working, Delivering),
     Working: (Reading, Delivering),
-    Delivering: (Waiting, Done),
+    Delivering: (Working, Waiting, Done),  # back only before anything is sent
     Waiting: (Working, Done),
     Done: (),
 }
@@ -78,6 +79,8 @@ class Run:
     card: MessageRef | None = None
     pauses: int = 0  # how often it has waited
     heading: str = ""  # stands above all else on its card
+    pages: tuple[MessageRef, ...] = ()  # the messages of its endings; the first is where the last began
+    allowed: dict[str, bool] = field(default_factory=dict)  # tools that wait no more; False: only if held
 
     @property
     def outcome(self) -> Waiting | Done | None:
@@ -108,7 +111,7 @@ def forget(run: Run) -> list[Write]:
 
 
 def runs(place: Place) -> Op[dict[str, Run]]:
-    """By name: the conversation's latest, and those that wait."""
+    """By name: those that wait, and the latest of the last few people to ask."""
 
     def parse(stored: list[str], old: str | None) -> dict[str, Run]:
         found = [load(Run, each) for each in [*stored, *([format1.upgraded(old)] if old else [])]]

@@ -1,20 +1,21 @@
 """The ways out of a wait for a person. Other turns may have followed the one that waits."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 
-from agent.transcript import Entry, Halt, Question, Verdict, entries_of, last_turn
+from agent.transcript import AnswerNeeded, Entry, Halt, Question, Verdict, entries_of, last_turn
 from bot.access import Caller
 from bot.delivery import outbox
-from bot.jobs import Decide
-from bot.language import in_language
+from bot.jobs import Ask, Decide
+from bot.language import in_language, t
 from bot.run import state
 from bot.run.journal import Journal
 from bot.run.state import Run, Waiting, Working
 from bot.store import conversations
 from bot.store.database import Database
 from bot.store.ops import Write
-from bot.view import card
+from bot.view import card, requests
 from bot.view.post import Post
 from bot.view.text import Text
 
@@ -32,14 +33,31 @@ async def bring_back(database: Database, run: Run, transcript: list[Entry]) -> l
     return copy
 
 
+def answer_in(ask: Ask, runs: Iterable[Run]) -> Decide | None:
+    """If it is a typed answer, and its run still waits for one."""
+    for run in runs:
+        if isinstance(run.phase, Waiting) and (run.question, run.pauses) == (ask.steers, ask.answers):
+            return Decide(run.ask.run, ask.place, run.pauses, "answered", ask.own_words.strip())
+    return None
+
+
+def _entry(journal: Journal, decision: Decide) -> Entry:
+    need, word = journal.turn.waits[0], decision.decision
+    if isinstance(need, AnswerNeeded) and word == "answered":
+        return need.answered(requests.chosen(need, decision.answer))
+    if isinstance(need, AnswerNeeded) and word == "expired":  # "file" is the halt that words itself
+        return Halt("file", detail=t("My question got no answer in time. Use /retry to ask again."))
+    return Halt(word) if word in ("stopped", "expired") else Verdict(need.call_id, word != "denied")
+
+
 async def resume(journal: Journal, wait: Waiting, decision: Decide, copy: list[Entry]) -> None:
-    entry: Entry = Halt(decision.decision)
-    if decision.decision in ("approved", "denied"):
-        entry = Verdict(journal.turn.awaiting_verdict[0].id, decision.decision == "approved")
-    journal.transcript.append(entry)
+    journal.transcript.append(entry := _entry(journal, decision))
+    allowed = journal.run.allowed
+    if decision.decision in ("allowed", "allowed_if_held"):
+        allowed = allowed | {wait.tool: decision.decision == "allowed"}
     # The wait was a person's, so it counts neither as the run's time nor toward a notification.
     ask = replace(journal.run.ask, asked_at=time.time())
-    moved = journal.advance(Working(), started_at=ask.asked_at - wait.seconds, ask=ask)
+    moved = journal.advance(Working(), started_at=ask.asked_at - wait.seconds, ask=ask, allowed=allowed)
     await journal.save([*copy, entry], *moved)
 
 
@@ -48,8 +66,9 @@ async def supersede(caller: Caller, run: Run, transcript: list[Entry] | None) ->
     if not isinstance(run.phase, Waiting):
         return state.forget(run)
     place, halt, writes = run.ask.place, Halt("superseded"), state.forget(run)
-    why = in_language(replace(caller, person=run.ask.author).language, lambda: card.explanation(halt))
-    pages = [Text(f"⏹ {run.phase.tool}: {why}")]  # the outbox is stored, so it must not quote what is erased
+    wait, spoken = run.phase, replace(caller, person=run.ask.author).language
+    # The outbox is stored, so this must not quote what is erased.
+    pages = [Text("⏹ " + in_language(spoken, lambda: _left(wait, halt)))]
     if transcript is not None:
         copy = await bring_back(caller.runtime.database, run, transcript)
         transcript.append(halt)
@@ -57,3 +76,9 @@ async def supersede(caller: Caller, run: Run, transcript: list[Entry] | None) ->
         pages = card.left_behind(last_turn(transcript), pages[0].text)
     posts = [Post(pages[0], replaces=run.card, only_replace=True), *map(Post, pages[1:])] if run.card else []
     return [*writes, *(outbox.post(place, post, droppable=False) for post in posts)]
+
+
+def _left(wait: Waiting, halt: Halt) -> str:
+    if wait.options:
+        return t("The conversation moved on, so I no longer need an answer.")
+    return f"{wait.tool}: {card.explanation(halt)}"

@@ -1,14 +1,17 @@
 """Questions that have no ending yet: those in a chat's queue, and those held back as stale."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from bot.chat import MessageRef, Place
 from bot.jobs import Ask, dump_job
 from bot.store.ops import Op, Write, load, records
-from bot.store.queue import DAY, length, push
+from bot.store.queue import DAY, Lease, length, push
 
 MAX_PENDING_A_CHAT = 30
-STOP_SIGNAL, MORE_SIGNAL = "stop:", "more:"
+STOP_SIGNAL, MORE_SIGNAL, NEWS_SIGNAL = "stop:", "more:", "news:"
+_SEQUEL = re.compile(r'"(series|steers)":"[^"]|"edits":[1-9]')  # in a text, these quotes would be escaped
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,17 +45,53 @@ def add_part(part: Ask) -> list[Write]:
     return [push_turn(part.place, part), ("signal", MORE_SIGNAL + part.series)]
 
 
-def further_parts(ask: Ask) -> Op[dict[str, Ask]]:
-    """Those that wait behind it, by their stored form."""
-    mark = f'"series":"{ask.series or ask.run}"'  # no text can hold this, as its quotes would be escaped
-    return Op(
-        [("LRANGE", f"turns:lane:{ask.place.key}", 1, -1)],
-        lambda found: {job: load(Ask, job) for job in found if mark in job},
-    )
+def tell(run: str) -> Write:
+    """That a job behind it may concern it. If this is lost, its next commit finds the job."""
+    return ("signal", NEWS_SIGNAL + run)
 
 
-def take_part(place: Place, stored: str) -> Write:
-    return ("LREM", f"turns:lane:{place.key}", 1, stored)
+@dataclass(frozen=True, slots=True)
+class Behind:
+    """The jobs that wait behind a conversation's first."""
+
+    count: int
+    sequels: dict[str, Ask]  # those that may belong to an earlier question, by their stored form
+
+    def parts(self, ask: Ask) -> dict[str, Ask]:
+        return {job: a for job, a in self.sequels.items() if a.series == (ask.series or ask.run)}
+
+    def amendments(self, ask: Ask) -> dict[str, Ask]:
+        return {job: a for job, a in self.sequels.items() if a.amends(ask)}
+
+    def remarks(self, question: str) -> dict[str, Ask]:
+        return {job: a for job, a in self.sequels.items() if question and a.steers == question}
+
+
+def behind(place: Place) -> Op[Behind]:
+    def parse(jobs: list[str]) -> Behind:
+        sequels = {}
+        for job in filter(_SEQUEL.search, jobs):
+            with suppress(ValueError):  # it fails when its own turn comes
+                sequels[job] = load(Ask, job)
+        return Behind(len(jobs), sequels)
+
+    return Op([("LRANGE", f"turns:lane:{place.key}", 1, -1)], parse)
+
+
+def take(stored: str, ask: Ask) -> list[Write]:
+    """An earlier question has taken this job in."""
+    return [("LREM", f"turns:lane:{ask.place.key}", 1, stored), *settled(ask)]
+
+
+def put_next(lease: Lease, job: str) -> list[Write]:
+    """Right behind the job at work, from wherever it waited."""
+    lane = f"turns:lane:{lease.lane}"
+    return [("LREM", lane, 1, job), ("LINSERT", lane, "AFTER", lease.job, job)]
+
+
+def arrival(update_id: int) -> Op[float]:
+    """When the update was stored."""
+    return Op([("ZSCORE", "seen", update_id)], lambda found: float(found or 0) / 1000)
 
 
 def settled(ask: Ask) -> list[Write]:

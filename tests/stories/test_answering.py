@@ -101,7 +101,7 @@ async def test_stop_ends_only_the_running_question(world):
     await world.start()
     card, _ = await running(world, world.member, "Tell a story")
     world.model.script("The second answer.")
-    second = world.member.say("And another thing")
+    second = world.member.say("/ask And another thing")
     notice = await world.telegram.until(lambda: second.reply)
     assert "Waiting" in notice.text
     await world.ask(world.member, "/stop")
@@ -117,7 +117,7 @@ async def test_commands_answer_during_a_run_and_the_next_question_uses_the_new_m
     assert "Running or waiting: 1" in (await world.telegram.until(lambda: status.reply)).text
     world.model.script("Done.")
     switch = world.admin.say("/model second")
-    world.admin.say("Next")
+    world.admin.say("/ask Next")
     await world.telegram.until(lambda: switch.reply)
     gate.set()
     await world.idle()
@@ -156,7 +156,7 @@ async def test_a_question_that_the_provider_rejects_is_left_out_afterwards(world
 async def test_a_question_stopped_while_it_waits_costs_nothing(world):
     await world.start()
     _, gate = await running(world, world.member, "Tell a story")
-    second = world.member.say("Never mind this")
+    second = world.member.say("/ask Never mind this")
     notice = await world.telegram.until(lambda: second.reply)
     await world.member.press(notice, "Stop")
     gate.set()

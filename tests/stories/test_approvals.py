@@ -38,7 +38,7 @@ def paid(world):
 async def paused(world, person, chat=None, to="Bo"):
     world.model.script(calls("pay", "I will pay.", to=to))
     card = await world.ask(person, "Pay up", chat)
-    assert card.buttons == ["Approve", "Deny"]
+    assert card.buttons[:2] == ["Approve", "Deny"]
     return card
 
 
@@ -46,7 +46,7 @@ async def test_a_double_press_runs_the_call_once_and_waiting_holds_no_worker(wor
     await world.start()
     card = await paused(world, world.admin)
     assert "pay" in card.text
-    assert json.loads(card.styled("pre")[0]) == {"to": "Bo"}
+    assert card.styled("pre") == ["Bo"]
     assert "turns:due" not in await world.stored()
     world.model.script("Bo is paid.")
     world.admin.press(card, "Approve")
@@ -63,7 +63,7 @@ async def test_each_call_gets_its_own_verdict_and_an_old_button_decides_nothing(
     first = card.keyboard[0][0]["callback_data"]
     await world.press(world.admin, card, "Approve")
     assert await world.press(world.admin, card, data=first) == "That button no longer works."
-    assert json.loads(card.styled("pre")[0]) == {"to": "Cy"}
+    assert card.styled("pre") == ["Cy"]
     await world.press(world.admin, card, "Deny")
     assert paid() == ["Bo"]
     assert "did not approve" in world.model.requests[-1].last

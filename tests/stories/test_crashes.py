@@ -94,13 +94,13 @@ async def test_a_two_tool_turn_keeps_the_promise_through_a_crash_at_every_bounda
         kinds, asked_before = [entry["kind"] for entry in stored], len(world.model.requests)
         looked_up = effects().count(f"look_up {item}")
 
-        following = person.say("hello")
+        following = person.say("/ask hello")
         await world.start()
         await world.idle()
 
         story = f"{fuse.boundary}, boundary {number}\n{world.telegram.dump([person.chat])}"
         card, second = (message for message in person.chat.shown if message not in unrecorded)
-        assert (answers(question)[-1], answers(following)) == (card, [second]), story
+        assert (answers(question)[-1], following.reply, second.text) == (card, second, "Done: hello."), story
         assert not card.buttons and card.versions[-1].time < second.versions[-1].time, story
         assert len(unrecorded) <= 1, story
         requests = [r for r in world.model.requests[asked_before:] if progress(r)[0] == question.text]

@@ -162,7 +162,7 @@ async def test_an_address_that_the_model_scheduled_for_itself_still_needs_approv
     await make_due(world)
     world.model.script(calls("read_url", url=address))
     await world.start()
-    await world.telegram.until(lambda: world.member.chat.last.buttons == ["Approve", "Deny"])
+    await world.telegram.until(lambda: world.member.chat.last.buttons[:2] == ["Approve", "Deny"])
 
 
 async def test_a_repeating_reminder_keeps_its_hour_when_the_zone_changes(world):

@@ -15,7 +15,7 @@ from tests.stories.test_notes import use
 from tests.stories.test_terminal import thinkaloud
 from tests.stories.world import calls
 
-ASKS = ["Approve", "Deny"]
+ASKS = ["Approve", "Deny", "Allow for the rest of this run"]
 LEAK = "host.example/x?d=secret"
 HITS = [f"https://news.example/{n}" for n in range(5)]
 TOOLS = '''

@@ -1,0 +1,69 @@
+"""From one message to an ask, and onto its conversation's lane."""
+
+from dataclasses import replace
+
+from telegram import Message
+
+from agent.trust import mixed
+from bot.delivery import outbox
+from bot.intake import reading
+from bot.intake.incoming import Declined, Incoming
+from bot.jobs import Ask, Attachment
+from bot.language import t
+from bot.store import questions
+from bot.store.questions import MAX_PENDING_A_CHAT, Pending
+from bot.view import card
+from bot.view.post import Post
+from bot.view.text import Text
+
+MAX_PENDING_A_MEMBER = 10  # in a group, so that one person cannot fill its queue
+WITH_POSTS_FILE = "[With the file of the channel's post {}]"
+
+
+def prompt() -> str:
+    return t("What is your question?")
+
+
+def file_of(message: Message | None) -> Attachment | None:
+    item = message and reading.attachment(message)
+    return replace(item, message_id=message.message_id) if message and item else None
+
+
+def told(message: Message, text: str) -> str:
+    return "\n".join(filter(None, [*reading.notes(message), text]))
+
+
+def plain(incoming: Incoming, text: str) -> Ask:
+    message, run = incoming.message, str(incoming.update.update_id)
+    job = Ask(run, incoming.place, incoming.person, text, message.date.timestamp(), message.message_id)
+    if reading.passed_on(message):
+        job = replace(job, typed="\n", trust=reading.trust(message, incoming.runtime.bot.bot))
+    return replace(job, attachments=(item,)) if (item := file_of(message)) else job
+
+
+def whole(incoming: Incoming, text: str) -> Ask:
+    """With the words and the file of what it replies to."""
+    message, me = incoming.message, incoming.runtime.bot.bot
+    quotation = "" if reading.answers(message, me, prompt) else reading.quotation(message, me)
+    job, target = plain(incoming, told(message, text)), reading.replied(message)
+    if item := file_of(target):
+        job = replace(job, attachments=(replace(item, own=False), *job.attachments))
+        if target and target.is_automatic_forward:
+            quotation = f"{quotation}\n{WITH_POSTS_FILE.format(item.message_id)}"
+    if quotation or item:
+        trust = mixed(job.trust, reading.trust(target, me))
+        job = replace(job, text=f"{quotation}\n{job.text}".strip(), typed=job.own_words, trust=trust)
+    return job
+
+
+def enqueue(incoming: Incoming, job: Ask, pending: list[Pending]) -> None:
+    """A remark or an edit gets no notice, since it shows on its question's card."""
+    place = job.place
+    own = sum(other.author == job.author.id for other in pending)
+    if len(pending) >= MAX_PENDING_A_CHAT or (own >= MAX_PENDING_A_MEMBER and not place.private):
+        raise Declined(t("Too many questions are waiting here. Ask again when some are answered."))
+    if (ahead := sum(other.topic == place.topic for other in pending)) and not (job.steers or job.edits):
+        text = Text("⏳ " + t("Waiting. Questions ahead of this one: {count}", count=ahead))
+        post = Post(text, card.stop_button(job.run), reply_to=job.message_id)
+        incoming.write(*outbox.notice(place, job.run, post))
+    incoming.write(*questions.enqueue(job))
