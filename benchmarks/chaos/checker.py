@@ -1,15 +1,17 @@
 """Judges a chaos run by what the chats show, what the tools did, and what is stored."""
 
-import json
 import math
 import sys
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+from agent.transcript import loads, turns, unreplaced
+
 MUST_BE_ZERO = (
     "lost",
     "out of order",
     "repeated side effects",
+    "repeated remarks",
     "other repeated messages",
     "damaged histories",
     "keys left behind",
@@ -18,22 +20,12 @@ MUST_BE_ZERO = (
 KEPT = (
     *("conversation:", "runs:", "history:", "poll:", "format", "replicated", "seen", "signals"),
     *("space", "shares:history:"),
-    *("pace:", "usage:", "shown:", "once:", "series:"),  # these expire
+    *("pace:", "usage:", "shown:", "once:", "series:", "said:"),  # these expire
 )
 
 
-def is_ending(question, text):
-    return text.startswith((f"Done: {question.text}.", "⚠️"))
-
-
-def endings(question):
-    return [
-        message for message in question.replies if not message.deleted and is_ending(question, message.text)
-    ]
-
-
-def check(world, questions, effects, interruptions, lost_replies, stored):
-    counts = Counter(dict.fromkeys(MUST_BE_ZERO, 0), questions=len(questions))
+def check(world, exchanges, effects, interruptions, lost_replies, stored):
+    counts = Counter(dict.fromkeys(MUST_BE_ZERO, 0), questions=len(exchanges))
     counts.update(dict.fromkeys(["repeated after a crash or freeze", "repeated after a lost reply"], 0))
     sends = {
         (call.params["chat_id"], call.result["message_id"]): call
@@ -61,19 +53,27 @@ def check(world, questions, effects, interruptions, lost_replies, stored):
             print(f"{fault}: {what}", file=sys.stderr)
 
     by_chat, times = defaultdict(list), defaultdict(list)
-    for question in questions:
-        by_chat[question.chat.id].append(question.text)
-        if not (found := endings(question)):
-            note("lost", [question.chat, question, *question.replies])
-            continue
-        counts["ended with an error"] += found[0].text.startswith("⚠️")
-        shown = (v.time for m in found for v in m.versions if is_ending(question, v.text) and not v.buttons)
-        times[question.chat.id].append((min(shown), question))
-        # A card that still has its Stop button was left behind. Each extra one needs its own excuse.
-        copies = found + [m for m in question.replies if m.buttons and not m.deleted and m not in found]
-        excuses = [*filter(None, map(excuse, copies)), *["other repeated messages"] * len(copies)]
-        for fault in excuses[: len(copies) - 1]:
-            note(fault, [question.chat, question, *copies])
+    for exchange in exchanges:
+        question, remark = exchange.message, exchange.remark
+        by_chat[question.chat.id] += [exchange.words, *([remark.text] if remark else [])]
+        counts.update({"edits": len(question.versions) - 1, "choices": bool(exchange.choice)})
+        counts.update({"remarks": bool(remark), "remarks taken in": bool(exchange.taken_in)})
+        if remark and exchange.taken_in and exchange.endings(remark):
+            note("repeated remarks", [question.chat, remark])
+        for message in [question, *([remark] if remark and not exchange.taken_in else [])]:
+            if not (found := exchange.endings(message)):
+                note("lost", [message.chat, message, *message.replies])
+                continue
+            counts["ended with an error"] += "⚠️" in found[0].text
+            shown = (
+                v.time for m in found for v in m.versions if exchange.ends_with(v.text) and not v.buttons
+            )
+            times[message.chat.id].append((min(shown), message))
+            # All else is a card that was left behind, or an answer to old words. Each needs its own excuse.
+            copies = [m for m in message.replies if not m.deleted]
+            excuses = [*filter(None, map(excuse, copies)), *["other repeated messages"] * len(copies)]
+            for fault in excuses[: len(copies) - 1]:
+                note(fault, [message.chat, message, *copies])
     for endings_of_chat in times.values():
         for (earlier, _), (later, question) in pairwise(endings_of_chat):
             if later < earlier:
@@ -83,7 +83,7 @@ def check(world, questions, effects, interruptions, lost_replies, stored):
         if effect.startswith("pay") and times_done > 1:
             note("repeated side effects", effect)
     for chat, asked in by_chat.items():
-        if outline(stored.get(f"history:{chat}:0", [])) != [part for text in asked for part in (text, "end")]:
+        if outline(stored.get(f"history:{chat}:0", [])) != asked:
             note("damaged histories", chat)
         size = len("".join(stored.get(f"history:{chat}:0", [])).encode())
         if size != int(stored.get("space", {}).get(f"chat:{chat}:all", 0)):
@@ -95,9 +95,12 @@ def check(world, questions, effects, interruptions, lost_replies, stored):
 
 
 def outline(history):
-    """Each question's text, and "end" for each answer or halt."""
-    return [
-        entry["text"] if entry["kind"] == "question" else "end"
-        for entry in map(json.loads, history)
-        if entry["kind"] in ("question", "halt") or (entry["kind"] == "reply" and not entry["calls"])
-    ]
+    """All that the person said, in turns that ended once and were not replaced."""
+    said = []
+    for turn in unreplaced(turns(loads(f"[{','.join(history)}]"))):
+        answers = [
+            step for step in turn.steps if not (step.reply.calls or step.reply.problem or step.remarks)
+        ]
+        if len(answers) + bool(turn.halt) == 1:
+            said += [turn.question.text, *(remark.text for remark in turn.remarks)]
+    return said

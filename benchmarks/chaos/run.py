@@ -2,7 +2,7 @@
 
 python -m benchmarks.chaos.run [--questions 5000] [--seed 1] [--break-lease-check]
 
-The seed fixes the kinds and the order of the faults, and which questions call a tool. Where a fault lands
+The seed fixes the kinds and the order of the faults, and what each person does. Where a fault lands
 depends on the machine.
 """
 
@@ -19,15 +19,15 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.chaos.checker import MUST_BE_ZERO, check, endings
+from benchmarks.chaos.checker import MUST_BE_ZERO, check
+from benchmarks.chaos.people import PATIENCE_SECONDS, act, model
 from tests.fakes.model import Fail, FakeModel, Say
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.web import FakeWeb
-from tests.stories.faults import give_tools, launch, shopper
+from tests.stories.faults import give_tools, launch
 from tests.stories.servers import settles, under_sentinel
 from tests.stories.world import World
 
-PATIENCE_SECONDS = 90  # for a person's answers, before they ask on; and at the end, for the queues to drain
 ROUND = ("kill -9", "SIGSTOP", "kill -9", "SIGSTOP", "SIGTERM", "Redis restart", "Sentinel failover")
 
 
@@ -49,7 +49,7 @@ class Chaos:
         def respond(request):
             if sometimes("model 500", 0.02):
                 return Fail(500)
-            return Say("Cut", drop=True) if sometimes("model stream cut", 0.01) else shopper(request)
+            return Say("Cut", drop=True) if sometimes("model stream cut", 0.01) else model(request)
 
         self.world.model.respond = respond
         fail = self.world.telegram.fail
@@ -60,13 +60,9 @@ class Chaos:
         ).hits
 
     async def converse(self, person, numbers, total):
-        """Up to three questions at once, so that their order is at stake."""
         rng = random.Random(f"{self.seed} {person.id}")
         while len(self.questions) < total or not self.round_done:
-            texts = [f"{rng.choice(['buy', 'say', 'say'])} {next(numbers)}" for _ in range(rng.randint(1, 3))]
-            self.questions += (burst := [person.say(text) for text in texts])
-            with suppress(AssertionError):
-                await person.chat.until(lambda: endings(burst[-1]), PATIENCE_SECONDS)
+            if await act(person, rng, numbers, self.questions):
                 self.faults_began.set()
             await asyncio.sleep(rng.random() / 2)
 
@@ -111,11 +107,11 @@ async def run(folder, questions=5000, seed=1, chats=100, lease=None, sentinels=3
     """Gives the counts. With `lease`, that many seconds replace the real lease, and nothing is paced."""
     async with (
         FakeTelegram(flood=None) as telegram,
-        FakeModel() as model,
+        FakeModel() as server,
         FakeWeb() as web,
         under_sentinel(folder, sentinels) as redis,
     ):
-        world = World(telegram, model, web, redis.nodes[0].url, folder, None)
+        world = World(telegram, server, web, redis.nodes[0].url, folder, None)
         people = [telegram.person() for _ in range(chats)]
         effects = give_tools(world)
         settings = {

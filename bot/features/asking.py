@@ -108,7 +108,8 @@ async def revive(incoming: Incoming, run: str) -> None:
     await incoming.require(Right.MANAGE, job.author.id)
     asks.enqueue(incoming, replace(job, asked_at=time.time(), series=""), got[pending])
     incoming.write(questions.unhold(incoming.place, run))
-    incoming.reply(t("I will answer it now."))
+    if not job.edits:  # or its run clears the offer away
+        incoming.reply(t("I will answer it now."))
 
 
 async def carry_on(incoming: Incoming, run_name: str) -> None:

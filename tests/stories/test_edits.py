@@ -100,6 +100,15 @@ async def test_a_question_that_was_held_back_is_answered_in_the_offers_place(wor
     assert f"held:{world.member.id}:0" not in await world.stored()
 
 
+async def test_an_edit_from_a_long_outage_is_offered_first(world):
+    await world.start()
+    question = await asked(world, world.member, "a")
+    question.age(7200)
+    await edit(world, question, "b")
+    await world.press(world.member, question.reply, "Answer it")
+    assert world.member.chat.texts == ["Re: b"]
+
+
 async def test_over_the_quota_the_old_answer_stays_and_a_run_is_not_cut(world):
     await world.start(USER_DAILY_QUESTIONS=1)
     question, gate = await working(world, world.member, "a")

@@ -83,7 +83,7 @@ async def test_only_what_addresses_the_bot_starts_a_turn(world):
     mel.say("@thinkaloud_bot hello", forum, sender_chat=channel, is_automatic_forward=True)
     assert world.telegram.person("Robot", is_bot=True).say("hello", reply_to=question.reply).reached_bot
     await world.idle()
-    assert (len(world.model.requests), len(forum.sent)) == (3, 3)
+    assert (len(world.model.requests), len(forum.sent)) == (3, 4)  # the edit is told that it is too old
 
 
 async def test_a_supergroup_keeps_its_admission_history_and_settings(world):
