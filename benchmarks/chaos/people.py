@@ -28,7 +28,7 @@ class Exchange:
     def ends_with(self, text):
         """A remark that is taken in has the last word."""
         said = [f"{self.words} {self.choice}".strip(), *([self.remark.text] if self.remark else [])]
-        return re.sub(r"^💬.*\n+", "", text).startswith(("⚠️", *(f"Done: {words}." for words in said)))
+        return text.startswith(("⚠️", *(f"Done: {words}." for words in said)))
 
     def endings(self, message=None):
         replies = (message or self.message).replies
@@ -36,7 +36,9 @@ class Exchange:
 
     @property
     def taken_in(self):
-        return [m for m in self.endings() if self.remark and m.text.startswith(f"💬 {self.remark.text}\n")]
+        """By the card's history, since an error may end the turn that took it."""
+        signs = (f"Done: {self.remark.text}.", f"↪️ {self.remark.text}\n") if self.remark else ()
+        return any(sign in v.text for m in self.endings() for v in m.versions for sign in signs)
 
     @property
     def settled(self):

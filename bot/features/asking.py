@@ -15,7 +15,6 @@ from agent import Agent
 from agent.transcript import turns
 from agent.window import current_turns
 from bot.access import Right, Role
-from bot.delivery import outbox
 from bot.feature import Command, Erasure, Feature, OnPress
 from bot.intake import asks, reading
 from bot.intake.incoming import Declined, Incoming, stale
@@ -28,7 +27,6 @@ from bot.store import questions
 from bot.store.database import Database
 from bot.store.ops import Op, Write, dump, load, records
 from bot.store.questions import Behind, Pending
-from bot.view.post import Post
 from bot.view.text import MAX_UNITS, Text
 
 MAX_PARTS = 101  # a comment, and as many forwards as a client sends at once
@@ -83,8 +81,8 @@ async def take(incoming: Incoming) -> bool:
     elif incoming.for_me:
         await _begin(incoming, scene)
     else:
-        if item := asks.file_of(message):
-            _keep_loose(incoming, item)
+        if files := asks.files_of(message):
+            _keep_loose(incoming, files[0])
         return False
     return True
 
@@ -133,12 +131,8 @@ async def carry_on(incoming: Incoming, run_name: str) -> None:
 
 async def _begin(incoming: Incoming, scene: Scene) -> None:
     message, place, job = incoming.message, incoming.place, asks.whole(incoming, incoming.text)
-    if not (incoming.text or asks.file_of(message) or message.text or message.location):
-        if place.private:
-            sorry = Text(t("I can read text, voice, photos, documents and locations, but not this."))
-            once = f"unusable:{place.chat}:{message.media_group_id}" if message.media_group_id else ""
-            incoming.write(outbox.post(place, Post(sorry, reply_to=message.message_id), once=once, every=600))
-        return
+    if not (incoming.text or asks.files_of(message) or message.text or message.location):
+        return  # the router says that it cannot be read
     if not place.private:
         earlier = await _loose(incoming, scene.series)
         job = replace(job, attachments=(*earlier, *job.attachments))
@@ -161,7 +155,8 @@ async def _begin(incoming: Incoming, scene: Scene) -> None:
 def _addressee(incoming: Incoming, job: Ask, scene: Scene) -> Run | None:
     """The person's own run, if this plain text is a remark on its work or the answer to its question."""
     message, private, target = incoming.message, incoming.place.private, reading.replied(incoming.message)
-    if not incoming.text or message.effective_attachment or reading.passed_on(message):
+    has_more = message.effective_attachment or asks.files_of(message) or reading.passed_on(message)
+    if has_more or not incoming.text:
         return None
     for run in reversed(scene.runs):
         if run.ask.author.id != job.author.id or run.ask.scheduled or not run.question:
@@ -196,10 +191,10 @@ def _add(incoming: Incoming, series: Series, edits: int = 0) -> None:
 
 
 def _lacks(incoming: Incoming) -> Literal["", "words", "file"]:
-    item = asks.file_of(incoming.message)
-    if incoming.message.forward_origin or bool(item) == bool(incoming.text):
+    message, files = incoming.message, asks.files_of(incoming.message)
+    if message.forward_origin or message.sticker or bool(files) == bool(incoming.text):
         return ""
-    return "file" if not item else "" if item.speech else "words"
+    return "file" if not files else "" if files[0].speech else "words"
 
 
 def _soon(series: Series, message: Message) -> bool:
@@ -265,7 +260,7 @@ async def skip_known_post(journal: Journal, _: Agent) -> None:
         mark = asks.WITH_POSTS_FILE.format(item.message_id)
         if mark in ask.text and any(mark in old.question.text and old.steps for old in earlier):
             note = f"[The file of the channel's post {item.message_id} came with an earlier question]"
-            files = tuple(other for other in ask.attachments if other is not item)
+            files = tuple(other for other in ask.attachments if other.message_id != item.message_id)
             ask = replace(ask, text=ask.text.replace(mark, note), attachments=files)
     if ask is not journal.run.ask:
         moved = journal.advance(None if ask.attachments else Working(), ask=ask)

@@ -59,7 +59,7 @@ def _keep(incoming: Incoming) -> list[Write]:
 
 
 async def note(incoming: Incoming) -> bool:
-    asked = incoming.command in (None, "ask") and (incoming.text or asks.file_of(incoming.message))
+    asked = incoming.command in (None, "ask") and (incoming.text or asks.files_of(incoming.message))
     if asked and incoming.for_me and incoming.caller.role >= Role.MEMBER:
         incoming.write(*_keep(incoming))
     return False
@@ -71,9 +71,10 @@ async def on_edit(runtime: Runtime, lease: Lease, update: Update) -> list[Write]
         return []
     name, text = reading.command(message, me) or (None, reading.words(message, me))
     for_me = reading.addressed(message, me) if name is None else name in runtime.commands
-    if not for_me or not (text or asks.file_of(message)) or not (author := reading.author(message)):
+    if not for_me or not (text or asks.files_of(message)) or not (author := reading.author(message)):
         return []
     caller = await meet_at(runtime, message.chat_id, reading.topic(message), author)
+    caller = replace(caller, place=replace(caller.place, thread=reading.thread(message)))
     incoming = Incoming(caller, lease, update, message, name, text)
     try:
         if caller.role >= Role.MEMBER:

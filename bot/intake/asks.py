@@ -24,9 +24,8 @@ def prompt() -> str:
     return t("What is your question?")
 
 
-def file_of(message: Message | None) -> Attachment | None:
-    item = message and reading.attachment(message)
-    return replace(item, message_id=message.message_id) if message and item else None
+def files_of(message: Message) -> tuple[Attachment, ...]:
+    return tuple(replace(item, message_id=message.message_id) for item in reading.attachments(message))
 
 
 def told(message: Message, text: str) -> str:
@@ -38,7 +37,7 @@ def plain(incoming: Incoming, text: str) -> Ask:
     job = Ask(run, incoming.place, incoming.person, text, message.date.timestamp(), message.message_id)
     if reading.passed_on(message):
         job = replace(job, typed="\n", trust=reading.trust(message, incoming.runtime.bot.bot))
-    return replace(job, attachments=(item,)) if (item := file_of(message)) else job
+    return replace(job, attachments=files_of(message))
 
 
 def whole(incoming: Incoming, text: str) -> Ask:
@@ -46,11 +45,11 @@ def whole(incoming: Incoming, text: str) -> Ask:
     message, me = incoming.message, incoming.runtime.bot.bot
     quotation = "" if reading.answers(message, me, prompt) else reading.quotation(message, me)
     job, target = plain(incoming, told(message, text)), reading.replied(message)
-    if item := file_of(target):
-        job = replace(job, attachments=(replace(item, own=False), *job.attachments))
-        if target and target.is_automatic_forward:
-            quotation = f"{quotation}\n{WITH_POSTS_FILE.format(item.message_id)}"
-    if quotation or item:
+    theirs = [replace(item, own=False) for item in files_of(target)] if target else []
+    job = replace(job, attachments=(*theirs, *job.attachments))
+    if theirs and target and target.is_automatic_forward:
+        quotation = f"{quotation}\n{WITH_POSTS_FILE.format(target.message_id)}"
+    if quotation or theirs:
         trust = mixed(job.trust, reading.trust(target, me))
         job = replace(job, text=f"{quotation}\n{job.text}".strip(), typed=job.own_words, trust=trust)
     return job

@@ -89,7 +89,7 @@ class Journal:
             return {}
         due = sequels.remarks_due(self.run, self.turn, behind)
         if due and not self.run.outcome:
-            self.run = replace(self.run, heading=sequels.heading(self.run.heading, self.turn, due.values()))
+            self.run = replace(self.run, heading=sequels.heading(self.run.heading, due.values()))
         return due
 
     async def _take(self, job: str, remark: Ask) -> None:
@@ -101,7 +101,7 @@ class Journal:
         moved = self.advance(
             Working(),
             ask=ask,
-            heading=sequels.heading(self.run.heading, last_turn(self.transcript)),
+            heading=sequels.heading(self.run.heading),
             # A bot admin allowed them for what had been asked by then.
             allowed=self.run.allowed if ask.place.private or caller.role is Role.BOT_ADMIN else {},
         )
@@ -119,7 +119,7 @@ class Journal:
 
     def _conclude(self) -> list[Write]:
         run, turn, now, settings = self.run, self.turn, time.time(), self.caller.runtime.settings
-        seconds, heading = now - run.started_at, sequels.heading(run.heading, turn)
+        seconds, heading = now - run.started_at, sequels.heading(run.heading)
         waited = ((turn.answer and self.answer_began) or now) - run.ask.asked_at
         quiet = self._ending in ("stopped", "expired") or run.ask.edits  # an edit keeps to its message
         notify = not quiet and waited > NOTIFY_AFTER_SECONDS

@@ -89,7 +89,12 @@ class _Noting:
     async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:
         async def noted(sent: MessageRef | None) -> None:
             run, post = self.journal.run, draw()
-            if sent and post.text and not post.file and isinstance(phase := run.phase, Delivering):
+            if (
+                sent
+                and post.text
+                and not (post.file or post.only_for)
+                and isinstance(phase := run.phase, Delivering)
+            ):
                 others = tuple(page for page in run.pages if page != sent)
                 first = phase.sent == (phase.notify and run.card is not None)  # then the card keeps the steps
                 self.journal.run = replace(run, pages=(sent, *others) if first else (*others, sent))

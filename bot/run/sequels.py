@@ -13,7 +13,7 @@ from bot.store.questions import Behind
 from bot.view.post import clip
 
 MAX_REMARKS = 10  # in a turn, as each renews its steps. Further ones are questions of their own
-SIGN = "💬 "
+SIGN = "↪️ "
 
 
 def verdicts(run: Run, turn: Turn) -> list[Entry]:
@@ -51,11 +51,10 @@ def entries_for(remark: Ask, turn: Turn) -> list[Entry]:
     return [*closed, Remark(remark.own_words.strip())]
 
 
-def heading(old: str, turn: Turn, waiting: Iterable[Ask] = ()) -> str:
-    """With a line for each remark, so that the asker sees what the answer takes in."""
-    said = [*(remark.text for remark in turn.remarks), *(ask.own_words for ask in waiting)]
+def heading(old: str, waiting: Iterable[Ask] = ()) -> str:
+    """With a line for each remark that waits for the next step. The card itself shows those that are taken."""
     rest = [line for line in old.splitlines() if not line.startswith(SIGN)]
-    return "\n".join([*rest, *(SIGN + clip(text, 60) for text in said)])
+    return "\n".join([*rest, *(f"{SIGN}{clip(ask.own_words, 60)} …" for ask in waiting)])
 
 
 def as_questions(caller: Caller, count: int) -> dict[str, int]:

@@ -19,8 +19,8 @@ def echo(request):
 
 
 def body(message):
-    """Without the remarks above it and the steps below."""
-    return next(part for part in message.text.split("\n\n") if not part.startswith("💬"))
+    """Without the steps below it."""
+    return message.text.partition("\n\n")[0]
 
 
 async def working(world, person, text, chat=None, **say):

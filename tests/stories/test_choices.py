@@ -168,7 +168,7 @@ async def test_a_member_cannot_steer_what_an_admin_allowed(world, group):
     world.admin.press(card := question.reply, ALLOW)
     await world.model.arrived(2)
     world.member.say("And me", reply_to=card)
-    await world.telegram.until(lambda: "💬 And me" in card.text)
+    await world.telegram.until(lambda: "↪️ And me" in card.text)
     gate.set()
     await world.idle()
     assert card.styled("pre") == ["big2"] and "Approve" in card.buttons

@@ -103,7 +103,7 @@ async def test_a_question_that_was_held_back_is_answered_in_the_offers_place(wor
 async def test_an_edit_from_a_long_outage_is_offered_first(world):
     await world.start()
     question = await asked(world, world.member, "a")
-    question.age(7200)
+    question.fields["edit_date"] = question.date - 7200
     await edit(world, question, "b")
     await world.press(world.member, question.reply, "Answer it")
     assert world.member.chat.texts == ["Re: b"]

@@ -27,7 +27,7 @@ async def test_the_model_sees_them_at_its_next_step_and_there_is_one_answer(worl
     question, gate = await working(world, world.member, "Price?", calls=step)
     world.member.say("in euros")
     world.member.say("and briefly", reply_to=question.reply)
-    await world.telegram.until(lambda: question.reply.text.startswith("💬 in euros\n💬 and briefly\n"))
+    await world.telegram.until(lambda: question.reply.text.startswith("↪️ in euros …\n↪️ and briefly …\n"))
     await finish(world, gate)
     assert (world.member.chat.sent, question.reply.buttons) == ([question.reply], [])
     assert body(question.reply) == "Re: Price? | in euros | and briefly"
@@ -42,7 +42,7 @@ async def test_no_signal_is_needed(world, monkeypatch):
     _, gate = await working(world, world.member, "a")
     world.member.say("b")
     await finish(world, gate)
-    assert world.member.chat.texts == ["💬 b\n\nRe: a | b"]
+    assert world.member.chat.texts == ["Re: a | b"]
 
 
 async def test_in_a_group_only_the_askers_reply_to_the_card_steers(world):
