@@ -20,7 +20,7 @@ MUST_BE_ZERO = (
 KEPT = (
     *("conversation:", "runs:", "history:", "poll:", "format", "replicated", "seen", "signals"),
     *("space", "shares:history:"),
-    *("pace:", "usage:", "shown:", "once:", "series:", "said:"),  # these expire
+    *("pace:", "usage:", "shown:", "once:", "series:", "said:", "answers:"),  # these expire
 )
 
 

@@ -52,7 +52,7 @@ def entries_for(remark: Ask, turn: Turn) -> list[Entry]:
 
 
 def heading(old: str, waiting: Iterable[Ask] = ()) -> str:
-    """With a line for each remark that waits for the next step. The card itself shows those that are taken."""
+    """With a line for each remark that waits for the next step. The card shows those that are taken."""
     rest = [line for line in old.splitlines() if not line.startswith(SIGN)]
     return "\n".join([*rest, *(f"{SIGN}{clip(ask.own_words, 60)} …" for ask in waiting)])
 

@@ -193,7 +193,7 @@ async def test_a_file_is_asked_for_a_few_times_and_then_the_chat_goes_on(world, 
     first = world.member.send("document", NOTES)
     await world.idle()
     world.telegram.fail("getFile", when=lambda call: True, **fault)
-    second = world.member.send("document", NOTES)
+    second = world.member.send("document", NOTES, caption="And this?")
     await request_for(world, world.member)
     assert first.reply.text == "7341." and "send it again" in second.reply.text
 
