@@ -19,8 +19,8 @@ MUST_BE_ZERO = (
 )
 KEPT = (
     *("conversation:", "runs:", "history:", "poll:", "format", "replicated", "seen", "signals"),
-    *("space", "shares:history:"),
-    *("pace:", "usage:", "shown:", "once:", "series:", "said:", "answers:"),  # these expire
+    *("space", "shares:history:", "answers:", "index:"),
+    *("pace:", "usage:", "shown:", "once:", "series:", "said:"),  # these expire
 )
 
 
@@ -83,9 +83,10 @@ def check(world, exchanges, effects, interruptions, lost_replies, stored):
         if effect.startswith("pay") and times_done > 1:
             note("repeated side effects", effect)
     for chat, asked in by_chat.items():
-        if outline(stored.get(f"history:{chat}:0", [])) != asked:
-            note("damaged histories", chat)
+        if (told := outline(stored.get(f"history:{chat}:0", []))) != asked:
+            note("damaged histories", [chat, asked, told])
         size = len("".join(stored.get(f"history:{chat}:0", [])).encode())
+        size += sum(map(int, stored.get(f"shares:history:{chat}:0:index", {}).values()))
         if size != int(stored.get("space", {}).get(f"chat:{chat}:all", 0)):
             note("damaged histories", f"{chat}: its bytes are miscounted")
     for key in stored:

@@ -73,7 +73,7 @@ async def test_the_agent_forgets_only_for_the_author_or_an_admin(world):
 
 
 async def test_memories_and_reminders_are_bounded_and_a_full_list_fits_one_message(world):
-    await world.start()
+    await world.start(CONTEXT_TOKENS=100_000)
     assert "1 to 300" in await use(world, world.member, "remember", fact="x" * 301)
     assert "1 to 1000" in await use(world, world.member, "set_reminder", text="x" * 1001, when="9:00")
     assert "not understood" in await use(world, world.member, "set_reminder", text="x", when="soonish")
