@@ -16,10 +16,12 @@ def skip_package_start() -> None:
 
 def failure(error: Exception, megabytes: int) -> str:
     if isinstance(error, MemoryError):
-        return f"Reading it needs over {megabytes} MB of memory."
+        return f"It needs over {megabytes} MB of memory."
     from agent.tool import ToolError
 
-    return str(error) if isinstance(error, ToolError) else f"It could not be read ({type(error).__name__})."
+    return (
+        str(error) if isinstance(error, ToolError) else f"It could not be processed ({type(error).__name__})."
+    )
 
 
 def serve() -> None:

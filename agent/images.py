@@ -1,20 +1,15 @@
 """Which images a model can be sent, and how many of them one request carries."""
 
 import base64
-import re
-import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from agent.image_formats import FORMATS, MAX_BYTES, MAX_SIDE, longest_side
 from agent.transcript import Image, Question, Reply, Result
 
-MAX_IMAGE_MEGABYTES, MAX_PIXELS = 5, 8_000  # Anthropic's limits, which are the lowest; it counts the base64
 # In a request. The present question's own count toward these, but always go.
 MAX_IMAGES, MAX_REQUEST_MEGABYTES = 12, 16
 MAX_TOOL_IMAGES = 8
-FORMATS = re.compile(
-    rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)", re.S
-)
 NO_IMAGE = " [An image was here. It is no longer shown.]"
 
 
@@ -22,8 +17,8 @@ def image_of(data: bytes) -> Image:
     """Raises ValueError, with the reason why providers would refuse it."""
     if not (kind := FORMATS.match(data)):
         raise ValueError("it is not a PNG, JPEG, GIF or WebP")
-    if len(data) * 4 / 3 > MAX_IMAGE_MEGABYTES << 20 or _longest_side(data) > MAX_PIXELS:
-        raise ValueError(f"it is over {MAX_IMAGE_MEGABYTES * 3 / 4:g} MB or {MAX_PIXELS} pixels a side")
+    if len(data) > MAX_BYTES or longest_side(data) > MAX_SIDE:
+        raise ValueError(f"it is over {MAX_BYTES / 2**20:g} MB or {MAX_SIDE} pixels a side")
     return Image(f"image/{kind.lastgroup}", base64.b64encode(data).decode())
 
 
@@ -55,19 +50,3 @@ def bounded(
             found[at] = replace(message, text=message.text + notes, images=kept)
             shown += kept
     return found
-
-
-def _longest_side(image: bytes) -> int:
-    """In pixels, from the header of a PNG or a JPEG. For the other kinds, the server is the judge."""
-    try:
-        if image.startswith(b"\x89PNG"):
-            return int(max(struct.unpack_from(">II", image, 16)))
-        at = 2
-        for _ in range(1_000):  # a JPEG's segments, up to the one that starts the frame
-            flag, marker, length, *sides = struct.unpack_from(">BBHxHH", image, at)
-            if flag != 0xFF or marker in (0xC0, 0xC1, 0xC2):
-                return int(max(sides)) if flag == 0xFF else 0
-            at += 2 + length
-    except struct.error:
-        raise ValueError("it is damaged") from None
-    return 0

@@ -21,9 +21,8 @@ T = TypeVar("T")
 MAX_CHILDREN, MAX_EACH = 4, 2
 PROGRAM = Path(__file__).with_name("child.py")
 
-caller: ContextVar[str | None] = ContextVar(
-    "caller", default=None
-)  # whose work this is: a conversation's name
+# Whose work this is: a conversation's name.
+caller: ContextVar[str | None] = ContextVar("caller", default=None)
 
 
 async def isolated(function: Callable[..., T], *args: Any, seconds: float = 20, megabytes: int = 1024) -> T:
@@ -41,13 +40,13 @@ async def isolated(function: Callable[..., T], *args: Any, seconds: float = 20, 
             async with tethered(child.pid), asyncio.timeout(seconds):
                 output, _ = await child.communicate(job)
         except TimeoutError:
-            raise ToolError(f"Reading it took over {seconds:g} s, so it was given up.") from None
+            raise ToolError(f"It took over {seconds:g} s, so it was given up.") from None
         finally:
             with suppress(ProcessLookupError):
                 child.kill()
             await child.wait()
     if child.returncode or not output:
-        raise ToolError("The reader crashed on it. It is damaged, or needs too much memory.")
+        raise ToolError("The work on it crashed. It is damaged, or needs too much memory.")
     reply = json.loads(output)
     if "error" in reply:
         raise ToolError(reply["error"])

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from agent.images import FORMATS, MAX_TOOL_IMAGES, image_of
+from agent.image_formats import FORMATS
+from agent.images import MAX_TOOL_IMAGES, image_of
 from agent.tool import Output
 from agent.transcript import File, Image, Result
 

@@ -9,6 +9,8 @@ from typing import cast
 
 from agent.calls import UNKNOWN_OUTCOME
 from agent.images import NO_IMAGE, bounded, carried, newest
+from agent.lengths import clip as clip
+from agent.lengths import tokens as tokens
 from agent.model import Aside, Message, Model, Request
 from agent.transcript import (
     Entry,
@@ -37,13 +39,6 @@ NOT_RUN = "This call was not run."
 WAITING = "This call is waiting for a person's decision."
 UNSEEN_ANSWER = "\n[The user has not seen your answer. Write a whole new one that takes this into account.]"
 ANSWER_NOW = "No more tool calls are allowed. Answer now with what you have, and say what is missing."
-
-
-def tokens(text: str) -> int:
-    """An estimate that errs high for any script that the model knows well. Digits can cost a token each."""
-    data = text.encode()
-    others = len(data.translate(None, b"0123456789"))
-    return others // 3 + len(data) - others
 
 
 def size(messages: Iterable[Message]) -> int:
@@ -300,10 +295,3 @@ def _asides(turn: Turn, remarks: Sequence[Remark], note: str = "") -> list[Messa
 def _clipped(result: Result, limit: int) -> Result:
     text = clip(result.text, limit)
     return result if text is result.text else replace(result, text=text)
-
-
-def clip(text: str, limit: int) -> str:
-    keep = len(text)
-    while keep and (cost := tokens(text[:keep])) > max(limit, 0):
-        keep = max(0, keep * limit // cost)
-    return text if keep == len(text) else f"{text[:keep]}\n[clipped: {len(text) - keep} more characters]"

@@ -14,6 +14,7 @@ SENTENCES = {
     "too_big": "The file is over {limit} MB, so send a smaller one.",
     "too_many": "That is more than {limit} files at once, so send fewer.",
     "lost": "I could not fetch the file, so send it again.",
+    "unserved": "I cannot get files from my Bot API server until the operator runs it with --local.",
     "empty": "The file has no text in it, so check it and send it again.",
     "unknown_type": "I cannot read this type of file, so send a document, a table, a photo or plain text.",
     "damaged": "The file is damaged or incomplete, so save it again.",

@@ -1,6 +1,6 @@
 """Text in pieces that suit the context."""
 
-from agent.window import tokens
+from agent.lengths import tokens
 
 PAGE_TOKENS = 1_200  # what a context of 4,096 tokens can take unclipped
 

@@ -1,16 +1,17 @@
 """Reading a file in a limited child process. These raise BadFile."""
 
-import base64
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from agent.documents import BadFile, Document, Table, images, outcome, pdf
 from agent.documents.paging import PAGE_TOKENS, split
+from agent.images import image_of
 from agent.isolated import isolated
+from agent.lengths import tokens
 from agent.tool import ToolError, in_thread
 from agent.transcript import Image
-from agent.window import tokens
 
 MAX_SECONDS = 60
 
@@ -32,8 +33,9 @@ def parse(name: str, data: bytes) -> Document:
 
 async def read_image(data: bytes) -> tuple[list[Image], int]:
     """Its first pages, upright and small enough for any model, and how many it has."""
-    if images.ready(data):
-        return [Image(f"image/{images.kind_of(data)}", base64.b64encode(data).decode())], 1
+    with suppress(ValueError):  # too large, or damaged
+        if images.is_plain(data):
+            return [image_of(data)], 1
     pages, count = await _in_child(images.fitted, data)
     return [Image(*page) for page in pages], count
 

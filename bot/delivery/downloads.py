@@ -10,7 +10,7 @@ from telegram import Bot
 from telegram.error import BadRequest, InvalidToken, RetryAfter, TelegramError
 
 from agent.attachments import MAX_MEGABYTES
-from agent.documents import SENTENCES, BadFile
+from agent.documents import BadFile
 from bot.delivery.calls import translated
 
 log = logging.getLogger(__name__)
@@ -20,9 +20,6 @@ T = TypeVar("T")
 PAUSES = (0.5, 2)  # seconds between tries
 GET_FILE_SECONDS = 15  # the server goes on fetching the file between tries
 TELEGRAMS_OWN = "https://api.telegram.org/"
-
-# A reason that the library cannot have, since it knows nothing of Telegram.
-SENTENCES["unserved"] = "I cannot get files from my Bot API server until the operator runs it with --local."
 
 
 async def download(bot: Bot, file_id: str) -> bytes:
