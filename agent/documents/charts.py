@@ -32,6 +32,15 @@ def _amend(series: Element) -> None:
             child(holder, f"{space(series)}v", text=value)
 
 
+def _formatted(value: str, code: str) -> str:
+    from agent.documents.sheets.formats import shown
+
+    try:
+        return str(getattr(shown(float(value), code), "shown", value))
+    except ValueError:
+        return value
+
+
 def _values(axis: Element) -> list[str]:
     """Categories may have several levels, in which a name holds until the next."""
     levels = [
@@ -41,12 +50,15 @@ def _values(axis: Element) -> list[str]:
         }
         for level in list(axis.iter("{*}lvl")) or [axis]
     ]
-    dated = re.search(r"yy|d.m|m.d", axis.findtext(".//{*}formatCode") or "")
+    code = axis.findtext(".//{*}formatCode") or "General"
+    dated = re.search(r"yy|d.m|m.d", code)
     values, outer = [], [""] * (len(levels) - 1)
     for n in range(min(max(levels[0], default=-1) + 1, MAX_POINTS)):
         outer = [level.get(n, name) for level, name in zip(levels[1:], outer, strict=True)]
         value = levels[0].get(n, "")
         if dated and re.fullmatch(r"\d{1,5}(\.0)?", value):
             value = str(DAY_ZERO + timedelta(float(value)))
+        elif code != "General":
+            value = _formatted(value, code)
         values.append(" ".join([*reversed(outer), value]))
     return values

@@ -7,7 +7,7 @@ from struct import unpack_from
 
 import olefile
 
-from agent.documents.marks import FONTS, around, aside, marked, red, tick
+from agent.documents.marks import FONTS, around, aside, marked, moved, red, tick
 from agent.documents.overlay import Span, overlaid
 
 FIELD_CODE = re.compile("\x13[^\x13\x14\x15]*[\x14\x15]")
@@ -18,6 +18,7 @@ TOGGLES = {
     0x083C: "hidden",
     0x2A0C: "highlighted",
     0x2A3E: "underlined",
+    0x2A53: "struck out",  # twice
 }
 
 
@@ -41,7 +42,7 @@ def amended(body: str, file: "olefile.OleFileIO[str]") -> str:
             spans += [Span(n, n + 1, glyph, replaces=True) for n in range(start, end)]
         elif 0x0806 in properties and 0x6A03 in properties:
             spans.append(Span(start, start, _chosen(forms, unpack_from("<I", properties[0x6A03])[0])))
-        elif any(signs := around(_looks(properties, fonts))):
+        elif any(signs := around(_looks(properties, fonts, source[start:end]))):
             spans.append(Span(start, end, *signs))
     source = FIELD_CODE.sub(lambda code: "\0" * len(code[0]), source)
     lines, start = [], 0
@@ -108,11 +109,12 @@ def _font_names(table: bytes) -> Iterator[str]:
         at += 1 + table[at]
 
 
-def _looks(properties: dict[int, bytes], fonts: list[str]) -> list[str | None]:
+def _looks(properties: dict[int, bytes], fonts: list[str], text: str) -> list[str | None]:
     font = int.from_bytes(properties.get(0x4A4F, b"\xff\xff"), "little")
     return [
         *(kind for code, kind in TOGGLES.items() if properties.get(code, b"\0") not in (b"\0", b"\x80")),
-        {b"\1": "raised", b"\2": "lowered"}.get(properties.get(0x2A48, b"")),
+        {b"\1": "raised", b"\2": "lowered"}.get(properties.get(0x2A48, b""))
+        or moved(int.from_bytes(properties.get(0x4845, b""), "little", signed=True), text),
         red(properties.get(0x6870, b"")[:3].hex()),
         *(name for name in fonts[font : font + 1] if name in FONTS),
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from agent.documents import blocks, charts
-from agent.documents.marks import FONTS, around, aside, marked, red, tick
+from agent.documents.marks import FONTS, around, aside, marked, moved, red, tick
 from agent.documents.package import Element, Package, attribute, become, child, local, space
 
 OFF = ("0", "false", "off", "none")
@@ -101,7 +101,8 @@ class _Word:
             return []
         font = (looks.get("rFonts") or "").lower()
         kinds = [
-            SHIFTS.get(looks.get("vertAlign") or ""),
+            SHIFTS.get(looks.get("vertAlign") or "")
+            or moved(looks.get("position"), run.findtext(f"{w}t", "")),
             "hidden" if looks.get("vanish", "0") not in OFF else None,
             "highlighted" if looks.get("highlight", "none") not in OFF else None,
             font if font in FONTS else None,

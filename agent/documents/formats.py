@@ -3,10 +3,12 @@
 A reader is imported when it is needed. Prose comes as one page of any length, which `reader` then cuts.
 """
 
+import gc
 import io
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal
@@ -16,6 +18,7 @@ from agent.documents.marks import spelled
 
 MAX_CHARS = 10_000_000
 MAX_UNPACKED_MEGABYTES, MAX_MEMBERS, MAX_DEPTH = 100, 200, 4
+MAX_STRAY_CHARS = 4  # a control character or two do not make a text binary
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 # With more to choose from, Windows-1250 above all, the detector misreads short texts in these.
 CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r"]
@@ -112,9 +115,7 @@ class _Reading:
             from agent.documents import webpage
 
             return _prose(name, data, "epub", lambda: webpage.book(package))
-        if (
-            "[Content_Types].xml" in package.parts or "mimetype" in package.parts
-        ):  # another program's own format
+        if {"[Content_Types].xml", "mimetype"} & set(package.parts):  # another program's own format
             raise BadFile("unknown_type" if main or declared else "damaged")
         from agent.documents import bundles
 
@@ -140,26 +141,35 @@ def _compound(name: str, data: bytes) -> Document:
     raise BadFile("unknown_type")
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """A table's rows hold no cycles, and looking for some would take a third of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_uncollected()
 def _workbook(name: str, data: bytes) -> Document:
     from agent.documents import sheets
 
     return _tabled(name, *sheets.read(data))
 
 
+@_uncollected()
 def _text(name: str, suffix: str, data: bytes) -> Document:
     import chardet
 
     from agent.documents import text_tables
 
-    encoding = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=UNICODE + CODE_PAGES)[
-        "encoding"
-    ]
-    text = data.decode(encoding := encoding or "utf-8", "replace")
-    if (
-        len(re.findall(r"[\0-\6\ufffd]", text[:4096])) > 4
-    ):  # a stray control character does not make it binary
+    guess = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=UNICODE + CODE_PAGES)
+    text = data.decode(encoding := guess["encoding"] or "utf-8", "replace")
+    if len(re.findall(r"[\0-\6\ufffd]", text[:4096])) > MAX_STRAY_CHARS:
         raise BadFile("unknown_type")
-    text = re.sub(r"\r\r?\n|\r", "\n", text).replace("\0", "").strip("\ufeff\x1a")
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\0", "").strip("\ufeff\x1a")
     document = Document(name, (text,))
     if found := text_tables.read(suffix, text):
         document = _tabled(name, *found)

@@ -57,6 +57,14 @@ def red(colour: str | None) -> str | None:
     return "in red" if r >= 0xB0 and max(g, b) <= 0x40 else None
 
 
+def moved(half_points: str | int | None, text: str) -> str | None:
+    """A figure that is shifted by hand is a power or an index, unless it is only nudged."""
+    shift = int(half_points or 0) if re.fullmatch(r"-?\d+", str(half_points)) else 0
+    if abs(shift) < 4 or not re.fullmatch(r"[-+−–]?\d{0,3}", text.strip()):
+        return None
+    return "raised" if shift > 0 else "lowered"
+
+
 def tick(ticked: object) -> str:
     return "☒" if ticked else "☐"
 

@@ -1,16 +1,17 @@
 """What the shapes and colours of a PDF's page say of its words: strokes through them, boxes beside them."""
 
+import re
 from bisect import bisect
 from collections.abc import Callable
 from ctypes import c_float, c_int, c_uint
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 from pypdfium2 import raw  # type: ignore[import-untyped]
 
 from agent.documents.layout import Box, Word, mark, under
-from agent.documents.marks import red, tick
+from agent.documents.marks import marked, red, tick
 
 CLEAR, WHITE = "none", "ffffff"
 MAX_BOXES = 300  # more are a chart's dots
@@ -32,11 +33,13 @@ def read(page: Any, words: list[Word], upright: Callable[[Box], Box]) -> Drawing
     middles = [word.middle for word in by_height]
     squares: list[Box] = []
     strokes: list[Box] = []
+    grounds: list[Box] = []  # what white text may stand on
+    struck: dict[int, tuple[Word, list[tuple[float, float]]]] = {}
     for n in range(raw.FPDFPage_CountObjects(page)):
         item = raw.FPDFPage_GetObject(page.raw, n)
         kind = raw.FPDFPageObj_GetType(item)
         colour = _ink(item) if kind == raw.FPDF_PAGEOBJ_TEXT else ""
-        if colour and colour != CLEAR and (found.drawn or colour != WHITE) and not red(colour):
+        if colour and colour not in (CLEAR, WHITE) and not red(colour):
             continue
         raw.FPDFPageObj_GetBounds(item, *sides)
         left, bottom, right, top = box = upright(
@@ -44,27 +47,44 @@ def read(page: Any, words: list[Word], upright: Callable[[Box], Box]) -> Drawing
         )
         width, height = right - left, top - bottom
         found.drawn = found.drawn or not colour
+        grounds += [box] * (not colour and min(width, height) > 2.5)
         if red(colour):
             mark(under(words, (left, bottom - 3, right, top + 3)), "in red")
         elif colour:
-            found.unseen.append(box)
+            backed = len(grounds) > MAX_BOXES or any(under([Word("", *box)], each) for each in grounds)
+            found.unseen += [box] * (colour == CLEAR or not backed)
         elif kind != raw.FPDF_PAGEOBJ_PATH:
             found.pictured += width * height * _has_picture(item)
         elif height < 2.5 < width:
             first, last = bisect(middles, bottom - 20), bisect(middles, top + 20)
-            near = under(by_height[first:last], (left, bottom - 20, right, top + 20))
-            mark(
-                [w for w in near if 0.3 * w.height < bottom + height / 2 - w.bottom < 0.62 * w.height],
-                "struck out",
-            )
+            for word in by_height[first:last]:
+                level = 0.3 * word.height < bottom + height / 2 - word.bottom < 0.62 * word.height
+                if level and left < word.right and word.left < right:
+                    struck.setdefault(id(word), (word, []))[1].append((left, right))
         elif min(width, height) > 3 and max(width, height) < 20:
             square = abs(width - height) < 1.5 and width > 6 and _is_frame(item)
             (squares if square else strokes).append(box)
         else:
             found.figures += raw.FPDFPath_CountSegments(item) > 5
+    for word, spans in struck.values():
+        _strike(word, spans)
     if len(squares) + len(strokes) <= MAX_BOXES:
         found.boxes = _boxes(squares, strokes, words)
     return found
+
+
+def _strike(word: Word, spans: list[tuple[float, float]]) -> None:
+    """A new figure may follow the old one with no space. Digits are equally wide, so each has a place."""
+    text = word.text if re.fullmatch(r"\W?\d[\d.,]*\W?", word.text) else [word.text]
+    widths = [0.5 if part in ".,()" else 1 for part in text]
+    unit = (word.right - word.left) / (sum(widths) or 1)
+    middles = (
+        word.left + unit * (end - width / 2) for end, width in zip(accumulate(widths), widths, strict=True)
+    )
+    word.text = "".join(
+        marked(part, "struck out") if any(left <= middle <= right for left, right in spans) else part
+        for part, middle in zip(text, middles, strict=True)
+    )
 
 
 def _boxes(squares: list[Box], strokes: list[Box], words: list[Word]) -> list[Word]:

@@ -10,15 +10,7 @@ from agent.documents.marks import around, aside
 from agent.documents.overlay import Span, overlaid
 from agent.documents.pptx import heading
 
-SLIDE, SLIDE_LIST, SLIDE_ENTRY, SHOW_INFO, DIRECTORY, COMMENT, MARGINS = (
-    1006,
-    4080,
-    1011,
-    1017,
-    6002,
-    12000,
-    4057,
-)
+SLIDE_LIST, SLIDE_ENTRY, SHOW_INFO, DIRECTORY, COMMENT, MARGINS = 4080, 1011, 1017, 6002, 12000, 4057
 WIDE_TEXT, NARROW_TEXT, STYLES, FONT, STRING, LINK, TAG_DATA = 4000, 4008, 4001, 4023, 4026, 4055, 5003
 # The sizes of the properties of a paragraph and of a run, in their order, by the bits that announce them.
 PARAGRAPH = [(0xF, 2), (0x80, 2), (0x10, 2), (0x40, 2), (0x20, 4), (0x800, 2), (0x1000, 2), (0x2000, 2)]

@@ -30,18 +30,17 @@ def read(suffix: str, text: str) -> tuple[list[str], list[Table]] | None:
             return split(text), tables  # the text has what is around the records too
         if "json" in suffix:
             return None
-    if (
-        (named := suffix in (".csv", ".tsv"))
-        or suffix == ".xls"
-        or (suffix in ("", ".txt") and "\t" in text[:1000])
-    ):
-        with suppress(csv.Error):  # an open quote would swallow rows, so it is read as plain text
+    with suppress(csv.Error):  # an open quote would swallow rows, so it is read as plain text
+        if suffix in (".csv", ".tsv"):
+            return tabulate([delimited(text)[0]])
+        tabbed = "\t" in text[:1000]  # as spreadsheets export text
+        if suffix == ".xls" or (
+            suffix in ("", ".txt") and (tabbed or re.match(r"[^;\n]*;[^;\n]+;.", text[:1000]))
+        ):
             sheet, agreement = delimited(text)
-            # As spreadsheets export text.
-            if named or (
-                agreement > (0.5 if suffix == ".xls" else 0.99) and text.count("\n") > 2 and text[0] != "\t"
-            ):
-                return tabulate([sheet])
+            if agreement > (0.5 if suffix == ".xls" else 0.99) and text.count("\n") > 2 and text[0] != "\t":
+                pages, tables = tabulate([sheet])
+                return pages if tabbed or suffix == ".xls" else split(text), tables
     return None
 
 

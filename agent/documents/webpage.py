@@ -1,23 +1,14 @@
 """Saved web pages and e-books, whole. What anydoc would pass over is first written into them as text."""
 
 import re
-from collections import defaultdict
 
 from lxml import etree  # type: ignore[import-untyped]
 
 from agent.documents import BadFile, blocks
-from agent.documents.marks import FONTS, around, aside, red, tick
+from agent.documents.css import LOOKS, looks_of, rules_of, style_of
+from agent.documents.marks import around, aside, tick
 from agent.documents.package import Element, Package, become, beside, enclose, zipped
 
-LOOKS = {"sup": "raised", "sub": "lowered", "mark": "highlighted", "ins": "inserted", "u": "underlined"}
-STYLES = {
-    "hidden": r"display:none|visibility:hidden|(opacity|font-size):0[a-z]*(;|!|$)",
-    "struck out": r"text-decoration[\w-]*:[^;]*line-through",
-    "raised": r"vertical-align:super",
-    "lowered": r"vertical-align:sub",
-    "highlighted": r"background(-color)?:(yellow|#ff0|#ffff00)\b",
-    "in red": r"(^|;)color:(red|#f00)\b",
-}
 KEPT = {"href", "alt", "colspan", "rowspan", "start", "type", "value", "reversed"}
 ROWS = {"thead", "tbody", "tfoot", "tr"}
 HOLDS = {"table": ROWS | {"caption"}, "tr": {"td", "th"}, "ul": {"li"}, "ol": {"li"}}  # and no text
@@ -58,9 +49,8 @@ def book(package: Package) -> str:
                 source = data.decode(
                     "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", "replace"
                 )
-                closed = re.sub(
-                    r"<(?!br\b)([\w:]+)([^<>]*)/>", r"<\1\2></\1>", source
-                )  # HTML ignores the slash
+                # HTML ignores the slash.
+                closed = re.sub(r"<(?!br\b)([\w:]+)([^<>]*)/>", r"<\1\2></\1>", source)
                 package.replaced[name] = _amended(_parsed(closed), styles)
     return blocks.convert(package.saved(), "epub")
 
@@ -77,11 +67,10 @@ def _parsed(source: str) -> Element:
 
 
 def _amended(page: Element, styles: str) -> bytes:
-    rules = _rules(styles + " ".join(style.text or "" for style in page.iter("style")))
+    rules = rules_of(page, styles)
     etree.strip_elements(page, *UNSEEN, with_tail=False)
-    for head in page.findall(
-        "head"
-    ):  # the parser leaves there what it does not know, if <body> is not written
+    # The parser leaves in the head what it does not know, if <body> is not written.
+    for head in page.findall("head"):
         body = page.find("body")
         head.tag, head.tail, body.text = "div", body.text, None
         body.insert(0, head)
@@ -96,8 +85,8 @@ def _amended(page: Element, styles: str) -> bytes:
     formulas = {each for formula in page.iter("math") for each in formula.iter()}
     for element in page.iter():
         if element.tag in LOOKS or element.attrib or element.tag in rules:
-            style = _style(element, rules)
-            _mark(element, _looks(element, style))
+            style = style_of(element, rules)
+            _mark(element, looks_of(element, style))
             _space_out(element, style.get("display", ""))
             if element.tag == "img" and not element.get("alt"):
                 become(element, "span", "" if "" in element.values() else blocks.picture(None))
@@ -149,37 +138,6 @@ def _space_out(element: Element, display: str) -> None:
             inner.tail = f" {inner.tail or ''}"
     elif re.search("block|cell", display):
         element.text, element.tail = f" {element.text or ''}", f" {element.tail or ''}"
-
-
-def _rules(styles: str) -> dict[str, str]:
-    """Those of a lone tag, class or id that hold on every screen."""
-    styles = re.sub(r"(?s)/\*.*?\*/|@[^{};]*\{(?:[^{}]*\{[^{}]*\})*[^{}]*\}", "", styles)
-    rules: dict[str, str] = defaultdict(str)
-    for rule in styles.split("}"):
-        selectors, _, declarations = rule.partition("{")
-        for selector in selectors.split(","):
-            rules[selector.strip()] += f";{declarations}"
-    return dict(rules)
-
-
-def _style(element: Element, rules: dict[str, str]) -> dict[str, str]:
-    tag = element.tag
-    names = ["", f"#{element.get('id')}", *(f".{name}" for name in element.get("class", "").split())]
-    declared = [rules.get(prefix + name, "") for name in names for prefix in ("", tag) if prefix + name]
-    pairs = (each.partition(":") for each in ";".join([*declared, element.get("style", "")]).split(";"))
-    return {name.strip().lower(): value.strip().strip("'\"").lower() for name, _, value in pairs if value}
-
-
-def _looks(element: Element, declared: dict[str, str]) -> list[str | None]:
-    style = ";".join(f"{name}:{value}" for name, value in declared.items())
-    font = (declared.get("font-family") or element.get("face", "")).partition(",")[0].strip("'\" ").lower()
-    return [
-        LOOKS.get(element.tag),
-        "hidden" if element.get("hidden") is not None else None,
-        font if font in FONTS else None,
-        red(declared.get("color") or element.get("color")),
-        *(kind for kind, pattern in STYLES.items() if style and re.search(pattern, style)),
-    ]
 
 
 def _mark(element: Element, kinds: list[str | None]) -> None:

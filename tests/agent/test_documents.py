@@ -4,6 +4,8 @@ import sys
 from email.message import EmailMessage
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from agent.documents import BadFile, formats, reader
 from agent.documents.package import zipped
@@ -242,3 +244,10 @@ def test_plain_text_imports_nothing_heavy():
     code = "import sys, agent.documents.reader as r; r.parse('a.txt', b'Hi'); print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not modules & {"trafilatura", "pypdfium2", "anydoc", "lxml", "python_calamine", "httpx", "PIL"}
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(st.text("ab 1,+-~{}\n£€éßøłЯюΩ品名ー한ש😀\xa0", max_size=30))
+def test_utf_8_is_never_a_guess(text):
+    document = parse("a.md", f"x{text}".encode())
+    assert (document.pages, document.encoding) == ((f"x{text}",), "")

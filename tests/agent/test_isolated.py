@@ -59,7 +59,8 @@ async def test_failures(call, message):
 
 
 async def test_a_reader_starts_without_the_rest_of_the_library():
-    code = "__import__('agent.documents.formats') and 'pydantic' in __import__('sys').modules"
+    read = "__import__('agent.documents.formats').documents.formats.read('a.csv', b'a,b')"
+    code = f"{read} and 'pydantic' in __import__('sys').modules"
     assert await isolated(outcome, eval, code) == {"value": False}
 
 

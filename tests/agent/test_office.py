@@ -2,6 +2,7 @@ import io
 import shutil
 
 import docx
+import openpyxl
 import pptx
 import pytest
 from docx.opc.packuri import PackURI
@@ -215,6 +216,31 @@ def test_a_chart_keeps_each_value_with_its_label():
         slides.slides[0].shapes.add_chart(kind, 0, 0, 9, 9, data)
     text = text_of(saved(slides))
     assert "| Q1 | 4 |\n| Q2 |  |\n| Q3 | 7 |" in text and "(1.5, 9)" in text
+
+
+def test_a_chart_shows_its_values_in_their_format():
+    slides, shares = deck(), CategoryChartData(number_format="0%")
+    shares.categories = ["Tea"]
+    shares.add_series("Share", [0.25])
+    slides.slides[0].shapes.add_chart(XL_CHART_TYPE.PIE, 0, 0, 9, 9, shares)
+    assert "| Tea | 25% |" in text_of(saved(slides))
+
+
+@pytest.mark.parametrize("kind", ["docx", pytest.param("doc", marks=libreoffice)])
+def test_text_that_is_raised_by_hand_or_struck_twice(kind):
+    power = (
+        run("10") + run("6", '<w:position w:val="8"/>') + run(" or 1") + run("2", '<w:position w:val="1"/>')
+    )
+    data = saved(word(power, run("90", "<w:dstrike/>") + run(" D", '<w:position w:val="-9"/>')))
+    assert text_of(data if kind == "docx" else resaved(data, "docx", kind)) == "10⁶ or 12\n[struck out: 90] D"
+
+
+@libreoffice
+def test_the_printed_header_of_an_ods_sheet():
+    book = openpyxl.Workbook()
+    book.active.append(["Tea", 4])
+    book.active.oddHeader.center.text = "Draft prices"
+    assert "[Beside the cells: Draft prices]" in text_of(resaved(saved(book), "xlsx", "ods"))
 
 
 def test_text_on_the_master():

@@ -65,6 +65,9 @@ def test_a_filled_form():
         ("", "/Subtype/FreeText/Contents(Paid)", "Pay 100 now\n[comment: Paid]"),
         ("", "/Subtype/Ink", "Pay 100 now\n[Not read: handwriting]"),
         ("70 703 17 0.5 re f", "/Subtype/Popup", "Pay [struck out: 100] now"),
+        ("70 703 11 0.5 re f", "/Subtype/Popup", "Pay [struck out: 10]0 now"),
+        ("9 9 90 0.5 re f 1 g " + at(50, 600, "Unseen"), "/Subtype/Popup", "Pay 100 now\n[hidden: Unseen]"),
+        ("40 590 90 30 re f 1 g " + at(50, 600, "Seen"), "/Subtype/Popup", "Pay 100 now\nSeen"),
         ("70 698 17 0.5 re f", "/Subtype/Popup", "Pay 100 now"),
         (
             "200 0 0 200 0 0 cm /I Do",

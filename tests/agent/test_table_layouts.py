@@ -119,7 +119,8 @@ def test_a_total_in_any_language(label, after):
     ],
 )
 def test_no_total_is_counted_twice(text, amounts):
-    assert last_column(text) == amounts
+    ((names, *rows),) = found(text).values()
+    assert [row[-1 - (names[-1] == "section")] for row in rows] == amounts
 
 
 @pytest.mark.parametrize(

@@ -190,7 +190,7 @@ def test_bold_groups_above_their_parts():
         ["Grand Total", 7],
     ]
     table = styled(rows, font=dict.fromkeys([1, 2, 5, 7], Font(bold=True)))
-    assert json.loads(table.json)[1:] == [["Fig", 1], ["Plum", 2], ["Tea", 4]]
+    assert json.loads(table.json)[1:] == [["Fig", 1, "Fruit"], ["Plum", 2, "Fruit"], ["Tea", 4, "Drink"]]
 
 
 @pytest.mark.parametrize("zeros", [False, True])

@@ -11,6 +11,7 @@ from agent.documents.tables.grid import Figure, Label
 BUILT_IN = {2: "0.00", 9: "0%", 10: "0.00%", 45: "mm:ss", 46: "[h]:mm:ss", 47: "mm:ss.0"}
 BUILT_IN |= dict.fromkeys([*range(27, 32), 36, *range(50, 55), 57, 58], "yyyy-mm-dd")  # East Asian dates
 TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|General|.', re.IGNORECASE | re.DOTALL)
+FRACTION = re.compile(r"(?:[#0]+(?:\\? |\" \"))?\?+/[?\d]+")  # given as a decimal
 CONDITION = re.compile(r"\[([<>=]+)(-?\d+\.?\d*)\]")
 COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
 
@@ -96,9 +97,9 @@ def _choose(sections: tuple[Section, ...], value: float) -> Section:
 
 @lru_cache(maxsize=1024)
 def _sections(code: str) -> tuple[Section, ...]:
-    """Empty for a format that adds nothing: a date, a fraction, or digits alone."""
+    """Empty for a format that adds nothing: a date, or digits alone."""
     parts: list[list[str]] = [[]]
-    for token in TOKEN.findall(code):
+    for token in TOKEN.findall(FRACTION.sub("#", code)):
         if token == ";":
             parts.append([])
         else:

@@ -15,6 +15,7 @@ OFFICE, TABLE, TEXT, STYLE, DRAW, FONT = (
     for name in ("office", "table", "text", "style", "drawing", "xsl-fo-compatible")
 )
 LINK = "{http://www.w3.org/1999/xlink}href"
+FIELDS = {TEXT + name for name in ("sheet-name", "page-number", "title", "file-name", "date")}
 MAX_REPEATS = 20_000  # the empty rest of a sheet is saved as one row, repeated
 
 
@@ -22,6 +23,7 @@ class Book:
     def __init__(self, archive: ZipFile) -> None:
         self.archive = archive
         self.fonts: dict[str, dict[str, str]] = {}  # by a style's name, its properties with its parents'
+        self.margins: dict[str, list[str]] = {}  # by a page's style, its printed header and footer
         self.styles: dict[str, looks.Style | None] = {}
 
     def dress(self, sheet: Sheet) -> None:
@@ -33,7 +35,7 @@ class Book:
                     and element.tag == f"{TABLE}table"
                     and element.get(f"{TABLE}name") == sheet.name
                 ):
-                    return self._read_sheet(sheet)
+                    return self._read_sheet(sheet, self.fonts.get(element.get(f"{TABLE}style-name", ""), {}))
                 if event == "end" and element.tag == f"{STYLE}style":
                     self._read_style(element)
                 elif event == "end" and element.tag == f"{TABLE}table-row":
@@ -44,13 +46,20 @@ class Book:
     @cached_property
     def _events(self) -> Iterator[tuple[str, Element]]:
         if not self.fonts and "styles.xml" in self.archive.namelist():
-            for style in parse(self.archive.open("styles.xml")).iter(f"{STYLE}style"):
+            root = parse(self.archive.open("styles.xml"))
+            for style in root.iter(f"{STYLE}style"):
                 self._read_style(style)
+            for page in root.iter(f"{STYLE}master-page"):
+                shown = (part for part in page if part.get(f"{STYLE}display") != "false")
+                lines = (line for part in shown for line in part.iter(f"{TEXT}p"))
+                self.margins[page.get(f"{STYLE}name", "")] = [
+                    self._inline(line) for line in lines if not FIELDS & {each.tag for each in line.iter()}
+                ]
         return iterparse(self.archive.open("content.xml"), ("start", "end"))
 
     def _read_style(self, style: Element) -> None:
         font = dict(self.fonts.get(style.get(f"{STYLE}parent-style-name", ""), {}))
-        for properties in style:
+        for properties in [style, *style]:
             font |= properties.attrib
         name = style.get(f"{STYLE}name", "")
         self.fonts[name] = font
@@ -62,10 +71,11 @@ class Book:
             fill=font.get(f"{FONT}background-color", "")[1:],
         )
 
-    def _read_sheet(self, sheet: Sheet) -> None:
+    def _read_sheet(self, sheet: Sheet, style: dict[str, str]) -> None:
         r, defaults = 0, list[str]()  # each column's style
         unsaved: dict[Place, str] = {}
-        charts, pictures, boxes, filtered = 0, 0, [], False
+        charts, pictures, filtered = 0, 0, False
+        boxes = list(self.margins.get(style.get(f"{STYLE}master-page-name", ""), []))
         for event, element in self._events:
             if event == "start":
                 continue

@@ -15,32 +15,23 @@ from typing import Any
 from agent.documents import BadFile, Table
 from agent.documents.paging import PAGE_TOKENS, split
 from agent.documents.tables import layout
-from agent.documents.tables.grid import Column, Duration, Sheet, plain, text_of
+from agent.documents.tables.grid import Column, Duration, Sheet, plain, text_of, texts_in
 from agent.documents.tables.records import Records
-from agent.window import clip, tokens
+from agent.lengths import clip, tokens
 
 MAX_CELLS = 1_000_000
 
 
-def tabulate(sheets: Iterable[Sheet | tuple[str, Iterable[Sequence[Any]]]]) -> tuple[list[str], list[Table]]:
+def tabulate(sheets: Iterable[Sheet]) -> tuple[list[str], list[Table]]:
     """The pages, as CSV, and the tables, each with a name of its own. An empty sheet has neither."""
     pages: list[str] = []
     tables: list[Table] = []
     cells, names, blank = 0, set(), []
-    for source in sheets:
-        sheet, rows = (source, source.rows) if isinstance(source, Sheet) else (Sheet(source[0]), source[1])
-        sheet.rows, width, height = [], 0, 0
-        for row in rows:
-            sheet.rows.append(
-                values := [
-                    cell.strip() if type(cell) is str else cell if type(cell) is int else _cell(cell)
-                    for cell in row
-                ]
-            )
-            if values.count("") < len(values):
-                width, height = max(width, len(values)), height + 1
-                check_size(cells + width * height)
-        cells += width * height
+    for sheet in sheets:
+        if not sheet.records:
+            sheet.rows = list(map(_cleaned, sheet.rows))
+        widths = [len(row) for row in sheet.rows if row.count("") < len(row)]
+        check_size(cells := cells + max(widths, default=0) * len(widths))
         blocks = layout.blocks(sheet)
         if sheet.remarks and not blocks:
             blank.append(f"Sheet {sheet.name} has no cells. {' '.join(sheet.remarks)}")
@@ -65,6 +56,10 @@ def tabulate(sheets: Iterable[Sheet | tuple[str, Iterable[Sequence[Any]]]]) -> t
 def check_size(cells: int) -> None:
     if cells > MAX_CELLS:
         raise BadFile("cells", limit=MAX_CELLS)
+
+
+def _cleaned(row: list[Any]) -> list[Any]:
+    return [cell.strip() if type(cell) is str else cell if type(cell) is int else _cell(cell) for cell in row]
 
 
 def _cell(cell: Any) -> Any:
@@ -96,6 +91,7 @@ def _written(name: str, records: Records) -> tuple[list[str], Table]:
         json.dumps(
             [[column.name for column in columns], *zip(*values, strict=True)],
             ensure_ascii=False,
+            check_circular=False,
             separators=(",", ":"),
         ),
     )
@@ -120,9 +116,10 @@ def _written(name: str, records: Records) -> tuple[list[str], Table]:
 def _body(records: Records) -> list[Sequence[Any]]:
     """Every row as it is seen, with its notes and marks."""
     sheet, block = records.sheet, records.block
-    lines: dict[int, Sequence[Any]] = dict(
-        zip(records.rows, zip(*(column.shown for column in records.columns), strict=True), strict=True)
-    )
+    shown: list[Sequence[Any]] = list(zip(*(column.shown for column in records.columns), strict=True))
+    if len(shown) == len(block.body) and not sheet.notes and not records.marks:
+        return shown
+    lines = dict(zip(records.rows, shown, strict=True))
     for row in {row for row, _ in sheet.notes} & lines.keys():
         lines[row] = [
             f"{cell}{sheet.notes.get((row, c), '')}"
@@ -145,13 +142,13 @@ def _loose(sheet: Sheet, row: int, columns: range) -> str:
 def _kind(column: Column, values: list[Any]) -> str:
     if column.doubt:
         return column.doubt
-    texts = [value for value in values if isinstance(value, str)]
-    kind = "text" if len(texts) + values.count(None) == len(values) else "number"
+    texts, empty = texts_in(values), values.count(None)
+    kind = "text" if len(texts) + empty == len(values) else "number"
     if kind == "number":
         kind = "true or false" if all(type(value) is bool for value in values if value is not None) else kind
         kind += f", {column.told}" * bool(column.told)
         kind += f", but text in {len(texts)} rows, such as {texts[0][:20]!r}" if texts else ""
-    return kind + ", None where empty" * (None in values)
+    return kind + ", None where empty" * bool(empty)
 
 
 def _csv(rows: Iterable[Sequence[Any]]) -> str:

@@ -1,5 +1,6 @@
 """Tables that stand beside each other."""
 
+from collections import Counter
 from itertools import pairwise
 
 from agent.documents.tables import header
@@ -9,7 +10,8 @@ from agent.documents.tables.values import is_number
 
 def parts_of(sheet: Sheet, lines: list[int], columns: range) -> list[range]:
     """Divided at empty columns, except those that only space out one table."""
-    used = [c for c in columns if any(sheet.at(row, c) != "" for row in lines)]
+    covered = _covered(sheet, lines) if sheet.merges else set()
+    used = [c for c in columns if c in covered or any(sheet.at(row, c) != "" for row in lines)]
     edges = [b for a, b in pairwise(used) if b > a + 1]
     parts = [range(a, b) for a, b in pairwise([used[0], *edges, used[-1] + 1])]
     if len(parts) == 1:
@@ -21,6 +23,15 @@ def parts_of(sheet: Sheet, lines: list[int], columns: range) -> list[range]:
         else:
             joined[-1] = range(joined[-1].start, part.stop)
     return joined
+
+
+def _covered(sheet: Sheet, lines: list[int]) -> set[int]:
+    """The columns that are empty only because row after row is merged across them, as in a form."""
+    rows, counts = set(lines), Counter[int]()
+    for (top, left), (_, right) in sheet.merges.items():
+        if top in rows and len(sheet.rows[top]) - sheet.rows[top].count("") > 1:  # no title
+            counts.update(range(left + 1, min(right + 1, len(sheet.rows[top]))))
+    return {c for c, count in counts.items() if count > 1}
 
 
 def _repeated(sheet: Sheet, lines: list[int], columns: range) -> list[range]:

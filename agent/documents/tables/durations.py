@@ -8,12 +8,19 @@ from typing import Any
 from agent.documents.tables import words
 from agent.documents.tables.grid import Column, Duration, plain
 
-CLOCK = re.compile(r"(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
-SPAN = re.compile(
-    r"(?:(\d+) ?(?:d|days?|д|天),? ?)?(?:(\d+(?:[.,]\d+)?) ?(?:h|hrs?|hours?|std|ч|小[时時]|時間)\.? ?)?"
-    r"(?:(\d+) ?(?:m|mins?|minutes?|мин|分[钟鐘]?|(?<=h\d\d)$)\.? ?)?(?:(\d+) ?(?:s|secs?|с|сек|秒))?",
-    re.IGNORECASE,
+CLOCK = re.compile(r"[-+−]?(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?h)?")
+UNITS = (
+    "d|days?|tage?|jours?|días?|д|дн[яей]*|день|天",
+    "h|hrs?|hours?|std|stunden?|heures?|horas?|ч|час(?:а|ов)?|小[时時]|時間|시간",
+    r"m|mins?|minut(?:e[sn]?|os?)|м|мин(?:ут[аы]?)?|分[钟鐘]?|분|(?<=h\d\d)$",
+    "s|secs?|second(?:e?s)?|sek(?:unden?)?|с|сек(?:унд[аы]?)?|秒|초",
 )
+AMOUNT = r"\d+(?:[.,]\d+)?"
+SPAN = re.compile(
+    "[-+−]?(?:PT)?" + "".join(rf"(?:({AMOUNT}) ?(?:{unit})\.?,? ?)?" for unit in UNITS), re.IGNORECASE
+)
+# Alone, these may be metres, millions, or a debit and a credit.
+LONE_UNIT = re.compile(r"[-+−]?[\d., ]+(?:[mMdDSмс]|(?<=,\d\d )H)")
 
 
 def durations(name: str, cells: Sequence[Any]) -> Column | None:
@@ -23,9 +30,12 @@ def durations(name: str, cells: Sequence[Any]) -> Column | None:
     hours = {
         text: span for text in set(texts) if isinstance(text, str) and (span := hours_of(text)) is not None
     }
+    if words.DURATION.search(name) and any(":" in text for text in hours):  # a timesheet's 8 beside its 7:30
+        bare = (cell for cell in set(texts) if re.fullmatch(r"\d\d?([.,]\d\d?)?", str(cell)))
+        hours |= {cell: plain(float(str(cell).replace(",", "."))) for cell in bare}
     spans = [hours[text] for text in texts if text in hours]
-    clocks = [text for text in hours if ":" in text]
-    if len(spans) * 2 <= len(texts) or all(re.fullmatch(r"[\d ]+[mMdDSс]", text) for text in hours):
+    clocks = [text for text in hours if ":" in str(text)]
+    if len(spans) * 2 <= len(texts) or all(LONE_UNIT.fullmatch(str(text)) for text in hours):
         return None
     if len(clocks) == len(hours) and not (
         words.DURATION.search(name)
@@ -35,7 +45,7 @@ def durations(name: str, cells: Sequence[Any]) -> Column | None:
         or (len(spans) > 2 and isclose(sum(spans[:-1]), spans[-1]))
     ):
         return None  # times of day
-    short = next((text for text in clocks if text.count(":") == 1), "")
+    short = next((text for text in sorted(clocks, reverse=True) if text.count(":") == 1), "")
     told = (
         f"durations: {short} is {hours[short]:g}, in hours if that is h:mm, in minutes if m:ss"
         if short
@@ -46,10 +56,7 @@ def durations(name: str, cells: Sequence[Any]) -> Column | None:
 
 
 def hours_of(text: str) -> float | None:
-    if clock := CLOCK.fullmatch(text):
-        sign, hours, minutes, seconds = clock.groups("0")
-        return plain((int(hours) + int(minutes) / 60 + float(seconds) / 3600) * (-1 if sign else 1))
-    if (span := SPAN.fullmatch(text.removeprefix("PT"))) and any(span.groups()):
-        d, h, m, s = (float(part.replace(",", ".")) for part in span.groups("0"))
-        return plain(d * 24 + h + m / 60 + s / 3600)
-    return None
+    if not (span := CLOCK.fullmatch(text) or SPAN.fullmatch(text)) or not any(span.groups()):
+        return None
+    d, h, m, s = (float(part.replace(",", ".")) for part in span.groups("0"))
+    return plain((d * 24 + h + m / 60 + s / 3600) * (-1 if text[0] in "-−" else 1))

@@ -8,7 +8,6 @@ from agent.documents.tables.grid import STRUCK, Sheet, styled
 
 POINT_LANGUAGES = ("en", "zh", "ja", "ko", "he", "th", "hi")
 BLOCKS = ("br", "p", "div", "li", "tr", "td", "th", "h1", "h2", "h3", "h4")
-UNSEEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
 
 
 def read(text: str) -> tuple[list[Sheet], str]:
@@ -20,6 +19,7 @@ def read(text: str) -> tuple[list[Sheet], str]:
     page = etree.fromstring(text.encode(errors="replace"), etree.HTMLParser(encoding="utf-8", huge_tree=True))
     if page is None:
         return [], ""
+    _note_looks(page)
     etree.strip_elements(page, "script", "style", "template", etree.Comment, with_tail=False)
     language = page.get("lang", "")[:2].lower()
     sheets = []
@@ -34,6 +34,21 @@ def read(text: str) -> tuple[list[Sheet], str]:
         sheet.name = sheet.name or f"Table {n}" * (len(sheets) > 1)
     prose = " ".join(_text(page).split())
     return sheets, prose and f"{prose}\n"
+
+
+def _note_looks(page: Any) -> None:
+    """Write each element's looks on it, and leave a list only what is chosen from it."""
+    from agent.documents import css
+
+    rules = css.rules_of(page)
+    for element in page.iter("*"):
+        if element.attrib or element.tag in css.LOOKS or element.tag in rules:
+            style = css.style_of(element, rules)
+            looks = [*css.looks_of(element, style), "block" if "block" in style.get("display", "") else None]
+            element.set("looks", ";".join(filter(None, looks)))
+    for choice in page.iter("select"):
+        for option in set(choice.iter("option")) - set(choice.xpath(".//option[@selected]") or choice[:1]):
+            option.set("looks", "hidden")
 
 
 def _sheet(table: Any) -> Sheet:
@@ -64,14 +79,10 @@ def _sheet(table: Any) -> Sheet:
                 taken |= dict.fromkeys(range(c, c + across), r + down - 1)
             row += [" ".join(_text(cell).split()), *[""] * (across - 1)]
             _read_looks(sheet, (r, c), cell, line)
-        if line.getparent().tag == "thead" or all(
-            cell.tag == "th" for cell in cells if len(cell) or cell.text
-        ):
-            sheet.heads |= (
-                {r}
-                if line.getparent().tag != "tfoot" and all(n in sheet.heads for n in range(max(0, r - 1), r))
-                else set()
-            )
+        part = line.getparent().tag
+        heading = part == "thead" or all(cell.tag == "th" for cell in cells if len(cell) or cell.text)
+        if heading and part != "tfoot" and (r == 0 or r - 1 in sheet.heads):
+            sheet.heads.add(r)
         if _is_unseen(line):
             sheet.hidden_rows.add(r)
         check_size(size := size + len(row))
@@ -82,7 +93,7 @@ def _sheet(table: Any) -> Sheet:
 def _read_looks(sheet: Sheet, place: tuple[int, int], cell: Any, line: Any) -> None:
     if cell.tag == "th" or line.getparent().tag == "tfoot" or (len(cell) and cell[0].tag in ("b", "strong")):
         sheet.bold.add(place)
-    if "line-through" in cell.get("style", "") + line.get("style", ""):
+    if STRUCK in cell.get("looks", "") + line.get("looks", ""):
         sheet.marks[place] = (STRUCK,)
     if _is_unseen(cell):
         sheet.hidden_columns.add(place[1])
@@ -97,14 +108,14 @@ def _count(cell: Any, name: str) -> int:
 
 
 def _is_unseen(element: Any) -> bool:
-    return element.get("hidden") is not None or bool(UNSEEN.search(element.get("style", "")))
+    return "hidden" in element.get("looks", "")
 
 
 def _text(element: Any) -> str:
     text: str = element.text or ""
     for child in element:
         if isinstance(child.tag, str) and not _is_unseen(child):
-            inner = _text(child)
+            inner, looks = _text(child), child.get("looks", "")
             if child.tag == "input":
                 box = child.get("type") in ("checkbox", "radio")
                 inner = (
@@ -112,13 +123,13 @@ def _text(element: Any) -> str:
                     if box
                     else child.get("value", "") * (child.get("type") != "hidden")
                 )
-            raised = child.tag == "sup" and not inner.startswith("[")
+            raised = "raised" in looks and not inner.startswith("[")
             inner = styled(
                 inner or child.get("alt", ""),
                 raised=raised,
-                lowered=child.tag == "sub",
-                struck=child.tag in ("s", "del", "strike"),
+                lowered="lowered" in looks,
+                struck=child.tag in ("s", "del", "strike") or STRUCK in looks,
             )
-            text += f" {inner} " if child.tag in BLOCKS else inner
+            text += f" {inner} " if child.tag in BLOCKS or "block" in looks else inner
         text += child.tail or ""
     return text

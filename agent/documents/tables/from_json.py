@@ -3,6 +3,7 @@
 import json
 import re
 from collections import defaultdict
+from itertools import chain, repeat
 from typing import Any
 
 from agent.documents.tables import check_size
@@ -28,7 +29,7 @@ def read(text: str) -> list[Sheet]:
         return []
     sheets = []
     for path, records in found.items():
-        names = list(dict.fromkeys(name for record in records for name in record))
+        names = list(dict.fromkeys(chain.from_iterable(records)))
         # Objects that share few keys are no table.
         if (
             names
@@ -36,7 +37,11 @@ def read(text: str) -> list[Sheet]:
             and (len(records) > 1 or not path or "" in found)
         ):
             check_size(len(names) * len(records))
-            rows: list[list[Any]] = [names, *(list(map(record.get, names)) for record in records)]
+            columns = (
+                ["" if cell is None else cell for cell in map(dict.get, records, repeat(name))]
+                for name in names
+            )
+            rows = [names, *map(list, zip(*columns, strict=True))]
             sheets.append(Sheet(path or "records", rows, decimal=".", records=True))
     if len(sheets) == 1:
         sheets[0].name = ""
@@ -44,7 +49,7 @@ def read(text: str) -> list[Sheet]:
 
 
 def _values(text: str) -> list[Any]:
-    decoder, values, at = json.JSONDecoder(), [], 0
+    decoder, values, at = json.JSONDecoder(parse_constant=str), [], 0
     while (space := SPACE.match(text, at)) and (at := space.end()) < len(text):
         value, at = decoder.raw_decode(text, at)
         values.append(value)
@@ -63,7 +68,7 @@ def _collect(value: Any, path: str, found: dict[str, list[Record]]) -> None:
 
 
 def _are(value: Any, kind: type) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(item, kind) for item in value)
+    return isinstance(value, list) and bool(value) and set(map(type, value)) == {kind}
 
 
 def _records(value: Any) -> list[Record]:
@@ -90,7 +95,7 @@ def _records(value: Any) -> list[Record]:
 
 def _add(records: list[Record], path: str, owner: Record, found: dict[str, list[Record]]) -> None:
     """A list within a record is a table of its own, with its owner's labels and none of its amounts."""
-    if not owner and not {dict, list} & {type(cell) for record in records for cell in record.values()}:
+    if not owner and not {dict, list} & set(map(type, chain.from_iterable(map(dict.values, records)))):
         found[path] += records
         return
     for record in records:

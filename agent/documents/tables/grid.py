@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress, repeat
 from typing import Any
 
 Place = tuple[int, int]  # row and column, from 0
@@ -54,6 +55,12 @@ class Sheet:
 
     def at(self, row: int, column: int) -> Any:
         return self.rows[row][column] if row < len(self.rows) and column < len(self.rows[row]) else ""
+
+    def column(self, rows: list[int], column: int) -> list[Any]:
+        try:
+            return [self.rows[row][column] for row in rows]
+        except IndexError:
+            return [self.at(row, column) for row in rows]
 
     def line(self, row: int, columns: range) -> str:
         return " ".join(text_of(self.rows[row][c]) for c in self.filled(row, columns))
@@ -111,6 +118,14 @@ def text_of(cell: Any) -> str:
 
 def is_amount(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def numbers_in(cells: list[Any]) -> list[float]:
+    return cells if set(map(type, cells)) <= {int, float} else list(filter(is_amount, cells))
+
+
+def texts_in(cells: list[Any]) -> list[str]:
+    return list(compress(cells, map(isinstance, cells, repeat(str))))
 
 
 def plain(number: float) -> float:

@@ -1,12 +1,13 @@
 """Which rows name a table's columns."""
 
+import re
 from itertools import pairwise, takewhile
 from statistics import median_low
 from typing import Any
 
 from agent.documents.tables import words
 from agent.documents.tables.grid import Sheet, text_of
-from agent.documents.tables.values import is_number, spelling
+from agent.documents.tables.values import MEASURE, is_number, spelling
 
 SAMPLE_ROWS = 50  # what a header is judged by
 MAX_ROWS = 4
@@ -20,6 +21,8 @@ def find(sheet: Sheet, lines: list[int], columns: range) -> tuple[int, int]:
         row = lines[start] - 1
         touches = start > 0 and lines[start - 1] == row and len(sheet.filled(row, columns)) > 1
         names_some = touches and is_wording(sheet, row, columns) and not is_fact(sheet, row, columns)
+        if not names_some and (corner := _beside_corner(sheet, lines, columns, start)) is not None:
+            return corner, corner + 1
         return start - names_some, start
     end = start + 1
     while end - start < MAX_ROWS and start and _is_above(sheet, lines[start - 1], lines[start], columns):
@@ -29,6 +32,15 @@ def find(sheet: Sheet, lines: list[int], columns: range) -> tuple[int, int]:
     ):
         end += 1
     return start, end
+
+
+def _beside_corner(sheet: Sheet, lines: list[int], columns: range, start: int) -> int | None:
+    """A report's one column of amounts has a lone name, and headings may come between it and the data."""
+    label, *amounts = sheet.filled(lines[start], columns)
+    for n in reversed(range(max(0, start - 4), start)):
+        if (own := sheet.filled(lines[n], columns)) != [label]:
+            return n if own == amounts and is_wording(sheet, lines[n], columns) else None
+    return None
 
 
 def _first_full(sheet: Sheet, lines: list[int], columns: range) -> int:
@@ -84,10 +96,28 @@ def is_wording(sheet: Sheet, row: int, columns: range) -> bool:
     return not any(is_number(cell) and not words.YEAR.fullmatch(text_of(cell)) for cell in cells)
 
 
+def numbers_columns(sheet: Sheet, rows: list[int], columns: range) -> bool:
+    """Whether the first row is 1, 2, 3…, as in official forms, even above a column of words."""
+    if not rows or len(own := sheet.filled(rows[0], columns)) < 3:
+        return False
+    if any(str(sheet.at(rows[0], c)).strip("()") != str(n) for n, c in enumerate(own, 1)):
+        return False
+    full = [row for row in rows[1:] if len(sheet.filled(row, columns)) > 1]
+    return any(
+        not any(map(is_number, cells)) and not all(words.NO_VALUE.fullmatch(str(cell)) for cell in cells)
+        for cells in (sheet.column(full, c) for c in own)
+    )
+
+
 def is_fact(sheet: Sheet, row: int, columns: range) -> bool:
-    """Whether it is like "Customer:, Ann, Date:, 1 May"."""
-    colons = [str(cell).endswith((":", "：")) for cell in _cells(sheet, row, columns)]
-    return len(colons) > 1 and colons[0] and not colons[1]
+    """Whether it is like "Customer:, Ann, Date:, 1 May", or "From, 1.3.26, To, 31.3.26"."""
+    texts = list(map(str, _cells(sheet, row, columns)))
+    if len(texts) < 2:
+        return False
+    if texts[0].endswith((":", "：")):
+        return not texts[1].endswith((":", "："))
+    keyed = all(words.FACT.fullmatch(key) or words.MOMENT.fullmatch(key) for key in texts[::2])
+    return keyed and len(texts) > 3 and any(map(words.DATE.fullmatch, texts[1::2]))
 
 
 def over_numbers(sheet: Sheet, row: int, below: list[int], columns: range) -> int:
@@ -122,8 +152,16 @@ def _names_columns(sheet: Sheet, row: int, below: list[int], columns: range) -> 
     steps = _steps(sheet, row, numeric)
     if not steps or min(steps) <= 0:
         return False
+    if _measures(sheet, [row], numeric) - _measures(sheet, below, numeric):
+        return True  # 5%, 10% and 20% above amounts
     even = len(steps) > 1 and len(set(steps)) == 1
     return not corner or (even and all(_steps(sheet, line, numeric) != steps for line in below[:1]))
+
+
+def _measures(sheet: Sheet, rows: list[int], columns: list[int]) -> set[str]:
+    """Money is not among them, as accounts put its sign on the first row only."""
+    spelled = (spelling(text_of(sheet.at(row, c))) for row in rows for c in columns)
+    return {read.after for read in spelled if read and re.fullmatch(MEASURE, read.after)}
 
 
 def _steps(sheet: Sheet, row: int, columns: list[int]) -> list[float]:

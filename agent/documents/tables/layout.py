@@ -5,18 +5,19 @@ from itertools import pairwise
 from typing import Any
 
 from agent.documents.tables import beside, header, notes, words
-from agent.documents.tables.grid import Block, Sheet
+from agent.documents.tables.grid import Block, Sheet, shapes, texts_in
+from agent.documents.tables.values import is_number
 
 MAX_PARTS = 12  # more tables under one header are sections of one table
 
 
 def blocks(sheet: Sheet) -> list[Block]:
+    if sheet.records:
+        return [Block(range(len(sheet.rows[0])), [], [0], list(range(1, len(sheet.rows))))]
     lines = [n for n, row in enumerate(sheet.rows) if row.count("") < len(row) and not _is_rule(row)]
     if not lines:
         return []
-    columns = range(max(len(sheet.rows[n]) for n in lines))
-    if sheet.records:
-        return [Block(columns, [], lines[:1], lines[1:])]
+    columns = range(max(map(len, map(sheet.rows.__getitem__, lines))))
     return _stacked(sheet, lines, columns)
 
 
@@ -61,13 +62,18 @@ def _starts(sheet: Sheet, lines: list[int], columns: range, gaps: set[int]) -> I
     start = 0
     yield start, False
     widths = [len(cells := sheet.rows[row][columns.start : columns.stop]) - cells.count("") for row in lines]
-    for n in range(1, len(lines)):
-        row, before = lines[n], lines[n - 1]
+    labels = sheet.column(lines, columns.start)
+    totalled = any(map(_is_total, shapes(texts_in(labels))))
+    corner = next((label for label, width in zip(labels, widths, strict=True) if width > 1), "")
+    # A later header may begin as the first does.
+    cornered = bool(corner) and not is_number(corner) and labels.count(corner) <= MAX_PARTS
+    for n, row in enumerate(lines[1:], 1):
         if widths[n] < 2 or not (
             row in gaps
             or widths[n - 1] == 1
             or row in sheet.heads
-            or _is_total(sheet.at(before, columns.start))
+            or (totalled and _is_total(labels[n - 1]))
+            or (cornered and labels[n] == corner)
         ):
             continue
         top = n

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import compress, pairwise, repeat
+from operator import eq
 from typing import Any
 
 from agent.documents.tables import header, layout, marks, notes, words
@@ -38,7 +40,7 @@ class Records:
         return [
             Column(f"{name} (added)" if name in taken else name, [], [texts.get(row) for row in self.rows])
             for name, texts in extra.items()
-            if any(self.rows[n] in texts for n in self.data)
+            if texts and any(self.rows[n] in texts for n in self.data)
         ]
 
     def _quoted(self, rows: Iterable[int]) -> str:
@@ -53,16 +55,15 @@ class Records:
         repeats: set[int] = set()
         for head in block.head:
             c = sheet.filled(head, columns)[0]
-            first = sheet.at(head, c)
-            repeats |= {
-                row
-                for row in block.body
-                if sheet.at(row, c) == first and layout.is_repeat(sheet, row, head, columns)
-            }
+            alike = compress(block.body, map(eq, sheet.column(block.body, c), repeat(sheet.at(head, c))))
+            repeats |= {row for row in alike if layout.is_repeat(sheet, row, head, columns)}
         if len(columns) == 1:
             repeats = set()
         elif repeats:
             self.told.append(f"The header comes again in {len(repeats)} rows, which are not in rows().")
+        if block.head and header.numbers_columns(sheet, block.body[: header.SAMPLE_ROWS], columns):
+            repeats |= {row for row in block.body if layout.is_repeat(sheet, row, block.body[0], columns)}
+            self.told.append("The row that numbers the columns is not in rows().")
         headings = self._headings(repeats)
         sections, current = dict[int, str](), ""
         titles = {sheet.line(row, columns) for row in block.above}
@@ -115,11 +116,10 @@ class Records:
     def _read_columns(self) -> tuple[list[int], list[Column]]:
         sheet, block = self.sheet, self.block
         names = header.names(sheet, block.head, block.columns)
-        lines = [sheet.rows[row] for row in self.rows]
         named: dict[str, Any] = {}
         places = []
         for c in block.columns:
-            cells = [line[c] if c < len(line) else "" for line in lines]
+            cells = sheet.column(self.rows, c)
             own_name = any(sheet.at(row, c) != "" for row in block.head)
             if own_name or cells.count("") < len(cells):
                 name = names[c] or f"column {c + 1}"
@@ -203,20 +203,21 @@ class Records:
         bold = {
             n for n, row in enumerate(rows if sheet.bold else ()) if sheet.is_bold(row, self.block.columns)
         }
+        summing = {row for row, c in sheet.sums if c in self.places}
         found = Totals(
             Signs([(column.figures or column.values)[skipped:] for column in self.columns], bold),
             breaks={
                 n
-                for n, row in enumerate(rows)
+                for n, row in enumerate(rows if self.block.gaps or self.sections else ())
                 if n and (row in self.block.gaps or self.sections.get(row) != self.sections.get(rows[n - 1]))
             },
-            formulas={
-                n
-                for n, row in enumerate(rows)
-                if sheet.sums and any((row, c) in sheet.sums for c in self.places)
-            },
+            formulas={n for n, row in enumerate(rows if summing else ()) if row in summing},
         )
         self.left_out |= {n + skipped for n in found.rows}
+        if len(found.leading) > 1 and not self.sections:
+            for n, end in pairwise([*sorted(found.leading), len(rows)]):
+                if (label := found.signs.label(n)) not in found.signs.rows[n + 1]:
+                    self.sections |= dict.fromkeys(rows[n:end], label)
         for numbers, sentence in (
             (
                 found.rows,
@@ -232,10 +233,9 @@ class Records:
 
     def _tell_of_the_rest(self) -> None:
         sheet, block, tell = self.sheet, self.block, self.told.append
-        data = {self.rows[n] for n in self.data}
-        kinds = Counter(text for row, text in self.marks.items() if row in data)
+        kinds = Counter(self.marks.values())
         for kind, count in kinds.most_common(EXAMPLES):
-            rows = [row for row in data if self.marks.get(row) == kind]
+            rows = [row for row, text in self.marks.items() if text == kind]
             tell(f"{count} rows are marked {kind!r}: {self._quoted(rows)}.")
         if kinds:
             tell("Marked rows are in rows(). Say whether you count those that are hidden or struck out.")

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from agent.documents.tables import words
-from agent.documents.tables.grid import is_amount, shapes
+from agent.documents.tables.grid import is_amount, shapes, texts_in
 
 SUMMARIES = (words.MEAN, words.BALANCE, words.STATISTIC)
 
@@ -33,10 +33,9 @@ class Signs:
         return {n for n, (code, after) in enumerate(pairwise(codes)) if after == f"{code}.1"}
 
     def _read_names(self, cells: list[Any]) -> None:
-        texts = {cell for cell in set(cells) if isinstance(cell, str) and len(cell) < 80}
-        if not any(map(_kind, shapes(texts))):
+        if not any(map(_kind, shapes(texts := texts_in(cells)))):
             return
-        kinds = {text: kind for text in texts if (kind := _kind(text))}
+        kinds = {text: kind for text in set(texts) if (kind := _kind(text))}
         for n, cell in enumerate(cells):
             if kinds.get(cell) == "other":
                 self.others[n] = words.bare(cell)
@@ -45,7 +44,7 @@ class Signs:
 
     def _find_holes(self, c: int, cells: list[Any]) -> None:
         empty = [n for n, cell in enumerate(cells) if cell is None] if None in cells else []
-        if c in self.amounts:
+        if c in self.amounts and str in map(type, cells):
             empty += [n for n in (self.named if c else range(self.size)) if type(cells[n]) is str]
         unnamed = sum(n not in self.named and n not in self.others for n in empty)
         if c in self.amounts and c > 0:
@@ -90,7 +89,7 @@ class Signs:
 
 
 def _kind(text: str) -> str:
-    name = words.bare(text)
+    name = words.bare(text) if len(text) < 80 else ""
     if words.TOTAL.search(name):
         return "total"
     return "other" if words.OF_WHICH.match(name) or any(kind.fullmatch(name) for kind in SUMMARIES) else ""

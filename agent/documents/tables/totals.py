@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from agent.documents.tables import words
-from agent.documents.tables.grid import is_amount
+from agent.documents.tables.grid import is_amount, numbers_in
 from agent.documents.tables.signs import Signs
 
 LEVELS = 40  # how many earlier totals a later one may reach back over, besides to the top
@@ -27,6 +28,7 @@ class Totals:
         self.signs, self.breaks, self.last = signs, breaks, signs.size - 1
         self.rows = set(formulas) if len(formulas) < signs.size * 0.7 else set()
         self.unequal: set[int] = set()  # of those, the ones that are not the sum that they claim
+        self.leading: set[int] = set()  # and those that head their parts, as in a pivot table
         self.doubtful: set[int] = set()  # like totals, but taken as data
         if signs.size > 1 and signs.amounts:
             both_ways = (range(signs.size), range(self.last, -1, -1))  # a total may stand above its parts
@@ -38,6 +40,9 @@ class Totals:
             self._by_names()
             self._by_differences()
             self._other_summaries()
+            if self.rows and not self.leading and (end := max(self.rows)) > self.last - FOOT and end:
+                # No total covers these, so they may be worked out from it.
+                self.doubtful |= {n for n in range(end + 1, signs.size) if signs.numbers(n)}
         self.doubtful -= self.rows
 
     def _by_sums(self, order: range) -> None:
@@ -61,7 +66,9 @@ class Totals:
             if signs.is_exact(n):
                 sure = match.rows > 1 or unlike or shared or n == self.last
             elif n in signs.named:
-                sure = unlike or signs.names_a_group(n) or (shared and (backed or n == order[-1] == 0))
+                closes = match.rows > 1 and order.step > 0 and n + 1 in self.breaks and not signs.is_dated(n)
+                backed = backed or closes or n == order[-1] == 0
+                sure = unlike or signs.names_a_group(n) or (shared and backed)
             else:
                 in_foot = n >= foot > self.last - FOOT
                 blank = not signs.label(n)
@@ -70,6 +77,8 @@ class Totals:
                 )
             if sure:
                 self.rows.add(n)
+                if order.step < 0 and n not in signs.named:
+                    self.leading.add(n)
             elif shared or n in signs.named:
                 self.doubtful.add(n)
 
@@ -79,10 +88,11 @@ class Totals:
         if signs.size > MAX_UNMARKED_ROWS or not signs.labels or signs.is_dated(0):
             return
         matches = dict(self._matches(order, set(order) - self.rows, least=2))
-        covered = sum(match.rows for match in matches.values()) + len(matches) + len(self.rows) >= signs.size
+        # Above zero if some rows are in two sums, as under a total of totals.
+        twice = sum(match.rows for match in matches.values()) + len(matches) + len(self.rows) - signs.size
         ends = next((n for n in reversed(order) if n not in self.rows), None) in matches
-        if len(matches) > 1 and covered and ends:
-            odds = sum(match.odds for match in matches.values())
+        if len(matches) > 1 and twice >= 0 and ends:
+            odds = sum(match.odds for match in matches.values()) + (twice > 0)
             (self.rows if odds > len(matches) + 1 else self.doubtful).update(matches)
 
     def _at_an_end(self) -> None:
@@ -91,9 +101,8 @@ class Totals:
         data = [n for n in range(signs.size) if n not in self.rows]
         if len(data) < 3 or self.rows & {0, self.last}:
             return
-        sums = [
-            sum(cell for n in data if type(cell := signs.rows[n][c]) in (int, float)) for c in signs.amounts
-        ]
+        rows = [signs.rows[n] for n in data] if self.rows else signs.rows
+        sums = [sum(numbers_in(list(map(itemgetter(c), rows)))) for c in signs.amounts]
         for n in (data[-1], data[0]):
             own = [signs.rows[n][c] if is_amount(signs.rows[n][c]) else 0 for c in signs.amounts]
             if (match := self._match(n, len(data) - 1, sums, own)) and (
@@ -172,7 +181,10 @@ class Totals:
     def _by_names(self) -> None:
         signs = self.signs
         named = [n for n in sorted(signs.named) if n not in self.rows and any(map(is_amount, signs.rows[n]))]
-        for n in named if len(named) * 2 <= signs.size else ():  # otherwise the totals are the table
+        if not named or len(named) * 2 > signs.size:  # then the totals are the table
+            return
+        equal = dict(self._matches(range(signs.size), named))  # now that totals above their parts are known
+        for n in named:
             exact, closing = signs.is_exact(n), n - 1 in self.rows or n == self.last
             above = list(self._above(n)) if exact and closing else []
             outdated = any(max(cells) < own and 0.7 < own / (sum(cells) or 1) < 1.3 for own, cells in above)
@@ -180,7 +192,7 @@ class Totals:
                 self.rows.add(n)
             elif signs.is_plainly_named(n) or (closing and signs.is_unlike(n)) or outdated:
                 self.rows.add(n)
-                self.unequal.add(n)
+                self.unequal |= {n} - equal.keys()
             elif exact or signs.is_unlike(n):
                 self.doubtful.add(n)
 
@@ -196,7 +208,7 @@ class Totals:
 
     def _other_summaries(self) -> None:
         signs = self.signs
-        balances = {n for n, name in signs.others.items() if words.BALANCE.fullmatch(name)}
+        balances = {n for n, name in (signs.others | signs.named).items() if words.BALANCE.fullmatch(name)}
         if {0, self.last} <= balances and signs.size > 2:
             self.rows |= {0, self.last}
         foot = range(max(1, signs.size - FOOT), signs.size)

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from math import isclose, isfinite
 from typing import Any, NamedTuple
 
@@ -16,16 +16,20 @@ from agent.documents.tables.grid import Column, Figure, Label, is_amount, plain,
 MONEY = (
     r"[A-Z]{0,2}\$|[€£¥￥₽₹₩₴₺₪₫฿₦₱₸]|USD|EUR|GBP|CHF|JPY|CNY|RMB|RUB|UAH|INR|[CAHS][AUKG]D"
     r"|NZD|[SND][EOK]K|PLN|CZK|HUF|RON|TRY|BRL|MXN|ZAR|KRW|KZT|AED"
-    r"|zł|Kč|kr\.?|Ft|Fr\.|Rs\.?|Rp|TL|lei|руб\.?|р\.|грн\.?|[元円원]"
+    r"|ILS|SAR|EGP|THB|IDR|MYR|PHP|VND|TWD|PKR|NGN|KES|ARS|COP|CLP|BYN|GEL|BGN|[Ee]uros?"
+    r"|zł|Kč|kr\.?|Ft|Fr\.|Rs\.?|Rp|TL|lei|руб(?:\.|ль|ля|лей)?|р\.|грн\.?|[元円원]"
 )
-MEASURE = r"[%‰]|[kmµμ]?g|[kcm]?m[²³]?|m?[lL]|lbs?|oz|kWh|pcs|°[CF]|кг|г|км|л|шт\.?"
+MEASURE = r"[%‰]|[kmµμ]?g|[kcm]?m[²³]?|m?[lL]|lbs?|oz|[kM]?Wh|kW|(?<= )W|[KMGT]B|pcs|°[CF]|кг|г|км|л|шт\.?"
 SCALES = {"万": 4, "萬": 4, "亿": 8, "億": 8, "k": 3, "K": 3, "M": 6, "bn": 9, "тыс.": 3, "млн": 6}
+SIDES = {"C": "CR", "H": "CR", "D": "DR", "S": "DR", "▲": "▲", "△": "▲", "▼": "▼", "▽": "▼"}
 SPELLED = re.compile(
+    r"(?P<old>~~[^~]+~~ ?)?(?:'(?=[-+]))?(?P<arrow>[▲△▼▽]?)"  # exports put ' before a sign
     rf"(?P<a>[-+(]?) ?(?P<before>{MONEY}|%)? ?(?P<b>[-+(]?) ?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][-+]\d\d?)?)"
     rf"(?:[.,]--?)? ?(?P<scale>(?:{'|'.join(SCALES)})(?![a-zA-Zč]))? ?"
     rf"(?P<c>[-)]?) ?(?P<after>{MONEY}|{MEASURE})? ?(?P<d>[-+)]?)"
-    r" ?(?P<side>(?i:cr|dr)\.?|(?<=,\d\d )[SH])?(?:\*+|[†‡]|\[\w\]|(?<=\d\d\d|.\d\D|[.,]\d\d) ?[⁰¹²³⁴-⁹]⁾?)?"
+    r" ?(?P<side>(?i:cr|dr)\.?|(?<=,\d\d )[SHCD])?"
+    r"(?P<note>\*+|[†‡]|\[\w\]| ?\([a-z]\)|(?<=\d\d\d|.\d\D|[.,]\d\d) ?[⁰¹²³⁴-⁹]⁾?)?"
 )
 # The digits, by their decimal mark.
 DIGITS = {
@@ -37,7 +41,9 @@ DIGITS = {
 }
 PROGRAMS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{4,}|\.[0-9]{1,2})?)?\0)*+")
 PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
-SAME_UNIT = {"EUR": "€", "USD": "$", "US$": "$", "GBP": "£", "RUB": "₽", "руб": "₽", "р": "₽", "￥": "¥"}
+SAME_UNIT = {"USD": "$", "US$": "$", "GBP": "£", "￥": "¥"}
+SAME_UNIT |= dict.fromkeys(["EUR", "Euro", "Euros", "euro", "euros"], "€")
+SAME_UNIT |= dict.fromkeys(["RUB", "р", "руб", "рубль", "рубля", "рублей"], "₽")
 # A postcode, a card's or phone's number, an IP address.
 CODE = re.compile(r"0\d+|\d{16,}|\+\d{10,}|[12]\d\d(\.[12]\d\d){3}")
 NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
@@ -51,8 +57,10 @@ class Spelling(NamedTuple):
     negative: bool = False
     before: str = ""
     after: str = ""
-    side: str = ""  # CR or DR
+    side: str = ""  # CR, DR, ▲ or ▼
     scale: int = 0
+    old: str = ""  # what is struck out before it
+    note: str = ""  # a footnote's mark
 
 
 @lru_cache(maxsize=1 << 17)
@@ -61,19 +69,17 @@ def spelling(text: str) -> Spelling | None:
         text = re.sub(r"(?![0-9])\d", lambda digit: str(unicodedata.digit(digit[0])), text.translate(NARROW))
     if len(text) > 48 or not (found := SPELLED.fullmatch(text)):
         return None
-    a, before, b, digits, scale, c, after, d, side = found.groups("")
+    old, arrow, a, before, b, digits, scale, c, after, d, side, note = found.groups("")
     signs = a + b + c + d
     if before and after == "m":
         scale, after = "M", ""
     if signs not in ("", "+", "-", "()", "(-)") or (scale.isascii() and scale and not before + after):
         return None
     marks = "".join(mark for mark, pattern in DIGITS.items() if pattern.fullmatch(digits))
-    side = side and ("CR" if side[0] in "cCH" else "DR")
-    return (
-        Spelling(digits, marks, signs not in ("", "+"), before, after, side, SCALES.get(scale, 0))
-        if marks
-        else None
-    )
+    side = SIDES.get(side[:1].upper() or arrow, "") if not (arrow and signs) else ""
+    negative = signs not in ("", "+")
+    read = Spelling(digits, marks, negative, before, after, side, SCALES.get(scale, 0), old, note)
+    return read if marks else None
 
 
 def is_number(cell: Any) -> bool:
@@ -134,7 +140,10 @@ def _spellings(name: str, cells: Sequence[Any]) -> dict[str, Spelling]:
     if not found or any(map(CODE.fullmatch, texts)) or _are_labels(name, list(found), texts):
         return {}
     wordy = [text for text in texts if text not in found and not words.NO_VALUE.fullmatch(text)]
-    return {} if len(set(wordy)) > sum(map(is_amount, cells)) + len(texts) - len(wordy) else found
+    numbers = sum(map(is_amount, cells)) + len(texts) - len(wordy)
+    # An invoice names its totals in the column of prices.
+    others = (text for text in set(wordy) if not words.TOTAL.search(text))
+    return found if next(islice(others, numbers, None), None) is None else {}
 
 
 def _are_labels(name: str, numbers: list[str], texts: list[str]) -> bool:
@@ -211,10 +220,10 @@ def _numbers(name: str, cells: Sequence[Any], found: dict[str, Spelling], marks:
     elif units and sum(bool(read.before or read.after) for read in found.values()) * 2 >= len(found):
         told.append(f"in {min(units)}")
     if found:
-        # A statement that marks only its credits means them against its plain amounts.
-        sides = {read.side for read in found.values()}
-        minus = "CR" if sides == {"CR", ""} else "DR"
-        told += [f"{minus} is negative"] * any(sides)
+        # A statement that marks only its credits means them against its plain amounts, as Japan does ▲.
+        sides = {read.side for read in found.values() if read.digits.strip("0.,")}
+        minus = max(sides) if sides in ({"CR", ""}, {"▲", ""}) or "▼" in sides else "DR"
+        told += [f"{minus} is negative"] * (minus in sides)
         read_as = {text: _value(read, marks[0], minus) for text, read in found.items()}
         for n, cell in enumerate(cells):
             if type(cell) is str and cell in read_as:
@@ -238,6 +247,5 @@ def _value(read: Spelling, mark: str, minus: str) -> tuple[str, float] | None:
         digits = f"{Decimal(digits).scaleb(read.scale):f}"
     sign = "-" * (read.negative or read.side == minus)
     value = int(sign + digits) if digits.isdigit() else float(sign + digits)
-    return (
-        (f"{sign}{read.before}{digits}{read.after} {read.side}".rstrip(), value) if isfinite(value) else None
-    )
+    shown = f"{read.old}{sign}{read.before}{digits}{read.after} {read.side}".rstrip() + read.note
+    return (shown, value) if isfinite(value) else None

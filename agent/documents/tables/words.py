@@ -30,6 +30,7 @@ STATISTIC = _any(
 )
 BALANCE = _any(
     r"""(?:opening|closing|starting|beginning|ending|previous|new|final)_balance balance(?:_due)? amount_due
+    balance_(?:(?:brought|carried)_forward|[bc]/?[fd])
     (?:anfangs|end|schluss)?saldo(?:_(?:ini[cz]iale?|finale?|anterior))?
     (?:alter_|neuer_)?kontostand solde(?:_(?:initial|final))?
     (?:входящий_|исходящий_)?остаток(?:_на_(?:начало|конец)(?:_периода)?)?""",
@@ -37,7 +38,9 @@ BALANCE = _any(
 )
 ALL = _any("all alle everything combined world tous tout todos tutti все весь", "全[部体體国國年] 所有")
 AFTERWORD = _any(
-    "rate paid budget target difference remaining per bezahlt payé pagado оплачено", "已付 [预預予]算"
+    """rate paid budget target difference remaining per change growth (?:last|previous|prior)_(?:year|month)
+    bezahlt vorjahr payé pagado оплачено""",
+    "已付 [预預予]算",
 )
 RESULT = _any(
     """net profit loss surplus deficit result margin balance difference remaining left savings gewinn
