@@ -7,6 +7,7 @@ from agent.transcript import Call, Result, Step, Turn
 
 MAX_IN_A_ROW = 3  # times that a call may bring nothing new before the tool use ends
 MAX_CALLS = 10  # of one reply
+OVERTAKEN = "Not run, as the user wrote again first. Make the call again if it is still wanted."
 NOT_RUN = f"Not run: only {MAX_CALLS} calls of a reply are, so none from here on was. Ask again if need be."
 NO_OUTPUT = "(no output)"
 REPEATED = "You already made this call, and its result is above. Use it to answer, or do something else."
@@ -52,7 +53,7 @@ def in_a_row(call: Call, steps: Sequence[Step]) -> int:
     count = 0
     for index, step in enumerate(steps):
         for other in step.reply.calls:
-            if (result := step.results.get(other.id)) and result.text not in (REPEATED, NOT_RUN):
+            if (result := step.results.get(other.id)) and result.text not in (REPEATED, NOT_RUN, OVERTAKEN):
                 earlier = _outcomes(other, steps[:index])
                 if earlier[-1][0] != result.text if earlier else other.id in step.started:
                     count = 0
@@ -77,7 +78,7 @@ def _outcomes(call: Call, steps: Sequence[Step]) -> list[tuple[str, bool]]:
     return [
         (result.text, result.failed)
         for result in results
-        if result and result.text not in (REPEATED, NOT_RUN)
+        if result and result.text not in (REPEATED, NOT_RUN, OVERTAKEN)
     ]
 
 

@@ -17,7 +17,7 @@ from agent.model import ModelError
 from bot import metrics
 from bot.access import bot_admins
 from bot.backoff import backoff
-from bot.delivery import outbox
+from bot.delivery import ephemeral, outbox
 from bot.errors import SetupError
 from bot.feature import Spawn, Work
 from bot.features import FEATURES
@@ -46,6 +46,7 @@ UPKEEP_SECONDS = 5
 PURGE_RETRY_SECONDS = 300
 RETENTION_SWEEP_SECONDS = 3600
 JOBS: dict[type, Any] = {Ask: opening.answer, Decide: opening.decide}
+JOBS[ephemeral.Whisper] = lambda runtime, lease, job: ephemeral.deliver(runtime.bot, lease, job)
 JOBS |= {job: handler for feature in FEATURES for job, handler in feature.jobs.items()}
 UPDATES = sorted(
     {"message", "edited_message", "callback_query"}.union(*(feature.on_update for feature in FEATURES))

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from agent import answers
 from agent.calls import DENIED, UNKNOWN_OUTCOME
-from agent.repeats import NOT_RUN, REPEATED
+from agent.repeats import NOT_RUN, OVERTAKEN, REPEATED
 from agent.transcript import Entry, Question, Reply, Result, Turn, turns
 from bot.access import Caller, Role
 from bot.options import BUILT_IN
 from bot.runtime import Runtime
 
 WITHHELD = "[Withheld: only the asker and bot admins see this result.]"
-OWN_WORDS = (DENIED, UNKNOWN_OUTCOME, NOT_RUN, REPEATED)
+OWN_WORDS = (DENIED, UNKNOWN_OUTCOME, NOT_RUN, OVERTAKEN, REPEATED)
 
 
 def public_tools(runtime: Runtime) -> frozenset[str]:

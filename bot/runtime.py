@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from telegram import Bot
 
+from agent import isolated
 from agent.models import Models
 from agent.toolbox import Toolbox
 from bot.jobs import Ask, kind_of
@@ -86,6 +87,7 @@ class Runtime:
     def switch(self, run: str) -> Iterator[StopSwitch]:
         """In place before the stored flag is read, so that no Stop falls between the two."""
         run_id.set(run)
+        isolated.caller.set(run)
         switch = self.running[run] = StopSwitch()
         try:
             yield switch

@@ -10,7 +10,7 @@ from telegram import Update
 
 from bot.access import Caller, Right, Role, admin_languages, bot_admins, how_to_ask, meet, meet_at
 from bot.chat import ID, Person, Place
-from bot.delivery import ephemeral, outbox
+from bot.delivery import outbox
 from bot.feature import Command, Feature, OnPress
 from bot.intake import command_menus, labels, reading
 from bot.intake.incoming import Declined, Incoming
@@ -205,10 +205,7 @@ FEATURE = Feature(
     ],
     intercept=guard,
     on_update={"my_chat_member": membership_changed},
-    jobs={
-        Greet: greet,
-        ephemeral.Whisper: lambda runtime, lease, job: ephemeral.deliver(runtime.bot, lease, job),
-    },
+    jobs={Greet: greet},
     keys={
         "name:CHAT": "the name of a person or group that a bot admin has decided on; one each",
         "usernames": "the bot's own, where getMe does not tell them; 10 minutes",

@@ -14,7 +14,7 @@ from bot.intake.incoming import Declined, Incoming, Personal
 from bot.language import t
 from bot.prices import MICRO
 from bot.quota import LATENCY_BUCKETS, NO_CAP, SCOPES, UNITS, Account
-from bot.store import chats, usage
+from bot.store import chats, choices, usage
 from bot.view.names import with_names
 
 QUOTA = re.compile(
@@ -63,7 +63,7 @@ async def set_quota(incoming: Incoming, text: str) -> None:
     unit, amount = given["unit"] or ("usd" if given["dollar"] else "questions"), given["amount"]
     if unit != "usd" and (given["dollar"] or "." in amount):
         raise Declined(hint)
-    subject = chats.DEFAULTS if whose in SCOPES else await incoming.read(chats.home(int(whose)))
+    subject = choices.DEFAULTS if whose in SCOPES else await incoming.read(chats.home(int(whose)))
     # Someone who writes as a channel has a negative id too, and is met by replying.
     scope = whose if whose in SCOPES else "group" if subject < 0 and given["whose"] else "user"
     stored = json.loads(await incoming.read(chats.caps(subject)))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from agent.tools.ask_user import ask_user
 from bot.access import Right, Role
+from bot.delivery import outbox
 from bot.feature import Command, Feature, OnPress
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Decide
@@ -12,6 +13,7 @@ from bot.options import BUILT_IN
 from bot.run import state
 from bot.run.state import Run, Waiting
 from bot.store import questions
+from bot.view import notices
 
 
 async def stop(incoming: Incoming, _: str) -> None:
@@ -37,7 +39,10 @@ async def stop(incoming: Incoming, _: str) -> None:
 async def stop_run(incoming: Incoming, run: str) -> None:
     pending = await incoming.read(questions.pending(incoming.place))
     if not (found := next((other for other in pending if other.run == run), None)):
-        raise stale()
+        # Its card's send may have lost its reply, and then only this press tells where it is.
+        incoming.write(outbox.clear_dead_card(incoming.place, incoming.message.message_id, f"stop:{run}"))
+        incoming.toast = notices.stale_button()
+        return
     await incoming.require(Right.MANAGE, found.author)
     incoming.write(*questions.stop(incoming.place, run))
     incoming.toast = t("Stopped.")

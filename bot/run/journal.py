@@ -23,7 +23,7 @@ from bot.store.queue import Lease
 log = logging.getLogger(__name__)
 
 NOTIFY_AFTER_SECONDS = 30
-NOT_ERRORS = ("stopped", "expired", "quota", "denied", "file")
+NOT_ERRORS = ("stopped", "expired", "unanswered", "quota", "denied", "file")
 
 
 class Journal:
@@ -65,11 +65,11 @@ class Journal:
         writes = [*conversations.append(ask.place, [*entries, *verdicts], ask.owner), *more]
         slot = pacing.take_slot(ask.place.address, pacing.Urgency.ANSWER)
         if last := self.turn.ended or self.turn.paused:
-            writes += [*self._conclude(), slot]
+            writes += [*self._conclude(), *([] if ask.scratch else [slot])]
         commit = self.tab.release if last else self.tab.rest if self.turn.open_calls else self.tab.carry
         stopped, behind = questions.stopped(ask.place, ask.run), questions.behind(ask.place)
         got = await commit(*writes, stopped, behind)
-        self.slot_taken_at = time.monotonic() if last and not got[slot] else None
+        self.slot_taken_at = time.monotonic() if last and not (ask.scratch or got[slot]) else None
         if got[stopped] and not self.turn.ended:  # its signal was lost
             self.stop.pull()
         if self.turn.halt:
@@ -121,7 +121,9 @@ class Journal:
         run, turn, now, settings = self.run, self.turn, time.time(), self.caller.runtime.settings
         seconds, heading = now - run.started_at, sequels.heading(run.heading)
         waited = ((turn.answer and self.answer_began) or now) - run.ask.asked_at
-        quiet = self._ending in ("stopped", "expired") or run.ask.edits  # an edit keeps to its message
+        quiet = (
+            self._ending in ("stopped", "expired", "unanswered") or run.ask.edits
+        )  # an edit keeps to its message
         notify = not quiet and waited > NOTIFY_AFTER_SECONDS
         phase = Delivering(Done(turn.may_continue), seconds, notify, self.caller.options.model)
         if turn.paused:

@@ -19,7 +19,7 @@ from bot.run.state import Done, Reading, Waiting
 from bot.run.surface import surface_for
 from bot.run.tab import Tab
 from bot.runtime import Runtime
-from bot.store import chats, conversations, questions, space, usage
+from bot.store import choices, conversations, questions, space, usage
 from bot.store.ops import Write
 from bot.store.queue import Lease
 from bot.view import card
@@ -34,7 +34,7 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
     loads = [(f.prepare, f.prepare.load(place)) for f in runtime.serving(ask) if f.prepare]
     with runtime.switch(ask.run) as stop:
         got = await runtime.database.gather(
-            record := chats.caller_record(place, ask.author.id),
+            record := choices.caller_record(place, ask.author.id),
             recent := conversations.recent(place),
             runs := state.runs(place),
             stopped := questions.stopped(place, ask.run),

@@ -29,6 +29,10 @@ class Scope:
     transcript: list[Entry]
     documents: Documents | None = None
 
+    @property
+    def switched_off(self) -> frozenset[str]:
+        return self.caller.options.switched_off
+
 
 @dataclass(frozen=True)
 class Prepare(Generic[S]):

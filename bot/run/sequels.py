@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import islice, takewhile
 
-from agent.repeats import NOT_RUN
+from agent.repeats import OVERTAKEN
 from agent.transcript import Entry, Remark, Result, Turn, Usage, Verdict
 from bot.access import Caller
 from bot.jobs import Ask
@@ -47,7 +47,7 @@ def may_take(run: Run, turn: Turn) -> bool:
 
 def entries_for(remark: Ask, turn: Turn) -> list[Entry]:
     """Nobody is asked about calls that the model made without knowing of it. It may make them again."""
-    closed = (Result(call.id, NOT_RUN, failed=True, trust="model") for call in turn.open_calls)
+    closed = (Result(call.id, OVERTAKEN, failed=True, trust="model") for call in turn.open_calls)
     return [*closed, Remark(remark.own_words.strip())]
 
 

@@ -45,8 +45,8 @@ def _entry(journal: Journal, decision: Decide) -> Entry:
     need, word = journal.turn.waits[0], decision.decision
     if isinstance(need, AnswerNeeded) and word == "answered":
         return need.answered(requests.chosen(need, decision.answer))
-    if isinstance(need, AnswerNeeded) and word == "expired":  # "file" is the halt that words itself
-        return Halt("file", detail=t("My question got no answer in time. Use /retry to ask again."))
+    if isinstance(need, AnswerNeeded) and word == "expired":
+        return Halt("unanswered")
     return Halt(word) if word in ("stopped", "expired") else Verdict(need.call_id, word != "denied")
 
 

@@ -2,11 +2,6 @@
 
 from typing import Literal
 
-from bot.store.choices import DEFAULTS as DEFAULTS
-from bot.store.choices import SPOKEN as SPOKEN
-from bot.store.choices import caller_record as caller_record
-from bot.store.choices import choices as choices
-from bot.store.choices import choose as choose
 from bot.store.ops import Op, Write, as_dict
 from bot.store.queue import DAY
 

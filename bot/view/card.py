@@ -10,6 +10,7 @@ from bot.language import t
 from bot.view import requests
 from bot.view.markup import render
 from bot.view.post import Button, Keyboard, clip
+from bot.view.schedules import worded
 from bot.view.text import Text, split
 
 STREAM_CHARS = 1400  # with the steps, this fits one message even if all of it is emoji
@@ -103,6 +104,8 @@ def explanation(halt: Halt) -> str:
             return quota_used_up(halt.detail)
         case "expired":
             return t("Nobody approved the call in time, so it was not run. Use /retry to ask again.")
+        case "unanswered":
+            return t("My question got no answer in time. Use /retry to ask again.")
         case "superseded":
             return t("The conversation moved on, so the call was not run.")
         case "failed":
@@ -130,7 +133,9 @@ def arguments(call: Call) -> str:
     values = list(call.arguments.values())
     if len(values) == 1 and isinstance(values[0], str):
         return values[0]
-    return ", ".join(f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in call.arguments.items())
+    return ", ".join(
+        f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in worded(call.arguments).items()
+    )
 
 
 def changes(turn: Turn) -> list[str]:
@@ -154,7 +159,7 @@ def _named(call: Call) -> list[str]:
     """The arguments, with a name where the value alone would say nothing."""
     return [
         v if isinstance(v, str) else f"{name}={json.dumps(v, ensure_ascii=False)}"
-        for name, v in call.arguments.items()
+        for name, v in worded(call.arguments).items()
     ]
 
 

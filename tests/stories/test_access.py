@@ -100,7 +100,13 @@ async def test_each_role_has_its_menu_and_no_answer_waits_for_them(world):
     await eventually(lambda: "stats" in world.admin.menu())
     assert world.member.menu() == ["ask", "retry", "stop", "trace", "new", "help"]
     assert {"settings", "listen", "export"} < set(world.member.menu(group))
-    assert set(world.admin.menu()) - set(world.member.menu(group)) == {"allow", "deny", "quota", "stats"}
+    assert set(world.admin.menu()) - set(world.member.menu(group)) == {
+        "allow",
+        "deny",
+        "quota",
+        "stats",
+        "reload",
+    }
 
 
 async def test_a_stranger_who_blocks_the_bot_leaves_no_record(world):

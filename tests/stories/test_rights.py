@@ -59,6 +59,9 @@ TYPED = [
     ("/deny 555", BOT_ADMINS, "555 is denied"),
     ("/quota", BOT_ADMINS, "Daily caps"),
     ("/quota 555 7", BOT_ADMINS, "7 questions"),
+    ("/reload", BOT_ADMINS, "Reloaded."),
+    ("/signin", BOT_ADMINS & PRIVATE, "No MCP server"),
+    ("/signout", BOT_ADMINS, "No MCP server"),
     ("/stats", BOT_ADMINS, "Seven days"),
 ]
 
@@ -112,6 +115,7 @@ FORGED = [
                 "set:c:steps:0",
                 "set:d:listen:on",
             ),
+            *("models:c:a:0:", "add:c:a:a", "unadd:c:a", "signin:a", "reset:home", "set:t:steps:5"),
             *("set:c:model:a", "set:c:tool:a=on", "set:o:steps:5", "set:c:pinned:1", "set:c:x:default"),
         )
     ),

@@ -10,9 +10,11 @@ from agent.tools import read_url
 from agent.tools.public_net import download
 from bot import worker
 from bot.features.reminders.checks import MAX_FAILURES
+from bot.store.database import Database
 from tests.fakes import web
 from tests.fakes.model import Fail, Say
 from tests.stories.faults import give_tools
+from tests.stories.test_costs import spy_on
 from tests.stories.test_crashes import Fuse
 from tests.stories.world import calls, eventually
 
@@ -333,3 +335,22 @@ async def test_nothing_fires_once_the_bot_is_removed_from_an_upgraded_group(worl
     world.admin.kick_bot(supergroup)
     await world.idle()
     assert await tick(world) == []
+
+
+async def test_no_card_request_or_trace_shows_cron(world):
+    await world.start()
+    setting = calls("set_reminder", text="New?", when="0 8 * * 1-5", watch=True)
+    world.model.script(calls("read_url", url=world.url), setting, "I will.")
+    card = await world.ask(world.member, f"Watch {world.url}")
+    request = card.text
+    await world.press(world.member, card, "Approve")
+    for text in (request, card.text, (await world.ask(world.member, "/trace")).text):
+        assert "on weekdays at 08:00" in text and "* *" not in text
+
+
+async def test_a_silent_check_takes_none_of_the_chats_flood_budget(world, monkeypatch):
+    await world.start()
+    await watch(world)
+    batches = spy_on(monkeypatch, Database, "attempt")
+    await tick(world, SILENT)
+    assert batches and not [words for batch in batches for words in batch if words[0] == "pace"]

@@ -22,7 +22,8 @@ from bot.options import Options
 from bot.run import scratch
 from bot.run.prepare import Prepare, Scope, told
 from bot.runtime import Runtime
-from bot.store import chats, questions, upkeep
+from bot.store import chats as chats
+from bot.store import choices, questions, upkeep
 from bot.store.database import Database
 from bot.store.ops import Write
 from bot.store.queue import Lease, push
@@ -117,9 +118,9 @@ async def move_all(runtime: Runtime, lease: Lease, _: Rezone) -> None:
     async for key in upkeep.keys(database, "reminders:*"):
         place = Place.private_chat(int(key.partition(":")[2]))
         got = await database.gather(
-            choices := chats.choices([place.chat, chats.DEFAULTS]), waiting := reminders(place)
+            stored := choices.choices([place.chat, choices.DEFAULTS]), waiting := reminders(place)
         )
-        chosen, defaults = got[choices]
+        chosen, defaults = got[stored]
         if writes := moved_to(Options(runtime, chosen, defaults).timezone, got[waiting]):
             await lease.commit(*writes)
     await lease.finish()
