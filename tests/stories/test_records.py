@@ -50,6 +50,14 @@ async def test_a_retried_answer_keeps_its_own_steps_and_a_card_shows_those_so_fa
     gate.set()
 
 
+async def test_under_a_channels_post_trace_shows_the_last_question(world):
+    group = world.group()
+    post = world.telegram.channel(comments=group).post("News")
+    await world.start()
+    await say(world, world.member, "Why?", "Because.", group, reply_to=post)
+    assert "✅ Because." in (await world.ask(world.member, "/trace", group, reply_to=post)).text
+
+
 async def test_an_answer_that_is_too_old_or_was_erased_is_not_mistaken_for_another(world, monkeypatch):
     monkeypatch.setattr(answers, "MAX_ANSWERS", 2)
     group = world.group()

@@ -19,7 +19,9 @@ from bot.view.post import Post, TextFile
 
 async def trace(incoming: Incoming, form: str) -> None:
     caller, runtime = incoming.caller, incoming.runtime
-    if (target := reading.replied(incoming.message)) or incoming.message.external_reply:
+    target = reading.replied(incoming.message)
+    # Every comment replies to its channel's post.
+    if (target and not target.is_automatic_forward) or incoming.message.external_reply:
         ours = reading.written_by(target, runtime.bot.bot)
         turn = await answers.turn_of(runtime.database, caller.place, target.id, ours) if target else None
         if not turn:
