@@ -8,7 +8,7 @@ import pytest
 from agent.transcript import AnswerNeeded, Call, Question, Remark, Reply, Result
 from bot.features.history import answers, export
 from tests.stories.admin_kit import hold, reply_to
-from tests.stories.recall_kit import erase_person, exported, say, store
+from tests.stories.recall_kit import erase_person, exported, say, search, store
 from tests.stories.world import calls
 
 UNKNOWN = "I do not know the steps of that message, or no longer do."
@@ -37,6 +37,31 @@ async def test_trace_as_a_reply_shows_the_steps_of_any_page_of_that_answer(world
     assert entries[0]["text"] == "What is 6*7?"
     assert (await world.ask(mel, "/trace", reply_to=between)).text == UNKNOWN
     assert "↳ 2" in (await world.ask(mel, "/trace")).text
+
+
+async def test_the_first_page_is_known_when_a_file_follows_the_last(world):
+    group = world.group()
+    await world.start()
+    world.model.script(calls("send_file", name="a.txt", content="quince"), "A long answer. " * 400)
+    await world.ask(world.member, "Write it", group)
+    *pages, file = group.shown
+    assert len(pages) == 2 and file.file
+    await say(world, world.member, "Other", chat=group)
+    for page in pages:
+        assert "❓ Write it" in (await world.ask(world.member, "/trace", group, reply_to=page)).text
+
+
+async def test_an_edit_replaces_the_turn_in_trace_export_and_search(world):
+    mel = world.member
+    await world.start()
+    question = await calculate(world, mel, "6*7")
+    card = question.reply
+    world.model.script("Hello.")
+    mel.edit(question, "What is a quince?")
+    await world.idle()
+    trace, text = (await world.ask(mel, "/trace", reply_to=card)).text, await exported(world, mel)
+    for shown in (trace, text, await search(world, mel, "quince 6*7")):
+        assert "What is a quince?" in shown and "6*7" not in shown
 
 
 async def test_a_retried_answer_keeps_its_own_steps_and_a_card_shows_those_so_far(world):

@@ -22,8 +22,9 @@ async def trace(incoming: Incoming, form: str) -> None:
     target = reading.replied(incoming.message)
     # Every comment replies to its channel's post.
     if (target and not target.is_automatic_forward) or incoming.message.external_reply:
-        ours = reading.written_by(target, runtime.bot.bot)
-        turn = await answers.turn_of(runtime.database, caller.place, target.id, ours) if target else None
+        turn = (
+            await answers.turn_of(runtime.database, caller.place, target.id) if target and target.id else None
+        )
         if not turn:
             raise Declined(t("I do not know the steps of that message, or no longer do."))
     elif found := turns((await incoming.read(conversations.recent(caller.place))).transcript):
