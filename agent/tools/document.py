@@ -1,123 +1,166 @@
-"""The files that were attached to a conversation, a page at a time."""
+"""The files of a conversation, a page at a time."""
 
-import math
-import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Protocol
 
-from agent.documents import Document
+from agent.documents import BadFile, Document
 from agent.documents.paging import PAGE_TOKENS, page_tokens, split
-from agent.tool import Context, ToolError, in_thread, tool
-from agent.window import NOTE_TOKENS, tokens
+from agent.documents.parts import Opened
+from agent.documents.reader import read_file
+from agent.documents.search import CITE
+from agent.documents.search import search as search_in
+from agent.tool import Context, Output, ToolError, in_thread, tool
+from agent.transcript import File
+from agent.window import IMAGE_TOKENS, NOTE_TOKENS, clip, tokens
 
-MAX_HITS, MAX_TERMS, MAX_LISTED = 5, 16, 30
-CJK = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so it is searched in pairs of characters
+MAX_SCANS = 4  # in one result
+MAX_SEARCH_TOKENS = 1_500  # later turns carry it too
+NO_TEXT_IN_IT = ("unknown_type", "empty")
 
 
 class Documents(Protocol):
-    """What the tools expect as `Context.env.documents`. The newest name comes last."""
+    """What the tools expect as `Context.env.documents`."""
 
-    async def names(self) -> list[str]: ...
-    async def get(self, name: str) -> Document | None: ...
+    async def names(self) -> list[str]:
+        """Each once, and the newest last."""
+
+    async def open(self, name: str) -> Opened:
+        """Raises BadFile."""
 
 
 class Shelf:
-    """Documents in memory."""
+    """Documents in memory. One takes the place of an earlier one of its name."""
 
     def __init__(self, *documents: Document) -> None:
-        self._documents = list(documents)
+        self._files: dict[str, tuple[Document | None, bytes]] = {}
+        for document in documents:
+            self.add(document)
 
-    def add(self, document: Document) -> None:
-        self._documents.append(document)
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def add(self, file: Document | File, source: bytes = b"") -> None:
+        """A File is read once it is asked for. A document needs its `source` to show scanned pages."""
+        self._files.pop(file.name, None)
+        self._files[file.name] = (file, source) if isinstance(file, Document) else (None, file.data)
 
     async def names(self) -> list[str]:
-        return [document.name for document in self._documents]
+        return list(self._files)
 
-    async def get(self, name: str) -> Document | None:
-        return next((each for each in reversed(self._documents) if each.name == name), None)
-
-
-async def attached(context: Context, name: str) -> Document:
-    """The document that alone has this in its name, or with no name the newest."""
-    shelf: Documents = getattr(context.env, "documents", None) or Shelf()
-    names = await shelf.names()
-    like = {name} & set(names) or {each for each in names if name.casefold() in each.casefold()}
-    if (
-        like
-        and (len(like) == 1 or not name)
-        and (found := await shelf.get(like.pop() if name else names[-1]))
-    ):
-        return found
-    raise ToolError(
-        f"No such file. The files are: {names}." if names else "No file is kept. Ask for it again."
-    )
+    async def open(self, name: str) -> Opened:
+        document, source = self._files[name]
+        self._files[name] = document, source = document or await read_file(name, source), source
+        return await Opened.in_memory(document, source)
 
 
 @tool(repeatable=True, trust="outside", guarded=False)  # it opens no address
 async def read_document(
-    context: Context, name: str = "", page: int = 1, search: str = "", part: int = 1
-) -> str:
-    """Read a page of an attached file, or give `search` words to find its pages."""
-    document = await attached(context, name)
-    pages = document.pages
-    if search.strip():
-        return await in_thread(_search, pages, search)
-    if not 1 <= page <= len(pages):
-        raise ToolError(f"There is no page {page}. The pages are 1 to {len(pages)}.")
+    context: Context, search: str = "", name: str = "", page: int = 1, part: int = 1
+) -> Output:
+    """Give `search` words to get the best passages of all the chat's files, or read one's `page`."""
+    documents, names = await _documents(context)
     limit = page_tokens(context.room)
-    if part == 1 and limit > PAGE_TOKENS and (last := _last_within(pages, page, limit)) > page:
-        more = f" For more, call again with page={last + 1}." * (last < len(pages))
-        body = "\n".join(f"[Page {n}]\n{pages[n - 1]}" for n in range(page, last + 1))
-        return f"[{document.name}, pages {page} to {last} of {len(pages)}.{more}]\n{body}"
-    parts = await in_thread(split, pages[page - 1], limit)
-    if not 1 <= part <= len(parts):
-        raise ToolError(f"There is no part {part}. The last on this page is part {len(parts)}.")
-    more = f" It goes on: call again with part={part + 1}." * (part < len(parts))
-    return f"[{document.name}, page {page} of {len(pages)}.{more}]\n{parts[part - 1]}"
+    if not search.strip():
+        with _about(name := _one(name, names)):
+            return await _read(name, await documents.open(name), page, part, limit)
+    files, left_out = {}, ""
+    for each in reversed(_like(name, names) or names):
+        try:
+            files[each] = await documents.open(each)
+        except BadFile as error:
+            left_out += f"\n[Not searched: {each}. {error}]"
+    with _about("One of the files"):
+        return Output(await search_in(files, search, min(limit, MAX_SEARCH_TOKENS)) + left_out)
 
 
-def _last_within(pages: Sequence[str], first: int, limit: int) -> int:
-    """The number of the last page that fits `limit` tokens, with all from `first` on."""
-    for number in range(first, len(pages) + 1):
-        if (limit := limit - tokens(pages[number - 1]) - NOTE_TOKENS) < 0:
-            return number - 1
-    return len(pages)
+async def table(context: Context, name: str, sheet: str) -> str:
+    """As JSON. With no name it is the newest table, whatever came after it. Raises ToolError."""
+    documents, names = await _documents(context)
+    refusal = ""
+    for each in [_one(name, names)] if name else reversed(names):
+        with _about(each):
+            try:
+                file = await documents.open(each)
+            except BadFile as error:
+                if name or error.reason not in NO_TEXT_IN_IT:
+                    raise
+                continue
+            sheets = [title for title, _ in file.sheets]
+            if sheet in sheets if sheet else len(sheets) == 1:
+                return await file.table(sheets.index(sheet) if sheet else 0)
+        if sheets:
+            about = clip("".join(f"\n{about}" for _, about in file.sheets), PAGE_TOKENS // 6)
+            example = f"rows({each!r}, sheet={sheets[0]!r})"
+            refusal = refusal or f"Say which table of {each!r}, as in {example}. It has: {sheets}.{about}"
+            if not sheet:
+                break
+    none = "That file is no table." if name else f"There is no table among {names}."
+    raise ToolError(refusal or f"{none} Use read_document.")
 
 
-def _search(pages: Sequence[str], query: str) -> str:
-    """Pages rank by the terms that they hold, rare ones most. The whole query is a term too."""
-    query = _flat(query[:200]).lower().strip("\"' ")
-    words = re.findall(rf"[^\W{CJK}]+", query) + re.findall(rf"(?=([{CJK}]{{2}}))", query)
-    terms = dict.fromkeys([query, *words[:MAX_TERMS]])
-    patterns = {
-        t: re.compile(r"(?<!\d)" * t[:1].isdigit() + re.escape(t) + r"(?!\d)" * t[-1:].isdigit())
-        for t in terms
-    }
-    places: dict[str, dict[int, int]] = {term: {} for term in terms}
-    for n, page in enumerate(pages):  # page by page, so that no one call keeps the event loop waiting
-        text = _flat(page).lower()
-        for term, pattern in patterns.items():
-            if (at := text.find(term)) >= 0 and (match := pattern.search(text, at)):
-                places[term][n] = match.start()
-    scores: dict[int, float] = {}
-    spots: dict[int, int] = {}
-    for found in sorted(places.values(), key=len):
-        for n, at in found.items():
-            scores[n] = scores.get(n, 0) + math.log(1 + len(pages) / len(found))
-            spots.setdefault(n, at)
-    best = sorted(scores, key=lambda n: (-scores[n], n))
-    lines = [
-        f"Page {n + 1}: …{_flat(pages[n])[max(0, spots[n] - 80) : spots[n] + 160]}…" for n in best[:MAX_HITS]
-    ]
-    if others := best[MAX_HITS:]:
-        lines.append(
-            f"{len(others)} more pages match some words. The best: {[n + 1 for n in others[:MAX_LISTED]]}"
-        )
-    return "\n".join(lines) or "Nothing matches. Try other words, in the file's language."
+async def _documents(context: Context) -> tuple[Documents, list[str]]:
+    documents: Documents = getattr(context.env, "documents", None) or Shelf()
+    if not (names := await documents.names()):
+        raise ToolError("No file is kept. Ask for it again.")
+    return documents, names
 
 
-def _flat(text: str) -> str:
-    """On one line, without ligatures or wide forms."""
-    text = " ".join(unicodedata.normalize("NFKC", text).split())
-    return text if text.isascii() else re.sub(rf" (?<=[{CJK}] )(?=[{CJK}])", "", text)
+def _like(name: str, names: Sequence[str]) -> list[str]:
+    folded = name.strip().casefold()
+    return (
+        [each for each in names if each == name]
+        or [each for each in names if each.casefold() == folded]
+        or [each for each in names if folded in each.casefold()]
+    )
+
+
+def _one(name: str, names: Sequence[str]) -> str:
+    """The file that alone has this in its name, or with no name the newest."""
+    if len(like := _like(name, names)) != 1 and name.strip():
+        raise ToolError(f"{'Several files match' if like else 'No such file'}. The files are: {names}.")
+    return like[-1]
+
+
+@contextmanager
+def _about(name: str) -> Iterator[None]:
+    try:
+        yield
+    except BadFile as error:
+        raise ToolError(f"{name} cannot be read. The user would be told: {error}") from None
+
+
+async def _read(name: str, file: Opened, page: int, part: int, limit: int) -> Output:
+    if not 1 <= page <= file.length:
+        raise ToolError(f"There is no page {page}. The pages are 1 to {file.length}.")
+    texts = await _pages_within(file, page, limit if part == 1 and limit > PAGE_TOKENS else 0)
+    numbers = range(page, page + len(texts))
+    more = f" For more, call again with page={numbers.stop}." * (numbers.stop <= file.length)
+    if len(texts) > 1:
+        where = f"pages {page} to {numbers[-1]}"
+        body = "\n".join(f"[Page {n}]\n{text}" for n, text in zip(numbers, texts, strict=True))
+    else:
+        parts = await in_thread(split, texts[0], limit) or [""]
+        if not 1 <= part <= len(parts):
+            raise ToolError(f"There is no part {part}. The last on this page is part {len(parts)}.")
+        where, body = f"page {page}", parts[part - 1]
+        more = f" It goes on: call again with part={part + 1}." if part < len(parts) else more
+    if images := await file.pictures(numbers if part == 1 else ()):
+        body += f"\n[The images show these pages: {[n for n in numbers if n in file.scanned]}]"
+    return Output(f"[{name}, {where} of {file.length}.{more} {CITE}]\n{body}", images=images)
+
+
+async def _pages_within(file: Opened, first: int, limit: int) -> list[str]:
+    """That page, and as many after it as fit `limit` tokens. Few are fetched in vain."""
+    texts: list[str] = []
+    used = scans = 0
+    while (start := first + len(texts)) <= file.length and (not texts or used < limit):
+        likely = max(1, (limit - used) * len(texts) // max(used, 1))
+        numbers = range(start, min(start + min(likely, 4 * len(texts) + 1), file.length + 1))
+        for number, text in zip(numbers, await file.pages(numbers), strict=True):
+            scans += (scanned := number in file.scanned)
+            used += tokens(text) + NOTE_TOKENS + IMAGE_TOKENS * scanned
+            if texts and (used > limit or scans > MAX_SCANS):
+                return texts
+            texts.append(text)
+    return texts

@@ -12,7 +12,7 @@ from agent import clock
 from agent.documents.paging import page_tokens
 from agent.isolated import tethered
 from agent.tool import Context, FormExample, Output, Tool, ToolError, Use, tool
-from agent.tools.document import attached
+from agent.tools.document import table
 from agent.tools.python_files import Makers
 
 if TYPE_CHECKING:
@@ -130,14 +130,9 @@ def _showing(code: str) -> str:
 async def _table(context: Context, name: str = "", sheet: str = "") -> "ExternalResult":
     context.quotes("outside")
     try:
-        tables = (await attached(context, name)).tables
+        return {"return_value": await table(context, name, sheet)}
     except ToolError as error:
         return {"exception": ValueError(str(error))}
-    chosen = [table for table in tables if table.name == sheet or (len(tables) == 1 and not sheet)]
-    if chosen:
-        return {"return_value": chosen[0].json}
-    advice = f"Give one of these as sheet: {[table.name for table in tables]}."
-    return {"exception": ValueError(advice if tables else "That file is no table. Use read_document.")}
 
 
 def _shown(output: str, room: int) -> str:

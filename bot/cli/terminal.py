@@ -6,35 +6,51 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, aclosing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
 from agent import Agent, answers, summary
-from agent.attachments import MAX_MEGABYTES, Upload, UploadReader, evened_out, share_of, with_materials
+from agent.attachments import (
+    MAX_MEGABYTES,
+    Material,
+    Upload,
+    UploadReader,
+    evened_out,
+    share_of,
+    with_materials,
+)
 from agent.documents import BadFile
+from agent.files import readable, reading, scans
 from agent.model import ModelError, explain
-from agent.tools.document import Shelf, read_document
+from agent.tools.document import Shelf
 from agent.transcript import (
+    AnswerNeeded,
     Call,
     Entry,
     Event,
+    File,
     Halt,
     Progress,
     Question,
     Reply,
     Result,
+    Turn,
     Verdict,
     findings,
+    last_opening,
     last_turn,
 )
 from bot.settings import Settings
 from bot.view.card import arguments, changes
+from bot.view.files import assumed_encoding
 from bot.view.post import clip
 from bot.view.requests import why_held
 from bot.wiring import equip, upload_reader
 
 TOOL_SOURCES_SECONDS = 15
+NO_ANSWER = "(The user gave no answer.)"
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -54,64 +70,98 @@ def converse(settings: Settings, question: str | None, files: Sequence[Path] = (
                 settings.timezone,
                 max_seconds=settings.max_run_seconds,
             )
+            session = Session(runner, agent, upload_reader(settings, models))
             if question is not None:
-                return 0 if _ask(runner, agent, upload_reader(settings, models), question, files) else 1
-            transcript: list[Entry] = []
+                return 0 if session.ask(question, files) else 1
             _note(f"{agent.model.name}. /new starts afresh, Ctrl-C stops an answer, Ctrl-D leaves.")
             while (line := _read("> ")) is not None:
                 if line in ("/new", "/reset"):
-                    transcript.clear()
+                    session = Session(runner, agent, session.reader)
                 elif line:
-                    transcript.append(Question(line))
-                    _answer(runner, replace(agent, tools=toolbox.tools), transcript)
-                    runner.run(_summarise(agent, transcript))
+                    session.agent = replace(agent, tools=toolbox.tools)
+                    session.ask(line)
+                    runner.run(_summarise(agent, session.transcript))
             return 0
         finally:
             runner.run(stack.aclose())
 
 
-def _ask(
-    runner: asyncio.Runner, agent: Agent, intake: UploadReader, text: str, files: Sequence[Path]
-) -> bool:
-    materials, share = [], share_of(runner.run(agent.capacity()), text, len(files))
-    for path in files:
+@dataclass
+class Session:
+    """One conversation, with the files that were given to it and those that its tools made."""
+
+    runner: asyncio.Runner
+    agent: Agent
+    reader: UploadReader
+    transcript: list[Entry] = field(default_factory=list)
+    documents: Shelf = field(default_factory=Shelf)
+
+    def ask(self, text: str, files: Sequence[Path] = ()) -> bool:
+        """Whether it was answered."""
+        question = Question(text)
+        if files:
+            share, materials = share_of(self.runner.run(self._agent().capacity()), text, len(files)), []
+            for number, path in enumerate(files, 1):
+                twin = any(other.name == path.name for other in files[: number - 1])
+                try:
+                    materials += self.runner.run(self._open(path, f"{number}-" * twin + path.name, share))
+                except (OSError, BadFile, ModelError) as error:
+                    _note(f"{path}: {getattr(error, 'strerror', None) or error}")
+                    return False
+            question = with_materials(question, evened_out(materials, share * len(files) // len(materials)))
+        self.transcript.append(question)
         try:
-            with path.open("rb") as file:
-                upload = Upload(path.name, file.read((MAX_MEGABYTES << 20) + 1))
-            materials.append(material := runner.run(intake.read(upload, share)))
-        except (OSError, BadFile, ModelError) as error:
-            _note(f"{path}: {getattr(error, 'strerror', None) or error}")
+            self.runner.run(self._follow())
+            while (turn := last_turn(self.transcript)).paused:
+                self.transcript.append(_settled(turn, self._agent()))
+                self.runner.run(self._follow())
+        except KeyboardInterrupt:
+            self.transcript.append(Halt("stopped"))
+        except (BadFile, ModelError) as error:
+            _note(str(error))
             return False
+        return _conclude(last_turn(self.transcript))
+
+    def _agent(self) -> Agent:
+        agent = replace(self.agent, env=SimpleNamespace(documents=self.documents))
+        return reading(agent, lambda: bool(self.documents))
+
+    async def _open(self, path: Path, name: str, share: int) -> list[Material]:
+        with path.open("rb") as file:
+            data = file.read((MAX_MEGABYTES << 20) + 1)
+        material = await self.reader.read(Upload(name, data), share)
         if material.heard:
             _note(f"🎙 {clip(material.heard, 300)}")
-    if documents := [material.document for material in materials if material.document]:
-        agent = replace(
-            agent, tools=[*agent.tools, read_document], env=SimpleNamespace(documents=Shelf(*documents))
-        )
-    transcript: list[Entry] = [question := with_materials(Question(text), evened_out(materials, share))]
-    if question.images and intake.vision_model:
-        runner.run(_follow(agent, transcript))
-        if (halt := last_turn(transcript).halt) and halt.reason == "no_vision":
-            try:
-                transcript = [with_materials(question, [runner.run(intake.describe(question.images, text))])]
-            except (BadFile, ModelError) as error:
-                _note(str(error))
-                return False
-    return _answer(runner, agent, transcript)
+        if material.document:
+            self.documents.add(material.document, data)
+        if material.encoding:
+            _note(assumed_encoding(name, material.encoding))
+        return [material, *await scans(material.document, data, share)]
+
+    async def _follow(self) -> None:
+        async with aclosing(self._agent().run(self.transcript)) as events:
+            async for event in events:
+                _show(event)
+                if isinstance(event, Result):
+                    for file in event.files:
+                        _save(file)
+                    for file in readable(event.files):
+                        self.documents.add(file)
+        turn = last_turn(self.transcript)
+        if (
+            turn.halt
+            and turn.halt.reason == "no_vision"
+            and turn.question.images
+            and self.reader.vision_model
+        ):
+            # Only the question changes, so the steps that were taken are not taken again.
+            told = await self.reader.describe(turn.question.images, turn.question.own_words)
+            self.transcript.pop()
+            self.transcript[last_opening(self.transcript)] = with_materials(turn.question, [told])
+            await self._follow()
 
 
-def _answer(runner: asyncio.Runner, agent: Agent, transcript: list[Entry]) -> bool:
-    try:
-        runner.run(_follow(agent, transcript))
-        while (turn := last_turn(transcript)).paused:
-            call = turn.awaiting_verdict[0]
-            if why := why_held(turn, agent):
-                _note(why)
-            transcript.append(Verdict(call.id, _approved(call)))
-            runner.run(_follow(agent, transcript))
-    except KeyboardInterrupt:
-        transcript.append(Halt("stopped"))
-    turn = last_turn(transcript)
+def _conclude(turn: Turn) -> bool:
     if text := answers.whole(turn):
         print(harmless(text) if sys.stdout.isatty() else text, flush=True)
     if turn.halt:
@@ -123,10 +173,40 @@ def _answer(runner: asyncio.Runner, agent: Agent, transcript: list[Entry]) -> bo
     return turn.answer is not None
 
 
-async def _follow(agent: Agent, transcript: list[Entry]) -> None:
-    async with aclosing(agent.run(transcript)) as events:
-        async for event in events:
-            _show(event)
+def _save(file: File) -> None:
+    """Under a name that nothing has. To create a file exclusively also fails on a link."""
+    plain = Path(file.name)
+    for number in count(1):
+        path = plain.with_stem(f"{plain.stem}-{number}") if number > 1 else plain
+        try:
+            with path.open("xb") as target:
+                target.write(file.data)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            _note(f"⚠️ {path} could not be saved: {error.strerror}")
+        else:
+            _note(f"📎 Saved {path.absolute()}")
+        return
+
+
+def _settled(turn: Turn, agent: Agent) -> Entry:
+    """The entry that ends a paused turn's first wait."""
+    if isinstance(wait := turn.waits[0], AnswerNeeded):
+        return wait.answered(_chosen(wait))
+    if why := why_held(turn, agent):
+        _note(why)
+    return Verdict(wait.call_id, _approved(turn.awaiting_verdict[0]))
+
+
+def _chosen(wait: AnswerNeeded) -> str:
+    options = {str(number): option for number, option in enumerate(wait.options, 1)}
+    _note("\n".join([f"❓ {wait.question}", *(f"{n}. {option}" for n, option in options.items())]))
+    if not sys.stdin.isatty():
+        _note("There is no terminal to ask, so it is left open.")
+        return NO_ANSWER
+    typed = _read("A number, or your own answer: ") or NO_ANSWER
+    return typed if typed in wait.options else options.get(typed, typed)
 
 
 def _show(event: Event) -> None:

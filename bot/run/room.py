@@ -28,11 +28,18 @@ async def book(caller: Caller, lease: Lease, writes: Sequence[Write]) -> list[Wr
     """For the files among `writes`. Gives what to commit in their place. Raises NoRoom."""
     if not (size := space.size(writes)):
         return list(writes)
-    caps = _caps(caller, "files", FILES_SHARE) | _caps(caller, "all", 1)
-    booking = space.book(caller.place, caller.person.id, size, caps)
-    if full := (await lease.commit(booking))[booking]:
-        raise await _no_room(caller, full, caps[full])
+    await hold(caller, lease, space.booking(caller.place), caller.person.id, size, space.BOOKED_SECONDS)
     return [space.unbook(caller.place), *writes]
+
+
+async def hold(
+    caller: Caller, lease: Lease, key: str, owner: int, size: int, seconds: int, *then: Write
+) -> None:
+    """Empties a key and counts a file's bytes for it. Raises NoRoom, and then `then` is not committed."""
+    caps = _caps(caller, "files", FILES_SHARE) | _caps(caller, "all", 1)
+    booking = space.book(key, owner, size, seconds, caps)
+    if full := (await lease.commit(booking, *then))[booking]:
+        raise await _no_room(caller, full, caps[full])
 
 
 def _caps(caller: Caller, part: str, share: float) -> dict[str, int]:
@@ -59,7 +66,7 @@ async def _no_room(caller: Caller, counter: str, cap: int) -> NoRoom:
         whose = t("There is no room for this in the {size} MB that you may store, in all chats.", size=size)
     if part == "files":
         how = t(
-            "That is the limit for files. /new deletes a conversation's files, and each goes after 7 days."
+            "That is the limit for files. Delete some in /files, or all yours in a conversation with /new."
         )
     else:
         how = t(

@@ -30,14 +30,17 @@ def size(writes: Iterable[Write]) -> int:
     return sum(len(str(write[3]).encode()) for write in commands_of(writes) if write[0] == "keep")
 
 
-def book(place: Place, user: int, size: int, caps: Mapping[str, int]) -> Op[str | None]:
-    """Holds room for files, so that two runs cannot take the same. Replies a counter if it has too little."""
-    pairs = (word for pair in caps.items() for word in pair)
-    return reply("book", f"booked:{place.key}", user, size, BOOKED_SECONDS, *pairs)
+def book(key: str, user: int, size: int, seconds: int, caps: Mapping[str, int]) -> Op[str | None]:
+    """Holds room under a key, so that two runs cannot take the same. Replies a counter that is too full."""
+    return reply("book", key, user, size, seconds, *(word for pair in caps.items() for word in pair))
+
+
+def booking(place: Place) -> str:
+    return f"booked:{place.key}"
 
 
 def unbook(place: Place) -> Write:
-    return discard(f"booked:{place.key}")
+    return discard(booking(place))
 
 
 def uncount(key: str, user: int) -> Write:

@@ -61,7 +61,7 @@ async def test_someone_over_their_quota_costs_no_transcription(world):
     assert not world.ears.requests
 
 
-async def test_a_photo_goes_as_data_once_and_never_breaks_a_text_only_model(world):
+async def test_a_photo_goes_as_data_and_never_breaks_a_text_only_model(world):
     world.model.models = {"first": Rules(), "second": Rules(images=False)}
     await world.start()
     world.model.respond = lambda request: "Red."
@@ -69,10 +69,12 @@ async def test_a_photo_goes_as_data_once_and_never_breaks_a_text_only_model(worl
     body = json.dumps(world.model.requests[0].body)
     assert base64.b64encode(samples.jpeg()).decode() in body
     assert world.telegram.token not in body
-    assert base64.b64encode(samples.jpeg()).decode() not in str(await world.stored())
+    assert base64.b64encode(samples.jpeg()).decode() not in str(
+        (await world.stored())[f"history:{world.admin.id}:0"]
+    )
     await world.ask(world.admin, "/model second")
     assert [(await world.ask(world.admin, text)).text for text in ("Sure?", "Really?")] == ["Red."] * 2
-    assert [images(request) for request in world.model.requests] == [1, 0, 0]
+    assert images(world.model.requests[-1]) == 0
     assert "An image was here" in world.model.requests[-1].text
 
 
@@ -158,8 +160,8 @@ async def test_kept_files_are_bounded_expire_stay_in_their_chat_and_go_with_forg
     world.model.respond = lambda request: "Seen."
     for name in ("old.csv", "new.csv"):
         await sent(world, "document", samples.csv([["pet", "age"], ["quokka", 3]]), name=name)
-    (key,) = (key for key in await world.stored() if key.startswith("document:"))
-    assert key.endswith("new.csv")
+    (key,) = (key for key in await world.stored() if key.startswith("file:"))
+    assert "old.csv" not in (await world.ask(world.member, "/files")).text
     assert 0 < await world.redis.ttl(world.prefix + key) <= shelf.KEPT_SECONDS
     await world.ask(world.member, "And?")
     await world.ask(world.admin, "And?")
@@ -310,10 +312,13 @@ async def test_an_album_gets_one_reply_with_ask_on_its_last_item_or_with_only_vi
     assert ["not this" in text for text in world.member.chat.texts] == [False, True]
 
 
-async def test_two_files_of_one_name_are_both_kept(world):
+async def test_of_two_files_of_one_name_the_newer_has_it_and_both_are_kept(world):
     await world.start()
     world.model.respond = lambda request: "Seen."
     for pet in ("quokka", "wombat"):
         await sent(world, "document", samples.csv([["pet", "age"], [pet, 3]]), name="export.csv")
-    kept = str([value for key, value in (await world.stored()).items() if key.startswith("document:")])
-    assert "quokka" in kept and "wombat" in kept
+    assert "older-export.csv" in world.model.requests[-1].last
+    code = "[rows(name)[0]['pet'] for name in ('export.csv', 'older-export.csv')]"
+    world.model.script(calls("run_python", code=code))
+    await world.ask(world.member, "Which pets?")
+    assert world.model.requests[-1].last == "['wombat', 'quokka']"

@@ -1,5 +1,7 @@
 """The caps on stored bytes."""
 
+from itertools import count
+
 from bot import app
 from bot.features.files import shelf
 from bot.run.room import FILES_SHARE, MEGABYTE
@@ -7,6 +9,7 @@ from tests.fakes import samples
 from tests.stories.world import eventually
 
 TEXT = b"lorem ipsum dolor\n" * 2_000  # 36 kB
+VERSIONS = count()
 TWO_FILES = 90_000 / FILES_SHARE / MEGABYTE
 
 
@@ -15,7 +18,8 @@ async def start(world, **settings):
     await world.start(**settings)
 
 
-async def upload(world, person, chat=None, data=TEXT, kind="document"):
+async def upload(world, person, chat=None, data=b"", kind="document"):
+    data = data or TEXT + str(next(VERSIONS)).encode()  # the same file twice would be kept once
     message = person.send(kind, data, chat, caption=world.addressed("Read", chat), name="notes.txt")
     await world.idle()
     return message.reply.text
@@ -27,7 +31,7 @@ async def test_a_members_files_are_capped_across_chats_and_new_makes_room(world)
     assert [await upload(world, world.member, chat) for chat in (None, group)] == ["Fine."] * 2
     refusal = await upload(world, world.member)
     assert "you may store" in refusal and "/new" in refusal
-    assert sum(key.startswith("document:") for key in await world.stored()) == 2
+    assert sum(key.startswith("file:") for key in await world.stored()) == 2
     assert (await world.ask(world.member, "Hello")).text == "Fine."
     assert [await upload(world, world.admin) for _ in range(3)] == ["Fine."] * 3
     await world.ask(world.member, "/new")
@@ -43,10 +47,10 @@ async def test_files_that_arrive_together_cannot_share_the_same_room(world):
     assert sum(group.last.text == "Fine." for group in groups) == 2
 
 
-async def test_images_count_while_they_are_kept(world):
+async def test_images_count_and_earlier_ones_give_way(world):
     await start(world, USER_STORED_MB=TWO_FILES)
     assert "no room" in await upload(world, world.member, data=samples.jpeg() + bytes(90_000), kind="photo")
-    for _ in range(2):
+    for _ in range(3):
         assert await upload(world, world.member, data=samples.jpeg() + bytes(50_000), kind="photo") == "Fine."
 
 
@@ -82,7 +86,9 @@ async def test_the_counts_are_the_bytes_that_are_stored_and_expire_with_them(wor
     history = len("".join(stored[f"history:{world.member.id}:0"]).encode())
     (name,) = stored["expiring"]
     assert history > 2 * len(TEXT)  # each went into its question whole
-    assert int(stored["space"]["bot:0:all"]) == history + len(stored[name])
+    assert int(stored["space"]["bot:0:all"]) == history + sum(
+        len(k) + len(v) for k, v in stored[name].items()
+    )
     await world.redis.delete(world.prefix + name)
     await world.redis.zadd(world.prefix + "expiring", {name: 1})
 

@@ -12,6 +12,7 @@ import pytest
 from bot.errors import SetupError
 from tests.fakes import samples
 from tests.fakes.model import Fail, Rules
+from tests.stories.faults import give_tools
 from tests.stories.test_approvals import paid  # noqa: F401 (a fixture)
 from tests.stories.world import THINKALOUD, calls, eventually
 
@@ -122,6 +123,56 @@ async def test_ask_takes_files(world):
     assert "A red square." in world.model.requests[-1].text
     missing = await thinkaloud(world, "ask", "--file", "missing.pdf", "Well?")
     assert missing == (1, "", "missing.pdf: No such file or directory\n")
+
+
+async def test_a_tools_files_are_saved_beside_what_is_there_and_read_in_the_next_question(world):
+    (world.folder / "list.csv").write_text("mine")
+    (world.folder / "list-2.csv").symlink_to(world.folder / "elsewhere")
+    made = calls("send_file", name="list.csv", content="item,cost\nTea,4\nJam,6")
+    total = calls("run_python", code="sum(row['cost'] for row in rows(''))")
+    world.model.script(made, "Sent.", total, calls("read_document"), "Ten.", "Hi.")
+    status, _, errors = await thinkaloud(world, "chat", typed="A list\nAdd it up\n/new\nHello\n")
+    assert status == 0 and f"Saved {world.folder / 'list-3.csv'}" in errors and "↳ 10" in errors
+    assert (world.folder / "list.csv").read_text() == "mine" and not (world.folder / "elsewhere").exists()
+    assert "Jam,6" in (world.folder / "list-3.csv").read_text("utf-8-sig")
+    assert "Jam,6" in world.model.requests[-2].last
+    assert ["read_document" in r.tools for r in world.model.requests] == [False, *[True] * 4, False]
+
+
+async def test_ask_shows_scans_and_names_a_guessed_encoding(world):
+    (world.folder / "scan.pdf").write_bytes(samples.pdf("Cover", ""))
+    (world.folder / "note.txt").write_bytes("Встреча перенесена на пятницу, в три часа дня.".encode("cp1251"))
+    world.model.script(calls("read_document", name="scan.pdf", page=2), "Seen.")
+    status, _, errors = await thinkaloud(world, "ask", "--file", "scan.pdf", "--file", "note.txt", "Read")
+    assert status == 0 and re.search("note.txt is in the encoding .*1251", errors)
+    assert [sum(m.images for m in request.messages) for request in world.model.requests] == [0, 1]
+
+
+async def test_falling_back_to_the_vision_model_repeats_no_step(world):
+    effects = give_tools(world)
+    (world.folder / "photo.png").write_bytes(samples.png())
+    refusal = Fail(400, "This model does not support image input.")
+    world.model.script(calls("look_up", item="tea"), refusal, "A red square.", "Done.")
+    result = await thinkaloud(world, "ask", "--file", "photo.png", "Price?", VISION_MODEL="eyes")
+    assert result[:2] == (0, "Done.\n") and effects() == ["look_up tea"]
+    assert all(text in world.model.requests[-1].text for text in ("A red square.", "price of tea"))
+
+
+async def test_a_tools_question_is_put_to_the_person_if_there_is_one(world):
+    (folder := world.folder / "tools").mkdir()
+    (folder / "pick.py").write_text(
+        "from agent.tool import Output, tool\n@tool(repeatable=True)\ndef pick() -> Output:\n"
+        "    'Ask.'\n    return Output('Which?', options=('Tea', 'Jam'))\n"
+    )
+    world.model.script(calls("pick"), "Jam it is.", calls("pick"), "No idea.")
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"2\n")
+    _, output, errors = await thinkaloud(world, "ask", "Shop", stdin=terminal, TOOLS_DIR=folder)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (output, world.model.requests[1].last) == ("Jam it is.\n", "Jam") and "2. Jam" in errors
+    assert (await thinkaloud(world, "ask", "Shop", TOOLS_DIR=folder))[:2] == (0, "No idea.\n")
+    assert "no answer" in world.model.requests[3].last
 
 
 async def test_the_version_is_the_changelogs_newest(world):

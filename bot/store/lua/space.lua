@@ -42,12 +42,13 @@ function ops.keep(key, user, value, seconds)
   count(key, user, #value, seconds)
 end
 
--- Takes (counter, cap) pairs. Counts bytes that are about to come, or returns a counter that they would overfill.
+-- Takes (counter, cap) pairs. Counts bytes that are about to come, or returns a counter that they would overfill
+-- and ends the batch.
 function ops.book(key, user, bytes, seconds, ...)
   local caps = {...}
   ops.discard(key)
   for i = 1, #caps, 2 do
-    if (call('HGET', 'space', caps[i]) or 0) + bytes > tonumber(caps[i + 1]) then return caps[i] end
+    if (call('HGET', 'space', caps[i]) or 0) + bytes > tonumber(caps[i + 1]) then return caps[i], 'end' end
   end
   count(key, user, bytes, seconds)
 end

@@ -1,10 +1,18 @@
+import itertools
+import json
+import random
 from types import SimpleNamespace
 
 import pytest
 
-from agent import Context, ToolError
-from agent.documents import Document
-from agent.tools.document import Shelf, read_document
+from agent import Context, File, ToolError
+from agent.documents import Document, index
+from agent.documents.parts import Opened, pack
+from agent.documents.reader import parse
+from agent.documents.search import CITE, search
+from agent.tools.document import Shelf, read_document, table
+from agent.window import tokens
+from tests.fakes import samples
 
 BOOK = Document("Book.pdf", tuple(f"The fee in section {n} is due." for n in range(1, 201)))
 
@@ -14,7 +22,7 @@ async def read(*documents, **arguments):
 
 
 async def test_a_page_of_the_named_or_the_newest_file():
-    page = "[Book.pdf, page 80 of 200.]\nThe fee in section 80 is due."
+    page = f"[Book.pdf, page 80 of 200. For more, call again with page=81. {CITE}]\n{BOOK.pages[79]}"
     other = Document("notes.txt", ("Hi",))
     assert await read(other, BOOK, page=80) == await read(BOOK, other, name="book", page=80) == page
 
@@ -28,7 +36,7 @@ async def test_a_long_page_is_read_in_full():
 
 @pytest.mark.parametrize("query", ["section 18", "SECTION  18", "when is the fee of 18 due?"])
 async def test_search_puts_the_best_page_first(query):
-    assert (await read(BOOK, search=query)).startswith("Page 18: …The fee in section 18 is due.")
+    assert (await read(BOOK, search=query)).startswith("[Book.pdf, page 18]\nThe fee in section 18 is due.")
 
 
 @pytest.mark.parametrize(
@@ -44,12 +52,67 @@ async def test_search_in_any_script(query, page):
         "По договору",
         "In C++ (new)",
     )
-    assert (await read(Document("a", pages), search=query)).startswith(f"Page {page}:")
+    assert (await read(Document("a", pages), search=query)).startswith(f"[a, page {page}]")
 
 
 async def test_search_is_short_however_much_matches():
-    assert "195 more pages" in (found := await read(BOOK, search="fee")) and len(found) < 500
-    assert "Nothing matches" in await read(BOOK, search="zebra")
+    long = Document("a.txt", ("The fee is due. " * 200,) * 100)
+    assert "next best pages" in (found := await read(long, search="fee")) and tokens(found) < 1_400
+    assert "Nothing matches" in (found := await read(BOOK, search="zebra")) and BOOK.pages[0] in found
+
+
+@pytest.mark.parametrize("name", ["", "the staff handbook"])
+async def test_search_covers_all_files_and_gives_the_words_around_the_match(name):
+    rule = "Parental leave\n" + "Tell your manager early. " * 20 + "It lasts 19 weeks. "
+    handbook = Document("rules.txt", (samples.PROSE * 40, samples.PROSE * 15 + rule + samples.PROSE * 15))
+    found = await read(handbook, BOOK, search="How long is parental leave?", name=name)
+    assert found.startswith("[rules.txt, page 2]") and "19 weeks" in found and CITE in found
+    assert "rules.txt" not in await read(handbook, BOOK, search="leave fee", name="book")
+
+
+@pytest.mark.parametrize("pages", [60, 600])  # indexed in a thread, and in a child
+async def test_a_stored_index_ranks_as_the_text_does_and_few_parts_are_fetched(pages):
+    words, pick = [f"w{n}x" for n in range(3000)], random.Random(1).choices
+    document = Document("a", tuple(" ".join(pick(words, k=100)) for _ in range(pages)))
+    parts, fetched = await pack(document, b""), []
+
+    async def fetch(names):
+        fetched.extend(names)
+        return [parts[name] for name in names]
+
+    stored, whole = await Opened.by(fetch), await Opened.in_memory(document)
+    for query in (" ".join(pick(words, k=3)) for _ in range(5)):
+        fetched.clear()
+        assert await search({"a": stored}, query, 1200) == await search({"a": whole}, query, 1200)
+        assert sum(name.startswith("page") for name in fetched) <= 5
+
+
+async def test_pages_that_there_was_no_time_to_index_are_named(monkeypatch):
+    monkeypatch.setattr(index, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+    parts = await pack(Document("a", (samples.PROSE * 10,) * 49 + ("heron",)), b"")
+
+    async def fetch(names):
+        return [parts[name] for name in names]
+
+    assert "pages from 30 on" in await search({"a": await Opened.by(fetch)}, "heron", 1200)
+
+
+async def test_a_tools_file_is_read_when_asked_for_and_one_that_cannot_be_spoils_no_search():
+    files = (File("a.txt", b"old heron"), File("a.txt", b"new heron"), File("b.bin", bytes(99)))
+    found = await read(*files, search="heron")
+    assert "new heron" in found and "old" not in found and "Not searched: b.bin" in found
+    with pytest.raises(ToolError, match=r"b\.bin cannot be read"):
+        await read(*files)
+
+
+@pytest.mark.parametrize(("room", "shown"), [(3000, 1), (100_000, 4)])
+async def test_scanned_pages_come_as_images_a_few_at_a_time(room, shown):
+    shelf, source = Shelf(), samples.pdf("Cover", *[""] * 6)
+    shelf.add(parse("scan.pdf", source), source)
+    context = Context(env=SimpleNamespace(documents=shelf), room=room)
+    output = await read_document.run({"page": 2}, context)
+    assert len(output.images) == shown and f"page={2 + shown}." in output.text
+    assert "6 scanned pages, from page 2" in await read_document.run({"search": "total"}, context)
 
 
 @pytest.mark.parametrize(
@@ -81,3 +144,18 @@ async def test_a_larger_context_reads_more_pages_at_once(room, calls):
         assert room < 4000 or (f"page={page}." in texts[-1]) == (page <= 60)
     assert len(texts) == calls
     assert all("".join(texts).count(page) == 1 for page in document.pages)
+
+
+async def test_with_no_name_rows_is_the_newest_table_whatever_came_after_it():
+    old, new = (parse(name, samples.csv([["n"], [n], [n]])) for n, name in enumerate(("old.csv", "new.csv")))
+    book = parse("book.xlsx", samples.xlsx(In=[["n"], [5]], Out=[["cost"], [7]]))
+
+    async def rows(*files, sheet=""):
+        return json.loads(await table(Context(env=SimpleNamespace(documents=Shelf(*files))), "", sheet))
+
+    assert await rows(old, new, BOOK, File("b.bin", bytes(99))) == [["n"], [1], [1]]
+    assert await rows(book, new, sheet="Out") == [["cost"], [7]]
+    with pytest.raises(ToolError, match=r"(?s)rows\('book.xlsx', sheet='In'\).*'cost'"):
+        await rows(old, book, BOOK)
+    with pytest.raises(ToolError, match="no table among"):
+        await rows(BOOK)

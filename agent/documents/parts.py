@@ -1,0 +1,90 @@
+"""A document as named texts, so that whoever keeps it can hand out a page without the rest."""
+
+import json
+from base64 import b64decode, b64encode
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from agent.documents import BadFile, Document, index
+from agent.documents.reader import render_pages
+from agent.isolated import isolated
+from agent.tool import ToolError, in_thread
+from agent.transcript import Image
+
+INDEXED_CHARS = 30_000  # a shorter text is as soon read as its index
+THREAD_CHARS = 300_000  # to index more in a thread would slow the event loop
+INDEX_SECONDS = 30
+ABOUT_CHARS = 200
+
+Parts = dict[str, str]
+Fetch = Callable[[Sequence[str]], Awaitable[list[str]]]  # raises BadFile
+
+
+async def pack(document: Document, source: bytes, *, indexed: bool = True) -> Parts:
+    """`source` is the file itself, which is kept only if it has scanned pages. Raises BadFile."""
+    pages, tables = document.pages, document.tables
+    parts = {f"page {n}": page for n, page in enumerate(pages, 1)}
+    parts |= {f"table {n}": table.json for n, table in enumerate(tables)}
+    buckets: list[str] = []
+    if indexed and (chars := sum(map(len, pages))) > INDEXED_CHARS:
+        try:
+            buckets, lengths = await (
+                isolated(index.in_buckets, pages, INDEX_SECONDS, seconds=4 * INDEX_SECONDS)
+                if chars > THREAD_CHARS
+                else in_thread(index.in_buckets, pages, INDEX_SECONDS)
+            )
+        except ToolError:
+            raise BadFile("too_heavy") from None
+        parts |= {f"terms {n}": bucket for n, bucket in enumerate(buckets)} | {"lengths": json.dumps(lengths)}
+    if scanned := document.scanned if source else ():
+        parts["source"] = b64encode(source).decode()
+    sheets = [(table.name, table.about[:ABOUT_CHARS]) for table in tables]
+    contents = {"length": len(pages), "sheets": sheets, "scanned": scanned, "buckets": len(buckets)}
+    return parts | {"contents": json.dumps(contents, ensure_ascii=False)}
+
+
+@dataclass
+class Opened:
+    """A document whose parts are fetched as they are needed. Its methods raise BadFile."""
+
+    fetch: Fetch
+    length: int  # in pages
+    sheets: Sequence[tuple[str, str]]  # each table's name, and what it holds
+    scanned: Sequence[int]
+    buckets: int
+    _source: bytes = b""
+
+    @classmethod
+    async def by(cls, fetch: Fetch) -> "Opened":
+        (contents,) = await fetch(["contents"])
+        return cls(fetch, **json.loads(contents))
+
+    @classmethod
+    async def in_memory(cls, document: Document, source: bytes = b"") -> "Opened":
+        parts = await pack(document, source, indexed=False)
+
+        async def fetch(names: Sequence[str]) -> list[str]:
+            return [parts[name] for name in names]
+
+        return await cls.by(fetch)
+
+    async def pages(self, numbers: Iterable[int]) -> list[str]:
+        return await self.fetch([f"page {n}" for n in numbers])
+
+    async def table(self, number: int) -> str:
+        return (await self.fetch([f"table {number}"]))[0]
+
+    async def pictures(self, numbers: Iterable[int]) -> tuple[Image, ...]:
+        """Of those pages that are scanned."""
+        if not (wanted := [n for n in numbers if n in self.scanned]):
+            return ()
+        self._source = self._source or b64decode((await self.fetch(["source"]))[0])
+        return tuple(await render_pages(self._source, wanted))
+
+    async def index(self, terms: Collection[str]) -> tuple[index.Terms, list[int]]:
+        """At least as far as it concerns these terms, with the length of each page that it covers."""
+        if not self.buckets:
+            return await in_thread(index.of, await self.pages(range(1, self.length + 1)))
+        wanted = {f"terms {index.bucket_of(term, self.buckets)}" for term in terms}
+        lengths, *buckets = await self.fetch(["lengths", *wanted])
+        return index.from_buckets(buckets), json.loads(lengths)

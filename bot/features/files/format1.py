@@ -1,0 +1,44 @@
+"""What format 1 stored: each document as one value, and the images of a conversation's one run."""
+
+import time
+
+from agent.documents import Document
+from agent.transcript import Image, Question
+from bot.chat import Place
+from bot.feature import Erasure
+from bot.store import conversations, space
+from bot.store.database import Database
+from bot.store.ops import Op, Write, load
+
+
+def names(place: Place) -> Op[list[str]]:
+    """The newest comes last."""
+    return Op([("ZRANGEBYSCORE", f"documents:{place.key}", int(time.time() * 1000), "+inf")], list)
+
+
+def document(place: Place, name: str) -> Op[Document | None]:
+    return Op([("GET", f"document:{place.key}:{name}")], lambda got: load(Document, got) if got else None)
+
+
+def images(place: Place) -> Op[tuple[Image, ...]]:
+    return Op([("GET", f"images:{place.key}")], lambda found: load(tuple[Image, ...], found or "[]"))
+
+
+def drop_images(place: Place) -> Write:
+    return space.discard(f"images:{place.key}")
+
+
+async def erase(database: Database, erasure: Erasure, everyones: bool) -> list[Write]:
+    place = erasure.place
+    got = await database.gather(kept := names(place), shown := Op([("EXISTS", f"images:{place.key}")], bool))
+    going, with_images = set(got[kept] if everyones else ()), everyones
+    if not everyones and (got[kept] or got[shown]):  # only the history tells whose they are
+        async for entries in conversations.pieces(database, place):
+            for asked in (entry for entry in entries if isinstance(entry, Question) and not entry.id):
+                if asked.author_id == erasure.person if asked.author_id else asked.author in erasure.names:
+                    going |= {name for name in got[kept] if f"[File {name!r}" in asked.text}
+                    with_images = with_images or bool(got[shown] and asked.images)
+    writes = [drop_images(place)] if with_images else []
+    for name in going:
+        writes += [space.discard(f"document:{place.key}:{name}"), ("ZREM", f"documents:{place.key}", name)]
+    return writes

@@ -1,0 +1,132 @@
+"""A conversation's files and its chat's pinned ones, as the tools reach them."""
+
+import asyncio
+from base64 import b64decode, b64encode
+from collections.abc import Container
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
+
+from agent.documents import BadFile
+from agent.documents.parts import Opened, pack
+from agent.documents.reader import read_file
+from agent.files import readable
+from agent.transcript import Result
+from bot import confidence
+from bot.access import Caller
+from bot.chat import Place
+from bot.features.files import format1, shelf
+from bot.features.files.shelf import Kept, Shelf
+from bot.run.journal import Journal
+from bot.run.room import NoRoom
+from bot.store.ops import Op, Replies, Write, commands_of
+from bot.store.queue import Lease
+
+
+@dataclass(frozen=True)
+class Stock:
+    """All that is listed for a conversation."""
+
+    own: list[Kept]
+    pins: list[Kept]
+    old: list[str]  # format 1's
+
+    def by_name(self) -> dict[str, Kept | str]:
+        """The newest last. It has the plain name, and others of that name get a prefix."""
+        usable = (k for k in [*self.pins, *self.own] if k.usable and k.kind != "photos")
+        found: dict[str, Kept | str] = {}
+        seen = set()
+        files: list[Kept | str] = [*self.old, *sorted(usable, key=lambda k: k.at)]
+        for file in reversed(files):
+            name, content = (file, "") if isinstance(file, str) else (file.name, file.digest)
+            if (name, content) not in seen:
+                seen.add((name, content))
+                prefix = "pinned" if isinstance(file, Kept) and file.kind == "pin" else "older"
+                choices = (f"{prefix}{n if n > 1 else ''}-{name}" if n else name for n in count())
+                found[next(choice for choice in choices if choice not in found)] = file
+        return dict(reversed(found.items()))
+
+    def namesakes(self, names: Container[str]) -> list[str]:
+        """What the files that lost one of these names to a newer one are called."""
+        called = {name: file if isinstance(file, str) else file.name for name, file in self.by_name().items()}
+        return [name for name, own in called.items() if own != name and own in names]
+
+    def pinned_names(self) -> list[str]:
+        pinned = {(pin.name, pin.digest) for pin in self.pins if pin.usable}
+        return [n for n, k in self.by_name().items() if isinstance(k, Kept) and (k.name, k.digest) in pinned]
+
+
+def stock(place: Place) -> Op[Stock]:
+    own, pins, old = ops = Shelf.of(place).listed(), Shelf.of(place, True).listed(), format1.names(place)
+
+    def parse(*raw: object) -> Stock:
+        got = Replies(ops, list(raw))
+        return Stock(got[own], got[pins], got[old])
+
+    return Op(commands_of(ops), parse)
+
+
+@dataclass
+class Library:
+    """For one run."""
+
+    caller: Caller
+    lease: Lease
+    _files: dict[str, Kept | str] = field(default_factory=dict)
+    _opened: dict[tuple[str, str] | str, Opened] = field(default_factory=dict)
+    _opening: asyncio.Lock = field(default_factory=asyncio.Lock)  # a step's calls run side by side
+
+    async def names(self) -> list[str]:
+        files = (await self.lease.database.read(stock(self.caller.place))).by_name()
+        self._files |= files
+        return list(files)
+
+    async def open(self, name: str) -> Opened:
+        file = self._files[name]
+        key = file if isinstance(file, str) else (file.name, file.digest)
+        async with self._opening:
+            if key not in self._opened:
+                self._opened[key] = await self._open(file)
+        return self._opened[key]
+
+    async def _open(self, file: Kept | str) -> Opened:
+        place, database = self.caller.place, self.lease.database
+        if isinstance(file, str):
+            if not (document := await database.read(format1.document(place, file))):
+                raise BadFile("lost")
+            return await Opened.in_memory(document)
+        home = Shelf.of(place, file.kind == "pin")
+        if file.unread:
+            source = b64decode((await home.fetch(database, file, ["source"]))[0])
+            try:
+                document, read = await read_file(file.name, source), replace(file, unread=False)
+            except BadFile:  # or every search would fetch it again
+                await self.lease.commit(home.drop(file))
+                raise
+            try:
+                await home.put(self.caller, self.lease, read, await pack(document, source))
+            except NoRoom:
+                return await Opened.in_memory(document, source)
+            await self.lease.commit(home.drop(file), *home.finish(file := read, shelf.KEPT_SECONDS))
+        return await Opened.by(partial(home.fetch, database, file))
+
+
+async def keep_made(journal: Journal, result: Result) -> list[Write]:
+    """A tool's files are kept as they are, and read only if they are asked for."""
+    caller, home, new = journal.caller, Shelf.of(journal.caller.place), list[Kept]()
+    if not (files := readable(result.files)):
+        return []
+    tools = {call.tool for call in journal.turn.open_calls if call.id == result.call_id}
+    if not caller.place.private and tools - confidence.public_tools(caller.runtime):
+        return []  # it goes to the asker alone, and the whole group sees what is read here
+    listed = await journal.lease.database.read(home.listed())
+    made = {file.name: file.data for file in files}
+    for name, data in made.items():
+        kept = Kept("made", name, shelf.digest(data), journal.run.ask.owner, unread=True)
+        new.append(kept)  # even with no room for it, since an earlier version must not pass for it
+        with suppress(NoRoom):
+            if not shelf.has(listed, kept):
+                await home.put(caller, journal.lease, kept, {"source": b64encode(data).decode()})
+    finished = (write for kept in new for write in home.finish(kept, shelf.KEPT_SECONDS))
+    return [*finished, *map(home.drop, shelf.displaced(listed, new))]

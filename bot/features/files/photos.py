@@ -1,0 +1,73 @@
+"""A question's images. The history holds no image data, so they are kept beside it, by the question's id."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from agent.documents import BadFile
+from agent.transcript import Image, Question, last_opening
+from bot.features.files import format1, shelf
+from bot.features.files.shelf import Kept, Shelf
+from bot.run import state
+from bot.run.journal import Journal
+from bot.run.prepare import Scope
+from bot.store.ops import Write, dump, load
+from bot.store.queue import DAY
+
+KEPT_SECONDS = DAY
+MAX_QUESTIONS = 4  # of a conversation, beside those whose runs can go on
+# Earlier questions' images are fetched, the newest first, until one of these is reached.
+FOLLOW_UPS, ENOUGH_IMAGES, ENOUGH_BYTES = 10, 4, 2 << 20
+
+
+def record(question: Question, owner: int) -> tuple[Kept, dict[str, str]]:
+    stored = dump(question.images)
+    return Kept("photos", question.id, shelf.digest(stored.encode()), owner), {"images": stored}
+
+
+async def spare(journal: Journal, listed: Sequence[Kept]) -> list[Kept]:
+    """Those that no run needs any more, the oldest first."""
+    if not (photos := [k for k in listed if k.kind == "photos" and k.name != journal.run.question]):
+        return []
+    runs = await journal.lease.database.read(state.runs(journal.caller.place))
+    needed = {run.question for run in runs.values() if run.outcome != state.Done()}
+    return [kept for kept in photos if kept.name not in needed or not kept.usable]
+
+
+async def restore(listed: Sequence[Kept], scope: Scope) -> None:
+    """Puts the data back into the transcript's questions. The window decides which of them are sent."""
+    transcript, place, database = scope.transcript, scope.caller.place, scope.lease.database
+    kept = {k.name: k for k in listed if k.kind == "photos" and k.usable}
+    present, earlier, seen = last_opening(transcript), list[Image](), set[str]()
+    for at in reversed(range(present + 1)):
+        if not isinstance(asked := transcript[at], Question) or asked.id in seen:
+            continue
+        if len(seen) > FOLLOW_UPS or len(earlier) >= ENOUGH_IMAGES or _size(earlier) >= ENOUGH_BYTES:
+            return
+        seen.add(asked.id)
+        images: tuple[Image, ...] = ()
+        if asked.images and asked.id in kept and (asked.id or at == present):
+            with suppress(BadFile):
+                (stored,) = await Shelf.of(place).fetch(database, kept[asked.id], ["images"])
+                images = load(tuple[Image, ...], stored)
+        elif asked.images and at == present and not asked.id:
+            images = await database.read(format1.images(place))
+        if images:
+            transcript[at] = replace(asked, images=images)
+            earlier += images if at != present else ()
+
+
+async def settle(journal: Journal) -> list[Write]:
+    """As a run ends or begins to wait."""
+    place, turn, over = journal.caller.place, journal.turn, journal.run.outcome == state.Done()
+    home, writes = Shelf.of(place), [format1.drop_images(place)] if over and not journal.run.question else []
+    unseen = turn.halt and turn.halt.reason == "no_vision"  # and so each follow-up would be refused too
+    if turn.question.images and (unseen or not over):
+        for kept in await journal.lease.database.read(home.listed()):
+            if (kept.kind, kept.name) == ("photos", journal.run.question) and kept.usable:
+                writes += [home.drop(kept)] if unseen else home.finish(kept, shelf.KEPT_SECONDS)
+    return writes
+
+
+def _size(images: Sequence[Image]) -> int:
+    return sum(len(image.data) for image in images)

@@ -1,0 +1,134 @@
+"""/pin keeps a file for the whole chat, and /files lists and deletes what is kept."""
+
+import json
+from dataclasses import dataclass, replace
+
+from agent import Agent
+from agent.attachments import MAX_MEGABYTES, SOUNDS, Upload
+from agent.documents import BadFile
+from agent.documents.images import kind_of
+from agent.documents.parts import pack
+from agent.trust import mixed
+from bot.access import Caller, Right, meet
+from bot.chat import Person, Place
+from bot.delivery import outbox
+from bot.delivery.downloads import download
+from bot.features.files import shelf
+from bot.features.files.library import Stock, stock
+from bot.features.files.shelf import Kept, Shelf
+from bot.intake import reading
+from bot.intake.incoming import Declined, Incoming, stale
+from bot.jobs import Attachment
+from bot.language import t
+from bot.run.prepare import told
+from bot.run.room import NoRoom
+from bot.runtime import Runtime
+from bot.store import questions
+from bot.store.ops import Write
+from bot.store.queue import Lease
+from bot.view import card, notices
+from bot.view.files import assumed_encoding
+from bot.view.post import listing
+from bot.wiring import upload_reader
+
+MAX_PINS = 20
+PINNED = (
+    "Files pinned in this chat: {}. If they may hold the answer, first call read_document "
+    "with `search` set to the question's key words."
+)
+
+
+@dataclass(frozen=True)
+class Pin:
+    """In the conversation's lane, so that the next question there finds the file."""
+
+    place: Place
+    author: Person
+    message_id: int
+    file: Attachment
+
+
+def announce(found: Stock, agent: Agent) -> Agent:
+    """The names are quoted, so that none can pass for an instruction."""
+    if not (names := found.pinned_names()):
+        return agent
+    agent = replace(agent, instructions_trust=mixed(agent.instructions_trust, "unknown"))
+    return told(agent, PINNED.format(json.dumps(names, ensure_ascii=False)))
+
+
+async def pin(incoming: Incoming, _: str) -> None:
+    place, messages = incoming.place, filter(None, [incoming.message, reading.replied(incoming.message)])
+    if not (file := next(filter(None, map(reading.attachment, messages)), None)):
+        raise Declined(t("Send /pin as a reply to a file, and I will keep it for this whole chat."))
+    await incoming.require(Right.OWN_CHAT)
+    if await incoming.read(questions.turn_jobs(place)) >= 2 * questions.MAX_PENDING_A_CHAT:
+        raise Declined(t("Too many questions are waiting here. Ask again when some are answered."))
+    incoming.write(questions.push_turn(place, Pin(place, incoming.person, incoming.reply_to, file)))
+
+
+async def keep(runtime: Runtime, lease: Lease, job: Pin) -> None:
+    caller, writes = await meet(runtime, job.place, job.author), list[Write]()
+    try:
+        text, writes = await _pinned(caller, lease, job.file)
+    except BadFile as error:
+        text = f"⚠️ {card.unreadable(error).detail}"
+    except (NoRoom, Declined) as refusal:
+        text = str(refusal)
+    await lease.finish(*writes, *outbox.say(job.place, text, reply_to=job.message_id, droppable=False))
+
+
+async def _pinned(caller: Caller, lease: Lease, file: Attachment) -> tuple[str, list[Write]]:
+    runtime, home = caller.runtime, Shelf.of(caller.place, pinned=True)
+    if not await caller.may(Right.OWN_CHAT):  # it may have gone meanwhile
+        raise Declined(notices.no_longer_allowed())
+    if file.size > MAX_MEGABYTES << 20:
+        raise BadFile("too_big", limit=MAX_MEGABYTES)
+    if file.speech or kind_of(data := await download(runtime.bot, file.file_id)) or SOUNDS.match(data):
+        raise Declined(t("I can pin documents and tables, but not pictures or recordings."))
+    document = (
+        await upload_reader(runtime.settings, runtime.models).read(Upload(file.name, data), 0)
+    ).document
+    assert document
+    kept, listed = (
+        Kept("pin", document.name, shelf.digest(data), caller.person.id),
+        await lease.database.read(home.listed()),
+    )
+    replaced = [other for other in listed if other.name == kept.name or other.expired]
+    if len(listed) - len(replaced) >= MAX_PINS:
+        raise Declined(t("This chat has {count} pinned files. Delete one in /files first.", count=MAX_PINS))
+    if not shelf.has(listed, kept):
+        await home.put(caller, lease, kept, await pack(document, data))
+    lines = ["📌 " + t("I will keep {name} for this whole chat. /files lists and deletes.", name=kept.name)]
+    if any(other.usable and other.digest != kept.digest for other in replaced):
+        lines.append(t("It takes the place of the earlier file of that name."))
+    if document.encoding:
+        lines.append(assumed_encoding(kept.name, document.encoding))
+    dropped = (home.drop(other) for other in replaced if other.id != kept.id)
+    return "\n".join(lines), [*home.finish(kept, 0), *dropped]
+
+
+async def show(incoming: Incoming, _: str, without: Kept | None = None) -> None:
+    rows = {
+        f"unfile:{kept.id}": f"{'📌 ' * (kept.kind == 'pin')}{kept.name}"
+        for kept in await _deletable(incoming)
+        if kept != without
+    }
+    if rows:
+        note = t("📌 is kept for the whole chat. Other files stay in this conversation for 7 days.")
+        incoming.reply(*listing(rows, note))
+    else:
+        incoming.reply(t("I keep no files here. Send /pin as a reply to a file to keep it for good."))
+
+
+async def delete(incoming: Incoming, file: str) -> None:
+    if not (kept := next((kept for kept in await _deletable(incoming) if kept.id == file), None)):
+        raise stale()
+    pinned = kept.kind == "pin"
+    await incoming.require(Right.OWN_CHAT if pinned else Right.MANAGE, kept.owner)
+    incoming.write(Shelf.of(incoming.place, pinned).drop(kept))
+    await show(incoming, "", kept)
+
+
+async def _deletable(incoming: Incoming) -> list[Kept]:
+    found = await incoming.read(stock(incoming.place))
+    return [kept for kept in [*found.pins, *found.own] if kept.usable and kept.kind != "photos"]

@@ -1,0 +1,127 @@
+"""Making a question of what was attached to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from agent import Agent
+from agent.attachments import MAX_MEGABYTES, Material, Upload, evened_out, share_of, with_materials
+from agent.documents import BadFile
+from agent.documents.parts import Parts, pack
+from agent.files import scans
+from agent.model import ModelError
+from agent.transcript import Halt, Question
+from agent.trust import mixed
+from bot.delivery.downloads import download
+from bot.features.files import photos, shelf
+from bot.features.files.library import stock
+from bot.features.files.shelf import Kept, Shelf
+from bot.run import room
+from bot.run.journal import Journal
+from bot.run.state import Working
+from bot.store.ops import Write
+from bot.view import card
+from bot.view.files import assumed_encoding
+from bot.view.post import clip
+from bot.wiring import upload_reader
+
+MAX_ATTACHMENTS = 10
+
+
+@dataclass
+class _Read:
+    """A question's attachments."""
+
+    share: int  # the tokens that each may take
+    materials: list[Material] = field(default_factory=list)
+    files: dict[Kept, Parts] = field(default_factory=dict)
+
+
+async def read(journal: Journal, agent: Agent) -> None:
+    """Puts a fuller question in the place of the turn's own, or halts with the reason why not."""
+    try:
+        found = await _read(journal, await agent.capacity())
+        question, writes = await _keep(journal, found)
+    except (BadFile, ModelError, room.NoRoom) as error:
+        await journal.halt(_halt(error))
+    else:
+        heading = _heading(found.materials) or journal.run.heading
+        await journal.reword(question, *writes, *journal.advance(Working(), heading=heading))
+
+
+async def describe(journal: Journal, halt: Halt) -> bool:
+    """For a model that turned out not to see."""
+    runtime, question = journal.caller.runtime, journal.turn.question
+    if not (halt.reason == "no_vision" and question.images and runtime.settings.vision_model):
+        return False
+    try:
+        material = await upload_reader(runtime.settings, runtime.models).describe(
+            question.images, question.text
+        )
+    except (BadFile, ModelError) as error:
+        await journal.halt(_halt(error))
+    else:
+        await journal.reword(with_materials(question, [material]))
+    return True
+
+
+def _heading(materials: Sequence[Material]) -> str:
+    heard = " ".join(material.heard for material in materials if material.heard)
+    guesses = (assumed_encoding(m.document.name, m.encoding) for m in materials if m.document and m.encoding)
+    return "\n".join([*[f"🎙 {clip(heard, 300)}"] * bool(heard), *guesses])
+
+
+def _halt(error: Exception) -> Halt:
+    if isinstance(error, BadFile):
+        return card.unreadable(error)
+    return error.halt if isinstance(error, ModelError) else Halt("file", detail=str(error))
+
+
+async def _read(journal: Journal, capacity: int) -> _Read:
+    runtime, ask = journal.caller.runtime, journal.run.ask
+    if len(ask.attachments) > MAX_ATTACHMENTS:
+        raise BadFile("too_many", limit=MAX_ATTACHMENTS)
+    if any(item.size > MAX_MEGABYTES << 20 for item in ask.attachments):
+        raise BadFile("too_big", limit=MAX_MEGABYTES)
+    found = _Read(share_of(capacity, ask.text, len(ask.attachments)))
+    for number, item in enumerate(ask.attachments, 1):
+        twin = any(other.name == item.name for other in ask.attachments[: number - 1])
+        data = await download(runtime.bot, item.file_id)
+        upload = Upload(f"{number}-{item.name}" if twin else item.name, data, item.speech, item.seconds)
+        material = await upload_reader(runtime.settings, runtime.models).read(upload, found.share)
+        found.materials.append(replace(material, trust="model") if item.own else material)
+        if document := material.document:
+            found.materials += await scans(document, data, found.share)
+            kept = Kept("upload", document.name, shelf.digest(data), ask.owner)
+            found.files[kept] = await pack(document, data)
+    return found
+
+
+async def _keep(journal: Journal, found: _Read) -> tuple[Question, list[Write]]:
+    """The files come into use with the writes, so either all do or none. Raises NoRoom."""
+    caller, lease, ask, asked = journal.caller, journal.lease, journal.run.ask, journal.turn.question
+    home, before, files = Shelf.of(ask.place), await lease.database.read(stock(ask.place)), dict(found.files)
+    gone = shelf.displaced(before.own, list(files))
+    own = [*(k for k in before.own if k not in gone), *(replace(k, whole=True) for k in files)]
+    renamed = replace(before, own=own).namesakes({kept.name for kept in files})
+    notes = [Material(f"[Earlier files of the same name are now called {renamed}.]")] if renamed else []
+    # A scan's pages come out of its file's share.
+    share = found.share * len(ask.attachments) // max(1, len(found.materials))
+    question = with_materials(
+        replace(asked, text=ask.text, brief="", typed=ask.typed, trust=mixed(asked.trust, ask.trust)),
+        [*evened_out(found.materials, share), *notes],
+    )
+    spare = await photos.spare(journal, before.own)
+    gone += [k for k in before.own if (k.kind, k.name) == ("photos", asked.id)]
+    if question.images:
+        files.update([photos.record(question, ask.owner)])
+        gone += spare[: max(0, len(spare) + 1 - photos.MAX_QUESTIONS)]
+    for kept in (kept for kept in files if not shelf.has(before.own, kept)):
+        try:
+            await home.put(caller, lease, kept, files[kept])
+        except room.NoRoom:  # the asker's earlier photos are the least missed
+            await lease.commit(*(home.drop(other) for other in spare if other.owner == ask.owner))
+            await home.put(caller, lease, kept, files[kept])
+    writes = [home.drop(kept) for kept in gone if kept.id not in {new.id for new in files}]
+    for kept in files:
+        writes += home.finish(kept, photos.KEPT_SECONDS if kept.kind == "photos" else shelf.KEPT_SECONDS)
+    return question, writes
