@@ -9,27 +9,20 @@ from pydantic import Field
 from agent.documents import html, pdf
 from agent.documents.paging import page_tokens, split
 from agent.isolated import isolated
-from agent.tool import Arguments, Context, FormExample, Tool, ToolError, Use, in_thread, tool
+from agent.tool import Arguments, Context, Tool, ToolError, in_thread, tool
 from agent.tools.provenance import may_open
 from agent.tools.public_net import download, parse
 from agent.tools.services import Services
 
 MAX_CHARS = 1_000_000
 KEPT_DOCUMENTS, KEPT_SECONDS = 16, 600
-EXAMPLES = [
-    FormExample(
-        "Read example.org.",
-        [Use("This is about a link.", "read_url", {"url": "example.org"}, "Closed.")],
-        "Closed.",
-    ),
-]
 
 
 def read_url_tool(services: Services) -> Tool:
     # Page 1 is always fetched afresh. Later pages come from that copy, so they fit it and cost no download.
     kept: dict[httpx.URL, tuple[float, str, list[str]]] = {}
 
-    @tool(repeatable=True, trust="reader", approval=_needs_approval, examples=EXAMPLES)
+    @tool(repeatable=True, trust="reader", approval=_needs_approval)
     async def read_url(url: str, context: Context, page: Annotated[int, Field(ge=1)] = 1) -> str:
         """Read a web page or PDF by a link from the user or a search, copied exactly. Link it."""
         address = parse(url)

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import httpx
 
-from agent.tool import Context, FormExample, Tool, ToolError, Use, tool
+from agent.tool import Context, Tool, ToolError, tool
 from agent.tools.public_net import USER_AGENT
 from agent.tools.services import Services, ask, short
 from agent.window import clip
@@ -18,13 +18,6 @@ QUERY = {
     "action": "query", "format": "json", "formatversion": 2, "generator": "search",
     "gsrlimit": len(EXTRACT_TOKENS), "prop": "extracts|info", "exintro": 1, "explaintext": 1, "inprop": "url",
 }  # fmt: skip
-EXAMPLES = [
-    FormExample(
-        "Find an article on basalt.",
-        [Use("This is about an article.", "wikipedia", {"query": "basalt"}, "A rock.")],
-        "It is a rock.",
-    ),
-]
 
 
 def wikipedia_tool(client: httpx.AsyncClient, services: Services) -> Tool:
@@ -32,7 +25,7 @@ def wikipedia_tool(client: httpx.AsyncClient, services: Services) -> Tool:
     agent = [USER_AGENT, contact and f"({contact})", f"httpx/{httpx.__version__}"]
     headers = {"User-Agent": " ".join(filter(None, agent))}
 
-    @tool(repeatable=True, trust="reader", guarded=False, examples=EXAMPLES)  # it opens no address
+    @tool(repeatable=True, trust="reader", guarded=False)  # it opens no address
     async def wikipedia(query: str, context: Context, language: str = "") -> str:
         """Search Wikipedia for facts you do not know. language: a code, as en. Link it."""
         code = re.fullmatch(r"([a-z]{2,3}|simple)([-_]\w+)*", (language or context.language or "en").lower())

@@ -50,7 +50,7 @@ def _drop(place: Place, memory: Memory) -> Write:
 
 @tool(repeatable=True, trust="model", adds=lambda arguments: not arguments.get("replaces"))
 async def remember(fact: str, context: Context, replaces: str = "") -> str:
-    """Save or correct a lasting fact if asked."""
+    """Save a lasting fact when the user asks you to remember it. replaces: a saved one that it corrects."""
     scope: Scope = context.env
     place, person = scope.caller.place, scope.caller.person
     if not 0 < len(fact := " ".join(fact.split())) <= MAX_FACT_CHARS:
@@ -72,7 +72,7 @@ async def remember(fact: str, context: Context, replaces: str = "") -> str:
 
 @tool(repeatable=True, trust="model", writes=True)
 async def forget(fact: str, context: Context) -> str:
-    """Delete a saved fact."""
+    """Delete a saved fact, given its words."""
     scope: Scope = context.env
     place = scope.caller.place
     found = await _removable(scope, await scope.lease.database.read(memories(place)), fact)

@@ -39,6 +39,9 @@ async def stop(incoming: Incoming, _: str) -> None:
 async def stop_run(incoming: Incoming, run: str) -> None:
     pending = await incoming.read(questions.pending(incoming.place))
     if not (found := next((other for other in pending if other.run == run), None)):
+        rows = markup.inline_keyboard if (markup := incoming.message.reply_markup) else ()
+        if not any(button.callback_data == f"stop:{run}" for row in rows for button in row):
+            raise stale()
         # Its card's send may have lost its reply, and then only this press tells where it is.
         incoming.write(outbox.clear_dead_card(incoming.place, incoming.message.message_id, f"stop:{run}"))
         incoming.toast = notices.stale_button()

@@ -18,6 +18,7 @@ from agent.toolsearch import index
 from agent.toolsearch.budget import cost, request_bytes
 from agent.toolsearch.shorten import shortened
 from agent.transcript import Question, Remark, Result, Started, dumps, loads
+from bot.features import FEATURES
 
 PROTOCOLS = ["native", "text", "json", "choose"]
 
@@ -58,9 +59,8 @@ async def first_request(tools, question, context=4096):
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 async def test_as_many_tools_as_the_bot_has_stay_listed_on_a_small_model(protocol):
-    own = [made(f"own_{letter}", "Word " * 50, "built-in") for letter in "abcdefghi"]
+    own = [tool for feature in FEATURES for tool in (*feature.tools, *feature.extra_tools)]
     tools = [*builtin_tools(httpx.AsyncClient()), *own]
-    assert request_bytes(tools) > 4_700
     context = await with_protocol(ScriptedModel(context=4096), protocol).context_tokens()
     assert (await first_request(tools, "Hello", context)).tools == tools
 

@@ -36,6 +36,7 @@ TYPED = [
     ("/help", MEMBERS, "/ask QUESTION"),
     ("/status", MEMBERS, "Running or waiting"),
     ("/usage", MEMBERS, "You:"),
+    ("/pin", OWN_CHAT, "as a reply to a file"),
     ("/memory", MEMBERS, "I remember nothing"),
     ("/reminders", MEMBERS, "no reminders"),
     ("/settings", MEMBERS, "Step limit: 10"),

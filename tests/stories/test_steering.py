@@ -189,10 +189,10 @@ async def test_ordinary_use_takes_no_press_even_after_a_search(world, opened, in
         assert (await world.ask(world.member, "Search, and read three", chat)).text == "All read."
     assert len(opened) == 6
     assert (await tell(world, "I am vegan", chat=chat)).text == "Noted.\n\n✏️ remember  I am vegan"
-    for when in ("in 2 hours", "0 8 * * *"):
+    for when, worded in (("in 2 hours", "in 2 hours"), ("0 8 * * *", "every day at 08:00")):
         world.model.script(calls("set_reminder", text="Tea", when=when), "Set.")
         card = await world.ask(world.member, "Remind me", chat)
-        assert card.text == f"Set.\n\n✏️ set_reminder  Tea · {when}"
+        assert card.text == f"Set.\n\n✏️ set_reminder  Tea · {worded}"
     await world.ask(world.member, "/new", chat)
     await use(world, world.member, "calculator", chat, expression="6*7")
     assert await use(world, world.member, "forget", chat, fact="vegan") == "Deleted."

@@ -6,6 +6,7 @@ from agent import Agent
 from agent.files import readable, reading
 from agent.tools.document import read_document
 from agent.transcript import Result
+from bot.access import Right
 from bot.feature import Command, Erasure, Feature, OnPress
 from bot.features.files import format1, library, photos, pins, shelf, uploads
 from bot.features.files.shelf import Shelf
@@ -48,7 +49,7 @@ async def erase(database: Database, erasure: Erasure) -> list[Write]:
 
 FEATURE = Feature(
     commands=[
-        Command("pin", pins.pin, "Keep the file that you reply to, for the whole chat"),
+        Command("pin", pins.pin, "Keep the file that you reply to, for the whole chat", right=Right.OWN_CHAT),
         Command("files", pins.show, "List and delete kept files"),
     ],
     buttons=[OnPress(r"unfile:(\w+)", pins.delete)],

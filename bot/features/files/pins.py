@@ -60,7 +60,6 @@ async def pin(incoming: Incoming, _: str) -> None:
     place, messages = incoming.place, filter(None, [incoming.message, reading.replied(incoming.message)])
     if not (file := next(filter(None, map(reading.attachment, messages)), None)):
         raise Declined(t("Send /pin as a reply to a file, and I will keep it for this whole chat."))
-    await incoming.require(Right.OWN_CHAT)
     if await incoming.read(questions.turn_jobs(place)) >= 2 * questions.MAX_PENDING_A_CHAT:
         raise Declined(t("Too many questions are waiting here. Ask again when some are answered."))
     incoming.write(questions.push_turn(place, Pin(place, incoming.person, incoming.reply_to, file)))

@@ -49,8 +49,8 @@ def _only_adds(arguments: Arguments) -> bool:
 
 @tool(trust="model", adds=_only_adds)
 async def set_reminder(text: str, when: str, context: Context, ask: bool = False, watch: bool = False) -> str:
-    """Send text later. when: in 90 min, 18:30, 2030-05-17 09:00, or cron to repeat. \
-ask: you answer text then. watch: ask, but tell only news."""
+    """Send text later. when: "in 90 minutes", "18:30", "2030-05-17 09:00", or cron "0 8 * * *" to repeat. \
+ask: text is a question for you to answer then. watch: ask it each time, but tell only of news."""
     scope: Scope = context.env
     caller = scope.caller
     if not 0 < len(text.strip()) <= MAX_TEXT_CHARS:

@@ -35,7 +35,7 @@ class IndexHistory:
 
 @tool(repeatable=True, trust="model")
 async def search_history(query: str, context: Context, dates: str = "") -> str:
-    """Search this chat's past. dates: YYYY-MM-DD..YYYY-MM-DD"""
+    """Search what was said or decided earlier in this chat. dates: YYYY-MM-DD..YYYY-MM-DD"""
     scope: Scope = context.env
     if not (ranking.terms(query) or dates.strip()):
         raise ToolError("Give words that are particular to the subject, or dates.")

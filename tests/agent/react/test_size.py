@@ -6,8 +6,7 @@ from agent import Agent, NoAnswer
 from agent.models import Models
 from agent.providers.vendors import Server
 from agent.tools.builtin import builtin_tools
-from bot.features.memory import forget, remember
-from bot.features.reminders import set_reminder
+from bot.features import FEATURES
 
 
 @pytest.mark.parametrize("wire", ["chat", "responses", "messages"])
@@ -23,9 +22,9 @@ async def test_the_first_request_is_small(protocol, wire):
     app.router.add_post("/v1/{endpoint:.*}", refuse)
     async with TestServer(app) as server:
         models = Models({}, default=Server(str(server.make_url("/v1")), wire=wire), protocol=protocol)
-        tools = [*builtin_tools(models.client), remember, forget, set_reminder]
+        tools = [*builtin_tools(models.client), *(tool for feature in FEATURES for tool in feature.tools)]
         with pytest.raises(NoAnswer):
             await Agent(models.get("a-model"), tools, "Be brief. " * 30).ask("What is 90417 * 2683?")
         await models.aclose()
     assert all(tool.name.encode() in bodies[0] for tool in tools)
-    assert len(bodies[0]) <= (11_350 if protocol == "choose" else 6_000)
+    assert len(bodies[0]) <= (12_500 if protocol == "choose" else 6_000)
