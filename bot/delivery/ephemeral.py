@@ -4,6 +4,7 @@ So they spare the group, and keep no secret: an older server even ignores the wi
 """
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -65,21 +66,26 @@ def only_posts(command: Words) -> bool:
 
 
 async def deliver(bot: Bot, lease: Lease, job: Whisper) -> None:
-    try:
-        with translated():
-            await _persist(bot, lease, job)
-    except Flooded as flood:
-        await lease.commit(pacing.block(job.place.address, flood.seconds))
-        raise
-    if not lease.ended:
+    if not await finish_with(bot, lease, job):
         await lease.finish(outbox.post(job.place, job.post, droppable=False))
 
 
-async def _persist(bot: Bot, lease: Lease, job: Whisper) -> None:
+async def finish_with(bot: Bot, lease: Lease, job: Whisper, *writes: Write) -> bool:
+    """Whether the post was shown. Only then has the lease's job ended, with these writes."""
+    try:
+        with translated():
+            await _persist(bot, lease, job, writes)
+    except Flooded as flood:
+        await lease.commit(pacing.block(job.place.address, flood.seconds))
+        raise
+    return lease.ended
+
+
+async def _persist(bot: Bot, lease: Lease, job: Whisper, writes: Sequence[Write]) -> None:
     """Any refusal but a flood limit is for the outbox to make sense of."""
     for pause in (*PAUSES, 0):
         try:
-            await _attempt(bot, lease, job)
+            await _attempt(bot, lease, job, writes)
             return
         except RetryAfter:
             raise
@@ -89,7 +95,7 @@ async def _persist(bot: Bot, lease: Lease, job: Whisper) -> None:
         await asyncio.sleep(pause)
 
 
-async def _attempt(bot: Bot, lease: Lease, job: Whisper) -> None:
+async def _attempt(bot: Bot, lease: Lease, job: Whisper, writes: Sequence[Write]) -> None:
     """Ends the job if the post is shown."""
     reader, address = job.reader, job.place.address
     has_cause = reader.press or reader.message
@@ -103,7 +109,7 @@ async def _attempt(bot: Bot, lease: Lease, job: Whisper) -> None:
         edited = replaces and await _edit(bot, job)
         if not edited:
             await _send(bot, job)
-        await lease.finish()
+        await lease.finish(*writes)
     if replaces and not edited:
         with suppress(TelegramError):
             await bot.do_api_request("deleteEphemeralMessage", _target(job))

@@ -46,8 +46,8 @@ async def _is_own(sender: Sender, number: int) -> bool:
     try:
         with suppress(Missing), translated():
             await sender.bot.edit_message_reply_markup(sender.place.address, number, reply_markup=TOO_LONG)
-    except BadRequest as error:
-        return "button_data_invalid" in error.message.lower()
+    except BadRequest:  # whatever its words, since the reply tells for sure
+        return True
     return False
 
 

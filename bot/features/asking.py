@@ -171,10 +171,10 @@ def _addressee(incoming: Incoming, job: Ask, scene: Scene) -> Run | None:
             # Under privacy mode, /ask is how a group writes to the bot at all.
             if to_card or (later and not (private and (incoming.command or job.attachments))):
                 return run
-        elif not (run.outcome or incoming.command) and (
-            (to_card and not private) or (private and later and next_in_line and (to_card or not target))
-        ):
-            return run
+        elif not run.outcome:
+            about_it = to_card or not target or target.message_id in run.ask.messages
+            if (later and next_in_line and about_it and not incoming.command) if private else to_card:
+                return run
     return None
 
 

@@ -80,7 +80,7 @@ async def on_edit(runtime: Runtime, lease: Lease, update: Update) -> list[Write]
         if caller.role >= Role.MEMBER:
             await _edited(incoming, message)
     except Declined as refusal:
-        incoming.reply(str(refusal))
+        incoming.reply(str(refusal), personal=True)
     return incoming.writes
 
 

@@ -10,7 +10,7 @@ from agent.trust import mixed
 from bot import confidence, quota
 from bot.access import Caller, Right, Role
 from bot.chat import MessageRef
-from bot.delivery import outbox
+from bot.delivery import ephemeral, outbox
 from bot.delivery.calls import Gone
 from bot.jobs import Ask
 from bot.language import t
@@ -70,7 +70,6 @@ async def begin(
     await _admit(found, ask)
     before = waits.last_question(transcript)
     last = next((run for run in reversed(found.runs.values()) if before and run.question == before.id), None)
-    entries: list[Entry] = [CONTINUE]
     if ask.series:  # a part that came too late for its question's run has one of its own
         writes = [*writes, questions.add_pending(ask)]
     if old:
@@ -78,11 +77,16 @@ async def begin(
         writes, ask = [*writes, *old.clearing(ask)], old.revised(ask)
     elif not ask.continues:
         ask, entries = await _question(found, ask, last)
-    elif not last or last.ask.run != ask.continues:
+    elif (last := found.runs.get(ask.continues)) and last.phase == Done(may_continue=True):
+        entries = [*await waits.bring_back(lease.database, last, [*transcript]), CONTINUE]
+        writes = (
+            [*writes, outbox.post(place, Post(replaces=last.card, only_buttons=True))]
+            if last.card
+            else writes
+        )
+    else:
         raise Refused(notices.stale_button())
-    elif last.card:
-        writes = [*writes, outbox.post(place, Post(replaces=last.card, only_buttons=True))]
-    if isinstance(question := entries[0], Question):
+    if isinstance(question := entries[0], Question) and not ask.continues:
         time_told, confided = clock.now(caller.options.timezone), confidence.confided(caller, transcript)
         entries[0] = replace(question, time=time_told, confided=confided)
     name = question.id if isinstance(question, Question) else last.question if last else ""
@@ -96,7 +100,8 @@ async def begin(
     refund = [usage.add(hold.day, sequels.as_questions(caller, -1))] if more_of_one else []
     phase = Reading() if ask.attachments and not ask.continues else Working()
     pages = last.pages if last and ask.continues else ()
-    run, saving = state.advance(Run(ask, name, time.time(), phase, hold, notice, pages=pages))
+    files = earlier.files if (earlier := last if ask.continues else replaced) else ()
+    run, saving = state.advance(Run(ask, name, time.time(), phase, hold, notice, pages=pages, files=files))
     transcript += entries
     got = await lease.commit(
         *refund,
@@ -161,7 +166,7 @@ async def _retire(found: Found, ask: Ask, name: str, retried: Run | None, edited
                 writes += await waits.supersede(found.caller, run, transcript)
         elif moved_on or run.ask.scheduled or run.question in ("", name) or (kept := kept + 1) > MAX_KEPT:
             writes += state.forget(run)
-        elif run.phase != Done():  # only the last turn can be continued
+        elif run.phase != Done():  # no turn can be continued once another is asked
             writes += state.advance(run, Done())[1]
     return writes
 
@@ -172,19 +177,29 @@ async def refuse(
     text, notice = Text(f"⏰ {ask.text}\n\n{refusal.text}" if ask.scheduled else refusal.text), found.notice
     writes = [*refusal.writes, *taking, *questions.settled(ask), questions.drop_notice(ask.run)]
     if old := revision.of(ask, found.runs.values(), found.conversation.refused):
-        ask, notice = old.revised(ask), old.refusal  # an answer that it has had stays
+        ask, notice = old.revised(ask), old.notice  # an answer that it has had stays
 
-    async def finish(sent: MessageRef | None, *more: Write) -> None:
-        marked = not (ask.retry or ask.continues or isinstance(refusal, TooOld))
-        await lease.finish(*writes, *more, *[conversations.mark_refused(replace(ask, refusal=sent))] * marked)
+    place, runtime = ask.place, found.caller.runtime
+    marked = not (ask.retry or ask.continues or isinstance(refusal, TooOld))
+    no_notice = [outbox.post(place, Post(replaces=notice), droppable=False)] if notice else []
+
+    def closing(sent: MessageRef | None) -> list[Write]:
+        return [*writes, *[conversations.mark_refused(replace(ask, refusal=sent))] * marked]
 
     if ask.scheduled and isinstance(refusal, OverQuota):
-        once = f"quota:{ask.place.chat}:{quota.day(found.caller.runtime.settings)}"
-        writes += [outbox.post(ask.place, Post(replaces=notice), droppable=False)] if notice else []
-        await finish(None, outbox.post(ask.place, Post(text), droppable=False, once=once))
+        once = f"quota:{place.chat}:{quota.day(runtime.settings)}"
+        await lease.finish(
+            *closing(None), *no_notice, outbox.post(place, Post(text), droppable=False, once=once)
+        )
         return
-    post = Post(text, refusal.buttons, replaces=notice, reply_to=ask.message_id)
+    post = Post(text, refusal.buttons, reply_to=ask.message_id)
+    # An offer to answer is for the group's admins too.
+    if not (place.private or ask.scheduled or refusal.buttons) and ask.author.id > 0:
+        whisper = ephemeral.Whisper(place, post, ephemeral.Reader(ask.author.id))
+        if await ephemeral.finish_with(runtime.bot, lease, whisper, *closing(None), *no_notice):
+            return
+    post = replace(post, replaces=notice)
     try:
-        await surface.send(lambda: post, Urgency.ANSWER, finish)
+        await surface.send(lambda: post, Urgency.ANSWER, lambda sent: lease.finish(*closing(sent)))
     except Gone:
-        await finish(None)
+        await lease.finish(*closing(None))

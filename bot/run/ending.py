@@ -1,6 +1,7 @@
 """A run's Delivering phase. Each post is recorded as it goes out, so a crash repeats none."""
 
 import logging
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,12 +13,12 @@ from bot.delivery.sender import Record, Sender
 from bot.jobs import Decide
 from bot.language import t
 from bot.run.journal import Journal
-from bot.run.state import Delivering, Waiting
+from bot.run.state import Delivering, Done, Waiting
 from bot.run.surface import Surface, look_of
 from bot.store import questions
 from bot.store.ops import Write
 from bot.store.pacing import Urgency
-from bot.view.post import Post
+from bot.view.post import Post, Upload
 from bot.view.text import Text
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 # `Delivering.sent` goes on from here once the pages are out. A change of language or options since a crash
 # may change their number, and that must neither skip nor repeat a file.
 AFTER_PAGES = 1_000_000
+MAX_FILES_KNOWN = 60
 
 
 async def deliver(journal: Journal, agent: Agent, surface: Surface) -> None:
@@ -58,6 +60,8 @@ class _Delivery:
         pages = self.surface.ending(journal.turn, look_of(journal, self.agent), journal.run, self.phase)
         hooks = [f.more_posts for f in journal.features if f.more_posts and any(p.text for p in pages)]
         more = [post for hook in hooks for post in await hook(journal)]
+        if self.phase.then == Done(gave_way=True):
+            pages = []
         while pages and at < AFTER_PAGES and not journal.lease.ended:
             while at >= len(pages) and (instead := pages[-1].instead):
                 pages += instead(journal.run.card)
@@ -87,7 +91,15 @@ class _Delivery:
         """The last post is recorded with the job's end."""
         if self.stopped and not isinstance(self.phase.then, Waiting):
             post, last, is_card = Post(Text("⏹ " + t("Stopped, so the rest was not sent."))), True, False
-        record: Record = partial(self._record, sent, await self.closing() if last else None, is_card)
+        file = (
+            (zlib.crc32(f.data, zlib.crc32(ascii(f.name).encode())),)
+            if isinstance(f := post.file, Upload)
+            else ()
+        )
+        record: Record = partial(self._record, sent, await self.closing() if last else None, is_card, file)
+        if file and file[0] in self.journal.run.files:
+            await record(None)
+            return
         if not post.only_for:
             await self.surface.send(lambda: post, Urgency.ANSWER, record)
             return
@@ -100,15 +112,26 @@ class _Delivery:
         await record(None)
 
     async def _record(
-        self, sent: int, closing: list[Write] | None, is_card: bool, message: MessageRef | None
+        self,
+        sent: int,
+        closing: list[Write] | None,
+        is_card: bool,
+        file: tuple[int, ...],
+        message: MessageRef | None,
     ) -> None:
         journal, ask = self.journal, self.journal.run.ask
-        self.phase, card = replace(self.phase, sent=sent), message if is_card else journal.run.card
+        pages, card = journal.run.pages, message if is_card else journal.run.card
+        if message and sent <= AFTER_PAGES:  # an edit of the question replaces these, and leaves tools' files
+            others = tuple(page for page in pages if page != message)
+            first = self.phase.sent == self.phase.notify  # with `notify`, the steps come before it
+            pages = (message, *others) if first else (*others, message)
+        files = (*journal.run.files, *file)[-MAX_FILES_KNOWN:] if message else journal.run.files
+        self.phase, shown = replace(self.phase, sent=sent), {"card": card, "pages": pages, "files": files}
         if closing is not None:
-            await journal.lease.finish(*journal.advance(self.phase.then, card=card), *closing)
+            await journal.lease.finish(*journal.advance(self.phase.then, **shown), *closing)
             return
         stopped = questions.stopped(ask.place, ask.run)
-        got = await journal.lease.commit(*journal.advance(self.phase, card=card), stopped)
+        got = await journal.lease.commit(*journal.advance(self.phase, **shown), stopped)
         # A Stop that ended the run is spent: what the run had made by then still comes.
         if got[stopped] and not (journal.turn.halt and journal.turn.halt.reason == "stopped"):
             self.stopped = True

@@ -121,11 +121,10 @@ class Journal:
         run, turn, now, settings = self.run, self.turn, time.time(), self.caller.runtime.settings
         seconds, heading = now - run.started_at, sequels.heading(run.heading)
         waited = ((turn.answer and self.answer_began) or now) - run.ask.asked_at
-        quiet = (
-            self._ending in ("stopped", "expired", "unanswered") or run.ask.edits
-        )  # an edit keeps to its message
+        quiet = self._ending in ("stopped", "expired", "unanswered") or run.ask.edits
         notify = not quiet and waited > NOTIFY_AFTER_SECONDS
-        phase = Delivering(Done(turn.may_continue), seconds, notify, self.caller.options.model)
+        done = Done(turn.may_continue, gave_way=bool(self._edit and turn.halt))
+        phase = Delivering(done, seconds, notify, self.caller.options.model)
         if turn.paused:
             need, until = turn.waits[0], now + settings.approval_seconds
             tool = next(call.tool for call in turn.open_calls if call.id == need.call_id)

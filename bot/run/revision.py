@@ -1,22 +1,17 @@
 """Asking a question anew, because a message of it was edited or more of it came too late for its run."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 from agent.edits import carried_over
 from agent.transcript import Entry, Question, Remark, turns
 from bot.chat import MessageRef
 from bot.delivery import outbox
-from bot.delivery.sender import Record
 from bot.jobs import Ask
-from bot.run.journal import Journal
-from bot.run.state import Delivering, Run
-from bot.run.surface import Surface
+from bot.run.state import Done, Run
 from bot.store import conversations, questions
 from bot.store.database import Database
 from bot.store.ops import Write
-from bot.store.pacing import Urgency
 from bot.view.post import Post
 
 
@@ -31,7 +26,7 @@ class Old:
 
     ask: Ask
     run: Run | None  # none if it was only ever refused
-    refusal: MessageRef | None
+    notice: MessageRef | None  # holds no answer: its refusal, or the card of a run that gave way
 
     def revised(self, edit: Ask) -> Ask:
         """An edit of a remark leaves the question's own words."""
@@ -59,11 +54,11 @@ class Old:
     @property
     def shown(self) -> list[MessageRef]:
         pages = (self.run.pages or (self.run.card,)) if self.run else ()
-        return [*dict.fromkeys(filter(None, [*pages, self.refusal]))]
+        return [*dict.fromkeys(filter(None, [*pages, self.notice]))]
 
     def card(self, edit: Ask) -> MessageRef | None:
         """A further message stands below the old answer, so the new one goes below that."""
-        return next(iter(self.shown), None) if edit.edits == edit.message_id else None
+        return next(iter(self.shown), None) if edit.edits == edit.message_id else self.notice
 
     def clearing(self, edit: Ask) -> list[Write]:
         gone = (Post(replaces=message) for message in self.shown if message != self.card(edit))
@@ -75,35 +70,4 @@ def of(edit: Ask, runs: Iterable[Run], refused: Ask | None) -> Old | None:
     run = next((run for run in runs if run.question and edit.amends(run.ask)), None)
     if refused and edit.amends(refused):
         return Old(refused, run, refused.refusal)
-    return Old(run.ask, run, None) if run else None
-
-
-@dataclass
-class _Noting:
-    surface: Surface
-    journal: Journal
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.surface, name)
-
-    async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:
-        async def noted(sent: MessageRef | None) -> None:
-            run, post = self.journal.run, draw()
-            if (
-                sent
-                and post.text
-                and not (post.file or post.only_for)
-                and isinstance(phase := run.phase, Delivering)
-            ):
-                others = tuple(page for page in run.pages if page != sent)
-                first = phase.sent == (phase.notify and run.card is not None)  # then the card keeps the steps
-                self.journal.run = replace(run, pages=(sent, *others) if first else (*others, sent))
-            await record(sent)
-
-        self.surface.slot_taken_at = vars(self).pop("slot_taken_at", None)
-        await self.surface.send(draw, urgency, noted)
-
-
-def noting(surface: Surface, journal: Journal) -> Surface:
-    """The same, but the run learns which messages show its ending. Each page's record saves that."""
-    return _Noting(surface, journal)
+    return Old(run.ask, run, run.card if run.phase == Done(gave_way=True) else None) if run else None

@@ -12,7 +12,6 @@ from bot import confidence, metrics
 from bot.run import billing
 from bot.run.ending import deliver
 from bot.run.journal import Journal
-from bot.run.revision import noting
 from bot.run.state import Reading, Working
 from bot.run.surface import Publisher, Surface
 from bot.run.tab import Overspent
@@ -43,7 +42,7 @@ async def carry_on(journal: Journal, agent: Agent, surface: Surface) -> None:
             await journal.lease.commit()
         await journal.halt(Halt("stopped"))
     journal.report()
-    await deliver(journal, agent, noting(surface, journal))
+    await deliver(journal, agent, surface)
 
 
 @contextmanager

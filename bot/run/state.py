@@ -41,6 +41,7 @@ class Waiting:
 @dataclass(frozen=True, slots=True)
 class Done:
     may_continue: bool = False  # it ended at the step limit
+    gave_way: bool = False  # to an edit, which takes over its card as it is
     kind: Literal["done"] = "done"
 
 
@@ -80,6 +81,7 @@ class Run:
     pauses: int = 0  # how often it has waited
     heading: str = ""  # stands above all else on its card
     pages: tuple[MessageRef, ...] = ()  # the messages of its endings; the first is where the last began
+    files: tuple[int, ...] = ()  # checksums of those that this question has had, before an edit too
     allowed: dict[str, bool] = field(default_factory=dict)  # tools that wait no more; False: only if held
 
     @property

@@ -54,7 +54,7 @@ def tell(run: str) -> Write:
 class Behind:
     """The jobs that wait behind a conversation's first."""
 
-    count: int
+    count: int  # of those that a person has sent
     sequels: dict[str, Ask]  # those that may belong to an earlier question, by their stored form
 
     def parts(self, ask: Ask) -> dict[str, Ask]:
@@ -73,7 +73,7 @@ def behind(place: Place) -> Op[Behind]:
         for job in filter(_SEQUEL.search, jobs):
             with suppress(ValueError):  # it fails when its own turn comes
                 sequels[job] = load(Ask, job)
-        return Behind(len(jobs), sequels)
+        return Behind(sum('"scheduled":true' not in job for job in jobs), sequels)
 
     return Op([("LRANGE", f"turns:lane:{place.key}", 1, -1)], parse)
 

@@ -133,9 +133,7 @@ def arguments(call: Call) -> str:
     values = list(call.arguments.values())
     if len(values) == 1 and isinstance(values[0], str):
         return values[0]
-    return ", ".join(
-        f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in worded(call.arguments).items()
-    )
+    return ", ".join(f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in worded(call).items())
 
 
 def changes(turn: Turn) -> list[str]:
@@ -159,7 +157,7 @@ def _named(call: Call) -> list[str]:
     """The arguments, with a name where the value alone would say nothing."""
     return [
         v if isinstance(v, str) else f"{name}={json.dumps(v, ensure_ascii=False)}"
-        for name, v in worded(call.arguments).items()
+        for name, v in worded(call).items()
     ]
 
 

@@ -83,9 +83,7 @@ def request(turn: Turn) -> Text:
     call = _waiting(turn)
     lines: list[Text | str] = ["⏸ " + t("May I run {tool} with this?", tool=call.tool)]
     # Each value has a block of its own, so none can pass for a name, or for the bot's words.
-    for name, value in (
-        field for key, v in worded(call.arguments).items() for field in _fields(_name(key), v)
-    ):
+    for name, value in (field for key, v in worded(call).items() for field in _fields(_name(key), v)):
         lines += [Text.styled(spelled_out(name), "code") + ":", Text.styled(_value(value), "pre")]
     return Text.join("\n", lines if call.arguments else [*lines, t("(no arguments)")])
 

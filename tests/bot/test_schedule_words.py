@@ -7,6 +7,7 @@ from itertools import islice
 import pytest
 from cronsim import CronSim
 
+from agent.transcript import Call
 from bot.language import LANGUAGES, in_language
 from bot.view.schedules import in_words, worded
 
@@ -36,7 +37,9 @@ from bot.view.schedules import in_words, worded
 )
 def test_a_schedule_in_words(cron, words):
     assert in_words(cron) == words
-    assert worded({"text": cron, "when": cron}) == {"text": cron, "when": words}
+    given = {"text": cron, "when": cron}
+    assert worded(Call("1", "set_reminder", given)) == {"text": cron, "when": words}
+    assert worded(Call("1", "schedule_backup", given)) == given
 
 
 def test_russian_and_chinese():

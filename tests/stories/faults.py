@@ -1,12 +1,15 @@
 """What the stories of faults share."""
 
+import asyncio
 import re
 import sys
 from pathlib import Path
 from unittest.mock import patch
 
 from bot import worker
+from bot.delivery import sender
 from bot.store import queue
+from bot.store.database import NO_FENCE, Database
 from tests.stories.world import calls, untimed
 
 LAUNCHER = Path(__file__).with_name("launcher.py")
@@ -29,6 +32,60 @@ def pay(item: str) -> str:
     note("pay " + item)
     return "paid for " + item
 '''
+
+
+class Fuse:
+    """Ends the bot's life at one boundary: from there on, none of its calls starts or returns."""
+
+    def __init__(self, monkeypatch):
+        self.left, self.blown, self._buried = -1, asyncio.Event(), asyncio.Event()
+        attempt, show = Database.attempt, sender.show
+
+        async def fused_attempt(database, *commands, fence=NO_FENCE, **options):
+            # Reads, renewals and claims leave nothing behind but a lease that runs out.
+            counts = fence[0] in ("poll", "updates", "turns")
+            await self._pass(counts and f"before {commands[0][0]}")
+            replies = await attempt(database, *commands, fence=fence, **options)
+            await self._pass(counts and f"after {commands[0][0]}")
+            return replies
+
+        async def fused_show(*arguments):
+            await self._pass(None)
+            shown = await show(*arguments)
+            await self._pass("after Telegram")
+            return shown
+
+        monkeypatch.setattr(Database, "attempt", fused_attempt)
+        monkeypatch.setattr(sender, "show", fused_show)
+
+    async def _pass(self, boundary):
+        if boundary and not self.blown.is_set():
+            self.left -= 1
+            if self.left == 0:
+                self.boundary = boundary
+                self.blown.set()
+        if self.blown.is_set():
+            await self._buried.wait()
+            raise asyncio.CancelledError
+
+    async def blows(self, world):
+        """Before all is done."""
+        waits = [asyncio.create_task(wait) for wait in (self.blown.wait(), world.idle())]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        for wait in waits:
+            wait.cancel()
+        return self.blown.is_set()
+
+    async def bury(self, world):
+        await world.stop()
+        self._buried.set()
+        self.blown, self._buried = asyncio.Event(), asyncio.Event()
+        for name in ("poll", "updates", "turns", "outbox", "menus", "chores"):  # the leases run out
+            for lane in await world.redis.zrange(key := f"{world.prefix}{name}:due", 0, -1):
+                if lane.startswith("approval:"):  # a timer
+                    continue
+                await world.redis.zadd(key, {lane: 0})
+                await world.redis.hset(f"{world.prefix}{name}:lease:{lane}", "overdue", 1)
 
 
 def shorten_leases(monkeypatch, seconds):

@@ -5,7 +5,7 @@ import re
 
 from bot import worker
 from tests.fakes.model import Say
-from tests.stories.test_crashes import Fuse
+from tests.stories.faults import Fuse
 from tests.stories.world import untimed
 
 

@@ -9,72 +9,19 @@ import pytest
 
 from agent.calls import UNKNOWN_OUTCOME
 from bot import app, worker
-from bot.delivery import sender
 from bot.jobs import Ask
-from bot.run import opening
-from bot.store.database import NO_FENCE, Database
+from bot.run import opening, runner, surface
 from tests.fakes.model import Say
-from tests.stories.faults import answers, give_tools, launch, progress, shopper
-from tests.stories.world import calls
-
-
-class Fuse:
-    """Ends the bot's life at one boundary: from there on, none of its calls starts or returns."""
-
-    def __init__(self, monkeypatch):
-        self.left, self.blown, self._buried = -1, asyncio.Event(), asyncio.Event()
-        attempt, show = Database.attempt, sender.show
-
-        async def fused_attempt(database, *commands, fence=NO_FENCE, **options):
-            # Reads, renewals and claims leave nothing behind but a lease that runs out.
-            counts = fence[0] in ("poll", "updates", "turns")
-            await self._pass(counts and f"before {commands[0][0]}")
-            replies = await attempt(database, *commands, fence=fence, **options)
-            await self._pass(counts and f"after {commands[0][0]}")
-            return replies
-
-        async def fused_show(*arguments):
-            await self._pass(None)
-            shown = await show(*arguments)
-            await self._pass("after Telegram")
-            return shown
-
-        monkeypatch.setattr(Database, "attempt", fused_attempt)
-        monkeypatch.setattr(sender, "show", fused_show)
-
-    async def _pass(self, boundary):
-        if boundary and not self.blown.is_set():
-            self.left -= 1
-            if self.left == 0:
-                self.boundary = boundary
-                self.blown.set()
-        if self.blown.is_set():
-            await self._buried.wait()
-            raise asyncio.CancelledError
-
-    async def blows(self, world):
-        """Before all is done."""
-        waits = [asyncio.create_task(wait) for wait in (self.blown.wait(), world.idle())]
-        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        for wait in waits:
-            wait.cancel()
-        return self.blown.is_set()
-
-    async def bury(self, world):
-        await world.stop()
-        self._buried.set()
-        self.blown, self._buried = asyncio.Event(), asyncio.Event()
-        for queue in ("poll", "updates", "turns", "outbox", "menus", "chores"):  # the leases run out
-            for lane in await world.redis.zrange(key := f"{world.prefix}{queue}:due", 0, -1):
-                if lane.startswith("approval:"):  # a timer
-                    continue
-                await world.redis.zadd(key, {lane: 0})
-                await world.redis.hset(f"{world.prefix}{queue}:lease:{lane}", "overdue", 1)
+from tests.stories.faults import Fuse, answers, give_tools, launch, progress, shopper
+from tests.stories.world import calls, eventually
 
 
 async def test_a_two_tool_turn_keeps_the_promise_through_a_crash_at_every_boundary(world, monkeypatch):
     monkeypatch.setattr(worker, "HANDOVER_SECONDS", 0.01)
     effects, fuse, seen = give_tools(world), Fuse(monkeypatch), []
+    # The card has its own clock. It goes first and then rests, so that each round has the same boundaries.
+    monkeypatch.setattr(runner, "_read", lambda journal, *_: eventually(lambda: journal.run.card))
+    monkeypatch.setattr(surface.Publisher, "_rest", lambda _: asyncio.Event().wait())
     world.model.respond = shopper
     people = [world.telegram.person() for _ in range(80)]
     world.environment["ADMIN_USER_IDS"] = ",".join(str(person.id) for person in people)

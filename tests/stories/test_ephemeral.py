@@ -146,3 +146,23 @@ async def test_ephemeral_replies_keep_to_the_chats_pace(paced_world):
     await group.until(lambda: len(group.sent) == 4)
     assert await world.redis.llen(f"{world.prefix}pace:{group.id}:recent") >= 4
     assert len(group.sent) < 16 and not world.telegram.refusals
+
+
+@pytest.mark.parametrize("queued", [False, True])
+async def test_a_refused_question_is_told_to_its_asker_alone(world, group, gil, queued):
+    await world.start(USER_DAILY_QUESTIONS=1)
+    _, gate = await hold(world, world.member, chat=group)
+    if not queued:
+        gate.set()
+        await world.idle()
+    question = world.member.say(world.addressed("More", group), group)
+    await world.telegram.until(lambda: len(group.sent) == 2)
+    gate.set()
+    await world.idle()
+    assert "quota" in group.last.text and group.last.receiver is world.member
+    assert [m.text for m in group.seen_by(gil)] == ["The end."]
+    await world.restart(USER_DAILY_QUESTIONS=5)
+    world.model.script("More it is.")
+    world.member.edit(question, world.addressed("More!", group))
+    await world.idle()
+    assert [m.text for m in group.seen_by(gil)] == ["The end.", "More it is."]

@@ -7,8 +7,7 @@ import pytest
 from bot import worker
 from bot.run import opening
 from tests.fakes.model import Say
-from tests.stories.faults import give_tools, progress
-from tests.stories.test_crashes import Fuse
+from tests.stories.faults import Fuse, give_tools, progress
 from tests.stories.world import calls, untimed
 
 

@@ -14,9 +14,8 @@ from bot.features.sending import parcels
 from bot.store.database import Database
 from tests.fakes.model import Fail, Say
 from tests.stories.admin_kit import handled
-from tests.stories.faults import progress
+from tests.stories.faults import Fuse, progress
 from tests.stories.test_costs import spy_on
-from tests.stories.test_crashes import Fuse
 from tests.stories.world import calls
 
 TOOLS = '''

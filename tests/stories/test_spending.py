@@ -13,7 +13,7 @@ from bot.features import asking
 from bot.run import tab
 from tests.fakes import samples
 from tests.fakes.model import Fail, Raw, Rules, Say
-from tests.stories.test_crashes import Fuse
+from tests.stories.faults import Fuse
 from tests.stories.test_notes import make_due
 from tests.stories.test_quotas import PRICED
 from tests.stories.world import calls, eventually

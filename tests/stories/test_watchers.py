@@ -13,9 +13,8 @@ from bot.features.reminders.checks import MAX_FAILURES
 from bot.store.database import Database
 from tests.fakes import web
 from tests.fakes.model import Fail, Say
-from tests.stories.faults import give_tools
+from tests.stories.faults import Fuse, give_tools
 from tests.stories.test_costs import spy_on
-from tests.stories.test_crashes import Fuse
 from tests.stories.world import calls, eventually
 
 YEARLY = "0 8 1 7 *"
@@ -354,3 +353,37 @@ async def test_a_silent_check_takes_none_of_the_chats_flood_budget(world, monkey
     batches = spy_on(monkeypatch, Database, "attempt")
     await tick(world, SILENT)
     assert batches and not [words for batch in batches for words in batch if words[0] == "pace"]
+
+
+async def test_retry_after_news_answers_the_watchers_question_in_its_place(world):
+    await world.start()
+    await watch(world)
+    await tick(world, calls("tell_user", news="Quince is 8."))
+    world.model.script(calls("read_url", url=world.url), "It is 10.")
+    assert (await world.ask(world.member, "/retry")).text.startswith("It is 10.")
+    request = world.model.requests[-1]
+    assert "Price: 10" in request.last and "Quince is 8." not in request.text and "I will." in request.text
+    assert (await listed(world)).count("👁") == 1
+
+
+async def test_news_spoils_neither_continue_nor_a_remark(world):
+    await world.start(MAX_STEPS=2)
+    await watch(world)
+    world.model.script(*(calls("calculator", expression=n) for n in "12"), "So far.")
+    card = await world.ask(world.member, "Count")
+    await tick(world, calls("tell_user", news="Quince is 8."))
+    price(world, 7)
+    world.model.script(Say("Too early.", hold=(gate := asyncio.Event())))
+    count = len(world.model.requests)
+    world.member.press(card, "Continue")
+    await world.model.arrived(count + 1)
+    world.model.script(calls("tell_user", news="Quince is 7."), "The rest, in euros.")
+    await fall_due(world)
+    await eventually(lambda: world.redis.lindex(f"{world.prefix}turns:lane:{world.member.id}:0", 1))
+    world.member.say("In euros")
+    await eventually(lambda: world.redis.lindex(f"{world.prefix}turns:lane:{world.member.id}:0", 2))
+    gate.set()
+    await world.idle()
+    told = world.model.requests[-1].text
+    assert told.count("Count") == told.count("Quince is 8.") == 1 and "In euros" in told
+    assert [text.partition("\n")[0] for text in world.member.chat.texts[-2:-1]] == ["The rest, in euros."]

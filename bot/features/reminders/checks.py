@@ -21,7 +21,7 @@ from bot.features.reminders.sources import Source
 from bot.features.reminders.store import LastCheck, Memory, Outcome, Reminder
 from bot.jobs import Ask, dump_job
 from bot.language import t
-from bot.run import scratch
+from bot.run import scratch, state
 from bot.run.prepare import Scope, plain_agent
 from bot.runtime import Runtime
 from bot.store import conversations, questions
@@ -61,6 +61,8 @@ class Retell:
     author: Person
     question: Question
     news: str
+    ask: Ask | None = None  # what /retry asks in its place
+    scheduled: bool = True  # so a remark may overtake it
 
     def apology(self) -> str:
         return ""
@@ -163,7 +165,9 @@ async def review(runtime: Runtime, lease: Lease, job: Review) -> None:
 
 
 async def retell(runtime: Runtime, lease: Lease, job: Retell) -> None:
+    run = job.ask and state.Run(job.ask, job.question.id, time.time(), state.Done())
     await lease.finish(
+        *(state.advance(run)[1] if run else ()),
         conversations.mark_turn(job.place, await runtime.database.read(conversations.length(job.place))),
         *conversations.append(job.place, [job.question, Reply(job.news)], job.author.id),
     )
@@ -220,9 +224,10 @@ async def _act(watch: _Watch, judged: judging.Judgement, memory: Memory, trouble
         author_id=watcher.author.id,
         id=f"{watcher.id}-{lease.token}",
     )
-    writes.append(
-        questions.push_turn(watcher.place, Retell(watcher.place, watcher.author, question, judged.news))
-    )
+    ask = Ask("news", watcher.place, watcher.author, watcher.text, time.time(), scheduled=True)
+    ask = replace(ask, typed=" ".join(watcher.links), trust="outside")
+    retelling = Retell(watcher.place, watcher.author, question, judged.news, ask)
+    writes.append(questions.push_turn(watcher.place, retelling))
     try:
         sender = Sender(caller.runtime.bot, lease, watcher.place)
         await sender.send(lambda: post, Urgency.NOTICE, lambda _: watch.conclude("news", trouble, *writes))
