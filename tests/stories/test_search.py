@@ -1,19 +1,24 @@
 """What was said can be found again, in its own chat only."""
 
+import itertools
 import json
 import random
+import re
 from datetime import date, timedelta
 
 import pytest
 
 from agent.transcript import AnswerNeeded, Call, Question, Remark, Reply, Result, loads
+from benchmarks import search as benchmark
 from bot.chat import Place
 from bot.features.search import finding, index, search_history
 from bot.store import conversations
 from bot.store.database import open_database
 from tests.stories.admin_kit import request_for
+from tests.stories.make_sample import SAMPLES, cast
 from tests.stories.recall_kit import erase_person, say, search, set_day, store, store_as_first_release
 from tests.stories.test_confidence import look_up, office  # noqa: F401
+from tests.stories.test_stored_data import command
 from tests.stories.world import calls, eventually
 
 # What was said, and how it is looked for.
@@ -68,10 +73,15 @@ async def test_a_span_of_dates_limits_it_and_needs_no_words(world, monkeypatch):
         ("buying", "2026-03-02..", "medlar sloe"),
         ("buying", "..2026-03-04", "quince"),
         ("", "2026-03-05", "medlar"),
+        ("buying", "2026-03", "quince medlar"),
+        ("buying", "2026", "quince medlar sloe"),
+        ("buying", "2026-3-2 to 2026-04", "medlar sloe"),
+        ("buying", "2026-03-01T00:00:00Z/2026-03-04T23:59:59.999+00:00", "quince"),
     ):
         found = await search(world, world.member, query, dates=dates)
         assert [fruit for fruit in ("quince", "medlar", "sloe") if fruit in found] == wanted.split()
-    assert "Write dates as" in await search(world, world.member, "buy", dates="last week")
+    for dates in ("last week", "2026-02-30", "2026-13", "2026/03/05"):
+        assert "Write dates as" in await search(world, world.member, "buy", dates=dates)
     assert "earlier date first" in await search(world, world.member, "buy", dates="2026-04-01..2026-03-01")
     assert "Give words" in await search(world, world.member, " ?! ")
     assert "Nothing found" in await search(world, world.member, "damson")
@@ -181,7 +191,7 @@ async def test_an_erasure_leaves_no_word_in_the_index_and_the_rest_is_still_foun
     await say(world, world.admin, "sloe fruit", chat=forum, topic=one)
     await say(world, world.admin, "medlar fruit", chat=forum, topic=two)
     await search(world, world.admin, "fruit", forum, topic=one)
-    assert "zq81" in (await world.stored())[f"index:{forum.id}:{one}:0"]
+    assert "zq81" in str((await world.stored())[f"index:{forum.id}:{one}:0"])
     if erased == "topic":
         await world.press(world.admin, await world.ask(world.admin, "/forget", forum, topic=one), "Delete")
     else:
@@ -234,3 +244,38 @@ async def test_the_tool_is_small_and_when_it_is_off_nothing_is_indexed(world):
     await store_as_first_release(world, f"{world.admin.id}:0", [("quince", "Yes.")] * 60)
     assert "search_history" not in (await request_for(world, world.admin)).tools
     assert not [key for key in await world.stored() if key.startswith("index")]
+
+
+async def test_terms_that_share_a_bucket_stay_apart_in_stretches_that_no_batch_lines_up_with(
+    world, monkeypatch
+):
+    monkeypatch.setattr(index, "BUCKETS", 1)
+    monkeypatch.setattr(index, "STRETCH_ENTRIES", 7)
+    await world.start()
+    said = ["1.5", "125", "11.5", "1-5", "quince " * 300, "榅桲", *["nothing"] * 5]
+    await store_as_first_release(world, f"{world.member.id}:0", [(text, "Yes.") for text in said * 2])
+    for query, wanted in (("125", ["125"]), ("12", []), ("quinces", ["quince"]), ("榅桲", ["榅桲"])):
+        assert re.findall(r"\] Mel: …?(\S+)", await search(world, world.member, query)) == wanted * 2
+    assert re.findall(r"\] Mel: (\S+)", await search(world, world.member, "1.5"))[:2] == ["1.5"] * 2
+
+
+async def test_the_index_is_about_as_large_as_its_history(world):
+    async with open_database(world.environment["REDIS_URL"], world.telegram.bot_id) as database:
+        await benchmark.fill(database, benchmark.Speech(), 500)
+        await index.catch_up(database, benchmark.PLACE, 60)
+        history, indexed = [await benchmark.megabytes(database, f"{k}:*") for k in ("history", "index")]
+    assert indexed < 1.5 * history
+
+
+async def test_a_restored_backup_of_the_first_release_is_searched_at_once_and_forgotten_whole(world):
+    sample = json.loads((SAMPLES / "format-1.json").read_bytes())
+    cast(world)
+    world.telegram.updates._ids = itertools.count(800_000_001)
+    (file := world.folder / "sample.json").write_text(json.dumps(sample | {"bot": world.telegram.bot_id}))
+    await command(world, "restore", file)
+    world.model.respond = lambda request: "Noted."
+    await world.start()
+    await world.idle()
+    assert "Mel: My word is 榅桲." in await search(world, world.member, "榅桲")
+    await world.press(world.member, await world.ask(world.member, "/forget"), "Delete")
+    assert "榅" not in str(await world.stored())

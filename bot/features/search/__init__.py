@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from datetime import date
 
 from agent import Agent, Context, ToolError, clock, ranking, sight, tool, window
 from agent.documents.paging import page_tokens
@@ -11,6 +10,7 @@ from agent.trust import mixed
 from bot.chat import Place
 from bot.feature import Erasure, Feature
 from bot.features.search import finding, index, words
+from bot.features.search.dates import span
 from bot.features.search.finding import Hit
 from bot.run.journal import Journal
 from bot.run.prepare import Scope
@@ -39,7 +39,7 @@ async def search_history(query: str, context: Context, dates: str = "") -> str:
     scope: Scope = context.env
     if not (ranking.terms(query) or dates.strip()):
         raise ToolError("Give words that are particular to the subject, or dates.")
-    found = await finding.find(scope.lease.database, scope.caller.place, query, *_span(dates))
+    found = await finding.find(scope.lease.database, scope.caller.place, query, *span(dates))
     if found.unindexed:
         await scope.lease.commit(*map(_chore, found.unindexed))
     shown, room = list[str](), page_tokens(context.room) - window.tokens(UNFINISHED)
@@ -51,19 +51,6 @@ async def search_history(query: str, context: Context, dates: str = "") -> str:
         # An old answer may retell what its turn read, or any turn before it.
         context.quotes(mixed("unknown", sight.read_in(hit.turn)))
     return "\n\n".join([*(shown or [NOTHING]), *([UNFINISHED] if found.unindexed else [])])
-
-
-def _span(dates: str) -> tuple[date | None, date | None]:
-    first, dots, last = (part.strip() for part in dates.partition(".."))
-    try:
-        since, until = (date.fromisoformat(day) if day else None for day in (first, last if dots else first))
-    except ValueError:
-        raise ToolError(
-            "Write dates as 2026-03-01..2026-03-31, with either end left out, or one day."
-        ) from None
-    if since and until and since > until:
-        raise ToolError("Give the earlier date first.")
-    return since, until
 
 
 def _worded(hit: Hit, query: str, scope: Scope) -> str:

@@ -2,16 +2,18 @@
 
 import asyncio
 import time
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import chain
 
 from agent import ranking
 from agent.tool import in_thread
 from agent.transcript import Turn
 from bot.chat import Place
 from bot.features.search import index
-from bot.features.search.index import DAY_ZERO, EVERY_TURN, LAST_DAY, NO_DAY, Said
+from bot.features.search.index import DAY_ZERO, EVERY_TURN, LAST_DAY, NO_DAY
 from bot.store import conversations, upkeep
 from bot.store.database import Database
 from bot.store.ops import Op, reply
@@ -38,15 +40,20 @@ class Findings:
 
 @dataclass(frozen=True, slots=True)
 class _Topic:
-    """What a query needs of one history."""
+    """What a query needs of one history. Its last turn, which is not indexed, is in it unless that asks."""
 
     place: Place
     turns: int
     terms: int
+    starts: list[int]  # the positions at which the day changes
+    days: list[int]  # to these
     first_day: int
     replaced: set[int]
-    postings: list[str]  # a term each
-    last: Said | None
+    postings: list[list[tuple[int, str]]]  # for each term, those of each stretch
+
+    def within(self, position: int, days: range) -> bool:
+        day = self.days[bisect(self.starts, position) - 1]
+        return days.start <= self.first_day if day == NO_DAY else day in days
 
 
 def topics_key(place: Place) -> str:
@@ -68,7 +75,8 @@ async def find(
             except TimeoutError:
                 last = None
                 unindexed.append(other)
-            return await database.read(_topic(other, terms, last))
+            tail = await in_thread(index.batch_of, [last]) if last and other != place else index.Batch()
+            return await database.read(_topic(other, terms, tail, last.turn.question.id if last else ""))
 
     async def hit(topic: _Topic, position: int) -> Hit | None:
         turn = await conversations.turn_at(database, topic.place, position)
@@ -76,7 +84,7 @@ async def find(
         return Hit(turn, topic.place.topic, bound) if turn else None
 
     topics = await asyncio.gather(*map(read, await _places(database, place)))
-    best = await in_thread(_rank, topics, place, terms, days)
+    best = await in_thread(_rank, topics, days)
     return Findings(list(filter(None, await asyncio.gather(*(hit(*each) for each in best)))), unindexed)
 
 
@@ -90,38 +98,36 @@ async def _places(database: Database, place: Place) -> list[Place]:
     return [replace(place, topic=topic) for topic in sorted(known | {place.topic})]
 
 
-def _topic(place: Place, terms: Sequence[str], last: Said | None) -> Op[_Topic]:
-    def parse(head: list[str | None], postings: list[str], active: str | None) -> _Topic:
-        turns, length, first_day = (int(each or 0) for each in head[:3])
-        replaced = set(map(int, f"{head[3] or ''} {head[4] or ''}".split()))
-        if not first_day and active:  # the time of the last question, in whichever zone
-            first_day = int(active) // 86_400 + 1
-        return _Topic(place, turns, length, first_day, replaced, postings, last)
+def _topic(place: Place, terms: Sequence[str], tail: index.Batch, last_question: str) -> Op[_Topic]:
+    def parse(head: list[str | None], stored: list[list[str]], active: str | None) -> _Topic:
+        turns, length, changes, *replaced = (each or "" for each in head)
+        marks = [*map(int, changes.replace(":", " ").split()), *chain(*tail.days)]
+        # With no dated turn, the time of the last question, in whichever zone.
+        first_day = next(filter(None, marks[1::2]), int(active) // 86_400 + 1 if active else NO_DAY)
+        postings = [
+            [*enumerate(found), (tail.stretch, tail.postings.get(term, ""))]
+            for term, found in zip(terms, stored, strict=True)
+        ]
+        sizes = int(turns or 0) + tail.turns, int(length or 0) + tail.terms
+        gone = set(map(int, " ".join(replaced).split()))
+        return _Topic(place, *sizes, marks[::2], marks[1::2], first_day, gone, postings)
 
-    fields = ("turns", "terms", "first_day", "replaced", f"#{last.turn.question.id if last else ''}")
-    head, active = ("HMGET", f"index:{place.key}", *fields), ("HGET", f"conversation:{place.key}", "active")
-    return Op([head, ("postings", place.key, *terms), active], parse)
+    head = ("HMGET", f"index:{place.key}", "turns", "terms", "days", "replaced", f"#{last_question}")
+    postings = ("postings", place.key, *(word for term in terms for word in (index.bucket(term), term)))
+    return Op([head, postings, ("HGET", f"conversation:{place.key}", "active")], parse)
 
 
-def _rank(
-    topics: Sequence[_Topic], asking: Place, terms: Sequence[str], days: range
-) -> list[tuple[_Topic, int]]:
+def _rank(topics: Sequence[_Topic], days: range) -> list[tuple[_Topic, int]]:
     """A document's number is negative, so that of equals the later turn wins."""
-    holders: list[list[ranking.Posting]] = [[] for _ in terms]
-    turns = length = 0
+    holders: list[list[ranking.Posting]] = [[] for _ in topics[0].postings]
     for number, topic in enumerate(topics):
-        last = index.batch_of([topic.last]) if topic.last and topic.place != asking else index.Batch()
-        turns, length = turns + topic.turns + last.turns, length + topic.terms + last.terms
-        base, gone, undated_may_fit = (
-            -(number << POSITION_BITS),
-            topic.replaced,
-            days.start <= topic.first_day,
-        )
-        for found, term, stored in zip(holders, terms, topic.postings, strict=True):
+        base, always = -(number << POSITION_BITS), len(days) > LAST_DAY
+        for found, stretches in zip(holders, topic.postings, strict=True):
             found += [
                 (base - position, count, size)
-                for position, count, size, day in index.unpacked(stored + last.postings.get(term, ""))
-                if (undated_may_fit if day == NO_DAY else day in days) and position not in gone
+                for position, count, size in index.unpacked(stretches)
+                if (always or topic.within(position, days)) and position not in topic.replaced
             ]
+    turns, length = sum(topic.turns for topic in topics), sum(topic.terms for topic in topics)
     places = (divmod(-name, 1 << POSITION_BITS) for name, _ in ranking.bm25(holders, turns, length, MAX_HITS))
     return [(topics[number], position) for number, position in places]

@@ -1,5 +1,6 @@
--- A history's index. `index:CONV` holds how far it has got and where each question's latest turn is.
--- `index:CONV:N` holds the postings of one stretch by term, so that adding to them stays cheap.
+-- A history's index. `index:CONV` holds how far it has got, where each day starts, and where each question's latest
+-- turn is. `index:CONV:N` holds the postings of one stretch, so that adding to them stays cheap.
+-- Its fields are buckets of terms, " term=postings term=postings", in which a term comes once for each batch.
 
 -- Under this name, its bytes count as a history's and not as files.
 local function index_share(conversation) return 'history:' .. conversation .. ':index' end
@@ -9,8 +10,12 @@ function ops.extend_index(conversation, erasures, from, batch)
   local head, added = 'index:' .. conversation, cjson.decode(batch)
   if (call('GET', 'erasures') or '0') ~= erasures or (call('HGET', head, 'upto') or '0') ~= from then return 0 end
   local stretch, replaced = head .. ':' .. added.stretch, added.replaced
-  for term, postings in pairs(added.postings) do
-    call('HSET', stretch, term, (call('HGET', stretch, term) or '') .. postings)
+  for bucket, terms in pairs(added.postings) do
+    call('HSET', stretch, bucket, (call('HGET', stretch, bucket) or '') .. terms)
+  end
+  local days = call('HGET', head, 'days') or ''
+  for _, turn in ipairs(added.days) do
+    if tonumber(days:sub(-6):match(':(%d+)$')) ~= turn[2] then days = days .. ' ' .. turn[1] .. ':' .. turn[2] end
   end
   for _, question in ipairs(added.questions) do
     replaced[#replaced + 1] = call('HGET', head, '#' .. question[1]) or nil
@@ -19,22 +24,28 @@ function ops.extend_index(conversation, erasures, from, batch)
   if #replaced > 0 then
     call('HSET', head, 'replaced', (call('HGET', head, 'replaced') or '') .. ' ' .. table.concat(replaced, ' '))
   end
-  if added.first_day > 0 then call('HSETNX', head, 'first_day', added.first_day) end
   call('HINCRBY', head, 'turns', added.turns)
   call('HINCRBY', head, 'terms', added.terms)
-  call('HSET', head, 'upto', added.upto, 'stretch', added.stretch)
+  call('HSET', head, 'upto', added.upto, 'stretch', added.stretch, 'days', days)
   for user, bytes in pairs(added.bytes) do count(index_share(conversation), user, bytes) end
   return 1
 end
 
--- For each term, its postings in all stretches.
+-- Takes (bucket, term) pairs. For each term, its postings in each stretch.
 function ops.postings(conversation, ...)
-  local head, found = 'index:' .. conversation, {}
-  for i = 1, select('#', ...) do found[i] = {} end
-  for stretch = 0, tonumber(call('HGET', head, 'stretch')) or -1 do
-    for i, postings in ipairs(call('HMGET', head .. ':' .. stretch, ...)) do table.insert(found[i], postings or '') end
+  local head, wanted, found = 'index:' .. conversation, {...}, {}
+  local last = tonumber(call('HGET', head, 'stretch')) or -1
+  for i = 1, #wanted, 2 do
+    local stretches, pattern = {}, ' ' .. wanted[i + 1]:gsub('%p', '%%%0') .. '=([^ ]+)'
+    for stretch = 0, last do
+      local parts = {}
+      for postings in (call('HGET', head .. ':' .. stretch, wanted[i]) or ''):gmatch(pattern) do
+        parts[#parts + 1] = postings
+      end
+      stretches[stretch + 1] = table.concat(parts)
+    end
+    found[#found + 1] = stretches
   end
-  for i, parts in ipairs(found) do found[i] = table.concat(parts) end
   return found
 end
 

@@ -1,11 +1,13 @@
 """Keeping a history's index. It holds every turn but the last, which may still grow."""
 
 import base64
+import math
 import struct
 import time
+import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from agent import clock, ranking
@@ -17,12 +19,17 @@ from bot.store import conversations
 from bot.store.database import Database
 from bot.store.ops import Op, dump
 
-# A turn's position in the history, how often it has the term, its number of terms, and its day.
-# Nine bytes make whole characters of base64, so Redis can join postings as text.
-POSTING = struct.Struct(">IBHH")
+# A turn's position in its stretch (13 bits), how often it has the term (3), and the logarithm of its length.
+# Three bytes make whole characters of base64, so Redis can join postings as text.
+POSTING = struct.Struct(">HB")
+MAX_COUNT = 8
+LENGTHS = [2 ** (step / 16) for step in range(256)]
+# Terms share a hash's fields. A field costs more than most terms' postings, and Redis serves nobody else
+# while it adds a batch, which so takes no more writes than this.
+BUCKETS = 1024
 EVERY_TURN = "*"  # no text has this term
 STRETCH_ENTRIES = 8000
-BATCH_CHARS = 15_000  # Redis serves nobody else while it adds a batch
+BATCH_CHARS = 80_000
 NO_DAY, LAST_DAY, DAY_ZERO = 0, 0xFFFF, date(1970, 1, 1).toordinal()
 
 
@@ -30,20 +37,33 @@ def day_number(day: date | None) -> int:
     return min(max(day.toordinal() - DAY_ZERO, 1), LAST_DAY) if day else NO_DAY
 
 
-def unpacked(postings: str) -> Iterator[tuple[int, int, int, int]]:
-    return POSTING.iter_unpack(base64.b64decode(postings))
+def bucket(term: str) -> int:
+    return zlib.crc32(term.encode()) % BUCKETS
+
+
+def _posting(position: int, count: int, length: int) -> str:
+    mark = position % STRETCH_ENTRIES * MAX_COUNT + min(count, MAX_COUNT) - 1
+    return base64.b64encode(POSTING.pack(mark, length)).decode()
+
+
+def unpacked(stretches: Iterable[tuple[int, str]]) -> Iterator[ranking.Posting]:
+    """From each stretch's number and a term's postings there. A document's number is the turn's position."""
+    for stretch, postings in stretches:
+        start = stretch * STRETCH_ENTRIES
+        for mark, length in POSTING.iter_unpack(base64.b64decode(postings)):
+            yield start + mark // MAX_COUNT, mark % MAX_COUNT + 1, LENGTHS[length]
 
 
 @dataclass
 class Batch:
-    """Some turns in a row, as `extend_index` takes them."""
+    """Some turns in a row, all of one stretch, as `extend_index` takes them once they are in buckets."""
 
     upto: int = 0
     stretch: int = 0
     turns: int = 0
     terms: int = 0
-    first_day: int = NO_DAY
     postings: dict[str, str] = field(default_factory=lambda: defaultdict(str))
+    days: list[tuple[int, int]] = field(default_factory=list)  # each turn's position and day
     questions: list[tuple[str, int]] = field(default_factory=list)  # each one's id and position
     replaced: list[int] = field(default_factory=list)  # by a retry that has no id
     bytes: dict[int, int] = field(default_factory=Counter)  # by asker
@@ -59,21 +79,33 @@ class Said:
     def of(cls, span: range, turn: Turn) -> "Said":
         return cls(span, turn, f"{turn.question.author}\n{words.asked(turn)}\n{words.answered(turn)}")
 
+    @property
+    def stretch(self) -> int:
+        return self.span.start // STRETCH_ENTRIES
+
 
 def batch_of(turns: list[Said], following: Said | None = None) -> Batch:
-    batch = Batch(turns[-1].span.stop, turns[0].span.start // STRETCH_ENTRIES)
+    batch = Batch(turns[-1].span.stop, turns[0].stretch)
     for said, after in zip(turns, [*turns[1:], following], strict=True):
         question, position, held = said.turn.question, said.span.start, ranking.counts(said.text)
-        length, day = min(held.total(), 0xFFFF), day_number(clock.day_of(question.time))
-        for term, count, size in [(EVERY_TURN, 1, 1), *((t, min(n, 0xFF), length) for t, n in held.items())]:
-            posting = base64.b64encode(POSTING.pack(position, count, size, day)).decode()
-            batch.bytes[question.author_id] += len(posting) + len(term) * (term not in batch.postings)
+        length = min(round(16 * math.log2(held.total() or 1)), len(LENGTHS) - 1)
+        by_count = {n: _posting(position, n, length) for n in set(held.values())}
+        added = {term: by_count[n] for term, n in held.items()} | {EVERY_TURN: _posting(position, 1, 0)}
+        for term, posting in added.items():
+            batch.bytes[question.author_id] += len(posting) + (len(term) + 2) * (term not in batch.postings)
             batch.postings[term] += posting
-        batch.turns, batch.terms = batch.turns + 1, batch.terms + length
-        batch.first_day = batch.first_day or day
+        batch.turns, batch.terms = batch.turns + 1, batch.terms + held.total()
+        batch.days.append((position, day_number(clock.day_of(question.time))))
         batch.questions += [(question.id, position)] if question.id else []
         batch.replaced += [position] if after and after.turn.question.retry else []
     return batch
+
+
+def _dumped(turns: list[Said], following: Said) -> str:
+    batch, buckets = batch_of(turns, following), defaultdict[int, list[str]](list)
+    for term, postings in batch.postings.items():
+        buckets[bucket(term)].append(f" {term}={postings}")
+    return dump(replace(batch, postings={str(name): "".join(terms) for name, terms in buckets.items()}))
 
 
 class _Overtaken(Exception):
@@ -99,15 +131,16 @@ async def _extend(database: Database, place: Place, deadline: float) -> Said | N
         nonlocal upto
         if time.monotonic() > deadline:
             raise TimeoutError
-        batch = await in_thread(batch_of, waiting[:-1], waiting[-1])
-        adding = Op([("extend_index", place.key, erasures, upto, dump(batch))], bool)
+        batch = await in_thread(_dumped, waiting[:-1], waiting[-1])
+        adding = Op([("extend_index", place.key, erasures, upto, batch)], bool)
         if not (await database.run(adding))[adding]:
             raise _Overtaken
-        upto, waiting[:-1] = batch.upto, []
+        upto, waiting[:-1] = waiting[-1].span.start, []
 
     async for span, turn in conversations.placed_turns(database, place, upto):
         waiting.append(Said.of(span, turn))
-        if chars >= BATCH_CHARS or len(waiting) > conversations.ENTRIES_AT_ONCE:
+        full = chars >= BATCH_CHARS or len(waiting) > conversations.ENTRIES_AT_ONCE
+        if full or waiting[0].stretch != waiting[-1].stretch:
             await store_all_but_the_last()
             chars = 0
         chars += len(waiting[-1].text)
