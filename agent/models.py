@@ -15,6 +15,7 @@ from agent.providers.host import Host
 from agent.providers.remote import RemoteModel
 from agent.providers.vendors import NO_ADDRESS, VENDORS, Price, Server, Tuning
 from agent.react import ProtocolName, with_protocol
+from agent.toolsearch.offer import relisted
 from agent.transcript import Restart
 from agent.vision import Describer, WithWordsForImages
 
@@ -151,6 +152,7 @@ class WithFallback:
             outage = error
         yield Restart(outage.halt)
         # The request was cut to fit the first model, and the second might drop the excess silently.
+        request = await relisted(request, await self.second.context_tokens())
         messages = window.refit(request.messages, await window.room(self.second, request, sys.maxsize))
         if not messages:
             raise ModelError("overflow", self.second.name)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from agent import answers
 from agent.calls import DENIED, UNKNOWN_OUTCOME
 from agent.repeats import NOT_RUN, OVERTAKEN, REPEATED
+from agent.toolsearch import FIND_TOOLS
 from agent.transcript import Entry, Question, Reply, Result, Turn, turns
 from bot.access import Caller, Role
 from bot.options import BUILT_IN
@@ -16,9 +17,12 @@ OWN_WORDS = (DENIED, UNKNOWN_OUTCOME, NOT_RUN, OVERTAKEN, REPEATED)
 
 
 def public_tools(runtime: Runtime) -> frozenset[str]:
-    """Any other name counts as an operator's, so a tool that has been removed stays covered."""
+    """Any other name counts as an operator's, so a tool that has been removed stays covered.
+
+    The search for tools finds only those that /tools shows to the chat anyway.
+    """
     extra = (tool for feature in runtime.features for tool in feature.extra_tools)
-    sources = {tool.name: tool.source for tool in (*extra, *runtime.toolbox.tools)}
+    sources = {FIND_TOOLS: BUILT_IN} | {tool.name: tool.source for tool in (*extra, *runtime.toolbox.tools)}
     return frozenset(name for name, source in sources.items() if source == BUILT_IN)
 
 

@@ -10,10 +10,10 @@ from agent.model import Request
 from agent.react.markup import marked_calls
 from agent.react.parser import parse
 from agent.tool import Arguments, Context, Tool, ToolError
+from agent.toolsearch import FIND_TOOLS
 from agent.toolsearch.index import Index
 from agent.transcript import Call, Reply, Result
 
-NAME = "find_tools"
 PURPOSE = "Find more tools by keywords in English. Try it before you say that you cannot do something."
 PARAMETERS = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
 SOME = "You can now call these. If none fits, search again with other words, in English."
@@ -34,11 +34,15 @@ def find_tools(index: Index, source_bytes: int) -> Tool:
         names = [query] * (query in index.tools) + index.best(query, FOUND)
         return SOME + _lines(list(dict.fromkeys(names))[:FOUND], index) if names else NOTHING
 
-    name = NAME
+    name = FIND_TOOLS
     while name in index.tools:  # an operator's tool has it
         name += "_"
     description = f"{PURPOSE} Sources: {_sources(index, source_bytes)}."
     return Tool(name, description, PARAMETERS, run, repeatable=True, trust="model")
+
+
+def is_finder(tool: Tool) -> bool:
+    return tool.description.startswith(PURPOSE)
 
 
 def no_such_tool(call: Call, index: Index) -> Result:

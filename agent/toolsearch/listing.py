@@ -82,6 +82,16 @@ class Search(Offer):
         return names
 
 
+async def fewer(request: Request, allowed: int) -> list[Tool]:
+    """Its own `find_tools` stays, if it has one, since that knows of the sources that it does not list."""
+    kept = [shortened(tool, allowed // 6, "") for tool in request.tools if finder.is_finder(tool)]
+    others = [tool for tool in request.tools if not finder.is_finder(tool)]
+    listed = (await Search.of(others, allowed - sum(map(cost, kept)))).listed(
+        request.messages, request.system
+    )
+    return [tool for tool in listed if not (kept and finder.is_finder(tool))] + kept
+
+
 def _with_few_examples(tools: Sequence[Tool], room: int) -> list[Tool]:
     kept = []
     for tool in tools:

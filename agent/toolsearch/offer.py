@@ -1,7 +1,7 @@
 """How an agent offers its tools: all of them while they fit, and else a few and a search for the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent.model import Request
 from agent.tool import Tool
@@ -44,3 +44,13 @@ async def offer(tools: Sequence[Tool], context_tokens: int, refusals: int = 0) -
     from agent.toolsearch.listing import Search  # here, so that few tools cost nothing
 
     return await Search.of(tools, allowed)
+
+
+async def relisted(request: Request, context_tokens: int) -> Request:
+    """For a model that may be smaller than the one it was made for. It lists no tool that it did not."""
+    allowed = max(budget.allowance(context_tokens), budget.SMALL_BYTES)
+    if budget.fit(request.tools, allowed):
+        return request
+    from agent.toolsearch.listing import fewer
+
+    return replace(request, tools=await fewer(request, allowed))

@@ -3,6 +3,7 @@
 import json
 from contextlib import asynccontextmanager
 
+import pytest
 from mcp import types
 from mcp.server.mcpserver import MCPServer
 
@@ -164,3 +165,63 @@ async def test_a_skill_is_offered_like_an_operators_tool_and_used(world):
     offered, text, file = world.model.requests[-3:]
     assert "How to refund." in json.dumps(offered.body)
     assert "See limits.md." in text.last and "Up to 90 euros." in file.last
+
+
+@pytest.mark.parametrize("protocol", ["native", "text", "json"])
+async def test_a_greeting_stays_small_beside_a_thousand_tools_and_the_default_ones(world, protocol):
+    world.environment |= {"CONTEXT_TOKENS": 4096, "PROTOCOL": protocol}
+    world.model.respond = lambda request: '{"thought": "", "answer": "Hi."}' if protocol == "json" else "Hi."
+    async with github(world):
+        for greeting in ("Hello!", "Good morning, how are you today?", "Привет", "你好"):
+            await world.ask(world.admin, "/new")
+            count = len(world.model.requests)
+            await world.ask(world.admin, greeting)
+            first = world.model.requests[count]
+            assert first.size <= 6000 and "find_tools" in json.dumps(first.body)
+
+
+async def test_a_group_finds_only_its_own_tools_and_the_search_hides_nothing_from_it(world):
+    ada, group = world.admin, world.group(forum=True)
+    async with github(world):
+        topic = group.create_topic("Code")
+        await world.ask(ada, "/tools on github__issues_*", group)
+        await world.ask(ada, "/tools on github__star", group, topic=topic)
+        for options, permitted in (({"topic": topic}, True), ({}, False)):
+            world.model.script(calls("find_tools", query="favourite"), calls("github__star"), "Done.")
+            await world.ask(world.member, "Mark it as a favourite", group, **options)
+            first, found, ran = world.model.requests[-3:]
+            assert ["github__star" in first.tools, "github__star" in found.last] == [permitted] * 2
+            assert (ran.last == "{}") == permitted
+        assert "No tool matches" in (await request_for(world, world.telegram.person("Gil"), group)).text
+
+
+def fall_back_to_a_small_model(world):
+    world.environment |= {
+        "FALLBACK_MODEL": "second",
+        "MODEL_SETTINGS": json.dumps(
+            {"first": {"context_tokens": 128_000}, "second": {"context_tokens": 4096}}
+        ),
+    }
+    world.model.models = {"second": Rules(context=4096)}
+
+
+async def test_a_smaller_fallback_gets_as_many_tools_as_it_has_room_for(world):
+    fall_back_to_a_small_model(world)
+    await world.start(TOOLS_DIR=own_tools(world, 100))
+    world.model.script(calls("find_tools", query="job_77"), calls("job_77"), "Done.")
+    assert (await world.ask(world.admin, "Run job_55")).text.startswith("Done.")
+    large, asked, _, found, _, ran = world.model.requests
+    assert len(large.tools) > 100 and {"job_55", "find_tools"} <= set(asked.tools) and asked.size < 7000
+    assert "job_77" in found.tools and ran.last == "done"
+
+
+async def test_a_smaller_fallback_is_told_of_all_the_sources(world):
+    fall_back_to_a_small_model(world)
+    async with github(world):
+        world.model.script("Done.")
+        await world.ask(world.admin, "Which of the issues is the favourite?")
+    asked = world.model.requests[-1]
+    assert asked.model == "second" and asked.size < 7000 and "github (1001)" in json.dumps(asked.body)
+    assert [name for name in asked.tools if "find" in name] == [
+        "find_tools"
+    ] and "github__star" in asked.tools
