@@ -104,7 +104,7 @@ def sources(path: Path, variables: Mapping[str, str], vault: Vault | None = None
 
         def refresh() -> None:
             if connection:
-                connection.stale.set()
+                connection.refresh()
 
         own_vault = vault if server.may_sign_in else None
         flags = pairwise(["", *server.args])

@@ -42,8 +42,14 @@ class Connection:
         self._name, self._server, self._folder, self._proxies = name, server, folder, proxies
         self._client: Client | None = None
         self.stale = asyncio.Event()  # list the tools again, which also shows whether the server is there
+        self._overtaken = False  # the listing under way, by a sign-in or a reload
         self._catalogue = Catalogue(server.tools, self._ask, self.stale.set)
         self.oauth = OAuth(name, server, vault, proxies) if vault else None
+
+    def refresh(self) -> None:
+        """What is published next was asked for after now."""
+        self._overtaken = True
+        self.stale.set()
 
     async def serve(self, publish: Publish) -> None:
         """Stay connected until that fails. The SDK needs one task to both enter and leave its client."""
@@ -63,9 +69,11 @@ class Connection:
             try:
                 while True:
                     self.stale.clear()
+                    self._overtaken = False
                     tools, problem = await self._catalogue.read(client)
                     wanting = NEEDS_SIGN_IN if self.oauth and await self.oauth.is_wanted() else ""
-                    publish(tools, "; ".join(filter(None, [wanting, problem])))
+                    if not self._overtaken:
+                        publish(tools, "; ".join(filter(None, [wanting, problem])))
                     with suppress(TimeoutError):
                         async with asyncio.timeout(CHECK_SECONDS):
                             await self.stale.wait()

@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from agent import ranking, window
-from agent.tool import Context, Tool, ToolError, in_thread, tool
+from agent.tool import Context, Tool, ToolError, tool
 from agent.tools.source import Publish, Source
 from agent.transcript import well_formed
 
@@ -37,17 +37,24 @@ class Skill:
 
 
 def sources(folder: Path) -> list[Source]:
-    """One, which reads the skills when it is served."""
     try:
-        os.scandir(folder).close()
+        skills, problems = _load(folder)
     except OSError as error:
         raise ValueError(f"{folder}: {error.strerror}") from None
 
     async def serve(publish: Publish) -> None:
-        skills, problems = await in_thread(_load, folder)
         publish([_use_skill(skills)] if skills else [], "; ".join(problems))
 
-    return [Source("skills", serve, retry=False)]
+    return [Source("skills", serve, retry=False, version=list(map(_version, skills.values())))]
+
+
+def _version(skill: Skill) -> object:
+    """Its other files are read when they are asked for, so their times stand for them."""
+    files = list[object]()
+    with suppress(OSError):
+        for name in islice(_files(skill.folder), MAX_FILES):
+            files.append((name, (stat := (skill.folder / name).stat()).st_size, stat.st_mtime_ns))
+    return skill.description, skill.body, files
 
 
 def _load(folder: Path) -> tuple[dict[str, Skill], list[str]]:

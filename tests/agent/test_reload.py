@@ -6,9 +6,10 @@ import pytest
 
 from agent import Context
 from agent.toolbox import Reloaded
+from agent.tools.mcp_tools import Catalogue
 from tests.agent.test_toolbox import api, defining
 from tests.agent.tools.own import call, named, opened, until
-from tests.fakes.mcp_server import STDIO, running_mcp
+from tests.fakes.mcp_server import STDIO, running_listing, running_mcp
 
 PRICE = """from agent import tool
 @tool
@@ -90,6 +91,30 @@ async def test_skills_are_read_again(tmp_path):
         (tmp_path / "tea" / "SKILL.md").write_text("---\nname: tea\ndescription: Brewing.\n---\nBoil water.")
         assert await box.reload() == Reloaded(["use_skill"], [], [], {})
         assert "Boil water." in await call(box, "use_skill", name="tea")
+        rewrite(tmp_path / "tea" / "SKILL.md", "---\nname: tea\ndescription: Brewing.\n---\nWarm water.")
+        assert await box.reload() == Reloaded([], [], ["use_skill"], {})
+        (tmp_path / "tea" / "times.md").write_text("Three minutes.")
+        assert await box.reload() == Reloaded([], [], ["use_skill"], {})
+        assert await box.reload() == Reloaded([], [], [], {})
+
+
+async def test_a_listing_that_began_before_a_reconnection_does_not_end_it(tmp_path, monkeypatch):
+    read, began, gate = Catalogue.read, asyncio.Event(), asyncio.Event()
+
+    async def slowly(self, client):
+        found = await read(self, client)
+        began.set()
+        await gate.wait()
+        return found
+
+    monkeypatch.setattr(Catalogue, "read", slowly)
+    tools = [{"name": "old", "inputSchema": {"type": "object"}}]
+    async with running_listing(tools) as url, opened(tmp_path, servers={"s": {"url": url}}, wait=0) as box:
+        await began.wait()
+        tools[0]["name"] = "new"
+        asyncio.get_running_loop().call_soon(gate.set)
+        await box.reconnect("s")
+        assert list(named(box)) == ["s__new"]
 
 
 async def test_a_run_keeps_its_server_which_ends_when_the_run_does(tmp_path):
