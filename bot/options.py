@@ -6,6 +6,7 @@ from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from agent import Tool
+from agent.models import Models
 from agent.tools.making import draw_chart, send_file
 from bot.runtime import Runtime
 from bot.store.choices import ADDED, OFFER, SOURCE, TOOL, pin, rules
@@ -21,6 +22,18 @@ def switchable(runtime: Runtime) -> list[Tool]:
     tools = runtime.toolbox.tools
     names = {tool.name for tool in tools if tool.source == BUILT_IN}
     return [*tools, *(function for function in FUNCTIONS if function.name not in names)]
+
+
+def added_models(models: Models, defaults: Mapping[str, str]) -> list[str]:
+    """By bot admins. One whose server or key has left the settings is passed over."""
+    found = []
+    for key in sorted(key for key in defaults if key.startswith(ADDED)):
+        try:
+            if models.locate(name := key.removeprefix(ADDED))[1] == defaults[key]:
+                found.append(name)
+        except ValueError:
+            continue
+    return found
 
 
 @dataclass(frozen=True)
@@ -59,15 +72,7 @@ class Options:
 
     @cached_property
     def added_models(self) -> list[str]:
-        """By bot admins. One whose server or key has left the settings is passed over."""
-        found = []
-        for key in sorted(key for key in self.defaults if key.startswith(ADDED)):
-            try:
-                if self.runtime.models.locate(name := key.removeprefix(ADDED))[1] == self.defaults[key]:
-                    found.append(name)
-            except ValueError:
-                continue
-        return found
+        return added_models(self.runtime.models, self.defaults)
 
     @cached_property
     def models(self) -> list[str]:

@@ -24,11 +24,13 @@ from bot.app import telegram_bot
 from bot.cli.advice import misspellings
 from bot.cli.terminal import TOOL_SOURCES_SECONDS, harmless
 from bot.errors import SetupError
-from bot.options import BUILT_IN
+from bot.features import FEATURES
+from bot.options import BUILT_IN, added_models
 from bot.prices import Prices
 from bot.settings import Settings
-from bot.store import upkeep
-from bot.store.database import open_database
+from bot.store import choices, upkeep
+from bot.store.choices import ADDED
+from bot.store.database import Unavailable, open_database
 from bot.store.embedded import embedded_server
 from bot.wiring import bots_redis, equip, listed_models, trial
 
@@ -140,10 +142,12 @@ async def _redis(settings: Settings) -> AsyncIterator[Finding]:
 async def _equipment(settings: Settings) -> AsyncIterator[Finding]:
     # A fallback would answer for a broken model, so it is tried as one more model.
     others = [*settings.model_names, *filter(None, [settings.fallback_model])]
-    async with equip(settings.model_copy(update={"fallback_model": "", "models": others})) as (
-        models,
-        toolbox,
-    ):
+    alone = settings.model_copy(update={"fallback_model": "", "models": others})
+    async with equip(alone, [tool for feature in FEATURES for tool in feature.tools]) as (models, toolbox):
+        defaults = await _defaults(settings)
+        others = [*others, *(added := added_models(models, defaults))]
+        for name in (name for key in defaults if (name := key.removeprefix(ADDED)) not in (key, *added)):
+            yield "warn", f"{name} was added with /model, but its server or key is no longer set."
         for name in dict.fromkeys([*others, *filter(None, [settings.vision_model])]):
             level, text = await try_model(models.get(name))
             yield "warn" if level == "FAIL" and name != others[0] else level, text
@@ -161,11 +165,20 @@ async def _equipment(settings: Settings) -> AsyncIterator[Finding]:
         await toolbox.settled(TOOL_SOURCES_SECONDS)
         for finding in _sources(toolbox, bool(await bots_redis(settings))):
             yield finding
-        for name in settings.model_names:
+        for name in dict.fromkeys([*settings.model_names, *added]):
             with suppress(ModelError):  # its own line has said so
                 yield _tool_search(toolbox, name, await models.get(name).context_tokens())
         async for finding in _services(settings, toolbox):
             yield finding
+
+
+async def _defaults(settings: Settings) -> dict[str, str]:
+    """What bot admins have set for all chats, if the bot's Redis is up."""
+    if settings.telegram_bot_token and (url := await bots_redis(settings)):
+        with suppress(SetupError, Unavailable):  # its own line has said so
+            async with open_database(url, settings.bot_id) as database:
+                return (await database.read(choices.choices([choices.DEFAULTS])))[0]
+    return {}
 
 
 async def _transcriber(models: Models, name: str) -> Finding:

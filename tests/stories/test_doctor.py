@@ -7,7 +7,7 @@ import pytest
 from bot.cli.doctor import examine, webhook_address
 from bot.settings import load_settings
 from tests.fakes.model import Fail, Rules
-from tests.stories.admin_kit import own_tools
+from tests.stories.admin_kit import own_tools, request_for
 from tests.stories.test_terminal import thinkaloud
 from tests.stories.world import calls
 
@@ -103,6 +103,17 @@ async def test_it_tells_what_each_source_adds_and_when_tool_search_applies(world
     assert 30_000 < int(sizes["folder:many.py"].replace(",", "")) < 60_000
     assert "first has room for 3,600 tokens, so tool search applies" in output
     assert any("bare is left out" in line for line in lines(output, "warn"))
+
+
+async def test_it_tries_added_models_and_counts_the_tools_that_a_chat_has(world, doctor):
+    await world.start()
+    await world.ask(world.admin, "/model openai:third")
+    await world.redis.hset(f"{world.prefix}options:0", "added:groq:fourth", "fourth")
+    count = len((await request_for(world, world.member)).tools)
+    world.model.models = {"first": Rules()}
+    status, output = await doctor()
+    assert status == 0 and f"Tools from built-in: {count}." in output
+    assert "does not know openai:third" in output and "groq:fourth was added with /model, but" in output
 
 
 async def test_the_picture_and_speech_models_are_checked_without_being_paid(world, doctor):

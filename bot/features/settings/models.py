@@ -16,7 +16,7 @@ from bot.features.settings.words import first_word, matches, one_of
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import dump_job
 from bot.language import t
-from bot.options import Options
+from bot.options import added_models
 from bot.quota import Account
 from bot.run.tab import Overspent, Tab
 from bot.runtime import Runtime
@@ -161,7 +161,7 @@ async def fetch_list(runtime: Runtime, lease: Lease, job: ListModels) -> None:
 async def learn_added(runtime: Runtime) -> None:
     """Their prices and sizes, so that no question waits for those."""
     (defaults,) = await runtime.database.read(choices.choices([choices.DEFAULTS]))
-    if names := Options(runtime, {}, defaults).added_models:
+    if names := added_models(runtime.models, defaults):
         await asyncio.gather(runtime.prices.load(names), *map(runtime.models.warm, names))
 
 
