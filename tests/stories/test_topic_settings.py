@@ -127,3 +127,11 @@ async def test_they_are_bounded_outlive_new_and_retention_and_go_with_the_topic_
     assert "quince" not in str(stored := await world.stored()) and "medlar" in str(stored)
     await world.press(world.admin, await world.ask(world.admin, f"/forget {forum.id}"), "Delete")
     assert "medlar" not in str(await world.stored())
+
+
+async def test_forget_says_whose_settings_go(world):
+    forum = world.group(forum=True)
+    await world.start()
+    asked = await world.ask(world.admin, "/forget", forum, topic=forum.create_topic("One"))
+    assert asked.text.endswith("This topic's settings go too.")
+    assert "settings" not in (await world.ask(world.admin, "/forget", forum)).text

@@ -37,7 +37,9 @@ async def forget(incoming: Incoming, whom: str) -> None:
         incoming.reply(_all_about(int(whom)), _buttons(whom))
         return
     text = t("Delete this conversation's history, files, memories and reminders? This cannot be undone.")
-    if not (incoming.place.topic or incoming.message.chat.is_forum):
+    if incoming.place.topic:
+        text += " " + t("This topic's settings go too.")
+    elif not incoming.message.chat.is_forum:
         text += " " + t("This chat's settings go too.")
     incoming.reply(text, _buttons("yes"))
 
