@@ -217,10 +217,12 @@ async def test_a_smaller_fallback_gets_as_many_tools_as_it_has_room_for(world):
 
 async def test_a_smaller_fallback_is_told_of_all_the_sources(world):
     fall_back_to_a_small_model(world)
+    world.environment["TOOLS_DIR"] = own_tools(world, 60)
     async with github(world):
         world.model.script("Done.")
         await world.ask(world.admin, "Which of the issues is the favourite?")
-    asked = world.model.requests[-1]
+    large, asked = world.model.requests
+    assert large.size > 10_000
     assert asked.model == "second" and asked.size < 7000 and "github (1001)" in json.dumps(asked.body)
     assert [name for name in asked.tools if "find" in name] == [
         "find_tools"
