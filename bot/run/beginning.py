@@ -79,11 +79,8 @@ async def begin(
         ask, entries = await _question(found, ask, last)
     elif (last := found.runs.get(ask.continues)) and last.phase == Done(may_continue=True):
         entries = [*await waits.bring_back(lease.database, last, [*transcript]), CONTINUE]
-        writes = (
-            [*writes, outbox.post(place, Post(replaces=last.card, only_buttons=True))]
-            if last.card
-            else writes
-        )
+        if last.card:
+            writes = [*writes, outbox.post(place, Post(replaces=last.card, only_buttons=True))]
     else:
         raise Refused(notices.stale_button())
     if isinstance(question := entries[0], Question) and not ask.continues:

@@ -91,13 +91,9 @@ class _Delivery:
         """The last post is recorded with the job's end."""
         if self.stopped and not isinstance(self.phase.then, Waiting):
             post, last, is_card = Post(Text("⏹ " + t("Stopped, so the rest was not sent."))), True, False
-        file = (
-            (zlib.crc32(f.data, zlib.crc32(ascii(f.name).encode())),)
-            if isinstance(f := post.file, Upload)
-            else ()
-        )
+        file = _checksum(post)
         record: Record = partial(self._record, sent, await self.closing() if last else None, is_card, file)
-        if file and file[0] in self.journal.run.files:
+        if file in self.journal.run.files:
             await record(None)
             return
         if not post.only_for:
@@ -112,12 +108,7 @@ class _Delivery:
         await record(None)
 
     async def _record(
-        self,
-        sent: int,
-        closing: list[Write] | None,
-        is_card: bool,
-        file: tuple[int, ...],
-        message: MessageRef | None,
+        self, sent: int, closing: list[Write] | None, is_card: bool, file: int, message: MessageRef | None
     ) -> None:
         journal, ask = self.journal, self.journal.run.ask
         pages, card = journal.run.pages, message if is_card else journal.run.card
@@ -125,7 +116,7 @@ class _Delivery:
             others = tuple(page for page in pages if page != message)
             first = self.phase.sent == self.phase.notify  # with `notify`, the steps come before it
             pages = (message, *others) if first else (*others, message)
-        files = (*journal.run.files, *file)[-MAX_FILES_KNOWN:] if message else journal.run.files
+        files = (*journal.run.files, file)[-MAX_FILES_KNOWN:] if message and file else journal.run.files
         self.phase, shown = replace(self.phase, sent=sent), {"card": card, "pages": pages, "files": files}
         if closing is not None:
             await journal.lease.finish(*journal.advance(self.phase.then, **shown), *closing)
@@ -136,3 +127,9 @@ class _Delivery:
         if got[stopped] and not (journal.turn.halt and journal.turn.halt.reason == "stopped"):
             self.stopped = True
             journal.stop.pull()
+
+
+def _checksum(post: Post) -> int:
+    """Of a tool's file with its name, and otherwise 0."""
+    file = post.file
+    return zlib.crc32(file.data, zlib.crc32(ascii(file.name).encode())) if isinstance(file, Upload) else 0
