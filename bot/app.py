@@ -14,7 +14,7 @@ from telegram.request import HTTPXRequest
 
 from agent.http import Transport, http_client
 from agent.model import ModelError
-from bot import metrics
+from bot import alarms, metrics
 from bot.access import bot_admins
 from bot.backoff import backoff
 from bot.delivery import ephemeral, outbox
@@ -25,24 +25,25 @@ from bot.features.erasure.jobs import expire_conversations
 from bot.intake import command_menus, polling, router
 from bot.jobs import Ask, Decide
 from bot.prices import Prices
+from bot.pulse import Pulse
 from bot.run import apology, opening
 from bot.runtime import Runtime
 from bot.settings import Settings
-from bot.store import changes, chats, space, upkeep
+from bot.store import changes, chats, upkeep
 from bot.store.database import Database, open_database
-from bot.store.embedded import embedded_server
+from bot.store.embedded import Complaint, embedded_server
 from bot.store.ops import Write
 from bot.store.queue import Lease
 from bot.store.tokens import Tokens
 from bot.wiring import equip
-from bot.worker import Worker
+from bot.worker import Poller, Worker
 
 log = logging.getLogger(__name__)
 
 # Telegram sits out short flood waits before it answers. Giving up sooner would send a message twice.
 TELEGRAM_READ_SECONDS = 30
 TOOL_SOURCES_SECONDS = 5
-UPKEEP_SECONDS = 5
+UPKEEP_SECONDS = 10  # with a lease's grace, the longest that a dead process's runs wait for an idle one
 PURGE_RETRY_SECONDS = 300
 RETENTION_SWEEP_SECONDS = 3600
 JOBS: dict[type, Any] = {Ask: opening.answer, Decide: opening.decide}
@@ -69,7 +70,8 @@ async def serve(settings: Settings) -> None:
         models, toolbox = await stack.enter_async_context(
             equip(settings, tools, Tokens(partial(asyncio.shield, opened)))
         )
-        server = embedded_server(settings.data_dir, unless=settings.redis_url.get_secret_value())
+        complaint = Complaint()
+        server = embedded_server(settings.data_dir, settings.redis_url.get_secret_value(), complaint)
         url = await stack.enter_async_context(server)
         database = await stack.enter_async_context(open_database(url, bot_id, patient=True))
         await upkeep.upgrade(database)
@@ -78,13 +80,16 @@ async def serve(settings: Settings) -> None:
         prices = Prices(models, settings.image_model, settings.speech_model)
         runtime = Runtime(settings, database, bot, models, toolbox, prices, FEATURES, JOBS)
         spawn = await stack.enter_async_context(_background(runtime))
+        outages = alarms.Outages(runtime, complaint.recent)
+        spawn(outages.learn_admins)
+        spawn(outages.watch)
         for feature in FEATURES:
             if feature.on_start:
                 feature.on_start(spawn)
         turns = runtime.work, partial(apology.apologise, runtime)
         updates = partial(_handle, runtime), partial(_apologise, runtime)
         workers = [
-            Worker(database, "poll", await stack.enter_async_context(_intake(runtime))),
+            Poller(database, await stack.enter_async_context(_intake(runtime))),
             Worker(database, "updates", *updates),
             Worker(database, "outbox", partial(outbox.deliver, bot)),
             Worker(database, "menus", partial(command_menus.register, runtime)),
@@ -96,10 +101,11 @@ async def serve(settings: Settings) -> None:
         )
         await _announce(runtime)
         async with asyncio.TaskGroup() as group:
-            changed = asyncio.Event()
-            group.create_task(_relay_signals(runtime, workers, changed))
+            pulse = Pulse(runtime, workers, outages, UPKEEP_SECONDS)
+            handlers = {name: work for feature in FEATURES for name, work in feature.on_change.items()}
+            group.create_task(pulse.relay_signals())
             group.create_task(workers[0].run())
-            group.create_task(_keep_up(runtime, follower, changed, spawn))
+            group.create_task(pulse.beat(follower, handlers, spawn))
             group.create_task(_purge_disk(runtime))
             group.create_task(_apply_retention(runtime))
             group.create_task(_learn_context(runtime))
@@ -208,28 +214,13 @@ async def _announce(runtime: Runtime) -> None:
         print(f"This bot has no admin yet. Whoever opens this link first becomes one: {link}", flush=True)
 
 
-async def _keep_up(
-    runtime: Runtime, follower: changes.Follower, changed: asyncio.Event, spawn: Spawn
-) -> None:
-    """It looks for changes each time, in case their signal was lost."""
-    handlers = {name: handler for feature in FEATURES for name, handler in feature.on_change.items()}
-    while True:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(UPKEEP_SECONDS):
-                await changed.wait()
-        changed.clear()
-        got = await runtime.database.run(
-            polling.ensure(), space.discard_expired(), stamps := changes.latest()
-        )
-        for name in handlers.keys() & follower.news(runtime.database, got[stamps]):
-            spawn(handlers[name])
-
-
 async def _purge_disk(runtime: Runtime) -> None:
     """For what retention deletes, and for what /forget could not get off the disk."""
     while not runtime.settings.redis_url:  # anyone else's server is theirs to look after
-        for delay in backoff(UPKEEP_SECONDS, PURGE_RETRY_SECONDS):
+        await runtime.disk.behind.wait()
+        for delay in backoff(UPKEEP_SECONDS / 2, PURGE_RETRY_SECONDS):
             await asyncio.sleep(delay)
+            runtime.disk.behind.clear()
             if await runtime.disk.purge(runtime.database):
                 break
 
@@ -246,13 +237,3 @@ async def _learn_context(runtime: Runtime) -> None:
     default, *others = filter(None, [*settings.model_names, settings.fallback_model, settings.vision_model])
     with suppress(ModelError):
         await asyncio.gather(models.get(default).context_tokens(), *map(models.warm, others))
-
-
-async def _relay_signals(runtime: Runtime, workers: list[Worker], changed: asyncio.Event) -> None:
-    wakes: dict[str, asyncio.Event] = {worker.queue: worker.wake for worker in workers}
-    wakes[changes.SIGNAL] = changed
-    async for signal in runtime.database.signals():
-        if signal in wakes:
-            wakes[signal].set()
-        else:
-            runtime.interrupt(signal)

@@ -2,8 +2,11 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import copy_context
 
 from bot import metrics
 from bot.store.database import Database, LeaseLost
@@ -16,7 +19,7 @@ MAX_FAILURES = 3
 MAX_TAKEOVERS = 10  # the job may be what kills its workers, but is more often a bystander
 CLAIM_AT_ONCE = 32  # few enough that other processes get their share of a burst
 EAGER_BELOW = 8  # running jobs; a busier process leaves new ones to whichever hears of them first
-RECHECK_SECONDS = 2.0  # in case a signal was lost
+RECHECK_SECONDS = 2.0  # how soon after work the pulse looks for what a lost signal told of
 HANDOVER_SECONDS = 4.0
 
 
@@ -40,23 +43,39 @@ class Worker:
     ) -> None:
         self.queue = queue
         self.wake = asyncio.Event()
+        self.worked_at = -math.inf
+        self._context = copy_context()  # each job starts from this, whoever pushed it
+        self._next_claim = math.inf  # by the loop's clock
+        self._resting: asyncio.Timeout | None = None
         self._database, self._handle, self._apologise, self._limit = database, handle, apologise, limit
         self._running: dict[Lease, asyncio.Task[None]] = {}
         self._claiming: asyncio.Task[float] | None = None
 
     async def run(self) -> None:
         """Until cancelled; then what is running is handed over to other processes."""
-        self._database.claimers[self.queue] = self._claim_eagerly
+        self._offer_claims()
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._keep_leases(group))
                 await self._keep_claiming()
         finally:
-            del self._database.claimers[self.queue]
+            self._resting = None
+            self._database.claimers.pop(self.queue, None)
             if self._claiming:  # or its leases would have to run out
                 await asyncio.wait([self._claiming], timeout=HANDOVER_SECONDS / 4)
                 self._claiming.cancel()
             await asyncio.gather(*(self._hand_over(*running) for running in self._running.items()))
+
+    def expect(self, seconds: float) -> None:
+        """A lane is due in that time."""
+        when = asyncio.get_running_loop().time() + seconds
+        if len(self._running) < self._limit and when < self._next_claim:
+            self._next_claim = when
+            if self._resting and not self._resting.expired():
+                self._resting.reschedule(when)
+
+    def _offer_claims(self) -> None:
+        self._database.claimers[self.queue] = self._claim_eagerly
 
     async def _keep_claiming(self) -> None:
         while True:
@@ -64,22 +83,25 @@ class Worker:
                 await asyncio.wait([self._claiming])
                 continue
             self.wake.clear()
+            self._next_claim = math.inf
             self._claiming = asyncio.create_task(self._claim())
-            wait = await asyncio.shield(self._claiming)
+            self.expect(await asyncio.shield(self._claiming))
+            when = None if self._next_claim == math.inf else self._next_claim
             with suppress(TimeoutError):
-                async with asyncio.timeout(wait):
+                async with asyncio.timeout_at(when) as self._resting:
                     await self.wake.wait()
+            self._resting = None
 
     def _claim_eagerly(self) -> bool:
         """Right behind this process's own push, so that the two share a round trip and a disk sync."""
 
         async def claim_now() -> float:
-            if (wait := await self._claim()) < RECHECK_SECONDS:  # more is due, or soon will be
-                self.wake.set()
+            self.worked_at = time.monotonic()
+            self.expect(wait := await self._claim())
             return wait
 
         if eager := len(self._running) < EAGER_BELOW and bool(self._claiming and self._claiming.done()):
-            self._claiming = asyncio.create_task(claim_now())
+            self._claiming = asyncio.create_task(claim_now(), context=self._context.copy())
         return eager
 
     async def _claim(self) -> float:
@@ -88,14 +110,17 @@ class Worker:
         leases, wait = await claim(self._database, self.queue, free) if free else ([], None)
         for lease in leases:
             self._running[lease] = asyncio.create_task(self._work(lease))
-        return RECHECK_SECONDS if wait is None else min(wait, RECHECK_SECONDS)
+        return math.inf if wait is None else wait
 
     async def _keep_leases(self, group: asyncio.TaskGroup) -> None:
         while True:
             await asyncio.sleep(LEASE_SECONDS / 4)
-            for lease in await renew(self._database, list(self._running)) if self._running else []:
-                lease.renewed_at = 0
-                group.create_task(self._abandon(lease))
+            await self._renew(group)
+
+    async def _renew(self, group: asyncio.TaskGroup) -> None:
+        for lease in await renew(self._database, list(self._running)) if self._running else []:
+            lease.renewed_at = 0
+            group.create_task(self._abandon(lease))
 
     async def _abandon(self, lease: Lease) -> None:
         log.warning("Another worker took over %s %s", self.queue, lease.lane)
@@ -118,6 +143,7 @@ class Worker:
             if len(self._running) == self._limit:
                 self.wake.set()
             del self._running[lease]
+            self.worked_at = time.monotonic()
 
     async def _set_aside(self, lease: Lease) -> None:
         log.error("A job of %s %s keeps failing, so it is set aside", self.queue, lease.lane)
@@ -141,3 +167,26 @@ class Worker:
             async with asyncio.timeout(HANDOVER_SECONDS / 2):
                 await asyncio.wait([task])
                 await lease.release()
+
+
+class Poller(Worker):
+    """For the one job that never ends. To spare an idle Redis, it renews its lease only when woken.
+
+    A process that finds the lease run out wakes it, and takes over unless it renews within the grace.
+    """
+
+    def __init__(self, database: Database, handle: Callable[[Lease], Awaitable[None]]) -> None:
+        super().__init__(database, "poll", handle, limit=1)
+        self._asked = asyncio.Event()
+
+    def _offer_claims(self) -> None:
+        """None: its job is pushed again and again, and is nearly always there."""
+
+    async def _claim(self) -> float:
+        self._asked.set()
+        return await super()._claim()
+
+    async def _keep_leases(self, group: asyncio.TaskGroup) -> None:
+        while await self._asked.wait():
+            self._asked.clear()
+            await self._renew(group)

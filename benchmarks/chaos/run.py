@@ -26,9 +26,17 @@ from tests.fakes.telegram import FakeTelegram
 from tests.fakes.web import FakeWeb
 from tests.stories.faults import give_tools, launch
 from tests.stories.servers import settles, under_sentinel
-from tests.stories.world import World
+from tests.stories.world import QUEUES, World
 
-ROUND = ("kill -9", "SIGSTOP", "kill -9", "SIGSTOP", "SIGTERM", "Redis restart", "Sentinel failover")
+ROUND = (
+    *("kill -9", "SIGSTOP", "kill -9", "SIGSTOP", "SIGTERM"),
+    *("Redis restart", "Sentinel failover", "Redis stalls", "Redis refuses writes", "clock set back"),
+)
+STALL_SECONDS = 6  # longer than a call waits for its reply
+# To queues that have no timers, this is the same as an hour off the server's clock.
+SET_BACK = """for _, key in ipairs(KEYS) do
+  for _, lane in ipairs(redis.call('ZRANGE', key, 0, -1)) do redis.call('ZINCRBY', key, 3600000, lane) end
+end"""
 
 
 class Chaos:
@@ -95,12 +103,25 @@ class Chaos:
             self.processes[index] = await launch(self.world, **self.settings)
         else:
             await settles(self.redis.whole, 90)
-            if kind == "Sentinel failover":
-                await self.redis.fail_over()
-            else:
-                await (server := await self.redis.primary()).kill()
-                await server.start()
+            await self.harm_redis(kind, await self.redis.primary())
             await settles(self.redis.whole, 90)
+
+    async def harm_redis(self, kind, server):
+        if kind == "Sentinel failover":
+            await self.redis.fail_over()
+        elif kind == "Redis stalls":
+            await server.redis.client_pause(STALL_SECONDS * 1000, all=False)
+            await asyncio.sleep(STALL_SECONDS)
+        elif kind == "Redis refuses writes":
+            await server.redis.config_set("min-replicas-to-write", 9)
+            await asyncio.sleep(self.lease * 1.5)
+            await server.redis.config_set("min-replicas-to-write", 0)
+        elif kind == "clock set back":
+            keys = [f"{self.world.prefix}{queue}:due" for queue in (*QUEUES, "poll")]
+            await server.redis.eval(SET_BACK, len(keys), *keys)
+        else:
+            await server.kill()
+            await server.start()
 
 
 async def run(folder, questions=5000, seed=1, chats=100, lease=None, sentinels=3, kinds=ROUND, broken=False):

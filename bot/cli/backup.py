@@ -45,7 +45,7 @@ async def transfer(settings: Settings, arguments: argparse.Namespace) -> None:
 
 
 async def _backup(settings: Settings, path: str) -> None:
-    async with _database(settings) as database:
+    async with stored_data(settings) as database:
         if not (keys := await snapshot.take(database)):
             raise SetupError("This bot has no data there. Check REDIS_URL and DATA_DIR.")
     data = TypeAdapter(Backup).dump_json(Backup(FORMAT, settings.bot_id, keys), indent=1) + b"\n"
@@ -64,14 +64,14 @@ async def _restore(settings: Settings, path: str, replace: bool) -> None:
         raise SetupError(f"{path} is not a whole backup ({error.errors()[0]['msg']}).") from None
     if saved.bot != settings.bot_id:
         raise SetupError(f"That backup is of bot {saved.bot}, and TELEGRAM_BOT_TOKEN is of another.")
-    async with _database(settings) as database:
+    async with stored_data(settings) as database:
         if not await snapshot.restore(database, saved.keys, replace):
             raise SetupError("This bot has data there already. Add --replace to delete it first.")
     print(f"Restored {len(saved.keys)} keys.", file=sys.stderr)
 
 
 @asynccontextmanager
-async def _database(settings: Settings) -> AsyncIterator[Database]:
+async def stored_data(settings: Settings) -> AsyncIterator[Database]:
     running = settings.redis_url.get_secret_value() or await running_server(settings.data_dir)
     async with (
         embedded_server(settings.data_dir, unless=running) as url,

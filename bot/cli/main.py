@@ -35,6 +35,8 @@ def parser() -> argparse.ArgumentParser:
     restore = commands.add_parser("restore", help="load a backup, from - for standard input")
     restore.add_argument("file")
     restore.add_argument("--replace", action="store_true", help="delete the bot's present data first")
+    forget = commands.add_parser("forget", help="have the bot erase a person or a group, as /forget ID does")
+    forget.add_argument("id", type=int)
     return top
 
 
@@ -79,6 +81,10 @@ def main() -> None:
             from bot.cli.backup import transfer
 
             sys.exit(asyncio.run(transfer(settings, arguments)))
+        if command == "forget":
+            from bot.cli.forget import forget
+
+            sys.exit(asyncio.run(forget(settings, arguments.id)))
         from bot.app import serve
 
         asyncio.run(_until_signalled(serve(settings)))

@@ -3,8 +3,11 @@
 import asyncio
 import hashlib
 import logging
+import math
+import re
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +16,8 @@ from redis.asyncio import Redis
 
 from bot.backoff import backoff
 from bot.errors import SetupError
-from bot.store.ops import Op, Replies, Words, Write, commands_of, reply
+from bot.store.gauge import Gauge
+from bot.store.ops import Op, Replies, Words, Write, commands_of
 from bot.store.pipe import Pipe
 from bot.store.primary import REPLICA_SECONDS, Primary
 
@@ -33,10 +37,21 @@ SCRIPT_NAME = hashlib.sha1(SCRIPT.encode(), usedforsecurity=False).hexdigest()
 # Replies with which a server says "not now": full, read-only, failing over, or unable to save.
 PASSING = ("OOM", "READONLY", "MISCONF", "MASTERDOWN", "NOREPLICAS", "BUSY", "LOADING", "UNBLOCKED")
 MOVING = ("MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN")
+USED_UP = re.compile(
+    r"\bmax [\w ]*(requests?|bandwidth) limit exceeded|quota exceeded", re.I
+)  # a hosted plan
+LARGE_CHARS = 100_000  # a batch of this size goes on a connection of its own
+SLOWEST_CHARS_A_SECOND = 50_000
+MOST_PATIENCE_SECONDS = 300
+CLOCK_SECONDS = 300
 
 
 class Unavailable(Exception):
     """Redis is down, slow or full. The call may or may not have taken effect."""
+
+
+class TooSlow(Unavailable):
+    """No reply came in time."""
 
 
 class LeaseLost(BaseException):
@@ -49,6 +64,11 @@ class Database:
     def __init__(self, primary: Primary, prefix: str, timeout: float) -> None:
         self._primary, self.prefix, self._timeout = primary, prefix, timeout
         self.waiting = 0  # calls that an outage holds up
+        self.outage = (0.0, "")  # while any call waits: since when, and the latest cause
+        self.gauge = Gauge()
+        self._clock: tuple[float, float] | None = (
+            None  # where scripts have none: a reading, and when it was made
+        )
         self.claimers: dict[object, Callable[[], bool]] = {}  # by queue: will it claim right behind a push?
         self._pipes: dict[Redis, Pipe] = {}  # one a server, so that a dead primary holds up no other
 
@@ -63,9 +83,11 @@ class Database:
             async with asyncio.timeout(self._timeout + more_seconds):
                 yield self.client
         except TimeoutError as error:
-            raise Unavailable("no reply in time") from error
+            raise TooSlow("no reply in time") from error
         except exceptions.RedisError as error:
             broken = isinstance(error, exceptions.ConnectionError | exceptions.TimeoutError)
+            if USED_UP.search(str(error)):
+                raise Unavailable(f"its plan's allowance is used up, so raise the plan: {error}") from error
             if broken or error.status_code in PASSING + MOVING:
                 raise Unavailable(error) from error
             raise
@@ -75,26 +97,59 @@ class Database:
 
     async def gather(self, *ops: Op[Any]) -> Replies:
         """Reads them all in one round trip."""
-        return Replies(ops, await self._patiently(lambda: self.attempt(*commands_of(ops))))
+        return Replies(ops, await self._persist(commands_of(ops)))
 
     async def run(self, *batch: Write, fence: Words = NO_FENCE) -> Replies:
-        commands = commands_of(batch)
-        raw = await self._patiently(lambda: self.attempt(*commands, fence=fence, replicated=True))
-        return Replies(batch, raw)
+        return Replies(batch, await self._persist(commands_of(batch), fence=fence, replicated=True))
 
-    async def attempt(self, *commands: Words, fence: Words = NO_FENCE, replicated: bool = False) -> list[Any]:
-        """One try. Raises Unavailable."""
-        pushed_to = (command[1] for command in commands if command[0] in ("push", "push_update"))
+    async def _persist(self, commands: list[Words], **options: Any) -> list[Any]:
+        """A batch that timed out may be too large for the link, or its reply may. So each try gets longer."""
+        patience = 0.0
+
+        async def once() -> list[Any]:
+            nonlocal patience
+            try:
+                return await self.attempt(*commands, patience=patience, **options)
+            except TooSlow:
+                patience = min(2 * patience + self._timeout, MOST_PATIENCE_SECONDS)
+                raise
+
+        return await self.patiently(once)
+
+    async def attempt(
+        self, *commands: Words, fence: Words = NO_FENCE, replicated: bool = False, patience: float = 0
+    ) -> list[Any]:
+        """One try. With `patience`, it gets that much longer and holds up no other. Raises Unavailable."""
+        words = [word for command in commands for word in (len(command), *command)]
+        if (size := sum(len(word) for word in words if isinstance(word, str))) > LARGE_CHARS:
+            patience += size / SLOWEST_CHARS_A_SECOND
+        may_claim = not (patience or self.waiting)  # otherwise the claim may overtake the push
+        pushed_to = (c[1] for c in commands if c[0] in ("push", "push_update") and may_claim)
         claimed = next(
             (queue for queue in pushed_to if queue in self.claimers and self.claimers[queue]()), ""
         )
-        words = [*fence, claimed, *(word for command in commands for word in (len(command), *command))]
-        async with self.calling() as client:
+        async with self.calling(patience) as client:
             pipe = self._pipes.get(client) or self._pipes.setdefault(client, Pipe(client, self._timeout))
-            try:
-                replies: list[Any] | None = await pipe.call("EVALSHA", SCRIPT_NAME, 1, self.prefix, *words)
-            except exceptions.NoScriptError:
-                replies = await pipe.call("EVAL", SCRIPT, 1, self.prefix, *words)
+            send = client.execute_command if patience else pipe.call
+            script, forced = ("EVALSHA", SCRIPT_NAME), 0
+            while True:  # a refused try has written nothing
+                now = await self._time(client) if self._clock else ""
+                try:
+                    replies: list[Any] | None = await send(
+                        *script, 1, self.prefix, *fence, claimed, now, forced, *words
+                    )
+                    break
+                except exceptions.ResponseError as refusal:
+                    if isinstance(refusal, exceptions.NoScriptError) and script[0] == "EVALSHA":
+                        script = ("EVAL", SCRIPT)
+                    elif refusal.status_code == "OOM" and not forced:
+                        # Or nobody could delete anything. The gauge keeps new questions and files out.
+                        forced, self.gauge.refused = 1, True
+                    elif "NOCLOCK" in str(refusal) and not now:
+                        self._clock = self._clock or (0, -math.inf)
+                    else:
+                        raise
+                claimed = ""  # that claim has gone ahead
         if replicated and self._primary.topology:  # a refusal too, which may come from a deposed primary
             async with self.calling(REPLICA_SECONDS):
                 await self._primary.confirm(client)
@@ -102,27 +157,21 @@ class Database:
             raise LeaseLost
         return replies
 
-    async def signals(self) -> AsyncIterator[str]:
-        """What any process signals from now on. A signal is a hint: what it tells of is also stored."""
-        latest = await self.read(reply("XREVRANGE", "signals", "+", "-", "COUNT", 1))
-        position: dict[Any, Any] = {self.prefix + "signals": latest[0][0] if latest else "0"}
-
-        async def wait() -> Any:
-            async with self.calling() as client:
-                return await client.xread(position, block=2000)
-
-        while True:
-            for stream, entries in await self._patiently(wait):
-                position[stream] = entries[-1][0]
-                for _, fields in entries:
-                    yield fields["name"]
+    async def _time(self, client: Redis) -> int:
+        """In ms: the server's, or this machine's if the server tells nobody."""
+        if not self._clock or time.monotonic() - self._clock[1] > CLOCK_SECONDS:
+            seconds, micros = time.time(), 0
+            with suppress(exceptions.ResponseError):
+                seconds, micros = await client.time()
+            self._clock = (seconds + micros / 1e6, time.monotonic())
+        return int((self._clock[0] + time.monotonic() - self._clock[1]) * 1000)
 
     async def aclose(self) -> None:
         for pipe in self._pipes.values():
             await pipe.aclose()
         await self._primary.aclose()
 
-    async def _patiently(self, call: Callable[[], Awaitable[T]]) -> T:
+    async def patiently(self, call: Callable[[], Awaitable[T]]) -> T:
         delays = None
         try:
             while True:
@@ -134,6 +183,7 @@ class Database:
                 except Unavailable as error:
                     if not self.waiting:
                         log.error("Redis is unavailable, so work waits: %s", error)
+                    self.outage = (self.outage[0] if self.waiting else time.monotonic(), str(error))
                     if not delays:
                         delays, self.waiting = backoff(0.05, 0.5), self.waiting + 1
                 await asyncio.sleep(next(delays))
@@ -176,7 +226,7 @@ async def open_database(
                         "REDIS_URL names a Cluster, so start it with redis+cluster://."
                     ) from None
                 problem = f"Redis cannot be used ({error}); check the server and REDIS_URL."
-                if not patient or not (primary.topology or code in PASSING):
+                if not patient or not (primary.topology or code in PASSING or USED_UP.search(str(error))):
                     raise SetupError(problem) from None
                 log.error("%s Trying again.", problem)
                 await asyncio.sleep(delay)

@@ -21,6 +21,11 @@ class Disk:
     def __init__(self) -> None:
         self._purged: str | None = None
         self._one_at_a_time = asyncio.Lock()
+        self.behind = asyncio.Event()  # something may be left to purge
+
+    def expect(self, erasures: str | None) -> None:
+        if erasures != self._purged:
+            self.behind.set()
 
     async def purge(self, database: Database) -> bool:
         """Whether all that was erased before this call is now off the disk."""

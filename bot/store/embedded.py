@@ -7,13 +7,16 @@ import shutil
 import signal
 import sys
 import tempfile
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
+from bot.backoff import backoff
 from bot.errors import SetupError
+from bot.store import damage
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +36,36 @@ OPTIONS = {
 MAX_SOCKET_BYTES = 100
 STOP_SECONDS = 5
 CHECK_SECONDS = 0.01
+LONGEST_PAUSE_SECONDS = 30
+STEADY_SECONDS = 60  # a server that has lived this long is restarted at once
 
 
 class EmbeddedError(SetupError):
     """The server cannot start. The message is one line, for the operator."""
 
 
+class _Ended(Exception):
+    """Before it had loaded its data."""
+
+
+class Complaint:
+    """Why the server last ended or failed to start."""
+
+    def __init__(self) -> None:
+        self._text, self._at = "", 0.0
+
+    def make(self, text: str) -> None:
+        log.error("%s", text)
+        self._text, self._at = text, time.monotonic()
+
+    def recent(self) -> str:
+        return self._text if time.monotonic() - self._at < STEADY_SECONDS else ""
+
+
 @asynccontextmanager
-async def embedded_server(data_dir: Path, unless: str | None = None) -> AsyncIterator[str]:
+async def embedded_server(
+    data_dir: Path, unless: str | None = None, complaint: Complaint | None = None
+) -> AsyncIterator[str]:
     """Keep a server running on `data_dir`. Gives its URL once it has loaded its data.
 
     `unless` is the URL of a server to use in its place.
@@ -58,26 +83,68 @@ async def embedded_server(data_dir: Path, unless: str | None = None) -> AsyncIte
             if not _lock(stack.enter_context((folder / "bot.lock").open("a"))):
                 raise EmbeddedError(f"Another bot is using {data_dir}. Stop it, or set another DATA_DIR.")
             socket = stack.enter_context(_socket_path(folder))
-            process = await server.enter_async_context(_server(folder, socket))
+            process = await _start(server, folder, socket)
         except OSError as error:
             raise EmbeddedError(f"Cannot keep data in {data_dir} ({error}). Set another DATA_DIR.") from None
 
-        async def revive(process: asyncio.subprocess.Process) -> None:
-            while True:
-                log.warning("The embedded Redis ended with status %s. Restarting it.", await process.wait())
-                await server.aclose()
-                try:
-                    process = await server.enter_async_context(_server(folder, socket))
-                except (EmbeddedError, OSError) as error:
-                    log.error("%s", error)
-                    await asyncio.sleep(1)
-
-        reviver = asyncio.create_task(revive(process))
+        reviver = asyncio.create_task(_revive(server, folder, socket, process, complaint or Complaint()))
         try:
             yield f"unix://{quote(str(socket))}"
         finally:
             reviver.cancel()
             await asyncio.wait([reviver])
+
+
+async def _start(server: AsyncExitStack, folder: Path, socket: Path) -> asyncio.subprocess.Process:
+    try:
+        return await server.enter_async_context(_server(folder, socket))
+    except _Ended as ended:
+        if await asyncio.to_thread(damage.mend, folder):
+            return await _start(server, folder, socket)
+        reason = str(ended).partition(": make a backup")[0]  # its advice names a program that may not be here
+        way_out = await asyncio.to_thread(damage.advice, folder) or "Mend that, or set REDIS_URL."
+        raise EmbeddedError(f'Redis did not start in {folder}: "{reason}". {way_out}') from None
+
+
+async def _revive(
+    server: AsyncExitStack,
+    folder: Path,
+    socket: Path,
+    process: asyncio.subprocess.Process,
+    complaint: Complaint,
+) -> None:
+    pauses = backoff(0.1, LONGEST_PAUSE_SECONDS)
+    while True:
+        started = time.monotonic()
+        reason = _last_words(folder, await process.wait())
+        free = ""
+        with suppress(OSError):
+            free = f", which has {shutil.disk_usage(folder).free >> 20} MB free"
+        complaint.make(
+            f'The embedded Redis ended: "{reason}". It will be restarted. '
+            f"If it cannot write, make room in {folder}{free}, or lift the limit on the size of files."
+        )
+        await server.aclose()
+        if time.monotonic() - started > STEADY_SECONDS:
+            pauses = backoff(0.1, LONGEST_PAUSE_SECONDS)
+        for pause in pauses:
+            await asyncio.sleep(pause)
+            try:
+                process = await _start(server, folder, socket)
+                break
+            except (EmbeddedError, OSError) as error:
+                complaint.make(str(error))
+
+
+def _last_words(folder: Path, status: int) -> str:
+    """On a full disk, it may have been unable to log any."""
+    if status < 0:
+        return signal.strsignal(-status) or f"signal {-status}"
+    lines = []
+    with suppress(OSError):
+        lines = (folder / "server.log").read_text(errors="replace").strip().splitlines()
+    said = [line.split(" # ", 1)[-1] for line in lines[-2:] if "WARNING" not in line or line is lines[-1]]
+    return " ".join(said) or f"status {status}"
 
 
 async def running_server(data_dir: Path) -> str | None:
@@ -116,11 +183,7 @@ async def _server(folder: Path, socket: Path) -> AsyncIterator[asyncio.subproces
         try:
             while not await _ready(socket):
                 if process.returncode is not None:
-                    lines = (folder / "server.log").read_text(errors="replace").strip().splitlines()
-                    reason = lines[-1].split(" # ", 1)[-1] if lines else f"status {process.returncode}"
-                    raise EmbeddedError(
-                        f'Redis did not start in {folder}: "{reason}". Mend that, or set REDIS_URL.'
-                    )
+                    raise _Ended(_last_words(folder, process.returncode))
                 await asyncio.sleep(CHECK_SECONDS)
             yield process
         finally:

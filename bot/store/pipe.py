@@ -41,7 +41,7 @@ class Pipe:
             except Exception as error:
                 await self._connection.disconnect(nowait=True)  # or late replies would go to other calls
                 for _, reply in calls:
-                    _settle(reply, ConnectionError(str(error) or "no reply in time"))
+                    _settle(reply, error if isinstance(error, TimeoutError) else ConnectionError(error))
         self._waiting = []
 
     async def _exchange(self, calls: list[Call]) -> None:

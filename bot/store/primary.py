@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
+import re
 import time
 from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from redis.asyncio import BlockingConnectionPool, Redis
-from redis.exceptions import ConnectionError, RedisError
+from redis.exceptions import ConnectionError, OutOfMemoryError, RedisError, ResponseError
 
 log = logging.getLogger(__name__)
 
@@ -16,6 +17,10 @@ WATCH_SECONDS = 1.0
 ASK_SECONDS = 2.0
 WAIT_MS = 200
 REPLICA_SECONDS = 10.0  # a replica that is silent for this long is no longer waited for
+_MARK_WHEN_FULL = "redis.call('DEL', KEYS[1]) return redis.call('SET', KEYS[1], 1)"
+_NOT_OFFERED = re.compile(
+    "unknown command|no permissions|not (allowed|supported|available)|unsupported", re.I
+)
 
 
 class Primary:
@@ -33,7 +38,7 @@ class Primary:
             raise ValueError
         self._clients: dict[str, Redis] = {}
         self.client, *_ = map(self._node, self._guides) if self.topology else [self._client(url)]
-        self.replicas = 0
+        self.replicas, self._can_wait = 0, True
 
     async def locate(self) -> None:
         """Find the primary, and count the replicas that keep up with it."""
@@ -79,8 +84,21 @@ class Primary:
     async def _acknowledged(self, client: Redis, wanted: int) -> int:
         """WAIT covers its connection's last write, and so all that anyone wrote before that one."""
         pipeline: Any = client.pipeline(False)
-        *_, count = await pipeline.set(self._mark, 1).wait(wanted, WAIT_MS).execute()
-        return int(count)
+        pipeline.set(self._mark, 1).wait(wanted, WAIT_MS)
+        written, count = await pipeline.execute(raise_on_error=False)
+        if isinstance(written, OutOfMemoryError):  # a script may still write, and deleting must work
+            pipeline.eval(_MARK_WHEN_FULL, 1, self._mark).wait(wanted, WAIT_MS)
+            written, count = await pipeline.execute(raise_on_error=False)
+        if isinstance(written, Exception):
+            raise written
+        if not isinstance(count, ResponseError):
+            return int(count)
+        if not _NOT_OFFERED.search(str(count)):
+            raise count
+        if self._can_wait:
+            log.warning("This Redis refuses WAIT, so a failover may lose its last writes: %s", count)
+        self.replicas, self._can_wait = 0, False
+        return 0
 
     async def _ask(self, guide: str) -> str:
         if self.topology == "sentinel":

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import secrets
 import time
 from dataclasses import dataclass, field
@@ -16,6 +17,10 @@ Queue: TypeAlias = Literal["poll", "updates", "turns", "outbox", "chores", "menu
 LEASE_SECONDS = 8.0
 REMEMBERED_UPDATES = 10_000
 DAY = 86_400
+
+
+def lease_ms() -> int:
+    return int(LEASE_SECONDS * 1000)
 
 
 def push(
@@ -59,6 +64,11 @@ def length(queue: Queue, lane: str) -> Op[int]:
     return Op([("LLEN", f"{queue}:lane:{lane}")], int)
 
 
+def due_in(queue: Queue) -> Op[float]:
+    """The seconds until a claim may find something."""
+    return Op([("due_in", queue, lease_ms())], lambda ms: math.inf if ms is None else ms / 1000)
+
+
 def forget_once(once: str) -> Words:
     return ("DEL", f"once:{once}")
 
@@ -94,7 +104,7 @@ class Lease:
 
     @property
     def fence(self) -> Words:
-        return (self.queue, self.lane, self.token, int(LEASE_SECONDS * 1000))
+        return (self.queue, self.lane, self.token, lease_ms())
 
     async def commit(self, *commands: Write) -> Replies:
         """Apply the commands together and once, even if the caller is cancelled. Raises LeaseLost."""
@@ -107,7 +117,8 @@ class Lease:
         await self._end(*commands, ("finish", self.queue, self.lane))
 
     async def release(self, delay: float = 0, failed: bool = False) -> None:
-        await self._end(("release", self.queue, self.lane, int(delay * 1000), int(failed)))
+        """The job is tried again after `delay`, or one lease if that is shorter."""
+        await self._end(("release", self.queue, self.lane, min(int(delay * 1000), lease_ms()), int(failed)))
 
     async def set_aside(self, *commands: Write) -> None:
         """Finish a job that keeps failing. A lane's last such job is kept a week, for the operator."""
@@ -142,7 +153,7 @@ async def claim(database: Database, queue: Queue, limit: int) -> tuple[list[Leas
     """Leases on the lanes that are due, and the seconds until the next is."""
     token, started = secrets.token_hex(8), time.time()
     # It goes as a read: its first commit is replicated.
-    claimed, wait = await database.read(reply("claim", queue, token, int(LEASE_SECONDS * 1000), limit))
+    claimed, wait = await database.read(reply("claim", queue, token, lease_ms(), limit))
     leases = [
         Lease(database, queue, lane, token, job, failures, takeovers, bool(contested), started)
         for lane, job, failures, takeovers, contested in claimed

@@ -1,9 +1,11 @@
 """All of a bot's keys at one instant, as plain values, so that any server can take them."""
 
+import json
 import re
 from dataclasses import dataclass
 from typing import Literal
 
+from bot.store import upkeep
 from bot.store.database import FORMAT, Database
 from bot.store.ops import Words
 
@@ -32,14 +34,20 @@ class Key:
             raise ValueError(f"{self.name} has a score that is not a number")
 
 
+async def _listed(database: Database) -> str:
+    """Nothing where the script can find the keys itself, and so miss none that is made meanwhile."""
+    (can_scan,) = await database.attempt(("can_scan",))
+    return "" if can_scan else json.dumps([key async for key in upkeep.keys(database)])
+
+
 async def take(database: Database) -> list[Key]:
-    (found,) = await database.attempt(("snapshot",))
+    (found,) = await database.attempt(("snapshot", await _listed(database)))
     return sorted((Key(*key) for key in found), key=lambda key: key.name)
 
 
 async def restore(database: Database, keys: list[Key], replace: bool) -> bool:
     """All at once. False if the bot has data there and `replace` is not set."""
-    commands: list[Words] = [("make_room", int(replace)), ("SET", "format", FORMAT)]
+    commands: list[Words] = [("make_room", int(replace), await _listed(database)), ("SET", "format", FORMAT)]
     for key in {key.name: key for key in keys}.values():
         for start in range(0, len(key.words), WORDS_AT_ONCE):
             commands.append((WRITERS[key.type], key.name, *key.words[start : start + WORDS_AT_ONCE]))

@@ -4,12 +4,15 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from itertools import count
+from typing import Any
 
 from redis.exceptions import RedisError
 
 from bot.store.database import FORMAT, Database, Unavailable
-from bot.store.ops import Op, reply
+from bot.store.ops import Op
+from bot.store.queue import lease_ms
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +39,7 @@ async def risks(database: Database) -> list[str]:
 async def upgrade(database: Database) -> None:
     """Raises the stored format, once no process of an older release works on the data."""
     for tries in count():
-        if (await database.run(raised := Op([("upgrade", FORMAT, QUIET_MS)], bool)))[raised]:
+        if (await database.run(raised := Op([("upgrade", FORMAT, QUIET_MS, lease_ms())], bool)))[raised]:
             return
         if tries == 2:
             log.warning("Waiting for an older release that may be running on this Redis. Stop the older one.")
@@ -45,8 +48,13 @@ async def upgrade(database: Database) -> None:
 
 async def keys(database: Database, pattern: str = "*") -> AsyncIterator[str]:
     """A key may come twice."""
+
+    async def scan(cursor: int) -> tuple[int, list[Any]]:
+        async with database.calling() as client:
+            return await client.scan(cursor, database.prefix + pattern, 1000)
+
     cursor = None
-    while cursor != "0":
-        cursor, found = await database.read(reply("scan", cursor or "0", pattern))
+    while cursor != 0:
+        cursor, found = await database.patiently(partial(scan, cursor or 0))
         for key in found:
             yield key.removeprefix(database.prefix)

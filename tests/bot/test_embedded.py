@@ -189,6 +189,35 @@ async def test_damaged_data_is_kept_and_the_server_is_quoted(kind, tmp_path):
     assert file.read_bytes() == damaged
 
 
+async def two_writes(folder):
+    async with connected(folder) as redis:
+        await redis.set("first", "1")
+        await redis.eval("redis.call('SET', 'second', 2) redis.call('SET', 'third', 3)", 0)
+    [file] = folder.glob("redis/appendonlydir/*.incr.aof")
+    return file
+
+
+@pytest.mark.parametrize("unconfirmed", [b"", b"*1\r\n$5\r\nMULTI\r\n*3\r\n$3\r\nSET\r\n$"])
+async def test_the_zeros_of_a_power_cut_are_taken_off(kind, tmp_path, unconfirmed):
+    file = await two_writes(tmp_path)
+    file.write_bytes(file.read_bytes() + unconfirmed + bytes(4096))
+    async with connected(tmp_path) as redis:
+        assert sorted(await redis.keys()) == ["first", "second", "third"]
+
+
+async def test_the_advised_command_keeps_whole_batches_from_before_the_damage(kind, tmp_path):
+    file = await two_writes(folder := tmp_path / "a b")
+    file.write_bytes(damaged := file.read_bytes().replace(b"$5\r\nthird", bytes(9)))
+    with pytest.raises(EmbeddedError, match=r"That loses the \d+ bytes") as refusal:
+        await two_writes(folder)
+    assert "check-aof" not in str(refusal.value)
+    shell = await asyncio.create_subprocess_shell(str(refusal.value).split("`")[1], env={"PATH": os.defpath})
+    assert await shell.wait() == 0
+    async with connected(folder) as redis:
+        assert await redis.keys() == ["first"]
+    assert (folder / "redis" / f"{file.name}.damaged").read_bytes() == damaged
+
+
 async def test_a_file_in_place_of_the_folder_names_the_setting(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(EmbeddedError, match=r"Not a directory.*DATA_DIR"):

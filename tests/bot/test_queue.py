@@ -2,17 +2,20 @@
 
 import asyncio
 import itertools
+import time
 
 import pytest
 from redis.exceptions import ConnectionError as Unreachable
 
 from bot import worker
+from bot.language import language
 from bot.store import queue, usage
 from bot.store.database import LeaseLost, open_database
 from bot.store.ops import reply
 from bot.store.pipe import Pipe
 from bot.store.queue import claim, push, push_update, renew
 from tests.stories.faults import shorten_leases
+from tests.stories.redis_kit import set_clock_back
 from tests.stories.world import eventually
 
 BOT_IDS = itertools.count(4_000_001)
@@ -170,3 +173,39 @@ async def test_replies_come_by_op_and_one_that_a_guard_skipped_has_none(database
     assert (got[total], got[guard]) == (6, "x")
     with pytest.raises(LookupError):
         got[skipped]
+
+
+async def test_a_job_inherits_nothing_from_whoever_pushed_it(database):
+    seen = asyncio.Queue()
+    turns = worker.Worker(database, "turns", lambda _: seen.put(language.get()))
+    working = asyncio.create_task(turns.run())
+    await eventually(lambda: turns._claiming and turns._claiming.done())
+    language.set("ru")
+    await database.run(push("turns", "a", "1"))
+    assert await seen.get() == "en"
+    working.cancel()
+    await asyncio.wait([working])
+
+
+async def test_a_timer_fires_with_neither_a_signal_nor_a_pulse(database):
+    fired = asyncio.Queue()
+    chores = worker.Worker(database, "chores", fired.put)
+    working = asyncio.create_task(chores.run())
+    await eventually(lambda: chores._claiming and chores._claiming.done())
+    await database.run(push("chores", "a", "1", due=(due := time.time() + 0.3)))
+    assert (await asyncio.wait_for(fired.get(), 10)).renewed_at >= due - 0.05
+    working.cancel()
+    await asyncio.wait([working])
+
+
+async def test_after_the_clock_goes_back_only_timers_wait(database, monkeypatch):
+    monkeypatch.setattr(queue, "REMEMBERED_UPDATES", 1)
+    await database.run(push("chores", "held", "1"))
+    (held,), _ = await claim(database, "chores", 10)
+    timer = push("chores", "timer", "3", due=time.time() + 60)
+    await database.run(push("chores", "ready", "2"), timer, push_update({"update_id": 1}))
+    set_clock_back(monkeypatch, 3600)
+    leases, wait = await claim(database, "chores", 10)
+    assert [lease.lane for lease in leases] == ["ready"] and wait <= queue.LEASE_SECONDS
+    assert await renew(database, [held]) == []
+    assert (await database.run(*[push_update({"update_id": 2})] * 2)).raw == [1, 0]

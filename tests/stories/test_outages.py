@@ -63,15 +63,15 @@ async def test_a_careless_redis_is_reported_and_polling_survives_the_loss_of_its
         await world.stop()
 
 
-async def test_a_full_redis_confirms_nothing(world, caplog):
+async def test_a_redis_that_refuses_writes_confirms_nothing(world, caplog):
     async with Server(world.folder, *DURABLE) as server:
         await world.start(REDIS_URL=server.url)
         assert "Set its" not in caplog.text
-        await server.redis.config_set("maxmemory", 1)
+        await server.redis.config_set("min-replicas-to-write", 1)
         question = world.member.say("hello")
-        await eventually(lambda: "maxmemory" in caplog.text)
+        await eventually(lambda: "good replicas" in caplog.text)
         assert not any("offset" in call.params for call in world.telegram.calls_to("getUpdates"))
-        await server.redis.config_set("maxmemory", 0)
+        await server.redis.config_set("min-replicas-to-write", 0)
         await answered(world, question)
         await world.stop()
 

@@ -66,11 +66,11 @@ async def test_an_update_is_not_confirmed_until_it_is_stored(world):
     world.model.respond = shopper
     async with Server(world.folder) as server:
         await start_hooked(world, REDIS_URL=server.url)
-        await server.redis.config_set("maxmemory", 1)
+        await server.redis.config_set("min-replicas-to-write", 1)
         question = world.member.say("hello")
         deliveries = await world.telegram.until(lambda: world.telegram.updates.deliveries)
         assert {status for _, status in deliveries} == {503}
-        await server.redis.config_set("maxmemory", 0)
+        await server.redis.config_set("min-replicas-to-write", 0)
         await world.telegram.until(lambda: answers(question))
         await world.stop()
 

@@ -1,5 +1,7 @@
 -- ARGV is a fence (queue, lane, token, lease_ms, batch number; the queue is empty if there is none),
--- a queue that needs no signal, and the commands, each led by its length. The reply is nil if the lease is lost.
+-- a queue that needs no signal, the time if the script cannot read it, whether to write though the server is full,
+-- and the commands, each led by its length. The reply is nil if the lease is lost.
+if ARGV[8] == '1' then call('DEL', 'nothing') end -- a full server refuses only a script's first write, if that adds
 local queue, lane, token, lease_ms, batch = unpack(ARGV, 1, 5)
 local lease = queue ~= '' and lease_key(queue, lane)
 if lease then
@@ -12,7 +14,7 @@ if lease then
   if batch - last[1] ~= 1 then return false end
 end
 
-local results, at = {}, 7
+local results, at = {}, 9
 while at <= #ARGV do
   local last, op = at + ARGV[at], ops[ARGV[at + 1]]
   if op then

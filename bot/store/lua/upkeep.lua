@@ -1,7 +1,11 @@
 -- What concerns all of a bot's keys.
 
-function ops.scan(cursor, pattern)
-  return redis.call('SCAN', cursor, 'MATCH', prefix .. pattern, 'COUNT', 1000)
+-- The bytes that count toward the server's limit, and that limit. Nothing if it evicts, or does not tell.
+function ops.memory()
+  local info = redis.pcall('INFO', 'memory')
+  if type(info) ~= 'string' or not info:find('maxmemory_policy:noeviction', 1, true) then return {0, 0} end
+  local function field(name) return tonumber(info:match('\n' .. name .. ':(%d+)')) or 0 end
+  return {field('used_memory') - field('mem_not_counted_for_evict'), field('maxmemory')}
 end
 
 -- Ends the batch unless the conversation has had no question since `cutoff` and has nothing waiting.
@@ -15,29 +19,43 @@ function ops.if_idle(conversation, cutoff)
   return 0, active >= tonumber(cutoff) or waiting > 0
 end
 
--- Some process polls for as long as any runs, and only this release's can have raised the format.
-function ops.upgrade(format, quiet_ms)
+-- In format 1, some process keeps renewing the poll lane for as long as any runs.
+function ops.upgrade(format, quiet_ms, lease_ms)
   if call('GET', 'format') == format then return 1 end
-  if (tonumber(call('ZSCORE', 'poll:due', 'telegram')) or 0) > now - quiet_ms then return 0 end
+  local due = tonumber(call('ZSCORE', 'poll:due', 'telegram')) or 0
+  if due > now + lease_ms then call('ZADD', 'poll:due', now + lease_ms, 'telegram') end -- the clock went back
+  if due > now - quiet_ms then return 0 end
   call('SET', 'format', format)
   return 1
 end
 
-local function data_keys()
-  local keys, own = {}, {format = true, signals = true, replicated = true}
-  for _, key in ipairs(redis.call('KEYS', prefix .. '*')) do
-    if not own[key:sub(#prefix + 1)] then keys[#keys + 1] = key:sub(#prefix + 1) end
+-- `listed` is empty, or the keys as JSON, for a server that lets no script scan.
+local function data_keys(listed)
+  local keys, seen = {}, {format = true, signals = true, replicated = true}
+  local function add(key)
+    if not seen[key] then keys[#keys + 1], seen[key] = call('EXISTS', key) == 1 and key or nil, true end
+  end
+  for _, key in ipairs(listed ~= '' and cjson.decode(listed) or {}) do add(key) end
+  local cursor = listed ~= '' and '0'
+  while cursor ~= '0' do
+    local page = redis.call('SCAN', cursor or 0, 'MATCH', prefix .. '*', 'COUNT', 1000)
+    for _, key in ipairs(page[2]) do add(key:sub(#prefix + 1)) end
+    cursor = page[1]
   end
   return keys
 end
 
-function ops.snapshot()
+function ops.can_scan()
+  return not redis.pcall('SCAN', 0, 'MATCH', prefix, 'COUNT', 1).err
+end
+
+function ops.snapshot(listed)
   local readers = {
     string = {'MGET'}, list = {'LRANGE', 0, -1}, set = {'SMEMBERS'}, hash = {'HGETALL'},
     zset = {'ZRANGE', 0, -1, 'WITHSCORES'},
   }
   local found = {}
-  for i, key in ipairs(data_keys()) do
+  for i, key in ipairs(data_keys(listed)) do
     local kind = call('TYPE', key).ok
     local words = call(readers[kind][1], key, unpack(readers[kind], 2))
     for at = 1, kind == 'zset' and #words or 0, 2 do words[at], words[at + 1] = words[at + 1], words[at] end
@@ -46,8 +64,8 @@ function ops.snapshot()
   return found
 end
 
-function ops.make_room(replace)
-  local keys = data_keys()
+function ops.make_room(replace, listed)
+  local keys = data_keys(listed)
   if #keys > 0 and replace == '0' then return 0, 'end' end
   for _, key in ipairs(keys) do call('DEL', key) end
   return 1
