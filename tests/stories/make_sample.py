@@ -67,7 +67,7 @@ async def live(world):
     script(calls("calculator", expression="2**10"), Say("Cut short", hold=asyncio.Event(), hold_after=1))
     running = guest.say("What is 2 to the 10th?")
     await world.telegram.until(lambda: running.reply and "Cut" in running.reply.text)
-    queued = guest.say("And a question that had to wait")
+    queued = guest.say("/ask And a question that had to wait")
     await world.telegram.until(lambda: queued.reply)
     await world.stop()
 

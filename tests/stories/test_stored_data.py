@@ -33,11 +33,12 @@ async def command(world, name, file, replace=False, **settings):
     await transfer(settings, argparse.Namespace(command=name, file=str(file), replace=replace))
 
 
-async def test_the_sample_of_format_1_opens_whole(world):
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+async def test_the_sample_of_each_format_opens_whole(world, number):
     guest, team = cast(world)
     admin, member, telegram = world.admin, world.member, world.telegram
-    sample = json.loads((SAMPLES / "format-1.json").read_bytes())
-    for chat_id, messages in json.loads((SAMPLES / "format-1-chats.json").read_bytes()).items():
+    sample = json.loads((SAMPLES / f"format-{number}.json").read_bytes())
+    for chat_id, messages in json.loads((SAMPLES / f"format-{number}-chats.json").read_bytes()).items():
         chat = telegram.chats[int(chat_id)]
         for sender, text, keyboard in messages:
             chat.statuses.setdefault(telegram.bot_id, "member")
