@@ -15,6 +15,7 @@ from agent.images import MAX_TOOL_IMAGES, image_of
 from agent.tool import Output
 from agent.transcript import File, Image, Result
 
+DELIVERED = "[The user gets the file"
 MAX_FILE_MEGABYTES = 20
 MAX_RESULT_FILES = 10
 MAX_TURN_FILES, MAX_TURN_MEGABYTES = 20, 50
@@ -67,7 +68,7 @@ def rationed(result: Result, given: Sequence[File]) -> Result:
             refused[why].append(repr(file.name))
             continue
         kept += [] if again else [file]
-        notes[f"[The user gets the file {file.name!r}.]"] = None
+        notes[f"{DELIVERED} {file.name!r}.]"] = None
     for why, names in refused.items():
         more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
         notes[f"[Not sent to the user, since {why}: {', '.join(names[:MAX_NAMED])}{more}.]"] = None

@@ -197,7 +197,12 @@ def _from_function(function: Callable[..., Any], options: Options) -> Tool:
     schema = signature.model_json_schema(schema_generator=_WithoutTitles)
     del schema["title"], schema["additionalProperties"]
 
+    # Models write null for an optional argument that they leave out.
+    optional = (key for key, default in given.items() if default is not ...)
+    plain = {key for key in optional if {"type": "null"} not in schema["properties"][key].get("anyOf", ())}
+
     async def run(arguments: Arguments, context: Context) -> str | Output:
+        arguments = {key: value for key, value in arguments.items() if value is not None or key not in plain}
         try:
             values = {key.removeprefix("field_"): value for key, value in signature.model_validate(arguments)}
         except ValidationError as error:

@@ -8,6 +8,7 @@ from typing import Any
 
 from agent import window
 from agent.model import Aside, Message, Request
+from agent.outputs import DELIVERED
 from agent.react.grammar import one_call
 from agent.react.matching import likeliest
 from agent.react.prompt import describe
@@ -55,6 +56,7 @@ class Exchange:
     hint: Tool | None = None
     answer: str = ""
     images: tuple[Image, ...] = ()
+    delivered: frozenset[str] = frozenset()  # the tools that have given the person a file
 
 
 PRICE = _pretend("part_price", "The price of a spare part.", "part")
@@ -121,6 +123,10 @@ def choosing(request: Request, only: Tool | None = None) -> Request:
     for exchange in [*map(_shortened, earlier[-EARLIER_TURNS:]), present]:
         messages += _acted_out(exchange, said)
         said = f"You answered: {exchange.answer}\n\n"
+    # A small model that has sent a chart would go on to send variations of it, and forget the rest.
+    left = [tool for tool in request.tools if tool.name not in present.delivered]
+    if present.delivered and (due := likeliest(_tail(present.question).rpartition("\n")[2], left)):
+        messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\nYou have {describe([due])}")
     if only:
         messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\nCalculate with those.")
     opening = request.messages[window.present_start(request.messages)]
@@ -132,7 +138,7 @@ def choosing(request: Request, only: Tool | None = None) -> Request:
         f"You have these functions:\n{describe(listed)}",
         RULE,
     ]
-    schema = one_call([only], []) if only else one_call(request.tools, [end.name for end in endings(request)])
+    schema = one_call([only], []) if only else one_call(left, [end.name for end in endings(request)])
     system = "\n\n".join(filter(None, parts))
     return Request(system, messages, temperature=0, json_schema=schema, max_tokens=MAX_TOKENS)
 
@@ -144,13 +150,14 @@ def exchanges(messages: Sequence[Message]) -> list[Exchange]:
     for message in messages:
         if isinstance(message, Aside):
             found[-1].question += f"\n{message.own_words}"
-            found[-1].answer = ""
+            found[-1].answer, found[-1].delivered = "", frozenset()
         elif isinstance(message, Question):
             found.append(Exchange(window.unstamped(message), images=message.images))
         elif isinstance(message, Result):
             thought, call = calls[message.call_id]
             found[-1].uses = [*found[-1].uses, Use(thought, call.tool, call.arguments, message.text)]
             found[-1].images += message.images
+            found[-1].delivered |= {call.tool} if DELIVERED in message.text else set()
         elif message.problem:
             break
         elif message.calls:

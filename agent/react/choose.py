@@ -62,7 +62,7 @@ def _to_go_on_with(request: Request, present: Exchange) -> Tool | None:
 
     That takes two figures that it has not used, and a tool for arithmetic that changes nothing.
     """
-    if not present.uses or len(unused(present.question, present.uses)) < 2:
+    if not present.uses or present.delivered or len(unused(present.question, present.uses)) < 2:
         return None
     harmless = [tool for tool in request.tools if tool.writes is False and tool.trust == "model"]
     return likeliest("arithmetic", harmless)

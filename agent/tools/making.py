@@ -31,13 +31,14 @@ Series = Annotated[Any, WithJsonSchema({"type": "object"})]
 
 @tool(repeatable=True, trust="model")
 async def send_file(name: str, content: Text) -> Output:
-    """Send text, .xlsx (as CSV) or .docx (as Markdown). Also in run_python."""
+    """Send the user a file: text, Excel .xlsx (content as CSV) or Word .docx (as Markdown). \
+Also in run_python."""
     return await make_file(name, json.dumps(content))
 
 
 @tool(repeatable=True, trust="model")
 async def draw_chart(kind: str, labels: Labels, series: Series, title: Text = "") -> Output:
-    """Plot bar, line, scatter or pie. series: {name: [numbers]}. Also in run_python."""
+    """Draw a chart or plot: bar, line, scatter or pie. series: {name: [numbers]}. Also in run_python."""
     return await make_chart(json.dumps([kind, labels, series, title]))
 
 

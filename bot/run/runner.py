@@ -7,6 +7,7 @@ from contextlib import aclosing, contextmanager
 from dataclasses import replace
 
 from agent import Agent
+from agent.toolsearch import FIND_TOOLS
 from agent.transcript import Delta, Entry, Event, Halt, Reply, Restart, Result, Turn
 from bot import confidence, metrics
 from bot.run import billing
@@ -118,5 +119,5 @@ def _measure(turn: Turn, agent: Agent, event: Event, seconds: float) -> None:
         metrics.record("tokens", event.usage.output_tokens, event.model, "output")
     elif isinstance(event, Result):
         called = {call.tool for call in turn.open_calls if call.id == event.call_id}
-        name = next((tool.name for tool in agent.tools if tool.name in called), "unknown")
+        name = next(iter(called & {FIND_TOOLS, *(tool.name for tool in agent.tools)}), "unknown")
         metrics.record("tool_calls", 1, name, "failed" if event.failed else "ok")

@@ -127,3 +127,12 @@ def hang():
 print(asyncio.run(Agent(ScriptedModel(calling("hang"), "Gave up."), [hang]).ask("Go")))
 '''
     assert subprocess.check_output([sys.executable, "-c", program], text=True, timeout=30) == "Gave up.\n"
+
+
+async def test_null_for_an_optional_argument_is_its_default_unless_it_takes_none():
+    @tool
+    def pick(first: int = 1, second: int | None = 2) -> list:
+        """Pick."""
+        return [first, second]
+
+    assert await pick.run({"first": None, "second": None}, Context()) == "[1,null]"

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from agent import Agent, Example, Use, tool, window
+from agent import Agent, Example, File, Use, tool, window
 from agent.model import ModelError, Request, complete
 from agent.react import choice, with_protocol
 from agent.react.grammar import one_call
@@ -215,3 +215,17 @@ def test_a_tool_is_likely_only_if_it_shares_enough_words():
     assert likeliest("Are the warehouses full?", [get_weather, stock]) is stock
     assert likeliest(f"A warehouse. {story}", [get_weather, stock]) is None
     assert likeliest("你好", [get_weather, stock]) is None
+
+
+async def test_a_tool_that_has_sent_a_file_gives_way_to_the_rest_of_the_request():
+    @tool
+    def plot(title: str) -> File:
+        """Draw a chart."""
+        return File("chart.txt", title.encode())
+
+    asker, requests = agent(chosen("plot", title="Nuts"), ANSWER, "Done.", tools=[plot, stock])
+    await asker.ask("Draw a chart, and say how many nuts the warehouse has.")
+    assert ['"plot"' in json.dumps(request.json_schema) for request in requests[:2]] == [True, False]
+    assert (
+        requests[1].messages[-1].text.endswith("You have stock(item): How many of an item the warehouse has.")
+    )
