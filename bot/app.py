@@ -14,7 +14,7 @@ from telegram.request import HTTPXRequest
 
 from agent.http import Transport, http_client
 from agent.model import ModelError
-from bot import alarms, metrics
+from bot import metrics
 from bot.access import bot_admins
 from bot.backoff import backoff
 from bot.delivery import ephemeral, outbox
@@ -26,7 +26,7 @@ from bot.intake import command_menus, polling, router
 from bot.jobs import Ask, Decide
 from bot.prices import Prices
 from bot.pulse import Pulse
-from bot.run import apology, opening
+from bot.run import alarms, apology, opening
 from bot.runtime import Runtime
 from bot.settings import Settings
 from bot.store import changes, chats, upkeep

@@ -5,9 +5,10 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from bot import alarms, worker
+from bot import worker
 from bot.feature import Spawn, Work
 from bot.intake import polling
+from bot.run import alarms
 from bot.runtime import Runtime
 from bot.store import changes, chats, space
 from bot.store.conversations import ERASURES

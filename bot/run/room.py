@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from bot.access import Caller, Role
 from bot.language import t
-from bot.run import billing
-from bot.store import space
+from bot.run import alarms, billing
+from bot.store import gauge, space
 from bot.store.ops import Write
 from bot.store.queue import Lease
 
@@ -19,6 +19,8 @@ class NoRoom(Exception):
 
 async def require(caller: Caller, used: Mapping[str, int]) -> None:
     """For a question. Raises NoRoom."""
+    if not caller.runtime.database.gauge.has_room(gauge.QUESTIONS_SHARE):
+        raise await _no_memory(caller)
     for name, cap in _caps(caller, "all", 1).items():
         if used[name] >= cap:
             raise await _no_room(caller, name, cap)
@@ -36,6 +38,8 @@ async def hold(
     caller: Caller, lease: Lease, key: str, owner: int, size: int, seconds: int, *then: Write
 ) -> None:
     """Empties a key and counts a file's bytes for it. Raises NoRoom, and then `then` is not committed."""
+    if not caller.runtime.database.gauge.admit_file(size):
+        raise await _no_memory(caller)
     caps = _caps(caller, "files", FILES_SHARE) | _caps(caller, "all", 1)
     booking = space.book(key, owner, size, seconds, caps)
     if full := (await lease.commit(booking, *then))[booking]:
@@ -59,7 +63,7 @@ async def _no_room(caller: Caller, counter: str, cap: int) -> NoRoom:
     size = f"{cap / MEGABYTE:.4g}"
     if scope == "bot":
         await billing.alert(caller.runtime, "storage", _how_admins_make_room)
-        whose = t("There is no room for this in the bot's storage. I have told its admins.")
+        whose = _bot_is_full()
     elif scope == "chat":
         whose = t("There is no room for this in the {size} MB that this group may store.", size=size)
     else:
@@ -74,6 +78,15 @@ async def _no_room(caller: Caller, counter: str, cap: int) -> NoRoom:
             "In a group, its admins can."
         )
     return NoRoom(f"{whose} {how}")
+
+
+async def _no_memory(caller: Caller) -> NoRoom:
+    await alarms.tell_of_memory(caller.runtime)
+    return NoRoom(_bot_is_full())
+
+
+def _bot_is_full() -> str:
+    return t("There is no room for this in the bot's storage. I have told its admins.")
 
 
 def _how_admins_make_room() -> str:

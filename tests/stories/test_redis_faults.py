@@ -7,18 +7,21 @@ import time
 import pytest
 from redis.asyncio import Redis
 
-from bot import alarms, app, worker
+from bot import app, worker
 from bot.chat import Place
 from bot.delivery import outbox
+from bot.run import alarms
 from bot.store import database, signals, snapshot, upkeep
 from bot.store.database import FORMAT, open_database
 from bot.store.embedded import TETHER, running_server
+from bot.store.gauge import Gauge
 from bot.store.ops import reply
 from tests.stories.faults import answers, launch, shopper, shorten_leases
 from tests.stories.redis_kit import Relay, change_script, set_clock_back
 from tests.stories.servers import DURABLE, Server, cluster
 from tests.stories.test_costs import spy_on
 from tests.stories.test_outages import answered
+from tests.stories.test_room import upload
 from tests.stories.world import eventually
 
 
@@ -67,6 +70,22 @@ async def test_admins_hear_before_redis_is_full(world, server, code, words):
     await world.ask(world.admin, f"/settings language {code}")
     await fill(server, 0.87)
     await world.telegram.until(lambda: words in alerts(world))
+
+
+async def test_files_are_refused_before_questions_and_both_come_back(world, server, monkeypatch):
+    monkeypatch.setattr(app, "UPKEEP_SECONDS", 0.05)
+    await fill(server, 0.87)
+    await world.start()
+    assert "no room" in await upload(world, world.member) and "maxmemory" in alerts(world)
+    assert (await world.ask(world.member, "hello")).text == "Done: hello."
+    await server.redis.config_set("maxmemory", 1)
+    question = world.member.say("again")
+    await world.telegram.until(lambda: question.reply and "no room" in question.reply.text)
+    readings = spy_on(monkeypatch, Gauge, "note")
+    await server.redis.config_set("maxmemory", 0)
+    await eventually(lambda: any(not limit for _, limit in readings))
+    assert (await world.ask(world.member, "/retry")).text == "Done: again."
+    assert (await upload(world, world.member)).startswith("Done")
 
 
 async def test_an_embedded_server_that_cannot_write_is_quoted_to_admins(world, monkeypatch, caplog):
