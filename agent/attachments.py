@@ -13,7 +13,7 @@ from agent.models import Models
 from agent.providers.transcription import default_transcriber, transcribe
 from agent.transcript import Image, Question, well_formed
 from agent.trust import Trust, mixed
-from agent.window import IMAGE_TOKENS, MAX_RESULT_TOKENS, NOTE_TOKENS, clip, tokens
+from agent.window import FILE_ENDS, IMAGE_TOKENS, MAX_RESULT_TOKENS, NOTE_TOKENS, clip, tokens
 
 __all__ = ["Material", "Upload", "UploadReader", "default_transcriber"]
 
@@ -156,7 +156,7 @@ def _whole(document: Document, room: int) -> str:
         f"[Page {n}]\n{page}\n" if document.printed else page for n, page in enumerate(document.pages, 1)
     )
     head = f"[File {document.name!r}.{_doubts(document)}{_how_to_count(document)}]"
-    text = f"{head}\n{about}{body.rstrip()}\n[End of file]"
+    text = f"{head}\n{about}{body.rstrip()}\n{FILE_ENDS}"
     return text if tokens(text) <= room else ""
 
 

@@ -34,6 +34,7 @@ MAX_RESULT_TOKENS = 3_000  # in an earlier turn
 MIN_RESULT_TOKENS = 40
 NOTE_TOKENS = 30  # what a message and the note on its clipping add
 SUMMARY_OPENS, SUMMARY_CLOSES = "[Summary of the conversation so far]\n", "\n[End of summary]\n\n"
+FILE_ENDS = "[End of file]"
 TIME_LINE = "\n[Local time: {}]"
 NOT_RUN = "This call was not run."
 WAITING = "This call is waiting for a person's decision."

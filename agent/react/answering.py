@@ -16,6 +16,7 @@ from agent.transcript import Question, Reply, Restart, Usage
 AGAIN = "That was no answer, and nothing more can be looked up or done. Answer now with what you have."
 FOUND = "\n\nHere is what was found:\n{}\n\n{}"
 REPORT = "Answer my message in a full sentence, with the exact figures."
+SENT = "I have those files now. Say briefly what they hold, and answer anything else that I asked."
 # One sentence would leave no room to reason.
 REASON = "Ignore what does not help, and work the answer out step by step."
 
@@ -60,7 +61,7 @@ def _with_results(exchange: Exchange, computing: set[str]) -> str:
         long = use.tool in computing and re.fullmatch(r"-?[1-9][0-9]{4,30}", use.result)
         result = f"{int(use.result):,}" if long else use.result
         lines.append(f"- {use.tool.replace('_', ' ')}{given and f' for {given}'}: {result}")
-    task = REASON if is_story(exchange.question) else REPORT
+    task = SENT if exchange.delivered else REASON if is_story(exchange.question) else REPORT
     return exchange.question + (FOUND.format("\n".join(lines), task) if lines else "")
 
 

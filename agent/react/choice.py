@@ -13,7 +13,9 @@ from agent.react.grammar import one_call
 from agent.react.matching import likeliest
 from agent.react.prompt import describe
 from agent.tool import Arguments, Context, Example, FormExample, Tool, Use
+from agent.tools.ask_user import ask_user
 from agent.transcript import Call, Image, Question, Reply, Result
+from agent.window import FILE_ENDS
 
 EARLIER_TURNS, EARLIER_TOKENS = 2, 150  # how many, and how much of each of their texts
 REQUEST_CHARS = 600  # from the end of a question, since its files come first
@@ -116,7 +118,8 @@ def choosing(request: Request, only: Tool | None = None) -> Request:
     """With `only`, that tool must be called. What changes least comes first, for the server's cache."""
     listed = [*request.tools, *endings(request)]
     *earlier, present = exchanges(request.messages)
-    present.ending, present.hint = None, _hint(_tail(present.question), listed)
+    named = (tool for tool in request.tools if "_" in tool.name and tool.name in request.system)
+    present.ending, present.hint = None, _hint(_tail(present.question), listed) or next(named, None)
     own = _own_examples(request.tools, present.hint)
     messages: list[Message] = [m for exchange in [*EXAMPLES, *own] for m in _acted_out(exchange)]
     said = ""
@@ -125,8 +128,11 @@ def choosing(request: Request, only: Tool | None = None) -> Request:
         said = f"You answered: {exchange.answer}\n\n"
     # A small model that has sent a chart would go on to send variations of it, and forget the rest.
     left = [tool for tool in request.tools if tool.name not in present.delivered]
-    if present.delivered and (due := likeliest(_tail(present.question).rpartition("\n")[2], left)):
-        messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\nYou have {describe([due])}")
+    # Or it would hand any question back to the person.
+    left = [tool for tool in left if tool.name != ask_user.name or tool is present.hint]
+    if present.delivered and (due := likeliest(_tail(present.question), left)):
+        rest = f"That part is done and sent. For the rest, you have {describe([due])}"
+        messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\n{rest}")
     if only:
         messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\nCalculate with those.")
     opening = request.messages[window.present_start(request.messages)]
@@ -232,7 +238,9 @@ def _acted_out(exchange: Exchange, preface: str = "") -> list[Message]:
 
 
 def _tail(question: str) -> str:
-    return question.rpartition(window.SUMMARY_CLOSES)[2][-REQUEST_CHARS:]
+    """The request itself. A summary's or a file's words and figures are no part of it."""
+    asked = question.rpartition(window.SUMMARY_CLOSES)[2]
+    return (asked.rpartition(FILE_ENDS)[2].lstrip() if FILE_ENDS in asked else asked)[-REQUEST_CHARS:]
 
 
 def _compact(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Files and charts for the person. Each is a tool, and a function in run_python."""
 
 import json
+import re
 from base64 import b64decode
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -18,7 +19,7 @@ SECONDS = 40  # for a child process
 INSTEAD = {
     "Send Markdown as .docx, or HTML as .html": "pdf doc docm odt epub pages ppt pptx odp",
     "Send the rows as .xlsx or .csv": "xls xlsm xlsb ods numbers slk parquet sqlite db",
-    "Use draw_chart, or send a drawing as .svg": "png jpg jpeg gif webp bmp tif tiff ico heic avif psd",
+    "Use draw_chart, which sends its own, or .svg": "png jpg jpeg gif webp bmp tif tiff ico heic avif psd",
     "Send each file by itself": "zip rar 7z tar gz tgz bz2 xz",
     "Only text, .xlsx and .docx can": "mp3 wav ogg opus m4a flac mid mp4 mov avi mkv webm exe apk jar ttf",
 }
@@ -51,6 +52,8 @@ async def make_file(name: str, content_json: str) -> Output:
     for advice, extensions in INSTEAD.items():
         if extension in extensions.split():
             raise ToolError(f"A .{extension} file cannot be made. {advice}.")
+    if re.match(r'"data:[\w/.+-]+;base64,', content_json):
+        raise ToolError("Give the content as plain text, or for a table as CSV, and not as base64.")
     if len(content_json) > MAX_CONTENT_CHARS:
         raise ToolError(f"The content is over {MAX_CONTENT_CHARS} characters. Send less, or several files.")
     data, note = await isolated(write, extension, content_json, seconds=SECONDS)

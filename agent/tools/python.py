@@ -93,6 +93,8 @@ async def _run(code: str, context: Context, makers: Makers) -> str:
                 failure += f"\nThe limits are {MAX_SECONDS:g} s, {MAX_MEGABYTES} MB and 1 MB of output."
             elif isinstance(error.exception(), ImportError):
                 failure += "\nFor a chart or a file, use draw_chart or send_file, if you have them."
+            elif isinstance(error.exception(), OSError):
+                failure += "\nThere is no disk. rows(name) gives an attached table."
         except monty.MontyCrashedError:
             failure = f"The code was stopped. The limits are {MAX_SECONDS:g} s and {MAX_MEGABYTES} MB."
         else:

@@ -9,6 +9,7 @@ from agent.react import choice, with_protocol
 from agent.react.grammar import one_call
 from agent.react.matching import likeliest
 from agent.testing import ScriptedModel, calling
+from agent.tools.ask_user import ask_user
 from agent.tools.calculator import calculator as built_in_calculator
 from agent.transcript import Image, Question, Reply, Usage, last_turn
 from tests.agent.react.kit import TOOLS, calculator, get_weather
@@ -227,5 +228,22 @@ async def test_a_tool_that_has_sent_a_file_gives_way_to_the_rest_of_the_request(
     await asker.ask("Draw a chart, and say how many nuts the warehouse has.")
     assert ['"plot"' in json.dumps(request.json_schema) for request in requests[:2]] == [True, False]
     assert (
-        requests[1].messages[-1].text.endswith("You have stock(item): How many of an item the warehouse has.")
+        requests[1].messages[-1].text.endswith("you have stock(item): How many of an item the warehouse has.")
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "may_ask"), [("How long is leave?", False), ("Ask me to pick an option", True)]
+)
+async def test_a_named_tool_is_the_last_resort_and_a_question_is_not_handed_back(text, may_ask):
+    asker, requests = agent(
+        ANSWER, "Hm.", tools=[ask_user, get_weather], instructions="Try get_weather first."
+    )
+    await asker.ask(text)
+    assert ('"ask_user"' in json.dumps(requests[0].json_schema)) == may_ask
+    assert requests[0].messages[-1].text.startswith("You have get_weather") != may_ask
+
+
+def test_a_files_figures_make_no_story_and_call_for_no_calculation():
+    question = f"[File 'a.csv'.]\n{'Tea, 4, 3.50, sold out ' * 10}\n{window.FILE_ENDS}\n\nPlot it for 2026."
+    assert not choice.is_story(question) and choice.unused(question, []) == ["2026"]
