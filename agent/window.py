@@ -29,7 +29,7 @@ from agent.transcript import (
 
 EXAMPLE_BYTES = 4_800  # the most that the tools' worked examples add to a request
 IMAGE_TOKENS = 800
-MAX_REPLY_TOKENS = 16_000
+MAX_REPLY_ROOM = 16_000
 MAX_RESULT_TOKENS = 3_000  # in an earlier turn
 MIN_RESULT_TOKENS = 40
 NOTE_TOKENS = 30  # what a message and the note on its clipping add
@@ -60,7 +60,7 @@ async def room(model: Model, blank: Request, limit: int) -> int:
     tools = json.dumps([(t.name, t.description, t.parameters) for t in blank.tools], ensure_ascii=False)
     examples = "".join(repr(tool.examples) for tool in blank.tools)[:EXAMPLE_BYTES]
     fixed = tokens(blank.system + tools + examples) * 3 // 4  # English, so it is cheap
-    return min(limit, context - min(context // 8, MAX_REPLY_TOKENS) - fixed)
+    return min(limit, context - min(context // 8, MAX_REPLY_ROOM) - fixed)
 
 
 def unsummarised(transcript: Sequence[Entry]) -> tuple[str, int]:

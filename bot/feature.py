@@ -101,7 +101,8 @@ class Feature:
     on_start: Callable[[Spawn], None] | None = None  # in each process; jobs inherit its context
     # Run in each process, once any has committed `changes.announce` with that name.
     on_change: Mapping[str, Work] = field(default_factory=dict)
-    # What each holds, by pattern. /forget deletes those that end in :CONV and :CHAT; others need `erase`.
+    # What each holds, by pattern. /forget deletes those that end in :CONV, and with a whole chat those that
+    # end in :CHAT. Others need `erase`, as does one topic's or one person's part of a key.
     keys: Mapping[str, str] = field(default_factory=dict)
     erase: Callable[[Database, Erasure], Awaitable[list[Write]]] | None = None
     export: Callable[[Place], Op[list[str]]] | None = None  # lines for /export

@@ -45,7 +45,7 @@ async def test_forget_leaves_no_key_of_any_feature_and_none_is_undeclared(world)
 
 
 async def test_a_feature_needs_only_to_be_listed(world, monkeypatch):
-    @tool(writes=False)
+    @tool(adds=True)
     async def count(context: Context) -> str:
         """Count one more."""
         await context.env.lease.commit(("INCR", f"count:{context.env.caller.place.chat}"))
