@@ -127,7 +127,7 @@ def input_tokens(request: Request) -> int:
 
 def _reserve(context: int) -> int:
     """What the window leaves free, however full it is."""
-    return min(context // 8, window.MAX_REPLY_TOKENS)
+    return min(context // 8, window.MAX_REPLY_ROOM)
 
 
 def _quarter(limit: int) -> int:
