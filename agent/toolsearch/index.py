@@ -1,7 +1,9 @@
 """Ranking tools by what their names, descriptions and parameters share with a query."""
 
+import heapq
+import re
 import threading
-from collections import OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,7 +17,11 @@ from agent.wordforms import stem
 WEIGHTS = {"name": 2.0, "description": 0.5, "parameter": 0.5, "note": 0.3, "value": 0.5}
 USUAL_TERMS = {"name": 5, "description": 15, "parameter": 10, "note": 40, "value": 10}
 # What an API calls that which people say.
-VERBS = {"create": "add make new post send start", "update": "change edit modify rename", "delete": "remove"}
+SAID = {"create": "add make new post send start", "update": "change edit modify rename", "delete": "remove"}
+SAID |= {"directory": "folder"}
+PATH = re.compile(r"(?<![^\s\"'`(])(?:~|\.\.?|[A-Za-z]:)?[/\\][^\s\"'`]+")
+CROWDING = 0.95  # what each further tool of one source counts for
+MAX_CANDIDATES = 200
 COURTESIES = "hello hi hey please thanks thank want like need привет пожалуйста спасибо"
 MAX_PART_CHARS = 20_000
 MAX_DEPTH = 8
@@ -47,12 +53,20 @@ class Index:
         return cls(tools, known if len(known) == len(tools) else await in_thread(_digest_all, tools))
 
     def best(self, query: str, limit: int) -> list[str]:
-        """Their names. Figures in a question are arguments, and say nothing of the tool."""
-        idle = ranking.terms(COURTESIES)
+        """Their names. Figures and paths in a question are arguments, whose words say nothing of the tool."""
+        idle, query = ranking.terms(COURTESIES), PATH.sub(_kind_of_path, query)
         terms = [term for term in ranking.terms(query) if not term.isdigit() and term not in idle]
-        terms += [stem(verb) for verb, said in VERBS.items() if set(ranking.terms(said)).intersection(terms)]
-        names = list(self.tools)
-        return [names[number] for number, _ in ranking.rank(terms, self._documents, limit)]
+        terms += [stem(word) for word, said in SAID.items() if set(ranking.terms(said)).intersection(terms)]
+        tools, taken, scores = list(self.tools.values()), Counter[str](), {}
+        for number, score in ranking.rank(terms, self._documents, MAX_CANDIDATES + limit):
+            # Among a thousand tools some match by chance, and would crowd out a small source's right one.
+            scores[tools[number].name] = score * CROWDING ** taken[tools[number].source]
+            taken[tools[number].source] += 1
+        return heapq.nlargest(limit, scores, key=scores.__getitem__)
+
+
+def _kind_of_path(path: re.Match[str]) -> str:
+    return "file" if re.search(r"\w\.\w{1,5}\W*$", path[0]) else "path"
 
 
 def digest(tool: Tool, weights: Mapping[str, float] = WEIGHTS) -> Digest:

@@ -16,6 +16,7 @@ from agent.testing import ScriptedModel, calling
 from agent.tools.builtin import builtin_tools
 from agent.toolsearch import index
 from agent.toolsearch.budget import cost, request_bytes
+from agent.toolsearch.index import Index
 from agent.toolsearch.shorten import shortened
 from agent.transcript import Question, Remark, Result, Started, dumps, loads
 from bot.features import FEATURES
@@ -250,3 +251,10 @@ async def test_each_tool_is_read_once_and_off_the_loop(monkeypatch):
     for permitted in (tools, list(tools), tools[20:], [*tools, record(200)]):
         await first_request(permitted, "Read k5")
     assert len(threads) == 201 and threading.current_thread() not in threads
+
+
+async def test_neither_a_paths_words_nor_a_large_source_crowd_out_a_small_ones_tool():
+    large = [made(f"scan_{n}", "Scan the code of a shop for a branch.", "api:big") for n in range(300)]
+    index = await Index.of([*large, made("branch_list", "List each branch, local and remote.", "mcp:git")])
+    assert "branch_list" in index.best("Which branches does /srv/code/shop have?", 5)
+    assert "branch_list" in index.best("Scan a branch, local", 5)
