@@ -7,6 +7,8 @@ PAGE_TOKENS = 1_200  # what a context of 4,096 tokens can take unclipped
 
 def page_tokens(room: int) -> int:
     """Up to a quarter of the room. It goes by doublings, so a small change of room moves no page's bounds."""
+    if 0 < room < PAGE_TOKENS * 5 // 3:  # or the request would cut off the page's end
+        return PAGE_TOKENS // (2 if room > PAGE_TOKENS else 4)
     return PAGE_TOKENS << max(0, (room // 4 // PAGE_TOKENS).bit_length() - 1)
 
 

@@ -5,11 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from agent import Context, File, ToolError
+from agent import Agent, Context, File, ToolError
 from agent.documents import Document, index
 from agent.documents.parts import Opened, pack
 from agent.documents.reader import parse
 from agent.documents.search import CITE, search
+from agent.testing import ScriptedModel, calling
 from agent.tools.document import Shelf, read_document, table
 from agent.window import tokens
 from tests.fakes import samples
@@ -159,3 +160,12 @@ async def test_with_no_name_rows_is_the_newest_table_whatever_came_after_it():
         await rows(old, book, BOOK)
     with pytest.raises(ToolError, match="no table among"):
         await rows(BOOK)
+
+
+@pytest.mark.parametrize("context", [1100, 1500, 2000, 4096])
+async def test_a_match_at_the_end_of_a_page_reaches_a_small_model(context):
+    page = "Staff keep their desks tidy and report faults. " * 70 + "Parental leave is 23 weeks."
+    model = ScriptedModel(calling("read_document", search="parental leave"), "Done.", context=context)
+    env = SimpleNamespace(documents=Shelf(Document("handbook.txt", (page,))))
+    await Agent(model, [read_document], env=env).ask("How long is parental leave?")
+    assert "23 weeks" in model.requests[-1].messages[-1].text
