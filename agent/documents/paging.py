@@ -2,7 +2,7 @@
 
 from agent.lengths import tokens
 
-PAGE_TOKENS = 1_200  # what a context of 4,096 tokens can take unclipped
+PAGE_TOKENS = 1_200  # a small context reads it in parts
 
 
 def page_tokens(room: int) -> int:

@@ -130,7 +130,7 @@ async def test_a_long_pdf_and_a_long_sheet_are_answered_from_their_far_ends(worl
     await world.start(CONTEXT_TOKENS=4096)
     gate = asyncio.Event()
     script = {
-        "book.pdf": [calls("read_document", page=200), "Done."],
+        "book.pdf": [calls("read_document", page=200), calls("read_document", page=200, part=2), "Done."],
         "sales.xlsx": [calls("run_python", code="sum(r['order'] for r in rows('sales.xlsx'))"), "Done."],
     }
 
@@ -149,8 +149,9 @@ async def test_a_long_pdf_and_a_long_sheet_are_answered_from_their_far_ends(worl
     gate.set()
     await world.idle(timeout=60)
     results = [request.last for request in world.model.requests if request.messages[-1].role == "tool"]
-    assert "heron200" in results[0]
-    assert "1250025000" in results[1]
+    assert "Section 200." in results[0] and "call again with part=2" in results[0]
+    assert "heron200" in results[1]
+    assert "1250025000" in results[2]
     assert max(request.size for request in world.model.requests) < 4 * 4096
 
 

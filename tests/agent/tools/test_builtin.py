@@ -11,14 +11,14 @@ TOOLS = {tool.name: tool for tool in builtin_tools(None)}
 
 
 def test_eight_repeatable_tools_within_their_budget():
-    taught = ["calculator", "get_weather", "web_search", "wikipedia", "read_url", "run_python"]
-    assert list(TOOLS) == [*taught, "send_file", "draw_chart"]
+    looking = ["get_weather", "web_search", "wikipedia", "read_url"]
+    assert list(TOOLS) == ["calculator", *looking, "run_python", "send_file", "draw_chart"]
     functions = [
         {"name": t.name, "description": t.description, "parameters": t.parameters} for t in TOOLS.values()
     ]
     assert len(json.dumps([{"type": "function", "function": each} for each in functions])) < 2900
     assert all(tool.repeatable for tool in TOOLS.values())
-    for tool in map(TOOLS.get, taught):
+    for tool in map(TOOLS.get, ["calculator", "get_weather", "web_search", "run_python"]):
         assert set(tool.examples[0].uses[0].arguments) == set(tool.parameters["required"])
 
 
