@@ -11,8 +11,10 @@ import os
 import resource
 import sys
 
+from benchmarks.speed import rows, trips
 from benchmarks.speed.bots import BOTS, install_nanobot
-from benchmarks.speed.rows import ROWS
+
+ROWS = rows.ROWS | {"trips": trips.trips}
 
 
 def isolate():

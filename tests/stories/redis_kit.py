@@ -25,6 +25,7 @@ class Relay:
     def __init__(self, server, rate=float("inf")):
         self._port, self.rate, self._tasks = server.port, rate, []
         self.commands, self.used_up = [], False
+        self.delay = 0  # the seconds by which each reply is late
         self.deaf = set()  # connections whose replies are dropped
 
     async def __aenter__(self):
@@ -52,7 +53,8 @@ class Relay:
         async def down():
             while data := await server.read(1 << 16):
                 await asyncio.sleep(len(data) / self.rate)
-                to_client.write(b"" if to_client in self.deaf else data)
+                if to_client not in self.deaf:
+                    asyncio.get_running_loop().call_later(self.delay, to_client.write, data)
 
         async def until_closed(direction):
             try:
