@@ -18,7 +18,7 @@ from bot.quota import Account
 from bot.run import billing, revision, room, sequels, state, waits
 from bot.run.state import Done, Reading, Run, Waiting, Working
 from bot.run.surface import Surface
-from bot.store import conversations, questions, usage
+from bot.store import conversations, pacing, questions, usage
 from bot.store.conversations import Conversation
 from bot.store.ops import Write
 from bot.store.pacing import Urgency
@@ -57,11 +57,11 @@ class Found:
 
 
 async def begin(
-    found: Found, lease: Lease, ask: Ask, likely: Usage, writes: Sequence[Write]
+    found: Found, lease: Lease, surface: Surface, ask: Ask, likely: Usage, writes: Sequence[Write]
 ) -> tuple[Run, dict[str, int]]:
     """Check the asker's rights and quota as they stand now, and put the question in the history.
 
-    Gives the run, and the counters without its hold.
+    That commit also takes the card's flood slot. Gives the run, and the counters without its hold.
     """
     caller, place, transcript, notice = found.caller, ask.place, found.conversation.transcript, found.notice
     old = revision.of(ask, found.runs.values(), found.conversation.refused)
@@ -100,6 +100,7 @@ async def begin(
     files = earlier.files if (earlier := last if ask.continues else replaced) else ()
     run, saving = state.advance(Run(ask, name, time.time(), phase, hold, notice, pages=pages, files=files))
     transcript += entries
+    slot = pacing.take_slot(place.address, Urgency.CARD)
     got = await lease.commit(
         *refund,
         reservation,
@@ -108,9 +109,11 @@ async def begin(
         *conversations.append(place, entries, ask.owner),
         *saving,
         questions.drop_notice(ask.run),
+        *([] if ask.scratch else [slot]),
     )
     if isinstance(used := got[reservation], str):
         raise OverQuota(card.quota_used_up(used.partition(":")[0]))
+    surface.slot_taken_at = None if ask.scratch or got[slot] else time.monotonic()
     await billing.warn_near_cap(account, used)
     return run, billing.without_hold(used, hold)
 

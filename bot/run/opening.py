@@ -61,7 +61,7 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
             try:
                 if got[stopped]:
                     raise Refused("⏹ " + card.explanation(Halt("stopped")))
-                run, used = await begin(found, lease, ask, likely, taking)
+                run, used = await begin(found, lease, surface, ask, likely, taking)
             except Refused as refusal:
                 await refuse(found, lease, surface, ask, refusal, taking)
                 return

@@ -22,7 +22,7 @@ def spy_on(monkeypatch, owner, method):
     return seen
 
 
-async def test_a_one_tool_turn_makes_twelve_calls_to_redis_beside_its_claims(world, monkeypatch):
+async def test_a_one_tool_turn_makes_eleven_calls_to_redis_beside_its_claims(world, monkeypatch):
     monkeypatch.setattr(surface, "STEP_SECONDS", 60)  # the number of progress edits depends on the clock
     monkeypatch.setattr(surface, "STREAM_SECONDS", 60)
     monkeypatch.setattr("bot.intake.command_menus.register", lambda *_: asyncio.Event().wait())
@@ -38,7 +38,7 @@ async def test_a_one_tool_turn_makes_twelve_calls_to_redis_beside_its_claims(wor
     assert question.reply.text.startswith("It is 42.")
     upkeep = ("claim", "renew", "push", "XREVRANGE")
     made = [batch[0][0] for batch in batches if batch[0][0] not in upkeep]
-    assert len(made) == 12, made
+    assert len(made) == 11, made
 
 
 async def test_calls_that_wait_together_share_a_round_trip_and_fail_alone(world, monkeypatch):
