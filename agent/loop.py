@@ -179,7 +179,8 @@ class Agent:
             if not messages:
                 break
             try:
-                piece, request = None, Request(self.instructions, messages, tools, may_call)
+                piece, likeliest = None, offered.likeliest(transcript)
+                request = Request(self.instructions, messages, tools, may_call, likeliest=likeliest)
                 async with aclosing(self.model.stream(request)) as pieces:
                     async for piece in pieces:
                         if isinstance(piece, Reply) and (read := offered.reread(piece, request)) is not piece:

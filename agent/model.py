@@ -34,6 +34,7 @@ class Request:
     temperature: float | None = None
     json_schema: dict[str, Any] | None = None
     max_tokens: int | None = None  # for this reply; a smaller limit of the model's or the operator's holds
+    likeliest: str = ""  # the tool that a search among many found best, to point a small model to
 
     @property
     def last_chance(self) -> bool:

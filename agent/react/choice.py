@@ -119,7 +119,8 @@ def choosing(request: Request, only: Tool | None = None) -> Request:
     listed = [*request.tools, *endings(request)]
     *earlier, present = exchanges(request.messages)
     named = (tool for tool in request.tools if "_" in tool.name and tool.name in request.system)
-    present.ending, present.hint = None, _hint(_tail(present.question), listed) or next(named, None)
+    found = next((tool for tool in request.tools if tool.name == request.likeliest), None)
+    present.ending, present.hint = None, found or _hint(_tail(present.question), listed) or next(named, None)
     own = _own_examples(request.tools, present.hint)
     messages: list[Message] = [m for exchange in [*EXAMPLES, *own] for m in _acted_out(exchange)]
     said = ""

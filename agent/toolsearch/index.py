@@ -18,9 +18,10 @@ WEIGHTS = {"name": 2.0, "description": 0.5, "parameter": 0.5, "note": 0.3, "valu
 USUAL_TERMS = {"name": 5, "description": 15, "parameter": 10, "note": 40, "value": 10}
 # What an API calls that which people say.
 SAID = {"create": "add make new post send start", "update": "change edit modify rename", "delete": "remove"}
-SAID |= {"directory": "folder"}
+SAID |= {"directory": "folder", "repo": "repository", "org": "organization organisation"}
 PATH = re.compile(r"(?<![^\s\"'`(])(?:~|\.\.?|[A-Za-z]:)?[/\\][^\s\"'`]+")
 CROWDING = 0.95  # what each further tool of one source counts for
+PLAIN_SHARE = 0.25  # of a query's words
 MAX_CANDIDATES = 200
 COURTESIES = "hello hi hey please thanks thank want like need привет пожалуйста спасибо"
 MAX_PART_CHARS = 20_000
@@ -53,9 +54,8 @@ class Index:
         return cls(tools, known if len(known) == len(tools) else await in_thread(_digest_all, tools))
 
     def best(self, query: str, limit: int) -> list[str]:
-        """Their names. Figures and paths in a question are arguments, whose words say nothing of the tool."""
-        idle, query = ranking.terms(COURTESIES), PATH.sub(_kind_of_path, query)
-        terms = [term for term in ranking.terms(query) if not term.isdigit() and term not in idle]
+        """Their names."""
+        terms = _telling_terms(query)
         terms += [stem(word) for word, said in SAID.items() if set(ranking.terms(said)).intersection(terms)]
         tools, taken, scores = list(self.tools.values()), Counter[str](), {}
         for number, score in ranking.rank(terms, self._documents, MAX_CANDIDATES + limit):
@@ -63,6 +63,21 @@ class Index:
             scores[tools[number].name] = score * CROWDING ** taken[tools[number].source]
             taken[tools[number].source] += 1
         return heapq.nlargest(limit, scores, key=scores.__getitem__)
+
+    def plain_match(self, query: str) -> str:
+        """The name of the best, if it has too many of the query's words for that to be chance."""
+        asked = set(_telling_terms(query))
+        for name in self.best(query, 1):
+            counts, _ = self._documents[list(self.tools).index(name)]
+            if len(asked.intersection(counts)) >= max(2, PLAIN_SHARE * len(asked)):
+                return name
+        return ""
+
+
+def _telling_terms(query: str) -> list[str]:
+    """Figures and paths in a question are arguments, whose words say nothing of the tool."""
+    idle, terms = ranking.terms(COURTESIES), ranking.terms(PATH.sub(_kind_of_path, query))
+    return [term for term in terms if not term.isdigit() and term not in idle]
 
 
 def _kind_of_path(path: re.Match[str]) -> str:

@@ -10,10 +10,10 @@ from agent.tool import Tool
 from agent.toolsearch import finder
 from agent.toolsearch.budget import MAX_TOOLS, SMALL_BYTES, cost
 from agent.toolsearch.index import Index
-from agent.toolsearch.need import need
+from agent.toolsearch.need import asked, need
 from agent.toolsearch.offer import Offer
 from agent.toolsearch.shorten import shortened
-from agent.transcript import Entry, Reply, Result, Turn
+from agent.transcript import Entry, Reply, Result, Turn, last_turn
 
 MAX_BYTES = 24_000
 MIN_TOOL_BYTES = 450
@@ -49,6 +49,9 @@ class Search(Offer):
         tools = [chosen.pop(name) for name in standing if name in chosen] + [search] * some_unlisted
         tools += [chosen[name] for name in index.tools if name in chosen]
         return _with_few_examples(tools, self.size // 6)
+
+    def likeliest(self, transcript: Sequence[Entry]) -> str:
+        return self.index.plain_match(asked(last_turn(transcript)))
 
     def heaviest(self) -> list[Tool]:
         return [replace(self._finder(), description="x" * (self.size + self.size // 6))]

@@ -17,13 +17,13 @@ EARLIER_TURNS = 2
 def need(index: Index, transcript: Sequence[Entry], instructions: str, matches: int) -> tuple[str, list[str]]:
     """What was asked, and the tools' names with the likeliest first."""
     turn, *earlier = _latest_turns(transcript)
-    question = _asked(turn)
+    question = asked(turn)
     matching = index.best(question, matches)
     if turn.remarks:
         matching = _in_turns(index.best(turn.remarks[-1].text[:QUESTION_CHARS], 2), matching)
     # A follow-up may say no more than "and tomorrow?", or "yes".
     before = [name for past in earlier for name in _used(index, past)]
-    before += index.best(_asked(earlier[0]), 2) if earlier and not before else []
+    before += index.best(asked(earlier[0]), 2) if earlier and not before else []
     results = (result.text for step in reversed(turn.steps) for result in step.results.values())
     tried = (step.reply.text for step in turn.steps[-1:])
     told = _named(index, [*tried, *results, instructions])
@@ -59,7 +59,7 @@ def _in_turns(*rankings: Sequence[str]) -> list[str]:
     return [name for name in chain.from_iterable(zip_longest(*rankings)) if name]
 
 
-def _asked(turn: Turn) -> str:
+def asked(turn: Turn) -> str:
     words = turn.question.own_words.strip() or turn.question.text
     words = "\n".join([words, *(remark.text for remark in turn.remarks)])
     long = len(words) > 2 * QUESTION_CHARS

@@ -19,6 +19,10 @@ class Offer:
         """What the next request carries."""
         return self.tools
 
+    def likeliest(self, transcript: Sequence[Entry]) -> str:
+        """The name of the tool that a search finds plainly best for the question, if any."""
+        return ""
+
     def heaviest(self) -> Sequence[Tool]:
         """Takes as much room as any list can."""
         return self.tools

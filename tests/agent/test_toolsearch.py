@@ -258,3 +258,23 @@ async def test_neither_a_paths_words_nor_a_large_source_crowd_out_a_small_ones_t
     index = await Index.of([*large, made("branch_list", "List each branch, local and remote.", "mcp:git")])
     assert "branch_list" in index.best("Which branches does /srv/code/shop have?", 5)
     assert "branch_list" in index.best("Scan a branch, local", 5)
+
+
+@pytest.mark.parametrize(
+    ("question", "pointed_to"),
+    [
+        ("Refund the invoice in /home/ada/scans/2027/march/acme/final/a17.pdf", "office__refund_invoice"),
+        ("Is there room for doubt?", ""),
+        ("Tell a long tale of a king, his paid cook, a dragon, two ships, a lost map and an invoice.", ""),
+    ],
+)
+async def test_a_small_model_is_pointed_to_a_plain_match_and_not_to_a_chance_one(question, pointed_to):
+    assert (await first_request(MANY, question)).likeliest == pointed_to
+
+
+async def test_choose_names_the_match_beside_the_question():
+    model = ScriptedModel('[{"name":"answer"}]', "Done.", context=4096)
+    await Agent(with_protocol(model, "choose"), MANY).ask(
+        "Reserve a room: /a/very/long/path/of/many/words/to/it"
+    )
+    assert model.requests[0].messages[-1].text.startswith("You have office__book_room(")
