@@ -93,7 +93,7 @@ async def serve(settings: Settings) -> None:
             Worker(database, "updates", *updates),
             Worker(database, "outbox", partial(outbox.deliver, bot)),
             Worker(database, "menus", partial(command_menus.register, runtime)),
-            Worker(database, "turns", *turns),
+            Worker(database, "turns", *turns, partial(opening.first_reads, runtime)),
             Worker(database, "chores", *turns),
         ]
         await database.run(

@@ -76,12 +76,12 @@ class Runtime:
     def serving(self, ask: Ask) -> Sequence["Feature"]:
         return [f for f in self.features if ask.surface in f.surfaces] if ask.scratch else self.features
 
-    def job_of(self, lease: Lease) -> Any:
-        name = json.loads(lease.job)["kind"]
-        return load(next(kind for kind in self.jobs if kind_of(kind) == name), lease.job)
+    def job_of(self, stored: str) -> Any:
+        name = json.loads(stored)["kind"]
+        return load(next(kind for kind in self.jobs if kind_of(kind) == name), stored)
 
     async def work(self, lease: Lease) -> None:
-        await self.jobs[type(job := self.job_of(lease))](self, lease, job)
+        await self.jobs[type(job := self.job_of(lease.job))](self, lease, job)
 
     @contextmanager
     def switch(self, run: str) -> Iterator[StopSwitch]:
@@ -96,6 +96,7 @@ class Runtime:
                 del self.running[run]
 
     def interrupt(self, signal: str) -> None:
+        self.database.interruptions += 1
         if switch := self.running.get(signal.removeprefix(STOP_SIGNAL)):
             switch.pull()
         elif (switch := self.running.get(signal.removeprefix(MORE_SIGNAL))) and switch.may_restart:

@@ -4,14 +4,18 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from contextvars import copy_context
+from functools import partial
+from itertools import islice
+from typing import Any
 
 from bot import metrics
+from bot.store.ahead import ReadAhead
 from bot.store.database import Database, LeaseLost
-from bot.store.ops import Write
-from bot.store.queue import LEASE_SECONDS, Lease, Queue, claim, renew
+from bot.store.ops import Op, Write
+from bot.store.queue import LEASE_SECONDS, Lease, Queue, claim, if_claimed, new_token, renew
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +35,10 @@ class NotNow(Exception):
 
 
 class Worker:
-    """`handle` must finish its lease. `apologise` tells of a job set aside, or gives writes that do."""
+    """`handle` must finish its lease. `apologise` tells of a job set aside, or gives writes that do.
+
+    `first_reads` says what `handle` is likely to ask of `Lease.first_read` for a job.
+    """
 
     def __init__(
         self,
@@ -39,6 +46,7 @@ class Worker:
         queue: Queue,
         handle: Callable[[Lease], Awaitable[None]],
         apologise: Callable[[Lease], Awaitable[list[Write]]] | None = None,
+        first_reads: Callable[[str], Sequence[Op[Any]]] = lambda job: (),
         limit: int = 2000,
     ) -> None:
         self.queue = queue
@@ -48,6 +56,8 @@ class Worker:
         self._next_claim = math.inf  # by the loop's clock
         self._resting: asyncio.Timeout | None = None
         self._database, self._handle, self._apologise, self._limit = database, handle, apologise, limit
+        self._first_reads = first_reads
+        self._ahead: dict[str, ReadAhead] = {}  # by lane, for the claim under way
         self._running: dict[Lease, asyncio.Task[None]] = {}
         self._claiming: asyncio.Task[float] | None = None
 
@@ -92,23 +102,29 @@ class Worker:
                     await self.wake.wait()
             self._resting = None
 
-    def _claim_eagerly(self) -> bool:
-        """Right behind this process's own push, so that the two share a round trip and a disk sync."""
+    def _claim_eagerly(self, jobs: dict[str, str]) -> bool:
+        """Right behind this process's own push. The two and the jobs' first reads share a round trip."""
 
         async def claim_now() -> float:
             self.worked_at = time.monotonic()
-            self.expect(wait := await self._claim())
+            self.expect(wait := await self._claim(token))
             return wait
 
         if eager := len(self._running) < EAGER_BELOW and bool(self._claiming and self._claiming.done()):
+            token = new_token()
             self._claiming = asyncio.create_task(claim_now(), context=self._context.copy())
+            for lane, job in islice(jobs.items(), CLAIM_AT_ONCE):
+                guard = if_claimed(self.queue, lane, token, job)
+                self._ahead[lane] = ReadAhead(self._database, guard, partial(self._first_reads, job))
         return eager
 
-    async def _claim(self) -> float:
+    async def _claim(self, token: str = "") -> float:
         """Gives the seconds until the next claim."""
+        ahead, self._ahead = self._ahead, {}
         free = min(self._limit - len(self._running), CLAIM_AT_ONCE)
-        leases, wait = await claim(self._database, self.queue, free) if free else ([], None)
+        leases, wait = await claim(self._database, self.queue, free, token) if free else ([], None)
         for lease in leases:
+            lease.ahead = ahead.get(lease.lane)
             self._running[lease] = asyncio.create_task(self._work(lease))
         return math.inf if wait is None else wait
 
@@ -182,9 +198,9 @@ class Poller(Worker):
     def _offer_claims(self) -> None:
         """None: its job is pushed again and again, and is nearly always there."""
 
-    async def _claim(self) -> float:
+    async def _claim(self, token: str = "") -> float:
         self._asked.set()
-        return await super()._claim()
+        return await super()._claim(token)
 
     async def _keep_leases(self, group: asyncio.TaskGroup) -> None:
         while await self._asked.wait():

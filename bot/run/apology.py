@@ -20,7 +20,7 @@ from bot.view.text import Text
 
 async def apologise(runtime: Runtime, lease: Lease) -> list[Write]:
     """Sent from within the job, so that it comes before the next answer."""
-    job, run, card, writes = runtime.job_of(lease), None, None, list[Write]()
+    job, run, card, writes = runtime.job_of(lease.job), None, None, list[Write]()
     if not (word := getattr(job, "apology", notices.set_aside))():
         return []
     place, ask = job.place, job if isinstance(job, Ask) else None

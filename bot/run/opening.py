@@ -2,25 +2,27 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from agent.transcript import Entry, Halt, last_opening, last_turn
 from bot import confidence, quota
 from bot.access import Caller, Role
+from bot.chat import MessageRef
 from bot.jobs import Ask, Decide, dump_job
 from bot.language import language
 from bot.quota import Account
 from bot.run import billing, state, waits
 from bot.run.beginning import Found, Refused, begin, refuse
 from bot.run.journal import Journal
-from bot.run.prepare import Scope, agent_for
+from bot.run.prepare import Prepare, Scope, agent_for
 from bot.run.runner import carry_on
 from bot.run.state import Done, Reading, Waiting
 from bot.run.surface import surface_for
 from bot.run.tab import Tab
 from bot.runtime import Runtime
 from bot.store import choices, conversations, questions, space, usage
-from bot.store.ops import Write
+from bot.store.ops import Op, Write, combined
 from bot.store.queue import Lease
 from bot.view import card
 from bot.worker import NotNow
@@ -28,38 +30,63 @@ from bot.worker import NotNow
 MAX_WAIT_SECONDS = 5  # a longer one can only come from a machine whose clock is wrong
 
 
+@dataclass(frozen=True)
+class _Stored:
+    """All that a run reads before it starts or resumes."""
+
+    record: choices.CallerRecord
+    conversation: conversations.Conversation
+    runs: dict[str, state.Run]
+    stopped: bool
+    notice: MessageRef | None
+    behind: questions.Behind
+    stored_bytes: dict[str, int]
+    counters: dict[str, int]
+    loaded: list[tuple[Prepare[Any], Any]]  # for the features that shape its agent
+
+
+def _stored(runtime: Runtime, ask: Ask, day: str) -> Op[_Stored]:
+    place, prepares = ask.place, [feature.prepare for feature in runtime.serving(ask) if feature.prepare]
+    return combined(
+        _Stored,
+        choices.caller_record(place, ask.author.id),
+        conversations.recent(place),
+        state.runs(place),
+        questions.stopped(place, ask.run),
+        questions.take_notice(ask.run),
+        questions.behind(place),
+        space.used(place, ask.author.id),
+        usage.counters(day, quota.counters(place, ask.author)),
+        combined(lambda *loaded: [*zip(prepares, loaded, strict=True)], *(p.load(place) for p in prepares)),
+    )
+
+
+def first_reads(runtime: Runtime, job: str) -> list[Op[Any]]:
+    ask = runtime.job_of(job)
+    return [_stored(runtime, ask, quota.day(runtime.settings))] if isinstance(ask, Ask) else []
+
+
 async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | None = None) -> None:
     """Safe to run again from any point: what is stored says how far it got."""
-    place, day, surface = ask.place, quota.day(runtime.settings), surface_for(runtime, lease, ask)
-    loads = [(f.prepare, f.prepare.load(place)) for f in runtime.serving(ask) if f.prepare]
+    day, surface = quota.day(runtime.settings), surface_for(runtime, lease, ask)
     with runtime.switch(ask.run) as stop:
-        got = await runtime.database.gather(
-            record := choices.caller_record(place, ask.author.id),
-            recent := conversations.recent(place),
-            runs := state.runs(place),
-            stopped := questions.stopped(place, ask.run),
-            notice := questions.take_notice(ask.run),
-            behind := questions.behind(place),
-            stored_bytes := space.used(place, ask.author.id),
-            counters := usage.counters(day, quota.counters(place, ask.author)),
-            *(load for _, load in loads),
-        )
-        caller = Caller(runtime, place, ask.author, got[record])
+        got = await lease.first_read(_stored(runtime, ask, day))
+        caller = Caller(runtime, ask.place, ask.author, got.record)
         language.set(caller.language)
-        found = Found(caller, got[recent], got[runs], got[notice], got[stored_bytes])
-        transcript, parts = found.conversation.transcript, got[behind].parts(ask)
+        found = Found(caller, got.conversation, got.runs, got.notice, got.stored_bytes)
+        transcript, parts = found.conversation.transcript, got.behind.parts(ask)
         likely, copy = billing.likely_usage(runtime, transcript, ask.text), list[Entry]()
         if run := found.runs.get(ask.run):
-            used = billing.without_hold(got[counters], run.hold) if run.hold.day == day else got[counters]
-        elif ask.answers and not got[stopped] and (typed := waits.answer_in(ask, found.runs.values())):
+            used = billing.without_hold(got.counters, run.hold) if run.hold.day == day else got.counters
+        elif ask.answers and not got.stopped and (typed := waits.answer_in(ask, found.runs.values())):
             await lease.finish(*questions.put_next(lease, dump_job(typed)), *questions.settled(ask))
             return
         else:
-            edits = {} if ask.retry or ask.continues else got[behind].amendments(ask.joined(parts.values()))
-            more = {job: other for job, other in got[behind].sequels.items() if job in parts | edits}
+            edits = {} if ask.retry or ask.continues else got.behind.amendments(ask.joined(parts.values()))
+            more = {job: other for job, other in got.behind.sequels.items() if job in parts | edits}
             ask, taking = _joined(ask, more.values()), _taking(more)
             try:
-                if got[stopped]:
+                if got.stopped:
                     raise Refused("⏹ " + card.explanation(Halt("stopped")))
                 run, used = await begin(found, lease, surface, ask, likely, taking)
             except Refused as refusal:
@@ -76,7 +103,7 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
         # The model cannot be asked to repeat a result that it is not given.
         earlier = last_opening(transcript)
         transcript = confidence.for_the_person(caller, transcript[:earlier]) + transcript[earlier:]
-        agent = await agent_for(Scope(caller, lease, run.ask, transcript), [(p, got[op]) for p, op in loads])
+        agent = await agent_for(Scope(caller, lease, run.ask, transcript), got.loaded)
         journal = Journal(
             caller, lease, run, transcript, stop, Tab(Account(caller), lease, run.hold, likely, used)
         )
@@ -84,9 +111,9 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
             await journal.tab.recover()
         if isinstance(run.phase, Waiting) and decision:
             await waits.resume(journal, run.phase, decision, copy)
-        if got[stopped]:
+        if got.stopped:
             stop.pull()
-        elif ask.run in found.runs and got[behind].sequels:
+        elif ask.run in found.runs and got.behind.sequels:
             stop.news.set()
         if not journal.run.outcome and caller.role < Role.MEMBER:
             await journal.halt(Halt("denied"))

@@ -36,7 +36,10 @@ class Scope:
 
 @dataclass(frozen=True)
 class Prepare(Generic[S]):
-    """How a feature changes the agent. `load` joins the run's first read, so it costs no round trip."""
+    """How a feature changes the agent. `load` joins the run's first read, so it costs no round trip.
+
+    That read may be made ahead, so its commands should depend on the place alone, and not on the time.
+    """
 
     apply: Callable[[S, Scope, Agent], Awaitable[Agent]]
     load: Callable[[Place], Op[S]] = lambda place: Op([], lambda: None)  # type: ignore[arg-type,return-value]

@@ -6,7 +6,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -69,7 +69,9 @@ class Database:
         self._clock: tuple[float, float] | None = (
             None  # where scripts have none: a reading, and when it was made
         )
-        self.claimers: dict[object, Callable[[], bool]] = {}  # by queue: will it claim right behind a push?
+        # By queue. Each is told the first job pushed to each lane, and says if it claims right behind that.
+        self.claimers: dict[object, Callable[[dict[str, str]], bool]] = {}
+        self.interruptions = 0  # signals heard that were meant for a job at work
         self._pipes: dict[Redis, Pipe] = {}  # one a server, so that a dead primary holds up no other
 
     @property
@@ -124,10 +126,7 @@ class Database:
         if (size := sum(len(word) for word in words if isinstance(word, str))) > LARGE_CHARS:
             patience += size / SLOWEST_CHARS_A_SECOND
         may_claim = not (patience or self.waiting)  # otherwise the claim may overtake the push
-        pushed_to = (c[1] for c in commands if c[0] in ("push", "push_update") and may_claim)
-        claimed = next(
-            (queue for queue in pushed_to if queue in self.claimers and self.claimers[queue]()), ""
-        )
+        claimed = self._claim_behind(commands) if may_claim else ""
         async with self.calling(patience) as client:
             pipe = self._pipes.get(client) or self._pipes.setdefault(client, Pipe(client, self._timeout))
             send = client.execute_command if patience else pipe.call
@@ -156,6 +155,15 @@ class Database:
         if replies is None:
             raise LeaseLost
         return replies
+
+    def _claim_behind(self, commands: Iterable[Words]) -> str:
+        """Gives the queue whose worker claims in the same round trip, if any."""
+        pushed: dict[str, dict[str, str]] = {}
+        for command in commands:
+            if command[0] in ("push", "push_update") and command[1] in self.claimers:
+                queue, lane, job = map(str, command[1:4])
+                pushed.setdefault(queue, {}).setdefault(lane, job)
+        return next((queue for queue, jobs in pushed.items() if self.claimers[queue](jobs)), "")
 
     async def _time(self, client: Redis) -> int:
         """In ms: the server's, or this machine's if the server tells nobody."""

@@ -45,6 +45,16 @@ class Replies:
         return op.parse(*share)
 
 
+def combined(make: Callable[..., T], *ops: Op[Any]) -> Op[T]:
+    """`make` gets their values, in order."""
+
+    def parse(*raw: Any) -> T:
+        got = Replies(ops, [*raw])
+        return make(*(got[op] for op in ops))
+
+    return Op(commands_of(ops), parse)
+
+
 def as_dict(flat: Sequence[str]) -> dict[str, str]:
     return dict(zip(flat[::2], flat[1::2], strict=True))
 

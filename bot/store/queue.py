@@ -6,12 +6,14 @@ import math
 import secrets
 import time
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from bot.jobs import dump_job
+from bot.store.ahead import ReadAhead
 from bot.store.database import Database, LeaseLost
 from bot.store.ops import Op, Replies, Words, Write, reply
 
+T = TypeVar("T")
 Queue: TypeAlias = Literal["poll", "updates", "turns", "outbox", "chores", "menus"]
 
 LEASE_SECONDS = 8.0
@@ -91,6 +93,7 @@ class Lease:
     contested: bool  # a worker that lost this lane lately may still have an edit on its way
     renewed_at: float  # by the wall clock, which runs on while a machine is suspended
     ended: bool = False
+    ahead: ReadAhead | None = None
     # Held from a send until it is recorded. To cancel the work without repeating a message, take it first.
     sending: asyncio.Lock = field(default_factory=asyncio.Lock)
     _batches: int = 0
@@ -106,8 +109,14 @@ class Lease:
     def fence(self) -> Words:
         return (self.queue, self.lane, self.token, lease_ms())
 
+    async def first_read(self, op: Op[T]) -> T:
+        """As things stood at the claim or later. If it was read ahead, that takes no round trip."""
+        replies = await self.ahead.replies(op.commands) if self.ahead else None
+        return await self.database.read(op) if replies is None else op.parse(*replies)
+
     async def commit(self, *commands: Write) -> Replies:
         """Apply the commands together and once, even if the caller is cancelled. Raises LeaseLost."""
+        self.ahead = None
         replies = await asyncio.shield(self._commit(commands))
         if replies is None:
             raise LeaseLost
@@ -149,9 +158,20 @@ class Lease:
             return replies
 
 
-async def claim(database: Database, queue: Queue, limit: int) -> tuple[list[Lease], float | None]:
+def new_token() -> str:
+    return secrets.token_hex(8)
+
+
+def if_claimed(queue: Queue, lane: str, token: str, job: str) -> Words:
+    """Ends its batch otherwise."""
+    return ("if_claimed", queue, lane, token, job)
+
+
+async def claim(
+    database: Database, queue: Queue, limit: int, token: str = ""
+) -> tuple[list[Lease], float | None]:
     """Leases on the lanes that are due, and the seconds until the next is."""
-    token, started = secrets.token_hex(8), time.time()
+    token, started = token or new_token(), time.time()
     # It goes as a read: its first commit is replicated.
     claimed, wait = await database.read(reply("claim", queue, token, lease_ms(), limit))
     leases = [

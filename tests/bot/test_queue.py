@@ -209,3 +209,41 @@ async def test_after_the_clock_goes_back_only_timers_wait(database, monkeypatch)
     assert [lease.lane for lease in leases] == ["ready"] and wait <= queue.LEASE_SECONDS
     assert await renew(database, [held]) == []
     assert (await database.run(*[push_update({"update_id": 2})] * 2)).raw == [1, 0]
+
+
+@pytest.fixture
+async def leases(database):
+    """Of a worker that expects each job to count its reads, and leaves the job to the test."""
+    found = asyncio.Queue()
+    turns = worker.Worker(database, "turns", found.put, first_reads=lambda job: [reply("INCR", job)])
+    working = asyncio.create_task(turns.run())
+    await eventually(lambda: turns._claiming and turns._claiming.done())
+    yield found
+    working.cancel()
+    await asyncio.wait([working])
+
+
+@pytest.mark.parametrize("since", ["nothing", "a commit", "a signal"])
+async def test_what_was_read_ahead_serves_until_it_may_be_out_of_date(database, leases, since):
+    await database.run(push("turns", "a", "reads"))
+    lease = await leases.get()
+    assert await lease.first_read(reply("GET", "reads")) == "1"  # which was not foreseen
+    if since == "a commit":
+        await lease.commit()
+    database.interruptions += since == "a signal"
+    assert await lease.first_read(reply("INCR", "reads")) == (1 if since == "nothing" else 2)
+
+
+async def test_nothing_is_read_ahead_for_a_job_that_has_to_wait(database, leases):
+    await database.run(("RPUSH", "turns:lane:a", "first"), ("ZADD", "turns:due", 0, "a"))
+    for job in ("behind one that is claimed now", "behind one at work"):
+        await database.run(push("turns", "a", job))
+        assert await database.read(reply("EXISTS", job)) == 0
+    assert (await leases.get()).job == "first"
+
+
+async def test_a_read_ahead_that_fails_leaves_the_job_to_read_for_itself(database, leases):
+    await database.run(("SET", "reads", "no number"), push("turns", "a", "reads"))
+    lease = await leases.get()
+    await database.run(("SET", "reads", 5))
+    assert await lease.first_read(reply("INCR", "reads")) == 6

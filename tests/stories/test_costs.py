@@ -1,13 +1,14 @@
 """Counts that the bot's speed rests on. The timings are in benchmarks/speed."""
 
 import asyncio
+from dataclasses import replace
 
+from bot.delivery import sender
 from bot.run import surface
 from bot.store.database import Database, open_database
 from bot.store.pipe import Pipe
 from bot.store.queue import push
 from bot.worker import Worker
-from tests.fakes.model import Say
 from tests.stories.world import calls, eventually
 
 
@@ -22,23 +23,43 @@ def spy_on(monkeypatch, owner, method):
     return seen
 
 
-async def test_a_one_tool_turn_makes_eleven_calls_to_redis_beside_its_claims(world, monkeypatch):
+def spy_on_trips(monkeypatch):
+    """Each round trip but those for upkeep, by its first command, and "shown" for each post among them."""
+    log, waiting, attempt, exchange, show = [], [], Database.attempt, Pipe._exchange, sender.show
+
+    def noted_attempt(database, *commands, **options):
+        if commands[0][0] not in ("claim", "renew", "push", "XREVRANGE"):
+            waiting.append(commands[0][0])
+        return attempt(database, *commands, **options)
+
+    def noted_exchange(*arguments):
+        log.extend(waiting[:1])
+        waiting.clear()
+        return exchange(*arguments)
+
+    monkeypatch.setattr(Database, "attempt", noted_attempt)
+    monkeypatch.setattr(Pipe, "_exchange", noted_exchange)
+    monkeypatch.setattr(sender, "show", lambda *arguments: log.append("shown") or show(*arguments))
+    return log
+
+
+async def test_a_one_tool_turn_waits_for_five_round_trips_until_its_card_and_eight_in_all(world, monkeypatch):
     monkeypatch.setattr(surface, "STEP_SECONDS", 60)  # the number of progress edits depends on the clock
     monkeypatch.setattr(surface, "STREAM_SECONDS", 60)
     monkeypatch.setattr("bot.intake.command_menus.register", lambda *_: asyncio.Event().wait())
     await world.start()
-    await world.idle()
-    thought = calls("calculator", "I multiply.", expression="6*7")
-    world.model.script(thought, Say("It is 42.", hold=(gate := asyncio.Event())))
-    batches = spy_on(monkeypatch, Database, "attempt")
-    question = world.member.say("What is 6 times 7?")
-    await world.telegram.until(lambda: question.reply)
+    world.model.script("Hello.")
+    await world.ask(world.admin, "Hello")  # by its end, every worker is at rest
+    thought = replace(calls("calculator", "I multiply.", expression="6*7"), hold=(gate := asyncio.Event()))
+    world.model.script(thought, "It is 42.")
+    log, question = spy_on_trips(monkeypatch), world.member.say("What is 6 times 7?")
+    await eventually(lambda: "shown" in log[:-1])
     gate.set()
     await world.idle()
     assert question.reply.text.startswith("It is 42.")
-    upkeep = ("claim", "renew", "push", "XREVRANGE")
-    made = [batch[0][0] for batch in batches if batch[0][0] not in upkeep]
-    assert len(made) == 11, made
+    until_the_card = ["push_update", "HGET", "HGET", "RPUSH", "reserve"]  # the update, the ask and the run
+    entries, record = ["append"] * 3, "HSET"  # nothing waits for the record of a post
+    assert log == [*until_the_card, "shown", record, *entries, "shown", record]
 
 
 async def test_calls_that_wait_together_share_a_round_trip_and_fail_alone(world, monkeypatch):

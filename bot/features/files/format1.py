@@ -8,12 +8,15 @@ from bot.chat import Place
 from bot.feature import Erasure
 from bot.store import conversations, space
 from bot.store.database import Database
-from bot.store.ops import Op, Write, load
+from bot.store.ops import Op, Write, as_dict, load
 
 
 def names(place: Place) -> Op[list[str]]:
     """The newest comes last."""
-    return Op([("ZRANGEBYSCORE", f"documents:{place.key}", int(time.time() * 1000), "+inf")], list)
+    return Op(
+        [("ZRANGE", f"documents:{place.key}", 0, -1, "WITHSCORES")],
+        lambda found: [name for name, until in as_dict(found).items() if float(until) >= time.time() * 1000],
+    )
 
 
 def document(place: Place, name: str) -> Op[Document | None]:

@@ -20,7 +20,7 @@ from bot.features.files import format1, shelf
 from bot.features.files.shelf import Kept, Shelf
 from bot.run.journal import Journal
 from bot.run.room import NoRoom
-from bot.store.ops import Op, Replies, Write, commands_of
+from bot.store.ops import Op, Write, combined
 from bot.store.queue import Lease
 
 
@@ -58,13 +58,7 @@ class Stock:
 
 
 def stock(place: Place) -> Op[Stock]:
-    own, pins, old = ops = Shelf.of(place).listed(), Shelf.of(place, True).listed(), format1.names(place)
-
-    def parse(*raw: object) -> Stock:
-        got = Replies(ops, list(raw))
-        return Stock(got[own], got[pins], got[old])
-
-    return Op(commands_of(ops), parse)
+    return combined(Stock, Shelf.of(place).listed(), Shelf.of(place, True).listed(), format1.names(place))
 
 
 @dataclass

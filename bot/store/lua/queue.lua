@@ -80,6 +80,12 @@ function ops.claim(queue, token, lease_ms, limit)
   return {claimed, first and math.max(0, first - now) or false}
 end
 
+-- Ends the batch, unless the claim with that token got that job.
+function ops.if_claimed(queue, lane, token, job)
+  local claimed = call('HGET', lease_key(queue, lane), 'token') == token and call('LINDEX', lane_key(queue, lane), 0)
+  return 1, claimed ~= job
+end
+
 function ops.backlog(queue)
   if queue == 'poll' and call('HEXISTS', lease_key(queue, 'telegram'), 'token') == 1 then return {1, 0} end
   return {call('ZCARD', queue .. ':due'), math.max(0, now - (first_due(queue) or now))}
