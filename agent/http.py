@@ -6,10 +6,10 @@ streams, and its parser costs several times as much for each streamed chunk.
 
 import asyncio
 import ssl
+import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
-from http.cookiejar import CookieJar, DefaultCookiePolicy
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache
 from typing import Any
 
 import aiohttp
@@ -21,14 +21,29 @@ from agent.proxies import usual_form
 IDLE_SECONDS = 50.0  # under the minute after which many load balancers drop a connection
 TIMEOUT = httpx.Timeout(30, connect=10)
 MAX_HEADER_BYTES = 65_536
+# A request's extension: the seconds for which a body's small pieces are gathered, to be handled as one.
+GATHER = "gather"
+GATHERED_BYTES = 32_768
+BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)  # a time-out is an OSError
 
 
 def http_client(*, proxy: str | None = None, **options: Any) -> httpx.AsyncClient:
     """`proxy` is an http, https, socks or socks5 URL. Other options are those of `httpx.AsyncClient`."""
-    # It keeps no cookies: all chats share it, and a cookie would go to every port of the host that set it.
-    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
     options.setdefault("timeout", TIMEOUT)
-    return httpx.AsyncClient(transport=Transport(proxy), cookies=no_cookies, **options)
+    return _Client(transport=Transport(proxy), **options)
+
+
+# Parsing an address takes longer than building the rest of its request.
+parsed_url = lru_cache(64)(httpx.URL)
+
+
+class _NoCookies(httpx.Cookies):
+    def extract_cookies(self, response: httpx.Response) -> None:
+        """All chats share a client, and a cookie would go to every port of the host that set it."""
+
+
+class _Client(httpx.AsyncClient):
+    cookies = _NoCookies()  # type: ignore[override]
 
 
 @cache
@@ -71,8 +86,7 @@ class Transport(httpx.AsyncBaseTransport):
         except BaseException:
             self._rest(request)
             raise
-        body = _Body(response, on_close=lambda: self._rest(request))
-        return httpx.Response(response.status, headers=response.raw_headers, stream=body)
+        return _Body(response, request.extensions.get(GATHER, 0), lambda: self._rest(request)).as_response()
 
     async def aclose(self) -> None:
         session, self._session = self._session, None
@@ -145,19 +159,39 @@ def _translated() -> Iterator[None]:
         raise httpx.ConnectError(str(error)) from None
     except aiohttp.ClientHttpProxyError as error:
         raise httpx.ProxyError(f"the proxy answered {error.status}") from None
-    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+    except BROKEN as error:
         raise httpx.ReadError(type(error).__name__) from None
 
 
 class _Body(httpx.AsyncByteStream):
-    def __init__(self, response: aiohttp.ClientResponse, on_close: Callable[[], None]) -> None:
-        self._response, self._on_close = response, on_close
+    def __init__(self, source: aiohttp.ClientResponse, gather: float, on_close: Callable[[], None]) -> None:
+        self._source, self._gather, self._on_close = source, gather, on_close
+
+    def as_response(self) -> httpx.Response:
+        response = httpx.Response(self._source.status, headers=self._source.raw_headers, stream=self)
+        self._response = weakref.ref(response)
+        return response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        now, due = asyncio.get_running_loop().time, 0.0
         with _translated():
-            while data := await self._response.content.readany():
+            while data := await self._source.content.readany():
+                if now() < due:
+                    data = await self._gathered(bytearray(data), due)
+                due = now() + self._gather
                 yield data
 
+    async def _gathered(self, data: bytearray, until: float) -> bytes:
+        """The body's end is not waited past. An error stays with the stream, for the next read to raise."""
+        with suppress(*BROKEN):
+            async with asyncio.timeout_at(until):
+                while len(data) < GATHERED_BYTES and (more := await self._source.content.readany()):
+                    data += more
+        return bytes(data)
+
     async def aclose(self) -> None:
-        self._response.close()  # a whole response has given its connection back already
+        self._source.close()  # a whole response has given its connection back already
         self._on_close()
+        # httpx's wrapper of this stream refers to its response. That cycle would keep both bodies in memory.
+        if response := self._response():
+            response.stream = httpx.ByteStream(b"")

@@ -3,12 +3,14 @@
 import asyncio
 import contextvars
 import inspect
+import json
 import re
 import threading
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from datetime import tzinfo
+from functools import cached_property
 from typing import Annotated, Any, TypedDict, TypeVar, Unpack, get_args, get_type_hints, overload
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
@@ -90,7 +92,7 @@ class FormExample(Example):
     """Teaches only the text protocol's form. A model that is held to a schema would just copy its input."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Tool:
     name: str
     description: str
@@ -110,6 +112,23 @@ class Tool:
     def __post_init__(self) -> None:
         if self.writes is None and self.repeatable:
             object.__setattr__(self, "writes", False)
+
+    # Each request is measured several times, so these are written once.
+
+    @cached_property
+    def as_json(self) -> str:
+        """As a request with native calls lists it."""
+        return json.dumps(self.described(), ensure_ascii=False, separators=(",", ":"))
+
+    @cached_property
+    def as_text(self) -> tuple[str, str]:
+        """About as long as it is in a prompt: the tool, and its examples."""
+        listed = json.dumps((self.name, self.description, self.parameters), ensure_ascii=False)
+        return listed, repr(self.examples)
+
+    def described(self, schema_key: str = "parameters") -> dict[str, Any]:
+        """Bedrock refuses an empty description."""
+        return {"name": self.name, "description": self.description or self.name, schema_key: self.parameters}
 
     def needs_approval(self, arguments: Arguments, context: Context) -> bool:
         return self.approval(arguments, context) if callable(self.approval) else self.approval

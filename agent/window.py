@@ -1,6 +1,5 @@
 """What of a transcript fits the context, as messages that any server accepts whatever was saved."""
 
-import json
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -57,8 +56,8 @@ def size(messages: Iterable[Message]) -> int:
 async def room(model: Model, blank: Request, limit: int) -> int:
     """The tokens left for messages beside the system prompt, the tools and the reply."""
     context = await model.context_tokens()
-    tools = json.dumps([(t.name, t.description, t.parameters) for t in blank.tools], ensure_ascii=False)
-    examples = "".join(repr(tool.examples) for tool in blank.tools)[:EXAMPLE_BYTES]
+    tools = f"[{', '.join(tool.as_text[0] for tool in blank.tools)}]"
+    examples = "".join(tool.as_text[1] for tool in blank.tools)[:EXAMPLE_BYTES]
     fixed = tokens(blank.system + tools + examples) * 3 // 4  # English, so it is cheap
     return min(limit, context - min(context // 8, MAX_REPLY_ROOM) - fixed)
 

@@ -10,14 +10,14 @@ from typing import Any
 
 from telegram import Bot
 from telegram.error import InvalidToken, TelegramError
-from telegram.request import HTTPXRequest
 
-from agent.http import Transport, http_client
+from agent.http import http_client
 from agent.model import ModelError
 from bot import metrics
 from bot.access import bot_admins
 from bot.backoff import backoff
 from bot.delivery import ephemeral, outbox
+from bot.delivery.connection import Connection
 from bot.errors import SetupError
 from bot.feature import Spawn, Work
 from bot.features import FEATURES
@@ -40,8 +40,6 @@ from bot.worker import Poller, Worker
 
 log = logging.getLogger(__name__)
 
-# Telegram sits out short flood waits before it answers. Giving up sooner would send a message twice.
-TELEGRAM_READ_SECONDS = 30
 TOOL_SOURCES_SECONDS = 5
 UPKEEP_SECONDS = 10  # with a lease's grace, the longest that a dead process's runs wait for an idle one
 PURGE_RETRY_SECONDS = 300
@@ -178,8 +176,7 @@ def telegram_proxy(settings: Settings) -> str | None:
 
 
 def telegram_bot(settings: Settings) -> Bot:
-    transport = Transport(telegram_proxy(settings))
-    request = HTTPXRequest(read_timeout=TELEGRAM_READ_SECONDS, httpx_kwargs={"transport": transport})
+    request = Connection(telegram_proxy(settings))
     root, token = settings.telegram_api_url, settings.telegram_bot_token.get_secret_value()
     return Bot(token, f"{root}/bot", f"{root}/file/bot", request=request, get_updates_request=request)
 

@@ -5,7 +5,7 @@ from io import StringIO
 
 from agent.model import Message, Request
 from agent.providers.faults import Fault, fault_from
-from agent.providers.wire import Draft, DraftCall, Json, bearer, compact, described, stated_cost
+from agent.providers.wire import Draft, DraftCall, Json, bearer, compact, stated_cost
 from agent.transcript import Question, Reply, Result, Usage
 
 PATH, LIMIT = "/chat/completions", "max_tokens"
@@ -25,7 +25,7 @@ def body(request: Request, quirks: Collection[str]) -> Json:
         for message in (*system, fields["messages"][-1]):
             _mark_for_cache(message)
     if request.tools:
-        fields["tools"] = [{"type": "function", "function": described(tool)} for tool in request.tools]
+        fields["tools"] = [{"type": "function", "function": tool.described()} for tool in request.tools]
         fields["tool_choice"] = None if request.may_call else "none"
     if request.json_schema:
         schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": request.json_schema}}

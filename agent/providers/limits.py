@@ -10,7 +10,6 @@ from agent.providers.faults import Fault
 from agent.providers.host import SETTLED_SECONDS, Host
 from agent.providers.sizes import SMALLEST_CONTEXT, Sizes
 from agent.providers.vendors import Tuning
-from agent.providers.wire import compact, described
 
 REPLY_TOKENS = 32_000  # reasoning counts towards it
 MODEST_REPLY = 8_192  # what is left to a reply when the context is only a guess
@@ -121,7 +120,7 @@ class Limits:
 
 
 def input_tokens(request: Request) -> int:
-    tools = compact([described(tool) for tool in request.tools])
+    tools = f"[{','.join(tool.as_json for tool in request.tools)}]"
     return window.tokens(request.system + tools) + window.size(request.messages)
 
 

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from agent.model import Message, Request
 from agent.providers.faults import Fault, fault_from
-from agent.providers.wire import Draft, DraftCall, Json, compact, described, stated_cost
+from agent.providers.wire import Draft, DraftCall, Json, compact, stated_cost
 from agent.transcript import Question, Reply, Result, Usage
 
 PATH, LIMIT = "/messages", "max_tokens"
@@ -33,7 +33,7 @@ def body(request: Request, quirks: Collection[str]) -> Json:
         "temperature": request.temperature,
     }
     if request.tools:
-        fields["tools"] = [described(tool, "input_schema") for tool in request.tools]
+        fields["tools"] = [tool.described("input_schema") for tool in request.tools]
         fields["tool_choice"] = None if request.may_call else {"type": "none"}
     if request.json_schema:
         fields["output_config"] = {"format": {"type": "json_schema", "schema": request.json_schema}}

@@ -7,10 +7,14 @@ import random
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from itertools import groupby
+from typing import Any, cast
 
 import httpx
+from pydantic_core import from_json
 
 from agent import meter
+from agent.http import GATHER, parsed_url
 from agent.meter import Attempt, metered
 from agent.model import Failure, ModelError, Piece, Request
 from agent.providers.faults import Fault, refusal
@@ -33,8 +37,8 @@ LINGER = 1.0  # seconds that a finished reply waits for its usage and the end of
 LONGEST_THOUGHT = 1200  # seconds for which signs of life keep a model that thinks unseen from timing out
 FRAME_TOKENS = 100  # what a server puts around the messages
 CONNECTING = httpx.Timeout(None, connect=10)
+GATHERING = {GATHER: 0.1}  # nobody reads faster, and each piece passes through every layer above
 UNREACHED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
-LENIENT_JSON = json.JSONDecoder(strict=False)
 
 
 class RemoteModel:
@@ -210,10 +214,10 @@ class RemoteModel:
     async def _events(self, wire: Wire, body: Json, attempt: Attempt) -> AsyncGenerator[list[str], None]:
         """The data of the events, as many at a time as have arrived."""
         server, content = self._host.server, compact(body).encode(errors="replace")
-        headers = headers_for(server, body)
+        url, headers = parsed_url(server.url(wire.PATH)), headers_for(server, body)
         headers["Content-Type"] = "application/json"
         async with self._host.client.stream(
-            "POST", server.url(wire.PATH), content=content, headers=headers, timeout=CONNECTING
+            "POST", url, content=content, headers=headers, timeout=CONNECTING, extensions=GATHERING
         ) as response:
             attempt.answered_with(response.status_code)
             if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
@@ -238,14 +242,32 @@ def _take_in(events: list[str], wire: Wire, draft: Draft, attempt: Attempt) -> l
             if data == "[DONE]":
                 draft.finished = True
             else:
-                wire.read(LENIENT_JSON.decode(data), draft)
+                wire.read(_parsed(data), draft)
     finally:
         pieces, unshown, draft.out, draft.unshown = draft.out, draft.unshown, [], []
         texts = [piece.text for piece in pieces if isinstance(piece, Delta)]
         attempt.receive(well_formed("".join(texts + unshown)), answering=bool(draft.answer or unshown))
         attempt.reported, attempt.finished = draft.usage, draft.finished
     draft.advanced = draft.advanced or bool(pieces)
-    return pieces
+    return _joined(pieces)
+
+
+def _parsed(data: str) -> Any:
+    try:
+        return from_json(data)
+    except ValueError:  # this slower reader takes a raw line break, and half of a character
+        return json.loads(data, strict=False)
+
+
+def _joined(pieces: list[Delta | Restart]) -> list[Delta | Restart]:
+    """Neighbours in one channel become one."""
+    joined: list[Delta | Restart] = []
+    for channel, run in groupby(pieces, lambda piece: piece.channel if isinstance(piece, Delta) else None):
+        if channel:
+            joined.append(Delta(channel, "".join(cast(Delta, piece).text for piece in run)))
+        else:
+            joined += run
+    return joined
 
 
 def _limit_in(fields: Json) -> int | None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from agent.model import Message, Request
 from agent.providers.faults import Fault, fault_from
-from agent.providers.wire import Draft, DraftCall, Json, bearer, compact, described, stated_cost
+from agent.providers.wire import Draft, DraftCall, Json, bearer, compact, stated_cost
 from agent.transcript import Delta, Question, Reply, Result, Usage, well_formed
 
 PATH, LIMIT = "/responses", "max_output_tokens"
@@ -22,7 +22,7 @@ def body(request: Request, quirks: Collection[str]) -> Json:
     }
     if request.tools:
         loose = {"type": "function", "strict": False}  # a strict schema may have no optional parameter
-        fields["tools"] = [loose | described(tool) for tool in request.tools]
+        fields["tools"] = [loose | tool.described() for tool in request.tools]
         fields["tool_choice"] = None if request.may_call else "none"
     if request.json_schema:
         form = {"type": "json_schema", "name": "reply", "schema": request.json_schema, "strict": False}

@@ -12,7 +12,6 @@ from pydantic_core import from_json
 
 from agent.model import Request
 from agent.providers.thinking import Splitter
-from agent.tool import Tool
 from agent.transcript import Call, Reply, Usage, well_formed
 
 Json: TypeAlias = dict[str, Any]
@@ -135,11 +134,6 @@ def _is_amount(value: object) -> TypeGuard[float]:
 
 def bearer(key: str | None) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
-
-
-def described(tool: Tool, schema_key: str = "parameters") -> Json:
-    """Bedrock refuses an empty description."""
-    return {"name": tool.name, "description": tool.description or tool.name, schema_key: tool.parameters}
 
 
 def unused_id(taken: Collection[str]) -> str:

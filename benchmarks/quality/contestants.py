@@ -10,7 +10,6 @@ import httpx
 from agent import Agent, Context, NoAnswer, Tool, ToolError
 from agent.models import Models
 from agent.providers.vendors import Server
-from agent.providers.wire import described
 from agent.transcript import Entry, Reply, Result, last_turn
 
 MAX_STEPS = 4
@@ -50,7 +49,7 @@ async def textbook(questions: Sequence[str], tools: Sequence[Tool], model: str, 
     made, messages = Attempt(), []
     body = {"model": model, "messages": messages, "temperature": 0, "max_tokens": MAX_REPLY_TOKENS}
     if tools:
-        body["tools"] = [{"type": "function", "function": described(tool)} for tool in tools]
+        body["tools"] = [{"type": "function", "function": tool.described()} for tool in tools]
     async with httpx.AsyncClient(timeout=TIMEOUT) as client:
         for question in questions:
             messages.append({"role": "user", "content": question})

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from bot.cli.lean import import_without_extras, loading_for_good
 from bot.errors import SetupError
 
 EXIT_SECONDS = 9  # Docker kills after ten
@@ -47,9 +48,11 @@ def main() -> None:
         from importlib.metadata import version
 
         return print("thinkaloud", version("thinkaloud"))
-    from bot import logs
-    from bot.cli.advice import missing, misspellings, program
-    from bot.settings import load_settings
+    with loading_for_good():
+        import_without_extras("httpx")
+        from bot import logs
+        from bot.cli.advice import missing, misspellings, program
+        from bot.settings import load_settings
 
     try:
         settings = load_settings()
@@ -85,7 +88,9 @@ def main() -> None:
             from bot.cli.forget import forget
 
             sys.exit(asyncio.run(forget(settings, arguments.id)))
-        from bot.app import serve
+        with loading_for_good():
+            import_without_extras("telegram", "redis")
+            from bot.app import serve
 
         asyncio.run(_until_signalled(serve(settings)))
     except SetupError as error:

@@ -2,23 +2,25 @@
 
 import logging
 import re
+import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
-from telegram import Bot, ForceReply, InlineKeyboardButton, InlineKeyboardMarkup, Message, ReplyParameters
-from telegram import LinkPreviewOptions as Previews
-from telegram import MessageEntity as Entity
+from telegram import Bot, Message
 from telegram.error import BadRequest, ChatMigrated, EndPointNotFound, Forbidden, RetryAfter, TelegramError
 
 from bot.chat import NAME_CHARS, MessageRef, Place
+from bot.delivery.fields import keyboard, words
 from bot.view.post import Post, TextFile, Upload, clip
 from bot.worker import NotNow
 
 log = logging.getLogger(__name__)
 
-NO_PREVIEWS = Previews(is_disabled=True)
+# Its own methods would make an object of each message that Telegram echoes, where the id is all that counts.
+warnings.filterwarnings("ignore", r"Please use 'Bot\.(sendMessage|editMessageText)'")
+
 FOR_GOOD = (
     "chat not found",
     "thread not found",
@@ -108,7 +110,9 @@ async def show(bot: Bot, place: Place, post: Post) -> MessageRef | None:
     with translated(), _refusals_of_its_kind(post):
         if target and post.only_buttons:
             with suppress(BadRequest):  # it is gone, or has these already
-                await bot.edit_message_reply_markup(target.address, target.id, reply_markup=_keyboard(post))
+                await bot.edit_message_reply_markup(
+                    target.address, target.id, api_kwargs=keyboard(post.buttons)
+                )
             return target
         if target and not post.text.text:
             with suppress(BadRequest):  # deleted already, or too old to be
@@ -117,26 +121,24 @@ async def show(bot: Bot, place: Place, post: Post) -> MessageRef | None:
         if target:
             await _edit(bot, target, post)
             return target
-        return MessageRef(place.address, (await _send_in_place(bot, place, post)).message_id)
+        return MessageRef(place.address, await _send_in_place(bot, place, post))
 
 
 async def _edit(bot: Bot, target: MessageRef, post: Post) -> None:
-    content = {"text": None, "api_kwargs": {"rich_message": post.rich}} if post.rich else _words(post)
+    where = {"chat_id": target.address, "message_id": target.id}
     try:
-        await bot.edit_message_text(
-            chat_id=target.address, message_id=target.id, reply_markup=_keyboard(post), **content
-        )
+        await bot.do_api_request("editMessageText", where | _content(post) | keyboard(post.buttons))
     except BadRequest as error:
         if "message is not modified" not in error.message.lower():
             raise
 
 
-async def _send_in_place(bot: Bot, place: Place, post: Post) -> Message:
+async def _send_in_place(bot: Bot, place: Place, post: Post) -> int:
     """Under a channel's post, only a reply shows; so one to the post itself is the last resort there."""
     reply_to, topic = post.reply_to or place.thread, place.topic
     while True:
         optional = place.thread in (0, reply_to)
-        reply = ReplyParameters(reply_to, allow_sending_without_reply=optional) if reply_to else None
+        reply = {"message_id": reply_to, "allow_sending_without_reply": optional} if reply_to else None
         try:
             return await _send(
                 bot, post, chat_id=place.address, message_thread_id=topic or None, reply_parameters=reply
@@ -151,29 +153,22 @@ async def _send_in_place(bot: Bot, place: Place, post: Post) -> Message:
                 raise
 
 
-async def _send(bot: Bot, post: Post, **where: Any) -> Message:
-    markup = ForceReply(selective=bool(post.reply_to)) if post.force_reply else _keyboard(post)
-    if post.rich:
-        fields = where | {"rich_message": post.rich, "reply_markup": markup}
-        sent: Message = await bot.do_api_request("sendRichMessage", fields, Message)
-        return sent
-    if not (file := post.file):
-        return await bot.send_message(reply_markup=markup, **_words(post), **where)
+async def _send(bot: Bot, post: Post, **where: Any) -> int:
+    """The new message's id."""
+    force_reply = {"reply_markup": {"force_reply": True, "selective": bool(post.reply_to)}}
+    where |= force_reply if post.force_reply else keyboard(post.buttons)
+    if post.rich or not (file := post.file):
+        method = "sendRichMessage" if post.rich else "sendMessage"
+        return int((await bot.do_api_request(method, where | _content(post)))["message_id"])
     if isinstance(file, TextFile):
         file = Upload(file.name, file.content.encode(errors="replace"))
     where |= {file.kind: file.data, "write_timeout": UPLOAD_SECONDS + len(file.data) / UPLOAD_BYTES_A_SECOND}
     upload: Callable[..., Awaitable[Message]] = getattr(bot, f"send_{file.kind}")
-    return await upload(filename=file.name, reply_markup=markup, **where)
+    return (await upload(filename=file.name, **where)).message_id
 
 
-def _words(post: Post) -> dict[str, Any]:
-    entities = [Entity(s.type, s.offset, s.length, url=s.url, language=s.language) for s in post.text.spans]
-    return {"text": post.text.text, "entities": entities, "link_preview_options": NO_PREVIEWS}
-
-
-def _keyboard(post: Post) -> InlineKeyboardMarkup | None:
-    rows = [[InlineKeyboardButton(b.label, callback_data=b.data) for b in row] for row in post.buttons]
-    return InlineKeyboardMarkup(rows) if rows else None
+def _content(post: Post) -> dict[str, Any]:
+    return {"rich_message": post.rich} if post.rich else words(post.text)
 
 
 async def reachable(bot: Bot) -> bool:

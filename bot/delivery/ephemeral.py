@@ -6,15 +6,16 @@ So they spare the group, and keep no secret: an older server even ignores the wi
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-from telegram import Bot, ChatMember, MessageEntity
+from telegram import Bot, ChatMember
 from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
 
 from bot.chat import Place
 from bot.delivery import outbox
 from bot.delivery.calls import Flooded, translated
+from bot.delivery.fields import keyboard, words
 from bot.delivery.sender import Sender
 from bot.jobs import dump_job
 from bot.store import pacing
@@ -121,12 +122,7 @@ def _target(job: Whisper) -> dict[str, Any]:
 
 
 def _content(post: Post) -> dict[str, Any]:
-    rows = [[{"text": button.label, "callback_data": button.data} for button in row] for row in post.buttons]
-    return {
-        "entities": [MessageEntity(**asdict(span)) for span in post.text.spans],
-        "reply_markup": {"inline_keyboard": rows} if rows else None,
-        "link_preview_options": {"is_disabled": True},
-    }
+    return words(post.text) | keyboard(post.buttons)
 
 
 async def _edit(bot: Bot, job: Whisper) -> bool:
@@ -134,8 +130,7 @@ async def _edit(bot: Bot, job: Whisper) -> bool:
     if job.post.text.units > MAX_EDIT_UNITS:
         return False
     try:
-        changes = {"text": job.post.text.text, **_content(job.post)}
-        await bot.do_api_request("editEphemeralMessageText", _target(job) | changes)
+        await bot.do_api_request("editEphemeralMessageText", _target(job) | _content(job.post))
     except BadRequest as error:
         return "not modified" in error.message.lower()
     return True
@@ -149,5 +144,5 @@ async def _send(bot: Bot, job: Whisper) -> None:
         more["reply_parameters"] = {"ephemeral_message_id": reader.message}
     elif target := job.post.reply_to or place.thread:
         more["reply_parameters"] = {"message_id": target, "allow_sending_without_reply": True}
-    text, topic = job.post.text.text, place.topic or None
-    await bot.send_message(place.address, text, message_thread_id=topic, api_kwargs=more)
+    where = {"chat_id": place.address, "message_thread_id": place.topic or None}
+    await bot.do_api_request("sendMessage", where | more)

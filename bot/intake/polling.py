@@ -29,11 +29,11 @@ def ensure() -> Write:
 async def poll(bot: Bot, client: httpx.AsyncClient, kinds: list[str], lease: Lease) -> None:
     """A higher offset confirms what came before, so it rises only once that is stored."""
     request: dict[str, object] = {"timeout": POLL_SECONDS, "allowed_updates": kinds}
-    delays, conflict_at = backoff(0.25), -math.inf
+    url, delays, conflict_at = httpx.URL(f"{bot.base_url}/getUpdates"), backoff(0.25), -math.inf
     while True:
         try:
             async with asyncio.timeout(POLL_SECONDS + GRACE_SECONDS):
-                reply = (await client.post(f"{bot.base_url}/getUpdates", json=request, timeout=None)).json()
+                reply = (await client.post(url, json=request, timeout=None)).json()
         except (httpx.HTTPError, TimeoutError, ValueError) as error:
             reply = {"description": "no reply in time" if isinstance(error, TimeoutError) else repr(error)}
         if not isinstance(reply, dict):

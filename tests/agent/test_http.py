@@ -1,6 +1,8 @@
 import asyncio
 import contextlib
+import gc
 import ssl
+import weakref
 
 import httpx
 import pytest
@@ -70,6 +72,39 @@ async def test_a_transport_works_again_after_it_is_closed():
         for word in ("One", "Two"):
             async with httpx.AsyncClient(transport=transport) as client:
                 assert word in (await post(client, model)).text
+
+
+@pytest.mark.parametrize("ending", [b"0\r\n\r\n", b""], ids=["whole", "broken"])
+async def test_small_pieces_are_gathered_until_the_body_ends_and_a_break_loses_none(ending):
+    begun, received = asyncio.Event(), []
+
+    async def handle(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n")
+        await begun.wait()
+        for letter in b"bcd":
+            writer.write(b"1\r\n%c\r\n" % letter)
+            for _ in range(10):  # turns of the event loop, in which the client reads it
+                await asyncio.sleep(0)
+        writer.write(ending)
+
+    async with serving(handle) as address, http_client() as client:
+        with contextlib.nullcontext() if ending else pytest.raises(httpx.ReadError):
+            async with client.stream("GET", f"http://{address}", extensions={http.GATHER: 600}) as response:
+                async for data in response.aiter_bytes():
+                    received.append(data)
+                    begun.set()
+    assert received == [b"a", b"bcd"]
+
+
+async def test_a_response_is_freed_without_the_collector():
+    async with serving(answer) as address, http_client() as client:
+        gc.disable()
+        try:
+            response = weakref.ref(await client.post(f"http://{address}"))
+            assert response() is None
+        finally:
+            gc.enable()
 
 
 async def test_no_cookie_is_kept():

@@ -24,10 +24,11 @@ def trace_sends():
     """Each send tells the fake Telegram its process and time, and a file says when it was recorded."""
     from bot.delivery.sender import Sender
 
-    send_message, show, records = Bot.send_message, Sender._show, Path("records").open("a", buffering=1)  # noqa: SIM115
+    call, show, records = Bot.do_api_request, Sender._show, Path("records").open("a", buffering=1)  # noqa: SIM115
 
-    def signed(*arguments, **options):
-        return send_message(*arguments, **options, api_kwargs={"origin": f"{os.getpid()} {time.monotonic()}"})
+    def signed(bot, method, fields):
+        origin = {"origin": f"{os.getpid()} {time.monotonic()}"} if method == "sendMessage" else {}
+        return call(bot, method, fields | origin)
 
     def traced(sender, post, record):
         async def recording(sent):
@@ -39,7 +40,7 @@ def trace_sends():
 
         return show(sender, post, recording)
 
-    Bot.send_message, Sender._show = signed, traced
+    Bot.do_api_request, Sender._show = signed, traced
 
 
 if __name__ == "__main__":

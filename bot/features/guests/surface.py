@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
-from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup
 from telegram import InlineQueryResultArticle as Article
 from telegram import InputTextMessageContent as Content
 from telegram.error import BadRequest
@@ -13,7 +13,8 @@ from agent.transcript import Question, Turn, last_turn
 from bot.access import meet
 from bot.backoff import backoff
 from bot.chat import MessageRef
-from bot.delivery.calls import NO_PREVIEWS, Flooded, Gone, Missing, translated
+from bot.delivery.calls import Flooded, Gone, Missing, translated
+from bot.delivery.fields import words
 from bot.delivery.sender import Record, Sender
 from bot.jobs import Ask
 from bot.language import t
@@ -44,16 +45,8 @@ async def edit(bot: Bot, message: str, post: Post) -> None:
     """Raises Gone if it has been deleted."""
     try:
         with translated():
-            await bot.edit_message_text(
-                post.text.text,
-                inline_message_id=message,
-                entities=[
-                    MessageEntity(s.type, s.offset, s.length, s.url, None, s.language)
-                    for s in post.text.spans
-                ],
-                reply_markup=_keyboard(post),
-                link_preview_options=NO_PREVIEWS,
-            )
+            where = {"inline_message_id": message, "reply_markup": _keyboard(post)}
+            await bot.do_api_request("editMessageText", where | words(post.text))
     except Missing:
         raise Gone("The guest's message is deleted.") from None
     except BadRequest as error:

@@ -17,7 +17,8 @@ async def test_deltas_come_before_one_reply(fake, reach, wire):
     fake.script(Say("I add.", [ADD, ("add", {"a": 5})], reasoning="Sums.", usage=(11, 7)))
     model = reach(wire=wire, api_key="secret")
     *deltas, reply = [piece async for piece in model.stream(request(tools=[add]))]
-    assert deltas == [Delta("reasoning", "Sums."), Delta("text", "I "), Delta("text", "add.")]
+    assert deltas[0] == Delta("reasoning", "Sums.") and {delta.channel for delta in deltas[1:]} == {"text"}
+    assert "".join(delta.text for delta in deltas[1:]) == "I add."
     assert reply.calls == (Call("call_0", *ADD), Call("call_1", "add", {"a": 5}))
     assert (reply.text, reply.reasoning, reply.model, reply.usage) == ("I add.", "Sums.", "m", Usage(11, 7))
     assert (fake.requests[0].tools, fake.requests[0].text) == (["add"], "Be brief.\nHello")
