@@ -11,6 +11,7 @@ from bot.options import Options
 from bot.runtime import Runtime
 from bot.store import chats, choices
 from bot.store.ops import Write
+from bot.store.queue import Lease
 
 
 class Role(IntEnum):
@@ -97,18 +98,19 @@ class Caller:
         return self.role >= needed
 
 
-async def meet(runtime: Runtime, place: Place, person: Person) -> Caller:
-    """From here on, the bot's texts are in their language."""
-    caller = Caller(
-        runtime, place, person, await runtime.database.read(choices.caller_record(place, person.id))
-    )
+async def meet(runtime: Runtime, place: Place, person: Person, lease: Lease | None = None) -> Caller:
+    """From here on, the bot's texts are in their language. With a `lease`, it is a first read of that job."""
+    read = lease.first_read if lease else runtime.database.read
+    caller = Caller(runtime, place, person, await read(choices.caller_record(place, person.id)))
     language.set(caller.language)
     return caller
 
 
-async def meet_at(runtime: Runtime, address: int, topic: int, person: Person) -> Caller:
+async def meet_at(
+    runtime: Runtime, address: int, topic: int, person: Person, lease: Lease | None = None
+) -> Caller:
     """The same, by what Telegram calls the chat."""
-    caller = await meet(runtime, Place(address, address, topic), person)
+    caller = await meet(runtime, Place(address, address, topic), person, lease)
     return (
         await meet(runtime, Place(home, address, topic), person) if (home := caller.record.home) else caller
     )

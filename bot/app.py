@@ -88,7 +88,7 @@ async def serve(settings: Settings) -> None:
         updates = partial(_handle, runtime), partial(_apologise, runtime)
         workers = [
             Poller(database, await stack.enter_async_context(_intake(runtime))),
-            Worker(database, "updates", *updates),
+            Worker(database, "updates", *updates, partial(router.first_reads, runtime)),
             Worker(database, "outbox", partial(outbox.deliver, bot)),
             Worker(database, "menus", partial(command_menus.register, runtime)),
             Worker(database, "turns", *turns, partial(opening.first_reads, runtime)),

@@ -82,6 +82,8 @@ class Feature:
     # These two say whether they took the message. The first sees all, before any right is checked.
     intercept: Callable[[Incoming], Awaitable[bool]] | None = None
     on_message: Callable[[Incoming], Awaitable[bool]] | None = None  # a member's that is no command
+    # What those two ask of `Lease.first_read`, so that it is read ahead: by place, person and update id.
+    first_read: Callable[[Place, int, int], Op[Any]] | None = None
     on_update: Mapping[str, OnUpdate] = field(default_factory=dict)  # by kind
     on_option: Callable[[Incoming, str, Caller], Awaitable[None]] | None = None  # with the caller as before
 

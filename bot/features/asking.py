@@ -15,6 +15,7 @@ from agent import Agent
 from agent.transcript import turns
 from agent.window import current_turns
 from bot.access import Right, Role
+from bot.chat import Place
 from bot.feature import Command, Erasure, Feature, OnPress
 from bot.intake import asks, reading
 from bot.intake.incoming import Declined, Incoming, stale
@@ -25,7 +26,7 @@ from bot.run.journal import Journal
 from bot.run.state import Run, Waiting, Working
 from bot.store import questions
 from bot.store.database import Database
-from bot.store.ops import Op, Write, dump, load, records
+from bot.store.ops import Op, Write, combined, dump, load, records
 from bot.store.questions import Behind, Pending
 from bot.view.text import MAX_UNITS, Text
 
@@ -63,17 +64,23 @@ class Scene:
     arrival: float
 
 
+def scene_of(place: Place, person: int, update_id: int) -> Op[Scene]:
+    return combined(
+        Scene,
+        Op([("HGET", f"series:{place.key}", person)], lambda got: got and load(Series, got)),
+        questions.pending(place),
+        state.runs(place).map(lambda runs: [*runs.values()]),
+        questions.behind(place),
+        questions.arrival(update_id),
+    )
+
+
 async def take(incoming: Incoming) -> bool:
     """Whether a message was a question, or more of one."""
-    message, place, person = incoming.message, incoming.place, incoming.person
-    got = await incoming.gather(
-        latest := Op([("HGET", f"series:{place.key}", person.id)], lambda got: got and load(Series, got)),
-        pending := questions.pending(place),
-        runs := state.runs(place),
-        behind := questions.behind(place),
-        arrival := questions.arrival(incoming.update.update_id),
+    scene = await incoming.lease.first_read(
+        scene_of(incoming.place, incoming.person.id, incoming.update.update_id)
     )
-    scene = Scene(series := got[latest], got[pending], [*got[runs].values()], got[behind], got[arrival])
+    message, series = incoming.message, scene.series
     if series and series.run and _completes(series, incoming, scene.pending):
         _add(incoming, replace(series, lacks=""), edits=series.message_id)
     elif series and series.run and _goes_on(series, incoming):
@@ -283,6 +290,7 @@ FEATURE = Feature(
     ],
     buttons=[OnPress(r"revive:([\w-]+)", revive), OnPress(r"continue:([\w-]+)", carry_on)],
     on_message=take,
+    first_read=scene_of,
     on_reading=skip_known_post,
     keys={
         "held:CONV": "questions that were too old to answer unasked; 100, for 7 days",

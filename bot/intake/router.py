@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from telegram import CallbackQuery, Message, Update
 
@@ -15,8 +16,8 @@ from bot.intake import parsing, reading, usernames
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.language import language, t
 from bot.runtime import Runtime
-from bot.store import chats
-from bot.store.ops import Write
+from bot.store import chats, choices
+from bot.store.ops import Op, Write
 from bot.store.queue import Lease
 from bot.view import notices
 from bot.view.post import Post
@@ -50,22 +51,39 @@ def _ignored(update: Update) -> bool:
     return bool(chat and chat.is_direct_messages and not update.guest_message)
 
 
-async def _meet(runtime: Runtime, message: Message, person: Person) -> Caller:
-    caller = await meet_at(runtime, message.chat_id, reading.topic(message), person)
+async def _meet(runtime: Runtime, lease: Lease, message: Message, person: Person) -> Caller:
+    caller = await meet_at(runtime, message.chat_id, reading.topic(message), person, lease)
     return replace(caller, place=replace(caller.place, thread=reading.thread(message)))
+
+
+def _place_of(message: dict[str, Any]) -> Place:
+    """By what Telegram calls the chat."""
+    address = message["chat"]["id"]
+    return Place(address, address, message["message_thread_id"] if message.get("is_topic_message") else 0)
+
+
+def first_reads(runtime: Runtime, job: str) -> list[Op[Any]]:
+    """From the raw update, which is far quicker to read than the library's."""
+    match json.loads(job):
+        case {"message": message, "update_id": number}:
+            place, person = _place_of(message), (message.get("sender_chat") or message["from"])["id"]
+            of_features = (f.first_read(place, person, number) for f in runtime.features if f.first_read)
+            return [choices.caller_record(place, person), *of_features]
+        case {"callback_query": {"message": message, "from": {"id": person}}}:
+            return [choices.caller_record(_place_of(message), person)]
+    return []
 
 
 async def apologise(runtime: Runtime, lease: Lease) -> list[Write]:
     """From the raw update, since the library may be unable to parse it. A group hears only if it asked."""
     payload, message = lease.job, json.loads(lease.job)["message"]
-    address = message["chat"]["id"]
+    address = (place := _place_of(message)).address
     if address < 0 and runtime.bot.username.lower() not in payload.lower() and '"bot_command"' not in payload:
         return []
-    topic = message["message_thread_id"] if message.get("is_topic_message") else 0
     spoken = reading.base_language(message.get("from", {}).get("language_code"))
     with suppress(ValueError):  # a record that cannot be read may be the very cause
-        await meet_at(runtime, address, topic, Person(address, "", spoken))
-    return outbox.say(Place(address, address, topic), notices.set_aside(), reply_to=message["message_id"])
+        await meet_at(runtime, address, place.topic, Person(address, "", spoken))
+    return outbox.say(place, notices.set_aside(), reply_to=message["message_id"])
 
 
 async def _on_message(runtime: Runtime, lease: Lease, update: Update, message: Message) -> list[Write]:
@@ -77,7 +95,7 @@ async def _on_message(runtime: Runtime, lease: Lease, update: Update, message: M
     author, me = reading.author(message), runtime.bot.bot
     if not author or not reading.from_a_person(message) or not reading.has_content(message):
         return []
-    caller = await _meet(runtime, message, author)
+    caller = await _meet(runtime, lease, message, author)
     name, text = reading.command(message, me) or (None, reading.words(message, me))
     for_me = (
         caller.place.private or name in runtime.commands or (name != "" and reading.addressed(message, me))
@@ -131,7 +149,7 @@ async def _on_press(runtime: Runtime, lease: Lease, update: Update, query: Callb
     try:
         if not isinstance(message := query.message, Message):
             raise stale()
-        caller = await _meet(runtime, message, reading.person(query.from_user))
+        caller = await _meet(runtime, lease, message, reading.person(query.from_user))
         await _route_press(incoming := Incoming(caller, lease, update, message), query.data or "")
         writes, text = incoming.writes, incoming.toast
     except Declined as refusal:

@@ -43,7 +43,7 @@ def spy_on_trips(monkeypatch):
     return log
 
 
-async def test_a_one_tool_turn_waits_for_five_round_trips_until_its_card_and_eight_in_all(world, monkeypatch):
+async def test_a_one_tool_turn_waits_for_three_round_trips_until_its_card_and_six_in_all(world, monkeypatch):
     monkeypatch.setattr(surface, "STEP_SECONDS", 60)  # the number of progress edits depends on the clock
     monkeypatch.setattr(surface, "STREAM_SECONDS", 60)
     monkeypatch.setattr("bot.intake.command_menus.register", lambda *_: asyncio.Event().wait())
@@ -57,7 +57,7 @@ async def test_a_one_tool_turn_waits_for_five_round_trips_until_its_card_and_eig
     gate.set()
     await world.idle()
     assert question.reply.text.startswith("It is 42.")
-    until_the_card = ["push_update", "HGET", "HGET", "RPUSH", "reserve"]  # the update, the ask and the run
+    until_the_card = ["push_update", "RPUSH", "reserve"]  # the update, the ask and the run
     entries, record = ["append"] * 3, "HSET"  # nothing waits for the record of a post
     assert log == [*until_the_card, "shown", record, *entries, "shown", record]
 
