@@ -11,10 +11,13 @@ import os
 import resource
 import sys
 
-from benchmarks.speed import rows, trips
+from benchmarks.speed import bill, idle, neighbours, rows, trips
 from benchmarks.speed.bots import BOTS, install_nanobot
 
-ROWS = rows.ROWS | {"trips": trips.trips}
+ROWS = rows.ROWS | {
+    row.__name__: row for row in (trips.trips, bill.bill, neighbours.neighbours, neighbours.export, idle.idle)
+}
+COMPARED = ("start", "question", "crowd", "bill")
 
 
 def isolate():
@@ -49,12 +52,14 @@ async def measure(options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; all by default")
-    parser.add_argument("--bots", nargs="+", choices=BOTS, default=list(BOTS), help="for the first 3 rows")
+    parser.add_argument(
+        "--bots", nargs="+", choices=BOTS, default=list(BOTS), help=f"for {', '.join(COMPARED)}"
+    )
     parser.add_argument("--size", type=float, default=1, help="scales the counts of chats, turns and repeats")
     options = parser.parse_args()
     if unknown := set(options.rows) - set(ROWS):
         parser.error(f"there is no row called {', '.join(unknown)}")
-    if "nanobot" in options.bots and {"start", "question", "crowd"} & set(options.rows or ROWS):
+    if "nanobot" in options.bots and set(COMPARED) & set(options.rows or ROWS):
         install_nanobot()
     isolate()
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

@@ -69,7 +69,8 @@ class TimedModel(FakeModel):
         turn = self._serving[asyncio.current_task()] = self.turns[number]
         script = turn.script
         if request.messages[-1].role != "tool":
-            return Say(THOUGHT, [(tool, bots.CHEAPEST_CALLS[tool])], delay=script.delay)
+            call = tool, bots.CHEAPEST_CALLS[tool]  # nanobot drops the result of an id that a chat has had
+            return Say(THOUGHT, [call], delay=script.delay, call_prefix=f"call_{number}")
         return Say(f"{script.answer} End{number}x", delay=script.delay, pace=script.pace, chunk=script.chunk)
 
 

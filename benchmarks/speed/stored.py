@@ -24,13 +24,13 @@ TURN = [
 
 
 @asynccontextmanager
-async def _database(stage):
+async def database_of(stage):
     url = await running_server(stage.home / "data")
     async with open_database(url, stage.telegram.bot_id, timeout=60) as database:
         yield database
 
 
-def _latest_turn(chat, index):
+def latest_turn(chat, index):
     place = Place.private_chat(chat)
     ask = Ask(str(chat), place, Person(chat, "Ann"), TURN[0].text, time.time())
     run = state.Run(ask, "", time.time(), state.Done())
@@ -39,11 +39,11 @@ def _latest_turn(chat, index):
 
 async def idle_chats(stage, count):
     """Each has had one turn."""
-    async with _database(stage) as database:
+    async with database_of(stage) as database:
         for start in range(0, count, 500):
             writes = []
             for chat in range(10**9 + start, 10**9 + min(start + 500, count)):
-                writes += [*conversations.append(Place.private_chat(chat), TURN), *_latest_turn(chat, 0)]
+                writes += [*conversations.append(Place.private_chat(chat), TURN), *latest_turn(chat, 0)]
             await database.run(*writes)
 
 
@@ -61,20 +61,20 @@ async def long_chats(stage, turns, count):
             covered, cycle = covered + cut, []
         cycle.append(length)
     people = [stage.telegram.person() for _ in range(count)]
-    async with _database(stage) as database:
+    async with database_of(stage) as database:
         for number, person in enumerate(people):
             place, length = Place.private_chat(person.id), cycle[number * len(cycle) // count]
             await database.run(
                 *conversations.append(place, TURN) * (length // len(TURN)),
                 conversations.save_summary(place, SUMMARY, covered),
-                *_latest_turn(person.id, length - len(TURN)),
+                *latest_turn(person.id, length - len(TURN)),
             )
     return people
 
 
 async def at_rest(stage):
     """So much new data makes Redis rewrite its file, which is not what the row is about."""
-    async with _database(stage) as database:
+    async with database_of(stage) as database:
         while True:
             await stage.quiet()
             if not (await database.client.info("persistence"))["aof_rewrite_in_progress"]:

@@ -40,6 +40,7 @@ class Say:
     cut_off: bool = False  # it ends at the output limit
     drop: bool = False  # the connection breaks after the text
     usage: tuple[int, int] | None = None  # tokens in and out; otherwise a quarter of the bytes
+    call_prefix: str = "call"  # of its calls' ids
 
 
 @dataclass

@@ -40,7 +40,11 @@ def _pieces(say):
 def _calls(say):
     """Ids start again with each reply, as on some real servers."""
     for index, (name, arguments) in enumerate(say.calls):
-        yield f"call_{index}", name, arguments if isinstance(arguments, str) else json.dumps(arguments)
+        yield (
+            f"{say.call_prefix}_{index}",
+            name,
+            arguments if isinstance(arguments, str) else json.dumps(arguments),
+        )
 
 
 def _event(kind, **fields):
