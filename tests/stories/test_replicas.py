@@ -6,13 +6,18 @@ import signal
 
 import pytest
 
+from bot import app
 from bot.chat import Place
 from bot.errors import SetupError
+from bot.jobs import Ask
+from bot.run import opening
+from bot.runtime import Runtime
 from bot.store import primary, questions
 from bot.store.database import open_database
 from tests.fakes.model import Say
 from tests.stories.faults import answers, launch, shopper
 from tests.stories.servers import DURABLE, SERVICE, Server, cluster, settles, under_sentinel
+from tests.stories.test_costs import spy_on
 from tests.stories.world import calls, eventually
 
 
@@ -52,6 +57,21 @@ async def test_stop_and_approval_reach_a_run_of_another_process(world):
     await world.idle()
     assert world.model.requests[1].last == "open"
     assert paused.text.startswith("⏹ Stopped.")
+
+
+async def test_a_stop_between_what_a_run_read_ahead_and_its_start_is_obeyed(world, monkeypatch):
+    async def late(runtime, lease, ask):
+        await lease.ahead.replies([])
+        await runtime.database.run(*questions.stop(ask.place, ask.run))
+        await eventually(lambda: heard)
+        await opening.answer(runtime, lease, ask)
+
+    await world.start()
+    await world.ask(world.member, "/help")  # by its end, every worker is at rest
+    monkeypatch.setitem(app.JOBS, Ask, late)
+    heard = spy_on(monkeypatch, Runtime, "interrupt")
+    assert (await world.ask(world.member, "hello")).text.startswith("⏹ Stopped.")
+    assert not world.model.requests
 
 
 async def test_a_frozen_process_writes_nothing_stale_and_its_late_edit_is_mended(world):
