@@ -8,6 +8,11 @@ def tokens(text: str) -> int:
     return others // 3 + len(data) - others
 
 
+def fewest_tokens(text: str) -> int:
+    """The least that `tokens` gives for a text of that length."""
+    return len(text) // 3
+
+
 def clip(text: str, limit: int) -> str:
     keep = len(text)
     while keep and (cost := tokens(text[:keep])) > max(limit, 0):

@@ -9,6 +9,7 @@ from typing import cast
 from agent.calls import UNKNOWN_OUTCOME
 from agent.images import NO_IMAGE, bounded, carried, newest
 from agent.lengths import clip as clip
+from agent.lengths import fewest_tokens
 from agent.lengths import tokens as tokens
 from agent.model import Aside, Message, Model, Request
 from agent.transcript import (
@@ -84,7 +85,7 @@ def still_waits(turn: Turn, found: Sequence[Turn]) -> bool:
 
 
 def fit(transcript: Sequence[Entry], room: int, history: int = sys.maxsize) -> list[Message] | None:
-    """The last turn, then the summary and as many whole turns as fit. None if even the last turn does not.
+    """The last turn, then the summary and the newest whole turns that fit. None if the last turn does not.
 
     All but the last turn take no more than `history` tokens.
     """
@@ -101,7 +102,8 @@ def fit(transcript: Sequence[Entry], room: int, history: int = sys.maxsize) -> l
         preface = ""
     kept, shown = [messages], carried(messages)
     most = len(shown) + max(1, room // 2 // IMAGE_TOKENS)  # earlier photos leave half to the words
-    for turn in reversed([turn for turn in current_turns(found) if turn is not found[-1]]):
+    earlier = [turn for turn in current_turns(found) if turn is not found[-1]]
+    for turn in reversed(earlier):
         waiting = still_waits(turn, found)
         # A turn with long results is worth more with them clipped hard than left out.
         if (cost := size(messages := past(turn, result_tokens, waiting))) > room:
@@ -119,8 +121,18 @@ def fit(transcript: Sequence[Entry], room: int, history: int = sys.maxsize) -> l
         if (room := room - cost) < 0:
             break
         kept.append(messages)
+    kept = kept[: 1 + _in_strides(len(kept) - 1, len(earlier))]
     first, *rest = (message for messages in reversed(kept) for message in messages)
     return [replace(first, text=preface + first.text), *rest]
+
+
+def _in_strides(fitting: int, total: int) -> int:
+    """How many of the newest turns to keep. The oldest go several at a time, but under a quarter at once.
+
+    A window that moved with each turn would never meet a server's cache.
+    """
+    stride = 1 << max((fitting // 4).bit_length() - 1, 0)
+    return fitting - (fitting - total) % stride
 
 
 def shrink(
@@ -218,12 +230,13 @@ def _squeezed(turn: Turn, question: Question, room: int) -> list[Message] | None
     remarks, images = list(turn.early_remarks), _images_within(room, question)
     old_limit = limit = room - min(room // 3, MAX_RESULT_TOKENS)  # the rest is for the turn before
     while True:
-        steps = bounded(
-            [*_steps(turn, older, old_limit), *_steps(turn, last, limit)], question.images, images
-        )
-        messages = _prompted(turn, [question, *_asides(turn, remarks), *steps], limit)
-        if size(messages) <= room:
-            return messages
+        if limit <= MIN_RESULT_TOKENS or _at_a_glance(older, old_limit) + _at_a_glance(last, limit) <= room:
+            steps = bounded(
+                [*_steps(turn, older, old_limit), *_steps(turn, last, limit)], question.images, images
+            )
+            messages = _prompted(turn, [question, *_asides(turn, remarks), *steps], limit)
+            if size(messages) <= room:
+                return messages
         if older and old_limit > max(MIN_RESULT_TOKENS, limit // 8):
             old_limit = old_limit * 2 // 3
         elif limit > MIN_RESULT_TOKENS:
@@ -234,6 +247,11 @@ def _squeezed(turn: Turn, question: Question, room: int) -> list[Message] | None
             images = len(carried(steps)) - 1
         else:
             return None
+
+
+def _at_a_glance(steps: Sequence[Step], limit: int) -> int:
+    """The least that their clipped results take, without reading them: they may be megabytes."""
+    return sum(min(fewest_tokens(result.text), limit) for step in steps for result in step.results.values())
 
 
 def _images_within(room: int, question: Question) -> int:

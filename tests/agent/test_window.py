@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent import Agent, window
+from agent import Agent, lengths, window
 from agent.calls import UNKNOWN_OUTCOME
 from agent.images import carried
 from agent.model import Aside
@@ -193,6 +193,24 @@ def test_a_request_starts_with_the_one_before_it():
     transcript = [Question("One"), *rounds(2, "word " * 1500)]
     first = window.fit(transcript, 16_000)
     assert window.fit([*transcript, Reply("Done."), Question("Two")], 16_000)[: len(first)] == first
+
+
+def test_a_full_window_moves_seldom_and_stays_three_quarters_full():
+    transcript, requests = [], []
+    for number in range(100):
+        requests.append(window.fit([*transcript, question := Question(f"Question {number:02}")], 4000, 2000))
+        transcript += [question, Reply("word " * 20)]
+    full = requests[40:]
+    assert all(1500 < window.size(messages[:-1]) <= 2000 for messages in full)
+    assert len({messages[0].text for messages in full}) <= 9
+
+
+def test_a_turn_of_many_long_results_is_read_only_a_few_times(monkeypatch):
+    transcript, read, real = [Question("Read"), *rounds(100, "word " * 8000)], [], lengths.tokens
+    for module in (lengths, window):
+        monkeypatch.setattr(module, "tokens", lambda text: read.append(len(text)) or real(text))
+    assert window.fit(transcript, 100_000)
+    assert sum(read) < 3 * 100 * 40_000
 
 
 async def test_the_room_is_within_the_context_and_the_limit():

@@ -1,0 +1,31 @@
+"""Providers charge a tenth for the start of a request that they have seen, so it must seldom change."""
+
+from itertools import pairwise
+
+import pytest
+
+from benchmarks.speed.bill import prompt_of
+from tests.stories.recall_kit import set_day
+from tests.stories.world import calls
+
+CALLS = {
+    "native": calls("calculator", "I multiply.", expression="6*7"),
+    "text": "Thought: I multiply.\nAction: calculator\nAction Input: 6*7",
+}
+ANSWER, SUMMARY = "Final Answer: " + "It is forty-two. " * 25, "They multiplied."
+
+
+@pytest.mark.parametrize("protocol", CALLS)
+async def test_a_request_starts_with_the_one_before_whoever_asks_and_when_but_after_a_summary(
+    world, monkeypatch, protocol
+):
+    group = world.group()
+    await world.start(PROTOCOL=protocol, WINDOW_TOKENS=1500)
+    world.model.respond = lambda _: SUMMARY
+    for day, person in enumerate([world.admin, world.member] * 4, 1):
+        set_day(monkeypatch, f"2030-01-0{day}")
+        world.model.script(CALLS[protocol], ANSWER)
+        await world.ask(person, "What is 6 times 7?", group)
+    asked = [request for request in world.model.requests if "Summarise" not in request.text]
+    moves = [b for a, b in pairwise(asked) if not prompt_of(b.body).startswith(prompt_of(a.body))]
+    assert len(asked) == 16 and moves == [next(request for request in asked if SUMMARY in request.text)]
