@@ -38,6 +38,7 @@ LONGEST_THOUGHT = 1200  # seconds for which signs of life keep a model that thin
 FRAME_TOKENS = 100  # what a server puts around the messages
 CONNECTING = httpx.Timeout(None, connect=10)
 GATHERING = {GATHER: 0.1}  # nobody reads faster, and each piece passes through every layer above
+SLICE_BYTES = 8192  # of a reply that comes all at once; other tasks get their turn in between
 UNREACHED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 
@@ -212,7 +213,7 @@ class RemoteModel:
             yield piece
 
     async def _events(self, wire: Wire, body: Json, attempt: Attempt) -> AsyncGenerator[list[str], None]:
-        """The data of the events, as many at a time as have arrived."""
+        """The data of the events, as many at a time as have arrived, up to a slice."""
         server, content = self._host.server, compact(body).encode(errors="replace")
         url, headers = parsed_url(server.url(wire.PATH)), headers_for(server, body)
         headers["Content-Type"] = "application/json"
@@ -223,7 +224,10 @@ class RemoteModel:
             if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
                 stream = EventStream()
                 async for received in response.aiter_bytes():
-                    yield stream.feed(received)
+                    for start in range(0, len(received), SLICE_BYTES):
+                        if start:
+                            await asyncio.sleep(0)
+                        yield stream.feed(received[start : start + SLICE_BYTES])
                 return
             await response.aread()
         said = response.text

@@ -14,6 +14,8 @@ UNUSED_EXTRAS = {
 }
 # Python's 700 is less than one turn holds, so in a crowd it would scan living objects again and again.
 OBJECTS_BETWEEN_COLLECTIONS = 20_000
+# Beside a busy thread, the event loop waits this long after each of its system calls. Python's is 5 ms.
+THREAD_SWITCH_SECONDS = 0.0005
 
 
 def import_without_extras(*libraries: str) -> None:
@@ -37,3 +39,7 @@ def loading_for_good() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+
+
+def favour_the_event_loop() -> None:
+    sys.setswitchinterval(THREAD_SWITCH_SECONDS)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bot.cli.lean import import_without_extras, loading_for_good
+from bot.cli.lean import favour_the_event_loop, import_without_extras, loading_for_good
 from bot.errors import SetupError
 
 EXIT_SECONDS = 9  # Docker kills after ten
@@ -92,6 +92,7 @@ def main() -> None:
             import_without_extras("telegram", "redis")
             from bot.app import serve
 
+        favour_the_event_loop()
         asyncio.run(_until_signalled(serve(settings)))
     except SetupError as error:
         sys.exit(f"thinkaloud: {error}")

@@ -1,11 +1,13 @@
 """The ways in which servers depart from Chat Completions."""
 
+import asyncio
 import json
 
 import pytest
 
+from agent.model import Request
 from agent.providers.vendors import VENDORS
-from agent.transcript import Call, Reply, Usage
+from agent.transcript import Call, Delta, Question, Reply, Usage
 from tests.agent.providers.asking import DONE, HELLO, add, answered, ask, chunk, failure
 from tests.fakes.model import Fail, Raw, Rules, Say
 
@@ -192,3 +194,13 @@ async def test_tools_with_reasoning_move_to_responses(fake, reach):
 async def test_tools_count_as_refused_where_there_is_no_responses_endpoint(fake, reach):
     fake.script(NEEDS_RESPONSES, Fail(404, "Not found"))
     assert (await failure(reach(), tools=[add])).reason == "no_tools"
+
+
+async def test_other_tasks_run_between_the_slices_of_a_reply_that_comes_at_once(fake, reach):
+    fake.script(Say("word " * 2000))
+    lengths, loop = [0], asyncio.get_running_loop()
+    async for piece in reach().stream(Request("", [Question("Hello")])):
+        if isinstance(piece, Delta):
+            lengths[-1] += len(piece.text)
+            loop.call_soon(lengths.append, 0)
+    assert sum(lengths) == 10_000 and max(lengths) < 1000
