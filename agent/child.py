@@ -8,7 +8,7 @@ from importlib.util import find_spec, module_from_spec
 
 
 def skip_package_start() -> None:
-    """`agent/__init__.py` imports the loop and pydantic, which takes longer than reading most files."""
+    """`agent/__init__.py` imports the loop and pydantic, which takes longer than most jobs do."""
     spec = find_spec("agent")
     assert spec
     sys.modules["agent"] = module_from_spec(spec)
@@ -17,7 +17,7 @@ def skip_package_start() -> None:
 def failure(error: Exception, megabytes: int) -> str:
     if isinstance(error, MemoryError):
         return f"It needs over {megabytes} MB of memory."
-    from agent.tool import ToolError
+    from agent.errors import ToolError
 
     return (
         str(error) if isinstance(error, ToolError) else f"It could not be processed ({type(error).__name__})."
@@ -42,6 +42,6 @@ def serve() -> None:
 
 if __name__ == "__main__":
     module, *sys.path = sys.argv[1:]
-    if module.startswith("agent.documents"):
+    if module.startswith(("agent.documents", "agent.writers")):
         skip_package_start()
     serve()

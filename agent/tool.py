@@ -17,15 +17,12 @@ from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
+from agent.errors import ToolError as ToolError
 from agent.transcript import Entry, File, Image
 from agent.trust import Trust
 
 Arguments = dict[str, Any]
 T = TypeVar("T")
-
-
-class ToolError(Exception):
-    """A failure whose message is meant for the model."""
 
 
 @dataclass(frozen=True, slots=True)

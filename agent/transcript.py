@@ -10,12 +10,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field, PlainSerializer, TypeAdapter
 
+from agent.surrogates import well_formed as well_formed
 from agent.trust import Trust, with_trust
-
-
-def well_formed(text: str) -> str:
-    """Without lone surrogates, which JSON and terminals let in but which cannot be stored or sent."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True)

@@ -8,7 +8,7 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal
@@ -160,12 +160,9 @@ def _workbook(name: str, data: bytes) -> Document:
 
 @_uncollected()
 def _text(name: str, suffix: str, data: bytes) -> Document:
-    import chardet
-
     from agent.documents import text_tables
 
-    guess = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=UNICODE + CODE_PAGES)
-    text = data.decode(encoding := guess["encoding"] or "utf-8", "replace")
+    text, encoding = _decoded(data)
     if len(re.findall(r"[\0-\6\ufffd]", text[:4096])) > MAX_STRAY_CHARS:
         raise BadFile("unknown_type")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -183,6 +180,17 @@ def _text(name: str, suffix: str, data: bytes) -> Document:
     return replace(
         document, encoding="" if encoding.lower().startswith("utf") or data.isascii() else encoding
     )
+
+
+def _decoded(data: bytes) -> tuple[str, str]:
+    """The text and its encoding. The detector takes longer to load than most files take to read."""
+    if b"\0" not in data:  # UTF-16 in Latin letters would pass for UTF-8
+        with suppress(UnicodeDecodeError):
+            return data.decode(), "utf-8"
+    import chardet
+
+    guess = chardet.detect(data, max_bytes=len(data), include_encodings=UNICODE + CODE_PAGES)
+    return data.decode(encoding := guess["encoding"] or "utf-8", "replace"), encoding
 
 
 def _prose(name: str, data: bytes, kind: Format, amended: Callable[[], str]) -> Document:

@@ -1,6 +1,6 @@
 """The main text of a web page."""
 
-from agent.tool import ToolError
+from agent.errors import ToolError
 
 
 def text(data: bytes | str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent.documents import BadFile, Document
+from agent.errors import ToolError
 
 MAX_PAGES = 2_000
 NO_TEXT = "[This page is a picture, such as a scan. What it shows is not in this text.]"
@@ -31,8 +32,6 @@ def read(name: str, data: bytes) -> Document:
 
 def pages(data: bytes) -> list[str]:
     """One text for each page, for a tool that cannot show a scan. Raises ToolError."""
-    from agent.tool import ToolError
-
     try:
         document = read("", data)
     except BadFile as error:

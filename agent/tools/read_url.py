@@ -6,7 +6,7 @@ from typing import Annotated
 import httpx
 from pydantic import Field
 
-from agent.documents import html, pdf
+from agent.documents import downloaded
 from agent.documents.paging import page_tokens, split
 from agent.isolated import isolated
 from agent.tool import Arguments, Context, Tool, ToolError, in_thread, tool
@@ -14,13 +14,12 @@ from agent.tools.provenance import may_open
 from agent.tools.public_net import download, parse
 from agent.tools.services import Services
 
-MAX_CHARS = 1_000_000
 KEPT_DOCUMENTS, KEPT_SECONDS = 16, 600
 
 
 def read_url_tool(services: Services) -> Tool:
     # Page 1 is always fetched afresh. Later pages come from that copy, so they fit it and cost no download.
-    kept: dict[httpx.URL, tuple[float, str, list[str]]] = {}
+    kept: dict[httpx.URL, tuple[float, str, str]] = {}
 
     @tool(repeatable=True, trust="reader", approval=_needs_approval)
     async def read_url(url: str, context: Context, page: Annotated[int, Field(ge=1)] = 1) -> str:
@@ -29,13 +28,13 @@ def read_url_tool(services: Services) -> Tool:
         copy = kept.get(address)
         if page == 1 or not copy or time.monotonic() - copy[0] > KEPT_SECONDS:
             file = await download(address, services.may_connect)
-            copy = time.monotonic(), file.url, await isolated(_pages, file.data, file.content_type)
+            copy = time.monotonic(), file.url, await isolated(downloaded.text, file.data, file.content_type)
             kept.pop(address, None)
             kept[address] = copy
             if len(kept) > KEPT_DOCUMENTS:
                 del kept[next(iter(kept))]
-        _, source, pages = copy
-        pages = await in_thread(split, "".join(pages), page_tokens(context.room))
+        _, source, text = copy
+        pages = await in_thread(split, text, page_tokens(context.room))
         if page > len(pages):
             raise ToolError(f"There is no page {page}. The last is page {len(pages)}.")
         more = f" For more, call again with page={page + 1}." if page < len(pages) else ""
@@ -50,19 +49,3 @@ def _needs_approval(arguments: Arguments, context: Context) -> bool:
         return not may_open(parse(str(arguments.get("url", ""))), context.transcript)
     except ToolError:
         return False  # the call will fail in the same way, before it connects
-
-
-def _pages(data: bytes, content_type: str) -> list[str]:
-    response = httpx.Response(200, content=data, headers={"content-type": content_type.lower()})
-    kind = content_type.partition(";")[0].strip().lower()
-    if data.startswith(b"%PDF-") or kind == "application/pdf":
-        text = "\n\n".join(f"[PDF page {n}]\n{page}" for n, page in enumerate(pdf.pages(data), 1))
-    elif "html" in kind or not kind:
-        text = html.text(response.text if response.charset_encoding else data)
-    elif kind.startswith("text/") or kind.endswith(("json", "xml", "yaml", "javascript")):
-        text = response.text
-    else:
-        raise ToolError(f"It is of type {kind[:60]}. Only web pages, PDFs and text can be read.")
-    if len(text) > MAX_CHARS:
-        text = f"{text[:MAX_CHARS]}\n[The rest is left out: the limit is {MAX_CHARS} characters.]"
-    return split(text) or ["(It is empty.)"]

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from agent.tool import ToolError
-from agent.transcript import well_formed
+from agent.errors import ToolError
+from agent.surrogates import well_formed
 from agent.writers.values import decoded, figures
 
 KINDS = {

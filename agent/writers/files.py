@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from agent.tool import ToolError
-from agent.transcript import well_formed
+from agent.errors import ToolError
+from agent.surrogates import well_formed
 from agent.writers.grids import Grid, grids
 from agent.writers.values import decoded
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import xlsxwriter  # type: ignore[import-untyped]
 
-from agent.tool import ToolError
+from agent.errors import ToolError
 from agent.writers.grids import Grid
 from agent.writers.values import EXACT_DIGITS, Figure, figures, moment
 

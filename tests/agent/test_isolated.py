@@ -58,10 +58,19 @@ async def test_failures(call, message):
         await isolated(*call, megabytes=500)
 
 
-async def test_a_reader_starts_without_the_rest_of_the_library():
-    read = "__import__('agent.documents.formats').documents.formats.read('a.csv', b'a,b')"
-    code = f"{read} and 'pydantic' in __import__('sys').modules"
-    assert await isolated(outcome, eval, code) == {"value": False}
+@pytest.mark.parametrize(
+    ("module", "call"),
+    [
+        ("documents.formats", "read('a.csv', b'a,b')"),
+        ("documents.downloaded", "text(b'a', 'text/plain')"),
+        ("writers.files", """write('csv', '"a,b"')"""),
+        ("writers.chart_process", "checked('bar', ['a'], {'b': [1]}, '')"),
+    ],
+)
+async def test_readers_and_writers_start_without_the_rest_of_the_library(module, call):
+    slow = "{'pydantic', 'httpx', 'chardet'} & set(__import__('sys').modules)"
+    code = f"__import__('agent.{module}').{module}.{call} and list({slow})"
+    assert await isolated(outcome, eval, code) == {"value": []}
 
 
 async def test_one_caller_cannot_hold_all_the_slots():

@@ -1,10 +1,10 @@
 import pytest
 
 from agent import Context, ToolError, window
-from agent.documents import html
+from agent.documents import downloaded, html
 from agent.documents import pdf as pdf_reader
-from agent.documents.paging import PAGE_TOKENS
-from agent.tools.read_url import _pages, read_url_tool
+from agent.documents.paging import PAGE_TOKENS, split
+from agent.tools.read_url import read_url_tool
 from agent.tools.services import Services
 from agent.transcript import Call, Question, Reply, Result, Summary
 from tests.fakes.web import FakeWeb, pdf
@@ -47,13 +47,13 @@ async def test_pages_grow_with_the_context(web):
 
 @pytest.mark.parametrize("unit", ["a word ", "汉字", "1234567890", "line\n", "😀"])
 def test_pages_lose_nothing_and_fit(unit):
-    pages = _pages((unit * 5000).encode(), "text/plain")
+    pages = split(downloaded.text((unit * 5000).encode(), "text/plain"))
     assert "".join(pages) == unit * 5000
     assert max(map(window.tokens, pages)) <= PAGE_TOKENS
 
 
 def test_oversized_text_says_where_it_ends():
-    assert "The rest is left out" in "".join(_pages(b"a" * 1_000_001, "text/plain"))
+    assert "The rest is left out" in downloaded.text(b"a" * 1_000_001, "text/plain")
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_oversized_text_says_where_it_ends():
 )
 def test_declared_encoding(header, meta):
     page = f"<html><head>{meta}</head><body><p>Музей открыт с девяти утра.</p></body></html>"
-    assert _pages(page.encode("cp1251"), f"text/html{header}") == ["Музей открыт с девяти утра."]
+    assert downloaded.text(page.encode("cp1251"), f"text/html{header}") == "Музей открыт с девяти утра."
 
 
 def test_a_page_that_is_only_a_fragment():
@@ -87,7 +87,7 @@ def test_a_pdf_page_without_text_is_marked():
 )
 def test_unreadable_file_names_the_cause(data, kind, cause):
     with pytest.raises(ToolError, match=cause):
-        _pages(data, kind)
+        downloaded.text(data, kind)
 
 
 def asks(url, *entries):

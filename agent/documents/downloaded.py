@@ -1,0 +1,32 @@
+"""What an address served, as text. Call it through `agent.isolated`."""
+
+from email.message import Message
+
+from agent.documents import html, pdf
+from agent.errors import ToolError
+
+MAX_CHARS = 1_000_000
+
+
+def text(data: bytes, content_type: str) -> str:
+    header = Message()
+    header["content-type"] = content_type
+    kind, charset = content_type.partition(";")[0].strip().lower(), header.get_content_charset()
+    if data.startswith(b"%PDF-") or kind == "application/pdf":
+        found = "\n\n".join(f"[PDF page {n}]\n{page}" for n, page in enumerate(pdf.pages(data), 1))
+    elif "html" in kind or not kind:
+        found = html.text(_decoded(data, charset) if charset else data)
+    elif kind.startswith("text/") or kind.endswith(("json", "xml", "yaml", "javascript")):
+        found = _decoded(data, charset or "utf-8")
+    else:
+        raise ToolError(f"It is of type {kind[:60]}. Only web pages, PDFs and text can be read.")
+    if len(found) > MAX_CHARS:
+        found = f"{found[:MAX_CHARS]}\n[The rest is left out: the limit is {MAX_CHARS} characters.]"
+    return found or "(It is empty.)"
+
+
+def _decoded(data: bytes, charset: str) -> str:
+    try:
+        return data.decode(charset, "replace")
+    except LookupError:
+        return data.decode(errors="replace")
