@@ -30,7 +30,7 @@ def ask_for(world, text, person=None, late=False):
     return (person or world.admin).say("Write", date=int(time.time()) - ago)
 
 
-@pytest.mark.parametrize(("count", "messages"), [(2400, 5), (2700, 2), (40_000, 2)])
+@pytest.mark.parametrize(("count", "messages"), [(2400, 5), (2700, 2), (30_000, 2)])
 async def test_over_five_messages_it_is_a_beginning_and_a_file(world, monkeypatch, count, messages):
     rendered, render = [], card.render
     for module in (card, answer):
