@@ -18,7 +18,8 @@ from markdown_it.tree import SyntaxTreeNode as Node
 NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 LINKED = re.compile(r"https?://|mailto:", re.IGNORECASE)
 MONOSPACE = "Courier New"
-INDENT_CM = 0.75
+INDENT_CM, MARGIN_CM = 0.75, 2.5
+TEXT_WIDTH_CM = 21.59 - 2 * MARGIN_CM  # of the template's page; python-docx would seek it for each table
 EMPHASES = {"strong": "bold", "em": "italic", "s": "strike"}
 
 
@@ -28,7 +29,7 @@ def as_docx(markdown: str) -> bytes:
     about.author = about.comments = ""
     about.created = about.modified = datetime.now(UTC)
     for section in document.sections:
-        section.left_margin = section.right_margin = Cm(2.5)
+        section.left_margin = section.right_margin = Cm(MARGIN_CM)
     code: Any = document.styles.add_style("Code", WD_STYLE_TYPE.PARAGRAPH)
     code.font.name, code.font.size = MONOSPACE, Pt(9.5)
     code.paragraph_format.line_spacing = 1
@@ -42,10 +43,10 @@ def as_docx(markdown: str) -> bytes:
 def _block(document: Any, node: Node, depth: int = 0, style: str | None = None) -> None:
     match node.type:
         case "heading":
-            _inline(document.add_heading(level=int(node.tag[1])), node)
+            _inline(_paragraph(document, f"Heading{node.tag[1]}"), node)
         case "paragraph" | "fence" | "code_block":
             prose = node.type == "paragraph"
-            paragraph = document.add_paragraph(style=style if prose else "Code")
+            paragraph = _paragraph(document, style if prose else "Code")
             paragraph.paragraph_format.left_indent = Cm(INDENT_CM * depth)
             if prose:
                 _inline(paragraph, node)
@@ -63,6 +64,13 @@ def _block(document: Any, node: Node, depth: int = 0, style: str | None = None) 
             document.add_paragraph()._p.get_or_add_pPr().append(_element("pBdr", line))
 
 
+def _paragraph(document: Any, style_id: str | None) -> Any:
+    """To set a style by its name takes ten times as long as the rest of a paragraph."""
+    paragraph = document.add_paragraph()
+    paragraph._p.style = style_id
+    return paragraph
+
+
 def _list(document: Any, node: Node, depth: int) -> None:
     """Each list has a numbering of its own, or the second would go on from the first."""
     ordered, numbering = node.type == "ordered_list", document.part.numbering_part.element
@@ -75,11 +83,11 @@ def _list(document: Any, node: Node, depth: int) -> None:
         _element("pPr", indent),
         ilvl=0,
     )
-    scheme = len(numbering)
-    numbering.insert(0, _element("abstractNum", level, abstractNumId=scheme))
-    number = numbering.add_num(scheme).numId
+    number = len(numbering)  # above every id so far; `add_num` would search for a free one
+    numbering.insert(0, _element("abstractNum", level, abstractNumId=number))
+    numbering.append(_element("num", _element("abstractNumId", val=number), numId=number))
     for item in node.children:
-        paragraph = document.add_paragraph(style="List Number" if ordered else "List Bullet")
+        paragraph = _paragraph(document, "ListNumber" if ordered else "ListBullet")
         own = paragraph._p.get_or_add_pPr().get_or_add_numPr()
         own.get_or_add_ilvl().val, own.get_or_add_numId().val = 0, number
         for place, child in enumerate(item.children):
@@ -90,7 +98,8 @@ def _list(document: Any, node: Node, depth: int) -> None:
 
 
 def _table(document: Any, rows: list[Node]) -> None:
-    table = document.add_table(0, len(rows[0].children), "Table Grid")
+    table = document._body.add_table(0, len(rows[0].children), Cm(TEXT_WIDTH_CM))
+    table._tbl.tblStyle_val = "TableGrid"
     for row in rows:
         for cell, node in zip(table.add_row().cells, row.children, strict=True):
             _inline(paragraph := cell.paragraphs[0], node, ("bold",) if node.type == "th" else ())

@@ -207,6 +207,12 @@ def speech(media, start):
     return case
 
 
+def _report(s):
+    part = "## {}\n\n{}\n\n- {}\n- [{}](https://example.org/{})\n\n| a | b |\n|---|---|\n| {} | **{}** |\n".format
+    texts = s.paragraphs(2, 200, "sections")
+    return "\n".join(part(s.words(3), text, *s.words(5).split()) for text in texts)
+
+
 def _backwards(s):
     return list(reversed(s.paragraphs()))
 
@@ -230,7 +236,7 @@ ERRANDS = {
     "tool read_url pdf": read_url(
         "application/pdf", lambda s: samples.pdf(*reversed(s.paragraphs(2, 200, "pages", words=400)))
     ),
-    **{f"tool send_file {end}": send_file(f"out.{end}", lambda s: s.text(5, 300)) for end in ("md", "docx")},
+    **{f"tool send_file {end}": send_file(f"out.{end}", _report) for end in ("md", "docx")},
     **{
         f"tool send_file {end}": send_file(f"out.{end}", lambda s: samples.csv(s.rows(3000)).decode())
         for end in ("csv", "xlsx")
