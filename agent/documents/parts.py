@@ -53,6 +53,7 @@ class Opened:
     scanned: Sequence[int]
     buckets: int
     _source: bytes = b""
+    _whole_index: tuple[index.Terms, list[int]] | None = None
 
     @classmethod
     async def by(cls, fetch: Fetch) -> "Opened":
@@ -84,7 +85,9 @@ class Opened:
     async def index(self, terms: Collection[str]) -> tuple[index.Terms, list[int]]:
         """At least as far as it concerns these terms, with the length of each page that it covers."""
         if not self.buckets:
-            return await in_thread(index.of, await self.pages(range(1, self.length + 1)))
+            if not self._whole_index:
+                self._whole_index = await in_thread(index.of, await self.pages(range(1, self.length + 1)))
+            return self._whole_index
         wanted = {f"terms {index.bucket_of(term, self.buckets)}" for term in terms}
         lengths, *buckets = await self.fetch(["lengths", *wanted])
         return index.from_buckets(buckets), json.loads(lengths)

@@ -33,7 +33,7 @@ class Shelf:
     """Documents in memory. One takes the place of an earlier one of its name."""
 
     def __init__(self, *documents: Document) -> None:
-        self._files: dict[str, tuple[Document | None, bytes]] = {}
+        self._files: dict[str, tuple[Document | None, bytes] | Opened] = {}
         for document in documents:
             self.add(document)
 
@@ -49,9 +49,11 @@ class Shelf:
         return list(self._files)
 
     async def open(self, name: str) -> Opened:
-        document, source = self._files[name]
-        self._files[name] = document, source = document or await read_file(name, source), source
-        return await Opened.in_memory(document, source)
+        if not isinstance(file := self._files[name], Opened):
+            document, source = file
+            file = await Opened.in_memory(document or await read_file(name, source), source)
+            self._files[name] = file
+        return file
 
 
 @tool(repeatable=True, trust="outside", guarded=False)  # it opens no address

@@ -169,3 +169,14 @@ async def test_a_match_at_the_end_of_a_page_reaches_a_small_model(context):
     env = SimpleNamespace(documents=Shelf(Document("handbook.txt", (page,))))
     await Agent(model, [read_document], env=env).ask("How long is parental leave?")
     assert "23 weeks" in model.requests[-1].messages[-1].text
+
+
+async def test_a_shelf_indexes_a_file_once_and_its_successor_anew(monkeypatch):
+    indexed, of = [], index.of
+    monkeypatch.setattr(index, "of", lambda pages: indexed.append(len(pages)) or of(pages))
+    context = Context(env=SimpleNamespace(documents=(shelf := Shelf(BOOK))))
+    for number in (7, 8):
+        assert f"section {number} " in await read_document.run({"search": str(number)}, context)
+    shelf.add(Document(BOOK.name, ("No fee at all.",)))
+    assert "No fee" in await read_document.run({"search": "fee"}, context)
+    assert indexed == [200, 1]
