@@ -6,9 +6,10 @@ streams, and its parser costs several times as much for each streamed chunk.
 
 import asyncio
 import ssl
+import time
 import weakref
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Sized
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
 
@@ -21,10 +22,9 @@ from agent.proxies import usual_form
 IDLE_SECONDS = 50.0  # under the minute after which many load balancers drop a connection
 TIMEOUT = httpx.Timeout(30, connect=10)
 MAX_HEADER_BYTES = 65_536
-# A request's extension: the seconds for which a body's small pieces are gathered, to be handled as one.
-GATHER = "gather"
-GATHERED_BYTES = 32_768
-BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)  # a time-out is an OSError
+# A read costs far more than an event in it. So in a crowd, event streams take turns and read many at once.
+READS_A_SECOND = 2000  # of all a transport's streams together
+SHORTEST_REST, LONGEST_REST = 0.005, 0.5  # seconds
 
 
 def http_client(*, proxy: str | None = None, **options: Any) -> httpx.AsyncClient:
@@ -86,7 +86,7 @@ class Transport(httpx.AsyncBaseTransport):
         except BaseException:
             self._rest(request)
             raise
-        return _Body(response, request.extensions.get(GATHER, 0), lambda: self._rest(request)).as_response()
+        return _Body(response, self._busy, lambda: self._rest(request)).as_response()
 
     async def aclose(self) -> None:
         session, self._session = self._session, None
@@ -159,13 +159,13 @@ def _translated() -> Iterator[None]:
         raise httpx.ConnectError(str(error)) from None
     except aiohttp.ClientHttpProxyError as error:
         raise httpx.ProxyError(f"the proxy answered {error.status}") from None
-    except BROKEN as error:
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
         raise httpx.ReadError(type(error).__name__) from None
 
 
 class _Body(httpx.AsyncByteStream):
-    def __init__(self, source: aiohttp.ClientResponse, gather: float, on_close: Callable[[], None]) -> None:
-        self._source, self._gather, self._on_close = source, gather, on_close
+    def __init__(self, source: aiohttp.ClientResponse, crowd: Sized, on_close: Callable[[], None]) -> None:
+        self._source, self._crowd, self._on_close = source, crowd, on_close
 
     def as_response(self) -> httpx.Response:
         response = httpx.Response(self._source.status, headers=self._source.raw_headers, stream=self)
@@ -173,21 +173,25 @@ class _Body(httpx.AsyncByteStream):
         return response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        now, due = asyncio.get_running_loop().time, 0.0
+        streamed, began = "text/event-stream" in self._source.headers.get("Content-Type", ""), 0.0
         with _translated():
             while data := await self._source.content.readany():
-                if now() < due:
-                    data = await self._gathered(bytearray(data), due)
-                due = now() + self._gather
+                began = began or time.monotonic()
                 yield data
+                # No longer than it has been streaming, so that a short reply is not held up.
+                rest = min(len(self._crowd) / READS_A_SECOND, time.monotonic() - began, LONGEST_REST)
+                if streamed and rest >= SHORTEST_REST:
+                    await self._leave_unread(rest)
 
-    async def _gathered(self, data: bytearray, until: float) -> bytes:
-        """The body's end is not waited past. An error stays with the stream, for the next read to raise."""
-        with suppress(*BROKEN):
-            async with asyncio.timeout_at(until):
-                while len(data) < GATHERED_BYTES and (more := await self._source.content.readany()):
-                    data += more
-        return bytes(data)
+    async def _leave_unread(self, seconds: float) -> None:
+        """What arrives meanwhile waits in the kernel, at no cost. A whole response has no connection."""
+        if transport := self._source.connection and self._source.connection.transport:
+            transport.pause_reading()
+            try:
+                await asyncio.sleep(seconds)
+            finally:
+                if not transport.is_closing():
+                    transport.resume_reading()
 
     async def aclose(self) -> None:
         self._source.close()  # a whole response has given its connection back already

@@ -4,6 +4,7 @@ import sys
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from functools import cache
 
 import httpx
 
@@ -53,6 +54,7 @@ class Models:
         self._timeouts = first_token_timeout, stall_timeout
         self._tuning, self._tunings = tuning or Tuning(), tunings or {}
         self._describer = Describer((lambda: self.get(vision)) if vision else None)
+        self._tuning_of = cache(self._find_tuning)  # each charge asks for its price
         self._hosts: list[Host] = []
         self._models: dict[str, Model] = {}
 
@@ -100,7 +102,7 @@ class Models:
             await host.aclose()
         await self.client.aclose()
 
-    def _tuning_of(self, name: str) -> Tuning:
+    def _find_tuning(self, name: str) -> Tuning:
         place = self.locate(name)  # one model may have a bare name and a full one
         own = next((own for other, own in self._tunings.items() if self.locate(other) == place), Tuning())
         return replace(self._tuning, **{key: value for key, value in vars(own).items() if value})

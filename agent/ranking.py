@@ -26,11 +26,12 @@ REMEMBERED_WORDS = 30_000
 HAN = "\u3400-\u9fff\U00020000-\U0003134f"
 UNSPACED = f"{HAN}\u3005\u3041-\u30fa\u30fc\uac00-\ud7a3\u0e01-\u0e4e"  # with kana, Hangul and Thai
 LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0981-\u0dff])"  # to `re`, Indic vowel signs are no letters
-WORD = re.compile(rf"([{UNSPACED}]+)|({LETTER}+(?:(?:[-./:@]|_+|(?<=\d),(?=\d{{3}}\b)){LETTER}+)*)")
+# These three are slow to compile, so that is left to their first use.
+WORD = rf"([{UNSPACED}]+)|({LETTER}+(?:(?:[-./:@]|_+|(?<=\d),(?=\d{{3}}\b)){LETTER}+)*)"
+IDEOGRAPH = f"[{HAN}]"
+PLACE = rf"[{UNSPACED}](?=([{UNSPACED}])?)|[^\s{UNSPACED}]{{1,{MAX_TERM_CHARS}}}"
 PART = re.compile(r"\d+|[\u0400-\u052f]+|[^-./:@_\d\u0400-\u052f]+")
 HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b)[a-z])")
-IDEOGRAPH = re.compile(f"[{HAN}]")
-PLACE = re.compile(rf"[{UNSPACED}](?=([{UNSPACED}])?)|[^\s{UNSPACED}]{{1,{MAX_TERM_CHARS}}}")
 # Soft hyphens, stress marks and the like are not seen, and nobody types the dots of ё or a special hyphen.
 FOLDED = str.maketrans("ёЁ\u2010\u2012\u2013", "еЕ---", "\u00ad\u0301\u200c\u200d\u2060\ufeff")
 
@@ -82,7 +83,7 @@ def snippet(text: str, query: str, chars: int = 300) -> str:
     wanted, room = set(terms(query)), max(chars - 2, 0)
     places = [
         (place.start(), place.end(), term)
-        for place in PLACE.finditer(text)
+        for place in re.finditer(PLACE, text)
         for term in _known[place[0] + (place[1] or "")]
         if term in wanted
     ]
@@ -118,7 +119,7 @@ class _Known(dict[str, Sequence[str]]):
     def __missing__(self, chunk: str) -> Sequence[str]:
         found: list[str] = []
         plain = chunk if chunk.isascii() else unicodedata.normalize("NFKC", chunk).translate(FOLDED)
-        for unspaced, word in WORD.findall(plain):
+        for unspaced, word in re.findall(WORD, plain):
             if unspaced:
                 found += _of_unspaced(unspaced)
             else:
@@ -135,7 +136,7 @@ _known = _Known()
 
 def _of_unspaced(run: str) -> list[str]:
     """Nothing shows where its words end, so each pair of characters is a term, and so is each ideograph."""
-    singles = [single for single in (IDEOGRAPH.findall(run) if run[1:] else run) if single not in COMMON]
+    singles = [single for single in (re.findall(IDEOGRAPH, run) if run[1:] else run) if single not in COMMON]
     return [*map(add, run, run[1:]), *singles]
 
 

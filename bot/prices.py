@@ -40,7 +40,8 @@ class Prices:
 def _consistent(usage: Usage) -> Usage:
     read = min(usage.cached_tokens, usage.input_tokens)
     written = min(usage.cache_write_tokens, usage.input_tokens - read)
-    return replace(usage, cached_tokens=read, cache_write_tokens=written)
+    same = (read, written) == (usage.cached_tokens, usage.cache_write_tokens)
+    return usage if same else replace(usage, cached_tokens=read, cache_write_tokens=written)
 
 
 def _at(price: Price, usage: Usage) -> float:

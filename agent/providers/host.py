@@ -19,6 +19,7 @@ from agent.providers.wire import Json
 
 OLLAMA_PORT = 11434
 LOCAL_CONTEXT, UNKNOWN_CONTEXT = 4_096, 16_384
+UNKNOWN_SIZES = Sizes()
 LOCAL_CONCURRENCY = 2
 LONGEST_REPLY = 1800  # seconds, and more for a server that is slow to begin
 PATIENCE = 1.0  # the most seconds that a model's very first question waits to hear its size
@@ -62,7 +63,7 @@ class Host:
 
     def sizes(self, model: str) -> Sizes:
         """What is known so far."""
-        return self._sizes.get(model, Sizes())
+        return self._sizes.get(model, UNKNOWN_SIZES)
 
     async def study(self, model: str, wait: bool = True) -> None:
         """Bring `sizes` up to date. Only the first time is waited for."""

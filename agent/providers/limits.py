@@ -7,7 +7,7 @@ from dataclasses import replace
 from agent import window
 from agent.model import Request
 from agent.providers.faults import Fault
-from agent.providers.host import SETTLED_SECONDS, Host
+from agent.providers.host import SETTLED_SECONDS, UNKNOWN_SIZES, Host
 from agent.providers.sizes import SMALLEST_CONTEXT, Sizes
 from agent.providers.vendors import Tuning
 
@@ -42,7 +42,7 @@ class Limits:
     def __init__(self, model: str, host: Host, tuning: Tuning) -> None:
         self._model, self._host, self._tuning = model, host, tuning
         self._stated = tuning.context_tokens or host.server.context_tokens
-        self._refusals, self._forget_at = Sizes(), 0.0
+        self._refusals, self._forget_at = UNKNOWN_SIZES, 0.0
 
     async def context(self) -> int:
         await self._host.study(self._model, wait=not self._stated)
@@ -113,7 +113,7 @@ class Limits:
 
     def _learned(self) -> Sizes:
         """It lapses, since a server can be restarted with more, and a plan can be raised."""
-        return self._refusals if time.monotonic() < self._forget_at else Sizes()
+        return self._refusals if time.monotonic() < self._forget_at else UNKNOWN_SIZES
 
     def _learn(self, sizes: Sizes) -> None:
         self._refusals, self._forget_at = sizes, time.monotonic() + SETTLED_SECONDS

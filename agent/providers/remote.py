@@ -14,7 +14,7 @@ import httpx
 from pydantic_core import from_json
 
 from agent import meter
-from agent.http import GATHER, parsed_url
+from agent.http import parsed_url
 from agent.meter import Attempt, metered
 from agent.model import Failure, ModelError, Piece, Request
 from agent.providers.faults import Fault, refusal
@@ -37,7 +37,6 @@ LINGER = 1.0  # seconds that a finished reply waits for its usage and the end of
 LONGEST_THOUGHT = 1200  # seconds for which signs of life keep a model that thinks unseen from timing out
 FRAME_TOKENS = 100  # what a server puts around the messages
 CONNECTING = httpx.Timeout(None, connect=10)
-GATHERING = {GATHER: 0.1}  # nobody reads faster, and each piece passes through every layer above
 SLICE_BYTES = 8192  # of a reply that comes all at once; other tasks get their turn in between
 UNREACHED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
@@ -218,7 +217,7 @@ class RemoteModel:
         url, headers = parsed_url(server.url(wire.PATH)), headers_for(server, body)
         headers["Content-Type"] = "application/json"
         async with self._host.client.stream(
-            "POST", url, content=content, headers=headers, timeout=CONNECTING, extensions=GATHERING
+            "POST", url, content=content, headers=headers, timeout=CONNECTING
         ) as response:
             attempt.answered_with(response.status_code)
             if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):

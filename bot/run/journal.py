@@ -2,6 +2,7 @@
 
 import logging
 import time
+import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -38,7 +39,8 @@ class Journal:
         self._tally: dict[str, int] = {}  # what its ending added to the day's counters
         self._edit = ""  # the job to which it gives way
         stop.may_restart = not self.turn.steps
-        tab.keep = lambda hold: self.advance(hold=hold)
+        journal = weakref.proxy(self)  # a cycle would keep the run's files in memory after its end
+        tab.keep = lambda hold: journal.advance(hold=hold)
 
     def advance(self, phase: Phase | None = None, **changes: Any) -> list[Write]:
         """Commit what it gives with no wait in between, since the card's task commits too."""

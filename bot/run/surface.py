@@ -103,6 +103,7 @@ class Publisher:
                     pass
         finally:
             self._task.cancel()
+            del self._task  # its traceback leads back here, and the cycle would keep the run in memory
 
     async def _publish(self) -> None:
         try:

@@ -1,8 +1,10 @@
 import asyncio
 import contextlib
 import gc
+import itertools
 import ssl
 import weakref
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -75,22 +77,26 @@ async def test_a_transport_works_again_after_it_is_closed():
 
 
 @pytest.mark.parametrize("ending", [b"0\r\n\r\n", b""], ids=["whole", "broken"])
-async def test_small_pieces_are_gathered_until_the_body_ends_and_a_break_loses_none(ending):
+async def test_in_a_crowd_a_stream_reads_many_events_at_once_and_a_break_loses_none(monkeypatch, ending):
+    monkeypatch.setattr(http, "READS_A_SECOND", 1)
+    clock = itertools.count()  # so that the stream seems to have run for a while
+    monkeypatch.setattr(http, "time", SimpleNamespace(monotonic=lambda: next(clock) / 10 + 1))
     begun, received = asyncio.Event(), []
 
     async def handle(reader, writer):
         await reader.readuntil(b"\r\n\r\n")
-        writer.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n")
+        writer.write(b"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n")
         await begun.wait()
         for letter in b"bcd":
             writer.write(b"1\r\n%c\r\n" % letter)
-            for _ in range(10):  # turns of the event loop, in which the client reads it
+            for _ in range(4):  # turns of the event loop, in which the client could read it
                 await asyncio.sleep(0)
         writer.write(ending)
 
     async with serving(handle) as address, http_client() as client:
         with contextlib.nullcontext() if ending else pytest.raises(httpx.ReadError):
-            async with client.stream("GET", f"http://{address}", extensions={http.GATHER: 600}) as response:
+            async with client.stream("GET", f"http://{address}") as response:
                 async for data in response.aiter_bytes():
                     received.append(data)
                     begun.set()

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent import Agent, lengths, window
+from agent import Agent, Example, Tool, lengths, window
 from agent.calls import UNKNOWN_OUTCOME
 from agent.images import carried
-from agent.model import Aside
+from agent.model import Aside, Request
 from agent.testing import ScriptedModel, calling
 from agent.transcript import (
     CONTINUE,
@@ -261,3 +261,16 @@ def test_a_request_that_is_fitted_again_tells_each_time_once():
     messages = window.fit(transcript, 999)
     assert window.refit(messages, 99) == messages[2:]
     assert (messages[-1].text, window.unstamped(messages[-1])) == ("C\n[Local time: one]", "C")
+
+
+async def test_a_tools_examples_are_written_out_once_however_often_the_room_is_measured():
+    written = []
+
+    class Counted(Example):
+        def __repr__(self):
+            written.append(self)
+            return "An example."
+
+    request = Request("", [], [Tool("add", "Add.", {}, None, examples=[Counted("1+1?", [], "2")])])
+    rooms = {await window.room(ScriptedModel(), request, 10**6) for _ in range(3)}
+    assert len(rooms) == len(written) == 1

@@ -2,10 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from agent import Agent, Example, Use, tool
+from agent import Agent, Example, Use, tool, window
+from agent.model import Request
 from agent.react import with_protocol
-from agent.react.prompt import BEGINNING, TEXT
+from agent.react.examples import FIXED_TOKENS, NO_TOOL
+from agent.react.prompt import BEGINNING, JSON, TEXT, as_text
 from agent.testing import ScriptedModel
+from agent.transcript import Question
 from tests.agent.react.kit import calculator, get_weather
 
 ONE = Example("Nuts?", [Use("I count.", "stock", {"item": "nuts"}, "731")], "731 nuts.")
@@ -43,6 +46,15 @@ async def test_an_example_is_acted_out_step_by_step():
         "Observation: 936",
         "Thought: That is all.\nFinal Answer: 936.",
     ]
+
+
+@pytest.mark.parametrize("dialect", [TEXT, JSON], ids=["text", "json"])
+def test_the_room_kept_for_the_fixed_examples_covers_them_and_the_labels_of_a_tools_own(dialect):
+    own = [replace(ONE, question=f"Nuts in box {letter}?") for letter in "abcde"]
+    request = Request("", [Question("Hi")], [replace(stock, examples=own)])
+    *examples, _ = as_text(request, dialect).messages
+    assert {question.text for question, _ in NO_TOOL} <= {message.text for message in examples}
+    assert window.size(examples) <= FIXED_TOKENS + window.tokens(repr(own)) * 3 // 4
 
 
 async def test_the_tool_with_most_examples_comes_last_and_ends_on_its_first():
