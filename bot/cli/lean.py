@@ -1,5 +1,6 @@
 """Keeps the process quick to start and light to run."""
 
+import asyncio
 import gc
 import sys
 from collections.abc import Iterator
@@ -12,10 +13,7 @@ UNUSED_EXTRAS = {
     "telegram": ("cryptography", "pytz"),  # Passport, and an older kind of time zone
     "redis": ("cryptography", "opentelemetry"),  # OCSP, and its own metrics
 }
-# Python's 700 is less than one turn holds, so in a crowd it would scan living objects again and again.
-OBJECTS_BETWEEN_COLLECTIONS = 20_000
-# Beside a busy thread, the event loop waits this long after each of its system calls. Python's is 5 ms.
-THREAD_SWITCH_SECONDS = 0.0005
+OBJECTS_BETWEEN_COLLECTIONS, SECONDS_BETWEEN_COLLECTIONS = 100_000, 30.0
 
 
 def import_without_extras(*libraries: str) -> None:
@@ -33,12 +31,29 @@ def import_without_extras(*libraries: str) -> None:
 @contextmanager
 def loading_for_good() -> Iterator[None]:
     """What exists by the block's end lives as long as the process, so the collector never scans it."""
-    gc.set_threshold(0)
+    gc.disable()
     try:
         yield
     finally:
         gc.freeze()
-        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        gc.enable()
+
+
+async def collect_seldom() -> None:
+    """Until cancelled. At Python's own pace, the collector would scan a crowd's runs again and again.
+
+    The clock sees to it that a little garbage, which may hold a failed run's files, does not stay for long.
+    """
+    usual = gc.get_threshold()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        while True:
+            await asyncio.sleep(SECONDS_BETWEEN_COLLECTIONS)
+            young, older, _ = gc.get_count()
+            if older or young > usual[0]:
+                gc.collect()
+    finally:
+        gc.set_threshold(*usual)
 
 
 def favour_the_event_loop() -> None:
