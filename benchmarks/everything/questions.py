@@ -26,6 +26,7 @@ from agent.tools.services import Services
 services = Services(may_connect=lambda address: address.is_loopback)
 read_page = replace(read_url_tool(services), name="read_page")
 """
+SECTION = "## {}\n\n{}\n\n- {}\n- [{}](https://example.org/{})\n\n| a | b |\n|---|---|\n| {} | **{}** |\n"
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def plain(s, _):
 
 
 def long_answer(s, _):
-    return Errand(answer="\n\n".join(f"**{s.words(2)}** {p}" for p in s.paragraphs(1, 60)))
+    return Errand(answer="\n\n".join(f"**{s.words(2)}** {p}" for p in s.paragraphs(1, 30)))
 
 
 def calculator(s, _):
@@ -208,9 +209,8 @@ def speech(media, start):
 
 
 def _report(s):
-    part = "## {}\n\n{}\n\n- {}\n- [{}](https://example.org/{})\n\n| a | b |\n|---|---|\n| {} | **{}** |\n".format
     texts = s.paragraphs(2, 200, "sections")
-    return "\n".join(part(s.words(3), text, *s.words(5).split()) for text in texts)
+    return "\n".join(SECTION.format(s.words(3), text, *s.words(5).split()) for text in texts)
 
 
 def _backwards(s):
