@@ -14,6 +14,8 @@ UNUSED_EXTRAS = {
     "redis": ("cryptography", "opentelemetry"),  # OCSP, and its own metrics
 }
 OBJECTS_BETWEEN_COLLECTIONS, SECONDS_BETWEEN_COLLECTIONS = 100_000, 30.0
+# Beside a busy thread, the event loop waits this long after each of its system calls. Python's is 5 ms.
+THREAD_SWITCH_SECONDS = 0.0005
 
 
 def import_without_extras(*libraries: str) -> None:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bot.cli.lean import favour_the_event_loop, import_without_extras, loading_for_good
+from bot.cli.lean import collect_seldom, favour_the_event_loop, import_without_extras, loading_for_good
 from bot.errors import SetupError
 
 EXIT_SECONDS = 9  # Docker kills after ten
@@ -101,7 +101,8 @@ def main() -> None:
 
 
 async def _until_signalled(work: Coroutine[Any, Any, None]) -> None:
-    task = asyncio.create_task(work)
+    task, collecting = asyncio.create_task(work), asyncio.create_task(collect_seldom())
+    task.add_done_callback(lambda _: collecting.cancel())
 
     def stop() -> None:
         if not task.cancelling():  # a second signal must not cut the hand-over short

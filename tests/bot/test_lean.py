@@ -1,5 +1,10 @@
+import asyncio
+import gc
 import subprocess
 import sys
+import weakref
+
+from bot.cli import lean
 
 PROGRAM = """
 import sys
@@ -17,3 +22,21 @@ def test_the_bot_starts_without_heavy_libraries_and_can_load_them_later():
     loaded = subprocess.check_output([sys.executable, "-c", PROGRAM], text=True).split()
     assert "bot.app" in loaded
     assert not (EXTRAS | LOADED_WHEN_USED) & set(loaded)
+
+
+async def test_garbage_that_is_too_little_to_set_the_collector_off_is_freed_by_the_clock(monkeypatch):
+    class Knot:
+        def __init__(self):
+            self.itself = self
+
+    monkeypatch.setattr(lean, "SECONDS_BETWEEN_COLLECTIONS", 0.01)
+    usual, freed, collecting = gc.get_threshold(), asyncio.Event(), asyncio.create_task(lean.collect_seldom())
+    await asyncio.sleep(0)
+    knots = [Knot() for _ in range(10 * usual[0])]
+    watch = weakref.ref(knots[0], lambda _: freed.set())
+    del knots
+    assert watch()
+    await freed.wait()
+    collecting.cancel()
+    await asyncio.wait([collecting])
+    assert gc.get_threshold() == usual

@@ -6,7 +6,7 @@ from agent import Agent, Example, Use, tool, window
 from agent.model import Request
 from agent.react import with_protocol
 from agent.react.examples import FIXED_TOKENS, NO_TOOL
-from agent.react.prompt import BEGINNING, JSON, TEXT, as_text
+from agent.react.prompt import BEGINNING, JSON, TEXT, as_text, flatten
 from agent.testing import ScriptedModel
 from agent.transcript import Question
 from tests.agent.react.kit import calculator, get_weather
@@ -53,7 +53,7 @@ def test_the_room_kept_for_the_fixed_examples_covers_them_and_the_labels_of_a_to
     own = [replace(ONE, question=f"Nuts in box {letter}?") for letter in "abcde"]
     request = Request("", [Question("Hi")], [replace(stock, examples=own)])
     *examples, _ = as_text(request, dialect).messages
-    assert {question.text for question, _ in NO_TOOL} <= {message.text for message in examples}
+    assert window.size(flatten([turn for turns in NO_TOOL for turn in turns], dialect.write)) <= FIXED_TOKENS
     assert window.size(examples) <= FIXED_TOKENS + window.tokens(repr(own)) * 3 // 4
 
 
