@@ -23,7 +23,7 @@ IDLE_SECONDS = 50.0  # under the minute after which many load balancers drop a c
 TIMEOUT = httpx.Timeout(30, connect=10)
 MAX_HEADER_BYTES = 65_536
 # A read costs far more than an event in it. So in a crowd, event streams take turns and read many at once.
-READS_A_SECOND = 2000  # of all a transport's streams together
+READS_A_SECOND = 1000  # of all a transport's streams together
 SHORTEST_REST, LONGEST_REST = 0.005, 0.5  # seconds
 
 
