@@ -25,7 +25,7 @@ class Folded:
 def due(transcript: Sequence[Entry], room: int) -> int | None:
     """The index before which entries should be summarised, once they fill three quarters of the room.
 
-    A third of the room stays whole. The gap between the two keeps summaries rare and the prefix stable.
+    A quarter of the room stays whole. The gap between the two keeps summaries rare and the prefix stable.
     """
     _, start = window.unsummarised(transcript)
     openings = [i for i in range(start, len(transcript)) if isinstance(transcript[i], Question)]
@@ -35,7 +35,7 @@ def due(transcript: Sequence[Entry], room: int) -> int | None:
     for opening, turn in zip(reversed(openings), reversed(found), strict=True):
         if id(turn) in sent:
             used, oldest = used + window.size(window.past(turn, window.MAX_RESULT_TOKENS)), opening
-            if cut is None or (used <= room // 3 and len(transcript) - opening <= MAX_ENTRIES // 3):
+            if cut is None or (used <= room // 4 and len(transcript) - opening <= MAX_ENTRIES // 3):
                 cut = opening
     full = used > room * 3 // 4 or len(transcript) - start > MAX_ENTRIES
     return cut if full and cut != oldest else None
