@@ -23,9 +23,7 @@ async def serve(scene, **settings):
         await scene.bot.end(signal.SIGTERM)
     else:
         scene.telegram.before.append(lambda call: scene.telegram.flood or _rest(scene, call))
-    scene.telegram.calls.clear()
-    scene.bot, scene.bot_settings = await scene.spawn(**settings), settings
-    await scene.telegram.until(lambda: scene.telegram.calls_to("getUpdates"), 60)
+    await scene.start_bot(**settings)
     if settings:  # /reload answers once the tools' sources have started
         await say(scene, scene.admin, "/reload")
 

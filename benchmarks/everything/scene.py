@@ -59,6 +59,16 @@ class Scene(World):
         self.told = request
         return self.lines.popleft() if self.lines else ANSWER
 
+    async def start_bot(self, **settings):
+        """Gives at its first poll."""
+        self.telegram.calls.clear()
+        self.bot, self.bot_settings = await self.spawn(**settings), settings
+        try:
+            await self.telegram.until(lambda: self.telegram.calls_to("getUpdates"), 30)
+        except AssertionError as error:
+            error.add_note(self.bot.output[-3000:])
+            raise
+
     def new_folder(self):
         return Path(tempfile.mkdtemp(dir=self.folder))
 

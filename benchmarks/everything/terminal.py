@@ -51,11 +51,9 @@ async def show_version(scene, _):
 async def run(scene, s):
     """Until its first poll."""
     await _only_history(scene, s)
-    scene.telegram.calls.clear()
     async with scene.timed(lambda: family(os.getpid())):
-        bot = await scene.spawn()
-        await scene.telegram.until(lambda: scene.telegram.calls_to("getUpdates"), 60)
-    await bot.end()
+        await scene.start_bot()
+    await scene.bot.end()
 
 
 async def setup(scene, _):
