@@ -114,6 +114,8 @@ class Publisher:
                 if self._draw(self.live.written if counter_is_due else self._counted) != self._shown:
                     await self._surface.send(self._next, Urgency.PROGRESS, self._record)
                     self._edits += 1
+                elif self.live.written != self._counted and not counter_is_due:
+                    self._changed.set()  # or the count would stay behind if the stream stalls
         except (Gone, LeaseLost):
             self._journal.stop.pull()
         except Exception:
