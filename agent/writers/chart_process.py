@@ -6,6 +6,8 @@ import os
 import re
 import sys
 from base64 import b64encode
+from contextlib import suppress
+from importlib import import_module
 from typing import Any, cast
 
 from agent.writers.chart_fields import checked
@@ -20,6 +22,8 @@ def draw(fields_json: str, folder: str) -> tuple[str, str, str]:
         MPLCONFIGDIR=folder, MATPLOTLIBRC=os.devnull, MPL_IGNORE_SYSTEM_FONTS="1", OPENBLAS_NUM_THREADS="1"
     )
     cast(dict[str, Any], sys.modules)["mpl_toolkits.mplot3d"] = None  # slow to import, and optional
+    with suppress(ImportError):  # to list its PostScript fonts, which no PNG uses, takes a fifth of the time
+        cast(Any, import_module("matplotlib._afm")).AFM = None
     from agent.writers.chart import as_png
 
     del os.environ["MPL_IGNORE_SYSTEM_FONTS"]  # or it would ignore the Chinese font too
