@@ -16,7 +16,12 @@ from agent.transcript import Question, Result, last_turn
 from benchmarks.everything.questions import cases_for
 from benchmarks.everything.scene import PATIENCE_SECONDS, SETTINGS
 
-SOURCES = {"TOOLS_DIR": "folder", "SKILLS_DIR": "skills_dir", "MCP_CONFIG": "mcp_config"}
+SOURCES = {
+    "TOOLS_DIR": "folder",
+    "SKILLS_DIR": "skills_dir",
+    "MCP_CONFIG": "mcp_config",
+    "OPENAPI_CONFIG": "openapi_config",
+}
 
 
 async def perform(scene, errand):

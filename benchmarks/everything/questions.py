@@ -183,6 +183,18 @@ def mcp(step):
     return case
 
 
+def web_api(s, scene):
+    paths = {
+        f"/op{n}": {"get": {"operationId": f"op{n}", "summary": text, "responses": {}}}
+        for n, text in enumerate(s.paragraphs(2, 1000, "operations", words=12))
+    }
+    scene.web.page("/op0", json.dumps({"note": s.needle}), "application/json")
+    spec = {"openapi": "3.1.0", "info": {"title": "Shop", "version": "1"}, "paths": paths}
+    config = {"shop": {"spec": "spec.json", "base_url": scene.web.url}}
+    folder = written(scene.new_folder(), {"spec.json": json.dumps(spec), "apis.json": json.dumps(config)})
+    return Errand(calls("shop__op0"), s.secret, settings={"OPENAPI_CONFIG": folder / "apis.json"})
+
+
 def document(name):
     """A long one is not shown whole, so the model searches it."""
     step = calls("read_document", search=KEY)
@@ -248,6 +260,7 @@ ERRANDS = {
     "tool list_resources": mcp(calls("notes__list_resources", containing=KEY)),
     "tool read_resource": mcp(calls("notes__read_resource", uri="note://0")),
     "tool of an MCP server": mcp(calls("notes__everything")),
+    "tool of a web API": web_api,
     **{f"file {name}": document(name) for name in DOCUMENTS},
     "file scanned pdf": scan,
     "file photo": image("JPEG", 5, "photo"),

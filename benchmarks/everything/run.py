@@ -72,7 +72,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("pattern", nargs="?", default="", metavar="PATTERN")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the large inputs")
+    parser.add_argument(
+        "--scale", type=float, default=1, help="of the large inputs; over 1, some meet a limit"
+    )
     options = parser.parse_args()
     if missing := untimed([name for cases in INTERFACES.values() for name in cases]):
         sys.exit(f"There is no case for: {', '.join(missing)}")
