@@ -1,6 +1,5 @@
 """What tools add to a request, and how much they may."""
 
-import json
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
@@ -32,5 +31,4 @@ def fit(tools: Sequence[Tool], allowed: int) -> bool:
 
 
 def _written(tool: Tool) -> str:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return json.dumps({"type": "function", "function": function}, ensure_ascii=False, separators=(",", ":"))
+    return f'{{"type":"function","function":{tool.as_json}}}'
