@@ -10,10 +10,9 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from agent.literals import FAULTS, unfenced
 from agent.tool import Arguments, Tool
 
-FAULTS = (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError)
-FENCED = re.compile(r"(`{3,}+)(?:[\w+-]*[ \t]*\n|json(?= ?[{\[]))?(.*?)\1", re.DOTALL)
 NUMBER = re.compile(r"-?\d{1,300}(\.\d{1,300})?")
 UNQUOTED_SUM = re.compile(r'\{\s*"(\w+)": ?([\d.(]+ *[-+*/^%][-+*/^%\d.() ]+)\}')
 FREE_TEXT = re.compile(r"code|script|sql|command|text|content|body|message|prompt")  # in a parameter's name
@@ -22,12 +21,6 @@ JSON_WORDS = {"true": True, "false": False, "null": None}
 
 class BadArguments(Exception):
     """Its message tells the model what to mend."""
-
-
-def unfenced(text: str) -> str:
-    if fenced := FENCED.match(text) or re.fullmatch(r"(`)([^`]*)`", text):
-        return fenced[2].strip()
-    return text
 
 
 def leading_value(text: str) -> tuple[Any, str]:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from agent.react.arguments import BadArguments, leading_value, read_arguments, unfenced
+from agent.literals import unfenced
+from agent.react.arguments import BadArguments, leading_value, read_arguments
 from agent.react.scanner import NO_ACTION, Scanner, Section
 from agent.react.shapes import OPENS_A_CALL, WrittenCall, json_thought, learnt_calls
 from agent.tool import Arguments, Tool

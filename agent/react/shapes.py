@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from agent.react.arguments import leading_value, unfenced
+from agent.literals import unfenced
+from agent.react.arguments import leading_value
 
 NAME_KEYS = ("action", "name", "tool", "tool_name", "function", "recipient_name")
 WRAPPERS = ("function", "function_call", "tool_call", "tool_calls", "tool_uses")

@@ -12,6 +12,7 @@ from typing import Any
 from agent.documents.tables import MAX_CELLS
 from agent.documents.text_tables import delimited
 from agent.errors import ToolError
+from agent.literals import unfenced
 from agent.writers.values import decoded
 
 SHAPES = 'Give CSV text, or a list of dicts such as [{"item": "tea", "price": 2.5}].'
@@ -29,8 +30,6 @@ class Grid:
 def grids(content: Any) -> list[Grid]:
     """One, or one for each name in a dict of tables."""
     if isinstance(content, str) and content.lstrip().startswith("```"):
-        from agent.react.arguments import unfenced  # here, since it imports pydantic
-
         content = unfenced(content.strip())
     if isinstance(content := decoded(content), str):
         return [_from_text(content)]

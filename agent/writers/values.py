@@ -8,6 +8,8 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
+from agent.literals import FAULTS
+
 EXACT_DIGITS = 15  # a spreadsheet rounds away any more
 # A number, by its decimal mark.
 NUMBER = {
@@ -33,8 +35,6 @@ class Figure(NamedTuple):
 def decoded(value: Any) -> Any:
     """The list or dict that a text spells in JSON or Python. Anything else comes back as it is."""
     if isinstance(value, str) and (text := value.strip()).startswith(("[", "{")):
-        from agent.react.arguments import FAULTS  # here, since it imports pydantic
-
         for read in (json.loads, ast.literal_eval, _json_lines):
             with suppress(*FAULTS):
                 if isinstance(found := read(text), list | tuple | dict):
