@@ -112,7 +112,11 @@ class Agent:
 
     async def messages(self, transcript: Sequence[Entry]) -> list[Message] | None:
         """What the next request would carry. None if the last turn cannot fit."""
-        return await self._fitted(transcript, (await self._offer()).listed(transcript, self.instructions))
+        return await self._fitted(transcript, await self.listed(transcript))
+
+    async def listed(self, transcript: Sequence[Entry]) -> Sequence[Tool]:
+        """The tools that the next request would list."""
+        return (await self._offer()).listed(transcript, self.instructions)
 
     async def _offer(self, refusals: int = 0) -> Offer:
         return await offer(self.tools, await self.model.context_tokens(), refusals)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent import sight, window
+from agent import recap, sight, window
+from agent.loop import Agent
 from agent.model import Model, ModelError, Request, complete
 from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, turns, well_formed
 
@@ -41,13 +42,20 @@ def due(transcript: Sequence[Entry], room: int) -> int | None:
     return cut if full and cut != oldest else None
 
 
-async def fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded | None:
+async def fold(
+    model: Model, transcript: Sequence[Entry], room: int, chat: Agent | None = None
+) -> Folded | None:
     """Summarise the oldest turns, as many as fit one request. Nothing is removed. Raises ModelError.
 
     A refused request is made smaller, or the same one would fail after every answer.
+    `chat` is the agent that answered. It is asked first where its cache makes that cheaper, so give it only
+    if a summary may retell its instructions.
     """
-    cut = due(transcript, room)
-    while cut is not None:
+    if (cut := due(transcript, room)) is None:
+        return None
+    if chat and (text := await recap.ask(chat, transcript, cut, _batch(transcript, cut, room)[0])):
+        return _folded(text, transcript, cut, room)
+    while True:
         request, ends = _batch(transcript, cut, room)
         try:
             reply = await complete(model, request)
@@ -62,10 +70,13 @@ async def fold(model: Model, transcript: Sequence[Entry], room: int) -> Folded |
                 return await _pass_over(model, transcript, request.system, ends[0])
             continue
         if reply.problem or not reply.text.strip():
-            break
-        text = window.clip(well_formed(reply.text).strip(), room // 4)
-        return Folded(Summary(text, sight.retold(transcript[: ends[-1] + 1])), ends[-1])
-    return None
+            return None
+        return _folded(reply.text, transcript, ends[-1], room)
+
+
+def _folded(text: str, transcript: Sequence[Entry], end: int, room: int) -> Folded:
+    text = window.clip(well_formed(text).strip(), room // 4)
+    return Folded(Summary(text, sight.retold(transcript[: end + 1])), end)
 
 
 async def _pass_over(model: Model, transcript: Sequence[Entry], prompt: str, end: int) -> Folded:

@@ -95,8 +95,7 @@ def fit(transcript: Sequence[Entry], room: int, history: int = sys.maxsize) -> l
     if not (messages := present(last_turn(transcript), room)):
         return None
     room = min(room - size(messages), history)
-    preface = SUMMARY_OPENS + summary + SUMMARY_CLOSES
-    if summary and tokens(preface) < room:
+    if (preface := summary_preface(summary)) and tokens(preface) < room:
         room -= tokens(preface) + 1  # for rounding, once it is joined to a question
     else:
         preface = ""
@@ -122,7 +121,15 @@ def fit(transcript: Sequence[Entry], room: int, history: int = sys.maxsize) -> l
             break
         kept.append(messages)
     kept = kept[: 1 + _in_strides(len(kept) - 1, len(earlier))]
-    first, *rest = (message for messages in reversed(kept) for message in messages)
+    return prefaced([message for messages in reversed(kept) for message in messages], preface)
+
+
+def summary_preface(summary: str) -> str:
+    return summary and SUMMARY_OPENS + summary + SUMMARY_CLOSES
+
+
+def prefaced(messages: Sequence[Message], preface: str) -> list[Message]:
+    first, *rest = messages
     return [replace(first, text=preface + first.text), *rest]
 
 

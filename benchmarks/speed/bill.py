@@ -3,9 +3,11 @@
 import asyncio
 import json
 import os
+from dataclasses import replace
 
 from benchmarks.speed.rows import scaled
 from benchmarks.speed.stage import SENTENCE, Script, staged
+from tests.fakes.model import Say
 
 CACHED_PRICE = 0.1
 RECENT_REQUESTS = 8
@@ -20,26 +22,34 @@ def prompt_of(body):
     return "".join(json.dumps(part, ensure_ascii=False, separators=(",", ":")) for part in parts).encode()
 
 
+def cached(prompt, before):
+    """How many of its first bytes a recent request had too."""
+    shared = (os.path.commonprefix([prompt, earlier]) for earlier in before[-RECENT_REQUESTS:])  # noqa: RUF071
+    return max(map(len, shared), default=0)
+
+
 def billed(prompts):
     """In bytes at the full price."""
-    total = 0
-    for number, prompt in enumerate(prompts):
-        recent = prompts[max(0, number - RECENT_REQUESTS) : number]
-        shared = (os.path.commonprefix([prompt, earlier]) for earlier in recent)  # noqa: RUF071
-        total += len(prompt) - (1 - CACHED_PRICE) * max(map(len, shared), default=0)
-    return total
+    return sum(len(each) - (1 - CACHED_PRICE) * cached(each, prompts[:n]) for n, each in enumerate(prompts))
+
+
+def caching(respond, prompts):
+    """A model that adds each prompt to `prompts`, and reports what it had cached, as providers do."""
+
+    def reply(request):
+        prompt, said = prompt_of(request.body), respond(request)
+        said = replace(Say(said) if isinstance(said, str) else said, cached=cached(prompt, prompts) // 4)
+        prompts.append(prompt)
+        return said
+
+    return reply
 
 
 async def _prompts(name, answer, turns):
     """Of every request that a new bot makes for one chat, whatever it is for."""
     async with staged(name, warm=False, **ALL_TOOLS) as stage:
-        prompts, respond, person = [], stage.model.respond, stage.telegram.person()
-
-        def note(request):
-            prompts.append(prompt_of(request.body))
-            return respond(request)
-
-        stage.model.respond, stage.telegram.flood = note, None
+        prompts, person = [], stage.telegram.person()
+        stage.model.respond, stage.telegram.flood = caching(stage.model.respond, prompts), None
         for _ in range(turns):
             await stage.ask(Script(answer), person)
             await stage.quiet()

@@ -65,6 +65,8 @@ class TimedModel(FakeModel):
         if not (tool := next((name for name in bots.CHEAPEST_CALLS if name in request.tools), None)):
             return SUMMARY
         asked = next(message for message in reversed(request.messages) if message.role == "user")
+        if "</summary>" in asked.text:
+            return f"<summary>{SUMMARY}</summary>"
         number = int(re.findall(r"Question (\d+):", asked.text)[-1])
         turn = self._serving[asyncio.current_task()] = self.turns[number]
         script = turn.script

@@ -222,7 +222,7 @@ def _show(event: Event) -> None:
 
 async def _summarise(agent: Agent, transcript: list[Entry]) -> None:
     with suppress(ModelError):  # the next answer tries again
-        if folded := await summary.fold(agent.model, transcript, await agent.room()):
+        if folded := await summary.fold(agent.model, transcript, await agent.room(), agent):
             transcript.insert(folded.position, folded.summary)
 
 

@@ -6,13 +6,15 @@ from itertools import chain, islice
 
 from agent import Agent, summary
 from agent.model import ModelError
+from agent.transcript import Entry
 from bot import confidence
-from bot.access import meet
+from bot.access import Caller, meet
 from bot.chat import Person, Place
 from bot.feature import Feature
+from bot.jobs import Ask
 from bot.quota import Account
 from bot.run.journal import Journal
-from bot.run.prepare import plain_agent
+from bot.run.prepare import Scope, agent_for, loading, plain_agent
 from bot.run.tab import Overspent, Tab
 from bot.runtime import Runtime
 from bot.store import chapters, conversations
@@ -48,7 +50,9 @@ async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
     agent, tab, writes = plain_agent(caller), Tab(Account(caller), lease), []
     try:
         async with tab.metering():
-            if made := await summary.fold(agent.model, transcript, await agent.room()):
+            room = await agent.room()
+            chat = await _as_in_the_chat(caller, lease, transcript) if summary.due(transcript, room) else None
+            if made := await summary.fold(agent.model, transcript, room, chat):
                 text, trust = made.summary.text, made.summary.trust
                 writes = [conversations.save_summary(job.place, text, indices[made.position - 1], trust)]
     except (ModelError, Overspent) as error:
@@ -56,6 +60,15 @@ async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
     finally:
         await tab.release()
     await lease.finish(*writes)
+
+
+async def _as_in_the_chat(caller: Caller, lease: Lease, transcript: list[Entry]) -> Agent | None:
+    """None if its instructions quote saved facts or pins: a summary would keep them once they are deleted."""
+    ask = Ask("", caller.place, caller.person, "", 0)
+    prepares = [feature.prepare for feature in caller.runtime.serving(ask) if feature.prepare]
+    loaded = await lease.database.read(loading(prepares, caller.place))
+    agent = await agent_for(Scope(caller, lease, ask, [*transcript]), loaded)
+    return agent if agent.instructions == plain_agent(caller).instructions else None
 
 
 FEATURE = Feature(on_end=when_due, jobs={Summarise: summarise})

@@ -15,7 +15,7 @@ from bot.quota import Account
 from bot.run import billing, state, waits
 from bot.run.beginning import Found, Refused, begin, refuse
 from bot.run.journal import Journal
-from bot.run.prepare import Prepare, Scope, agent_for
+from bot.run.prepare import Prepare, Scope, agent_for, loading
 from bot.run.runner import carry_on
 from bot.run.state import Done, Reading, Waiting
 from bot.run.surface import surface_for
@@ -57,7 +57,7 @@ def _stored(runtime: Runtime, ask: Ask, day: str) -> Op[_Stored]:
         questions.behind(place),
         space.used(place, ask.author.id),
         usage.counters(day, quota.counters(place, ask.author)),
-        combined(lambda *loaded: [*zip(prepares, loaded, strict=True)], *(p.load(place) for p in prepares)),
+        loading(prepares, place),
     )
 
 

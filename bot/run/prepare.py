@@ -11,7 +11,7 @@ from agent.transcript import Entry
 from bot.access import Caller, Role
 from bot.chat import Place
 from bot.jobs import Ask
-from bot.store.ops import Op
+from bot.store.ops import Op, combined
 from bot.store.queue import Lease
 
 S = TypeVar("S")
@@ -43,6 +43,11 @@ class Prepare(Generic[S]):
 
     apply: Callable[[S, Scope, Agent], Awaitable[Agent]]
     load: Callable[[Place], Op[S]] = lambda place: Op([], lambda: None)  # type: ignore[arg-type,return-value]
+
+
+def loading(prepares: Sequence[Prepare[Any]], place: Place) -> Op[list[tuple[Prepare[Any], Any]]]:
+    """What `agent_for` takes."""
+    return combined(lambda *loaded: [*zip(prepares, loaded, strict=True)], *(p.load(place) for p in prepares))
 
 
 def told(agent: Agent, line: str) -> Agent:

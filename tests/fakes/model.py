@@ -40,6 +40,7 @@ class Say:
     cut_off: bool = False  # it ends at the output limit
     drop: bool = False  # the connection breaks after the text
     usage: tuple[int, int] | None = None  # tokens in and out; otherwise a quarter of the bytes
+    cached: int = 0  # of the tokens in; Chat Completions alone reports them
     call_prefix: str = "call"  # of its calls' ids
 
 

@@ -112,6 +112,7 @@ class Chat:
         ending += chunk("length" if say.cut_off else "tool_calls" if say.calls else "stop")
         if body.get("stream_options", {}).get("include_usage"):
             counts = {"prompt_tokens": usage[0], "completion_tokens": usage[1], "total_tokens": sum(usage)}
+            counts["prompt_tokens_details"] = {"cached_tokens": say.cached}
             ending += f"data: {json.dumps({**head, 'choices': [], 'usage': counts})}\n\n"
         before, _, after = chunk(content="@").rpartition('"@"')  # a template keeps long streams cheap
         return opening, [before + json.dumps(p) + after for p in _pieces(say)], ending + "data: [DONE]\n\n"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.speed.bill import caching
 from tests.fakes.model import Say
 from tests.stories.admin_kit import request_for
 from tests.stories.world import calls
@@ -113,3 +114,14 @@ async def test_the_thoughts_of_a_later_turn_are_hidden_while_the_model_has_the_r
     assert SECRET not in seen(group) and SECRET not in world.model.requests[-1].text
     await world.ask(owner, "/new", group)
     assert "In the open" in await muse(world.member, "In the open")
+
+
+async def test_the_askers_own_summary_on_a_provider_that_caches_goes_without_it(world, office):
+    group, _ = office
+    await look_up(world, world.member, group)
+    world.model.respond = caching(lambda _: "Noted.", [])
+    for _ in range(8):
+        await world.ask(world.member, "Repeat that result. " * 60, group)
+    asked = [request.text for request in world.model.requests if "Summarise" in request.text]
+    assert "</summary>" in asked[0] and "Withheld" in asked[0]
+    assert not any(SECRET in text for text in asked)
