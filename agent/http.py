@@ -185,7 +185,7 @@ class _Body(httpx.AsyncByteStream):
 
     async def _leave_unread(self, seconds: float) -> None:
         """What arrives meanwhile waits in the kernel, at no cost. A whole response has no connection."""
-        if transport := self._source.connection and self._source.connection.transport:
+        if transport := self._source.connection and _beneath_tls(self._source.connection.transport):
             transport.pause_reading()
             try:
                 await asyncio.sleep(seconds)
@@ -199,3 +199,10 @@ class _Body(httpx.AsyncByteStream):
         # httpx's wrapper of this stream refers to its response. That cycle would keep both bodies in memory.
         if response := self._response():
             response.stream = httpx.ByteStream(b"")
+
+
+def _beneath_tls(transport: Any) -> Any:
+    """A paused TLS transport goes on reading its socket, and drops what it holds if the server hangs up."""
+    while tls := getattr(transport, "_ssl_protocol", None):
+        transport = tls._transport
+    return transport

@@ -2,7 +2,9 @@ import asyncio
 import contextlib
 import gc
 import itertools
+import socket
 import ssl
+import struct
 import weakref
 from types import SimpleNamespace
 
@@ -15,6 +17,7 @@ from tests.fakes.model import FakeModel, Say
 from tests.fakes.proxy import Proxy
 
 BODY = {"model": "m", "stream": True, "messages": [{"role": "user", "content": "Hi"}]}
+STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
 async def post(client, model):
@@ -34,6 +37,32 @@ async def serving(handle, **options):
 async def answer(reader, writer):
     head = await reader.readuntil(b"\r\n\r\n")
     writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(head), head))
+
+
+async def loop_turns():
+    """In which the client could read what has been written."""
+    for _ in range(4):
+        await asyncio.sleep(0)
+
+
+@pytest.fixture
+async def tls(tmp_path, monkeypatch):
+    """A server's context, which clients trust."""
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    maker = await asyncio.create_subprocess_exec(*command.split(), "-keyout", key, "-out", certificate)
+    assert await maker.wait() == 0
+    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    monkeypatch.setattr(http, "ssl_context", http.ssl_context.__wrapped__)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    return context
+
+
+@pytest.fixture
+def crowd(monkeypatch):
+    monkeypatch.setattr(http, "READS_A_SECOND", 1)
+    clock = itertools.count()  # so that the stream seems to have run for a while
+    monkeypatch.setattr(http, "time", SimpleNamespace(monotonic=lambda: next(clock) / 10 + 1))
 
 
 async def test_many_streams_run_at_once_and_their_connections_are_used_again():
@@ -77,21 +106,16 @@ async def test_a_transport_works_again_after_it_is_closed():
 
 
 @pytest.mark.parametrize("ending", [b"0\r\n\r\n", b""], ids=["whole", "broken"])
-async def test_in_a_crowd_a_stream_reads_many_events_at_once_and_a_break_loses_none(monkeypatch, ending):
-    monkeypatch.setattr(http, "READS_A_SECOND", 1)
-    clock = itertools.count()  # so that the stream seems to have run for a while
-    monkeypatch.setattr(http, "time", SimpleNamespace(monotonic=lambda: next(clock) / 10 + 1))
+async def test_in_a_crowd_a_stream_reads_many_events_at_once_and_a_break_loses_none(crowd, ending):
     begun, received = asyncio.Event(), []
 
     async def handle(reader, writer):
         await reader.readuntil(b"\r\n\r\n")
-        writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n")
-        writer.write(b"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n")
+        writer.write(STREAM_HEAD + b"1\r\na\r\n")
         await begun.wait()
         for letter in b"bcd":
             writer.write(b"1\r\n%c\r\n" % letter)
-            for _ in range(4):  # turns of the event loop, in which the client could read it
-                await asyncio.sleep(0)
+            await loop_turns()
         writer.write(ending)
 
     async with serving(handle) as address, http_client() as client:
@@ -101,6 +125,35 @@ async def test_in_a_crowd_a_stream_reads_many_events_at_once_and_a_break_loses_n
                     received.append(data)
                     begun.set()
     assert received == [b"a", b"bcd"]
+
+
+@pytest.mark.parametrize("reset", [False, True], ids=["closed", "reset"])
+async def test_in_a_crowd_a_tls_stream_keeps_its_end_when_the_server_hangs_up(crowd, tls, reset):
+    writers, received = [], []
+    resting = asyncio.Event()
+
+    async def handle(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writers.append(writer)
+        writer.write(STREAM_HEAD + b"1\r\na\r\n")
+        await resting.wait()
+        writer.write(b"1\r\nc\r\n0\r\n\r\n")
+        linger = struct.pack("ii", reset, 0)
+        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+        writer.transport.abort()
+
+    async with (
+        serving(handle, ssl=tls) as address,
+        http_client() as client,
+        client.stream("GET", f"https://{address}") as response,
+    ):
+        async for data in response.aiter_bytes():
+            received.append(data)
+            if data == b"a":  # more arrives while the reader is busy, so a second rest follows at once
+                writers[0].write(b"1\r\nb\r\n")
+                await loop_turns()
+                resting.set()
+    assert b"".join(received) == b"abc"
 
 
 async def test_a_response_is_freed_without_the_collector():
@@ -199,17 +252,11 @@ async def test_the_address_and_the_headers_go_out_as_httpx_made_them():
 
 @pytest.mark.parametrize("trusted", [True, False])
 @pytest.mark.parametrize("through", [None, "http", "socks5"])
-async def test_tls_checks_the_certificate(through, trusted, tmp_path, monkeypatch):
-    key, certificate = tmp_path / "key", tmp_path / "certificate"
-    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    maker = await asyncio.create_subprocess_exec(*command.split(), "-keyout", key, "-out", certificate)
-    assert await maker.wait() == 0
-    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
-    monkeypatch.setattr(http, "ssl_context", http.ssl_context.__wrapped__)
-    if trusted:
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+async def test_tls_checks_the_certificate(through, trusted, tls, monkeypatch):
+    if not trusted:
+        monkeypatch.delenv("SSL_CERT_FILE")
     async with (
-        serving(answer, ssl=context) as address,
+        serving(answer, ssl=tls) as address,
         Proxy(int(address.partition(":")[2]), login="me:pw") as proxy,
         http_client(proxy=through and f"{through}://me:pw@{proxy.address}") as client,
     ):
