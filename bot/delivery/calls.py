@@ -9,7 +9,15 @@ from datetime import timedelta
 from typing import Any
 
 from telegram import Bot, Message
-from telegram.error import BadRequest, ChatMigrated, EndPointNotFound, Forbidden, RetryAfter, TelegramError
+from telegram.error import (
+    BadRequest,
+    ChatMigrated,
+    EndPointNotFound,
+    Forbidden,
+    InvalidToken,
+    RetryAfter,
+    TelegramError,
+)
 
 from bot.chat import NAME_CHARS, MessageRef, Place
 from bot.delivery.fields import keyboard, words
@@ -104,6 +112,15 @@ def _refusals_of_its_kind(post: Post) -> Iterator[None]:
         raise
 
 
+async def call_with_json(bot: Bot, method: str, fields: dict[str, Any]) -> Any:
+    try:
+        return await bot.do_api_request(method, fields)
+    except EndPointNotFound as error:  # which the library also makes of a revoked token
+        if "unauthorized" in (said := str(error.__cause__)).lower():
+            raise InvalidToken(said) from None
+        raise
+
+
 async def show(bot: Bot, place: Place, post: Post) -> MessageRef | None:
     """The message that now shows the post; None if the post was a deletion."""
     target = post.replaces
@@ -127,7 +144,7 @@ async def show(bot: Bot, place: Place, post: Post) -> MessageRef | None:
 async def _edit(bot: Bot, target: MessageRef, post: Post) -> None:
     where = {"chat_id": target.address, "message_id": target.id}
     try:
-        await bot.do_api_request("editMessageText", where | _content(post) | keyboard(post.buttons))
+        await call_with_json(bot, "editMessageText", where | _content(post) | keyboard(post.buttons))
     except BadRequest as error:
         if "message is not modified" not in error.message.lower():
             raise
@@ -159,7 +176,7 @@ async def _send(bot: Bot, post: Post, **where: Any) -> int:
     where |= force_reply if post.force_reply else keyboard(post.buttons)
     if post.rich or not (file := post.file):
         method = "sendRichMessage" if post.rich else "sendMessage"
-        return int((await bot.do_api_request(method, where | _content(post)))["message_id"])
+        return int((await call_with_json(bot, method, where | _content(post)))["message_id"])
     if isinstance(file, TextFile):
         file = Upload(file.name, file.content.encode(errors="replace"))
     where |= {file.kind: file.data, "write_timeout": UPLOAD_SECONDS + len(file.data) / UPLOAD_BYTES_A_SECOND}

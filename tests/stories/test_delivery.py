@@ -140,6 +140,15 @@ async def test_an_answer_outlasts_telegram_errors(world):
     assert (len(fault.hits), world.member.chat.texts, card.buttons) == (2, ["Once upon a time"], [])
 
 
+async def test_the_log_gives_telegrams_own_word_for_a_revoked_token(world, caplog):
+    await world.start()
+    world.telegram.fail("sendMessage", code=401)
+    world.model.script("Hello.")
+    await world.ask(world.member, "Hi")
+    assert "Telegram is unavailable: Unauthorized" in caplog.text
+    assert world.member.chat.texts == ["Hello."]
+
+
 async def test_a_slow_edit_neither_holds_up_the_loop_nor_lands_after_the_answer(world):
     await world.start()
     stall = world.telegram.stall("editMessageText", when=lambda call: "reply_markup" in call.params)

@@ -13,7 +13,7 @@ from agent.transcript import Question, Turn, last_turn
 from bot.access import meet
 from bot.backoff import backoff
 from bot.chat import MessageRef
-from bot.delivery.calls import Flooded, Gone, Missing, translated
+from bot.delivery.calls import Flooded, Gone, Missing, call_with_json, translated
 from bot.delivery.fields import words
 from bot.delivery.sender import Record, Sender
 from bot.jobs import Ask
@@ -46,7 +46,7 @@ async def edit(bot: Bot, message: str, post: Post) -> None:
     try:
         with translated():
             where = {"inline_message_id": message, "reply_markup": _keyboard(post)}
-            await bot.do_api_request("editMessageText", where | words(post.text))
+            await call_with_json(bot, "editMessageText", where | words(post.text))
     except Missing:
         raise Gone("The guest's message is deleted.") from None
     except BadRequest as error:
