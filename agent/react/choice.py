@@ -10,7 +10,7 @@ from agent import window
 from agent.model import Aside, Message, Request
 from agent.outputs import DELIVERED
 from agent.react.grammar import one_call
-from agent.react.matching import likeliest
+from agent.react.matching import likeliest, unrelated
 from agent.react.prompt import describe
 from agent.tool import Arguments, Context, Example, FormExample, Tool, Use
 from agent.tools.ask_user import ask_user
@@ -131,6 +131,11 @@ def choosing(request: Request, only: Tool | None = None) -> Request:
     left = [tool for tool in request.tools if tool.name not in present.delivered]
     # Or it would hand any question back to the person.
     left = [tool for tool in left if tool.name != ask_user.name or tool is present.hint]
+    if present.hint and not present.uses:
+        # Or it might start with a neighbour of the tool that plainly fits. Those that search or compute stay.
+        undeclared = [tool for tool in left if tool.trust == "unknown"]
+        astray = unrelated(_tail(present.question), present.hint, undeclared)
+        left = [tool for tool in left if tool.name not in astray]
     if present.delivered and (due := likeliest(_tail(present.question), left)):
         rest = f"That part is done and sent. For the rest, you have {describe([due])}"
         messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\n{rest}")

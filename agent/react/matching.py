@@ -24,6 +24,14 @@ def likeliest(text: str, tools: Sequence[Tool]) -> Tool | None:
     return tools[scores.index(max(scores))] if max(scores, default=0) >= MIN_LIKENESS else None
 
 
+def unrelated(text: str, match: Tool, tools: Sequence[Tool]) -> set[str]:
+    """The names of those that have no word of the text, provided that `match` has several."""
+    asked = _stems(text)
+    if len(asked & _stems(_about(match))) < 2:
+        return set()
+    return {tool.name for tool in tools if not asked & _stems(_about(tool))}
+
+
 def _about(tool: Tool) -> str:
     choices = [field.get("enum", "") for _, field, _ in fields_of(tool.parameters) if isinstance(field, dict)]
     return f"{tool.name} {tool.description} {choices}"

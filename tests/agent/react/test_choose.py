@@ -247,3 +247,21 @@ async def test_a_named_tool_is_the_last_resort_and_a_question_is_not_handed_back
 def test_a_files_figures_make_no_story_and_call_for_no_calculation():
     question = f"[File 'a.csv'.]\n{'Tea, 4, 3.50, sold out ' * 10}\n{window.FILE_ENDS}\n\nPlot it for 2026."
     assert not choice.is_story(question) and choice.unused(question, []) == ["2026"]
+
+
+@tool
+def seats(room: int) -> str:
+    """How many seats a meeting room has."""
+    return "38"
+
+
+@pytest.mark.parametrize(
+    ("question", "may_start_with_stock"),
+    [("Count the seats of room 4.", False), ("Is there room?", True), ("Сколько мест в зале 4?", True)],
+)
+async def test_beside_a_plain_match_an_unrelated_tool_is_no_first_step(question, may_start_with_stock):
+    tools = [stock, seats, built_in_calculator]
+    asker, requests = agent(chosen("seats", room=4), ANSWER, "38.", tools=tools)
+    await asker.ask(question)
+    assert ("stock" in offered(requests[0])) == may_start_with_stock
+    assert {"seats", "calculator"} <= set(offered(requests[0])) and "stock" in offered(requests[1])
