@@ -51,7 +51,7 @@ def html_tables(text: str) -> list[Table]:
 
 def delimited(text: str) -> tuple[Sheet, float]:
     """By the delimiter that most lines agree on, and the share of them that do. Raises csv.Error."""
-    csv.field_size_limit(len(text) + 1)
+    csv.field_size_limit(max(csv.field_size_limit(), len(text) + 1))  # the whole process has this one limit
     text = re.sub(r"\Asep=.\n", "", text)  # Excel's hint
 
     def rows(source: str, delimiter: str, strict: bool = False) -> Iterable[list[str]]:

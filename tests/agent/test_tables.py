@@ -1,3 +1,4 @@
+import csv
 import datetime
 import json
 
@@ -153,3 +154,9 @@ def test_long_json_records():
 def test_html_saved_as_xls():
     page = "<table><tr><th>Item<th>Cost<tr><td>Tea<td>£4.50<tr><td>Jam<td>£6</table>"
     assert rows(page, "a.xls") == [["Item", "Cost"], ["Tea", 4.5], ["Jam", 6]]
+
+
+def test_a_short_table_does_not_lower_the_field_limit_for_other_readers():
+    before = csv.field_size_limit()
+    text_tables.delimited("a,b\n1,2")
+    assert csv.field_size_limit() == before
