@@ -116,10 +116,10 @@ async def history(_, size):
 
 
 async def length(_, size):
-    """Ten at once, so that the bot's idle ticking during a paced delivery hardly counts."""
+    """Ten at once, so that idle ticking hardly counts. A still longer answer would come as a file."""
     async with staged("ours") as stage:
         await stage.ask(Script(PARAGRAPH))
-        for characters in (scaled(4000, size), scaled(40_000, size)):
+        for characters in (scaled(1500, size), scaled(15_000, size)):
             script = Script((PARAGRAPH * characters)[:characters], chunk=4, pace=0.001)
             await stage.quiet()
             before = sum(stage.cpu_seconds())
