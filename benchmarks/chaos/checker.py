@@ -1,6 +1,7 @@
 """Judges a chaos run by what the chats show, what the tools did, and what is stored."""
 
 import math
+import re
 import sys
 from collections import Counter, defaultdict
 from itertools import pairwise
@@ -22,6 +23,7 @@ KEPT = (
     *("space", "shares:history:", "answers:", "index:"),
     *("pace:", "usage:", "shown:", "once:", "series:", "said:"),  # these expire
 )
+STEPS_ALONE = re.compile(r"\d+ steps? · ")
 
 
 def check(world, exchanges, effects, interruptions, lost_replies, stored):
@@ -71,6 +73,8 @@ def check(world, exchanges, effects, interruptions, lost_replies, stored):
             times[message.chat.id].append((min(shown), message))
             # All else is a card that was left behind, or an answer to old words. Each needs its own excuse.
             copies = [m for m in message.replies if not m.deleted]
+            if copies[1:] and STEPS_ALONE.match(copies[0].text) and not copies[0].buttons:
+                del copies[0]  # a late answer is a new message, and its card keeps the steps
             excuses = [*filter(None, map(excuse, copies)), *["other repeated messages"] * len(copies)]
             for fault in excuses[: len(copies) - 1]:
                 note(fault, [message.chat, message, *copies])

@@ -209,7 +209,7 @@ async def ask_user(scene, s):
     scene.lines.append(calls("ask_user", question="Which?", options=options))
     async with timed(scene):
         await say(scene, person, "Choose.")
-        await person.press(person.chat.last, s.secret)
+        await person.press(person.chat.last, person.chat.last.buttons[0])  # long options get numbers
     expect(s.secret, scene.told.last)
     expect(ANSWER, seen(person.chat))
 
