@@ -14,7 +14,7 @@ from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
 
 from bot.chat import Place
 from bot.delivery import outbox
-from bot.delivery.calls import Flooded, translated
+from bot.delivery.calls import Flooded, call_with_json, translated
 from bot.delivery.fields import keyboard, words
 from bot.delivery.sender import Sender
 from bot.jobs import dump_job
@@ -145,4 +145,4 @@ async def _send(bot: Bot, job: Whisper) -> None:
     elif target := job.post.reply_to or place.thread:
         more["reply_parameters"] = {"message_id": target, "allow_sending_without_reply": True}
     where = {"chat_id": place.address, "message_thread_id": place.topic or None}
-    await bot.do_api_request("sendMessage", where | more)
+    await call_with_json(bot, "sendMessage", where | more)
