@@ -1,0 +1,63 @@
+"""The tool that sets a reminder, a scheduled question or a watcher."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from agent import Context, ToolError, tool
+from agent.tool import Arguments
+from agent.transcript import last_turn
+from bot.features.reminders import schedule, sources, store
+from bot.features.reminders.store import MAX_REMINDERS, Memory, Reminder, reminders
+from bot.run.prepare import Scope
+from bot.store.ops import Write
+from bot.view.schedules import in_words
+
+MAX_TEXT_CHARS = 1000
+
+
+def _only_adds(arguments: Arguments) -> bool:
+    """Not if it sets up runs of the model, or would flood the chat."""
+    runs = arguments.get("ask") or arguments.get("watch")
+    return not runs and not schedule.within_the_hour(str(arguments.get("when")))
+
+
+@tool(trust="model", adds=_only_adds)
+async def set_reminder(text: str, when: str, context: Context, ask: bool = False, watch: bool = False) -> str:
+    """Send text later. when: "in 90 minutes", "18:30", "2030-05-17 09:00", or cron "0 8 * * *" to repeat. \
+ask: text is a question for you to answer then. watch: ask it each time, but tell only of news."""
+    scope: Scope = context.env
+    caller = scope.caller
+    if not 0 < len(text.strip()) <= MAX_TEXT_CHARS:
+        raise ToolError(f"Give a text of 1 to {MAX_TEXT_CHARS} characters.")
+    try:
+        due, cron = schedule.parse(when, datetime.now(caller.options.timezone))
+    except ValueError as error:
+        raise ToolError(str(error)) from None
+    # Named by what it is, so that setting it again keeps one.
+    what = f"{caller.place.key} {caller.person.id} {cron or due} {'watch' if watch else ask} {text.strip()}"
+    name = hashlib.sha256(what.encode()).hexdigest()[:16]
+    reminder = Reminder(
+        name, text.strip(), caller.person, caller.place, due.timestamp(), cron, ask, scope.ask.first_run
+    )
+    first_look, unread = list[Write](), ""
+    if watch:
+        if not (links := sources.links_in(text, context.transcript)):
+            with suppress(ToolError):  # a model may write "the page", and the check has no history
+                links = sources.links_in(last_turn(context.transcript).question.own_words, context.transcript)
+        reminder = replace(reminder, watch=True, links=tuple(links))
+        # Read now, or a change before the first check would go unnoticed.
+        pages = await sources.read([*map(sources.page, links)], scope)
+        memory = Memory(tuple(page for page in pages if page.digest))
+        first_look = await store.remember(caller, scope.lease, reminder, memory)
+        unread = "".join(f" But {page.name} fails at present." for page in pages if not page.digest)
+    # Only now do an earlier try's reminders go, so that a /retry that fails loses none.
+    waiting = await scope.lease.database.read(reminders(caller.place))
+    replaced = (old for old in waiting if old.run in scope.ask.earlier or old.id == name)
+    cancelled = [write for old in replaced for write in store.cancel(old)]
+    if not (await scope.lease.commit(*cancelled, kept := store.keep(reminder), *first_look))[kept]:
+        await scope.lease.commit(*store.cancel(reminder))
+        raise ToolError(f"This chat has {MAX_REMINDERS} reminders. The user can cancel in /reminders.")
+    repeats = f", then repeating {in_words(cron)}" if cron else ""
+    return f"Set for {due:%A %Y-%m-%d %H:%M} ({due.tzinfo}){repeats}. /reminders lists and cancels.{unread}"
