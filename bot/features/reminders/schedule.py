@@ -40,6 +40,13 @@ def parse(when: str, now: datetime) -> tuple[datetime, str]:
     return due.astimezone(UTC).astimezone(now.tzinfo), cron
 
 
+def on_the_clock(when: str, due: datetime) -> str:
+    """A time that `parse` reads alike in any zone and until it is due. Empty for a span or a repetition."""
+    if not (moment := MOMENT.fullmatch(_tidy(when))):
+        return ""
+    return f"{due:%Y-%m-%d %H:%M}" if moment["day"] else moment[0]
+
+
 def within_the_hour(when: str) -> bool:
     """Whether it is a cron expression with more than one minute."""
     fields = _tidy(when).split()

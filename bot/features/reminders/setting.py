@@ -41,6 +41,7 @@ ask: text is a question for you to answer then. watch: ask it each time, but tel
     reminder = Reminder(
         name, text.strip(), caller.person, caller.place, due.timestamp(), cron, ask, scope.ask.first_run
     )
+    reminder = replace(reminder, clock=schedule.on_the_clock(when, due))
     first_look, unread = list[Write](), ""
     if watch:
         if not (links := sources.links_in(text, context.transcript)):

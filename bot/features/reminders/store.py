@@ -31,6 +31,7 @@ class Reminder:
     run: str = ""  # that set it
     watch: bool = False  # a question whose answer is shown only if it is news
     links: tuple[str, ...] = ()  # what a watcher may open, since a person has vouched for it
+    clock: str = ""  # the local time of one that comes once, unless it was set as a span from then
 
 
 @dataclass(frozen=True, slots=True)
