@@ -13,7 +13,8 @@ from typing import Any, Self
 import httpx
 
 from agent.tool import Tool, in_thread
-from agent.tools import names
+from agent.tools import credentials, names
+from agent.tools.scrubber import Scrubber
 from agent.tools.secrets import Secrets
 from agent.tools.sign_in import NEEDS_SIGN_IN, SignIn, SignInError, TokenStore, Vault, pasted_address
 from agent.tools.source import Source, SourceError
@@ -66,7 +67,7 @@ class Toolbox:
         self._tasks: set[asyncio.Task[None]] = set()
         self._reloading = asyncio.Lock()
         self._sources = {kind: self._read(kind, variables) for kind in self._paths}
-        self._secrets.add(secrets)
+        self._secrets.add([*secrets, *credentials.in_variables(variables.items())])
         self._unstarted = self._adopt(self._sources)
         self._builtin = [self._offered(tool, tool.name, "built-in") for tool in builtin]
         self._gather()
@@ -88,8 +89,13 @@ class Toolbox:
 
     @property
     def secrets(self) -> frozenset[str]:
-        """Those given, those in the configs and tokens, also as they are spelled in addresses and in JSON."""
+        """Those given, and those in the variables, configs and tokens, also in their escaped spellings."""
         return self._secrets.secrets
+
+    @property
+    def scrubber(self) -> Scrubber:
+        """It follows `secrets` as they change."""
+        return self._secrets
 
     def status(self) -> dict[str, str]:
         """For each of the operator's sources, "" or what is wrong with it."""
@@ -105,6 +111,7 @@ class Toolbox:
         """Read everything again. What is broken keeps its old tools, and tools in use go on working."""
         async with self._reloading:
             self._variables = self._variables if variables is None else variables
+            self._secrets.add(credentials.in_variables(self._variables.items()))
             before, sources, failed = self._outline(), dict(self._sources), {}
             for kind, path in self._paths.items():
                 try:

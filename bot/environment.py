@@ -10,14 +10,16 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from agent.tools.config import VARIABLE
+from agent.tools.credentials import names_a_secret
 from bot.errors import SetupError
 
 ENV_FILE, SECRETS_DIR = Path(".env"), Path("/run/secrets")
+MAX_SECRET_BYTES = 16_384
 
 
 def read_variables(names: set[str], from_files: set[str], overrides: Mapping[str, str]) -> dict[str, str]:
     """The environment beats `.env`, which beats Docker's secrets. An empty value counts as none."""
-    found = _filled(_env_file(names)) | _filled(os.environ)
+    found = _filled(env_file(names)) | _filled(os.environ)
     for name in from_files | used_by_tools(found):
         if path := found.get(f"{name}_FILE"):
             if name in found:
@@ -26,7 +28,22 @@ def read_variables(names: set[str], from_files: set[str], overrides: Mapping[str
         for secret in (SECRETS_DIR / name, SECRETS_DIR / name.lower()):
             if name not in found and os.path.isfile(secret):  # noqa: PTH113 (the folder may be closed to us)
                 found[name] = _read(secret)
-    return _filled({**found, **overrides})
+    return _filled({**_secrets_in_files(found), **found, **overrides})
+
+
+def _secrets_in_files(variables: Mapping[str, str]) -> dict[str, str]:
+    """A Python tool may read its own NAME_FILE, and what it finds there must be masked too."""
+    found = {}
+    for variable, path in variables.items():
+        name = variable.removesuffix("_FILE")
+        with suppress(SetupError, OSError):  # it may be meant for another program
+            if (
+                name != variable
+                and names_a_secret(name)
+                and 0 < Path(path).stat().st_size <= MAX_SECRET_BYTES
+            ):
+                found[name] = _read(Path(path))
+    return found
 
 
 def used_by_tools(variables: Mapping[str, str]) -> set[str]:
@@ -37,7 +54,7 @@ def used_by_tools(variables: Mapping[str, str]) -> set[str]:
     return names
 
 
-def _env_file(names: set[str]) -> dict[str, str]:
+def env_file(names: set[str]) -> dict[str, str]:
     found: dict[str, str] = {}
 
     def expand(reference: re.Match[str]) -> str:

@@ -3,9 +3,11 @@
 import json
 import logging
 import re
+import sys
 from collections.abc import Iterable
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from typing import Any, TextIO
 
 from agent.tools.scrubber import Scrubber
 
@@ -32,6 +34,27 @@ class _Formatter(logging.Formatter):
 
 
 _FORMATTER = _Formatter()
+
+
+class _MaskedStream:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(_FORMATTER.scrubber.text(text))
+        return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        self.write("".join(lines))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def mask_standard_streams() -> None:
+    """A tool's prints, warnings and a thread's traceback pass by `logging`, and end in the same log."""
+    sys.stdout = _MaskedStream(sys.stdout)
+    sys.stderr = _MaskedStream(sys.stderr)
 
 
 def hide(secrets: Iterable[str]) -> None:

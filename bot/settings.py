@@ -7,7 +7,7 @@ import re
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, field_validator
@@ -18,7 +18,8 @@ from agent.loop import INSTRUCTIONS, MAX_SECONDS
 from agent.providers.vendors import VENDORS, Effort, Server, Tuning, header_secrets
 from agent.proxies import ADDRESS, HOW_TO_WRITE, Proxies, usual_form
 from agent.react import ProtocolName
-from bot.environment import read_variables
+from agent.tools import credentials
+from bot.environment import env_file, read_variables
 from bot.errors import SetupError
 
 
@@ -285,19 +286,19 @@ class Settings(BaseSettings):
     def secrets(self) -> list[str]:
         """All that must reach no log, chat or model."""
         values = [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
-        addresses = [*values, self.openai_base_url, self.searxng_url, self.telegram_api_url]
-        addresses.append(self.machine_proxy)
         found = [value for value in values if "://" not in value]
-        found += [unquote(urlsplit(address).password or "") for address in addresses]
-        found += [urlsplit(address).password or "" for address in addresses]
-        options = parse_qs(urlsplit(self.redis_url.get_secret_value()).query)
-        found += [self.webhook_key, *options.get("password", []), *options.get("sentinel_password", [])]
+        found.append(self.webhook_key)
         found += [self.variables.get(f"{vendor.upper()}_API_KEY", "") for vendor in VENDORS]
         found += [secret for server in self.servers.values() for secret in server.secrets]
         found += header_secrets(self.extra_headers)
         found.append(self.telegram_bot_token.get_secret_value().partition(":")[2])
+        addresses = [*values, self.openai_base_url, self.searxng_url, self.telegram_api_url]
+        named = [("", address) for address in (*addresses, self.machine_proxy)]
+        named += self.variables.items()
+        named += env_file(NAMES).items()  # also those that the environment overrides
         # A local server's key is often a word such as "ollama", and hiding that would garble results.
-        return [secret for secret in found if secret and not (secret.isalpha() and len(secret) < 10)]
+        found = [secret for secret in found if secret and not credentials.is_word(secret)]
+        return [*found, *credentials.in_variables(named)]
 
 
 FIELDS = {name.upper(): field for name, field in Settings.model_fields.items() if name != "variables"}

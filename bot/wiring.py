@@ -18,6 +18,7 @@ from agent.providers.sizes import UNREADABLE
 from agent.providers.vendors import NO_ADDRESS, VENDORS, Server, Tuning
 from agent.react import check_template
 from agent.toolbox import Toolbox
+from agent.tools import scrubber
 from agent.tools.builtin import Services, builtin_tools
 from agent.tools.calculator import calculator
 from agent.tools.sign_in import TokenStore
@@ -61,6 +62,7 @@ async def equip(
             )
         except ValueError as error:
             raise SetupError(str(error)) from None
+        scrubber.current.set(toolbox.scrubber)
         async with toolbox:
             yield models, toolbox
 

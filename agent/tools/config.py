@@ -1,21 +1,19 @@
 """Reading the files that name MCP servers and web APIs, and finding the credentials in them."""
 
-import base64
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
-from urllib.parse import unquote
 
 from pydantic import AfterValidator, TypeAdapter, ValidationError, ValidationInfo
+
+from agent.tools.credentials import MAY_END_AS_SECRET, RANDOM_LOOKING, in_setting
 
 T = TypeVar("T")
 
 VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
-SECRET_NAME = re.compile(r"(?i)(key|token|secret|pass(word)?|pwd|auth(orization)?|cookie|_pat|sig(nature)?)$")
-RANDOM_LOOKING = re.compile(r"[A-Za-z0-9]{24,}")
 
 
 def _fill(text: str, info: ValidationInfo) -> str:
@@ -88,12 +86,7 @@ def parse(data: bytes, name: str, unique_keys: bool = False) -> Any:
 
 
 def credentials(settings: Iterable[tuple[str, str]]) -> Iterator[str]:
-    """What is secret by its name or its look. Hiding every value would take paths and places from results."""
+    """What is handed to a server is likelier to be a key, and one may stand there without a name."""
     for name, value in settings:
-        for key, text in [(name, value), *re.findall(r"([\w-]+)=([^&;\s]+)", value)]:
-            if SECRET_NAME.search(key) and len(text) >= 6:
-                yield from (text, unquote(text), re.sub(r"(?i)^(bearer|basic|token) +", "", text))
-        for user, password in re.findall(r"://([^/:@\s]*):([^/\s]+)@", value):
-            basic = base64.b64encode(unquote(f"{user}:{password}").encode()).decode()
-            yield from (password, unquote(password), basic)
-        yield from (run for run in RANDOM_LOOKING.findall(value) if not run.isalpha())
+        yield from in_setting(name, value, MAY_END_AS_SECRET)
+        yield from RANDOM_LOOKING.findall(value)

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Iterable
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -13,9 +14,25 @@ from agent.tool import Arguments, Context, Output, Tool, ToolError, in_thread, o
 MIN_SECRET_CHARS = 4  # anything shorter is a placeholder, and hiding it would garble every result
 
 
+def _as_bytes(secret: str) -> bytes:
+    """A variable need not be UTF-8."""
+    return secret.encode(errors="replace")
+
+
+def _escaped(secret: str) -> tuple[str, ...]:
+    """As it stands in an address, in JSON and in the repr that a Python error quotes."""
+    data = _as_bytes(secret)
+    in_json = json.dumps(secret)[1:-1]
+    return (
+        *(quote(data), quote(data, safe=""), quote_plus(data)),
+        *(in_json, in_json.replace("/", r"\/"), json.dumps(secret, ensure_ascii=False)[1:-1]),
+        repr(secret)[1:-1],
+    )
+
+
 def _in_base64(secret: str) -> tuple[str, ...]:
     """The letters that it alone decides, wherever it starts in the encoded text, as in a Basic header."""
-    data = secret.encode()
+    data = _as_bytes(secret)
     return tuple(
         encode(bytes(lead) + data).decode()[-(-lead * 4 // 3) : (lead + len(data)) * 4 // 3]
         for lead in range(3)
@@ -30,8 +47,7 @@ class Scrubber:
             spelling
             for secret in map(str.strip, secrets)
             if len(secret) >= MIN_SECRET_CHARS
-            for escaped in [json.dumps(secret)[1:-1]]
-            for spelling in (secret, quote(secret), quote_plus(secret), escaped, escaped.replace("/", r"\/"))
+            for spelling in (secret, *_escaped(secret))
         )
         # Longest first, as one may hold another. A short one may be part of an innocent word.
         self._spellings = sorted(self.secrets.union(*map(_in_base64, self.secrets)), key=len, reverse=True)
@@ -42,14 +58,13 @@ class Scrubber:
         self._pattern = re.compile("|".join(patterns))
 
     def text(self, text: str) -> str:
-        return self._pattern.sub("[secret]", text) if self.secrets else text
+        found = any(secret in text for secret in self._spellings)  # far quicker than the pattern
+        return self._pattern.sub("[secret]", text) if found else text
 
     def data(self, data: bytes) -> bytes:
         """A file's. What is compressed, as in a zip, stays as it is."""
         if b"\0" not in data:
-            text = data.decode(errors="surrogateescape")
-            found = any(secret in text for secret in self._spellings)  # far quicker than the pattern
-            return self.text(text).encode(errors="surrogateescape") if found else data
+            return self.text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
         # UTF-16, or a format that its offsets hold together, so the length is kept.
         for secret in self._spellings:
             for codec in ("utf-8", "utf-16-le", "utf-16-be"):
@@ -66,21 +81,24 @@ class Scrubber:
             output, text=self.text(output.text), files=files, options=tuple(map(self.text, output.options))
         )
 
+    async def run(self, tool: Tool, arguments: Arguments, context: Context) -> str | Output:
+        if not self.secrets:
+            return await tool.run(arguments, context)
+        scrubbed = replace(context, progress=lambda text: context.progress(self.text(str(text))))
+        try:
+            output = output_of(await tool.run(arguments, scrubbed))
+            return (await in_thread(self.output, output) if output.files else self.output(output)).plainest()
+        except (Exception, SystemExit) as error:
+            if (message := self.text(str(error))) == str(error):
+                raise
+            if isinstance(error, ToolError):
+                raise ToolError(message) from None
+            stand_in = RuntimeError(f"{type(error).__name__}: {message}")
+            raise stand_in.with_traceback(error.__traceback__) from None
+
     def tool(self, tool: Tool) -> Tool:
         async def run(arguments: Arguments, context: Context) -> str | Output:
-            scrubbed = replace(context, progress=lambda text: context.progress(self.text(str(text))))
-            try:
-                output = output_of(await tool.run(arguments, scrubbed))
-                return (
-                    await in_thread(self.output, output) if output.files else self.output(output)
-                ).plainest()
-            except ToolError as error:
-                raise ToolError(self.text(str(error))) from None
-            except (Exception, SystemExit) as error:
-                if (message := self.text(str(error))) == str(error):
-                    raise
-                stand_in = RuntimeError(f"{type(error).__name__}: {message}")
-                raise stand_in.with_traceback(error.__traceback__) from None
+            return await self.run(tool, arguments, context)
 
         description, parameters = self.text(tool.description), self._schema(tool.parameters)
         return replace(tool, run=run, description=description, parameters=parameters)
@@ -93,3 +111,7 @@ class Scrubber:
         if isinstance(value, list):
             return [self._schema(item) for item in value]
         return self.text(value) if isinstance(value, str) else value
+
+
+# Every call goes through this one, so it also covers a tool that joins an agent for a single run.
+current: ContextVar[Scrubber] = ContextVar("scrubber", default=Scrubber(()))  # noqa: B039

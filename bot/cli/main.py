@@ -58,6 +58,7 @@ def main() -> None:
         settings = load_settings()
         logs.configure("ERROR", settings.log_prompts, settings.log_format == "json")
         logs.hide(settings.secrets)
+        logs.mask_standard_streams()
         if command == "doctor":
             from bot.cli.doctor import examine
 

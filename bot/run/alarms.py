@@ -57,8 +57,7 @@ class Outages:
                 await asyncio.sleep(AGAIN_SECONDS if told else OUTAGE_SECONDS)
 
     async def _tell(self, runtime: Runtime, cause: str) -> bool:
-        for secret in filter(None, runtime.settings.secrets):
-            cause = cause.replace(secret, "[secret]")
+        cause = runtime.toolbox.scrubber.text(cause)
         told = False
         for admin, code in self._admins.items():
             with suppress(TelegramError):

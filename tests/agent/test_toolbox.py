@@ -98,7 +98,7 @@ def test_credentials_in_a_config_are_found_and_other_values_are_not(tmp_path):
         "b": {"url": "http://127.0.0.1/s/a1b2c3d4e5f6a1b2c3d4e5f6/mcp?apiKey=secret-6&team=kitchen"},
     }
     (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
-    variables = {"MY_KEY": "secret-5", "UNUSED_KEY": "unused-1"}
+    variables = {"MY_KEY": "secret-5", "UNUSED": "unused-1"}
     secrets = Toolbox([], client=None, mcp_config=tmp_path / "mcp.json", variables=variables).secrets
     assert {*(f"secret-{n}" for n in range(1, 7)), "a1b2c3d4e5f6a1b2c3d4e5f6"} <= secrets
     assert not {"/srv/files", "true", "kitchen", "unused-1"} & secrets
