@@ -11,6 +11,7 @@ from typing import TypeAlias
 from agent import meter, outputs, repeats, steering
 from agent.repeats import MAX_CALLS, NO_OUTPUT, NOT_RUN, REPEATED
 from agent.tool import Context, Tool, ToolError, in_thread, output_of
+from agent.tools import scrubber
 from agent.transcript import (
     AnswerNeeded,
     ApprovalNeeded,
@@ -136,7 +137,7 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[_
     context = replace(context, progress=progress, quotes=kinds.append)
     try:
         async with deadline:
-            output = output_of(await tool.run(call.arguments, context))
+            output = output_of(await scrubber.current.get().run(tool, call.arguments, context))
         text = well_formed(output.text)
         if output.options:
             asked = AnswerNeeded(call.id, text, tuple(map(well_formed, output.options)))
