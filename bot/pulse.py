@@ -10,8 +10,9 @@ from bot.feature import Spawn, Work
 from bot.intake import polling
 from bot.run import alarms
 from bot.runtime import Runtime
-from bot.store import changes, chats, space
+from bot.store import changes, chats, space, upkeep
 from bot.store.conversations import ERASURES
+from bot.store.database import FORMAT
 from bot.store.gauge import FILES_SHARE
 from bot.store.ops import reply
 from bot.store.queue import due_in
@@ -49,7 +50,10 @@ class Pulse:
                 erasures := reply("GET", ERASURES),
                 admins := chats.admins(),
                 reading := reply("memory"),
+                stored_format := upkeep.stored_format(),
             )
+            if got[stored_format] < FORMAT:  # an older backup was restored while this process runs
+                await database.run(("SET", "format", FORMAT))
             for each, due in dues.items():
                 each.expect(got[due])
             self._signals.expect(got[latest])

@@ -14,9 +14,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from bot.errors import SetupError
 from bot.settings import Settings
-from bot.store import snapshot
+from bot.store import snapshot, upkeep
 from bot.store.database import FORMAT, Database, Unavailable, check_format, open_database
-from bot.store.embedded import embedded_server, running_server
+from bot.store.embedded import embedded_server, has_data, running_server
 
 REPLY_SECONDS = 600
 
@@ -45,10 +45,15 @@ async def transfer(settings: Settings, arguments: argparse.Namespace) -> None:
 
 
 async def _backup(settings: Settings, path: str) -> None:
-    async with stored_data(settings) as database:
+    no_data = SetupError("This bot has no data there. Check REDIS_URL and DATA_DIR.")
+    if not (settings.redis_url or has_data(settings.data_dir)):
+        raise no_data
+    async with stored_data(settings, any_format=True) as database:
         if not (keys := await snapshot.take(database)):
-            raise SetupError("This bot has no data there. Check REDIS_URL and DATA_DIR.")
-    data = TypeAdapter(Backup).dump_json(Backup(FORMAT, settings.bot_id, keys), indent=1) + b"\n"
+            raise no_data
+        # Read second, since a bot that starts meanwhile can only raise it.
+        stored_format = await database.read(upkeep.stored_format()) or FORMAT
+    data = TypeAdapter(Backup).dump_json(Backup(stored_format, settings.bot_id, keys), indent=1) + b"\n"
     private = partial(os.open, mode=0o600)
     with sys.stdout.buffer if path == "-" else open(path, "xb", opener=private) as file:  # noqa: ASYNC230
         file.write(data)
@@ -64,17 +69,17 @@ async def _restore(settings: Settings, path: str, replace: bool) -> None:
         raise SetupError(f"{path} is not a whole backup ({error.errors()[0]['msg']}).") from None
     if saved.bot != settings.bot_id:
         raise SetupError(f"That backup is of bot {saved.bot}, and TELEGRAM_BOT_TOKEN is of another.")
-    async with stored_data(settings) as database:
-        if not await snapshot.restore(database, saved.keys, replace):
+    async with stored_data(settings, any_format=True) as database:
+        if not await snapshot.restore(database, saved.keys, replace, saved.format):
             raise SetupError("This bot has data there already. Add --replace to delete it first.")
     print(f"Restored {len(saved.keys)} keys.", file=sys.stderr)
 
 
 @asynccontextmanager
-async def stored_data(settings: Settings) -> AsyncIterator[Database]:
+async def stored_data(settings: Settings, any_format: bool = False) -> AsyncIterator[Database]:
     running = settings.redis_url.get_secret_value() or await running_server(settings.data_dir)
     async with (
         embedded_server(settings.data_dir, unless=running) as url,
-        open_database(url, settings.bot_id, timeout=REPLY_SECONDS) as database,
+        open_database(url, settings.bot_id, timeout=REPLY_SECONDS, any_format=any_format) as database,
     ):
         yield database

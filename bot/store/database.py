@@ -206,9 +206,12 @@ def check_format(found: int) -> None:
 
 @asynccontextmanager
 async def open_database(
-    url: str, bot_id: int, *, patient: bool = False, timeout: float = 5
+    url: str, bot_id: int, *, patient: bool = False, timeout: float = 5, any_format: bool = False
 ) -> AsyncIterator[Database]:
-    """With `patient`, it waits for a server that is loading or failing over."""
+    """With `patient`, it waits for a server that is loading or failing over.
+
+    `any_format` is for a caller that copies or replaces the data without reading it. Then nothing is written.
+    """
     prefix = f"thinkaloud:{{{bot_id}}}:"  # one hash tag, so that a script works on a cluster
     try:
         primary = Primary(url, prefix)
@@ -223,9 +226,11 @@ async def open_database(
                 if primary.topology:
                     await primary.locate()
                 async with database.calling() as client:
-                    if not (found := await client.get(prefix + "format")):
-                        await client.set(prefix + "format", FORMAT, nx=True)
-                check_format(int(found or FORMAT))
+                    found = await client.get(prefix + "format")
+                    if not any_format:
+                        check_format(int(found or FORMAT))
+                        if not found:
+                            await client.set(prefix + "format", FORMAT, nx=True)
                 break
             except (Unavailable, exceptions.RedisError) as error:
                 code = getattr(error.__cause__, "status_code", None)

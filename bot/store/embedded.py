@@ -147,6 +147,10 @@ def _last_words(folder: Path, status: int) -> str:
     return " ".join(said) or f"status {status}"
 
 
+def has_data(data_dir: Path) -> bool:
+    return (data_dir / "redis").exists()
+
+
 async def running_server(data_dir: Path) -> str | None:
     """The URL of the server that a running bot has on `data_dir`."""
     folder = data_dir / "redis"

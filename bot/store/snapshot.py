@@ -45,9 +45,9 @@ async def take(database: Database) -> list[Key]:
     return sorted((Key(*key) for key in found), key=lambda key: key.name)
 
 
-async def restore(database: Database, keys: list[Key], replace: bool) -> bool:
+async def restore(database: Database, keys: list[Key], replace: bool, format: int = FORMAT) -> bool:
     """All at once. False if the bot has data there and `replace` is not set."""
-    commands: list[Words] = [("make_room", int(replace), await _listed(database)), ("SET", "format", FORMAT)]
+    commands: list[Words] = [("make_room", int(replace), await _listed(database)), ("SET", "format", format)]
     for key in {key.name: key for key in keys}.values():
         for start in range(0, len(key.words), WORDS_AT_ONCE):
             commands.append((WRITERS[key.type], key.name, *key.words[start : start + WORDS_AT_ONCE]))

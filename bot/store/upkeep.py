@@ -36,6 +36,11 @@ async def risks(database: Database) -> list[str]:
     return found
 
 
+def stored_format() -> Op[int]:
+    """0 if there is none."""
+    return Op([("GET", "format")], lambda found: int(found or 0))
+
+
 async def upgrade(database: Database) -> None:
     """Raises the stored format, once no process of an older release works on the data."""
     for tries in count():

@@ -137,9 +137,49 @@ async def test_neither_command_destroys_anything_unasked(world):
             await command(world, "restore", "bad", replace=True)
     with pytest.raises(SetupError, match="--replace"):
         await command(world, "restore", "saved")
-    assert (await world.stored()).keys() == {"format", "old", "new"}
+    assert (await world.stored()).keys() == {"old", "new"}
     await command(world, "restore", "saved", replace=True)
     assert (await world.stored()).keys() == {"format", "old"}
+
+
+@pytest.mark.parametrize("number", [1, FORMAT, FORMAT + 1])
+async def test_a_backup_has_the_format_of_its_data_and_changes_nothing(world, number):
+    await world.redis.mset({world.prefix + "format": number, world.prefix + "old": "1"})
+    before = await world.stored()
+    await command(world, "backup", "saved")
+    assert json.loads((world.folder / "saved").read_text())["format"] == number
+    assert await world.stored() == before
+
+
+async def test_a_backup_of_nothing_leaves_nothing(world):
+    for url in (world.environment["REDIS_URL"], ""):
+        with pytest.raises(SetupError, match="no data there"):
+            await command(world, "backup", "saved", REDIS_URL=url)
+    assert not await world.stored() and not (world.folder / "data").exists()
+
+
+async def test_a_restore_replaces_newer_data_and_keeps_the_backups_format(world):
+    await world.redis.mset({world.prefix + "format": 1, world.prefix + "old": "1"})
+    await command(world, "backup", "saved")
+    await world.redis.mset({world.prefix + "format": FORMAT + 1, world.prefix + "new": "2"})
+    with pytest.raises(SetupError, match="--replace"):
+        await command(world, "restore", "saved")
+    assert (await world.stored())["format"] == str(FORMAT + 1)
+    await command(world, "restore", "saved", replace=True)
+    assert await world.stored() == {"format": "1", "old": "1"}
+
+
+async def test_a_running_bot_raises_the_format_of_what_is_restored_under_it(world, monkeypatch):
+    monkeypatch.setattr(app, "UPKEEP_SECONDS", 0.05)
+    await world.redis.mset({world.prefix + "format": 1, world.prefix + "old": "1"})
+    await command(world, "backup", "saved")
+    await world.start()
+    await command(world, "restore", "saved", replace=True)
+
+    async def raised():
+        return await world.redis.get(world.prefix + "format") == str(FORMAT)
+
+    await eventually(raised)
 
 
 async def test_retention_reaches_idle_conversations_and_stops_when_unset(world):
