@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
 
-from agent import meter, outputs, repeats, steering
+from agent import meter, outputs, repeats, sources, steering
 from agent.repeats import MAX_CALLS, NO_OUTPUT, NOT_RUN, REPEATED
 from agent.tool import Context, Tool, ToolError, in_thread, output_of
 from agent.tools import scrubber
@@ -125,6 +125,7 @@ def _refusal(call: Call, turn: Turn, tools: Mapping[str, Tool]) -> str | None:
 async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[_Report]) -> None:
     loop = asyncio.get_running_loop()
     meter.current.set(None)  # a model that a tool asks is the tool's own affair
+    sources.cited.set([])
 
     def progress(text: str) -> None:  # blocking tools call this from their thread
         with suppress(RuntimeError):  # which can outlive the loop
@@ -162,4 +163,5 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[_
     result = Result(
         call.id, "\n".join(filter(None, [text, *notes])), failed, trust, tool.writes, files, images
     )
+    result = replace(result, sources=tuple(dict.fromkeys(sources.cited.get())))
     loop.call_soon(events.put_nowait, result)  # through the loop, as progress is, so as not to overtake it

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field, PlainSerializer, TypeAdapter
 
+from agent.sources import Attached, Source
 from agent.surrogates import well_formed as well_formed
 from agent.trust import Trust, with_trust
 
@@ -56,6 +57,7 @@ class Question:
     author_id: int = 0  # tells people of one name apart; the model never sees it
     confided: bool = False  # the model is given earlier results that not all who see this turn may read
     id: str = ""  # a later turn with the same id takes this one's place
+    attached: tuple[Attached, ...] = field(default=(), compare=False)
     kind: Literal["question"] = "question"
 
     def __post_init__(self) -> None:
@@ -154,6 +156,7 @@ class Result:
     writes: bool | None = field(default=False, compare=False)
     files: tuple[File, ...] = ()
     images: Annotated[tuple[Image, ...], PlainSerializer(without_data)] = ()  # for the model
+    sources: tuple[Source, ...] = field(default=(), compare=False)  # that it may quote
     kind: Literal["result"] = "result"
 
 

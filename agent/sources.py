@@ -1,0 +1,32 @@
+"""What a question or a tool's result quotes, so that the quotation can be erased along with its source."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    kind: Literal["turn", "log", "file", "pin"]
+    author_id: int = 0
+    topic: int = 0
+    name: str = ""  # a file's, or that of an author who has no id
+    version: str = ""  # tells files of one name apart
+
+
+@dataclass(frozen=True, slots=True)
+class Attached:
+    """How much of the start of a question one attachment takes, after those before it."""
+
+    chars: int
+    brief_chars: int
+    checksum: int  # tells whether the question still has that text
+    source: Source | None = None
+
+
+cited: ContextVar[list[Source]] = ContextVar("cited")  # by the call that is running
+
+
+def cite(*sources: Source) -> None:
+    """Says that the result of the call that is running may quote these."""
+    cited.get([]).extend(sources)
