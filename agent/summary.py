@@ -24,22 +24,40 @@ class Folded:
 
 
 def due(transcript: Sequence[Entry], room: int) -> int | None:
-    """The index before which entries should be summarised, once they fill three quarters of the room.
+    """The index before which entries should be summarised, once they take three quarters of the room as sent.
 
     A quarter of the room stays whole. The gap between the two keeps summaries rare and the prefix stable.
     """
-    _, start = window.unsummarised(transcript)
+    earlier, start = window.unsummarised(transcript)
     openings = [i for i in range(start, len(transcript)) if isinstance(transcript[i], Question)]
     found = turns(transcript[start:])
-    sent = {id(turn) for turn in window.current_turns(found)}
-    used, cut, oldest = 0, None, None
-    for opening, turn in zip(reversed(openings), reversed(found), strict=True):
-        if id(turn) in sent:
-            used, oldest = used + window.size(window.past(turn, window.MAX_RESULT_TOKENS)), opening
-            if cut is None or (used <= room // 4 and len(transcript) - opening <= MAX_ENTRIES // 3):
-                cut = opening
-    full = used > room * 3 // 4 or len(transcript) - start > MAX_ENTRIES
-    return cut if full and cut != oldest else None
+    current_ids = {id(turn) for turn in window.current_turns(found)}
+    current = [(i, turn) for i, turn in zip(openings, found, strict=True) if id(turn) in current_ids]
+    if not current:
+        return None
+    sizes = _sizes_as_sent(transcript[start:], room - window.tokens(window.summary_preface(earlier)))
+    cut, _ = current[-1]
+    staying = 0
+    for (opening, turn), size in zip(reversed(current), reversed(sizes), strict=False):
+        # What a turn has read is no reason to lose its answer, since the window can clip results.
+        words = window.size(window.past(turn, window.MIN_RESULT_TOKENS))
+        if staying and (staying + words > room // 4 or len(transcript) - opening > MAX_ENTRIES // 3):
+            break
+        cut = opening
+        staying += size
+    crowded = sum(sizes) > room * 3 // 4 and sum(sizes) - staying > room // 4
+    overflowing = len(sizes) < len(current) or len(transcript) - start > MAX_ENTRIES
+    return cut if (crowded or overflowing) and cut != current[0][0] else None
+
+
+def _sizes_as_sent(entries: Sequence[Entry], room: int) -> list[int]:
+    """The tokens of each turn that the next question's request would carry, oldest first."""
+    sizes: list[int] = []
+    for message in window.fit([*entries, Question("")], room) or []:
+        if type(message) is Question:  # a remark opens no turn
+            sizes.append(0)
+        sizes[-1] += window.size([message])
+    return sizes[:-1]
 
 
 async def fold(

@@ -82,12 +82,12 @@ async def test_a_stand_in_is_only_asked_apart():
     assert within_the_chat(second) == [False]
 
 
-LONG_RESULT = [Question("Sum"), calling("calculator"), Result("call_1", "12 " * 550), Reply("Done.")]
+LONG_RESULT = [Question("Sum"), calling("calculator"), Result("call_1", "12 " * 400), Reply("Done.")]
 
 
 @pytest.mark.parametrize(
     "transcript",
-    [chat(usage=Usage(1000)), chat(90), [*LONG_RESULT, *chat(6)]],
+    [chat(usage=Usage(1000)), chat(90), [*LONG_RESULT, *chat(5)]],
     ids=["no cache", "a backlog", "long results"],
 )
 async def test_it_is_asked_for_apart_where_the_chat_would_cost_more_or_lacks_turns(transcript):

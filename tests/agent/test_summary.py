@@ -6,7 +6,7 @@ from agent import Agent, window
 from agent.model import ModelError
 from agent.summary import due, fold
 from agent.testing import ScriptedModel
-from agent.transcript import Halt, Question, Reply, Summary
+from agent.transcript import Call, Halt, Question, Reply, Result, Summary
 
 ROOM = 1500
 
@@ -108,3 +108,38 @@ async def test_a_failed_summary_loses_nothing_and_is_tried_again():
     assert await fold(model, transcript, ROOM) is None
     assert (await fold(model, transcript, ROOM)).summary == Summary("Summary.")
     assert transcript[:60] == chat(30)
+
+
+def research(pages):
+    calls = tuple(Call(str(n), "read_url", {"url": f"page{n}"}) for n in range(pages))
+    results = [Result(call.id, "The pump is quiet. " * 670) for call in calls]
+    return [Question("Compare"), Reply(calls=calls), *results, Reply("<TABLE> " + "cell " * 300)]
+
+
+@pytest.mark.parametrize("earlier", [0, 12, 60])
+@pytest.mark.parametrize("pages", [1, 3, 4, 5, 9])
+async def test_an_answer_outlives_its_follow_ups_however_much_was_read_for_it(pages, earlier):
+    model, transcript = ScriptedModel(*["Summary."] * 9), [*chat(earlier, 100), *research(pages)]
+    for follow_up in [chat(1), chat(1), chat(1)]:
+        transcript += follow_up
+        if folded := await fold(model, transcript, 16_000):
+            transcript.insert(folded.position, folded.summary)
+        assert any("<TABLE>" in m.text for m in window.fit([*transcript, Question("Now")], 16_000))
+
+
+def test_results_count_as_large_as_they_are_sent():
+    assert due([*research(9), *chat(40, 100)], 16_000) is None
+    assert due([*research(2), *chat(40, 100)], 16_000)
+
+
+@pytest.mark.parametrize("pages", [1, 4, 9])
+async def test_no_turn_leaves_the_window_unsummarised(pages):
+    model, transcript = ScriptedModel(*["Summary."] * 30), []
+    for _ in range(30):
+        transcript += research(pages)
+        if folded := await fold(model, transcript, 16_000):
+            transcript.insert(folded.position, folded.summary)
+        uncovered = transcript[window.unsummarised(transcript)[1] :]
+        sent = window.fit([*transcript, Question("Now")], 16_000)
+        assert sum("<TABLE>" in m.text for m in sent) == sum("<TABLE>" in e.text for e in uncovered)
+    assert len(model.requests) <= 15
