@@ -122,6 +122,15 @@ def notes(message: Message) -> list[str]:
     return forwarded + _attached(message)
 
 
+def file_notes(message: Message) -> list[str]:
+    """For a model that does not get the message's files."""
+    if message.text or message.sticker or not attachment(message):  # its words or its `notes` name them
+        return []
+    kind, file = _files(message)[0]
+    label = "voice note" if kind == "voice" else kind.replace("_", " ")
+    return [f"[{label}: {file['file_name']}]" if file.get("file_name") else f"[{label}]"]
+
+
 def _source(message: Message) -> str:
     origin = message.forward_origin
     source = next(

@@ -9,7 +9,7 @@ from bot.features import chat_log
 from bot.features.chat_log.pages import LogLine
 from bot.store.ops import dump
 from tests.fakes.model import Rules
-from tests.stories.recall_kit import use
+from tests.stories.recall_kit import erase_person, use
 from tests.stories.world import calls
 
 
@@ -75,3 +75,92 @@ async def test_a_full_log_says_where_it_starts(world, monkeypatch):
     group = await listening(world)
     await busy_day(world, group, 5)
     assert "the log is full, and has nothing before" in await use(world, world.member, "read_chat_log", group)
+
+
+async def logged(world, group):
+    """The log's lines, without their times."""
+    text = await use(world, world.admin, "read_chat_log", group)
+    return re.sub(r"\w{3} \d\d:\d\d", "T", text).splitlines()[2:]
+
+
+async def test_an_edit_takes_the_place_of_the_old_words_also_where_they_were_answered(world):
+    group = await listening(world)
+    budget = world.member.say("budget is 5k", group)
+    lunch = world.admin.say("lunch?", group)
+    world.admin.say("agreed", reply_to=budget)
+    world.member.edit(budget, "budget is 70k")
+    world.admin.edit(lunch, "lunch?")
+    assert await logged(world, group) == [
+        "[T] Mel (edited T): budget is 70k",
+        "[T] Ada: lunch?",
+        '[T] Ada (replying to Mel T "budget is 70k", which was edited after this reply): agreed',
+    ]
+    assert "5k" not in str(await world.stored())
+
+
+async def test_a_reply_shows_what_it_answers(world):
+    group = world.group(bot="administrator")
+    await world.start()
+    before = world.member.say("quince", group)
+    await world.ask(world.admin, "/listen on", group)
+    both = world.member.say("Hire Sam? Move to Oslo?", group)
+    world.admin.say("no way", reply_to=both, quote="Move to Oslo?")
+    world.admin.say("yes", reply_to=both)
+    world.admin.say("fine", reply_to=before)
+    assert (await logged(world, group))[1:] == [
+        '[T] Ada (replying to Mel T "Move to Oslo?"): no way',
+        '[T] Ada (replying to Mel T "Hire Sam? Move to Oslo?"): yes',
+        "[T] Ada (replying to a message that is not in the log): fine",
+    ]
+
+
+async def test_forwards_files_and_cuts_are_named(world):
+    group, mel = await listening(world), world.member
+    mel.say("Price is up", group, forward_from="Supplier")
+    mel.send("voice", b"ogg", group)
+    mel.send("photo", b"jpg", group)
+    mel.send("document", b"Plan", group, name="plan.txt", caption="read this")
+    mel.send_location(59.9, 10.7, group)
+    mel.say("a" * 1500, group)
+    assert await logged(world, group) == [
+        "[T] Mel: [Forwarded from Supplier] Price is up",
+        "[T] Mel: [voice note]",
+        "[T] Mel: [photo]",
+        "[T] Mel: [document: plan.txt] read this",
+        "[T] Mel: [Shared location (latitude, longitude): 59.9000, 10.7000]",
+        f"[T] Mel: {'a' * 1000} [500 more characters were not kept]",
+    ]
+
+
+async def test_neither_a_reply_nor_an_edit_brings_back_what_was_erased(world):
+    group = await listening(world)
+    said = world.member.say("quince", group)
+    world.admin.say("agreed", reply_to=said)
+    await world.idle()
+    await erase_person(world, world.member)
+    world.member.edit(said, "quince jam")
+    world.admin.say("still agreed", reply_to=said)
+    assert len(await logged(world, group)) == 2
+    assert "quince" not in str(await world.stored())
+
+
+async def test_someone_who_is_denied_cannot_write_into_the_log_by_an_edit(world):
+    group = await listening(world)
+    said = world.member.say("quince", group)
+    world.admin.say("hello", group)
+    await world.idle()
+    await world.ask(world.admin, f"/deny {world.member.id}")
+    world.member.edit(said, "medlar")
+    assert await logged(world, group) == ["[T] Ada: hello"]
+
+
+@pytest.mark.parametrize("status", ["administrator", "member"])
+async def test_the_heading_says_what_the_log_lacks(world, status):
+    group = world.group(bot=status)
+    await world.start()
+    await world.ask(world.admin, "/listen on", group)
+    empty = await use(world, world.member, "read_chat_log", group)
+    await busy_day(world, group, 2)
+    full = await use(world, world.member, "read_chat_log", group)
+    assert "The log begins at" in full and "It lacks messages to and from bots" in full
+    assert ("Privacy mode" in empty) == ("Privacy mode" in full) == (status == "member")

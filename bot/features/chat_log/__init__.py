@@ -9,51 +9,27 @@ from agent.documents.paging import page_tokens
 from agent.tool import in_thread
 from agent.transcript import last_turn
 from bot.access import Caller
-from bot.chat import Place
 from bot.delivery import outbox
-from bot.feature import Erasure, Feature, Switch
-from bot.features.chat_log import pages
+from bot.delivery.calls import group_admins
+from bot.feature import Feature, Switch
+from bot.features.chat_log import keeping, pages
+from bot.features.chat_log.keeping import KEPT_SECONDS, lines
 from bot.features.chat_log.pages import LogLine
 from bot.features.settings import switch_command
 from bot.intake.incoming import Incoming
 from bot.language import t
 from bot.run.prepare import Prepare, Scope
-from bot.store.database import Database
-from bot.store.ops import Write, dump, load, reply
-from bot.store.queue import DAY
-from bot.view.post import clip
 
 MAX_LINES = 5000
-LINES_AT_ONCE = 250
-MAX_LINE_CHARS = 1000
-KEPT_SECONDS = 2 * DAY
-HEADING_TOKENS = 150
+HEADING_TOKENS = 220
 EMPTY = "The log has no messages from the past two days."
-
-
-async def lines(database: Database, place: Place) -> dict[str, LogLine]:
-    """Of all the chat's topics, oldest first, by their stored form."""
-    found: dict[str, LogLine] = {}
-    after = "-inf"
-    while read := await database.read(
-        reply("ZRANGEBYSCORE", f"heard:{place.chat}", after, "+inf", "WITHSCORES", "LIMIT", 0, LINES_AT_ONCE)
-    ):
-        found |= {stored: load(LogLine, stored) for stored in read[::2]}
-        after = f"({read[-1]}"
-    return found
+LACKS = "It lacks messages to and from bots, and what is in files, photos and voice notes."
+HIDDEN = "Privacy mode hides most of this group's messages from you. Say so in your answer."
 
 
 async def overhear(incoming: Incoming) -> bool:
-    place, person, at = incoming.place, incoming.person, incoming.message.date.timestamp()
-    if incoming.caller.options.is_on("listen") and incoming.text:
-        key, now = f"heard:{place.chat}", time.time_ns() // 1000
-        opening = (first := incoming.message.reply_to_message) and first.forum_topic_created
-        text, topic_name = clip(incoming.text, MAX_LINE_CHARS), clip(opening.name, 30) if opening else ""
-        line = LogLine(at, place.topic, person.name, text, person.id, topic_name)
-        incoming.write(
-            ("ZADD", key, now, dump(line)), ("ZREMRANGEBYSCORE", key, 0, now - KEPT_SECONDS * 10**6)
-        )
-        incoming.write(("ZREMRANGEBYRANK", key, 0, -MAX_LINES - 1), ("EXPIRE", key, KEPT_SECONDS))
+    if incoming.caller.options.is_on("listen"):
+        await keeping.add(incoming, MAX_LINES)
     return False
 
 
@@ -67,27 +43,38 @@ async def read_chat_log(
     midnight = datetime.fromtimestamp(now, zone).replace(hour=0, minute=0, second=0, microsecond=0)
     since = midnight.timestamp() if today else now - KEPT_SECONDS
     kept = list((await lines(scope.lease.database, scope.caller.place)).values())
+    hidden = [] if await _hears_all(scope.caller) else [HIDDEN]
     # Up to the question, so that the pages stay as they are while the group writes on.
     recent = [line for line in kept if since <= line.at <= scope.ask.asked_at]
     if not recent:
         earlier = sum(now - KEPT_SECONDS <= line.at < since for line in kept)
-        return f"The log has nothing from today, and {earlier} earlier messages." if earlier else EMPTY
-    here, notes = [line for line in recent if line.topic == topic], [f"It is now {pages.moment(now, zone)}."]
+        nothing = f"The log has nothing from today, and {earlier} earlier messages." if earlier else EMPTY
+        return " ".join([nothing, *hidden])
+    here = [line for line in recent if line.topic == topic]
+    notes = [f"It is now {pages.moment(now, zone)}."]
     heard = recent if all_topics or not here else here
     if not (here or all_topics):
-        notes.append("Nothing was written in this topic, so this is from the others.")
+        notes.append("The log has nothing from this topic, so this is from the others.")
     elif others := len(recent) - len(heard):
         notes.append(f"This topic only; all_topics=true adds {others} messages.")
     if len(kept) >= MAX_LINES and kept[0].at > since:
         notes.append(f"Say that the log is full, and has nothing before {pages.moment(kept[0].at, zone)}.")
-    text = await in_thread(_read, heard, search, page, context)
-    return f"{' '.join(notes)}\n{text}"
+    elif kept[0].at > since:
+        notes.append(f"The log begins at {pages.moment(kept[0].at, zone)}.")
+    text = await in_thread(_read, heard, kept, search, page, context)
+    return f"{' '.join([*notes, LACKS, *hidden])}\n{text}"
 
 
-def _read(heard: list[LogLine], search: str, page: int, context: Context) -> str:
+async def _hears_all(caller: Caller) -> bool:
+    bot = caller.runtime.bot
+    return bot.can_read_all_group_messages or bot.id in await group_admins(bot, caller.place)
+
+
+def _read(heard: list[LogLine], kept: list[LogLine], search: str, page: int, context: Context) -> str:
     caller: Caller = context.env.caller
     zone, tokens = caller.options.timezone, page_tokens(context.room)
-    worded = pages.worded(heard, zone, any(line.topic != caller.place.topic for line in heard))
+    with_topics = any(line.topic != caller.place.topic for line in heard)
+    worded = pages.worded(heard, {line.id: line for line in kept}, zone, with_topics)
     if search.strip():
         return pages.matching(heard, worded, search, tokens - HEADING_TOKENS)
     # The rest of the room is for the question, the answer and the turn before.
@@ -127,14 +114,6 @@ async def announce(incoming: Incoming, option: str, before: Caller) -> None:
         incoming.write(*outbox.say(incoming.place, news, droppable=False))
 
 
-async def erase(database: Database, erasure: Erasure) -> list[Write]:
-    if erasure.reach not in ("person", "topic"):  # with the chat, the key goes whole
-        return []
-    found = (await lines(database, erasure.place)).items()
-    key = f"heard:{erasure.place.chat}"
-    return [("ZREM", key, stored) for stored, x in found if erasure.takes(x.topic, x.author_id, x.author)]
-
-
 LISTEN = Switch(
     "listen",
     lambda: t("Listening"),
@@ -145,9 +124,10 @@ FEATURE = Feature(
     commands=[switch_command(LISTEN, "Keep a log of a group")],
     switches=[LISTEN],
     on_message=overhear,
+    on_update={"edited_message": keeping.follow_edit},
     on_option=announce,
     extra_tools=[read_chat_log],
     prepare=Prepare(offer),
     keys={"heard:CHAT": f"the log of /listen; {MAX_LINES} lines, for 2 days"},
-    erase=erase,
+    erase=keeping.erase,
 )

@@ -1,12 +1,14 @@
 """The log as the model reads it. Each page says what it leaves out. Pure."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from agent import ranking, window
+from bot.view.post import clip
 
 MAX_FOUND = 30
+ANSWERED_CHARS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,19 +19,36 @@ class LogLine:
     text: str
     author_id: int = 0
     topic_name: str = ""  # a reply does not tell it
+    id: int = 0  # its score in the log
+    answers: int | None = None  # the id of what it replies to, whose words may yet be edited or erased
+    quoted: tuple[int, int] | None = None  # where the part that it quotes lay in that line's text
+    edited_at: float = 0
 
 
 def moment(at: float, zone: tzinfo) -> str:
     return f"{datetime.fromtimestamp(at, zone):%a %H:%M}"
 
 
-def worded(heard: Sequence[LogLine], zone: tzinfo, with_topics: bool) -> list[str]:
+def worded(
+    heard: Sequence[LogLine], by_id: Mapping[int, LogLine], zone: tzinfo, with_topics: bool
+) -> list[str]:
     names = {0: "General"} | {line.topic: line.topic_name for line in heard if line.topic_name}
-    return [
-        f"[{moment(line.at, zone)}{f' #{names.get(line.topic, line.topic)}' * with_topics}] "
-        f"{line.author}: {line.text}"
-        for line in heard
-    ]
+    lines = []
+    for line in heard:
+        topic = f" #{names.get(line.topic, line.topic)}" if with_topics else ""
+        edited = f" (edited {moment(line.edited_at, zone)})" if line.edited_at else ""
+        reply = "" if line.answers is None else f" (replying to {_answered(line, by_id, zone)})"
+        lines.append(f"[{moment(line.at, zone)}{topic}] {line.author}{edited}{reply}: {line.text}")
+    return lines
+
+
+def _answered(reply: LogLine, by_id: Mapping[int, LogLine], zone: tzinfo) -> str:
+    if not reply.answers or not (target := by_id.get(reply.answers)):
+        return "a message that is not in the log"
+    edited_since = target.edited_at >= reply.at
+    words = target.text[slice(*reply.quoted)] if reply.quoted and not edited_since else target.text
+    caveat = ", which was edited after this reply" if edited_since else ""
+    return f'{target.author} {moment(target.at, zone)} "{clip(words, ANSWERED_CHARS)}"{caveat}'
 
 
 def matching(heard: Sequence[LogLine], lines: Sequence[str], query: str, tokens: int) -> str:
@@ -59,7 +78,7 @@ def coverage(heard: Sequence[LogLine], pages: Sequence[range], page: int, reach:
     """`reach` is the last page that this turn has the room and the steps for."""
     total, own = len(heard), pages[page - 1]
     if len(pages) == 1:
-        return f"All {total} messages."
+        return f"All {total} logged messages."
     heading = f"Page {page} of {len(pages)}: messages {own.start + 1}-{own.stop} of {total}."
     if reach >= len(pages):
         return heading + f" For all of them, read on to page {len(pages)}." * (page < len(pages))
