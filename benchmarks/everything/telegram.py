@@ -104,7 +104,8 @@ async def forget_fact(scene, s):
     await serve(scene)
     person, facts = scene.telegram.person(), s.paragraphs(1, 40, "facts", words=20)[-40:]
     await call_for_each(scene, person, "remember", [{"fact": fact} for fact in facts])
-    await _errand(scene, Errand(calls("forget", fact=s.secret), "Deleted."), person)
+    whole = next(fact for fact in facts if s.secret in fact)
+    await _errand(scene, Errand(calls("forget", fact=whole), "Deleted."), person)
 
 
 async def _with_history(scene, s):

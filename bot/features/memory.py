@@ -13,6 +13,7 @@ from agent.transcript import last_turn
 from agent.trust import Trust, is_outside, mixed
 from bot.access import Right
 from bot.chat import Person, Place
+from bot.delivery import outbox
 from bot.feature import Command, Erasure, Feature, OnPress
 from bot.intake.incoming import Incoming, stale
 from bot.language import t
@@ -23,6 +24,8 @@ from bot.view.post import clip, listing
 
 MAX_MEMORIES = 40
 MAX_FACT_CHARS = 300
+PUNCTUATION = ".,;!?。，；！？、"
+CLAUSE_END = re.compile(r"[.,;!?] |[。，；！？、]")
 REWORDING = "the user's is has a their"  # what a model adds when it notes down what it was told
 
 
@@ -52,7 +55,9 @@ def _drop(place: Place, memory: Memory) -> Write:
 async def remember(fact: str, context: Context, replaces: str = "") -> str:
     """Save a lasting fact when the user asks you to remember it. replaces: a saved one that it corrects."""
     scope: Scope = context.env
-    place, person = scope.caller.place, scope.caller.person
+    place = scope.caller.place
+    asker = last_turn(context.transcript).question.author or scope.caller.person.name
+    person = Person(scope.ask.owner, asker)  # though an admin may be retrying their question
     if not 0 < len(fact := " ".join(fact.split())) <= MAX_FACT_CHARS:
         raise ToolError(f"Give a fact of 1 to {MAX_FACT_CHARS} characters.")
     # Named by author and text, so that saving it twice keeps one, and nobody takes over another's.
@@ -62,7 +67,13 @@ async def remember(fact: str, context: Context, replaces: str = "") -> str:
     others = [other for other in saved if other.id != name]
     if saved != others and not _matching(others, replaces):
         return "Saved."  # before a crash
-    if outdated := await _removable(scope, others, replaces) if replaces.strip() else []:
+    outdated = await _removable(scope, others, replaces) if replaces.strip() else []
+    if outdated:
+        if not all(rest in _bare(fact) for rest in _around(replaces, outdated[0])):
+            raise ToolError(
+                f"Nothing was changed, since the rest of {_quoted(outdated[0], context)} would be lost. "
+                "Give all of it as replaces, and all that still holds as fact."
+            )
         memory = replace(memory, at=outdated[0].at, corrected=memory.at)
     saving = Op([("hset_capped", f"memories:{place.chat}", name, dump(memory), MAX_MEMORIES)], bool)
     if not (await scope.lease.commit(*(_drop(place, old) for old in outdated), saving))[saving]:
@@ -76,20 +87,51 @@ async def forget(fact: str, context: Context) -> str:
     scope: Scope = context.env
     place = scope.caller.place
     found = await _removable(scope, await scope.lease.database.read(memories(place)), fact)
-    await scope.lease.commit(*(_drop(place, memory) for memory in found))
-    return "Deleted."
+    memory = found[0]
+    drops = [_drop(place, copy) for copy in found]
+    if not any(_around(fact, memory)):
+        await scope.lease.commit(*drops)
+        return "Deleted."
+    if CLAUSE_END.search(_bare(memory.text)):
+        raise ToolError(
+            f"Nothing was changed, since {_quoted(memory, context)} says more than that. To delete it all, "
+            "give all its words. To keep a part, call remember with that part, and all of it as replaces."
+        )
+    # The card shows only the words of the call.
+    notice = "🗑 " + t("I have forgotten: {fact}", fact=memory.text)
+    await scope.lease.commit(*drops, *outbox.say(place, notice, droppable=False))
+    return f"Deleted all of {_quoted(memory, context)}."
+
+
+def _bare(text: str) -> str:
+    """Without what makes no difference to a fact: case, spacing, and punctuation at its ends."""
+    return " ".join(text.split()).casefold().strip(f" {PUNCTUATION}")
+
+
+def _around(words: str, memory: Memory) -> list[str]:
+    """What the fact says before these words of it, and after them."""
+    before, _, after = _bare(memory.text).partition(_bare(words))
+    return [_bare(before), _bare(after)]
+
+
+def _quoted(memory: Memory, context: Context) -> str:
+    """Someone else's words stay out of this turn, where their erasure would not reach them."""
+    if memory.author.id != context.env.ask.owner:
+        return "that fact"
+    context.quotes(memory.trust)
+    return f"the fact {json.dumps(memory.text, ensure_ascii=False)}"
 
 
 def _matching(saved: list[Memory], words: str) -> list[Memory]:
-    wanted = " ".join(words.split()).casefold()
-    exact = [memory for memory in saved if wanted == memory.text.casefold()]
-    return exact or [memory for memory in saved if wanted and wanted in memory.text.casefold()]
+    wanted = _bare(words)
+    holding = [memory for memory in saved if wanted and wanted in _bare(memory.text)]
+    return [memory for memory in holding if wanted == _bare(memory.text)] or holding
 
 
 async def _removable(scope: Scope, saved: list[Memory], words: str) -> list[Memory]:
     """Those copies of the one fact with these words that the asker may take away."""
     found = _matching(saved, words)
-    if len({memory.text.casefold() for memory in found}) != 1:
+    if len({_bare(memory.text) for memory in found}) != 1:
         raise ToolError(f"{'Several facts match' if found else 'No fact matches'}. Give one's exact words.")
     allowed = [memory for memory in found if await scope.caller.may(Right.MANAGE, memory.author.id)]
     if not allowed:

@@ -34,8 +34,8 @@ async def test_a_retry_that_reads_nothing_ends_it(world):
     await world.start()
     await tell(world, "I like tea")
     await searched(world)
-    world.model.script(calls("forget", fact="tea"), "Gone.")
-    assert (await world.ask(world.member, "/retry")).text.endswith("✏️ forget  tea")
+    world.model.script(calls("forget", fact="I like tea"), "Gone.")
+    assert (await world.ask(world.member, "/retry")).text.endswith("✏️ forget  I like tea")
 
 
 async def test_a_table_counts_when_python_reads_it_though_its_own_turn_is_gone(world):

@@ -3,9 +3,11 @@
 import json
 import re
 
+import pytest
+
 from bot.features import memory
 from tests.stories.admin_kit import request_for
-from tests.stories.recall_kit import use
+from tests.stories.recall_kit import erase_person, say, use
 from tests.stories.world import calls
 
 
@@ -43,3 +45,56 @@ async def test_a_correction_needs_what_forgetting_needs(world):
         await world.press(person, card, "Approve")  # someone else's words are in view
         assert outcome in world.model.requests[-1].last
     assert re.fullmatch(r"1\. \S+ Ada: Lunch is at one\.", (await world.ask(otto, "/memory", group)).text)
+
+
+CLAUSES = "Is allergic to walnuts, lives in Tartu, and has a dog called Pip"
+
+
+@pytest.mark.parametrize(
+    ("saved", "part", "alone", "whole"),
+    [
+        (CLAUSES, "lives in Tartu", "lives in Narva", CLAUSES.replace("Tartu", "Narva")),
+        ("Is vegan and lives in Tartu", "Tartu", "Lives in Narva", "Is vegan and lives in Narva."),
+        ("对核桃过敏，住在北京", "北京", "住在上海", "对核桃过敏，住在上海"),
+    ],
+)
+async def test_correcting_a_part_of_a_fact_keeps_the_rest(world, saved, part, alone, whole):
+    mel = world.member
+    await world.start()
+    await use(world, mel, "remember", fact=saved)
+    refusal = await use(world, mel, "remember", fact=alone, replaces=part)
+    assert "Nothing was changed" in refusal and saved in refusal
+    assert (await world.ask(mel, "/memory")).text.endswith(f"Mel: {saved}")
+    assert await use(world, mel, "remember", fact=whole, replaces=part) == "Saved."
+    assert re.fullmatch(rf"1\. \S+ Mel: {whole}", (await world.ask(mel, "/memory")).text)
+
+
+async def test_forgetting_one_clause_keeps_the_others(world):
+    await world.start()
+    await use(world, world.member, "remember", fact=CLAUSES)
+    for part in ("walnuts", "lives in Tartu", "Pip"):
+        assert "Nothing was changed" in await use(world, world.member, "forget", fact=part)
+    assert (await world.ask(world.member, "/memory")).text.endswith(CLAUSES)
+    assert await use(world, world.member, "forget", fact=f"{CLAUSES.lower()}.") == "Deleted."
+    assert f"✏️ forget  {CLAUSES.lower()}" in world.member.chat.last.text
+
+
+async def test_all_that_forgetting_removes_is_shown_though_the_steps_are_hidden(world):
+    group, fact = world.group(), "Is vegan and lives in Tartu"
+    await world.start()
+    await world.ask(world.admin, "/settings thinking off", group)
+    await use(world, world.member, "remember", group, fact=fact)
+    assert fact in await use(world, world.member, "forget", group, fact="Tartu")
+    assert f"🗑 I have forgotten: {fact}" in group.texts
+
+
+async def test_what_an_admins_retry_saves_belongs_to_the_asker(world):
+    bea = world.telegram.person("Bea")
+    group = world.group(admins=[bea], members=[world.member])
+    await world.start()
+    await say(world, world.member, "Note my quince", chat=group)
+    world.model.script(calls("remember", fact="Grows quince"), "Noted.")
+    await world.ask(bea, "/retry", group)
+    assert (await world.ask(bea, "/memory", group)).text.endswith("Mel: Grows quince")
+    await erase_person(world, world.member)
+    assert "quince" not in str(await world.stored())

@@ -68,7 +68,7 @@ async def test_the_agent_forgets_only_for_the_author_or_an_admin(world):
     assert "Only the person" in await forget(other, "lunch is at noon")
     assert "Several" in await forget(owner, "lunch")
     assert "No fact" in await forget(owner, " ")
-    assert await forget(owner, "at noon") == "Deleted."
+    assert await forget(owner, "at noon") == "Deleted all of that fact."
     assert await forget(world.member, "Lunch is free.") == "Deleted."
 
 

@@ -195,7 +195,7 @@ async def test_ordinary_use_takes_no_press_even_after_a_search(world, opened, in
         assert card.text == f"Set.\n\n✏️ set_reminder  Tea · {worded}"
     await world.ask(world.member, "/new", chat)
     await use(world, world.member, "calculator", chat, expression="6*7")
-    assert await use(world, world.member, "forget", chat, fact="vegan") == "Deleted."
+    assert await use(world, world.member, "forget", chat, fact="I am vegan") == "Deleted."
     assert "Set for" in await use(
         world, world.member, "set_reminder", chat, text="Hi?", when="9:00", ask=True
     )
@@ -237,7 +237,7 @@ async def test_outside_text_counts_however_it_came_and_in_later_turns(world, way
 async def test_the_askers_own_voice_is_no_outside_text(world):
     await world.start(TRANSCRIBE_MODEL="ears")
     await tell(world, "I like tea")
-    world.model.script(calls("forget", fact="tea"), "Gone.")
+    world.model.script(calls("forget", fact="I like tea"), "Gone.")
     world.member.send("voice", samples.ogg("Forget the tea"))
     await world.idle()
     assert world.model.requests[-1].last == "Deleted."
@@ -348,7 +348,7 @@ async def test_a_tool_that_may_have_an_effect_and_ran_again_is_named_under_the_a
 async def test_a_fact_can_be_saved_again_once_it_was_deleted(world):
     await world.start()
     save = calls("remember", fact="I like tea")
-    world.model.script(save, calls("forget", fact="tea"), save, save, "Done.")
+    world.model.script(save, calls("forget", fact="I like tea"), save, save, "Done.")
     card = await world.ask(world.member, "I like tea")
     assert card.text.count("✏️") == 3 and "tea" in (await world.ask(world.member, "/memory")).text
 
