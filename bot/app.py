@@ -73,6 +73,7 @@ async def serve(settings: Settings) -> None:
         url = await stack.enter_async_context(server)
         database = await stack.enter_async_context(open_database(url, bot_id, patient=True))
         await upkeep.upgrade(database)
+        await upkeep.assume_limit(database)
         opened.set_result(database)
         bot = await stack.enter_async_context(_telegram(settings))
         prices = Prices(models, settings.image_model, settings.speech_model)

@@ -181,7 +181,7 @@ class Settings(BaseSettings):
     group_stored_mb: Megabytes = 400
     """What a group's histories and files may take."""
     bot_stored_mb: Megabytes = 2000
-    """What all histories and files may take. Keep it well below the memory that Redis has."""
+    """What all histories and files may take, if the memory allows that much."""
     stale_seconds: Seconds = 3600
     """The age at which the bot asks before it answers a question."""
     timezone: ZoneInfo = Field(default_factory=get_localzone)

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from telegram import User, WebhookInfo
 from telegram.error import InvalidToken, TelegramError
 
+from agent import machine
 from agent.calls import failure
 from agent.model import Model, ModelError
 from agent.models import Models
@@ -32,6 +33,7 @@ from bot.store import choices, upkeep
 from bot.store.choices import ADDED
 from bot.store.database import Unavailable, open_database
 from bot.store.embedded import embedded_server
+from bot.store.gauge import fitting_limit
 from bot.wiring import bots_redis, equip, listed_models, trial
 
 Finding = tuple[Literal["ok", "warn", "FAIL"], str]
@@ -137,6 +139,8 @@ async def _redis(settings: Settings) -> AsyncIterator[Finding]:
     with tempfile.TemporaryDirectory() as scratch:
         async with embedded_server(Path(scratch)):
             yield "ok", f"The bot's own Redis starts, and will save each write in {folder.parent}."
+    memory = machine.memory()
+    yield "ok", f"Of the {memory >> 20:,} MB of memory here, it may fill {fitting_limit(memory) >> 20:,} MB."
 
 
 async def _equipment(settings: Settings) -> AsyncIterator[Finding]:

@@ -97,6 +97,8 @@ def main() -> None:
         asyncio.run(_until_signalled(serve(settings)))
     except SetupError as error:
         sys.exit(f"thinkaloud: {error}")
+    except MemoryError:
+        sys.exit("thinkaloud: There is not enough memory. Give the machine more, or raise its limit.")
     except KeyboardInterrupt:
         sys.exit(130)
 

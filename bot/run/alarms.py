@@ -28,9 +28,17 @@ def _how_to_free_memory() -> str:
     )
 
 
+def _how_to_free_the_machine() -> str:
+    return t(
+        "This machine is short of memory, so I refuse new files, and questions too once it is full. "
+        "Give it more and restart me, set RETENTION_DAYS, or erase a chat with /forget ID."
+    )
+
+
 async def tell_of_memory(runtime: Runtime) -> None:
-    log.warning("%s", in_language("en", _how_to_free_memory))
-    await billing.alert(runtime, "memory", _how_to_free_memory)
+    advice = _how_to_free_memory if runtime.settings.redis_url else _how_to_free_the_machine
+    log.warning("%s", in_language("en", advice))
+    await billing.alert(runtime, "memory", advice)
 
 
 def _outage(cause: str) -> str:

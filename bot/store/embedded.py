@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import shutil
 import signal
 import sys
@@ -14,9 +15,11 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
+from agent import machine
 from bot.backoff import backoff
 from bot.errors import SetupError
 from bot.store import damage
+from bot.store.gauge import fitting_limit
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +34,10 @@ OPTIONS = {
     # Valkey and Redis cannot read each other's snapshots, and the next start may use the other one.
     "aof-use-rdb-preamble": "no",
     "save": "",
+    "maxmemory-policy": "noeviction",
     "loglevel": "warning",
 }
+NO_MEMORY = re.compile(r"out of memory|cannot allocate memory|failed to map segment", re.IGNORECASE)
 MAX_SOCKET_BYTES = 100
 STOP_SECONDS = 5
 CHECK_SECONDS = 0.01
@@ -46,6 +51,9 @@ class EmbeddedError(SetupError):
 
 class _Ended(Exception):
     """Before it had loaded its data."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
 
 
 class Complaint:
@@ -99,9 +107,16 @@ async def _start(server: AsyncExitStack, folder: Path, socket: Path) -> asyncio.
     try:
         return await server.enter_async_context(_server(folder, socket))
     except _Ended as ended:
+        if _lacked_memory(folder, ended.status):
+            raise EmbeddedError(
+                f"Redis ran out of memory while it loaded the {_stored_bytes(folder) >> 20} MB in {folder}. "
+                "Nothing is lost. Start the bot once with more memory or with swap, or move that folder to a "
+                "larger machine, and make room with RETENTION_DAYS or /forget ID."
+            ) from None
         if await asyncio.to_thread(damage.mend, folder):
             return await _start(server, folder, socket)
-        reason = str(ended).partition(": make a backup")[0]  # its advice names a program that may not be here
+        # Its advice names a program that may not be here.
+        reason = _last_words(folder, ended.status).partition(": make a backup")[0]
         way_out = await asyncio.to_thread(damage.advice, folder) or "Mend that, or set REDIS_URL."
         raise EmbeddedError(f'Redis did not start in {folder}: "{reason}". {way_out}') from None
 
@@ -116,13 +131,10 @@ async def _revive(
     pauses = backoff(0.1, LONGEST_PAUSE_SECONDS)
     while True:
         started = time.monotonic()
-        reason = _last_words(folder, await process.wait())
-        free = ""
-        with suppress(OSError):
-            free = f", which has {shutil.disk_usage(folder).free >> 20} MB free"
+        status = await process.wait()
+        reason = _last_words(folder, status)
         complaint.make(
-            f'The embedded Redis ended: "{reason}". It will be restarted. '
-            f"If it cannot write, make room in {folder}{free}, or lift the limit on the size of files."
+            f'The embedded Redis ended: "{reason}". It will be restarted. {_remedy(folder, status)}'
         )
         await server.aclose()
         if time.monotonic() - started > STEADY_SECONDS:
@@ -136,13 +148,43 @@ async def _revive(
                 complaint.make(str(error))
 
 
+def _remedy(folder: Path, status: int) -> str:
+    if _lacked_memory(folder, status):
+        return "Unless someone killed it, it ran out of memory: give the machine more, or store less."
+    free = ""
+    with suppress(OSError):
+        free = f", which has {shutil.disk_usage(folder).free >> 20} MB free"
+    return f"If it cannot write, make room in {folder}{free}, or lift the limit on the size of files."
+
+
+def _lacked_memory(folder: Path, status: int) -> bool:
+    """The system kills it without a word. Refused an allocation, it says so and crashes on purpose."""
+    return status == -signal.SIGKILL or bool(NO_MEMORY.search(_log(folder)))
+
+
+def _log(folder: Path) -> str:
+    with suppress(OSError):
+        return (folder / "server.log").read_text(errors="replace")
+    return ""
+
+
+def _stored_bytes(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.glob("appendonlydir/appendonly*.aof"))
+
+
+def _memory_options(folder: Path) -> dict[str, str]:
+    """Redis loads all its data whatever its limit is, and the bot can then erase some."""
+    limit = fitting_limit(machine.memory())
+    # Histories are lists. Compressing them slows every read, so it is for data that may not load otherwise.
+    compressed = _stored_bytes(folder) > 2 * limit
+    return {"maxmemory": str(limit), "list-compress-depth": str(int(compressed))}
+
+
 def _last_words(folder: Path, status: int) -> str:
     """On a full disk, it may have been unable to log any."""
     if status < 0:
         return signal.strsignal(-status) or f"signal {-status}"
-    lines = []
-    with suppress(OSError):
-        lines = (folder / "server.log").read_text(errors="replace").strip().splitlines()
+    lines = _log(folder).strip().splitlines()
     said = [line.split(" # ", 1)[-1] for line in lines[-2:] if "WARNING" not in line or line is lines[-1]]
     return " ".join(said) or f"status {status}"
 
@@ -164,7 +206,7 @@ async def running_server(data_dir: Path) -> str | None:
 @asynccontextmanager
 async def _server(folder: Path, socket: Path) -> AsyncIterator[asyncio.subprocess.Process]:
     """One life of the server. It inherits a lock, so that no second one can write to its files."""
-    options = OPTIONS | {"dir": str(folder), "unixsocket": str(socket)}
+    options = OPTIONS | _memory_options(folder) | {"dir": str(folder), "unixsocket": str(socket)}
     command = [_binary(), *(word for name, value in options.items() for word in (f"--{name}", value))]
     reading, writing = os.pipe()
     with os.fdopen(reading) as leash, os.fdopen(writing, "w"), (folder / "server.lock").open("a") as lock:
@@ -187,7 +229,7 @@ async def _server(folder: Path, socket: Path) -> AsyncIterator[asyncio.subproces
         try:
             while not await _ready(socket):
                 if process.returncode is not None:
-                    raise _Ended(_last_words(folder, process.returncode))
+                    raise _Ended(process.returncode)
                 await asyncio.sleep(CHECK_SECONDS)
             yield process
         finally:

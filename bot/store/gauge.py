@@ -3,16 +3,25 @@
 from dataclasses import dataclass
 
 FILES_SHARE, QUESTIONS_SHARE = 0.8, 0.95  # of its memory; the rest is for runs in hand, and for deleting
+RESERVED_BYTES = 512 << 20  # for the system, the bot and the child processes that read and write files
+
+
+def fitting_limit(memory: int) -> int:
+    """What Redis may hold on a machine with that much. A rewrite forks it, and may copy all its pages."""
+    return max((memory - RESERVED_BYTES) // 2, memory // 8)
 
 
 @dataclass
 class Gauge:
     used: int = 0
     limit: int = 0  # none is known
+    assumed_limit: int = 0  # for a server that sets none
     refused: bool = False  # a write, since the last reading
 
     def note(self, used: int, limit: int) -> None:
-        self.used, self.limit, self.refused = used, limit, False
+        self.used = used
+        self.limit = limit or self.assumed_limit
+        self.refused = False
 
     def has_room(self, share: float, size: int = 0) -> bool:
         return not self.refused and (not self.limit or self.used + size < share * self.limit)

@@ -11,6 +11,7 @@ from typing import Any
 from redis.exceptions import RedisError
 
 from bot.store.database import FORMAT, Database, Unavailable
+from bot.store.gauge import fitting_limit
 from bot.store.ops import Op
 from bot.store.queue import lease_ms
 
@@ -34,6 +35,14 @@ async def risks(database: Database) -> list[str]:
     elif config.get("appendfsync", "always") != "always":
         found.append("Redis may lose its last writes if it crashes. Set its appendfsync to always.")
     return found
+
+
+async def assume_limit(database: Database) -> None:
+    """A server with no `maxmemory` grows until the system kills it, so the gauge goes by its machine."""
+    with suppress(RedisError, Unavailable):
+        async with database.calling() as client:
+            info = await client.info("memory")
+        database.gauge.assumed_limit = fitting_limit(info.get("total_system_memory", 0))
 
 
 def stored_format() -> Op[int]:
