@@ -4,7 +4,6 @@ import io
 import math
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import matplotlib
@@ -15,8 +14,9 @@ from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from agent.writers import lettering
-from agent.writers.chart_axis import days_of, label_x
+from agent.writers.chart_axis import label_x
 from agent.writers.chart_fields import Chart
+from agent.writers.chart_places import places_of
 from agent.writers.lettering import ems, fitted
 
 # Lengths are in ems of the ordinary text.
@@ -26,6 +26,7 @@ INNER = WIDTH - 2 * MARGIN
 TITLE_SCALE, SMALL = 1.3, 0.85
 MAX_ROWS, MAX_ROW_BARS, MAX_SLICES = 40, 80, 9
 MAX_MARKED = 31  # points of a line
+FLAT = 0.04  # of the axis: a series that spans less cannot be read
 INK, FAINT, GREY = "#1f2933", "#e4e7eb", "#9aa5b1"
 COLOURS = [
     "#2f6fde", "#f28e2b", "#2ca06c", "#d9434e", "#8e62c9", "#17b0c4", "#8c5a3c",
@@ -47,12 +48,19 @@ class Page:
         self.figure = Figure(dpi=DPI)
         self.axes: Any = self.figure.add_axes((0, 0, 1, 1))
         self.notes: list[str] = []
+        self.shortened: list[str] = []
         self._texts: list[tuple[float, float, str, dict[str, Any]]] = []
         self._plot = 0.0, 0.0, 0.0, 0.0
         self._y = MARGIN
 
+    def fitted(self, text: str, width: float, lines: int = 1) -> str:
+        shown = fitted(text, width, lines)
+        if lettering.is_shortened(shown, text):
+            self.shortened.append(shown)
+        return shown
+
     def title(self, text: str) -> None:
-        if text := fitted(text, INNER / TITLE_SCALE, 3):
+        if text := self.fitted(text, INNER / TITLE_SCALE, 3):
             self._texts.append((MARGIN, self._y, text, {"size": POINTS * TITLE_SCALE, "va": "top"}))
             self._y += (text.count("\n") + 1) * LINE * TITLE_SCALE + 0.4
 
@@ -60,7 +68,7 @@ class Page:
         """Each is a sign, its colour and a name. They flow like words."""
         x = 0.0
         for sign, colour, name in entries:
-            indent, name = ems(sign) + 0.4, fitted(name, INNER - 3)
+            indent, name = ems(sign) + 0.4, self.fitted(name, INNER - 3)
             if x and x + indent + ems(name) > INNER:
                 x, self._y = 0, self._y + 1.4
             self._texts.append((MARGIN + x, self._y + 1, sign, {"color": colour}))
@@ -70,7 +78,7 @@ class Page:
 
     def row(self, colour: str, name: str, figure: str) -> None:
         self._texts.append((WIDTH - MARGIN, self._y + 1, figure, {"ha": "right"}))
-        self.legend([("■", colour, fitted(name, INNER - ems(figure) - 2.5))])
+        self.legend([("■", colour, self.fitted(name, INNER - ems(figure) - 2.5))])
 
     def plot(self, left: float, height: float, below: float, right: float = 0) -> None:
         self._plot = MARGIN + left, self._y + 0.6, INNER - left - right, height
@@ -94,9 +102,12 @@ def as_png(chart: Chart) -> tuple[bytes, str]:
         page = Page()
         page.title(chart.title)
         {"pie": _pie, "bar": _bars}.get(chart.kind, _points)(page, chart)
-        if letters := lettering.lacking("".join([chart.title, *chart.series, *chart.labels])):
-            page.notes.append(f"The font lacks letters such as {letters[:5]}: tell the user what they say.")
-        return page.png(), " ".join(page.notes)
+        if signs := lettering.lacking("".join([chart.title, *chart.series, *chart.labels])):
+            page.notes.append(f"The font lacks signs such as {signs[:5]}: tell the user what they say.")
+        if page.shortened:
+            example = " ".join(page.shortened[0].split())
+            page.notes.append(f"Texts that are too long lose their middle, as in {example!r}.")
+        return page.png(), " ".join([*chart.notes, *page.notes])
 
 
 def _colour(number: int) -> str:
@@ -123,8 +134,36 @@ def _scale(axis: Any, most: int) -> float:
 
 def _upright(page: Page, chart: Chart, places: Sequence[float], timed: bool = False) -> None:
     left = _scale(page.axes.yaxis, 6) + 0.5
-    lines = label_x(page.axes, chart, places, timed, INNER - left, left)
-    page.plot(left, PLOT_HEIGHT, 0.8 + LINE * lines)
+    shown = label_x(page.axes, chart, places, timed, INNER - left, left)
+    page.plot(left, PLOT_HEIGHT, 0.8 + LINE * max((text.count("\n") + 1 for text in shown), default=1))
+    whole = "".join(chart.labels)
+    page.shortened += [text for text in shown if lettering.is_shortened(text, whole)]
+    if isinstance(places, range) and len(shown) < len(places) and not _are_ordered(chart.labels):
+        page.notes.append("Only some of the labels fit. A chart of fewer would name each.")
+
+
+def _are_ordered(labels: Sequence[str]) -> bool:
+    """Of many dates or numbers, some may go unlabelled."""
+    return len(labels) > 8 and all(re.fullmatch(r"[-\d.:/ TQW]+", label) for label in labels)
+
+
+def _note_flat_series(page: Page, chart: Chart) -> None:
+    """All series share one axis, on which a small one is lost beside a large one."""
+    known = {name: [v for v in values if not math.isnan(v)] for name, values in chart.series.items()}
+    origin = [0.0] if chart.kind == "bar" else []
+    every = [value for values in known.values() for value in values] + origin
+    least = FLAT * (max(every) - min(every))
+    flat = [
+        repr(name)
+        for name, values in known.items()
+        if any(values)
+        and (max(map(abs, values)) < least or 0 < max(values + origin) - min(values + origin) < least)
+    ]
+    if flat:
+        page.notes.append(
+            f"All series share one axis, on which {', '.join(flat)} cannot be read: it looks flat. "
+            "Give it a chart of its own, or tell the user."
+        )
 
 
 def _bars(page: Page, chart: Chart) -> None:
@@ -132,9 +171,9 @@ def _bars(page: Page, chart: Chart) -> None:
     slot = (INNER - 3) / groups
     cramped = any(ems(word) > slot - 0.4 for label in chart.labels for word in label.split())
     cramped |= any(ems(label) > 1.6 * slot for label in chart.labels)
-    # Of dates and numbers some may go unlabelled. Names may not, so they get a row each.
-    ordered = all(re.fullmatch(r"[-\d.:/ TQW]+", label) for label in chart.labels) and groups > 8
-    rows = cramped and not ordered and groups <= MAX_ROWS and groups * count <= MAX_ROW_BARS
+    rows = (
+        cramped and not _are_ordered(chart.labels) and groups <= MAX_ROWS and groups * count <= MAX_ROW_BARS
+    )
     _key(page, chart, "■", "▨")
     every = [value for values in chart.series.values() for value in values]
     known = [value for value in every if not math.isnan(value)]
@@ -151,7 +190,7 @@ def _bars(page: Page, chart: Chart) -> None:
     low, high = min(0, *known), max(0, *known) if any(known) else 1
     (axes.axvline if rows else axes.axhline)(0, color=GREY, linewidth=1)
     if rows:
-        names = [fitted(label, INNER * 0.42, 2) for label in chart.labels]
+        names = [page.fitted(label, INNER * 0.42, 2) for label in chart.labels]
         left, lines = max(map(ems, names)) + 0.6, max(name.count("\n") + 1 for name in names)
         ends = (low < 0) + (max(known) >= 0)
         room = (high - low) * (widest + 0.5) / max(INNER - left - ends * (widest + 0.5), 4)
@@ -164,8 +203,7 @@ def _bars(page: Page, chart: Chart) -> None:
         room, side = (high - low) * 0.09, max(0.6, 2 - groups / 2)
         axes.set(ylim=(low - room * (low < 0), high + room), xlim=(-side, groups - 1 + side))
         _upright(page, chart, range(groups))
-        if not ordered and len(axes.get_xticks()) < groups:
-            page.notes.append("Only some of the labels fit. A chart of fewer bars would name each.")
+    _note_flat_series(page, chart)
 
 
 def _draw_bars(
@@ -205,11 +243,10 @@ def _write_value(axes: Any, place: float, value: float, text: str, rows: bool) -
 
 
 def _points(page: Page, chart: Chart) -> None:
-    days = None if chart.xs else days_of(chart.labels)
-    places: Sequence[float] = chart.xs or days or range(len(chart.labels))
+    places, timed, note = places_of(chart)
+    if note:
+        page.notes.append(note)
     line, many = chart.kind == "line", len(chart.labels) * len(chart.series)
-    if line and not days and not _is_monotonic(places):  # such as the weeks 51, 52, 1
-        places = range(len(chart.labels))
     _key(page, chart, *(("━━", "╸╸") if line else ("●", "▲")))
     for n, values in enumerate(chart.series.values()):
         xs, ys = zip(*sorted(zip(places, values, strict=True), key=lambda point: point[0]), strict=True)
@@ -228,11 +265,8 @@ def _points(page: Page, chart: Chart) -> None:
                 "alpha": 0.85 if many <= 60 else 0.6,
             }
             page.axes.plot(xs, ys, "^" if again else "o", color=_colour(n), mew=0, **style)
-    _upright(page, chart, places, bool(days))
-
-
-def _is_monotonic(places: Sequence[float]) -> bool:
-    return all(a < b for a, b in pairwise(places)) or all(a > b for a, b in pairwise(places))
+    _upright(page, chart, places, timed)
+    _note_flat_series(page, chart)
 
 
 def _pie(page: Page, chart: Chart) -> None:
@@ -242,6 +276,8 @@ def _pie(page: Page, chart: Chart) -> None:
     slices = sorted(
         ((v, label) for v, label in zip(values, chart.labels, strict=True) if v >= 0), key=lambda s: -s[0]
     )
+    if len(slices) < len(values):
+        page.notes.append("Labels that have no value are left out.")
     colours = COLOURS[: len(slices)]
     if len(slices) > MAX_SLICES + 1:
         slices, rest = slices[:MAX_SLICES], slices[MAX_SLICES:]

@@ -1,7 +1,6 @@
 """The labels under a chart: level, and never over each other."""
 
 import math
-import re
 from collections.abc import Sequence
 from datetime import UTC
 from typing import Any
@@ -13,7 +12,6 @@ from matplotlib.transforms import ScaledTranslation
 from agent.writers import lettering
 from agent.writers.chart_fields import Chart
 from agent.writers.lettering import ems, fitted
-from agent.writers.values import moment
 
 dates: Any = matplotlib.dates  # it has no types
 
@@ -25,14 +23,10 @@ FEW = 8  # dates or numbers are marked where they lie
 Marks = list[tuple[float, str]]
 
 
-def days_of(labels: Sequence[str]) -> list[float] | None:
-    """Where they lie in time, if all are dates or months."""
-    moments = [moment(f"{label}-01" if re.fullmatch(r"\d{4}-\d\d", label) else label) for label in labels]
-    return [float(dates.date2num(when)) for when in moments] if all(moments) else None
-
-
-def label_x(axes: Any, chart: Chart, places: Sequence[float], timed: bool, width: float, left: float) -> int:
-    """For a plot that is `width` ems wide, with `left` to spare beside it. Gives the lines of text."""
+def label_x(
+    axes: Any, chart: Chart, places: Sequence[float], timed: bool, width: float, left: float
+) -> list[str]:
+    """For a plot that is `width` ems wide, with `left` to spare beside it. Gives the texts shown."""
     counted = isinstance(places, range)
     if counted and chart.kind != "bar":
         side = 0.5 if len(places) <= 2 * FEW else len(places) * 0.03
@@ -58,7 +52,7 @@ def label_x(axes: Any, chart: Chart, places: Sequence[float], timed: bool, width
     for over, label in zip(overs, axes.get_xticklabels(), strict=True):
         shift = ScaledTranslation(-over * label.get_size() / 72, 0, axes.figure.dpi_scale_trans)
         label.set_transform(label.get_transform() + shift)
-    return max((text.count("\n") + 1 for _, text in kept), default=1)
+    return [text for _, text in kept]
 
 
 def _named(labels: Sequence[str], slot: float) -> Marks:

@@ -8,6 +8,7 @@ from matplotlib.font_manager import findfont, fontManager, get_font
 from noto_cjk_sans_jp_regular import FONT_PATH  # type: ignore[import-untyped]
 
 FAMILIES = ["DejaVu Sans", "Noto Sans CJK JP"]
+ELLIPSIS = "…"
 SUFFIXES = ("", "k", "M", "B", "T")
 
 fontManager.addfont(str(FONT_PATH))
@@ -30,8 +31,14 @@ def ems(text: str) -> float:
 
 
 def lacking(text: str) -> str:
-    """The letters that no font has."""
-    return "".join(dict.fromkeys(c for c in text if c.isalpha() and _advance(c) is None))
+    """The characters that no font has, without those that only join or style others."""
+    visible = (c for c in dict.fromkeys(text) if unicodedata.category(c) not in ("Cf", "Mn"))
+    return "".join(c for c in visible if _advance(c) is None)
+
+
+def is_shortened(shown: str, text: str) -> bool:
+    """Whether `fitted` left out a part."""
+    return shown.count(ELLIPSIS) > text.count(ELLIPSIS)
 
 
 def fitted(text: str, width: float, lines: int = 1) -> str:
@@ -46,7 +53,7 @@ def fitted(text: str, width: float, lines: int = 1) -> str:
         text = text[end:].lstrip()
     if ems(text) > width:
         head, tail = _fitting(text, (width - 1) * 0.55), _fitting(text[::-1], (width - 1) * 0.45)
-        text = f"{text[:head].rstrip()}…{text[-tail:].lstrip()}"
+        text = f"{text[:head].rstrip()}{ELLIPSIS}{text[-tail:].lstrip()}"
     return "\n".join([*done, text])
 
 

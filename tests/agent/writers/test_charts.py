@@ -10,6 +10,7 @@ from agent.writers import chart, lettering
 from agent.writers.chart_fields import checked
 
 AB = ["a", "b"]
+OTHER_KINDS = ["stacked_bar", "stacked bar", "histogram", "area", "barh", "bar+line", "spline", "timeline"]
 DAYS = [str(date(2025, 1, 1) + timedelta(n)) for n in range(500)]
 LONG = [f"Department of Very Long Administrative Names and Other Affairs {n}" for n in range(7)]
 
@@ -53,6 +54,8 @@ def test_points_lie_at_their_numbers(labels, series):
     ("kind", "labels", "series", "message"),
     [
         ("radar", AB, [1, 2], "bar, line, scatter, pie"),
+        *((kind, AB, [1, 2], "cannot be drawn") for kind in OTHER_KINDS),
+        ("scatter", [], {"x": [1, None], "y": [1, 2]}, "needs an x"),
         ("bar", AB, {"n": [1, 2, 3]}, "2 labels, but the series 'n' has 3"),
         ("bar", AB, {"n": [1, "many"]}, "'many' is not a number"),
         ("bar", AB, {"n": [1, "1,200"]}, "plain numbers"),
@@ -134,6 +137,79 @@ def test_dates_are_put_in_order_and_at_their_distance(drawn):
 def test_the_model_is_told_what_the_picture_lacks():
     _, note = chart.as_png(checked("bar", [f"Item {n}" for n in range(60)], [1] * 60))
     assert "Only some of the labels" in note and lettering.lacking("aя中ก") == "ก"
+
+
+@pytest.mark.parametrize(
+    ("labels", "days", "told"),
+    [
+        ([20260130, 20260131, 20260201], [0, 1, 2], "20260201 is 2026-02-01"),
+        (["202511", "202512", "202601"], [0, 30, 61], "202601 is 2026-01-01"),
+        (["30/01/2026", "31/01/2026", "10/02/2026"], [0, 1, 11], "10/02/2026 is 2026-02-10"),
+        (["1/30/2026", "1/31/2026", "2/10/2026"], [0, 1, 11], "2/10/2026 is 2026-02-10"),
+        (["01/02/2026", "05/02/2026", "02/03/2026"], [0, 4, 29], "02/03/2026 is 2026-03-02"),
+        (["2026/1/30", "2026/1/31 12:00", "2026/2/10"], [0, 1.5, 11], ""),
+        (["30.01.2026", "31.01.2026", "1.3.2026"], [0, 1, 30], ""),
+        (["2026-01", "2026-02", "2026-04"], [0, 31, 90], ""),
+        (["2026-01-01T00:00Z", "2026-01-01T14:00+02:00", "2026-01-04T00:00Z"], [0, 0.5, 3], ""),
+        (["01/02/2026", "01/03/2026", "01/09/2026"], [0, 1, 2], "spaced evenly"),
+        ([51, 52, 1], [0, 1, 2], "spaced evenly"),
+        ([20000000, 20000050, 20000400], [0, 50, 400], ""),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_dates_lie_at_their_distance_however_they_are_written(drawn, labels, days, told):
+    _, page = drawn("line", labels, [1, 2, 3])
+    xs, _ = page.axes.lines[0].get_data()
+    assert [x - xs[0] for x in xs] == days
+    assert [told in note for note in page.notes] == ([True] if told else [])
+
+
+@pytest.mark.parametrize(
+    ("fields", "told"),
+    [
+        (("line", AB, {"Revenue": [1.2e6, 1.5e6], "Margin": [12.5, 14]}), "'Margin' cannot be read"),
+        (("bar", AB, {"Revenue": [1.2e6, 1.5e6], "Staff": [12, 12]}), "'Staff' cannot be read"),
+        (("line", AB, {"hPa": [1009, 1021], "km": [200, 700]}), "'hPa' cannot be read"),
+        (
+            ("bar", AB, [{"name": "n", "data": [1, 2], "type": "line", "stack": "s"}]),
+            "no effect: stack, type",
+        ),
+        (("bar", [], {"labels": AB, "datasets": [{"label": "n", "data": [1, 2]}]}), "no effect: labels"),
+        (("bar", AB, {"n": {"c": 1, "d": 2}}), "Your labels are not shown"),
+        (("scatter", AB, {"x": [1, 2], "y": [3, 4]}), "Your labels are not shown"),
+        (("bar", AB, {"m": [1], "n": [2]}), "drawn as one"),
+        (("bar", AB, ["12%", "14%"]), "without their unit"),
+        (("pie", AB, [1, None]), "no value are left out"),
+        (("line", [f"Item {n}" for n in range(60)], [1] * 60), "Only some of the labels"),
+        (("bar", AB, [1, 2], LONG[0] * 4), "lose their middle"),
+        (("line", LONG, [1] * 7), "lose their middle"),
+        (("bar", ["🍎", "🍐"], [1, 2]), "lacks signs such as 🍎🍐"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_the_model_is_told_how_the_picture_differs(fields, told):
+    assert told in chart.as_png(checked(*fields))[1]
+
+
+@pytest.mark.parametrize("kind", ["Grouped bars", "line_chart", "scatter plot"])
+def test_a_chart_that_is_as_asked_needs_no_note(kind):
+    series = {"Sales": [100, 180, 150], "Target": [140] * 3, "Returns": [0] * 3}
+    assert chart.as_png(checked(kind, ["Q1", "Q2", "Other…"], series, "Sales"))[1] == ""
+
+
+def test_a_key_that_only_later_rows_have_is_drawn():
+    found = checked("bar", AB, [{"m": 1}, {"m": 2, "n": 3}])
+    assert found.series["n"][1] == 3
+
+
+def test_series_of_points_share_their_axis():
+    found = checked("line", [], {"m": [[1, 5], [2, 6]], "n": [[1, 7], [2, 8]]})
+    assert (found.xs, found.series) == ([1, 2], {"m": [5, 6], "n": [7, 8]})
+
+
+def test_a_scatter_of_x_and_y_needs_no_labels():
+    found = checked("scatter", [], {"x": [3, 1.5], "y": [1, 2]})
+    assert (found.xs, found.series) == ([3, 1.5], {"y": [1, 2]})
 
 
 def test_numbers_are_short_but_never_alike():
