@@ -17,8 +17,8 @@ MAX_CONTENT_CHARS = 30_000_000
 SECONDS = 40  # for a child process
 # A name that promises one of these would give a file that does not open.
 INSTEAD = {
-    "Send Markdown as .docx, or HTML as .html": "pdf doc docm odt epub pages ppt pptx odp",
-    "Send the rows as .xlsx or .csv": "xls xlsm xlsb ods numbers slk parquet sqlite db",
+    "Send Markdown as .docx, or HTML as .html": "pdf doc docm dotx odt epub pages ppt pptx pptm ppsx odp",
+    "Send the rows as .xlsx or .csv": "xls xlsm xlsb xltx ods numbers slk parquet feather pkl sqlite db",
     "Use draw_chart, which sends its own, or .svg": "png jpg jpeg gif webp bmp tif tiff ico heic avif psd",
     "Send each file by itself": "zip rar 7z tar gz tgz bz2 xz",
     "Only text, .xlsx and .docx can": "mp3 wav ogg opus m4a flac mid mp4 mov avi mkv webm exe apk jar ttf",

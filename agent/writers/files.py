@@ -1,7 +1,9 @@
 """A file's bytes, in the format that its name promises."""
 
+import io
 import json
 from base64 import b64encode
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic_core import to_json
@@ -11,7 +13,7 @@ from agent.surrogates import well_formed
 from agent.writers.grids import Grid, grids
 from agent.writers.values import decoded
 
-SHOWN_COLUMNS = 12
+SHOWN_NAMES = 12
 
 
 def write(extension: str, content_json: str) -> tuple[str, str]:
@@ -21,30 +23,62 @@ def write(extension: str, content_json: str) -> tuple[str, str]:
         raise ToolError("The content is empty. Give all that the file should hold.")
     if extension in ("csv", "tsv", "xlsx"):
         tables = grids(content)
-        data, note = _sheet(extension, tables), " ".join(map(_outline, tables))
+        data, notes = _workbook(tables) if extension == "xlsx" else _delimited(extension, tables)
+        note = " ".join([*map(_outline, tables), *notes])
     elif extension == "docx":
         from agent.writers.word import as_docx
 
-        data, note = as_docx(_markdown(content)), ""
+        data, note = as_docx(_markdown(content))
     else:
         data, note = _text(extension, content).encode(), ""
     return b64encode(data).decode(), note
 
 
-def _sheet(extension: str, tables: list[Grid]) -> bytes:
-    from agent.writers.sheets import as_csv, as_xlsx
+def _workbook(tables: list[Grid]) -> tuple[bytes, list[str]]:
+    from agent.writers.sheets import as_xlsx
 
-    if extension == "xlsx":
-        return as_xlsx(tables)
+    data = as_xlsx(tables)
+    notes = []
+    if formula := next((text for text in _texts(tables) if text.lstrip().startswith("=")), None):
+        notes.append(
+            f"A sheet cannot hold formulas, so cells such as {formula[:40]!r} are text and compute nothing. "
+            "Send their values instead, or tell the user."
+        )
+    if any(table.name for table in tables):
+        from python_calamine import CalamineWorkbook
+
+        names = CalamineWorkbook.from_filelike(io.BytesIO(data)).sheet_names
+        if changed := [name for name, table in zip(names, tables, strict=True) if name != table.name]:
+            notes.append(f"Excel's rules changed the names of some sheets, to {changed[:SHOWN_NAMES]}.")
+    return data, notes
+
+
+def _delimited(extension: str, tables: list[Grid]) -> tuple[bytes, list[str]]:
+    from agent.writers.sheets import as_csv
+
     if len(tables) > 1:
         raise ToolError(f"A .{extension} file holds one table. Send each by itself, or all as .xlsx.")
-    return as_csv(tables[0], "\t" if extension == "tsv" else tables[0].delimiter)
+    data = as_csv(tables[0], "\t" if extension == "tsv" else tables[0].delimiter)
+    defused = data.count(b"'") > sum(text.count("'") for text in _texts(tables))
+    note = (
+        "Text that starts with =, +, - or @ has a ' before it, so that it cannot run as a formula. "
+        "An .xlsx holds such text unchanged."
+    )
+    return data, [note] if defused else []
+
+
+def _texts(tables: list[Grid]) -> Iterator[str]:
+    return (cell for table in tables for row in table.rows for cell in row if isinstance(cell, str))
 
 
 def _outline(grid: Grid) -> str:
-    header = [str(cell)[:40] for cell in grid.rows[0][:SHOWN_COLUMNS]]
-    more = " and more" * (len(grid.rows[0]) > SHOWN_COLUMNS)
-    return f"{len(grid.rows) - 1} rows under the header {header}{more}."
+    header = grid.rows[0]
+    shown = ["" if cell is None else str(cell)[:40] for cell in header[:SHOWN_NAMES]]
+    more = " and more" if len(header) > SHOWN_NAMES else ""
+    outline = f"{len(grid.rows) - 1} rows under the header {shown}{more}."
+    if header[-1] is None:
+        outline += " Some rows have more cells than the header, so their values may be in the wrong columns."
+    return outline
 
 
 def _text(extension: str, content: Any) -> str:
@@ -72,7 +106,7 @@ def _markdown(content: Any) -> str:
 
 
 def _markdown_table(grid: Grid) -> str:
-    escapes = str.maketrans({mark: f"\\{mark}" for mark in "\\|*_`[~&"} | {"\n": "<br>", "\r": ""})
+    escapes = str.maketrans({mark: f"\\{mark}" for mark in "\\|*_`[~&<$"} | {"\n": "<br>", "\r": ""})
     header, *body = (["" if c is None else str(c).translate(escapes) for c in row] for row in grid.rows)
     lines = (f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
     return f"## {grid.name}\n\n" * bool(grid.name) + "".join(lines)

@@ -29,7 +29,7 @@ def cells(file):
 async def test_the_format_follows_the_name_that_the_file_will_have():
     output = await send_file.run({"name": "../a.CSV. ", "content": [{"n": "=1"}]}, Context())
     assert output.files == (File("a.CSV", "\ufeffn\r\n'=1\r\n".encode()),)
-    assert output.text == "1 rows under the header ['n']."
+    assert output.text.startswith("1 rows under the header ['n']. Text that starts with =")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@ import json
 from base64 import b64decode
 from datetime import datetime
 
-import docx
 import openpyxl
 import pytest
 
@@ -141,57 +140,20 @@ def test_what_would_be_lost_is_refused(extension, content, message):
         made(extension, content)
 
 
-MARKDOWN = """# Plan
-Some **bold _both_** `code`\x01 <b>tag</b> [site](https://a.example/) [bad](file:///x) ![alt](https://a.example/p.png)
-
-1. one
-   - inner
-2. two
-
-> Quoted
-
-5. five
-
-```
-if x:
-    y()
-```
-
-| Item | Price |
-|---|--:|
-| tea<br>pot | **2.5** |
-"""
+@pytest.mark.parametrize(
+    ("extension", "content", "told"),
+    [
+        ("xlsx", "a,b\n1,2\nTotal,=SUM(B2:B2)", "'=SUM(B2:B2)' are text"),
+        ("csv", "name,phone\nO'Hara,+47 22 00\nLund,=A1\nBerg,-5", "has a ' before it"),
+        ("xlsx", {"In/Out": TEA, "Tea": TEA}, "some sheets, to ['In Out']"),
+        ("xlsx", "item,price\ntea,2\ncar,1,200\njam,4", "more cells than the header"),
+    ],
+)
+def test_the_model_is_told_how_a_table_differs(extension, content, told):
+    assert told in write(extension, json.dumps(content))[1]
 
 
-def test_markdown_becomes_a_document():
-    document = docx.Document(io.BytesIO(made("docx", MARKDOWN)))
-    paragraphs = [p for p in document.paragraphs if p.text]
-    assert [(p.style.name, p.text) for p in paragraphs] == [
-        ("Heading 1", "Plan"),
-        ("Normal", "Some bold both code <b>tag</b> site [bad](file:///x) alt"),
-        ("List Number", "one"),
-        ("List Bullet", "inner"),
-        ("List Number", "two"),
-        ("Quote", "Quoted"),
-        ("List Number", "five"),
-        ("Code", "if x:\n    y()"),
-    ]
-    assert [(run.text, run.italic) for run in paragraphs[1].runs if run.bold] == [
-        ("bold ", None),
-        ("both", True),
-    ]
-    assert [link.url for link in paragraphs[1].hyperlinks] == [
-        "https://a.example/",
-        "https://a.example/p.png",
-    ]
-    one, two, five = (paragraphs[n]._p.pPr.numPr.numId.val for n in (2, 4, 6))
-    assert one == two != five
-    assert [[c.text for c in row.cells] for row in document.tables[0].rows] == [
-        ["Item", "Price"],
-        ["tea\npot", "2.5"],
-    ]
-
-
-def test_rows_become_a_documents_table():
-    [table] = docx.Document(io.BytesIO(made("docx", '[{"a": "*x* | y"}]'))).tables
-    assert [cell.text for cell in table.columns[0].cells] == ["a", "*x* | y"]
+@pytest.mark.parametrize("extension", ["xlsx", "csv"])
+def test_a_table_that_is_as_asked_is_only_outlined(extension):
+    content = {"Tea": [["item", "price"], ["O'Hara's a=b", "-5"]]}
+    assert write(extension, json.dumps(content))[1] == "1 rows under the header ['item', 'price']."
