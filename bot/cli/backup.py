@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import os
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -53,11 +53,20 @@ async def _backup(settings: Settings, path: str) -> None:
             raise no_data
         # Read second, since a bot that starts meanwhile can only raise it.
         stored_format = await database.read(upkeep.stored_format()) or FORMAT
-    data = TypeAdapter(Backup).dump_json(Backup(stored_format, settings.bot_id, keys), indent=1) + b"\n"
     private = partial(os.open, mode=0o600)
     with sys.stdout.buffer if path == "-" else open(path, "xb", opener=private) as file:  # noqa: ASYNC230
-        file.write(data)
+        file.writelines(_as_json(Backup(stored_format, settings.bot_id, keys)))
     print(f"Saved {len(keys)} keys.", file=sys.stderr)
+
+
+def _as_json(backup: Backup) -> Iterator[bytes]:
+    """Key by key, since a small machine has no room for another copy of the data."""
+    adapter = TypeAdapter(snapshot.Key)
+    yield f'{{"format": {backup.format}, "bot": {backup.bot}, "keys": ['.encode()
+    for number, key in enumerate(backup.keys):
+        yield b",\n" if number else b"\n"
+        yield adapter.dump_json(key, indent=1)
+    yield b"\n]}\n"
 
 
 async def _restore(settings: Settings, path: str, replace: bool) -> None:
@@ -67,6 +76,7 @@ async def _restore(settings: Settings, path: str, replace: bool) -> None:
         saved = TypeAdapter(Backup).validate_json(data)
     except ValidationError as error:
         raise SetupError(f"{path} is not a whole backup ({error.errors()[0]['msg']}).") from None
+    del data  # as large as the backup
     if saved.bot != settings.bot_id:
         raise SetupError(f"That backup is of bot {saved.bot}, and TELEGRAM_BOT_TOKEN is of another.")
     async with stored_data(settings, any_format=True) as database:
