@@ -4,7 +4,7 @@ import asyncio
 import gc
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 
 # What a library loads if it finds it installed, for parts of itself that the bot never uses.
@@ -16,6 +16,7 @@ UNUSED_EXTRAS = {
 OBJECTS_BETWEEN_COLLECTIONS, SECONDS_BETWEEN_COLLECTIONS = 100_000, 30.0
 # Beside a busy thread, the event loop waits this long after each of its system calls. Python's is 5 ms.
 THREAD_SWITCH_SECONDS = 0.0005
+M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def import_without_extras(*libraries: str) -> None:
@@ -56,6 +57,19 @@ async def collect_seldom() -> None:
                 gc.collect()
     finally:
         gc.set_threshold(*usual)
+
+
+def spare_address_space() -> None:
+    """glibc reserves 64 MB for each thread's heap, so under `ulimit -v` a few tool calls would use all up."""
+    if sys.platform != "linux":
+        return
+    import resource
+
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        import ctypes
+
+        with suppress(AttributeError):  # musl has neither the function nor such heaps
+            ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def favour_the_event_loop() -> None:

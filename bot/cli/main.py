@@ -12,7 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bot.cli.lean import collect_seldom, favour_the_event_loop, import_without_extras, loading_for_good
+from bot.cli.lean import (
+    collect_seldom,
+    favour_the_event_loop,
+    import_without_extras,
+    loading_for_good,
+    spare_address_space,
+)
 from bot.errors import SetupError
 
 EXIT_SECONDS = 9  # Docker kills after ten
@@ -48,6 +54,7 @@ def main() -> None:
         from importlib.metadata import version
 
         return print("thinkaloud", version("thinkaloud"))
+    spare_address_space()
     with loading_for_good():
         import_without_extras("httpx")
         from bot import logs

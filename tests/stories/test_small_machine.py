@@ -14,10 +14,23 @@ from bot.store.embedded import TETHER, embedded_server, running_server
 from bot.store.gauge import fitting_limit
 from tests.stories.faults import shopper
 from tests.stories.servers import DURABLE, Server
-from tests.stories.world import eventually
+from tests.stories.world import THINKALOUD, calls, eventually
 
 MB = 1 << 20
 STRANGER = 500_001
+CROWD = '''
+import threading
+from agent import tool
+
+@tool
+def crowd() -> str:
+    """Keep 30 threads at once."""
+    everyone = threading.Barrier(31)
+    for _ in range(30):
+        threading.Thread(target=everyone.wait, daemon=True).start()
+    everyone.wait()
+    return "All met."
+'''
 
 
 def alerts(world):
@@ -93,3 +106,18 @@ async def test_a_server_that_sets_no_limit_is_held_to_its_machine(world, monkeyp
         await world.telegram.until(lambda: "Redis is short of memory" in alerts(world))
         assert "no room" in await reply_to(world, "hello")
         await world.stop()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems ignore the limit")
+async def test_many_blocking_calls_fit_in_a_gigabyte_of_address_space(world, monkeypatch):
+    (world.folder / "tools").mkdir()
+    (world.folder / "tools" / "crowd.py").write_text(CROWD)
+    (limited := world.folder / "limited").write_text(
+        f'#!/bin/sh\nulimit -v {1 << 20}\nexec {THINKALOUD} "$@"'
+    )
+    limited.chmod(0o755)
+    monkeypatch.setattr("tests.stories.world.THINKALOUD", limited)
+    world.model.script(calls("crowd"), "Done.")
+    process = await world.spawn("ask", "Go", TOOLS_DIR="tools")
+    assert await process.process.wait() == 0
+    assert world.model.requests[-1].last == "All met."
