@@ -44,6 +44,9 @@ class Table:
     about: str  # for the model: its size, its columns, and any doubts about them
     sample: str  # its first rows and its last
     json: str  # the columns' names and then the rows, as one string, which costs next to nothing to load
+    # Only a sheet's first table has these.
+    sheet: str = ""  # the name of the whole sheet
+    raw: str = ""  # as JSON, every row of it with its cells untouched
 
 
 @dataclass(frozen=True, slots=True)

@@ -116,7 +116,8 @@ def _joined(name: str, parts: list[Part]) -> Document:
         for table in part.tables:
             label = ": ".join(filter(None, [part.name, table.name])) or "Table"
             label += f" ({len(tables) + 1})" * (label in tables)
-            tables[label] = replace(table, name=label, about=f"sheet={label!r}: {table.about}")
+            sheet = ": ".join(filter(None, [part.name, table.sheet]))
+            tables[label] = replace(table, name=label, sheet=sheet, about=f"sheet={label!r}: {table.about}")
     return Document(
         name, tuple(filter(None, pages)), tuple(tables.values()), encoding=", ".join(dict.fromkeys(encodings))
     )

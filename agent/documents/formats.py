@@ -8,7 +8,7 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal
@@ -19,10 +19,7 @@ from agent.documents.marks import spelled
 MAX_CHARS = 10_000_000
 MAX_UNPACKED_MEGABYTES, MAX_MEMBERS, MAX_DEPTH = 100, 200, 4
 MAX_STRAY_CHARS = 4  # a control character or two do not make a text binary
-UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-# With more to choose from, Windows-1250 above all, the detector misreads short texts in these.
-CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r"]
-CODE_PAGES += ["gb18030", "big5", "cp932", "euc-jp", "cp949"]
+NO_GUESS = ("ascii", "utf-8", "utf-16", "utf-32")  # the bytes themselves show these
 MAIL = re.compile(rb"(?=(?:.+\n)*?From:)(?=(?:.+\n)*?(?:MIME-Version|Received|Message-ID):)[\w-]+:", re.I)
 BODY_ONLY = "[Any comments, headers, and marks such as raised or hidden text could not be read.]"
 OPEN_DOCUMENT = b"application/vnd.oasis.opendocument."
@@ -160,9 +157,12 @@ def _workbook(name: str, data: bytes) -> Document:
 
 @_uncollected()
 def _text(name: str, suffix: str, data: bytes) -> Document:
+    import chardet
+
     from agent.documents import text_tables
 
-    text, encoding = _decoded(data)
+    encoding = chardet.detect(data, max_bytes=len(data))["encoding"] or "utf-8"
+    text = data.decode(encoding, "replace")
     if len(re.findall(r"[\0-\6\ufffd]", text[:4096])) > MAX_STRAY_CHARS:
         raise BadFile("unknown_type")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -177,20 +177,7 @@ def _text(name: str, suffix: str, data: bytes) -> Document:
 
         if shown := spelled(webpage.text(text)).strip():  # a page without text was sent for its source
             document = _tabled(name, [shown], text_tables.html_tables(text))
-    return replace(
-        document, encoding="" if encoding.lower().startswith("utf") or data.isascii() else encoding
-    )
-
-
-def _decoded(data: bytes) -> tuple[str, str]:
-    """The text and its encoding. The detector takes longer to load than most files take to read."""
-    if b"\0" not in data:  # UTF-16 in Latin letters would pass for UTF-8
-        with suppress(UnicodeDecodeError):
-            return data.decode(), "utf-8"
-    import chardet
-
-    guess = chardet.detect(data, max_bytes=len(data), include_encodings=UNICODE + CODE_PAGES)
-    return data.decode(encoding := guess["encoding"] or "utf-8", "replace"), encoding
+    return replace(document, encoding="" if encoding.lower().startswith(NO_GUESS) else encoding)
 
 
 def _prose(name: str, data: bytes, kind: Format, amended: Callable[[], str]) -> Document:

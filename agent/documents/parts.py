@@ -25,6 +25,7 @@ async def pack(document: Document, source: bytes, *, indexed: bool = True) -> Pa
     pages, tables = document.pages, document.tables
     parts = {f"page {n}": page for n, page in enumerate(pages, 1)}
     parts |= {f"table {n}": table.json for n, table in enumerate(tables)}
+    parts |= {f"raw {n}": table.raw for n, table in enumerate(tables) if table.raw}
     buckets: list[str] = []
     if indexed and (chars := sum(map(len, pages))) > INDEXED_CHARS:
         try:
@@ -40,6 +41,8 @@ async def pack(document: Document, source: bytes, *, indexed: bool = True) -> Pa
         parts["source"] = b64encode(source).decode()
     sheets = [(table.name, table.about[:ABOUT_CHARS]) for table in tables]
     contents = {"length": len(pages), "sheets": sheets, "scanned": scanned, "buckets": len(buckets)}
+    if raw_sheets := [(n, table.sheet) for n, table in enumerate(tables) if table.raw]:
+        contents["raw_sheets"] = raw_sheets
     return parts | {"contents": json.dumps(contents, ensure_ascii=False)}
 
 
@@ -52,6 +55,7 @@ class Opened:
     sheets: Sequence[tuple[str, str]]  # each table's name, and what it holds
     scanned: Sequence[int]
     buckets: int
+    raw_sheets: Sequence[tuple[int, str]] = ()  # the number of each sheet's first table, and the sheet's name
     _source: bytes = b""
     _whole_index: tuple[index.Terms, list[int]] | None = None
 
@@ -74,6 +78,11 @@ class Opened:
 
     async def table(self, number: int) -> str:
         return (await self.fetch([f"table {number}"]))[0]
+
+    async def raw(self, number: int) -> str:
+        """The untouched cells of the sheet that this table is on."""
+        first = max(n for n, _ in self.raw_sheets if n <= number)
+        return (await self.fetch([f"raw {first}"]))[0]
 
     async def pictures(self, numbers: Iterable[int]) -> tuple[Image, ...]:
         """Of those pages that are scanned."""

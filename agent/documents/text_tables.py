@@ -3,18 +3,18 @@
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterable
-from contextlib import suppress
-from itertools import islice
+from itertools import pairwise
+from statistics import mode
 
 from agent.documents import Table
 from agent.documents.paging import split
 from agent.documents.tables import from_html, from_json, tabulate
 from agent.documents.tables.grid import Sheet
-from agent.documents.tables.header import SAMPLE_ROWS
+from agent.numerals import DECIMAL_MARKS
 
-DECIMAL_MARKS = {",": ".", ";": ","}  # by the delimiter: those who write 1,5 divide with semicolons
+SAMPLE_LINES = 200
+EXCELS_HINT = re.compile(r"\Asep=([,;\t|])\r?\n")
+DIVIDING_COMMA = re.compile(r"(?<!\d),(?! )|,(?![\d ])")
 
 
 def read(suffix: str, text: str) -> tuple[list[str], list[Table]] | None:
@@ -30,18 +30,21 @@ def read(suffix: str, text: str) -> tuple[list[str], list[Table]] | None:
             return split(text), tables  # the text has what is around the records too
         if "json" in suffix:
             return None
-    with suppress(csv.Error):  # an open quote would swallow rows, so it is read as plain text
-        if suffix in (".csv", ".tsv"):
-            return tabulate([delimited(text)[0]])
-        tabbed = "\t" in text[:1000]  # as spreadsheets export text
-        if suffix == ".xls" or (
-            suffix in ("", ".txt") and (tabbed or re.match(r"[^;\n]*;[^;\n]+;.", text[:1000]))
-        ):
-            sheet, agreement = delimited(text)
-            if agreement > (0.5 if suffix == ".xls" else 0.99) and text.count("\n") > 2 and text[0] != "\t":
-                pages, tables = tabulate([sheet])
-                return pages if tabbed or suffix == ".xls" else split(text), tables
-    return None
+    if suffix not in (".csv", ".tsv", ".xls", ".txt", ""):
+        return None
+    delimiter = delimiter_of(text)
+    is_declared = suffix in (".csv", ".tsv")
+    if not is_declared and not _is_table(text, delimiter):
+        return None
+    try:
+        sheet = Sheet("", delimited(text, delimiter), decimal=DECIMAL_MARKS.get(delimiter, ""))
+    except csv.Error:  # an open quote would swallow rows, so it is read as plain text
+        return None
+    sheet.keep_raw()
+    if '="' in text:  # how exports keep Excel from dropping a code's zeros
+        sheet.rows = [[re.sub(r'^="(.*)"$', r"\1", cell) for cell in row] for row in sheet.rows]
+    pages, tables = tabulate([sheet])
+    return pages if is_declared or suffix == ".xls" or delimiter == "\t" else split(text), tables
 
 
 def html_tables(text: str) -> list[Table]:
@@ -49,26 +52,50 @@ def html_tables(text: str) -> list[Table]:
     return tabulate(from_html.read(text)[0])[1]
 
 
-def delimited(text: str) -> tuple[Sheet, float]:
-    """By the delimiter that most lines agree on, and the share of them that do. Raises csv.Error."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(text) + 1))  # the whole process has this one limit
-    text = re.sub(r"\Asep=.\n", "", text)  # Excel's hint
-
-    def rows(source: str, delimiter: str, strict: bool = False) -> Iterable[list[str]]:
-        return csv.reader(io.StringIO(source), delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-    def agreement(delimiter: str) -> float:
-        widths = [len(row) for row in islice(filter(None, rows(text[:100_000], delimiter)), SAMPLE_ROWS)]
-        wide = Counter(width for width in widths if width > 1)
-        return max(wide.values()) / len(widths) if wide.total() * 3 > len(widths) else 0
-
+def delimiter_of(text: str) -> str:
+    """The one that gives the most lines the width of the line before."""
+    if hint := EXCELS_HINT.match(text):
+        return hint[1]
     if re.fullmatch(r"[^,;\t|\n]+(\n+[-+]?[\d.]+(,\d+)?)+\s*", text):  # one column, with decimal commas
-        return Sheet("", list(rows(text, ";"))), 0
-    # Commas within amounts can be steadier than the rows of a file with a preamble or several tables.
-    lines = [line for line in re.sub(r'"[^"]*"', "", text[:100_000]).split("\n") if line][:SAMPLE_ROWS]
-    commas_divide = any(re.search(r"(?<!\d),(?! )|,(?![\d ])", line) for line in lines)
-    best = max("\t;,|", key=lambda mark: agreement(mark) / (3 if mark == "," and not commas_divide else 1))
-    found = list(rows(text, best, strict=True))
-    if '="' in text:  # how exports keep Excel from dropping a code's zeros
-        found = [[re.sub(r'^="(.*)"$', r"\1", cell) for cell in row] for row in found]
-    return Sheet("", found, decimal=DECIMAL_MARKS.get(best, "")), agreement(best)
+        return "\t"
+    lines = _sample(text)
+
+    def steadiness(delimiter: str) -> tuple[float, bool]:
+        counts = [line.count(delimiter) for line in lines]
+        steady = sum(a == b > 0 for a, b in pairwise(counts))
+        # Commas within amounts or sentences can be steadier than the rows of a file with a preamble.
+        weight = 1 / 3 if delimiter == "," and not any(map(DIVIDING_COMMA.search, lines)) else 1
+        return steady * weight, counts.count(0) * 3 < len(counts) * 2
+
+    return max("\t;,|", key=steadiness)
+
+
+def delimited(text: str, delimiter: str) -> list[list[str]]:
+    """Raises csv.Error for a quote that never closes."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(text) + 3))  # the whole process has this one limit
+    text = EXCELS_HINT.sub("", text).removesuffix("\n") + "\n\n"  # an open quote swallows the last line too
+    padded = f'{delimiter} "' in text
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=padded)
+    rows = list(reader)
+    if reader.line_num > len(rows):  # only well-formed quotes may join lines
+        unpadded = re.sub(rf'"[ \t]+(?=[{delimiter}\n])', '"', text)
+        list(csv.reader(io.StringIO(unpadded), delimiter=delimiter, skipinitialspace=padded, strict=True))
+    return rows[:-1]
+
+
+def _sample(text: str) -> list[str]:
+    """The first lines, without what is quoted, and without the tabs that exports put beside a delimiter."""
+    bare = re.sub(r'(?<![^\s,;|=])"(?:[^"]|"")*+"', "q", text[:100_000])
+    lines = [line for line in bare.split("\n") if line.strip()][:SAMPLE_LINES]
+    return [re.sub(r"\t(?=[,;])|(?<=[,;])\t", "", line) for line in lines]
+
+
+def _is_table(text: str, delimiter: str) -> bool:
+    """Whether most of a plain text is lines of as many cells, as prose and indented code are not."""
+    lines = [line for line in _sample(text) if not line.startswith(("#", "```"))]
+    counts = [line.count(delimiter) if delimiter in line.strip(f" \t{delimiter}") else 0 for line in lines]
+    usual = mode([count for count in counts if count] or [0])
+    if not usual or (delimiter == "," and usual < 2 and not any(map(DIVIDING_COMMA.search, lines))):
+        return False
+    fitting = counts.count(usual)
+    return delimiter != "|" and fitting > 2 and fitting > 0.7 * len(counts[counts.index(usual) :])

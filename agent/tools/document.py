@@ -76,7 +76,7 @@ async def read_document(
         return Output(await search_in(files, search, min(limit, MAX_SEARCH_TOKENS)) + left_out)
 
 
-async def table(context: Context, name: str, sheet: str) -> str:
+async def table(context: Context, name: str, sheet: str, raw: bool = False) -> str:
     """As JSON. With no name it is the newest table, whatever came after it. Raises ToolError."""
     documents, names = await _documents(context)
     refusal = ""
@@ -89,8 +89,14 @@ async def table(context: Context, name: str, sheet: str) -> str:
                     raise
                 continue
             sheets = [title for title, _ in file.sheets]
-            if sheet in sheets if sheet else len(sheets) == 1:
-                return await file.table(sheets.index(sheet) if sheet else 0)
+            if raw and sheets and not file.raw_sheets:
+                raise ToolError(f"The untouched cells of {each!r} were not kept. Ask for the file again.")
+            numbers = {title: n for n, title in enumerate(sheets)}
+            if raw:
+                numbers |= {title: n for n, title in file.raw_sheets if title}
+            if sheet in numbers if sheet else len(file.raw_sheets if raw else sheets) == 1:
+                number = numbers[sheet] if sheet else 0
+                return await (file.raw(number) if raw else file.table(number))
         if sheets:
             about = clip("".join(f"\n{about}" for _, about in file.sheets), PAGE_TOKENS // 6)
             example = f"rows({each!r}, sheet={sheets[0]!r})"

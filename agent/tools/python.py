@@ -26,9 +26,11 @@ MAX_WORKERS = 16
 NO_OUTPUT = "It ran and gave no output. Use print() to see a value."
 # A table crosses as one string and is parsed in the sandbox, so the event loop does no work for each row.
 ROWS = """
-def rows(name="", sheet=""):
+def rows(name="", sheet="", raw=False):
     import json
-    table = json.loads(_table(str(name), str(sheet)))
+    table = json.loads(_table(str(name), str(sheet), bool(raw)))
+    if raw:
+        return table
     columns = table.pop(0)
     for n in range(len(table)):
         table[n] = dict(zip(columns, table[n]))
@@ -82,7 +84,7 @@ async def _run(code: str, context: Context, makers: Makers) -> str:
             state = await session.feed_start(_showing(code), print_callback=printed)
             while not isinstance(state, monty.MontyComplete):
                 if isinstance(state, monty.AsyncFunctionSnapshot) and state.function_name == "_table":
-                    state = await state.resume(await _table(context, *map(str, state.args[:2])))
+                    state = await state.resume(await _table(context, *state.args[:3]))
                 elif isinstance(state, monty.AsyncFunctionSnapshot) and state.function_name == "_make":
                     state = await state.resume(await makers.make(*state.args))
                 else:
@@ -131,10 +133,13 @@ def _showing(code: str) -> str:
     )
 
 
-async def _table(context: Context, name: str = "", sheet: str = "") -> "ExternalResult":
+async def _table(
+    context: Context, name: object = "", sheet: object = "", raw: object = False
+) -> "ExternalResult":
+    """The code may call this with anything."""
     context.quotes("outside")
     try:
-        return {"return_value": await table(context, name, sheet)}
+        return {"return_value": await table(context, str(name), str(sheet), bool(raw))}
     except ToolError as error:
         return {"exception": ValueError(str(error))}
 

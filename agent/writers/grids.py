@@ -1,7 +1,6 @@
 """Rows under a header, from any of the shapes in which models give a table."""
 
 import csv
-import io
 import json
 import math
 import re
@@ -10,10 +9,10 @@ from itertools import zip_longest
 from typing import Any
 
 from agent.documents.tables import MAX_CELLS
-from agent.documents.text_tables import delimited
+from agent.documents.text_tables import delimited, delimiter_of
 from agent.errors import ToolError
 from agent.literals import unfenced
-from agent.writers.values import decoded
+from agent.writers.values import decoded, unbolded
 
 SHAPES = 'Give CSV text, or a list of dicts such as [{"item": "tea", "price": 2.5}].'
 RULE = re.compile(r"\s*\|?\s*:?-+:?\s*(\|\s*:?-+:?\s*)*\|?\s*")  # under a Markdown table's header
@@ -49,18 +48,17 @@ def _from_text(text: str) -> Grid:
     lines = text.strip().splitlines()
     if len(lines) > 1 and "|" in lines[1] and RULE.fullmatch(lines[1]):
         cells = (re.split(r"(?<!\\)\|", re.sub(r"^\||(?<!\\)\|$", "", line.strip())) for line in lines)
-        header, _, *body = ([cell.strip().replace("\\|", "|") for cell in row] for row in cells)
+        header, _, *body = ([unbolded(cell.strip()).replace("\\|", "|") for cell in row] for row in cells)
         return _from_rows([header, *body])
+    delimiter = delimiter_of(text)
     try:
-        rows = [row for row in delimited(text)[0].rows if row]
+        rows = [[cell.lstrip(" ") for cell in row] for row in delimited(text, delimiter) if row]
     except csv.Error as error:
         raise ToolError(f"The content is not valid CSV ({error}). {SHAPES}") from None
-
-    def opens_so(delimiter: str) -> bool:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        return all(row == own for row, own in zip(rows[:5], filter(None, reader), strict=False))
-
-    return Grid(_from_rows(rows).rows, delimiter=next(filter(opens_so, ",;\t|"), ","))
+    grid = _from_rows(rows)
+    if len(grid.rows[0]) > 1:
+        grid.delimiter = delimiter
+    return grid
 
 
 def _from_dict(content: dict[Any, Any]) -> list[Grid]:

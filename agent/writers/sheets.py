@@ -10,9 +10,11 @@ from typing import Any
 
 import xlsxwriter  # type: ignore[import-untyped]
 
+from agent import numerals
+from agent.documents.tables.words import is_identifier
 from agent.errors import ToolError
 from agent.writers.grids import Grid
-from agent.writers.values import EXACT_DIGITS, Figure, figures, moment
+from agent.writers.values import EXACT_DIGITS, Figure, figures, moment, spellings
 
 MAX_COLUMNS, MAX_CELL_CHARS, MAX_NAME_CHARS = 16_384, 32_767, 31  # Excel's
 FIRST_DAY = date(1900, 3, 1)  # before it, spreadsheet programs disagree
@@ -51,23 +53,34 @@ def as_xlsx(grids: Sequence[Grid]) -> bytes:
 def _fill(book: Any, sheet: Any, grid: Grid) -> None:
     if len(grid.rows[0]) > MAX_COLUMNS:
         raise ToolError(f"A sheet holds {MAX_COLUMNS} columns. Send a .csv file, or fewer columns.")
-    heading = book.add_format({"bold": True, "bg_color": "#E8EEF7", "bottom": 1})
+    look = {"bold": True, "bg_color": "#E8EEF7", "bottom": 1}
+    over_text = book.add_format(look)
+    over_numbers = book.add_format(look | {"align": "right", "indent": 2})  # clear of the filter's button
+    mark = _decimal_mark(grid)
     wrapped = book.add_format({"text_wrap": True, "valign": "top"})
     styles: dict[str, Any] = {"": None}
     for column, (head, *values) in enumerate(zip(*grid.rows, strict=True)):
         if any(isinstance(value, str) and len(value) > MAX_CELL_CHARS for value in (head, *values)):
             raise ToolError(f"A cell holds {MAX_CELL_CHARS} characters. Send a .csv file, or shorter texts.")
         head = "" if head is None else str(head)
-        sheet.write_string(0, column, head, heading)
+        cells = _typed(head, values, mark)
+        kinds = [type(value) for value, _ in cells if value is not None]
+        is_numeric = 2 * sum(kind in (int, float, date, datetime) for kind in kinds) > len(kinds)
+        sheet.write_string(0, column, head, over_numbers if is_numeric else over_text)
         width = _width(head) + 2  # for the filter's button
-        for row, (value, form) in enumerate(_typed(values), 1):
+        for row, (value, form) in enumerate(cells, 1):
             if form not in styles:
                 styles[form] = book.add_format({"num_format": form})
             if isinstance(value, str):
                 width = max(width, own := _width(value))
                 sheet.write_string(row, column, value, wrapped if own > WIDEST or "\n" in value else None)
             elif value is not None:
-                width = max(width, len(form) if isinstance(value, date) else len(f"{value:.0f}") + len(form))
+                width = max(
+                    width,
+                    len(form)
+                    if isinstance(value, date)
+                    else len(f"{value:.0f}") + len(form.partition(";")[0]),
+                )
                 sheet.write(row, column, value, styles[form])
         sheet.set_column(column, column, min(max(width, NARROWEST), WIDEST) + 2)
     sheet.freeze_panes(1, 0)
@@ -78,14 +91,27 @@ def _width(text: str) -> int:
     return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def _typed(values: Sequence[Any]) -> list[Cell]:
+def _decimal_mark(grid: Grid) -> str:
+    """The one that the table's numbers show, or else its semicolons."""
+    columns = ((str(head), _texts(values)) for head, *values in zip(*grid.rows, strict=True))
+    amounts = (spellings(texts) for head, texts in columns if not is_identifier(head))
+    shared = numerals.shared_mark(numerals.fitting_marks(found.values()) for found in amounts)
+    return shared or ("," if grid.delimiter == ";" else "")
+
+
+def _texts(values: Sequence[Any]) -> list[str]:
+    return list(dict.fromkeys(value for value in values if isinstance(value, str) and value))
+
+
+def _typed(head: str, values: Sequence[Any], mark: str) -> list[Cell]:
     """A column is judged as a whole: among codes or words, 1234 is one too."""
-    texts = {value for value in values if isinstance(value, str) and value}
-    numbers = figures(list(texts))
+    texts = _texts(values)
+    numbers = figures(texts, mark)
     filled = [value for value in values if value not in (None, "")]
-    wordy = 2 * sum(value in texts and value not in numbers for value in filled) > len(filled)
+    wordy = 2 * sum(isinstance(value, str) and value not in numbers for value in filled) > len(filled)
     amounts = [*filled, *(figure.value for figure in numbers.values())]
-    if any(map(CODE.fullmatch, texts)) or any(map(_is_too_long, amounts)):
+    are_clauses = numerals.are_clauses(texts, identifiers=is_identifier(head))
+    if are_clauses or any(map(CODE.fullmatch, texts)) or any(map(_is_too_long, amounts)):
         return [(None if v == "" else str(v) if type(v) is int else v, "") for v in values]
     read = {text: _as_number(figure) for text, figure in numbers.items() if not wordy}
     if all(text.lower() in TRUTHS for text in texts):
@@ -102,11 +128,16 @@ def _is_too_long(value: Any) -> bool:
 
 
 def _as_number(figure: Figure) -> Cell:
-    """It is shown with the decimals and the unit that it was written with."""
-    value, decimals, before, after = figure
+    """It is shown with the decimals, the unit and the sign that it was written with."""
+    value, decimals, before, after, sign = figure
     form = f"0.{'0' * min(decimals, EXACT_DIGITS)}" if decimals else "0"
-    if after.endswith("%"):
-        return float(f"{value / 100:.{EXACT_DIGITS}g}"), f"{form}%"
-    if before or after:
-        return value, f'"{before}"#,##{form}"{after}"'.replace('""', "")
-    return value, form if decimals or isinstance(value, int) else ""
+    if "%" in before + after:
+        value = float(f"{value / 100:.{EXACT_DIGITS}g}")
+        form += "%"
+    elif before or after:
+        form = f'"{before}"#,##{form}"{after}"'.replace('""', "")
+    elif not decimals and isinstance(value, float):
+        return value, ""
+    if sign == "+":
+        return value, f"+{form};-{form}"
+    return value, f"{form};({form})" if sign == "()" else form

@@ -8,19 +8,11 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
+from agent import numerals
 from agent.literals import FAULTS
 
 EXACT_DIGITS = 15  # a spreadsheet rounds away any more
-# A number, by its decimal mark.
-NUMBER = {
-    mark: re.compile(
-        rf"(?P<sign>[-−]?)(?P<before>[$€£¥₽₹]?)"
-        rf"(?P<whole>0|[1-9]\d*|[1-9]\d?\d?(?:[{other} \xa0\u202f]\d{{3}})+)"
-        rf"(?:[{mark}](?P<fraction>\d+))?(?P<power>e[-+]\d\d?)?(?P<after>\s?[%$€£¥₽₹])?",
-        re.ASCII,
-    )
-    for mark, other in (".,", ",.")
-}
+UNIT = re.compile(rf"{numerals.MONEY}|%|")  # what a cell's format can show
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 DOTTED_DATE = re.compile(r"(\d\d)\.(\d\d)\.(\d{4})")  # always day first, unlike one with slashes
 
@@ -30,6 +22,7 @@ class Figure(NamedTuple):
     decimals: int
     before: str  # a currency
     after: str  # a currency, or %
+    sign: str = ""  # as it was written, such as + or ()
 
 
 def decoded(value: Any) -> Any:
@@ -46,20 +39,42 @@ def _json_lines(text: str) -> list[Any]:
     return [json.loads(line.rstrip(", ")) for line in text.splitlines() if line.strip()]
 
 
-def figures(texts: Sequence[str]) -> dict[str, Figure]:
+def unbolded(text: str) -> str:
+    """Without Markdown's stars round the whole of it."""
+    return re.sub(r"^\*\*([^*]+)\*\*$", r"\1", text)
+
+
+def spellings(texts: Sequence[str]) -> dict[str, numerals.Spelling]:
+    """Those that lose nothing as numbers, unlike 120* or 5 DR."""
+    bare = {text: unbolded(text.strip()) for text in texts}
+    found = numerals.spellings(bare.values())
+    return {
+        text: read
+        for text, own in bare.items()
+        if (read := found.get(own))
+        and not (read.side or read.scale or read.noted or numerals.CODE.fullmatch(own))
+        and UNIT.fullmatch(read.after)
+    }
+
+
+def figures(texts: Sequence[str], table_mark: str = "") -> dict[str, Figure]:
     """Those that are numbers, under the decimal mark that suits most. A lone 1,234 could be either."""
-    point, comma = ({t: m for t in texts if (m := NUMBER[mark].fullmatch(t.strip()))} for mark in ".,")
-    if len(point) == len(comma):
-        point = {text: match for text, match in point.items() if "," not in text or text not in comma}
-        comma = {}
-    return {text: _figure(match) for text, match in max(point, comma, key=len).items() if len(text) < 40}
+    found = spellings(texts)
+    mark = numerals.fitting_marks(found.values())
+    if len(mark) > 1:
+        unsure = numerals.two_way(found.values())
+        has_commas = any("," in read.digits for read in unsure)
+        mark = table_mark or (numerals.likely_mark(found.values(), "") if has_commas else ".")
+        if not mark:
+            found = {text: read for text, read in found.items() if read not in unsure}
+    return {text: _figure(text, read, mark or ".") for text, read in found.items()}
 
 
-def _figure(match: re.Match[str]) -> Figure:
-    whole = "-" * bool(match["sign"]) + re.sub(r"\D", "", match["whole"])
-    fraction, power = match["fraction"] or "", match["power"] or ""
-    value = float(f"{whole}.{fraction}{power}") if fraction or power else int(whole)
-    return Figure(value, 0 if power else len(fraction), match["before"], match["after"] or "")
+def _figure(text: str, read: numerals.Spelling, mark: str) -> Figure:
+    fraction = read.plain(mark).partition(".")[2]
+    before = f"{read.before} " if read.before and f"{read.before} " in text else read.before
+    after = f" {read.after}" if read.after and f" {read.after}" in text else read.after
+    return Figure(read.value(mark), len(fraction) if fraction.isdigit() else 0, before, after, read.sign)
 
 
 def moment(text: str) -> date | None:

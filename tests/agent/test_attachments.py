@@ -204,7 +204,7 @@ async def test_a_long_file_takes_what_a_short_one_leaves_of_the_room():
 
 async def test_a_short_table_is_also_kept():
     material = await BARE.read(Upload("a.csv", b"k;v\nx;1,5"), 500)
-    assert "k,v\nx,1.5" in material.text and "rows('a.csv')" in material.text and material.document.tables
+    assert 'k,v\nx,"1,5"' in material.text and "rows('a.csv')" in material.text and material.document.tables
 
 
 async def test_long_files_are_outlined():

@@ -68,7 +68,7 @@ async def test_failures(call, message):
     ],
 )
 async def test_readers_and_writers_start_without_the_rest_of_the_library(module, call):
-    slow = "{'pydantic', 'httpx', 'chardet'} & set(__import__('sys').modules)"
+    slow = "{'pydantic', 'httpx'} & set(__import__('sys').modules)"
     code = f"__import__('agent.{module}').{module}.{call} and list({slow})"
     assert await isolated(outcome, eval, code) == {"value": []}
 

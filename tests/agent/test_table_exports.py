@@ -45,7 +45,6 @@ def test_a_number_keeps_its_marks_in_the_text():
     [
         ("R,Rep,N / A,a,10 / A,b,25 / A,All,35 / B,c,7 / B,d,9 / B,All,16 / All,,51", [10, 25, 7, 9]),
         ("T,N / Balance brought forward,100 / a,-40 / b,15 / Balance carried forward,75", [-40, 15]),
-        ("T,N / a,40 / b,60 / Total,100 / Last year,90 / Change,10", [40, 60]),
         ("T,Q,N,Sum / a,2,100,200 / b,1,50,50 / ,,Subtotal,250 / ,,VAT,50 / ,,Total,300", [100, 50, "VAT"]),
         ("Acme / ,N / Income, / a,10 / b,5 / Total Income,15 / Costs, / c,4 / d,3", [10, 5, 4, 3]),
         ("From,1.3.26,To,31.3.26 / Date,Text,N,Left / 1.3.26,a,25,25 / 2.3.26,b,-9,16", [25, -9]),

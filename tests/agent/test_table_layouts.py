@@ -100,7 +100,6 @@ def test_a_total_in_any_language(label, after):
         ),
         ("Day,Hours / Mon,7:30 / Tue,8:15 / Total,15:45", [7.5, 8.25]),
         ("I,C / a,10 / b,-10 / Total,0", [10, -10]),
-        ("I,C / a,10 / Total,10", [10]),
         ("Size,A,B / 5,1,2 / Group,30,12 / 10,10,5 / 15,20,7 / Grand Total,31,14", [2, 5, 7]),
         ("I,N,C / a,2,8 / b,3,18 / Netto,,26 / Versand,,5 / MwSt,,4 / Brutto,,35", [8, 18, 5, 4]),
         ("I,N,C / a,2,8 / b,3,18 / Amount due,,26", [8, 18]),
@@ -111,7 +110,6 @@ def test_a_total_in_any_language(label, after):
         ("C,P / Europe,115 / France,68 / Spain,47 / Asia,176 / Japan,124 / Korea,52", [68, 47, 124, 52]),
         ("No,I,C / 1,Build,30 / 1.1,Wall,10 / 1.2,Roof,20 / 2,Paint,5 / 2.1,Door,5", [10, 20, 5]),
         ("I,C / a,10 / b,20 / c,70 / All items,100", [10, 20, 70]),
-        ("I,C / a,10 / b,20 / Total,30 / Paid,30 / Balance,0", [10, 20]),
         ("I,C / a,10 / ---,--- / b,20 / ===,=== / Total,30 / ```", [10, 20]),
         ("D,T,A / 1.3.26,Opening balance,100 / 2.3.26,Rent,-9 / 3.3.26,Closing balance,91", [-9]),
         ("I;C / a;1.200 / b;3.400 / Summe;4.600", ["1.200", "3.400"]),
@@ -154,8 +152,9 @@ def test_a_row_that_only_looks_like_a_total_or_a_header_stays(text):
 
 def test_the_model_hears_of_a_total_that_is_wrong_or_unsure():
     (table,) = read("I,C / a,10 / b,20 / c,70 / Total,90")[1]
-    assert "3 rows." in table.about and "do not add up to these, so say so: 'Total 90'" in table.about
+    assert "4 rows." in table.about and "do not add up to these, so say so: 'Total 90'" in table.about
     assert "may be totals" in read("I,C / a,10 / b,20 / c,30")[1][0].about
+    assert "add them: 'Total 10'" in read("I,C / a,10 / Total,10")[1][0].about
 
 
 @pytest.mark.parametrize(

@@ -158,5 +158,5 @@ def test_html_saved_as_xls():
 
 def test_a_short_table_does_not_lower_the_field_limit_for_other_readers():
     before = csv.field_size_limit()
-    text_tables.delimited("a,b\n1,2")
+    text_tables.delimited("a,b\n1,2", ",")
     assert csv.field_size_limit() == before

@@ -44,6 +44,7 @@ def _sheets(data: bytes) -> Iterator[Sheet]:
         check_size(source.height * (left + source.width))
         values = source.to_python(preserve_errors=True)
         sheet.rows = [[] for _ in range(top)] + [[*[""] * left, *row] for row in values]
+        sheet.keep_raw()
         try:
             dress(sheet)
         except FLAWS:  # the values are still good

@@ -5,7 +5,6 @@ A `Sheet` goes through `layout` (where the tables are), `header`, `values`, `tot
 
 import csv
 import io
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -15,11 +14,12 @@ from typing import Any
 from agent.documents import BadFile, Table
 from agent.documents.paging import PAGE_TOKENS, split
 from agent.documents.tables import layout
-from agent.documents.tables.grid import Column, Duration, Sheet, plain, text_of, texts_in
+from agent.documents.tables.grid import Column, Duration, Sheet, as_json, plain, text_of, texts_in
 from agent.documents.tables.records import Records
 from agent.lengths import clip, tokens
 
 MAX_CELLS = 1_000_000
+UNDO = "With raw=True, rows() gives every row as a list of untouched cells."
 
 
 def tabulate(sheets: Iterable[Sheet]) -> tuple[list[str], list[Table]]:
@@ -28,6 +28,7 @@ def tabulate(sheets: Iterable[Sheet]) -> tuple[list[str], list[Table]]:
     tables: list[Table] = []
     cells, names, blank = 0, set(), []
     for sheet in sheets:
+        sheet.keep_raw()
         if not sheet.records:
             sheet.rows = list(map(_cleaned, sheet.rows))
         widths = [len(row) for row in sheet.rows if row.count("") < len(row)]
@@ -46,7 +47,7 @@ def tabulate(sheets: Iterable[Sheet]) -> tuple[list[str], list[Table]]:
             names.add(name)
             own_pages, table = _written(name, Records(sheet, block))
             pages += own_pages
-            tables.append(table)
+            tables.append(replace(table, sheet=sheet.name, raw=sheet.raw) if n == 1 else table)
         pages += split(sheet.asides)
     if blank and tables:  # a long file's outline has no pages
         tables[-1] = replace(tables[-1], about="\n".join([tables[-1].about, *blank]))
@@ -84,16 +85,12 @@ def _written(name: str, records: Records) -> tuple[list[str], Table]:
     heading = f"Sheet {name}\n" * bool(name)
     title = "".join(_loose(sheet, row, block.columns) + "\n" for row in block.above)
     body = _body(records)
+    told = [*records.told, UNDO] if records.told or any(column.told for column in columns) else []
     table = Table(
         name,
-        " ".join([f"{heading}{len(data)} rows. Columns: {listed}.", *records.told, *sheet.remarks]),
+        " ".join([f"{heading}{len(data)} rows. Columns: {listed}.", *told, *sheet.remarks]),
         clip(title, 100) + (f"{_csv(body[:3])}…\n{_csv(body[-1:])}" if len(body) > 4 else _csv(body)),
-        json.dumps(
-            [[column.name for column in columns], *zip(*values, strict=True)],
-            ensure_ascii=False,
-            check_circular=False,
-            separators=(",", ":"),
-        ),
+        as_json([[column.name for column in columns], *zip(*values, strict=True)]),
     )
     if sheet.records:
         return [], table  # their own text is the pages
@@ -140,8 +137,6 @@ def _loose(sheet: Sheet, row: int, columns: range) -> str:
 
 
 def _kind(column: Column, values: list[Any]) -> str:
-    if column.doubt:
-        return column.doubt
     texts, empty = texts_in(values), values.count(None)
     kind = "text" if len(texts) + empty == len(values) else "number"
     if kind == "number":

@@ -1,17 +1,14 @@
 """Tables that stand beside each other."""
 
-from collections import Counter
 from itertools import pairwise
 
 from agent.documents.tables import header
 from agent.documents.tables.grid import Sheet
-from agent.documents.tables.values import is_number
 
 
 def parts_of(sheet: Sheet, lines: list[int], columns: range) -> list[range]:
     """Divided at empty columns, except those that only space out one table."""
-    covered = _covered(sheet, lines) if sheet.merges else set()
-    used = [c for c in columns if c in covered or any(sheet.at(row, c) != "" for row in lines)]
+    used = [c for c in columns if any(sheet.at(row, c) != "" for row in lines)]
     edges = [b for a, b in pairwise(used) if b > a + 1]
     parts = [range(a, b) for a, b in pairwise([used[0], *edges, used[-1] + 1])]
     if len(parts) == 1:
@@ -25,40 +22,30 @@ def parts_of(sheet: Sheet, lines: list[int], columns: range) -> list[range]:
     return joined
 
 
-def _covered(sheet: Sheet, lines: list[int]) -> set[int]:
-    """The columns that are empty only because row after row is merged across them, as in a form."""
-    rows, counts = set(lines), Counter[int]()
-    for (top, left), (_, right) in sheet.merges.items():
-        if top in rows and len(sheet.rows[top]) - sheet.rows[top].count("") > 1:  # no title
-            counts.update(range(left + 1, min(right + 1, len(sheet.rows[top]))))
-    return {c for c, count in counts.items() if count > 1}
-
-
 def _repeated(sheet: Sheet, lines: list[int], columns: range) -> list[range]:
     """Divided where the whole header begins again, over labels of its own."""
     wide = [row for row in lines[:10] if len(sheet.filled(row, columns)) == len(columns)]
     names = [sheet.at(wide[0], c) for c in columns] if len(wide) > 1 else []
     if names and names.count(names[0]) > 1 and (size := names.index(names[0], 1)) > 1:
-        labelled = not is_number(sheet.at(wide[1], columns.start + size))
+        labelled = header.kind_of(sheet.at(wide[1], columns.start + size)) != "number"
         if labelled and names == names[:size] * (len(names) // size):
             return [range(c, c + size) for c in columns[::size]]
     return [columns]
 
 
-def _are_apart(sheet: Sheet, lines: list[int], *sides: range) -> bool:
-    left, right = ([row for row in lines if len(sheet.filled(row, side)) > 1] for side in sides)
-    if not left or not right:
+def _are_apart(sheet: Sheet, lines: list[int], left: range, right: range) -> bool:
+    """Each must have a header and labels of its own."""
+    rows = {side: [row for row in lines if len(sheet.filled(row, side)) > 1] for side in (left, right)}
+    if not all(len(own) > 1 and header.is_wording(sheet, own[0], side) for side, own in rows.items()):
         return False
-    if sheet.at(left[0], sides[0].start) == sheet.at(right[0], sides[1].start) != "":
-        return True
-    labelled = not any(is_number(sheet.at(row, sides[1].start)) for row in right[1:])
-    counted = [
-        any(not header.is_wording(sheet, row, side) for row in rows)
-        for rows, side in zip((left, right), sides, strict=True)
-    ]
-    if left == right:
-        return labelled and all(counted)
-    unbroken = right[-1] - right[0] < len(right)
-    return (labelled and all(counted)) or (
-        unbroken and len(right) > 1 and (counted[0] or left[0] != right[0] or right[-1] > left[-1])
-    )
+    labels = {side: header.usual_kind(sheet, own[1:], side.start) for side, own in rows.items()}
+    if sheet.at(rows[left][0], left.start) == sheet.at(rows[right][0], right.start) != "":
+        return labels[left] == labels[right]
+    # In a form, a column is empty because each row is merged across it.
+    merged = any(sheet.merges.get((rows[left][1], c), (0, 0))[1] >= left.stop - 1 for c in left)
+    if merged or labels[right] == "number":
+        return False
+    if rows[left] != rows[right]:
+        return rows[right] == [row for row in lines if rows[right][0] <= row <= rows[right][-1]]
+    counted = all(header.over_numbers(sheet, own[0], own[1:], side) for side, own in rows.items())
+    return counted and labels[left] == labels[right]

@@ -7,6 +7,7 @@ from typing import Any
 
 from agent.documents.tables import words
 from agent.documents.tables.grid import Column, Duration, plain
+from agent.numerals import spelling
 
 CLOCK = re.compile(r"[-+−]?(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?h)?")
 UNITS = (
@@ -19,8 +20,6 @@ AMOUNT = r"\d+(?:[.,]\d+)?"
 SPAN = re.compile(
     "[-+−]?(?:PT)?" + "".join(rf"(?:({AMOUNT}) ?(?:{unit})\.?,? ?)?" for unit in UNITS), re.IGNORECASE
 )
-# Alone, these may be metres, millions, or a debit and a credit.
-LONE_UNIT = re.compile(r"[-+−]?[\d., ]+(?:[mMdDSмс]|(?<=,\d\d )H)")
 
 
 def durations(name: str, cells: Sequence[Any]) -> Column | None:
@@ -35,8 +34,11 @@ def durations(name: str, cells: Sequence[Any]) -> Column | None:
         hours |= {cell: plain(float(str(cell).replace(",", "."))) for cell in bare}
     spans = [hours[text] for text in texts if text in hours]
     clocks = [text for text in hours if ":" in str(text)]
-    if len(spans) * 2 <= len(texts) or all(LONE_UNIT.fullmatch(str(text)) for text in hours):
-        return None
+    if len(spans) * 2 <= len(texts) or all(spelling(str(text)) for text in hours):
+        return None  # such as 50 SEK or 5 m
+    has_hours = any((units := SPAN.fullmatch(str(text))) and (units[2] or units[3]) for text in hours)
+    if not (clocks or has_hours or words.DURATION.search(name)):
+        return None  # alone, a letter for days or seconds may be anything
     if len(clocks) == len(hours) and not (
         words.DURATION.search(name)
         or any(isinstance(text, Duration) for text in texts)

@@ -8,7 +8,8 @@ from typing import Any
 
 from agent.documents.tables import check_size
 from agent.documents.tables.grid import Sheet
-from agent.documents.tables.values import is_identifier, is_number
+from agent.documents.tables.values import is_number
+from agent.documents.tables.words import is_identifier
 
 Record = dict[str, Any]
 MAX_TABLES = 20  # with more, it is a tree of settings

@@ -1,5 +1,6 @@
 """A sheet as its reader sees it, whatever format it came in."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, repeat
@@ -44,6 +45,11 @@ class Sheet:
     asides: str = ""  # lines of text that are in no cell
     decimal: str = ""  # the mark that the kind of file suggests
     records: bool = False  # one header and then data, so there is no layout to find
+    raw: str = ""  # as JSON, the cells as the file has them
+
+    def keep_raw(self) -> None:
+        """Call it before a cell is changed."""
+        self.raw = self.raw or as_json(self.rows)
 
     def note(self, place: Place, kind: str, text: str) -> None:
         if text := " ".join(text.split()):
@@ -92,7 +98,7 @@ class Column:
     values: list[Any]
     told: str = ""  # how to take the values
     doubt: str = ""  # why numbers are left as text
-    units: Sequence[str] = ()  # if it has several, which also leaves it as text
+    converted: dict[str, float] = field(default_factory=dict)  # examples of what may be misread
     figures: list[Any] | None = None  # if it is left as text, one reading, by which to find totals
 
 
@@ -112,6 +118,10 @@ def shapes(texts: Iterable[str]) -> set[str]:
     return set("\0".join(texts).translate(ONES).split("\0"))
 
 
+def as_json(rows: Sequence[Sequence[Any]]) -> str:
+    return json.dumps(rows, ensure_ascii=False, check_circular=False, separators=(",", ":"), default=str)
+
+
 def text_of(cell: Any) -> str:
     return cell.shown if isinstance(cell, Figure) else str(cell)
 
@@ -124,7 +134,7 @@ def numbers_in(cells: list[Any]) -> list[float]:
     return cells if set(map(type, cells)) <= {int, float} else list(filter(is_amount, cells))
 
 
-def texts_in(cells: list[Any]) -> list[str]:
+def texts_in(cells: Sequence[Any]) -> list[str]:
     return list(compress(cells, map(isinstance, cells, repeat(str))))
 
 

@@ -2,45 +2,38 @@
 
 import re
 from itertools import pairwise, takewhile
-from statistics import median_low
+from statistics import median_low, mode
 from typing import Any
 
 from agent.documents.tables import words
 from agent.documents.tables.grid import Sheet, text_of
-from agent.documents.tables.values import MEASURE, is_number, spelling
+from agent.documents.tables.values import is_number
+from agent.numerals import MEASURE, spelling
 
-SAMPLE_ROWS = 50  # what a header is judged by
-MAX_ROWS = 4
+SAMPLE_ROWS = 60  # what a header is judged by
+MAX_ROWS = 8
 
 
 def find(sheet: Sheet, lines: list[int], columns: range) -> tuple[int, int]:
     """The header's start and end among the lines. They are equal if the table has none."""
-    start = _first_full(sheet, lines[:SAMPLE_ROWS], columns)
-    start = _past_preamble(sheet, lines[:SAMPLE_ROWS], columns, start)
-    if not _names_columns(sheet, lines[start], lines[start + 1 : start + SAMPLE_ROWS], columns):
-        row = lines[start] - 1
-        touches = start > 0 and lines[start - 1] == row and len(sheet.filled(row, columns)) > 1
-        names_some = touches and is_wording(sheet, row, columns) and not is_fact(sheet, row, columns)
-        if not names_some and (corner := _beside_corner(sheet, lines, columns, start)) is not None:
-            return corner, corner + 1
-        return start - names_some, start
+    lines = lines[: 2 * SAMPLE_ROWS]
+    start = _past_preamble(sheet, lines, columns, _first_full(sheet, lines, columns))
     end = start + 1
-    while end - start < MAX_ROWS and start and _is_above(sheet, lines[start - 1], lines[start], columns):
-        start -= 1
-    while end - start < MAX_ROWS and _is_below(
-        sheet, lines[end - 1], lines[end : end + SAMPLE_ROWS], columns
-    ):
+    if not _names_columns(sheet, lines[start], lines[end : end + SAMPLE_ROWS], columns):
+        # A header that names few columns is not full, and headings may come between it and the data.
+        label = sheet.filled(lines[start], columns)[:1]
+        above = [n for n in range(max(0, start - 4), start) if sheet.filled(lines[n], columns) != label]
+        if not above or is_fact(sheet, lines[above[-1]], columns):
+            return start, start
+        if not is_wording(sheet, lines[above[-1]], columns):
+            return start, start
+        start = above[-1]
+        end = start + 1
+    while end - start < MAX_ROWS and _is_below(sheet, lines[start:end], lines[end:], columns):
         end += 1
+    while end - start < MAX_ROWS and start and _is_above(sheet, lines[start - 1], lines[start:end], columns):
+        start -= 1
     return start, end
-
-
-def _beside_corner(sheet: Sheet, lines: list[int], columns: range, start: int) -> int | None:
-    """A report's one column of amounts has a lone name, and headings may come between it and the data."""
-    label, *amounts = sheet.filled(lines[start], columns)
-    for n in reversed(range(max(0, start - 4), start)):
-        if (own := sheet.filled(lines[n], columns)) != [label]:
-            return n if own == amounts and is_wording(sheet, lines[n], columns) else None
-    return None
 
 
 def _first_full(sheet: Sheet, lines: list[int], columns: range) -> int:
@@ -50,23 +43,28 @@ def _first_full(sheet: Sheet, lines: list[int], columns: range) -> int:
     counts = [len(cells) + (len(cells) > 1 and cells[0] > left) for cells in filled]
     usual = median_low([count for count in counts if count > 1] or [1])
     full = [n for n, count in enumerate(counts) if count > usual / 2 and count >= min(usual, 3)]
+    if counts[0] == len(columns) and counts.count(1) * 2 > len(counts):
+        return 0
     declared = [n for n in range(full[0] + 1) if lines[n] in sheet.heads and counts[n] > 1]
     return (declared or [n for n in full[:10] if not is_fact(sheet, lines[n], columns)] or full)[0]
 
 
 def _past_preamble(sheet: Sheet, lines: list[int], columns: range, start: int) -> int:
-    """A later line is the header if it has names above numbers, and what comes before it cannot be."""
+    """A later line is the header if it has distinct names above numbers, and what is before it cannot be."""
     widths = [len(sheet.filled(row, columns)) for row in lines]
     comments = len(list(takewhile(lambda row: str(sheet.at(row, columns.start)).startswith("#"), lines)))
-    figures = not is_wording(sheet, lines[start], columns) and not any(_spans(sheet, lines[start], columns))
     for n in range(start + 1, len(lines) - 1):
-        wider = widths[n] > max(widths[:n])
-        after_facts = wider and max(widths[:n]) <= 2 < widths[n + 1]
-        after_strays = n == comments or (wider and figures and n < start + 6)
-        if (after_facts or after_strays) and is_wording(sheet, lines[n], columns):
-            named = over_numbers(sheet, lines[n], lines[n + 1 : n + 6], columns)
-            if named > (0 if after_facts else 1):
-                return n
+        before = max(widths[:n])
+        after_facts = before <= 2 < min(widths[n : n + 2])
+        after_figures = n == start + 1 and not is_wording(sheet, lines[start], columns)
+        after_strays = n < start + 6 and widths[n] > before and not any(_spans(sheet, lines[start], columns))
+        if after_facts or after_strays or after_figures or n == comments:
+            cells = _cells(sheet, lines[n], columns)
+            whole = len(set(cells)) == len(cells) and widths[n] >= max(widths[n : n + 6])
+            if (whole or after_facts or n == comments) and is_wording(sheet, lines[n], columns):
+                named = over_numbers(sheet, lines[n], lines[n + 1 : n + 6], columns)
+                if named > (0 if after_facts or widths[n] > before else 1):
+                    return n
     return start
 
 
@@ -90,10 +88,21 @@ def names(sheet: Sheet, rows: list[int], columns: range) -> dict[int, str]:
     return {c: " ".join(texts) for c, texts in parts.items()}
 
 
+def kind_of(cell: Any) -> str:
+    if words.YEAR.fullmatch(text_of(cell)):
+        return "year"
+    return "date" if words.DATE.fullmatch(str(cell)) else "number" if is_number(cell) else "text"
+
+
+def usual_kind(sheet: Sheet, rows: list[int], column: int) -> str:
+    """Empty for a column that has no values."""
+    cells = [cell for cell in sheet.column(rows, column) if not words.NO_VALUE.fullmatch(str(cell))]
+    return mode(map(kind_of, cells)) if cells else ""
+
+
 def is_wording(sheet: Sheet, row: int, columns: range) -> bool:
     """Whether it has no number but years."""
-    cells = _cells(sheet, row, columns)
-    return not any(is_number(cell) and not words.YEAR.fullmatch(text_of(cell)) for cell in cells)
+    return "number" not in map(kind_of, _cells(sheet, row, columns))
 
 
 def numbers_columns(sheet: Sheet, rows: list[int], columns: range) -> bool:
@@ -126,7 +135,7 @@ def over_numbers(sheet: Sheet, row: int, below: list[int], columns: range) -> in
     for c in sheet.filled(row, columns):
         cell = sheet.at(row, c)
         if not is_number(cell) and not words.NO_VALUE.fullmatch(str(cell)):
-            under = [cell for line in below if (cell := sheet.at(line, c)) != ""]
+            under = [cell for cell in sheet.column(below, c) if not words.NO_VALUE.fullmatch(str(cell))]
             count += sum(map(is_number, under)) * 2 >= len(under) > 0
     return count
 
@@ -136,26 +145,29 @@ def _cells(sheet: Sheet, row: int, columns: range) -> list[Any]:
 
 
 def _names_columns(sheet: Sheet, row: int, below: list[int], columns: range) -> bool:
-    numeric = [c for c in sheet.filled(row, columns) if is_number(sheet.at(row, c))]
-    if not numeric or row in sheet.heads or over_numbers(sheet, row, below, columns):
+    if row in sheet.heads or (below and sheet.is_bold(row, columns) and not sheet.is_bold(below[0], columns)):
         return True
-    if below and sheet.is_bold(row, columns) and not sheet.is_bold(below[0], columns):
-        return True
-    if is_wording(sheet, row, columns):
-        return not below or not all(words.YEAR.fullmatch(str(sheet.at(line, numeric[0]))) for line in below)
-    left = min(sheet.filled(line, columns)[0] for line in [row, *below])
-    corner = str(sheet.at(row, left))
-    if not below or is_number(corner) or words.DATE.fullmatch(corner):
+    kinds = {c: kind_of(sheet.at(row, c)) for c in sheet.filled(row, columns)}
+    # The kinds of value that it shares with the rows under it.
+    alike = [kind for c, kind in kinds.items() if kind != "text" and kind == usual_kind(sheet, below, c)]
+    numeric = [c for c, kind in kinds.items() if kind == "number"]
+    if "date" in alike:
         return False
-    if words.CORNER.fullmatch(corner):
+    named = over_numbers(sheet, row, below, columns)
+    if not numeric:
+        return named > 0 or "year" not in alike or list(kinds.values()).count("year") > 2 * len(alike)
+    left = min(sheet.filled(line, columns)[0] for line in [row, *below])
+    has_cents = any(re.search(r"[.,]\d\d\b", text_of(sheet.at(row, c))) for c in numeric)
+    if not below or left in numeric or (has_cents and named <= len(numeric)):
+        return False
+    if named >= len(numeric):
         return True
     steps = _steps(sheet, row, numeric)
     if not steps or min(steps) <= 0:
         return False
-    if _measures(sheet, [row], numeric) - _measures(sheet, below, numeric):
-        return True  # 5%, 10% and 20% above amounts
-    even = len(steps) > 1 and len(set(steps)) == 1
-    return not corner or (even and all(_steps(sheet, line, numeric) != steps for line in below[:1]))
+    if named or left not in kinds or _measures(sheet, [row], numeric) - _measures(sheet, below, numeric):
+        return True  # such as 5%, 10% and 20% above amounts
+    return len(steps) > 1 and len(set(steps)) == 1 and _steps(sheet, below[0], numeric) != steps
 
 
 def _measures(sheet: Sheet, rows: list[int], columns: list[int]) -> set[str]:
@@ -180,36 +192,44 @@ def _spans(sheet: Sheet, row: int, columns: range) -> tuple[list[int], bool]:
     return [c for c, end in ends.items() if end[1] > c], any(end[0] > row for end in ends.values())
 
 
-def _is_above(sheet: Sheet, row: int, header: int, columns: range) -> bool:
+def _is_above(sheet: Sheet, row: int, head: list[int], columns: range) -> bool:
     """Whether it names groups of the header's columns, as a title does not."""
-    own, under = sheet.filled(row, columns), sheet.filled(header, columns)
-    if row != header - 1 or is_fact(sheet, row, columns) or not is_wording(sheet, row, columns):
+    if row < head[0] - 2 or is_fact(sheet, row, columns) or not is_wording(sheet, row, columns):
         return False
+    own = sheet.filled(row, columns)
+    under = sorted({c for line in head for c in sheet.filled(line, columns)})
     across, down = _spans(sheet, row, columns)
-    if len(own) == 1 and own[0] <= under[0] and not (across and own[0] == under[0] > columns.start):
+    if len(own) == 1 and own[0] <= under[0] and not (down or (across and own[0] == under[0] > columns.start)):
         return False
-    cells = _cells(sheet, header, columns)
-    return bool(across) or down or (len(own) > 1 and (len(set(cells)) < len(cells) or own[0] < under[0]))
+    if down or (across and len(own) > 1):
+        return True
+    labels = [name for name in names(sheet, head, columns).values() if name]
+    needed = len(set(labels)) < len(labels) or own[0] < under[0]
+    if row < head[0] - 1:
+        return len(own) > 1 and len(set(labels)) < len(labels) and own[-1] > under[1]
+    return bool(across) or (len(own) > 1 and (needed or own[0] > under[0]))
 
 
-def _is_below(sheet: Sheet, header: int, lines: list[int], columns: range) -> bool:
+def _is_below(sheet: Sheet, head: list[int], lines: list[int], columns: range) -> bool:
     """Whether the first of the lines divides the header's columns further."""
     if len(lines) < 2:
         return False
-    row = lines[0]
-    own, above = sheet.filled(row, columns), sheet.filled(header, columns)
-    across, down = _spans(sheet, header, columns)
-    cornered = own[0] > above[0]
-    if len(own) > 1 and (
-        down or (row in sheet.heads and lines[-1] not in sheet.heads) or (across and cornered)
-    ):
+    row, *below = lines[:SAMPLE_ROWS]
+    own = sheet.filled(row, columns)
+    above = sorted({c for line in head for c in sheet.filled(line, columns)})
+    reach = max(sheet.merges.get((line, c), (line, c))[0] for line in head for c in above)
+    if reach >= row or (row in sheet.heads and lines[-1] not in sheet.heads):
+        return True
+    across = _spans(sheet, head[-1], columns)[0]
+    cornered = own[0] > min(sheet.filled(line, columns)[0] for line in below)
+    if len(own) > 1 and across and cornered and own[0] > above[0]:
         return True
     if len(own) < 2 or not is_wording(sheet, row, columns):
         return False
-    cells, upper = _cells(sheet, row, columns), _cells(sheet, header, columns)
-    years = sum(bool(words.YEAR.fullmatch(text_of(cell))) for cell in cells)
-    if years and any(is_wording(sheet, line, columns) for line in lines[1:3]):
+    years = [c for c in own if kind_of(sheet.at(row, c)) == "year"]
+    if any(usual_kind(sheet, below, c) == "year" for c in years):
         return False
+    upper = _cells(sheet, head[-1], columns)
     grouped = bool(across) or len(set(upper)) < len(upper) or bool(set(own) - set(above) - {own[0]})
-    named = over_numbers(sheet, row, lines[1:], columns) + years
-    return named > 1 and (grouped or (cornered and years == len(cells)))
+    named = over_numbers(sheet, row, below, columns) + len(years)
+    return named > 1 and (grouped or (cornered and len(years) == len(own)))

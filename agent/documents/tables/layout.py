@@ -111,74 +111,53 @@ def _is_retitled(sheet: Sheet, old: Block, title: list[int]) -> bool:
 
 
 def _begins_table(sheet: Sheet, old: Block, title: list[int], new: list[int]) -> bool:
-    columns, head, body, gaps = old.columns, old.head, old.body, old.gaps
+    """Whether the first of the new rows is a header, and could be no row of the old table."""
+    columns = old.columns
     row, *below = new
-    below = below[: next((n for n, line in enumerate(below) if line in gaps and n), len(below))]
+    below = below[: next((n for n, line in enumerate(below) if line in old.gaps and n), len(below))]
     own = sheet.filled(row, columns)
-    if not below or (not body and len(own) <= len(sheet.filled(head[-1], columns)) and row not in gaps):
+    if not below or (not old.body and row not in old.gaps):
         return False
-    known = {c for line in old.above + head + body for c in sheet.filled(line, columns)}
-    wider = len(set(own) - known) > 0 and len(known) <= 2 < len(own)
-    if not header.is_wording(sheet, row, columns):
-        return (
-            (wider or bool(title))
-            and header.find(sheet, [row, *below], columns) == (0, 1)
-            and (wider or not header.over_numbers(sheet, row, below, columns))
-        )
-    if not wider and _has_data(sheet, row, body + below, own):
+    known = {c for line in old.above + old.head + old.body for c in sheet.filled(line, columns)}
+    if len(known) <= 2 < len(own):
+        return header.find(sheet, [row, *below], columns)[1] > 0
+    if not header.is_wording(sheet, row, columns) or _has_data(sheet, row, old.body + below, own):
         return False
+    small = [any(str(sheet.at(line, c))[:1].islower() for c in own) for line in [*old.head[:1], row]]
+    if small == [False, True] and not title:
+        return False  # such as "pending" among amounts
     if row in sheet.heads or (sheet.is_bold(row, columns) and not sheet.is_bold(below[0], columns)):
-        return bool(body)
-    years = [c for c in own if words.YEAR.fullmatch(str(sheet.at(row, c)))]
-    if years and any(words.YEAR.fullmatch(str(sheet.at(line, years[0]))) for line in body[-1:] + below[:1]):
+        return bool(old.body)
+    years = [c for c in own if header.kind_of(sheet.at(row, c)) == "year"]
+    if any(header.usual_kind(sheet, old.body[-1:] + below[:1], c) == "year" for c in years):
         return False
-    if (
-        set(own) <= known
-        and not (title and title[0] in gaps)
-        and _may_be_data(sheet, old, title, [row, *below])
-    ):
-        return False
-    if len(years) > 1 or header.over_numbers(sheet, row, below, columns) or wider:
-        return True
-    was_counted = header.over_numbers(sheet, row, body, columns) and all(
-        header.is_wording(sheet, line, columns) for line in below
-    )
-    narrower = bool(head) and all(sheet.filled(line, columns) == own for line in below) and len(below) > 1
-    narrower = narrower and all(len(sheet.filled(line, columns)) > len(own) for line in head + body)
-    return bool(was_counted or narrower or (title and title[0] in gaps and set(own) != known))
+    named = header.over_numbers(sheet, row, below, columns) + len(years)
+    titled = bool(title) and len(sheet.rows[title[-1]]) == 1
+    if titled or (title or [row])[0] in old.gaps:
+        if named:
+            return True
+        # A table of words: it has them where the old one had numbers, or it has other columns.
+        filled = {c for line in below for c in sheet.filled(line, columns)}
+        worded = all(header.is_wording(sheet, line, columns) for line in below)
+        others = all(sheet.filled(line, columns) != own for line in old.head + old.body)
+        return (
+            filled == set(own)
+            and worded
+            and (others or header.over_numbers(sheet, row, old.body, columns) > 0)
+        )
+    after_total = any(_is_total(sheet.at(line, columns.start)) for line in old.body[-1:])
+    return named > (0 if after_total else 1)
 
 
 def _has_data(sheet: Sheet, row: int, others: list[int], own: list[int]) -> bool:
-    """Whether it has a date, a word for no value, or a value that other rows have in that column."""
-    texts = [str(sheet.at(row, c)) for c in own]
-    if any(words.NO_VALUE.fullmatch(text) or words.DATE.fullmatch(text) for text in texts):
-        return True
-    return any(
-        sheet.at(line, c) == sheet.at(row, c)
-        for c in own[1:]
-        for line in others
-        if isinstance(sheet.at(row, c), str)
-    )
-
-
-def _may_be_data(sheet: Sheet, old: Block, title: list[int], new: list[int]) -> bool:
-    """Whether its words could be such as "pending" among amounts, and its title a row that lacks them."""
-    columns, (row, *below) = old.columns, new
-    own = sheet.filled(row, columns)
-    small = [any(str(sheet.at(line, c))[:1].islower() for c in own) for line in [*old.head[:1], row]]
-    if small == [False, True]:
-        return True
-    if (
-        not title
-        or row in old.gaps
-        or any(_is_total(sheet.at(line, columns.start)) for line in old.body[-1:])
-    ):
-        return False
-    titled = len(sheet.rows[title[-1]]) == 1 or sheet.is_bold(title[-1], columns)
-    named = (
-        words.CORNER.search(str(sheet.at(row, own[0]))) or header.over_numbers(sheet, row, below, columns) > 1
-    )
-    return not titled and not named
+    """Whether it has a word for no value, or a date or a text such as other rows have in that column."""
+    for c in own:
+        cell = sheet.at(row, c)
+        if words.NO_VALUE.fullmatch(str(cell)) or (c != own[0] and cell in texts_in(sheet.column(others, c))):
+            return True
+        if header.kind_of(cell) == "date" == header.usual_kind(sheet, others, c):
+            return True
+    return False
 
 
 def is_repeat(sheet: Sheet, row: int, head: int, columns: range) -> bool:

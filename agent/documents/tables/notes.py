@@ -1,7 +1,9 @@
 """Text around a table that could be taken for its rows, or for another table."""
 
+from typing import Any
+
 from agent.documents.tables import header, words
-from agent.documents.tables.grid import Block, Sheet
+from agent.documents.tables.grid import Block, Column, Sheet, is_amount
 from agent.documents.tables.values import is_number
 
 MAX_NOTE_ROWS = 20
@@ -61,47 +63,65 @@ def _is_keyed(sheet: Sheet, row: int, columns: range) -> bool:
 
 def cut(sheet: Sheet, block: Block) -> None:
     """Move what follows the last row of data out of the body."""
-    body, columns = block.body, block.columns
+    body = block.body
     if (width := _width(sheet, block)) < 2:
         return
     end = len(body)
-    for n in range(len(body) - 1, max(0, len(body) - 100), -1):
-        row, own = body[n], sheet.filled(body[n], columns)
-        worded = not any(is_number(sheet.at(row, c)) for c in own)
-        keyed = len(own) <= 2 and _is_keyed(sheet, row, columns)
-        set_off = row in block.gaps or bool(words.TOTAL.search(sheet.line(body[n - 1], columns)))
-        if len(own) == 1 and worded:
-            if set_off or is_prose(sheet, row, own[0]) or _is_wordier(sheet, row, own[0], body[:n][-50:]):
-                end = n
-        elif (keyed and (worded or len(own) < width)) or (worded and len(own) * 2 <= width):
-            if set_off and (
-                keyed or (row in block.gaps and header.over_numbers(sheet, row, body[:n][-20:], columns))
-            ):
-                end = n
-        else:
+    for n in range(len(body) - 1, max(0, len(body) - 200), -1):
+        row = body[n]
+        own = sheet.filled(row, block.columns)
+        # A footnote may have its number in a cell of its own.
+        worded = not any(is_number(sheet.at(row, c)) for c in own[len(own) == 2 :])
+        keyed = len(own) <= 2 and _is_keyed(sheet, row, block.columns) and (worded or len(own) < width)
+        if not keyed and not (worded and len(own) * 2 <= width):
             break
-    block.body, block.below = body[:end], body[end:] + block.below
+        if len(own) == 1:
+            is_note = row in block.gaps or _is_remark(sheet, row, own[0], body[:n][-50:])
+        elif row in block.gaps:
+            is_note = keyed or _is_remark(sheet, row, own[-1], body[:n][-50:])
+        else:
+            is_note = keyed and len(own) < width and header.is_fact(sheet, row, block.columns)
+        if is_note:
+            end = n
+    block.below = body[end:] + block.below
+    block.body = body[:end]
 
 
-def _is_wordier(sheet: Sheet, row: int, column: int, above: list[int]) -> bool:
-    full = [line for line in above if sheet.rows[line].count("") + 1 < len(sheet.rows[line])]
+def _is_remark(sheet: Sheet, row: int, column: int, above: list[int]) -> bool:
+    """Whether a cell is unlike its column, and so no name of something whose figures are missing."""
+    text = str(sheet.at(row, column))
+    if sheet.merges.get((row, column), (row, column))[1] > column or words.FOOTNOTE.match(text):
+        return True
+    full = [line for line in above if sheet.rows[line].count("") + 2 < len(sheet.rows[line])] or above
+    if header.kind_of(text) == "text" and header.usual_kind(sheet, full, column) not in ("text", ""):
+        return " " in text and not text[0].isdigit()
     spaces = max((str(sheet.at(line, column)).count(" ") for line in full), default=0)
     # A line of text in a CSV file has no delimiters after it.
-    return str(sheet.at(row, column)).count(" ") > spaces + (1 if len(sheet.rows[row]) == 1 else 2)
+    return text.count(" ") > spaces + (1 if len(sheet.rows[row]) == 1 else 3)
 
 
-def is_prose(sheet: Sheet, row: int, column: int) -> bool:
-    """Whether a row's only cell is a remark, and not the name of something whose figures are missing."""
-    text = str(sheet.at(row, column))
-    if (
-        sheet.merges.get((row, column), (row, column))[1] > column
-        or words.NOTE.match(text)
-        or words.PAGE.match(text)
-    ):
-        return True
-    return (
-        text.startswith(tuple("*†#※¹²³"))
-        or text.endswith("。")
-        or text.count(" ") > (1 if text[-1] == "." else 5)
-        or ": " in text
-    )
+def describing(columns: list[Column]) -> int:
+    """How many of the first rows describe the columns, as units do: they have words above the numbers."""
+    if not columns:
+        return 0
+    keys = columns[0].values
+    counted = [column.values for column in columns if any(map(is_amount, column.values))]
+    labels = [column.values for column in columns if not any(map(is_amount, column.values))]
+
+    def has_words(n: int, among: list[list[Any]]) -> bool:
+        cells = [values[n] for values in among if not words.NO_VALUE.fullmatch(str(values[n] or ""))]
+        return bool(cells) and not any(map(is_number, cells))
+
+    # In a series by date, they are the rows before the first date.
+    dated = [bool(words.PERIOD.search(str(key))) for key in keys[: 2 * MAX_NOTE_ROWS]]
+    start = dated.index(True) if True in dated else 0
+    figures = [values for values in counted if values is not keys]
+    worded = sum(has_words(n, figures) for n in range(start))
+    if all(dated[start : start + 3]) and worded * 3 >= max(start, 4):
+        return start
+    for n in range(min(len(keys), header.MAX_ROWS)):
+        nameless = all(words.NO_NAME.fullmatch(str(values[n] or "")) for values in labels)
+        recurs = any(isinstance(values[n], str) and values[n] in values[n + 1 :] for values in counted)
+        if not nameless or not has_words(n, counted) or recurs:
+            return n
+    return 0

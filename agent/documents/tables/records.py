@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import compress, pairwise, repeat
+from itertools import compress, pairwise, product, repeat
 from operator import eq
 from typing import Any
 
@@ -10,7 +10,7 @@ from agent.documents.tables import header, layout, marks, notes, words
 from agent.documents.tables.grid import Block, Column, Sheet, is_amount, text_of
 from agent.documents.tables.signs import Signs
 from agent.documents.tables.totals import Totals
-from agent.documents.tables.values import is_identifier, is_number, read_columns
+from agent.documents.tables.values import is_number, read_columns
 
 EXAMPLES = 6
 
@@ -91,24 +91,26 @@ class Records:
             for (top, _), (bottom, _) in sheet.merges.items()
             for row in range(top + 1, min(bottom + 1, len(sheet.rows)))
         }
-        lone, sure = {}, set()
+        lone = {}
+        names = set[str]()
+        sure = set()
         for n, row in enumerate(body[:-1]):
             cells = sheet.rows[row][columns.start : columns.stop]
-            if len(cells) - cells.count("") == 1 and row not in covered:
-                (c,) = sheet.filled(row, columns)
-                if is_number(sheet.at(row, c)) or c > columns.start + 1:
-                    continue
-                lone[row] = text_of(sheet.at(row, c))
-                after_total = n and words.TOTAL.search(sheet.line(body[n - 1], columns))
-                set_off = row in self.block.gaps or after_total or body[n + 1] in repeats
-                if (
-                    set_off
-                    or (row, c) in sheet.bold
-                    or notes.is_prose(sheet, row, c)
-                    or lone[row].endswith(":")
-                ):
-                    sure.add(row)
-        if not lone or len(lone) * 2 > len(body):
+            if len(cells) - cells.count("") != 1 or row in covered or len(columns) == 1:
+                continue
+            (c,) = sheet.filled(row, columns)
+            merged = sheet.merges.get((row, c), (row, c))[1] > c
+            if header.kind_of(sheet.at(row, c)) == "number" or (c > columns.start + 1 and not merged):
+                continue
+            lone[row] = text_of(sheet.at(row, c))
+            # A report's groups each begin with a heading, and end with a total of its name.
+            above = str(sheet.at(body[n - 1], c)).casefold()
+            closed = words.TOTAL.search(above) and words.TOTAL.sub("", above).strip() in names
+            names.add(lone[row].casefold())
+            set_off = row in self.block.gaps or closed or body[n + 1] in repeats
+            if set_off or merged or (row, c) in sheet.bold or len(cells) == 1 or lone[row].endswith(":"):
+                sure.add(row)
+        if len(lone) * 2 > len(body):
             return {}
         # The first has nothing before it to set it off.
         return {row: text for row, text in lone.items() if row in sure or (sure and row == body[0])}
@@ -136,66 +138,47 @@ class Records:
         index = {row: n for n, row in enumerate(self.rows)}
         columns = dict(zip(self.places, self.columns, strict=True))
         counted = {c for c, column in columns.items() if any(map(is_amount, column.values))}
-        labels = {
-            c
-            for c, column in columns.items()
-            if is_identifier(column.name)
-            or (
-                all(words.YEAR.fullmatch(str(value)) for value in column.values if is_amount(value))
-                and len(counted) > 1
-                and c != self.places[-1]
-            )
-            or (
-                c == self.places[0]
-                and len(counted) > 1
-                and not column.told
-                and all(type(value) is not float for value in column.values)
-            )
-        }
+        labels = {c for c, column in columns.items() if words.is_identifier(column.name)}
+        for c in self.places[:-1] if len(counted) > 1 else ():
+            numbers = [str(value) for value in columns[c].values if is_amount(value)]
+            numbers_rows = c == self.places[0] and not columns[c].told and all(map(str.isdigit, numbers))
+            if numbers_rows or all(map(words.YEAR.fullmatch, numbers)):
+                labels.add(c)
         shared = set()
         for (top, left), (bottom, right) in self.sheet.merges.items():
             if top not in index or left not in columns:
                 continue
-            source, n = columns[left], index[top]
+            source = columns[left]
+            n = index[top]
             value = source.values[n]
-            if (is_amount(value) and left not in labels) or (
-                (source.doubt or source.units) and is_number(value)
-            ):
+            if (is_amount(value) and left not in labels) or (source.doubt and is_number(value)):
                 shared.add(source.name)
                 continue
-            for c in range(left, min(right, self.places[-1]) + 1 if across else left + 1):
-                for row in (
-                    range(top, min(bottom, self.rows[-1]) + 1)
-                    if c == left or (c in columns and c not in counted)
-                    else ()
-                ):
-                    if (
-                        row in index
-                        and columns[c].values[index[row]] is None
-                        and index[row] not in self.left_out
-                    ):
-                        columns[c].values[index[row]], columns[c].shown[index[row]] = value, source.shown[n]
+            wide = [c for c in self.places if left < c <= right and c not in counted] if across else []
+            tall = [index[row] for row in range(top, min(bottom, self.rows[-1]) + 1) if row in index]
+            for c, m in product([left, *wide], tall):
+                if columns[c].values[m] is None and m not in self.left_out:
+                    columns[c].values[m] = value
+                    columns[c].shown[m] = source.shown[n]
         if shared and across:
             self.told.append(
                 f"An amount merged over several cells is only in the first, in {sorted(shared)}."
             )
 
     def _leave_out_units(self) -> None:
-        """A first row that names nothing and has only words above numbers would break a sum."""
-        units = {}
-        for column in self.columns if self.rows and not self.sheet.records else ():
-            if (first := column.values[0]) is None:
-                continue
-            if not isinstance(first, str) or column.values.count(first) > 1:
-                return
-            if not any(map(is_amount, column.values)):
-                if not words.NO_NAME.fullmatch(first):
-                    return
-            elif not words.NO_VALUE.fullmatch(first):
-                units[column.name] = first[:20]
-        if units:
-            self.left_out.add(0)
+        if self.sheet.records or not self.block.head:
+            return
+        self.left_out.update(range(notes.describing(self.columns)))
+        if len(self.left_out) == 1:
+            units = {
+                column.name: str(column.shown[0])[:20] for column in self.columns[1:] if column.values[0]
+            }
             self.told.append(f"A first row of units is not counted, and is not in rows(): {units}.")
+        elif self.left_out:
+            lines = self._quoted(self.rows[n] for n in self.left_out)
+            self.told.append(
+                f"Rows that describe the columns are not counted, and are not in rows(): {lines}."
+            )
 
     def _leave_out_totals(self) -> None:
         sheet, skipped = self.sheet, len(self.left_out)
@@ -205,7 +188,7 @@ class Records:
         }
         summing = {row for row, c in sheet.sums if c in self.places}
         found = Totals(
-            Signs([(column.figures or column.values)[skipped:] for column in self.columns], bold),
+            Signs(self.columns, skipped, bold),
             breaks={
                 n
                 for n, row in enumerate(rows if self.block.gaps or self.sections else ())
@@ -225,8 +208,8 @@ class Records:
                 if found.rows == {len(rows) - 1}
                 else f"{len(found.rows)} rows of totals or summaries are not counted, and are not in rows()",
             ),
-            (found.unequal, "The rows do not add up to these, so say so"),
             (found.doubtful, "These are in rows(), but may be totals, so check before you add them"),
+            (found.unequal, "The rows do not add up to these, so say so"),
         ):
             if numbers:
                 self.told.append(f"{sentence}: {self._quoted(rows[n] for n in numbers)}.")
@@ -246,8 +229,13 @@ class Records:
         ]:
             tell(f"Hidden columns, which are in rows(): {hidden}.")
         for column in self.columns:
-            if column.units:
-                tell(f"{column.name!r} is text, as it mixes units that do not add up: {column.units[:5]}.")
+            if column.doubt:
+                tell(f"{column.name!r} is left as text: {column.doubt}.")
+        converted = [
+            f"{text!r} as {value}" for each in self.columns for text, value in each.converted.items()
+        ]
+        if converted:
+            tell(f"rows() reads {', '.join(list(dict.fromkeys(converted))[:EXAMPLES])}, and so on.")
         if not block.head:
             tell("It has no header, so its first row is data.")
         elif not header.is_wording(sheet, block.head[-1], block.columns):

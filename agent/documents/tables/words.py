@@ -1,6 +1,8 @@
-"""What people call the parts of a table. A word is evidence, and seldom enough alone."""
+"""What people call the parts of a table. A word is evidence, never proof."""
 
 import re
+from collections.abc import Callable
+from statistics import fmean, median
 
 
 def _any(words: str, unspaced: str = "") -> re.Pattern[str]:
@@ -17,37 +19,29 @@ TOTAL = _any(
     razem ogółem łącznie celkem (?:mezi)?součet spolu ukupno skupaj összesen végösszeg (?:ara_|genel_)?toplam
     iš_viso kopā jumlah tổng(?:_cộng)? σύνολο (?:под|общий_|промежуточный_)?итог[ои]? всего сумма разом
     [ув]сього підсумок общо укупно барлығы (?:ال)?مجموع (?:ال)?[إا]جمالي جمع(?:_کل)? סה["״]כ סך_הכל
-    (?:carried|brought)_forward übertrag Σ ∑ 計 计""",
+    (?:carried|brought)_forward (?:amount|balance)_due übertrag Σ ∑ 計 计""",
     "[合总總小共累総][计計] [总總総][额額和数數] 합계 소계 총계 총합 รวม(?:ทั้งหมด|ทั้งสิ้น)? कुल",
 )
-NAME_TOO = re.compile(r"total|sum|suma|soma|overall", re.IGNORECASE)  # of a firm, a person or a garment
 MEAN = _any(
     "average avg mean durchschnitt mittelwert moyenne promedio m[eé]dia gemiddelde średnia средн(?:ее|яя|ий)",
     "平均值? 평균",
 )
-STATISTIC = _any(
-    r"m(?:in|ax)(?:imum)? median count anzahl std_dev м(?:ин|акс)(?:имум)?", "最[大小高低][值値]?"
-)
+STATISTICS: dict[re.Pattern[str], Callable[[list[float]], float]] = {
+    MEAN: fmean,
+    _any("median"): median,
+    _any("min(?:imum)? мин(?:имум)?", "最[小低][值値]?"): min,
+    _any("max(?:imum)? макс(?:имум)?", "最[大高][值値]?"): max,
+    _any("count anzahl"): len,
+}
 BALANCE = _any(
-    r"""(?:opening|closing|starting|beginning|ending|previous|new|final)_balance balance(?:_due)? amount_due
-    balance_(?:(?:brought|carried)_forward|[bc]/?[fd])
+    r"""(?:opening|closing|starting|beginning|ending|previous|new|final)_balance
+    (?:balance_)?(?:brought|carried)_forward balance(?:_[bc]/?[fd])?
     (?:anfangs|end|schluss)?saldo(?:_(?:ini[cz]iale?|finale?|anterior))?
     (?:alter_|neuer_)?kontostand solde(?:_(?:initial|final))?
     (?:входящий_|исходящий_)?остаток(?:_на_(?:начало|конец)(?:_периода)?)?""",
     "(?:期[初末])?[余餘][额額] 残高",
 )
 ALL = _any("all alle everything combined world tous tout todos tutti все весь", "全[部体體国國年] 所有")
-AFTERWORD = _any(
-    """rate paid budget target difference remaining per change growth (?:last|previous|prior)_(?:year|month)
-    bezahlt vorjahr payé pagado оплачено""",
-    "已付 [预預予]算",
-)
-RESULT = _any(
-    """net profit loss surplus deficit result margin balance difference remaining left savings gewinn
-    überschuss saldo résultat bénéfice solde beneficio resultado utile lucro
-    прибыль разница остаток сальдо""",
-    "利[润潤益] [结結]余 [净淨] 差[额額引]",
-)
 OF_WHICH = _any(
     r"of_which thereof davon darunter dont di_cui w_tym в_том_числе в_т\.\s?ч из_них", "其中 うち"
 )
@@ -60,12 +54,8 @@ NOTE = _any(
     r"notes? sources? page quelle hinweis seite fuente nota примечани[ея] источник стр",
     "[备備]?[注註][:：] 来源 出典",
 )
+FOOTNOTE = re.compile(rf"[*†‡#※©¹²³]|\(?\w\) |(?:{NOTE.pattern})\W*[:：\d]|.*。$", re.IGNORECASE)
 PAGE = re.compile(r"(page|seite|página|стр\w*)\W*\d|第.*[页頁]|continued", re.IGNORECASE)
-CORNER = _any(
-    """model+[eo]? item product name size style article type category artikel produkt größe modèle produit
-    taille producto talla модель товар размер название наименование""",
-    "型号 尺码 [产商]品 名称 品名",
-)
 IDENTIFIER = _any(
     r"""id no nr № \# code sku ref version release section clause chapter paragraph wbs pos position step
     zip post_code plz (?:tele)?phone tel mobile telefon teléfono téléphone abschnitt kapitel ziffer versión
@@ -82,9 +72,16 @@ DURATION = _any(
 )
 RULE = re.compile(r"[-=_*`~ ]{3,}(csv|tsv)?")  # drawn with characters
 NO_NAME = re.compile(r"\W*|[(\[].*[)\]]|(units?|einheit|ед\. ?изм\.?|[单單]位):?", re.IGNORECASE)
-NO_VALUE = re.compile(r"[-–—?.]*|n/?a|nan|null|none|tb[ad]|[#=].+", re.IGNORECASE)
-YEAR = re.compile(r"(19|20)\d\d")
-DATE = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}\b.*")
+NO_VALUE = re.compile(r"[-–—?.:…*x]*|n/?a|nan|null|none|tb[ad]|[#=].+", re.IGNORECASE)
+YEAR = re.compile(r"(19|20)\d\d ?([*†‡⁰¹²³⁴-⁹⁽⁾]+|[(\[]\w+[)\]])?")  # it may have a footnote's mark
+DATE = re.compile(r"\d{1,4}([-./ ])(\d\d?|[^\W\d]{3})\1\d{1,4}(?!\d).*")
+PERIOD = re.compile(rf"(?<!\d)(1[89]|20)\d\d(?!\d)|^{DATE.pattern}")
+
+
+def is_identifier(name: str) -> bool:
+    """Whether a column of this name holds ids or codes."""
+    last = re.split(r"[\s_]+|(?<=\w)\.(?=\w)", name)[-1]
+    return bool(IDENTIFIER.search(last)) and not COUNT.match(name)
 
 
 def bare(text: str) -> str:

@@ -117,3 +117,14 @@ def tokyo_called(name):
 async def test_the_clock_is_in_the_askers_zone(zone, july):
     code = "from datetime import datetime\nprint(datetime.fromtimestamp(1_782_864_000).strftime('%H:%M'))"
     assert await python.python_tool().run({"code": code}, Context(timezone=zone)) == july
+
+
+async def test_raw_rows_undo_every_guess():
+    file = parse("a.csv", b"May\nItem;N\nTea; 1,5\nJam;2\nTotal;3,5\n\nJune\nItem;N\nTea;4\n")
+    assert await run("rows('a.csv', raw=True)[2:6]", file) == str(
+        [["Tea", " 1,5"], ["Jam", "2"], ["Total", "3,5"], []]
+    )
+    book = parse("b.xlsx", samples.xlsx(In=[["n"], [1]], Out=[["Costs"], [], ["n", "m"], [2, "3"]]))
+    assert await run("rows('b.xlsx', 'Out', raw=True)[-1] == [2, '3']", book) == "True"
+    with pytest.raises(ToolError, match="Say which"):
+        await run("rows('b.xlsx', raw=True)", book)

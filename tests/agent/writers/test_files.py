@@ -65,6 +65,11 @@ def test_rows_with_differing_keys_lose_nothing():
         (["1,234.50", "-7", "n/a"], [1234.5, -7, "n/a"]),
         (["1.234,50", "1.000"], [1234.5, 1000]),
         (["1,234", "2,500"], ["1,234", "2,500"]),
+        (["(75.50)", "+12", "**31**", "1,000.25"], [-75.5, 12, 31, 1000.25]),
+        (["+1.5%", "-2%"], [0.015, -0.02]),
+        (["18", "65+"], [18, "65+"]),
+        (["1.9", "1.10"], ["1.9", "1.10"]),
+        (["+47 123 456 789", "+47 123 456 780"],) * 2,
         (["12.5%", "$3"], [0.125, 3]),
         (["Emma", "Dune", "1984"], ["Emma", "Dune", "1984"]),
         (["TRUE", "false", True, 1], [True, False, True, 1]),
@@ -78,6 +83,32 @@ def test_rows_with_differing_keys_lose_nothing():
 )
 def test_cells_have_their_true_types(given, kept):
     assert [(value, type(value)) for value in column(*given)] == [(value, type(value)) for value in kept]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Lager;Stück\nA;4.250\nB;75",
+        [["Lager", "Stück", "Preis"], ["A", "4.250", "3,20 €"], ["B", "75", "1 €"]],
+    ],
+)
+def test_a_table_has_one_decimal_mark(content):
+    assert [row[1] for row in book(content).active.values] == ["Stück", 4250, 75]
+
+
+def test_a_version_keeps_its_zero_and_a_price_does_not():
+    sheet = book("Version,Price\n3.10,3.10\n2.7,2.70").active
+    assert list(sheet.values)[1:] == [("3.10", 3.1), ("2.7", 2.7)]
+
+
+def test_headings_stand_over_their_values_and_signs_look_as_written():
+    sheet = book("| Item | Sum |\n|---|---|\n| **Rent** | (9.50) |\n| Pay | +20 |").active
+    assert [cell.alignment.horizontal for cell in sheet[1]] == [None, "right"]
+    assert [sheet["A2"].value, sheet["B2"].number_format, sheet["B3"].number_format] == [
+        "Rent",
+        "0.00;(0.00)",
+        "+0;-0",
+    ]
 
 
 def test_a_sheet_is_ready_to_read():

@@ -1,0 +1,193 @@
+"""Data stays as it is unless there is proof, and each guess is shown and can be undone."""
+
+import csv
+import datetime
+import io
+import json
+import random
+
+import pytest
+
+from agent.documents.reader import parse
+from tests.agent.test_table_exports import column
+from tests.agent.test_table_layouts import found, read
+from tests.fakes import samples
+
+NAMES = ["Davon Hill", "Razem", "Dont know", "Media", "Total", "Total Wine", "Average", "Balance", "Max"]
+NAMES += ["All", "Ann", "Bob, Jr.", 'The "Inn"', "Opening balance", "Note", "Sum 41", "a;b", "two\nlines"]
+
+
+def about(text):
+    [table] = read(text)[1]
+    return table.about
+
+
+def book_rows(*rows):
+    [table] = parse("a.xlsx", samples.xlsx(S=list(rows))).tables
+    return json.loads(table.json)
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_a_rectangular_csv_has_the_rows_that_python_reads(seed):
+    chance = random.Random(seed)
+    makers = {
+        "Name": lambda n: chance.choice(NAMES),
+        "Kind": lambda n: chance.choice([*NAMES, "", ""]),
+        "Year": lambda n: str(2001 + n),
+        "Id": lambda n: str(n + 1),
+        "Day": lambda n: f"2026-05-{n + 1:02}",
+        "Band": lambda n: chance.choice(["0-17", "18-64", "65+", "$90,000+"]),
+        # No sum or mean of these comes out.
+        "Count": lambda n: str(chance.randrange(10**6, 10**8)),
+        "Price": lambda n: chance.choice(["", *[f"{chance.uniform(-1e5, 1e5):.2f}"] * 3]),
+    }
+    names = chance.sample(list(makers), chance.randint(2, 6))
+    cells = [[makers[name](n) for name in names] for n in range(chance.randint(1, 25))]
+    delimiter = chance.choice(",;\t")
+    data = samples.csv([names, *filter(any, cells)], delimiter)
+    header, *lines = csv.reader(io.StringIO(data.decode()), delimiter=delimiter)
+
+    def value(name, cell):
+        return float(cell) if cell and name in ("Year", "Id", "Count", "Price") else cell or None
+
+    [table] = parse("a.csv", data).tables
+    assert json.loads(table.json) == [header, *(list(map(value, header, line)) for line in lines)]
+    assert json.loads(table.raw) == [header, *lines]
+
+
+@pytest.mark.parametrize("currency", ["SEK", "NOK", "S"])
+def test_money_is_no_duration(currency):
+    values = column("Spent", f"Shop;Spent / Inn;70,00 {currency} / Bus;8,50 {currency}")
+    assert list(map(abs, values)) == [70, 8.5]
+
+
+def test_a_lone_letter_is_time_only_under_a_durations_name():
+    assert column("Flat", "Who,Flat / Ann,3d / Bob,12d") == ["3d", "12d"]
+    assert column("Duration", "Who,Duration / Ann,3d / Bob,12d") == [72, 288]
+
+
+@pytest.mark.parametrize("name", ["Razem", "Dont know", "Davon Pike", "Media", "Closing balance"])
+def test_a_word_alone_gives_only_a_note(name):
+    text = f"Id,Party,N / 101,Greens,40 / 102,Centre,27 / 103,{name},9"
+    assert column("N", text) == [40, 27, 9]
+    assert f"may be totals, so check before you add them: '103 {name} 9'" in about(text)
+
+
+def test_years_and_ids_prove_nothing():
+    assert column("N", "Year,Kind,N / 1999,Art,7 / 2001,Law,4 / 2000,Media,1") == [7, 4, 1]
+    assert column("N", "Code,Firm,N / 10,Esso,7 / 20,Eni,4 / 30,Total,1") == [7, 4, 1]
+
+
+def test_a_series_that_is_named_total_keeps_every_year():
+    lines = [f"{area},{year},{year % 7 + 90}" for area in ("Chad", "IDA total") for year in range(1990, 1999)]
+    assert len(column("N", " / ".join(["Area,Year,N", *lines]))) == 18
+
+
+def test_a_name_that_begins_as_of_which_does_not_spoil_a_true_total():
+    assert column("N", "Who,N / Ann,14 / Davon Pike,22 / Cy,9 / Total,45") == [14, 22, 9]
+
+
+@pytest.mark.parametrize(
+    "foot",
+    [
+        "9.3.26,,Apyvarta,71.50,D / 9.3.26,,Apyvarta,340.00,K",
+        "9.3.26,Bank,Umsatz,71.50,D / 9.3.26,Bank,Umsatz,340.00,K / 9.3.26,Bank,Endsaldo,268.50,K",
+    ],
+)
+def test_turnover_is_a_total_of_one_side(foot):
+    payments = "1.3.26,Inn,Card,60.00,D / 2.3.26,Firm,Pay,300.00,K"
+    payments += " / 3.3.26,Bus,Card,11.50,D / 4.3.26,Al,Gift,40.00,K"
+    assert column("N", f"Day,Who,Text,N,Side / {payments} / {foot}") == [60, 300, 11.5, 40]
+
+
+def test_balances_leave_only_if_the_payments_lead_from_one_to_the_other():
+    text = "Text,Out,In,Left / Opening balance,,,50 / Inn,20,,30 / Pay,,7,37 / Closing balance,,,{}"
+    assert column("Left", text.format(37)) == [30, 37]
+    assert column("Left", text.format(99)) == [30, 37, 99]
+
+
+def test_an_open_ended_band_keeps_its_plus():
+    text = 'Income,N / "$20,000",3 / "$40,000",8 / "$150,000+",2'
+    assert column("Income", text)[-1] == "$150,000+"
+    assert column("N", "Who;N / a;12,50+ / b;3,00-") == [12.5, -3]
+
+
+def test_the_text_has_cells_as_written_and_conversions_are_told():
+    pages, [table] = read("Who;N / a;(1.200,50) / b;7,00 CR / c;120*")
+    assert pages == ['Who,N\na,"(1.200,50)"\nb,"7,00 CR"\nc,120*\n']
+    assert "'(1.200,50)' as -1200.5, '7,00 CR' as -7.0, '120*' as 120" in table.about
+    assert "raw=True" in table.about
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Order,N,Shop / 77001\t,5,Inn, / 77002\t,8,Bus, / 77003\t,2,Zoo,",
+        "".join(f"Remark {letter} / " for letter in "abcdefghijklmnop") + "Shop;N / Inn;5 / Bus;8 / Zoo;2",
+        'Shop,N,Unit / "Inn" ,"5"\t,HKD / "Bus\nstop"\t,"8" ,HKD / "Zoo","2"\t,HKD',
+        'Shop,N / "The" Inn,5 / 9" pizza,8 / Zoo,2',
+    ],
+)
+def test_padding_and_preambles_do_not_hide_the_delimiter(text):
+    assert column("N", text) == [5, 8, 2]
+
+
+@pytest.mark.parametrize("delimiter", "\t;,")
+@pytest.mark.parametrize(
+    "frame", ["# From the till / {}", "{} /     / ", "```csv / {} / ```", "Sales /  / {}"]
+)
+def test_a_table_in_a_text_file(frame, delimiter):
+    text = frame.format("Shop|N / Inn|5 / Bus|8 / Zoo|2".replace("|", delimiter))
+    assert column("N", text, ".txt") == [5, 8, 2]
+
+
+@pytest.mark.parametrize(
+    "text", ["Dear Ann, / Thanks, and see you. / Yours, Bob", "if (a) { / \tb(); / \tc(); / \td(); / }"]
+)
+def test_prose_and_code_are_no_table(text):
+    assert read(text, ".txt") is None
+
+
+@pytest.mark.parametrize("header", ["", "Day,N,,,Payee,Left / "])
+def test_empty_columns_do_not_part_a_payment_from_its_payee(header):
+    [table] = found(f"{header}4/5/26,-3.10,,,Inn,6.90 / 5/5/26,2.00,,,Al,8.90").values()
+    assert table[1:] == [["4/5/26", -3.1, "Inn", 6.9], ["5/5/26", 2, "Al", 8.9]]
+
+
+def test_a_stray_cell_begins_no_table():
+    text = "Key,Name,N / K1,Ports,71 / K2,Docks, / ,, / ,,72 / L1,Farms, / L2,Barns, / M1,Mills,90"
+    assert column("Key", text) == ["K1", "K2", None, "L1", "L2", "M1"]
+
+
+@pytest.mark.parametrize("first", ["20260504;Inn;ATM;7,10", "04.05.2026;Inn;ATM;7", "Mon;Inn;ATM;7,10"])
+def test_one_word_above_numbers_makes_no_header(first):
+    day = first.partition(";")[0]
+    assert column("column 2", f"{first} / {day};Bus;5512;2 / {day};Zoo;5513;9") == ["Inn", "Bus", "Zoo"]
+
+
+@pytest.mark.parametrize("year", ["2019 *", "2019†", "2019 (p)", "2019[1]"])
+def test_a_year_with_a_footnote_names_a_column(year):
+    header = ["Line", "2021", year, "2017"]
+    assert book_rows(header, ["Tram", 9, 8, 3], ["Bus", 4, 7, 5])[0] == header
+
+
+@pytest.mark.parametrize(
+    "facts", [["Card", "4000000000000002", "Held by", "Ann"], ["Owner", "Ann", "Kind", "Giro"]]
+)
+def test_a_line_of_facts_is_no_part_of_the_header(facts):
+    header = ["Day", "Text", "Payee", "In", "Out", "Left"]
+    assert book_rows(facts, header, ["4 May", "a", "b", 5, 1, 4], ["5 May", "c", "d", 2, 3, 3])[0] == header
+
+
+@pytest.mark.parametrize("period", ["{} Q1", "Mar-{}", "{}"])
+def test_rows_that_describe_a_series_are_no_data(period):
+    facts = [["Source", "Survey", "Census"], ["Observations", 284, 284], ["Key", "AB1", "AB2"]]
+    data = [[period.format(year), year / 20, 7.5] for year in (2020, 2021, 2022)]
+    _, *rows = book_rows(["Title", "Prices", "Wages"], *facts, *data)
+    assert [row[1] for row in rows] == [101, 101.05, 101.1]
+
+
+def test_a_workbooks_raw_cells_are_untouched():
+    cells = [["Report", ""], ["Day", " N "], [datetime.date(2026, 5, 4), "1,5"], ["Total", 0.25]]
+    [table] = parse("a.xlsx", samples.xlsx(S=cells)).tables
+    assert json.loads(table.raw) == [["Report", ""], ["Day", " N "], ["2026-05-04", "1,5"], ["Total", 0.25]]
