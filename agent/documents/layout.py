@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from agent.documents.marks import OPEN, marked
 
@@ -10,6 +11,8 @@ RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufe70-\ufefc]")
 GAP = 0.8  # between columns, in heights of the text
 PROSE_WORDS = 5
 MAX_COLUMNS = 60
+# What cannot be an amount: it has no digits, is a year, or is like Q1 and Week 12.
+HEADING = re.compile(r"\D*((19|20)\d\d\D*)?|[^\W\d](?!.*\d[.,]\d).*")
 
 
 @dataclass(slots=True)
@@ -39,6 +42,7 @@ class Word:
 
 
 Row = list[Word]  # its cells, each a run of words
+Column = dict[int, list[Word]]  # its cells, by the number of their row
 
 
 def under(words: list[Word], box: Box) -> list[Word]:
@@ -110,7 +114,8 @@ def _lines(words: list[Word]) -> list[Row]:
 def _extend(cell: Word, word: Word) -> None:
     """A smaller word that is off the line is raised or lowered."""
     height, own, words = cell.top - cell.bottom, word.top - word.bottom, word.text
-    if 0.4 * height < own < 0.86 * height and word.left - cell.right < 0.2 * height:
+    smaller = 0.4 * height < own < 0.86 * height and not _follows_tall_script(cell, word)
+    if smaller and word.left - cell.right < 0.2 * height:
         rise = (word.bottom - cell.bottom - 0.2 * (height - own)) / height  # of the baseline
         words = marked(words, "raised" if rise > 0.15 else "lowered" if rise < -0.07 else None)
     if words == word.text and (
@@ -120,6 +125,11 @@ def _extend(cell: Word, word: Word) -> None:
     apart = word.spaced and (words == word.text or word.left - cell.right > 0.12 * height)
     cell.text += " " + words if apart else words
     cell.left, cell.right = min(cell.left, word.left), max(cell.right, word.right)
+
+
+def _follows_tall_script(cell: Word, word: Word) -> bool:
+    """Fonts for Arabic and Hebrew are tall, so a word of the same size would seem smaller beside them."""
+    return word.spaced and bool(RIGHT_TO_LEFT.search(cell.text[-100:]))
 
 
 def _joined(row: Row) -> Row:
@@ -139,22 +149,24 @@ def _table(rows: list[Row]) -> list[str]:
     columns = _columns(rows) if len(rows) > 1 else []
     if not 1 < len(columns) <= MAX_COLUMNS:
         return [" | ".join(cell.text for cell in row) for row in rows]
-    grid = [[""] * len(columns) for _ in rows]
-    for cells, row in zip(grid, rows, strict=True):
+    members: list[Column] = [{} for _ in columns]
+    for number, row in enumerate(rows):
         for cell in row:
             shares = [min(cell.right, right) - max(cell.left, left) for left, right in columns]
-            n = shares.index(max(shares))
-            cells[n] = f"{cells[n]} {cell.text}".strip()
+            members[shares.index(max(shares))].setdefault(number, []).append(cell)
     spans = [(cell.left, cell.right) for row in rows if len(row) > 1 for cell in row]
     for n in reversed(range(len(columns) - 1)):
-        bridged = any(left < columns[n][1] and right > columns[n + 1][0] for left, right in spans)
-        if _are_one([cells[n] for cells in grid], [cells[n + 1] for cells in grid], bridged):
-            for cells in grid:
-                cells[n : n + 2] = [cells[n] + cells[n + 1]]
-    return [
-        row[0].text if len(row) == 1 and cells[0] else f"| {' | '.join(cells)} |"
-        for row, cells in zip(rows, grid, strict=True)
-    ]
+        if members[n].keys().isdisjoint(members[n + 1]) and any(
+            left < columns[n][1] and right > columns[n + 1][0] for left, right in spans
+        ):
+            members[n] |= members.pop(n + 1)
+    for n in reversed(_parted(members, rows)):
+        members[n] |= members.pop(n + 1)
+    lines = []
+    for number, row in enumerate(rows):
+        texts = [" ".join([cell.text for cell in column.get(number, ())]) for column in members]
+        lines.append(row[0].text if len(row) == 1 and texts[0] else f"| {' | '.join(texts)} |")
+    return lines
 
 
 def _columns(rows: list[Row]) -> list[tuple[float, float]]:
@@ -171,12 +183,37 @@ def _columns(rows: list[Row]) -> list[tuple[float, float]]:
     return sorted(columns)
 
 
-def _are_one(own: list[str], following: list[str], bridged: bool) -> bool:
-    """Whether two columns are only the left and the right of one, as under a heading that is set left."""
-    if any(a and b for a, b in zip(own, following, strict=True)):
-        return False
-    first = next((row for row, cell in enumerate(own) if cell), 0)
-    return bridged or (sum(map(bool, own)) == 1 and not any(following[:first]) and not _has_digit(own[first]))
+def _parted(columns: list[Column], rows: list[Row]) -> list[int]:
+    """Each n for which the columns n and n + 1 are a heading and its values, which do not overlap.
+
+    A heading between two such columns could belong to either, so the pairs are chosen together: as many
+    as can be, and then those that suit how the values are aligned.
+    """
+    own = [{n: cells[0] for n, cells in column.items() if len(rows[n]) > 1} for column in columns]
+    best: list[tuple[int, int, list[int]]] = [(0, 0, [])] * 2  # of the columns so far: pairs, suited, places
+    for n, (left, right) in enumerate(pairwise(own)):
+        choice = best[-1]
+        heading_first = _heads(left, right)
+        if heading_first or _heads(right, left):
+            # The first column often has no heading, so it has the weakest claim to one.
+            suits = not _is_set_left(right) if heading_first else n > 0 and _is_set_left(left)
+            pairs, suited, places = best[-2]
+            choice = max(choice, (pairs + 1, suited + suits, [*places, n]))
+        best.append(choice)
+    return best[-1][2]
+
+
+def _heads(upper: dict[int, Word], lower: dict[int, Word]) -> bool:
+    above = bool(upper and lower) and max(upper) < min(lower)
+    return above and all(HEADING.fullmatch(cell.text) for cell in upper.values())
+
+
+def _is_set_left(cells: dict[int, Word]) -> bool:
+    """Where all are equally wide, words are taken to be set left and figures right."""
+    lefts = [cell.left for cell in cells.values()]
+    rights = [cell.right for cell in cells.values()]
+    lean = (max(rights) - min(rights)) - (max(lefts) - min(lefts))
+    return lean > 0 if abs(lean) > 1 else not any(_has_digit(cell.text) for cell in cells.values())
 
 
 def _has_digit(cell: str) -> bool:

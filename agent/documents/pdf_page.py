@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
-from ctypes import POINTER, c_ushort, cast, create_string_buffer
+from collections import defaultdict
+from collections.abc import Callable
+from ctypes import POINTER, c_double, c_ushort, cast, create_string_buffer
+from functools import lru_cache
 from typing import Any
 
 from pypdfium2 import raw  # type: ignore[import-untyped]
@@ -12,10 +13,11 @@ from pypdfium2 import raw  # type: ignore[import-untyped]
 from agent.documents import layout, pdf_drawings
 from agent.documents.layout import Box, Word, mark
 from agent.documents.marks import FONTS, aside, marked, spelled, tick
+from agent.documents.pdf_ligatures import ARABIC, in_order
 
 WORD = re.compile(r"[^\s\x02]+\x02?")  # PDFium gives U+0002 for a hyphen at the end of a line
 MIXED = re.compile(r"\d[^\W\d]|[^\W\d]\d|\d[.,;:)]$")  # where a digit within a word may be off the line
-SYMBOLIC = re.compile("[\uf000-\uf0ff]|^.$")
+PRIVATE = re.compile("[\uf000-\uf0ff]")  # where fonts of symbols put their signs
 GARBLED = re.compile("[\0\1\3-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 MARKUP = {
     raw.FPDF_ANNOT_HIGHLIGHT: "highlighted",
@@ -28,12 +30,15 @@ UNREAD = {
     raw.FPDF_ANNOT_STAMP: "a stamp",
     raw.FPDF_ANNOT_FILEATTACHMENT: "an attached file",
 }
+TOUCHING = 0.05  # in heights of the text; a space is four times as wide
 STAMP_CHARS = 200  # a scanner may add a line or two of real text
 
 
 class Page:
     def __init__(self, document: Any, page: Any) -> None:
         self.document, self.page, self.letters = document, page, page.get_textpage()
+        self.handle = self.letters.raw  # for the calls that are made for each word
+        self.font_name = create_string_buffer(128)
         self.scanned = False
         self.turns = 0  # quarters, by which most of its text is rotated
         self.notes: list[str] = []
@@ -45,7 +50,7 @@ class Page:
         source = self.letters.get_text_range(errors="replace").replace("\ufffe", "\x02")
         if len(source) != count:  # some are left out or joined, and places must match
             source = "".join(_character(raw.FPDFText_GetUnicode(self.letters, n)) for n in range(count))
-        words = list(self._words(source))
+        words = self._upright_words(source)
         drawings = pdf_drawings.read(self.page, words, self._upright)
         covered = drawings.pictured / (math.prod(self.page.get_size()) or 1)
         if drawings.unseen and covered > 0.4:
@@ -54,8 +59,7 @@ class Page:
             mark([word for box in drawings.unseen for word in layout.under(words, box)], "hidden")
         fields = self._read_annotations(words)
         fields += [box for box in drawings.boxes if not layout.under(fields, box.box)]
-        body = spelled(layout.text(words + fields)).replace("\x02", "-")
-        body = body.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # pairs come apart
+        body = _plain(layout.text(words + fields))
         unreadable = len(GARBLED.findall(body)) > len(body) / 4
         self.scanned = unreadable or (drawings.drawn and not words) or (covered > 0.4 and count < STAMP_CHARS)
         if (covered > 0.01 or drawings.figures > 3) and not self.scanned:
@@ -64,29 +68,72 @@ class Page:
             filter(None, ["" if unreadable else GARBLED.sub("\ufffd", body), *map(str.strip, self.notes)])
         )
 
-    def _words(self, source: str) -> Iterator[Word]:
-        lines = [(line, self._turns_at(line.start())) for line in re.finditer(r"\S[^\r\n]*", source)]
-        lengths: Counter[int] = Counter()
-        for line, turns in lines:
-            lengths[turns] += len(line[0])
-        self.turns = max(lengths, key=lengths.__getitem__, default=0)
-        askew = " ".join(line[0] for line, turns in lines if turns != self.turns)
-        self.notes.append(aside("Written at an angle", askew))
-        for line, turns in lines:
-            for found in WORD.finditer(source, *line.span()) if turns == self.turns else ():
-                start, end = found.span()
-                a, b = self._box(start), self._box(end - 1)
-                uneven = abs(a[1] - b[1]) + abs(a[3] - b[3]) > 0.5
-                if uneven or (not found[0].isalpha() and MIXED.search(found[0])):
-                    yield from self._pieces(source, start, end)
-                else:
-                    yield Word(self._glyphs(found[0], start), min(a[0], b[0]), a[1], max(a[2], b[2]), a[3])
+    def _upright_words(self, source: str) -> list[Word]:
+        """Those that run as most do, which sets `turns`. The others go into notes."""
+        # Each word is asked, since PDFium may give text of several angles as one line.
+        by_turns: defaultdict[int, list[re.Match[str]]] = defaultdict(list)
+        for found in WORD.finditer(source):
+            by_turns[self._turns_at(found.start())].append(found)
+        lengths = {turns: sum(len(found[0]) for found in own) for turns, own in by_turns.items()}
+        most = max(lengths, key=lengths.__getitem__, default=0)
+        upright = by_turns.pop(most, [])
+        for turns, askew in by_turns.items():
+            self.turns = turns
+            self.notes.append(self._at_an_angle(source, askew))
+        self.turns = most
+        return self._words(source, upright)
 
-    def _pieces(self, source: str, start: int, end: int) -> list[Word]:
+    def _at_an_angle(self, source: str, matches: list[re.Match[str]]) -> str:
+        """A table on its side keeps its rows. Anything else, such as the labels of a chart, is one line."""
+        if self.turns < 0:
+            return aside("Written at an angle", _plain(" ".join(found[0] for found in matches)))
+        words = self._words(source, matches)
+        line = "".join(f" {word.text}" if word.spaced else word.text for word in words)
+        laid_out = layout.text(words)
+        if laid_out.count(" |\n| ") > 1:
+            return f"[Written at an angle:\n{_plain(laid_out)}\n]"
+        return aside("Written at an angle", _plain(line))
+
+    def _words(self, source: str, matches: list[re.Match[str]]) -> list[Word]:
+        words: list[Word] = []
+        for found in matches:
+            start = found.start()
+            pieces = self._word(found[0], start)
+            # Unsure which way the lines run, PDFium may put a line break between any two letters.
+            if words and source[start - 1] == "\n":
+                before, first = words[-1], pieces[0]
+                touches = abs(first.left - before.right) < TOUCHING * first.height
+                first.spaced = not (touches and before.level_with(first))
+            words += pieces
+        return words
+
+    def _word(self, text: str, start: int) -> list[Word]:
+        """In pieces, if a part of it is off the line."""
+        plain = text.isascii()
+        if not plain and ARABIC.search(text):
+            boxes = [self._box(n) for n in range(start, start + len(text))]
+            text = in_order(text, boxes, self.handle, start)
+            lefts, bottoms, rights, tops = zip(*boxes, strict=True)
+            if not MIXED.search(text):
+                return [Word(text, min(lefts), min(bottoms), max(rights), max(tops))]
+        a = self._box(start)
+        b = self._box(start + len(text) - 1) if len(text) > 1 else a
+        if abs(a[1] - b[1]) + abs(a[3] - b[3]) > 0.5 or (not text.isalpha() and MIXED.search(text)):
+            return self._pieces(text, start)
+        if len(text) == 1 or (not plain and PRIVATE.search(text)):
+            text = self._glyphs(text, start)
+        return [Word(text, min(a[0], b[0]), a[1], max(a[2], b[2]), a[3])]
+
+    def _pieces(self, text: str, start: int) -> list[Word]:
         pieces: list[Word] = []
-        for n in range(start, end):
-            piece = Word(self._glyphs(source[n], n), *self._box(n), spaced=n == start)
-            if pieces and abs((last := pieces[-1]).bottom - piece.bottom) + abs(last.top - piece.top) <= 0.5:
+        for n, character in enumerate(text, start):
+            piece = Word(self._glyphs(character, n), *self._box(n), spaced=n == start)
+            last = pieces[-1] if pieces else None
+            # A box grows with a letter's tail, so only the baseline proves that a letter is off the line.
+            if last and (
+                abs(last.bottom - piece.bottom) + abs(last.top - piece.top) <= 0.5
+                or abs(self._baseline(n) - self._baseline(n - 1)) <= 0.5
+            ):
                 last.text += piece.text
                 last.left, last.right = min(last.left, piece.left), max(last.right, piece.right)
             else:
@@ -95,24 +142,30 @@ class Page:
 
     def _glyphs(self, word: str, at: int) -> str:
         """Fonts of symbols often come without a map to Unicode."""
-        if not SYMBOLIC.search(word):
+        self.font_name.value = b""  # it is left as it is where there is no font
+        raw.FPDFText_GetFontInfo(self.handle, at, self.font_name, len(self.font_name), None)
+        latin = word.isascii() and word.isalpha()
+        kind = _symbol_font(self.font_name.value, latin)
+        if kind is None or (kind == "symbol" and word < "\uf000" and not latin):
             return word
-        name = create_string_buffer(128)
-        raw.FPDFText_GetFontInfo(self.letters, at, name, len(name), None)
-        font = name.value.decode("latin-1").lower().replace("wingdings2", "wingdings 2")
-        font, latin = font.rpartition("+")[2], word.isascii() and word.isalpha()
-        font = "symbol" if font == "opensymbol" and latin else font  # LibreOffice's stand-in for it
-        kind = max(filter(font.startswith, FONTS), key=len, default=None)
-        return word if kind == "symbol" and word < "\uf000" and not latin else marked(word, kind)
+        return marked(word, kind)
+
+    def _baseline(self, at: int) -> float:
+        x, y = c_double(), c_double()
+        raw.FPDFText_GetCharOrigin(self.handle, at, x, y)
+        return self._upright((x.value, y.value, x.value, y.value))[1]
 
     def _turns_at(self, at: int) -> int:
         """Negative for a slant, as of a watermark."""
-        quarters = raw.FPDFText_GetCharAngle(self.letters, at) / (math.pi / 2)
+        angle = raw.FPDFText_GetCharAngle(self.handle, at)
+        if not angle:
+            return 0
+        quarters = angle / (math.pi / 2)
         return round(quarters) % 4 if abs(quarters - round(quarters)) < 0.3 else -1
 
     def _box(self, at: int) -> Box:
         rect = self.rect
-        raw.FPDFText_GetLooseCharBox(self.letters.raw, at, rect)
+        raw.FPDFText_GetLooseCharBox(self.handle, at, rect)
         box = rect.left, rect.bottom, rect.right, rect.top
         return self._upright(box) if self.turns > 0 else box
 
@@ -194,6 +247,18 @@ class Page:
             raw.FPDFAnnot_GetAttachmentPoints(note, n, q)
             boxes.append(self._upright(_spanned([q.x1, q.x2, q.x3, q.x4], [q.y1, q.y2, q.y3, q.y4])))
         return boxes
+
+
+@lru_cache(256)
+def _symbol_font(name: bytes, latin: bool) -> str | None:
+    font = name.decode("latin-1").lower().replace("wingdings2", "wingdings 2").rpartition("+")[2]
+    font = "symbol" if font == "opensymbol" and latin else font  # LibreOffice's stand-in for it
+    return max(filter(font.startswith, FONTS), key=len, default=None)
+
+
+def _plain(text: str) -> str:
+    text = spelled(text).replace("\x02", "-")
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # pairs come apart
 
 
 def _character(code: int) -> str:

@@ -1,13 +1,15 @@
 import base64
 import io
+import shutil
 
 import pytest
 from PIL import Image
 
 from agent.documents import pdf
 from agent.documents.reader import parse, render_pages
+from agent.writers.word import as_docx
 from tests.fakes import samples
-from tests.fakes.papers import drawn_pdf, text_of
+from tests.fakes.papers import drawn_pdf, resaved, text_of
 
 SCAN = "q 600 0 0 800 0 0 cm /I Do Q "
 STATEMENT = [(50, 700, "Text"), (200, 700, "Paid out"), (300, 700, "Paid in")]
@@ -35,6 +37,103 @@ def test_figures_set_right_under_headings_set_left():
     cells += [(50, 685, "Lund"), (260, 685, "9.00"), (50, 670, "Berg"), (360, 670, "2.50")]
     text = text_of(drawn_pdf("".join(at(*cell) for cell in cells)))
     assert text == "| Text | Out | In |\n| Lund | 9.00 |  |\n| Berg |  | 2.50 |"
+
+
+def test_a_table_on_its_side_under_an_upright_running_head():
+    head = at(60, 780, "14") + at(420, 780, "SUMMARY")
+    table = "".join(f"BT /F 10 Tf 0 1 -1 0 {830 - y} {x} Tm ({words}) Tj ET " for x, y, words in STATEMENT)
+    text = text_of(drawn_pdf(head + table).replace(b"/MediaBox", b"/Rotate 90/MediaBox"))
+    assert text == f"{COLUMNS}\n[Written at an angle: 14 SUMMARY]"
+
+
+def test_a_table_on_its_side_under_more_upright_text_keeps_its_rows():
+    prose = "The table below shows what was paid out and what was paid in during the year."
+    table = "0 1 -1 0 750 0 cm " + "".join(at(*cell) for cell in STATEMENT)
+    assert text_of(drawn_pdf(at(60, 780, prose) + table)) == f"{prose}\n[Written at an angle:\n{COLUMNS}\n]"
+
+
+def test_a_turned_table_that_is_drawn_letter_by_letter():
+    rows = [("6990", "7090"), ("1300", "1319"), ("4800", "5200")]
+    digits = (
+        at(50 + 100 * column + 5.56 * n, 700 - 15 * line, digit)
+        for line, row in enumerate(rows)
+        for column, figure in enumerate(row)
+        for n, digit in enumerate(figure)
+    )
+    text = text_of(drawn_pdf("0 1 -1 0 750 0 cm " + "".join(digits)))
+    assert text == "| 6990 | 7090 |\n| 1300 | 1319 |\n| 4800 | 5200 |"
+
+
+def aligned(side, column, y, word):
+    """In a cell of 130 points. Helvetica's letters are about five wide."""
+    return at(30 + 130 * column + (112 - 5 * len(word)) * {"l": 0, "c": 0.5, "r": 1}[side], y, word)
+
+
+@pytest.mark.parametrize("header", [("Name", "City", "Staff", "Kind"), ("Name", "Q1", "2025", "Week 12")])
+@pytest.mark.parametrize(
+    ("headings", "values"), [("c", "llll"), ("c", "rrrr"), ("c", "llrl"), ("l", "rrrr"), ("r", "llll")]
+)
+def test_values_stand_under_their_headings_however_each_is_aligned(header, headings, values):
+    rows = [
+        header,
+        ("Alder", "Leeds", "150", "Shut"),
+        ("Birch", "York", "", "Cut"),
+        ("Elm", "Bath", "8", "Cut"),
+    ]
+    cells = (
+        aligned(values[column] if line else headings, column, 700 - 15 * line, word)
+        for line, row in enumerate(rows)
+        for column, word in enumerate(row)
+    )
+    assert text_of(drawn_pdf("".join(cells))) == "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("headings", "values", "column", "row"),
+    [("l", "r", 1, "| Lund | 9.00 |  |"), ("c", "l", 2, "| Lund |  | 9.00 |")],
+)
+def test_values_beside_an_empty_column_go_by_their_alignment(headings, values, column, row):
+    content = at(30, 700, "Text") + aligned(headings, 1, 700, "Out") + aligned(headings, 2, 700, "In")
+    content += at(30, 685, "Lund") + aligned(values, column, 685, "9.00")
+    content += at(30, 670, "Berg") + aligned(values, column, 670, "250.00")
+    assert text_of(drawn_pdf(content)).split("\n")[:2] == ["| Text | Out | In |", row]
+
+
+def test_an_amount_in_the_first_row_is_no_heading():
+    cells = [(50, 700, "Lund"), (200, 700, "EUR 9.00"), (50, 685, "Berg"), (300, 685, "EUR 2.50")]
+    text = text_of(drawn_pdf("".join(at(*cell) for cell in cells)))
+    assert text == "| Lund | EUR 9.00 |  |\n| Berg |  | EUR 2.50 |"
+
+
+@pytest.mark.parametrize(
+    ("glyphs", "word"),
+    [
+        ("س|لا|م", "سلام"),
+        ("ا|لأ|ر|ز", "الأرز"),
+        ("ا|لم|د|ن", "المدن"),
+        ("ا|ل|ر|ز", "الرز"),
+        ("س|\ufefc|م", "سلام"),
+        ("ا|\ufcca|ب|ر", "الحبر"),
+    ],
+    ids=range(6),
+)
+@pytest.mark.parametrize("turn", ["", "-1 0 0 -1 600 800 cm "], ids=["upright", "upside down"])
+def test_the_letters_of_an_arabic_ligature_keep_their_order(glyphs, word, turn):
+    glyphs = glyphs.split("|")
+    from_the_left = "ABCD"[: len(glyphs)][::-1]
+    assert text_of(drawn_pdf(turn + at(50, 700, from_the_left), glyphs=glyphs)) == word
+
+
+def test_an_arabic_word_whose_ligature_is_spelled_out_as_browsers_do():
+    ligature = "/Span<</ActualText<FEFF06440627>>>BDC (B) Tj EMC"
+    content = f"BT /ReversedChars BMC /F 10 Tf 50 700 Td {ligature} 6.7 0 Td (A) Tj EMC ET"
+    assert text_of(drawn_pdf(content, glyphs=["إ"])) == "إلا"
+
+
+@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice to write the file")
+@pytest.mark.parametrize("text", ["Layoff by Friday", "جدول الأسعار لهذا الأسبوع"], ids=["tails", "Arabic"])
+def test_letters_of_unequal_height_stay_on_their_line(text):
+    assert text_of(resaved(as_docx(text)[0], "docx", "pdf")) == text
 
 
 def test_columns_of_prose_are_read_one_after_the_other():

@@ -42,10 +42,16 @@ def odf(kind, body):
     )
 
 
-def drawn_pdf(content, *annotations):
-    """One page, with Helvetica as /F and a picture as /I. Its annotations' widgets are its form."""
+def drawn_pdf(content, *annotations, glyphs=()):
+    """One page, with Helvetica as /F and a picture as /I. Its annotations' widgets are its form.
+
+    The font's letters A, B, C and so on stand for the texts in `glyphs`.
+    """
     listed = " ".join(f"{n} 0 R" for n in range(6, 6 + len(annotations)))
-    resources = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>/XObject<</I 5 0 R>>>>"
+    pairs = " ".join(f"<{code:X}> <{text.encode('utf-16-be').hex()}>" for code, text in enumerate(glyphs, 65))
+    meanings = f"{len(glyphs)} beginbfchar {pairs} endbfchar"
+    mapped = f"/ToUnicode {6 + len(annotations)} 0 R" if glyphs else ""
+    resources = f"<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica{mapped}>>>>/XObject<</I 5 0 R>>>>"
     objects = [
         f"<</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[{listed}]>>>>",
         "<</Type/Pages/Kids[3 0 R]/Count 1>>",
@@ -55,6 +61,7 @@ def drawn_pdf(content, *annotations):
         "<</Subtype/Image/Width 1/Height 1/ColorSpace/DeviceGray/BitsPerComponent 8"
         "/Length 1>>\nstream\nA\nendstream",
         *(f"<</Type/Annot{annotation}>>" for annotation in annotations),
+        f"<</Length {len(meanings)}>>\nstream\n{meanings}\nendstream",
     ]
     body = "".join(f"{n} 0 obj\n{each}\nendobj\n" for n, each in enumerate(objects, 1))
     return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\n%%EOF".encode()

@@ -1,0 +1,84 @@
+"""Arabic letters that a PDF draws as one glyph. PDFium reverses them as it turns a word round."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from ctypes import c_double, c_float
+from functools import cache
+from itertools import groupby
+from typing import Any
+
+from pypdfium2 import raw  # type: ignore[import-untyped]
+
+from agent.documents.layout import Box
+
+ARABIC = re.compile("[\u0621-\u065f\u0670-\u06d3]{2,}")
+LAM_ALEF = re.compile("\u0644[\u0622\u0623\u0625\u0627]")  # they join in this order only
+UNMAPPED = 0xFFFF  # no character
+
+
+def in_order(word: str, boxes: list[Box], letters: Any, start: int) -> str:
+    """`word` begins at `start` of the text page `letters`. The letters of one glyph have the same box."""
+    boxes = list(boxes)
+    for first, second in _spelled_lam_alefs(word, letters, start):
+        boxes[second] = boxes[first]
+
+    def mended(run: re.Match[str]) -> str:
+        first, last = boxes[run.start()], boxes[run.end() - 1]
+        # In a browser's PDF, PDFium may not turn the word at all.
+        turned = not (run[0].isalpha() and first[0] < last[0] and first[2] < last[2])
+        glyphs = []
+        for _, group in groupby(range(*run.span()), key=boxes.__getitem__):
+            places = list(group)
+            glyph = word[places[0] : places[-1] + 1]
+            if len(glyph) > 1 and (
+                LAM_ALEF.fullmatch(glyph[::-1])
+                or (turned and _is_reversed(glyph, letters, start + places[0]))
+            ):
+                glyph = glyph[::-1]
+            glyphs.append(glyph)
+        return "".join(glyphs if turned else reversed(glyphs))
+
+    return ARABIC.sub(mended, word)
+
+
+def _spelled_lam_alefs(word: str, letters: Any, start: int) -> Iterator[list[int]]:
+    """If a PDF spells a glyph out, each letter gets a part of its box, but all have its origin."""
+
+    def origin(place: int) -> tuple[float, float]:
+        x, y = c_double(), c_double()
+        raw.FPDFText_GetCharOrigin(letters, start + place, x, y)
+        return x.value, y.value
+
+    if _has_lam_and_alef(word):
+        for _, group in groupby(range(len(word)), key=origin):
+            places = list(group)
+            if len(places) == 2 and _has_lam_and_alef(word[places[0] : places[1] + 1]):
+                yield places
+
+
+def _has_lam_and_alef(text: str) -> bool:
+    return bool(LAM_ALEF.search(text) or LAM_ALEF.search(text[::-1]))
+
+
+def _is_reversed(glyph: str, letters: Any, at: int) -> bool:
+    """One that its font maps to a ligature of Unicode's is spelled out after the turning, and is in order."""
+    if sum(map(str.isalpha, glyph)) < 2 or LAM_ALEF.fullmatch(glyph):
+        return False
+    font = raw.FPDFTextObj_GetFont(raw.FPDFText_GetTextObject(letters, at))
+    return all(_width(font, code) == _width(font, UNMAPPED) for code in _ligatures().get(glyph, ()))
+
+
+def _width(font: Any, code: int) -> float:
+    raw.FPDFFont_GetGlyphWidth(font, code, 1, width := c_float())
+    return width.value
+
+
+@cache
+def _ligatures() -> dict[str, list[int]]:
+    """The codes of Unicode's presentation forms, by the letters that they stand for."""
+    codes = defaultdict(list)
+    for code in range(0xFB50, 0xFDFC):
+        codes[unicodedata.normalize("NFKC", chr(code))].append(code)
+    return codes
