@@ -1,7 +1,8 @@
 """What a voice note, an image or a file adds to a question."""
 
 import re
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from agent.documents import BadFile, Document
@@ -11,6 +12,7 @@ from agent.documents.reader import read_file, read_image
 from agent.model import ModelError, Request, complete
 from agent.models import Models
 from agent.providers.transcription import default_transcriber, transcribe
+from agent.sources import Attached, Source
 from agent.transcript import Image, Question, well_formed
 from agent.trust import Trust, mixed
 from agent.window import FILE_ENDS, IMAGE_TOKENS, MAX_RESULT_TOKENS, NOTE_TOKENS, clip, tokens
@@ -30,6 +32,8 @@ SOUNDS = re.compile(
 VIDEO_TRACK = re.compile(rb"hdlr.{8}vide|\x86.V_(?:VP|AV1|MPEG)", re.S)
 SOUND_ONLY = "[These words are from a video. Its picture is not shown.]\n"
 MAX_LISTED_PAGES = 20
+DELETED_FILE = "[A file was attached here, and has been deleted.]"
+JOINT = "\n\n"
 DESCRIBE = (
     "Describe each image for someone who cannot see it and must answer the user's message. "
     "Copy out the text and numbers in it exactly. Do not answer the message."
@@ -52,6 +56,7 @@ class Material:
     heard: str = ""
     brief: str = ""  # stands for a long `text` in later turns
     trust: Trust = "reader"  # "model" if it is the asker speaking
+    source: Source | None = None  # with which its text is erased
 
     @property
     def encoding(self) -> str:
@@ -124,16 +129,43 @@ def evened_out(materials: Sequence[Material], share: int) -> list[Material]:
 
 def with_materials(question: Question, materials: Sequence[Material]) -> Question:
     """Their images take the place of any that it had."""
-    text = "\n\n".join(filter(None, [*(m.text for m in materials), question.text]))
-    brief = "\n\n".join(
-        filter(None, [*(m.brief or m.text for m in materials), question.brief or question.text])
-    )
     images = tuple(image for material in materials for image in material.images)
     trust = mixed(question.trust, *(material.trust for material in materials))
     spoken = [material.text for material in materials if material.trust == "model"]
     typed = None if trust == "model" else "\n".join([*spoken, question.own_words])
+    return replace(_preceded(question, materials), images=images, typed=typed, trust=trust)
+
+
+def without_materials(question: Question, erased: Callable[[Source], bool]) -> Question:
+    """A note takes the place of the text of each attachment that is erased."""
+    if not any(part.source and erased(part.source) for part in question.attached):
+        return question
+    text, brief, typed = question.text, question.brief or question.text, question.typed
+    materials = list[Material]()
+    for part in question.attached:
+        material = Material(text[: part.chars], brief=brief[: part.brief_chars], source=part.source)
+        if zlib.crc32(material.text.encode()) != part.checksum:  # it was asked again, and not yet read
+            return question
+        text = text[part.chars + len(JOINT) :]
+        brief = brief[part.brief_chars + len(JOINT) :]
+        if part.source and erased(part.source):
+            typed = typed and typed.replace(material.text, "")
+            material = Material(DELETED_FILE)
+        materials.append(material)
+    return _preceded(replace(question, text=text, brief=brief, typed=typed, attached=()), materials)
+
+
+def _preceded(question: Question, materials: Sequence[Material]) -> Question:
+    texts, briefs, attached = list[str](), list[str](), list[Attached]()
+    for material in materials:
+        if text := well_formed(material.text):
+            texts.append(text)
+            briefs.append(well_formed(material.brief) or text)
+            attached.append(Attached(len(text), len(briefs[-1]), zlib.crc32(text.encode()), material.source))
+    text = JOINT.join(filter(None, [*texts, question.text]))
+    brief = JOINT.join(filter(None, [*briefs, question.brief or question.text]))
     brief = brief if brief != text else ""
-    return replace(question, text=text, brief=brief, images=images, typed=typed, trust=trust)
+    return replace(question, text=text, brief=brief, attached=(*attached, *question.attached))
 
 
 def _present(document: Document, room: int) -> Material:

@@ -1,24 +1,28 @@
 """What a feature may declare. `bot.features.FEATURES` lists them, and the core knows none by name."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from telegram import Update
 
 from agent import Agent, Tool
+from agent.sources import Source
 from agent.transcript import Halt, Result
 from bot.access import Caller, Right, Role
 from bot.chat import Place
 from bot.intake.incoming import Incoming
+from bot.jobs import dump_job
+from bot.language import t
 from bot.run.journal import Journal
 from bot.run.prepare import Prepare
 from bot.run.surface import Surface
 from bot.runtime import Runtime
 from bot.settings import Settings
+from bot.store import questions
 from bot.store.database import Database
 from bot.store.ops import Op, Write
-from bot.store.queue import Lease
+from bot.store.queue import Lease, push
 from bot.view.post import Post
 
 OnUpdate = Callable[[Runtime, Lease, Update], Awaitable[list[Write]]]
@@ -57,18 +61,59 @@ class Switch:
 
 @dataclass(frozen=True)
 class Erasure:
-    """What is to go from one conversation: by /new, by retention, by /forget, or all that one person left."""
+    """What is to go from one conversation: by /files, /new, retention or /forget, or all of one person's."""
 
     place: Place
-    reach: Literal["new", "idle", "topic", "chat", "person"]
+    reach: Literal["file", "new", "idle", "topic", "chat", "person"]
     person: int = 0
-    names: Collection[str] = ()  # the person's, for older records that have no id
+    names: tuple[str, ...] = ()  # the person's, for older records that have no id
+    files: tuple[Source, ...] = ()  # those that /files or /new deletes
 
     def takes(self, topic: int, author: int, name: str = "") -> bool:
         """For a record that the whole chat keeps, and that outlives /new and retention."""
         if self.reach == "person":
             return author == self.person if author else name in self.names
         return self.reach == "chat" or (self.reach == "topic" and topic == self.place.topic)
+
+    def covers(self, source: Source) -> bool:
+        """Whether what is quoted from there goes too."""
+        here = source.kind != "pin" and source.topic == self.place.topic
+        match self.reach:
+            case "file":
+                return source in self.files
+            case "new":  # also their files that made room for later ones
+                return source in self.files or (
+                    here and (source.kind, source.author_id) == ("file", self.person)
+                )
+            case "idle":
+                return here and source.kind != "log"
+            case "topic":
+                return here
+            case "chat":  # a private chat's other topics keep their histories
+                return here or source.kind in ("pin", "log")
+            case "person":
+                return self.takes(source.topic, source.author_id, source.name)
+
+
+@dataclass(frozen=True)
+class Withdraw:
+    """The job that takes erased things out of the turns that quote them. Any feature may queue one."""
+
+    place: Place  # where it was asked for
+    erased: tuple[Erasure, ...]
+    left: tuple[Place, ...] = ()  # the conversations to visit next
+    looked: bool = False  # for them once already
+    then: tuple[str, str] | None = None  # a chore to follow it: its lane, and the job
+
+    def queued(self) -> Write:
+        if self.left:
+            return questions.push_turn(self.left[0], self)
+        return push("chores", f"withdraw:{self.place.chat}", dump_job(self))
+
+    def apology(self) -> str:
+        if self.erased[0].reach == "idle":
+            return ""
+        return "⚠️ " + t("Something went wrong, and quotations of what was deleted may remain.")
 
 
 @dataclass(frozen=True)
@@ -107,4 +152,8 @@ class Feature:
     # end in :CHAT. Others need `erase`, as does one topic's or one person's part of a key.
     keys: Mapping[str, str] = field(default_factory=dict)
     erase: Callable[[Database, Erasure], Awaitable[list[Write]]] | None = None
+    # The files that it deletes on /new, whose text is then taken out of the turns that quote them.
+    closing_files: Callable[[Database, Erasure], Awaitable[list[Source]]] | None = None
+    # How many of its jobs may still hold a copy of that conversation's text. An erasure waits for them.
+    copies: Callable[[Place], Op[int]] | None = None
     export: Callable[[Place], Op[list[str]]] | None = None  # lines for /export

@@ -1,5 +1,6 @@
 """Runs that nobody attends, each in a conversation of its own that goes when the run has ended."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
@@ -9,9 +10,12 @@ from agent.transcript import Call, last_turn
 from bot.chat import Person, Place
 from bot.jobs import Ask
 from bot.options import BUILT_IN, FUNCTIONS
+from bot.run import billing, state
 from bot.runtime import Runtime
 from bot.store import conversations, questions
-from bot.store.queue import Lease
+from bot.store.database import Database
+from bot.store.ops import Write, load, reply
+from bot.store.queue import Lease, drop
 
 # The built-in tools that touch no stored data and make no file.
 COMPUTING = ("calculator", "run_python")
@@ -24,7 +28,22 @@ NOBODY_TO_ASK = (
 
 
 @dataclass(frozen=True, slots=True)
-class Sweep:
+class Origin:
+    """Who set the work up, and in which topic. It is erased with them."""
+
+    topic: int
+    author: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """The last job of a scratch lane is always one of these."""
+
+    origin: Origin | None = None  # with none, its text has no home, and must leave the disk as it ends
+
+
+@dataclass(frozen=True)
+class Sweep(Job):
     """Waits behind the run in its lane, so it comes however that ends."""
 
     run: str
@@ -36,12 +55,41 @@ class Sweep:
 
 
 async def sweep(runtime: Runtime, lease: Lease, job: Sweep) -> None:
-    # With no address, what was set aside in the real chat stays. Nobody asked for the disk to be rewritten.
-    erased = [
-        w for w in conversations.erase(replace(job.place, address=0)) if w != conversations.note_erasure()
-    ]
+    writes = _erased(job.place)
+    if job.origin:  # whatever erases that has the disk rewritten
+        writes.remove(conversations.note_erasure())
     settled = questions.settled(Ask(job.run, job.place, job.author, "", 0))
-    await lease.finish(*erased, *settled, questions.unhold(job.place, job.run))
+    await lease.finish(*writes, *settled)
+    if not job.origin:
+        runtime.disk.behind.set()
+
+
+async def under_way(database: Database, place: Place) -> dict[Place, Origin]:
+    """The scratch conversations of its chat that have an origin."""
+    found = {}
+    for lane in await database.read(reply("ZRANGE", "turns:due", 0, -1)):
+        chat, topic = map(int, lane.split(":"))
+        if chat == place.chat and topic < 0:
+            last = await database.read(reply("LINDEX", f"turns:lane:{lane}", -1))
+            if last and (origin := load(Job, last).origin):
+                found[replace(place, topic=topic)] = origin
+    return found
+
+
+async def abandon(lease: Lease, place: Place, erased: Callable[[int, int], bool]) -> None:
+    """Ends at once, and erases, its chat's scratch work of the topics and authors that are erased."""
+    for own, origin in (await under_way(lease.database, place)).items():
+        if erased(origin.topic, origin.author):
+            runs = state.runs(own)  # as they stand once their worker has lost them
+            got = await lease.commit(drop("turns", own.key), runs, *_erased(own))
+            for name, run in got[runs].items():
+                owed = [] if run.outcome else billing.write_off(run.hold)
+                await lease.commit(("signal", questions.STOP_SIGNAL + name), *owed)
+
+
+def _erased(place: Place) -> list[Write]:
+    """With no address, what was set aside in the real chat stays."""
+    return [*conversations.erase(replace(place, address=0)), ("DEL", f"held:{place.key}")]
 
 
 def self_contained(tool: Tool) -> bool:

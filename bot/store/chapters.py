@@ -109,3 +109,19 @@ def cut_out(place: Place, found: Book, turns: Sequence[range]) -> list[Write]:
         if (new := Chapter(old.id, left_of(old.spans), moved(old.first_uncovered), summary)).spans:
             writes.append(("HSET", key, new.id, dump(new)))
     return writes
+
+
+def unsummarise(place: Place, found: Book, indices: Sequence[int]) -> list[Write]:
+    """A summary that may retell one of these entries goes, and the latest turns it covered come back."""
+    writes = list[Write]()
+    for chapter in (found.open, *found.closed):
+        start, covered = chapter.spans[0][0], chapter.first_uncovered
+        if not chapter.summary.text or bisect_left(indices, start) == bisect_left(indices, covered):
+            continue
+        first = max(start, covered - conversations.MAX_LOADED // 2)
+        if chapter is found.open:
+            writes.append(conversations.save_summary(place, "", first))
+        else:
+            bare = replace(chapter, first_uncovered=first, summary=Summary("", "model"))
+            writes.append(("HSET", f"chapters:{place.key}", bare.id, dump(bare)))
+    return writes

@@ -10,7 +10,7 @@ from agent.transcript import Entry, Question, Summary, Turn, dumps, loads, turns
 from agent.trust import Trust
 from bot.chat import MessageRef, Place
 from bot.jobs import Ask, dump_job
-from bot.store import space
+from bot.store import space, upkeep
 from bot.store.database import Database
 from bot.store.ops import Op, Write, load, reply
 from bot.store.queue import DAY, aside_key, drop
@@ -62,6 +62,29 @@ def length(place: Place) -> Op[int]:
 def cuts(place: Place) -> Op[int]:
     """Changes whenever entries move, so it tells whether an index into the history still holds."""
     return Op([("HGET", _keys(place)[0], "cuts")], lambda found: int(found or 0))
+
+
+def topics_key(place: Place) -> str:
+    return f"searchable:{place.chat}"
+
+
+def topics(place: Place) -> Op[set[int]]:
+    """Of its chat. Runs add theirs; topic 0 is there once the older ones have been looked for."""
+    return Op([("SMEMBERS", topics_key(place))], lambda found: set(map(int, found)))
+
+
+async def scan_topics(database: Database, place: Place) -> set[int]:
+    keys = upkeep.keys(database, f"history:{place.chat}:*")
+    return {int(topic) async for key in keys if (topic := key.split(":", 2)[2]).isdigit()}
+
+
+async def find_topics(database: Database, place: Place) -> list[int]:
+    """All that have a history in its chat, with topic 0 and its own."""
+    known = await database.read(topics(place))
+    if 0 not in known:
+        known |= {0} | await scan_topics(database, place)
+        await database.run(*(("SADD", topics_key(place), topic) for topic in known))
+    return sorted(known | {place.topic})
 
 
 async def pieces(
@@ -175,11 +198,19 @@ def cut_out(place: Place, user: int, turns: Sequence[range]) -> list[Write]:
         *(("blank", place.key, turn.start, turn.stop) for turn in reversed(turns)),
         ("LREM", _keys(place)[1], 0, ""),
         space.uncount(_keys(place)[1], user),
-        ("DEL", f"shown:{place.key}"),
         ("HINCRBY", _keys(place)[0], "cuts", 1),
-        ("entries_gone", place.key),
-        drop("chores", summary_lane(place)),
+        *drop_derived(place),
     ]
+
+
+def rewrite(place: Place, index: int, entry: Entry, user: int) -> Write:
+    """Only for erasure. `drop_derived` must go with it."""
+    return ("rewrite_entry", _keys(place)[1], index, dumps([entry])[1:-1], user)
+
+
+def drop_derived(place: Place) -> list[Write]:
+    """What was made of a history from which something is erased, or is being made of it."""
+    return [("DEL", f"shown:{place.key}"), ("entries_gone", place.key), drop("chores", summary_lane(place))]
 
 
 def note_erasure() -> Write:
@@ -189,10 +220,9 @@ def note_erasure() -> Write:
 def erase(place: Place) -> list[Write]:
     record, entries = _keys(place)
     return [
-        *(("DEL", f"{kind}:{place.key}") for kind in ("runs", "shown", "chapters")),
+        *(("DEL", f"{kind}:{place.key}") for kind in ("runs", "chapters")),
         *(("DEL", key) for key in (record, *_aside_keys(place))),
-        ("entries_gone", place.key),
         space.discard(entries),
-        drop("chores", summary_lane(place)),
+        *drop_derived(place),
         note_erasure(),
     ]

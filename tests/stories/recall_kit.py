@@ -49,3 +49,8 @@ async def erase_person(world, person):
 
 async def exported(world, person, chat=None):
     return (await world.ask(person, "/export", chat)).file.data.decode()
+
+
+async def where(world, word):
+    """The keys that hold it."""
+    return sorted(key for key, value in (await world.stored()).items() if word in f"{key} {value}".lower())

@@ -279,3 +279,33 @@ async def test_a_restored_backup_of_the_first_release_is_searched_at_once_and_fo
     assert "Mel: My word is 榅桲." in await search(world, world.member, "榅桲")
     await world.press(world.member, await world.ask(world.member, "/forget"), "Delete")
     assert "榅" not in str(await world.stored())
+
+
+async def test_the_best_answer_comes_whole_where_there_is_room(world):
+    await world.start()
+    table = "\n".join(f"| Pump {number} | quiet |" for number in range(40))
+    await store(world, f"{world.member.id}:0", [Question("Pumps…"), Reply(table)])
+    assert (await search(world, world.member, "pumps")).endswith(f"You: {' '.join(table.split())}")
+
+
+async def test_a_turn_that_is_cut_says_so_and_can_be_read_whole(world):
+    await world.start(CONTEXT_TOKENS=200_000, WINDOW_TOKENS=150_000)
+    table = "\n".join(f"| Pump {number} | quiet |" for number in range(5000))
+    await store(world, f"{world.member.id}:0", [Question("Pumps?"), Reply(table)])
+    await world.ask(world.member, "/new")
+    found, parts = await search(world, world.member, "pumps"), []
+    while address := re.search(r'"(turn:.+?)"', found):
+        found, _, part = (await search(world, world.member, address[1])).partition("\n")
+        parts.append(part)
+    assert "".join(parts) == f"Mel: Pumps?\nYou: {table}" and len(parts) > 1
+    for wrong in ("0-1", "0-999", "7-0", "0-0-999"):
+        assert "No such turn" in await search(world, world.member, f"turn:{wrong}")
+
+
+async def test_it_says_how_many_matches_it_had_no_room_for(world):
+    await world.start(WINDOW_TOKENS=4000)
+    turn = [Question("Pumps? " + "word " * 100), Reply("Pumps. " + "word " * 200)]
+    await store(world, f"{world.member.id}:0", turn * 8)
+    await world.ask(world.member, "/new")
+    found = await search(world, world.member, "pumps")
+    assert f"No room for {8 - found.count('Mel: ')} more" in found

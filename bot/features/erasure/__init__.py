@@ -1,24 +1,28 @@
 """/new, and /forget with its confirmation."""
 
 import re
+import secrets
 import time
+from dataclasses import replace
 
 from bot.access import Right, Role
-from bot.chat import ID
+from bot.chat import ID, Place
 from bot.delivery import outbox
-from bot.feature import Command, Feature, OnPress
-from bot.features.erasure import jobs
+from bot.feature import Command, Feature, OnPress, Withdraw
+from bot.features.erasure import jobs, topics, withdrawal
 from bot.features.erasure.jobs import Clear, Erase, Purge
+from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import dump_job
 from bot.language import t
-from bot.store import chats, questions
-from bot.store.ops import Op
+from bot.store import chats, conversations, questions
+from bot.store.ops import Op, Write, dump, load, reply
 from bot.store.queue import forget_once, push
-from bot.view.post import Button, Keyboard, Post
+from bot.view.post import Button, Keyboard, Post, grid
 from bot.view.text import Text
 
 CONFIRM_SECONDS = 600
+ON_A_PAGE = 8
 
 
 async def new(incoming: Incoming, _: str) -> None:
@@ -41,7 +45,60 @@ async def forget(incoming: Incoming, whom: str) -> None:
         text += " " + t("This topic's settings go too.")
     elif not incoming.message.chat.is_forum:
         text += " " + t("This chat's settings go too.")
-    incoming.reply(text, _buttons("yes"))
+    place, is_forum = incoming.place, incoming.message.chat.is_forum
+    if place.private:
+        has_topics = any(await incoming.read(conversations.topics(place)))
+    else:  # its General is the one topic that cannot be deleted
+        has_topics = bool(is_forum) and not place.topic
+    known = await topics.with_history(incoming.runtime.database, place) if has_topics else []
+    if all(other == place for other in known):
+        incoming.reply(text, _buttons("yes"))
+        return
+    more = [Button(t("Choose a topic"), "forget_topics:0")]
+    deleted = list[Place]()
+    if not place.private:
+        more.append(Button(t("The whole group"), "forget_group"))
+        deleted = await topics.deleted(incoming.runtime, known)
+    if not deleted:
+        incoming.reply(text, (*_buttons("yes"), tuple(more)))
+        return
+    note = t("These topics seem to be deleted in Telegram, and go too:")
+    lines = [text, "", note, *await _numbered(incoming, deleted, 1)]
+    answer = f"also{secrets.token_hex(4)}"
+    incoming.reply("\n".join(lines), (*_buttons(answer), tuple(more)))
+    listed = dump([other.topic for other in deleted])
+    incoming.write(("SET", f"forgetting:{answer}", listed, "EX", CONFIRM_SECONDS))
+
+
+async def choose_topic(incoming: Incoming, page: str) -> None:
+    known = await topics.with_history(incoming.runtime.database, incoming.place)
+    last = max(0, len(known) - 1) // ON_A_PAGE
+    number = min(int(page), last)
+    first = number * ON_A_PAGE
+    shown = known[first : first + ON_A_PAGE]
+    lines = await _numbered(incoming, shown, first + 1)
+    picks = (Button(str(n), f"forget_topic:{other.topic}") for n, other in enumerate(shown, first + 1))
+    beside = (("◀", number - 1), ("▶", number + 1))
+    arrows = (Button(sign, f"forget_topics:{n}") for sign, n in beside if 0 <= n <= last)
+    text = "\n".join([t("The topics, by their first questions. Press the number of one to delete."), *lines])
+    incoming.reply(text, (*grid(picks, 4), *grid(arrows, 2), (Button(t("Cancel"), "forget:no"),)))
+
+
+async def offer_topic(incoming: Incoming, topic: str) -> None:
+    title = await incoming.read(topics.heading(replace(incoming.place, topic=int(topic))))
+    text = t("Delete this topic's history, files, memories, reminders and settings? This cannot be undone.")
+    incoming.reply(f"{text}\n{title}", _buttons(f"topic{topic}"))
+
+
+async def offer_group(incoming: Incoming) -> None:
+    text = t("Delete all that I keep of this group, in every topic? This cannot be undone.")
+    incoming.reply(text, _buttons("group"))
+
+
+async def _numbered(incoming: Incoming, places: list[Place], first: int) -> list[str]:
+    headings = [topics.heading(place) for place in places]
+    got = await incoming.gather(*headings)
+    return [f"{number}. {got[heading]}" for number, heading in enumerate(headings, first)]
 
 
 async def _open_to_outsider(incoming: Incoming) -> bool:
@@ -74,22 +131,40 @@ async def confirm(incoming: Incoming, answer: str) -> None:
         await incoming.require(Right.OWN_CHAT)
     # A confirmation is about the data as it was, so it counts once, and not if it was left lying.
     rows = message.reply_markup.inline_keyboard if message.reply_markup else ()
-    unanswered = any(button.callback_data == f"forget:{answer}" for row in rows for button in row)
-    if not unanswered or time.time() - message.date.timestamp() > CONFIRM_SECONDS:
+    offered = any(button.callback_data == f"forget:{answer}" for row in rows for button in row)
+    answered = f"forget:{place.address}:{message.message_id}:{reading.ephemeral_id(message)}"
+    left_lying = time.time() - message.date.timestamp() > CONFIRM_SECONDS
+    if not offered or left_lying or await incoming.read(reply("EXISTS", f"once:{answered}")):
         raise stale()
     if answer == "no":
         incoming.write(forget_once(_offer(incoming)))
         incoming.reply(t("Nothing was deleted."))
-        return
-    if answer == "yes":
-        job = Clear(place, person, 0, "conversation" if place.topic or message.chat.is_forum else "chat")
-        incoming.write(questions.push_turn(place, job))
     else:
-        if not (place.private and int(answer) == person.id):
-            await incoming.require(Right.ADMINISTER)
-        subject = await incoming.read(chats.home(int(answer)))
-        incoming.write(push("chores", "erase", dump_job(Erase(place, person, subject))))
-    incoming.reply(t("Deleting…"))
+        incoming.write(await _job(incoming, answer))
+        incoming.reply(t("Deleting…"))
+    # A second press may come before the buttons are gone.
+    incoming.write(("SET", f"once:{answered}", 1, "EX", CONFIRM_SECONDS))
+
+
+async def _job(incoming: Incoming, answer: str) -> Write:
+    place, person = incoming.place, incoming.person
+    if answer == "yes":
+        whole = not (place.topic or incoming.message.chat.is_forum)
+        return questions.push_turn(place, Clear(place, person, 0, "chat" if whole else "conversation"))
+    if answer.startswith("also"):
+        if not (listed := await incoming.read(reply("GET", f"forgetting:{answer}"))):
+            raise stale()
+        job = Clear(place, person, 0, "conversation", load(tuple[int, ...], listed))
+        return questions.push_turn(place, job)
+    if answer.startswith("topic"):
+        topic = replace(place, topic=int(answer.removeprefix("topic")))
+        return questions.push_turn(topic, Erase(place, person, 0, (topic,)))
+    if answer == "group":
+        return push("chores", "erase", dump_job(Erase(place, person, place.chat)))
+    if not (place.private and int(answer) == person.id):
+        await incoming.require(Right.ADMINISTER)
+    subject = await incoming.read(chats.home(int(answer)))
+    return push("chores", "erase", dump_job(Erase(place, person, subject)))
 
 
 def _all_about(subject: int) -> str:
@@ -113,7 +188,13 @@ FEATURE = Feature(
         Command("new", new, "Start a new conversation", menu=Role.MEMBER, aliases=["reset"]),
         Command("forget", forget, "Delete all about the conversation", "[ID]", Right.OWN_CHAT),
     ],
-    buttons=[OnPress(rf"forget:(yes|no|{ID})", confirm, right=None)],
+    buttons=[
+        OnPress(rf"forget:(yes|no|also[0-9a-f]{{8}}|group|topic\d{{1,10}}|{ID})", confirm, right=None),
+        OnPress(r"forget_topics:(\d{1,4})", choose_topic, Right.OWN_CHAT),
+        OnPress(r"forget_topic:(\d{1,10})", offer_topic, Right.OWN_CHAT),
+        OnPress("forget_group", offer_group, Right.OWN_CHAT),
+    ],
     intercept=offer_to_outsider,
-    jobs={Clear: jobs.clear, Erase: jobs.erase, Purge: jobs.report},
+    jobs={Clear: jobs.clear, Erase: jobs.erase, Purge: jobs.report, Withdraw: withdrawal.withdraw},
+    keys={"forgetting:ID": "the deleted topics that a /forget has named; 10 minutes"},
 )

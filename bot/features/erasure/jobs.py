@@ -3,6 +3,7 @@
 import logging
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -11,15 +12,16 @@ from bot.access import Right, meet
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.calls import name_of
-from bot.feature import Erasure
-from bot.jobs import dump_job
+from bot.feature import Erasure, Withdraw
+from bot.features.erasure import quotations, withdrawal
+from bot.jobs import Ask, dump_job
 from bot.language import t
-from bot.run import state, waits
+from bot.run import scratch, state, waits
 from bot.run.leaving import leave_chapter
 from bot.runtime import Runtime
 from bot.store import chapters, chats, conversations, questions, upkeep
-from bot.store.ops import Write
-from bot.store.queue import DAY, Lease, push
+from bot.store.ops import Write, reply
+from bot.store.queue import DAY, Lease, aside_key, push
 from bot.view import notices
 from bot.worker import NotNow
 
@@ -43,6 +45,7 @@ class Clear(_Job):
 
     message_id: int
     erase: Literal["", "conversation", "chat"] = ""
+    deleted_topics: tuple[int, ...] = ()  # that go with it
 
     def apology(self) -> str:
         return super().apology() if self.erase else notices.set_aside()
@@ -52,8 +55,9 @@ class Clear(_Job):
 class Erase(_Job):
     """All about a person or a group. A chore finds the conversations, and it then visits the lane of each."""
 
-    subject: int
+    subject: int  # with none, the conversations that are `left` go whole
     left: tuple[Place, ...] = ()
+    erased: tuple[Erasure, ...] = ()  # so far
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,7 @@ class Purge(_Job):
     """Ends an erasure: clears the disk, and says how that went."""
 
     subject: int = 0  # none if it was the conversation
+    places: tuple[Place, ...] = ()  # in which something was erased
 
 
 def declared_keys(runtime: Runtime, ending: str) -> list[str]:
@@ -86,14 +91,48 @@ async def clear(runtime: Runtime, lease: Lease, job: Clear) -> None:
     elif job.erase:
         runs = (await runtime.database.read(state.runs(place))).values()
         writes = [write for run in runs for write in await waits.supersede(caller, run, None)]
-        writes += await _writes(runtime, Erasure(place, "chat" if job.erase == "chat" else "topic"))
-        await lease.finish(*writes, _onward(Erase(place, job.author, 0), ()))
+        erasure = Erasure(place, "chat" if job.erase == "chat" else "topic")
+        left = tuple(replace(place, topic=topic) for topic in job.deleted_topics)
+        await _carry_out(runtime, lease, erasure, [*writes, *await _writes(runtime, erasure)])
+        await lease.finish(_onward(Erase(place, job.author, 0, left, (erasure,))))
     else:
+        erasure = await _closing(runtime, Erasure(place, "new", job.author.id))
+        onward = list[Write]()
+        if erasure.files:  # first, since the chapter is closed with its summary
+            await lease.commit(*await withdrawal.in_conversation(runtime.database, place, [erasure]))
+            onward = [Withdraw(place, (erasure,)).queued(), conversations.note_erasure()]
         await lease.finish(
             *await leave_chapter(caller, lease),
-            *await _writes(runtime, Erasure(place, "new", job.author.id)),
+            *await _writes(runtime, erasure),
             *outbox.say(place, t("A new conversation starts here."), reply_to=job.message_id),
+            *onward,
         )
+
+
+async def _closing(runtime: Runtime, erasure: Erasure) -> Erasure:
+    """With the files that /new deletes."""
+    finders = [feature.closing_files for feature in runtime.features if feature.closing_files]
+    files = [file for find in finders for file in await find(runtime.database, erasure)]
+    return replace(erasure, files=tuple(files))
+
+
+async def _carry_out(runtime: Runtime, lease: Lease, erasure: Erasure, writes: list[Write]) -> None:
+    """Once the writes have cancelled the reminders, it ends what those had set off."""
+    await lease.commit(*writes, conversations.note_erasure())
+    await scratch.abandon(lease, erasure.place, erasure.takes)
+    await lease.commit(*await _scheduled(runtime, erasure))
+
+
+async def _scheduled(runtime: Runtime, erasure: Erasure) -> list[Write]:
+    """Cancels the waiting jobs that would put a reminder's text back into the history."""
+    place, writes = erasure.place, list[Write]()
+    for stored in await runtime.database.read(reply("LRANGE", f"turns:lane:{place.key}", 1, -1)):
+        with suppress(ValueError):  # it fails when its own turn comes
+            job = runtime.job_of(stored)
+            if getattr(job, "scheduled", False) and erasure.takes(place.topic, job.author.id):
+                writes.append(("cancel_job", "turns", place.key, stored))
+                writes += questions.settled(job) if isinstance(job, Ask) else []
+    return writes
 
 
 async def expire_conversations(runtime: Runtime, days: float) -> None:
@@ -101,8 +140,10 @@ async def expire_conversations(runtime: Runtime, days: float) -> None:
     cutoff = int(time.time() - days * DAY)
     async for key in upkeep.keys(runtime.database, "conversation:*"):
         chat, topic = map(int, key.split(":")[1:])
-        writes = await _writes(runtime, Erasure(place := Place(chat, chat, topic), "idle"))
-        await runtime.database.run(("if_idle", place.key, cutoff), *writes)
+        erasure = Erasure(Place(chat, chat, topic), "idle")
+        idle = ("if_idle", erasure.place.key, cutoff)
+        onward = Withdraw(erasure.place, (erasure,)).queued()
+        await runtime.database.run(idle, *await _writes(runtime, erasure), onward)
 
 
 async def erase(runtime: Runtime, lease: Lease, job: Erase) -> None:
@@ -111,20 +152,24 @@ async def erase(runtime: Runtime, lease: Lease, job: Erase) -> None:
         await _plan(runtime, lease, job)
         return
     place = job.left[0]
+    whole = job.subject in (0, place.chat)
     for run in (await runtime.database.read(state.runs(place))).values():
-        if job.subject in (place.chat, run.ask.author.id, run.ask.owner):
+        if whole or job.subject in (run.ask.author.id, run.ask.owner):
             await lease.commit(*await waits.supersede(await meet(runtime, place, run.ask.author), run, None))
-    if place.chat == job.subject:
-        writes = await _writes(runtime, Erasure(place, "topic" if place.topic else "chat"))
+    if whole:
+        erasure = Erasure(place, "chat" if job.subject and not place.topic else "topic")
+        writes = await _writes(runtime, erasure)
     else:
-        writes = [*await _left_in_group(runtime, place, job), conversations.note_erasure()]
-    await lease.finish(*writes, _onward(job, job.left[1:]))
+        erasure, writes = await _left_in_group(runtime, place, job)
+    await _carry_out(runtime, lease, erasure, writes)
+    await lease.finish(_onward(replace(job, left=job.left[1:], erased=(*job.erased, erasure))))
 
 
 async def _plan(runtime: Runtime, lease: Lease, job: Erase) -> None:
     """Finds the conversations, and stops the subject's questions in them."""
     database, caller = runtime.database, await meet(runtime, job.place, job.author)
-    if job.subject != job.author.id and not await caller.may(Right.ADMINISTER):
+    right = Right.OWN_CHAT if job.subject == job.place.chat else Right.ADMINISTER
+    if job.subject != job.author.id and not await caller.may(right):
         await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
         return
     kinds = ["conversation", "turns:lane", "turns:aside", *declared_keys(runtime, ":CONV")]
@@ -142,21 +187,43 @@ async def _plan(runtime: Runtime, lease: Lease, job: Erase) -> None:
             p for p in await database.read(questions.pending(place)) if job.subject in (chat, p.author)
         ]
         stops += [write for pending in waiting for write in questions.stop(place, pending.run)]
+        if topic < 0 and not waiting:  # a watcher's check is ended from the lane of its own topic
+            continue
         if chat == job.subject:
             own.append(place)
-        elif waiting or await _left_in_group(runtime, place, job):
+        elif waiting or await _has_trace(runtime, place, job):
             shared.append(place)
-    await lease.finish(*stops, _onward(job, (*shared, *own)))
+    await lease.finish(*stops, _onward(replace(job, left=(*shared, *own))))
 
 
-def _onward(job: Erase, left: tuple[Place, ...]) -> Write:
-    if left:
-        return questions.push_turn(left[0], replace(job, left=left))
-    return push("chores", f"purge:{job.place.key}", dump_job(Purge(job.place, job.author, job.subject)))
+async def _has_trace(runtime: Runtime, place: Place, job: Erase) -> bool:
+    erasure, writes = await _left_in_group(runtime, place, job)
+    if writes or await _scheduled(runtime, erasure):
+        return True
+    if (
+        scratch.Origin(place.topic, job.subject)
+        in (await scratch.under_way(runtime.database, place)).values()
+    ):
+        return True
+    async for _, turn in conversations.placed_turns(runtime.database, place):
+        if quotations.cites(turn, erasure):
+            return True
+    return False
 
 
-async def _left_in_group(runtime: Runtime, place: Place, job: Erase) -> list[Write]:
-    """The writes that take out what the subject left in one conversation of a group."""
+def _onward(job: Erase) -> Write:
+    """To the next conversation, or else to the turns that quote what has gone, and then to the report."""
+    if job.left:
+        return questions.push_turn(job.left[0], job)
+    places = tuple(erasure.place for erasure in job.erased)
+    report = f"purge:{job.place.key}", dump_job(Purge(job.place, job.author, job.subject, places))
+    # In the subject's own chat, no turn is left that could quote anything.
+    quoted = tuple(erasure for erasure in job.erased if erasure.place.chat != job.subject)
+    return Withdraw(job.place, quoted, then=report).queued() if quoted else push("chores", *report)
+
+
+async def _left_in_group(runtime: Runtime, place: Place, job: Erase) -> tuple[Erasure, list[Write]]:
+    """The subject's erasure in one conversation of a group, and the writes that take out what they left."""
     database, subject = runtime.database, job.subject
     got = await database.gather(
         recent := conversations.recent(place),
@@ -171,7 +238,8 @@ async def _left_in_group(runtime: Runtime, place: Place, job: Erase) -> list[Wri
         length += len(entries)
     people = [job.author, *(run.ask.author for run in got[runs].values())]
     names = {name for who, name in [*openings.values(), *((p.id, p.name) for p in people)] if who == subject}
-    erasure = Erasure(place, "person", subject, (names | {await name_of(runtime.bot, place, subject)}) - {""})
+    names.add(await name_of(runtime.bot, place, subject))
+    erasure = Erasure(place, "person", subject, tuple(filter(None, names)))
     ends = dict(zip(openings, [*openings, length][1:], strict=True))
     own = [range(index, ends[index]) for index, author in openings.items() if erasure.takes(0, *author)]
     writes = await _writes(runtime, erasure)
@@ -183,14 +251,24 @@ async def _left_in_group(runtime: Runtime, place: Place, job: Erase) -> list[Wri
         writes += state.forget(run) if ended_it or run.ask.author.id == subject else []
     if own:
         writes += [*conversations.cut_out(place, subject, own), *chapters.cut_out(place, got[book], own)]
-    return writes
+    return erasure, writes
 
 
 async def report(runtime: Runtime, lease: Lease, job: Purge) -> None:
     """A chore, so that the next question does not wait for the disk."""
     await meet(runtime, job.place, job.author)
+    places = [job.place, *job.places]
+    copies = [count(place) for place in places for f in runtime.features if (count := f.copies)]
+    unsent = [*copies, *map(outbox.waiting, places)]
+    got = await runtime.database.gather(*unsent)
+    if any(got[op] for op in unsent):  # such a message may quote what was erased
+        raise NotNow(OUTBOX_SECONDS)
+    set_aside = (("DEL", aside_key("outbox", str(place.address))) for place in job.places)
+    await lease.commit(*set_aside, conversations.note_erasure())
     if job.subject:
         text = t("I have deleted the conversations, files, memories and reminders of {id}.", id=job.subject)
+    elif job.places and job.place not in job.places:
+        text = t("I have deleted that topic's history, files, memories and reminders.")
     else:
         text = t("I have deleted this conversation's history, files, memories and reminders.")
     if runtime.settings.redis_url:  # anyone else's server is theirs to look after
@@ -198,8 +276,6 @@ async def report(runtime: Runtime, lease: Lease, job: Purge) -> None:
         text += " " + t(
             "A copy may stay in the database's files until the bot's operator has them rewritten."
         )
-    elif await runtime.database.read(outbox.waiting(job.place)):  # such a message may quote what was erased
-        raise NotNow(OUTBOX_SECONDS)
     elif await runtime.disk.purge(runtime.database):
         text = f"{t('Done.')} {text}"
     else:

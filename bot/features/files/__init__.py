@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from agent import Agent
 from agent.files import readable, reading
+from agent.sources import Source
 from agent.tools.document import read_document
 from agent.transcript import Result
 from bot.access import Right
@@ -34,11 +35,24 @@ async def on_end(journal: Journal, _: Agent) -> list[Write]:
     return [Shelf.of(journal.caller.place).drop_unfinished(), *await photos.settle(journal)]
 
 
+def _takes_everyones(erasure: Erasure) -> bool:
+    return erasure.reach != "person" and (erasure.reach != "new" or erasure.place.private)
+
+
+async def closing_files(database: Database, erasure: Erasure) -> list[Source]:
+    place, everyones = erasure.place, _takes_everyones(erasure)
+    listed = await database.read(Shelf.of(place).listed())
+    own = [kept for kept in listed if everyones or kept.owner == erasure.person]
+    old, _ = await format1.going(database, erasure, everyones)
+    going: list[shelf.Kept | str] = [*own, *old]
+    return [source for file in going for source in library.sources_of(file, place)]
+
+
 async def erase(database: Database, erasure: Erasure) -> list[Write]:
-    place, reach, found = erasure.place, erasure.reach, await database.read(library.stock(erasure.place))
-    everyones = reach != "person" and (reach != "new" or place.private)
+    place, everyones = erasure.place, _takes_everyones(erasure)
+    found = await database.read(library.stock(place))
     own = [kept for kept in found.own if everyones or kept.owner == erasure.person]
-    pinned = [k for k in found.pins if reach == "chat" or (reach == "person" and k.owner == erasure.person)]
+    pinned = [kept for kept in found.pins if any(map(erasure.covers, kept.sources(place.topic)))]
     return [
         *map(Shelf.of(place).drop, own),
         *map(Shelf.of(place, pinned=True).drop, pinned),
@@ -70,4 +84,5 @@ FEATURE = Feature(
         "images:CONV": "the images of format 1's last run; 7 days",
     },
     erase=erase,
+    closing_files=closing_files,
 )

@@ -31,17 +31,25 @@ def drop_images(place: Place) -> Write:
     return space.discard(f"images:{place.key}")
 
 
-async def erase(database: Database, erasure: Erasure, everyones: bool) -> list[Write]:
+def drop(place: Place, name: str) -> list[Write]:
+    return [space.discard(f"document:{place.key}:{name}"), ("ZREM", f"documents:{place.key}", name)]
+
+
+async def going(database: Database, erasure: Erasure, everyones: bool) -> tuple[set[str], bool]:
+    """The documents that it takes, and whether it takes the images."""
     place = erasure.place
     got = await database.gather(kept := names(place), shown := Op([("EXISTS", f"images:{place.key}")], bool))
-    going, with_images = set(got[kept] if everyones else ()), everyones
+    found, with_images = set(got[kept] if everyones else ()), everyones
     if not everyones and (got[kept] or got[shown]):  # only the history tells whose they are
         async for entries in conversations.pieces(database, place):
             for asked in (entry for entry in entries if isinstance(entry, Question) and not entry.id):
                 if asked.author_id == erasure.person if asked.author_id else asked.author in erasure.names:
-                    going |= {name for name in got[kept] if f"[File {name!r}" in asked.text}
+                    found |= {name for name in got[kept] if f"[File {name!r}" in asked.text}
                     with_images = with_images or bool(got[shown] and asked.images)
-    writes = [drop_images(place)] if with_images else []
-    for name in going:
-        writes += [space.discard(f"document:{place.key}:{name}"), ("ZREM", f"documents:{place.key}", name)]
-    return writes
+    return found, with_images
+
+
+async def erase(database: Database, erasure: Erasure, everyones: bool) -> list[Write]:
+    documents, with_images = await going(database, erasure, everyones)
+    writes = [write for name in documents for write in drop(erasure.place, name)]
+    return [*writes, drop_images(erasure.place)] if with_images else writes

@@ -12,6 +12,7 @@ from agent.documents import BadFile
 from agent.documents.parts import Opened, pack
 from agent.documents.reader import read_file
 from agent.files import readable
+from agent.sources import Source, cite
 from agent.transcript import Result
 from bot import confidence
 from bot.access import Caller
@@ -57,6 +58,10 @@ class Stock:
         return [n for n, k in self.by_name().items() if isinstance(k, Kept) and (k.name, k.digest) in pinned]
 
 
+def sources_of(file: Kept | str, place: Place) -> list[Source]:
+    return [Source("file", 0, place.topic, file)] if isinstance(file, str) else file.sources(place.topic)
+
+
 def stock(place: Place) -> Op[Stock]:
     return combined(Stock, Shelf.of(place).listed(), Shelf.of(place, True).listed(), format1.names(place))
 
@@ -78,6 +83,7 @@ class Library:
 
     async def open(self, name: str) -> Opened:
         file = self._files[name]
+        cite(*sources_of(file, self.caller.place))
         key = file if isinstance(file, str) else (file.name, file.digest)
         async with self._opening:
             if key not in self._opened:

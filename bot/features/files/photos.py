@@ -20,9 +20,9 @@ MAX_QUESTIONS = 4  # of a conversation, beside those whose runs can go on
 FOLLOW_UPS, ENOUGH_IMAGES, ENOUGH_BYTES = 10, 4, 2 << 20
 
 
-def record(question: Question, owner: int) -> tuple[Kept, dict[str, str]]:
+def record(question: Question, owner: int, scans: tuple[str, ...]) -> tuple[Kept, dict[str, str]]:
     stored = dump(question.images)
-    return Kept("photos", question.id, shelf.digest(stored.encode()), owner), {"images": stored}
+    return Kept("photos", question.id, shelf.digest(stored.encode()), owner, scans=scans), {"images": stored}
 
 
 async def spare(journal: Journal, listed: Sequence[Kept]) -> list[Kept]:

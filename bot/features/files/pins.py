@@ -13,8 +13,9 @@ from bot.access import Caller, Right, meet
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.downloads import download
-from bot.features.files import shelf
-from bot.features.files.library import Stock, stock
+from bot.feature import Erasure, Withdraw
+from bot.features.files import format1, shelf
+from bot.features.files.library import Stock, sources_of, stock
 from bot.features.files.shelf import Kept, Shelf
 from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming, stale
@@ -23,7 +24,7 @@ from bot.language import t
 from bot.run.prepare import told
 from bot.run.room import NoRoom
 from bot.runtime import Runtime
-from bot.store import questions
+from bot.store import conversations, questions
 from bot.store.ops import Write
 from bot.store.queue import Lease
 from bot.view import card, notices
@@ -46,6 +47,7 @@ class Pin:
     author: Person
     message_id: int
     file: Attachment
+    sender: int = 0
 
 
 def announce(found: Stock, agent: Agent) -> Agent:
@@ -57,18 +59,20 @@ def announce(found: Stock, agent: Agent) -> Agent:
 
 
 async def pin(incoming: Incoming, _: str) -> None:
-    place, messages = incoming.place, filter(None, [incoming.message, reading.replied(incoming.message)])
-    if not (file := next(filter(None, map(reading.attachment, messages)), None)):
+    place, own = incoming.place, reading.attachment(incoming.message)
+    target = reading.replied(incoming.message)
+    if not (file := own or (reading.attachment(target) if target else None)):
         raise Declined(t("Send /pin as a reply to a file, and I will keep it for this whole chat."))
     if await incoming.read(questions.turn_jobs(place)) >= 2 * questions.MAX_PENDING_A_CHAT:
         raise Declined(t("Too many questions are waiting here. Ask again when some are answered."))
-    incoming.write(questions.push_turn(place, Pin(place, incoming.person, incoming.reply_to, file)))
+    sender = 0 if own else incoming.replied_person or 0
+    incoming.write(questions.push_turn(place, Pin(place, incoming.person, incoming.reply_to, file, sender)))
 
 
 async def keep(runtime: Runtime, lease: Lease, job: Pin) -> None:
     caller, writes = await meet(runtime, job.place, job.author), list[Write]()
     try:
-        text, writes = await _pinned(caller, lease, job.file)
+        text, writes = await _pinned(caller, lease, job.file, job.sender)
     except BadFile as error:
         text = f"⚠️ {card.unreadable(error).detail}"
     except (NoRoom, Declined) as refusal:
@@ -76,7 +80,7 @@ async def keep(runtime: Runtime, lease: Lease, job: Pin) -> None:
     await lease.finish(*writes, *outbox.say(job.place, text, reply_to=job.message_id, droppable=False))
 
 
-async def _pinned(caller: Caller, lease: Lease, file: Attachment) -> tuple[str, list[Write]]:
+async def _pinned(caller: Caller, lease: Lease, file: Attachment, sender: int) -> tuple[str, list[Write]]:
     runtime, home = caller.runtime, Shelf.of(caller.place, pinned=True)
     if not await caller.may(Right.OWN_CHAT):  # it may have gone meanwhile
         raise Declined(notices.no_longer_allowed())
@@ -88,10 +92,8 @@ async def _pinned(caller: Caller, lease: Lease, file: Attachment) -> tuple[str, 
         await upload_reader(runtime.settings, runtime.models).read(Upload(file.name, data), 0)
     ).document
     assert document
-    kept, listed = (
-        Kept("pin", document.name, shelf.digest(data), caller.person.id),
-        await lease.database.read(home.listed()),
-    )
+    kept = Kept("pin", document.name, shelf.digest(data), caller.person.id, sender=sender)
+    listed = await lease.database.read(home.listed())
     replaced = [other for other in listed if other.name == kept.name or other.expired]
     if len(listed) - len(replaced) >= MAX_PINS:
         raise Declined(t("This chat has {count} pinned files. Delete one in /files first.", count=MAX_PINS))
@@ -106,12 +108,9 @@ async def _pinned(caller: Caller, lease: Lease, file: Attachment) -> tuple[str, 
     return "\n".join(lines), [*home.finish(kept, 0), *dropped]
 
 
-async def show(incoming: Incoming, _: str, without: Kept | None = None) -> None:
-    rows = {
-        f"unfile:{kept.id}": f"{'📌 ' * (kept.kind == 'pin')}{kept.name}"
-        for kept in await _deletable(incoming)
-        if kept != without
-    }
+async def show(incoming: Incoming, _: str, without: str = "") -> None:
+    listed = _deletable(await incoming.read(stock(incoming.place)))
+    rows = {f"unfile:{name}": _label(file) for name, file in listed.items() if name != without}
     if rows:
         note = t("📌 is kept for the whole chat. Other files stay in this conversation for 7 days.")
         incoming.reply(*listing(rows, note))
@@ -119,15 +118,34 @@ async def show(incoming: Incoming, _: str, without: Kept | None = None) -> None:
         incoming.reply(t("I keep no files here. Send /pin as a reply to a file to keep it for good."))
 
 
-async def delete(incoming: Incoming, file: str) -> None:
-    if not (kept := next((kept for kept in await _deletable(incoming) if kept.id == file), None)):
+async def delete(incoming: Incoming, name: str) -> None:
+    place = incoming.place
+    found = await incoming.read(stock(place))
+    if not (file := _deletable(found).get(name)):
         raise stale()
-    pinned = kept.kind == "pin"
-    await incoming.require(Right.OWN_CHAT if pinned else Right.MANAGE, kept.owner)
-    incoming.write(Shelf.of(incoming.place, pinned).drop(kept))
-    await show(incoming, "", kept)
+    going = [file]
+    if isinstance(file, str):  # nothing tells whose it is
+        await incoming.require(Right.OWN_CHAT)
+        incoming.write(*format1.drop(place, file))
+    else:
+        pinned = file.kind == "pin"
+        await incoming.require(Right.OWN_CHAT if pinned else Right.MANAGE, file.owner)
+        pages = [k for k in found.own if not pinned and k.owner == file.owner and file.digest in k.scans]
+        incoming.write(Shelf.of(place, pinned).drop(file), *map(Shelf.of(place).drop, pages))
+        going += pages
+    erasure = Erasure(place, "file", files=tuple(s for each in going for s in sources_of(each, place)))
+    # This conversation first, ahead of its next question.
+    incoming.write(Withdraw(place, (erasure,), (place,)).queued(), conversations.note_erasure())
+    await show(incoming, "", name)
 
 
-async def _deletable(incoming: Incoming) -> list[Kept]:
-    found = await incoming.read(stock(incoming.place))
-    return [kept for kept in [*found.pins, *found.own] if kept.usable and kept.kind != "photos"]
+def _deletable(found: Stock) -> dict[str, Kept | str]:
+    """By the names that their buttons carry."""
+    kept = {k.id: k for k in [*found.pins, *found.own] if k.usable and k.kind != "photos"}
+    return {**kept, **{shelf.digest(name.encode()): name for name in found.old}}
+
+
+def _label(file: Kept | str) -> str:
+    if isinstance(file, str):
+        return file
+    return f"📌 {file.name}" if file.kind == "pin" else file.name

@@ -12,6 +12,7 @@ from typing import Literal
 
 from agent.documents import BadFile
 from agent.documents.parts import Parts
+from agent.sources import Source
 from bot.access import Caller
 from bot.chat import Place
 from bot.run import room
@@ -39,6 +40,15 @@ class Kept:
     whole: bool = False
     at: float = field(default_factory=time.time)
     until: float = 0  # 0 is for good
+    sender: int = 0  # of a pin that someone else, its owner, pinned
+    scans: tuple[str, ...] = ()  # of photos, the digests of the documents whose pages are among them
+
+    def sources(self, topic: int) -> list[Source]:
+        """As quotations of it name it. A pin or a tool's file is one with its earlier versions."""
+        if self.kind == "pin":
+            return [Source("pin", who, 0, self.name) for who in (self.owner, self.sender) if who]
+        version = self.digest if self.kind == "upload" else ""
+        return [Source("file", self.owner, topic, self.name, version)]
 
     @property
     def id(self) -> str:

@@ -9,6 +9,7 @@ from agent.documents import BadFile
 from agent.documents.parts import Parts, pack
 from agent.files import scans
 from agent.model import ModelError
+from agent.sources import Source
 from agent.transcript import Halt, Question
 from agent.trust import mixed
 from bot.delivery.downloads import download
@@ -34,6 +35,7 @@ class _Read:
     share: int  # the tokens that each may take
     materials: list[Material] = field(default_factory=list)
     files: dict[Kept, Parts] = field(default_factory=dict)
+    scanned: list[str] = field(default_factory=list)  # the digests of the files that came as images
 
 
 async def read(journal: Journal, agent: Agent) -> None:
@@ -60,7 +62,9 @@ async def describe(journal: Journal, halt: Halt) -> bool:
     except (BadFile, ModelError) as error:
         await journal.halt(_halt(error))
     else:
-        await journal.reword(with_materials(question, [material]))
+        ask = journal.run.ask
+        source = Source("file", ask.owner, ask.place.topic, question.id)  # that of its photos
+        await journal.reword(with_materials(question, [replace(material, source=source)]))
     return True
 
 
@@ -88,11 +92,18 @@ async def _read(journal: Journal, capacity: int) -> _Read:
         data = await download(runtime.bot, item.file_id)
         upload = Upload(f"{number}-{item.name}" if twin else item.name, data, item.speech, item.seconds)
         material = await upload_reader(runtime.settings, runtime.models).read(upload, found.share)
-        found.materials.append(replace(material, trust="model") if item.own else material)
-        if document := material.document:
-            found.materials += await scans(document, data, found.share)
-            kept = Kept("upload", document.name, shelf.digest(data), ask.owner)
-            found.files[kept] = await pack(document, data)
+        if item.own:
+            material = replace(material, trust="model")
+        if not (document := material.document):
+            found.materials.append(material)
+            continue
+        kept = Kept("upload", document.name, shelf.digest(data), ask.owner)
+        (source,) = kept.sources(ask.place.topic)
+        pages = await scans(document, data, found.share)
+        found.materials += [replace(each, source=source) for each in (material, *pages)]
+        found.files[kept] = await pack(document, data)
+        if any(page.images for page in pages):
+            found.scanned.append(kept.digest)
     return found
 
 
@@ -106,14 +117,13 @@ async def _keep(journal: Journal, found: _Read) -> tuple[Question, list[Write]]:
     notes = [Material(f"[Earlier files of the same name are now called {renamed}.]")] if renamed else []
     # A scan's pages come out of its file's share.
     share = found.share * len(ask.attachments) // max(1, len(found.materials))
-    question = with_materials(
-        replace(asked, text=ask.text, brief="", typed=ask.typed, trust=mixed(asked.trust, ask.trust)),
-        [*evened_out(found.materials, share), *notes],
-    )
+    bare = replace(asked, text=ask.text, brief="", attached=())
+    bare = replace(bare, typed=ask.typed, trust=mixed(asked.trust, ask.trust))
+    question = with_materials(bare, [*evened_out(found.materials, share), *notes])
     spare = await photos.spare(journal, before.own)
     gone += [k for k in before.own if (k.kind, k.name) == ("photos", asked.id)]
     if question.images:
-        files.update([photos.record(question, ask.owner)])
+        files.update([photos.record(question, ask.owner, tuple(found.scanned))])
         gone += spare[: max(0, len(spare) + 1 - photos.MAX_QUESTIONS)]
     for kept in (kept for kept in files if not shelf.has(before.own, kept)):
         try:

@@ -8,7 +8,7 @@ from bot.chat import Place
 from bot.delivery import outbox
 from bot.feature import Command, Feature
 from bot.features.history import answers
-from bot.features.history.export import Export, send_next, start_export
+from bot.features.history.export import Export, send_next, start_export, under_way
 from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming
 from bot.language import t
@@ -72,5 +72,6 @@ FEATURE = Feature(
     ],
     on_end=answers.note,
     jobs={Export: send_next},
+    copies=under_way,
     keys={"answers:CONV": f"which messages show which turn, for /trace; the last {answers.MAX_ANSWERS}"},
 )

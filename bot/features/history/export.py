@@ -13,8 +13,8 @@ from bot.jobs import dump_job
 from bot.language import t
 from bot.runtime import Runtime
 from bot.store import conversations
-from bot.store.ops import Write
-from bot.store.queue import Lease, push, push_chore
+from bot.store.ops import Op, Write
+from bot.store.queue import Lease, length, push, push_chore
 from bot.view import notices, records
 from bot.view.post import Post, TextFile
 from bot.worker import NotNow
@@ -42,10 +42,19 @@ class Export:
     in_private: bool = False  # the chat has had its copy
     position: int = 0
     sent: int = 0  # files
+    over: bool = False  # it only waits for its last file to go out, as an erasure waits for it
 
 
 async def start_export(incoming: Incoming, _: str) -> None:
-    incoming.write(push_chore(f"export:{incoming.place.key}", Export(incoming.place, incoming.person)))
+    incoming.write(push_chore(_lane(incoming.place), Export(incoming.place, incoming.person)))
+
+
+def under_way(place: Place) -> Op[int]:
+    return length("chores", _lane(place))
+
+
+def _lane(place: Place) -> str:
+    return f"export:{place.key}"
 
 
 async def send_next(runtime: Runtime, lease: Lease, job: Export) -> None:
@@ -55,6 +64,9 @@ async def send_next(runtime: Runtime, lease: Lease, job: Export) -> None:
     )
     if job.sent and got[unsent]:
         raise NotNow(OUTBOX_SECONDS)
+    if job.over:
+        await lease.finish()
+        return
     caller = await meet(runtime, job.place, job.author)
     if not await caller.may(Right.OWN_CHAT):  # it may have gone while the job waited
         await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
@@ -75,6 +87,8 @@ async def send_next(runtime: Runtime, lease: Lease, job: Export) -> None:
     elif plan.fuller and not job.in_private:
         writes += outbox.say(job.place, notices.sent_in_private())
         writes.append(push("chores", lease.lane, dump_job(Export(job.place, job.author, plan, True))))
+    elif job.in_private:
+        writes.append(push("chores", lease.lane, dump_job(replace(job, sent=job.sent + 1, over=True))))
     await lease.finish(*writes)
 
 

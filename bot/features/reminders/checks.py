@@ -39,7 +39,7 @@ NO_FAULT = ("quota", "denied", "stopped")  # of the watcher's, so the next check
 
 
 @dataclass(frozen=True)
-class Check:
+class Check(scratch.Job):
     place: Place
     watcher: str
 
@@ -62,7 +62,7 @@ class Retell:
     question: Question
     news: str
     ask: Ask | None = None  # what /retry asks in its place
-    scheduled: bool = True  # so a remark may overtake it
+    scheduled: bool = True  # so a remark may overtake it, and an erasure cancels it
 
     def apology(self) -> str:
         return ""
@@ -116,7 +116,8 @@ class _Watch:
 
 def start(watcher: Reminder) -> Write:
     """Unless its last check is still under way."""
-    return push("turns", _scratch(watcher).key, dump_job(Check(watcher.place, watcher.id)), cap=1)
+    job = Check(watcher.place, watcher.id, origin=_origin(watcher))
+    return push("turns", _scratch(watcher).key, dump_job(job), cap=1)
 
 
 async def check(runtime: Runtime, lease: Lease, job: Check) -> None:
@@ -141,7 +142,8 @@ async def check(runtime: Runtime, lease: Lease, job: Check) -> None:
     # The model wrote the text, so of all that stands there only these addresses have a person's authority.
     ask = replace(ask, typed=" ".join([*watcher.links, *sources.addresses(memory.sources)]), trust="outside")
     ask = replace(ask, surface=judging.SURFACE, target=str(watcher.place.topic), scratch=True)
-    jobs = ask, Review(job.place, job.watcher, seen, trouble), scratch.Sweep(run, place, watcher.author)
+    sweep = scratch.Sweep(run, place, watcher.author, origin=_origin(watcher))
+    jobs = ask, Review(job.place, job.watcher, seen, trouble), sweep
     await lease.finish(*(questions.push_turn(place, each) for each in jobs))
 
 
@@ -237,6 +239,10 @@ async def _act(watch: _Watch, judged: judging.Judgement, memory: Memory, trouble
 
 def _scratch(watcher: Reminder) -> Place:
     return replace(watcher.place, topic=-1 - int(watcher.id[:12], 16))
+
+
+def _origin(watcher: Reminder) -> scratch.Origin:
+    return scratch.Origin(watcher.place.topic, watcher.author.id)
 
 
 def _title(watcher: Reminder) -> str:

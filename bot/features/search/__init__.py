@@ -1,10 +1,12 @@
 """`search_history`: what was said in this chat, in any topic and before any /new."""
 
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 from agent import Agent, Context, ToolError, clock, ranking, sight, tool, window
-from agent.documents.paging import page_tokens
+from agent.documents.paging import page_tokens, split
+from agent.sources import Source, cite
 from agent.tool import in_thread
 from agent.trust import mixed
 from bot.chat import Place
@@ -15,6 +17,7 @@ from bot.features.search.finding import Hit
 from bot.run.journal import Journal
 from bot.run.prepare import Scope
 from bot.runtime import Runtime
+from bot.store import conversations
 from bot.store.database import Database
 from bot.store.ops import Write
 from bot.store.queue import Lease, push_chore
@@ -23,6 +26,9 @@ MAX_UNINDEXED = 100  # entries; a search indexes what is left
 ASKED_CHARS, ANSWERED_CHARS = 300, 500
 NOTHING = "Nothing found. Try other words, in the language that was used then."
 UNFINISHED = "Part of this chat's history is still being indexed, and was not searched. Say so."
+NO_ROOM = "[No room for {} more turns that match. Give other words or dates to see them.]"
+# A turn's topic and position, and a part of it. As a query, it costs no request another parameter.
+ADDRESS = re.compile(r"turn:(\d{1,10})-(\d{1,10})(?:-(\d{1,6}))?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,31 +43,80 @@ class IndexHistory:
 async def search_history(query: str, context: Context, dates: str = "") -> str:
     """Search what was said or decided earlier in this chat. dates: YYYY-MM-DD..YYYY-MM-DD"""
     scope: Scope = context.env
+    # Its own words, so that a result which quotes nobody else is known for that.
+    cite(Source("turn", scope.ask.owner, scope.caller.place.topic))
+    if address := ADDRESS.fullmatch(query.strip()):
+        topic, position, page = map(int, address.groups("1"))
+        return await _whole(topic, position, page, context)
     if not (ranking.terms(query) or dates.strip()):
         raise ToolError("Give words that are particular to the subject, or dates.")
     found = await finding.find(scope.lease.database, scope.caller.place, query, *span(dates))
     if found.unindexed:
         await scope.lease.commit(*map(_chore, found.unindexed))
-    shown, room = list[str](), page_tokens(context.room) - window.tokens(UNFINISHED)
-    texts = await in_thread(lambda: [_worded(each, query, scope) for each in found.hits])
+    shown, room = list[str](), page_tokens(context.room) - window.tokens(UNFINISHED + NO_ROOM)
+    texts = await in_thread(lambda: [_in_short(each, query, scope) for each in found.hits])
+    if texts:  # the best turn's answer comes whole if that crowds out no other turn
+        fuller = [await in_thread(_in_short, found.hits[0], query, scope, words.MAX_CHARS), *texts[1:]]
+        texts = fuller if sum(map(window.tokens, fuller)) <= room else texts
     for hit, text in zip(found.hits, texts, strict=True):
         if (room := room - window.tokens(text)) < 0 and shown:
+            shown.append(NO_ROOM.format(len(texts) - len(shown)))
             break
         shown.append(text)
-        # An old answer may retell what its turn read, or any turn before it.
-        context.quotes(mixed("unknown", sight.read_in(hit.turn)))
+        _quote(hit, context)
     return "\n\n".join([*(shown or [NOTHING]), *([UNFINISHED] if found.unindexed else [])])
 
 
-def _worded(hit: Hit, query: str, scope: Scope) -> str:
-    question, caller = hit.turn.question, scope.caller
+async def _whole(topic: int, position: int, page: int, context: Context) -> str:
+    scope: Scope = context.env
+    unknown = ToolError("No such turn. Search for its words again.")
+    place = replace(scope.caller.place, topic=topic)
+    if not (turn := await conversations.turn_at(scope.lease.database, place, position)):
+        raise unknown
+    hit = Hit(turn, topic, position, None)
+    sides = (_asker(hit, scope), words.asked(turn, whole=True)), ("You", words.answered(turn, whole=True))
+    text = "\n".join(f"{who}: {said}" for who, said in sides if said)
+    pages = await in_thread(split, text, page_tokens(context.room)) or [""]
+    if not 1 <= page <= len(pages):
+        raise unknown
+    _quote(hit, context)
+    heading = f"{_when(hit, scope)}, part {page} of {len(pages)}."
+    if page < len(pages):
+        heading += f' It goes on: search for "turn:{topic}-{position}-{page + 1}".'
+    return f"[{heading}]\n{pages[page - 1]}"
+
+
+def _quote(hit: Hit, context: Context) -> None:
+    """An old answer may retell what its turn read, or any turn before it."""
+    question = hit.turn.question
+    context.quotes(mixed("unknown", sight.read_in(hit.turn)))
+    cite(Source("turn", question.author_id, hit.topic, "" if question.author_id else question.author))
+    cite(*(part.source for part in question.attached if part.source))
+    cite(*(source for step in hit.turn.steps for r in step.results.values() for source in r.sources))
+
+
+def _in_short(hit: Hit, query: str, scope: Scope, answer_chars: int = ANSWERED_CHARS) -> str:
+    sides = (_asker(hit, scope), words.asked, ASKED_CHARS), ("You", words.answered, answer_chars)
+    lines, is_cut = list[str](), False
+    for who, said, chars in sides:
+        if text := said(hit.turn):
+            # On one line each, so that nobody's text can pass for another turn.
+            lines.append(f"{who}: {' '.join(ranking.snippet(text, query, chars).split())}")
+            is_cut |= len(text) > chars
+    if is_cut:
+        lines.append(f'[Cut at "…". For all of it, search for "turn:{hit.topic}-{hit.position}".]')
+    return f"[{_when(hit, scope)}] " + "\n".join(lines)
+
+
+def _asker(hit: Hit, scope: Scope) -> str:
+    question = hit.turn.question
+    return "A reminder" if question.dictated else question.author or scope.caller.person.name
+
+
+def _when(hit: Hit, scope: Scope) -> str:
     undated = f"undated, no later than {hit.no_later_than}" if hit.no_later_than else "undated"
-    when = f"{clock.day_of(question.time) or undated}{', another topic' * (hit.topic != caller.place.topic)}"
-    author = "A reminder" if question.dictated else question.author or caller.person.name
-    sides = (author, words.asked(hit.turn), ASKED_CHARS), ("You", words.answered(hit.turn), ANSWERED_CHARS)
-    # On one line each, so that nobody's text can pass for another turn.
-    lines = [f"{who}: {' '.join(ranking.snippet(text, query, n).split())}" for who, text, n in sides if text]
-    return f"[{when}] " + "\n".join(lines)
+    day = str(clock.day_of(hit.turn.question.time) or undated)
+    return day if hit.topic == scope.caller.place.topic else f"{day}, another topic"
 
 
 def _chore(place: Place) -> tuple[str | int, ...]:
@@ -70,7 +125,7 @@ def _chore(place: Place) -> tuple[str | int, ...]:
 
 async def when_due(journal: Journal, _: Agent) -> list[Write]:
     place = journal.run.ask.place
-    writes: list[Write] = [("SADD", finding.topics_key(place), place.topic)] if place.topic else []
+    writes: list[Write] = [("SADD", conversations.topics_key(place), place.topic)] if place.topic else []
     if any(offered.name == search_history.name for offered in journal.caller.options.tools):
         writes.append(("push_if_unindexed", place.key, MAX_UNINDEXED, *_chore(place)[1:]))
     return writes
@@ -84,7 +139,7 @@ async def index_history(runtime: Runtime, lease: Lease, job: IndexHistory) -> No
 async def erase(_: Database, erasure: Erasure) -> list[Write]:
     """The index itself goes in the very step that takes entries from its history: see index.lua."""
     gone = erasure.reach in ("idle", "topic")
-    return [("SREM", finding.topics_key(erasure.place), erasure.place.topic)] if gone else []
+    return [("SREM", conversations.topics_key(erasure.place), erasure.place.topic)] if gone else []
 
 
 FEATURE = Feature(

@@ -14,9 +14,9 @@ from agent.transcript import Turn
 from bot.chat import Place
 from bot.features.search import index
 from bot.features.search.index import DAY_ZERO, EVERY_TURN, LAST_DAY, NO_DAY
-from bot.store import conversations, upkeep
+from bot.store import conversations
 from bot.store.database import Database
-from bot.store.ops import Op, reply
+from bot.store.ops import Op
 
 MAX_HITS = 8
 MAX_TERMS = 64
@@ -29,6 +29,7 @@ POSITION_BITS = 32
 class Hit:
     turn: Turn
     topic: int
+    position: int  # in that topic's history
     no_later_than: date | None  # for a turn that has no date of its own
 
 
@@ -56,10 +57,6 @@ class _Topic:
         return days.start <= self.first_day if day == NO_DAY else day in days
 
 
-def topics_key(place: Place) -> str:
-    return f"searchable:{place.chat}"
-
-
 async def find(
     database: Database, place: Place, query: str, since: date | None, until: date | None
 ) -> Findings:
@@ -81,21 +78,12 @@ async def find(
     async def hit(topic: _Topic, position: int) -> Hit | None:
         turn = await conversations.turn_at(database, topic.place, position)
         bound = date.fromordinal(DAY_ZERO + topic.first_day) if topic.first_day else None
-        return Hit(turn, topic.place.topic, bound) if turn else None
+        return Hit(turn, topic.place.topic, position, bound) if turn else None
 
-    topics = await asyncio.gather(*map(read, await _places(database, place)))
+    places = [replace(place, topic=topic) for topic in await conversations.find_topics(database, place)]
+    topics = await asyncio.gather(*map(read, places))
     best = await in_thread(_rank, topics, days)
     return Findings(list(filter(None, await asyncio.gather(*(hit(*each) for each in best)))), unindexed)
-
-
-async def _places(database: Database, place: Place) -> list[Place]:
-    """Runs add their topics to the set. Topic 0 is in it once the older ones have been looked for."""
-    known = set(map(int, await database.read(reply("SMEMBERS", topics_key(place)))))
-    if 0 not in known:
-        keys = upkeep.keys(database, f"history:{place.chat}:*")
-        known |= {0} | {int(topic) async for key in keys if (topic := key.split(":", 2)[2]).isdigit()}
-        await database.run(*(("SADD", topics_key(place), topic) for topic in known))
-    return [replace(place, topic=topic) for topic in sorted(known | {place.topic})]
 
 
 def _topic(place: Place, terms: Sequence[str], tail: index.Batch, last_question: str) -> Op[_Topic]:

@@ -9,7 +9,7 @@ from agent.transcript import Turn
 MAX_CHARS = 30_000  # of each side
 
 
-def asked(turn: Turn) -> str:
+def asked(turn: Turn, whole: bool = False) -> str:
     """The question, the remarks on it, and the answers to the model's own questions."""
     chosen = [
         f"({asking.question}) {result.text}"
@@ -18,19 +18,21 @@ def asked(turn: Turn) -> str:
         if (result := step.results.get(call)) and not result.failed
     ]
     added = "\n".join([*(remark.text for remark in turn.remarks), *chosen])
-    return f"{_ends(turn.question.text)}\n{_ends(added)}".strip()
+    return f"{_ends(turn.question.text, whole)}\n{_ends(added, whole)}".strip()
 
 
-def answered(turn: Turn) -> str:
+def answered(turn: Turn, whole: bool = False) -> str:
     """With any answer that was given before Continue. One that a remark overtook was never shown."""
     earlier = [
         step.reply.text
         for step in turn.steps[: turn.continued_at]
         if not (step.reply.calls or step.reply.problem or step.remarks)
     ]
-    return _ends("\n".join([*earlier, answers.whole(turn)]).strip())
+    return _ends("\n".join([*earlier, answers.whole(turn)]).strip(), whole)
 
 
-def _ends(text: str) -> str:
+def _ends(text: str, whole: bool) -> str:
     """A question about a long document comes before or after it."""
-    return text if len(text) <= MAX_CHARS else f"{text[: MAX_CHARS // 2]}\n…\n{text[-MAX_CHARS // 2 :]}"
+    if whole or len(text) <= MAX_CHARS:
+        return text
+    return f"{text[: MAX_CHARS // 2]}\n…\n{text[-MAX_CHARS // 2 :]}"

@@ -26,9 +26,8 @@ async def erase(database: Database, erasure: Erasure) -> list[Write]:
     if erasure.reach == "new":  # what is on its way still belongs to its answer
         return []
     kept = (await database.read(parcels.index(place))).values()
-    if erasure.reach == "person":
-        return [parcels.drop(place, p.batch) for p in kept if erasure.takes(place.topic, p.owner)]
-    return [*(parcels.drop(place, parcel.batch) for parcel in kept), speech.cancel(place)]
+    going = [parcel for parcel in kept if erasure.reach != "person" or parcel.owner == erasure.person]
+    return [*(parcels.drop(place, parcel.batch) for parcel in going), *await speech.cancel(database, erasure)]
 
 
 FEATURE = Feature(

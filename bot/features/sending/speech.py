@@ -1,14 +1,16 @@
 """Answers a voice note with one, as a chore: neither the text nor the next question waits for it."""
 
 import logging
+import zlib
 from dataclasses import dataclass
 
 from agent import answers
 from agent.model import ModelError
+from agent.transcript import Turn
 from bot.access import Caller, Role, meet
 from bot.chat import Person, Place
 from bot.delivery.sender import Sender, finish_with
-from bot.feature import Switch
+from bot.feature import Erasure, Switch
 from bot.features.sending import parcels
 from bot.jobs import dump_job
 from bot.language import t
@@ -18,9 +20,10 @@ from bot.run.journal import Journal
 from bot.run.tab import Overspent, Tab
 from bot.runtime import Runtime
 from bot.store import conversations
-from bot.store.ops import Write, reply
+from bot.store.database import Database
+from bot.store.ops import Write, load, reply
 from bot.store.pacing import Urgency
-from bot.store.queue import Lease, drop, push
+from bot.store.queue import Lease, push
 from bot.view.post import Post, Upload
 from bot.view.text import Text
 
@@ -38,6 +41,7 @@ class Speak:
     author: Person
     question: str
     message_id: int
+    checksum: int | None = None  # of the answer, since an edit or /retry may put another in its place
 
     def apology(self) -> str:
         return "🔇 " + t("I could not say this aloud.")
@@ -57,12 +61,17 @@ def when_wanted(journal: Journal) -> list[Write]:
     spoke = any(item.speech and item.own for item in ask.attachments)
     if not (spoke and journal.turn.answer and _is_on(journal.caller)) or journal.stop.pulled:
         return []
-    job = Speak(ask.place, ask.author, journal.run.question, ask.message_id)
+    job = Speak(ask.place, ask.author, journal.run.question, ask.message_id, _checksum(journal.turn))
     return [push("chores", _name(ask.place), dump_job(job), cap=MAX_WAITING)]
 
 
-def cancel(place: Place) -> Write:
-    return drop("chores", _name(place))
+async def cancel(database: Database, erasure: Erasure) -> list[Write]:
+    lane, writes = _name(erasure.place), list[Write]()
+    for stored in await database.read(reply("LRANGE", f"chores:lane:{lane}", 0, -1)):
+        job = load(Speak, stored)
+        if erasure.reach != "person" or job.author.id == erasure.person:
+            writes += [("cancel_job", "chores", lane, stored), ("HDEL", lane, job.question)]
+    return writes
 
 
 async def answer_aloud(runtime: Runtime, lease: Lease, job: Speak) -> None:
@@ -88,9 +97,7 @@ async def _audio(caller: Caller, lease: Lease, job: Speak, batch: str) -> bytes 
     from agent.providers.speech import speak
 
     runtime, place, name = caller.runtime, job.place, parcels.id_of(batch, "")
-    try:
-        turn = await conversations.find_turn(runtime.database, place, job.question)
-    except LookupError:
+    if not (turn := await _turn(runtime.database, job)):
         return None
     parcel = (await runtime.database.read(parcels.index(place))).get(name)
     if parcel and (kept := await parcels.read(runtime.database, place, parcel)):
@@ -104,9 +111,24 @@ async def _audio(caller: Caller, lease: Lease, job: Speak, batch: str) -> bytes 
             audio = await speak(runtime.models, runtime.settings.speech_model, answers.whole(turn))
     finally:
         await tab.release()
+    if not await _turn(runtime.database, job):
+        return None
     if audio:
         await parcels.keep(caller, lease, batch, job.author.id, {name: audio})
     return audio
+
+
+async def _turn(database: Database, job: Speak) -> Turn | None:
+    """None once its answer has been replaced or erased."""
+    try:
+        turn = await conversations.find_turn(database, job.place, job.question)
+    except LookupError:
+        return None
+    return turn if job.checksum in (None, _checksum(turn)) else None
+
+
+def _checksum(turn: Turn) -> int:
+    return zlib.crc32(answers.whole(turn).encode(errors="replace"))
 
 
 def _is_on(caller: Caller) -> bool:

@@ -57,6 +57,20 @@ function ops.blank(conversation, first, stop)
   end
 end
 
+-- The difference in bytes is that user's, if they have a share of the history.
+function ops.rewrite_entry(history, index, entry, user)
+  local share = tonumber(call('HGET', 'shares:' .. history, user))
+  local change = #entry - #call('LINDEX', history, index)
+  call('LSET', history, index, entry)
+  if share then ops.recount(history, user, math.max(change, -share)) end
+end
+
+-- Takes that job out of its lane. If it is at work, its worker can write no more.
+function ops.cancel_job(queue, lane, job)
+  if call('LINDEX', lane_key(queue, lane), 0) == job then return ops.finish(queue, lane) end
+  call('LREM', lane_key(queue, lane), 1, job)
+end
+
 -- A feature that derives something from a history adds a function here, which drops that.
 local on_entries_gone = {}
 

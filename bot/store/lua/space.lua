@@ -16,6 +16,8 @@ local function count(key, user, bytes, seconds)
   if seconds then call('ZADD', 'expiring', now + seconds * 1000, key) end
 end
 
+ops.recount = count
+
 function ops.uncount(key, user)
   local bytes = call('HGET', 'shares:' .. key, user)
   if call('HDEL', 'shares:' .. key, user) == 1 and bytes ~= '0' then tally(key, user, '-' .. bytes) end

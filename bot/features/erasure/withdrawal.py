@@ -1,0 +1,84 @@
+"""Taking what has been erased out of the turns that quote it, in all the topics of its chat."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from agent.transcript import Entry
+from bot.chat import Place
+from bot.feature import Erasure, Withdraw
+from bot.features.erasure import quotations
+from bot.runtime import Runtime
+from bot.store import chapters, conversations, questions
+from bot.store.database import Database
+from bot.store.ops import Write
+from bot.store.queue import Lease, push
+
+
+async def withdraw(runtime: Runtime, lease: Lease, job: Withdraw) -> None:
+    """As a chore it looks for the conversations, and it then visits the lane of each.
+
+    It looks again until it finds none, since a search may meanwhile have quoted a quotation.
+    """
+    database = runtime.database
+    if job.left:
+        writes = await in_conversation(database, job.left[0], job.erased)
+        await lease.finish(*writes, replace(job, left=job.left[1:]).queued())
+        return
+    left = [place for place in await _places(database, job.erased) if await _due(database, place, job)]
+    if left:
+        await lease.finish(replace(job, left=tuple(left), looked=True).queued())
+    elif job.then:
+        await lease.finish(push("chores", *job.then))
+    else:
+        await lease.finish()
+
+
+async def in_conversation(database: Database, place: Place, erased: Sequence[Erasure]) -> list[Write]:
+    """To be committed in its lane."""
+    if not (changes := await _changes(database, place, erased)):
+        return []
+    book = await database.read(chapters.book(place))
+    return [
+        *(conversations.rewrite(place, index, entry, owner) for index, entry, owner in changes),
+        *chapters.unsummarise(place, book, [index for index, _, _ in changes]),
+        *conversations.drop_derived(place),
+        conversations.note_erasure(),
+    ]
+
+
+async def _places(database: Database, erased: Sequence[Erasure]) -> list[Place]:
+    """Not the conversations that were erased or seen to first: what they hold now came afterwards."""
+    found = list[Place]()
+    for erasure in {erasure.place.chat: erasure for erasure in erased}.values():
+        place = erasure.place
+        got = await database.gather(known := conversations.topics(place), asking := questions.pending(place))
+        topics = {0, place.topic, *got[known], *(other.topic for other in got[asking] if other.topic > 0)}
+        if erasure.reach == "chat":  # which has taken the list of topics too
+            topics |= await conversations.scan_topics(database, place)
+        found += [replace(place, topic=topic) for topic in sorted(topics)]
+    done = {erasure.place.key for erasure in erased if erasure.reach != "person"}
+    return [place for place in found if place.key not in done]
+
+
+async def _due(database: Database, place: Place, job: Withdraw) -> bool:
+    """A call that is under way may have read the text before it was erased."""
+    if not job.looked:
+        end = await database.read(conversations.length(place))
+        last = await anext(conversations.turns_before(database, place, end), None)
+        if last and last.open_calls and not last.paused:
+            return True
+    return bool(await _changes(database, place, job.erased))
+
+
+async def _changes(
+    database: Database, place: Place, erased: Sequence[Erasure]
+) -> list[tuple[int, Entry, int]]:
+    """Each entry's index, its new form, and whose bytes it counts as."""
+    here = [erasure for erasure in erased if erasure.place.chat == place.chat]
+    changes = list[tuple[int, Entry, int]]()
+    async for span, turn in conversations.placed_turns(database, place):
+        pairs = zip([turn.question, *turn.added], quotations.withdrawn(turn, place.topic, here), strict=True)
+        for index, (old, new) in enumerate(pairs, span.start):
+            if new != old:
+                changes.append((index, new, turn.question.author_id))
+    return changes
