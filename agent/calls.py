@@ -8,53 +8,52 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
 
-from agent import meter, outputs, repeats, sources, steering
-from agent.repeats import MAX_CALLS, NO_OUTPUT, NOT_RUN, REPEATED
-from agent.tool import Context, Tool, ToolError, in_thread, output_of
+from agent import meter, outputs, repeats, results, sources, steering
+from agent.tool import Context, Output, Tool, ToolError, in_thread, output_of
 from agent.tools import scrubber
 from agent.transcript import (
     AnswerNeeded,
     ApprovalNeeded,
     Call,
     Event,
-    File,
-    Image,
     Progress,
     Result,
     Started,
     Turn,
+    last_turn,
     well_formed,
 )
-from agent.trust import mixed
+from agent.trust import Trust, mixed
 
 log = logging.getLogger(__name__)
 
-MAX_RESULT_CHARS = 50_000  # or as many as the turn has room for
-UNKNOWN_OUTCOME = "This call was interrupted and its outcome is unknown. Do not repeat it; tell the user."
+MAX_RESULT_CHARS = 2_000_000  # that are kept; a request carries as many as it has room for
+NO_OUTPUT = "(no output)"
 ONLY_IMAGES = "(no text, only images)"
-DENIED = "The user did not approve this call, so it was not run. Do not try it again."
+WORDLESS = re.compile(r"-?[0-9.]+|true|false|null")
 
 _Report: TypeAlias = Progress | Result | AnswerNeeded
 
 
 async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> AsyncGenerator[Event, None]:
-    """Run the open calls side by side, but for those that wait for a person."""
+    """Run the open calls side by side, but for those that wait for a person.
+
+    Whoever takes a `Started` may still close calls with results of their own, and those are not run.
+    """
     step = turn.steps[-1]
     ready: list[Call] = []
     for call in turn.open_calls:
-        if call.id in step.questions:
+        if call.id in step.questions or (call.id in step.asked and call.id not in step.verdicts):
             continue
-        if refusal := _refusal(call, turn, tools):
-            yield _not_run(call, refusal)
-        elif call.id in step.asked and call.id not in step.verdicts:
-            continue
-        elif call.id not in step.asked and (wait := _wait(call, tools, turn, context)):
-            yield _not_run(call, DENIED) if wait.held and steering.refused(turn) else wait
+        if obstacle := _obstacle(call, turn, tools, context):
+            yield obstacle
         else:
             ready.append(call)
     for call in ready:
-        if not tools[call.tool].repeatable:
+        tool = tools[call.tool]
+        if (tool.writes or not tool.repeatable) and _is_open(call, context):
             yield Started(call.id)
+    ready = [call for call in ready if _is_open(call, context)]
 
     events: asyncio.Queue[_Report] = asyncio.Queue()
     tasks = [asyncio.create_task(_run(call, tools[call.tool], context, events)) for call in ready]
@@ -86,20 +85,45 @@ def failure(tool: Tool, error: BaseException) -> str:
     return re.sub(r"\b\w{1,16}://\S+", "[address]", f"The tool failed. {type(error).__name__}: {error}")
 
 
-def _not_run(call: Call, why: str) -> Result:
-    return Result(call.id, why, failed=True, trust="model")
+def _is_open(call: Call, context: Context) -> bool:
+    return call in last_turn(context.transcript).open_calls
 
 
 def _finished(call: Call, tool: Tool, result: Result, turn: Turn) -> Result:
-    if not result.text.strip():
-        result = replace(result, text=ONLY_IMAGES if result.images else NO_OUTPUT)
+    if not result.whole.strip():
+        result = replace(result, text=ONLY_IMAGES if result.images else NO_OUTPUT, note="")
     stale = tool.repeatable and not result.writes and repeats.nothing_new(call, result, turn)
-    return _not_run(call, REPEATED) if stale else result
+    return results.refusal(call, "repeated", results.REPEATED) if stale else result
+
+
+def _obstacle(
+    call: Call, turn: Turn, tools: Mapping[str, Tool], context: Context
+) -> Result | ApprovalNeeded | None:
+    """Why the call cannot run now, if it cannot."""
+    step = turn.steps[-1]
+    tool = tools.get(call.tool)
+    if call.id in step.started and not (tool and tool.repeatable):
+        return results.unknown_outcome(call)
+    if call in step.reply.calls[results.MAX_CALLS :]:
+        return results.refusal(call, "not_run", results.TOO_MANY)
+    if not tool:
+        why = f"There is no tool called {call.tool}. The tools are: {', '.join(tools) or 'none'}."
+        return results.refusal(call, "not_run", why)
+    if call.id in step.verdicts:
+        return None if step.verdicts[call.id] else results.denied(call)
+    match repeats.ruling(call, tool, turn):
+        case "refuse":
+            return results.refusal(call, "repeated", results.REPEATED)
+        case "remind":
+            return results.refusal(call, "repeated", results.ALREADY_DONE)
+        case "ask":
+            wait = _wait(call, tools, turn, context)
+            return ApprovalNeeded(call.id, held=not wait or wait.held, again=True)
+    wait = None if call.tool in turn.allowed else _wait(call, tools, turn, context)
+    return results.denied(call) if wait and wait.held and steering.refused(turn) else wait
 
 
 def _wait(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -> ApprovalNeeded | None:
-    if call.tool in turn.allowed:
-        return None
     try:
         if tools[call.tool].needs_approval(call.arguments, context):
             return ApprovalNeeded(call.id)
@@ -107,19 +131,6 @@ def _wait(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -
     except Exception:  # a rule sees the arguments before anything has checked them
         log.warning("The approval rule of %s failed, so a person decides", call.tool, exc_info=True)
         return ApprovalNeeded(call.id)
-
-
-def _refusal(call: Call, turn: Turn, tools: Mapping[str, Tool]) -> str | None:
-    step = turn.steps[-1]
-    if call.id in step.started:
-        return UNKNOWN_OUTCOME
-    if call in step.reply.calls[MAX_CALLS:]:
-        return NOT_RUN
-    if call.tool not in tools:
-        return f"There is no tool called {call.tool}. The tools are: {', '.join(tools) or 'none'}."
-    if step.verdicts.get(call.id) is False:
-        return DENIED
-    return REPEATED if repeats.barred(call, tools[call.tool], turn) else None
 
 
 async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[_Report]) -> None:
@@ -131,37 +142,55 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[_
         with suppress(RuntimeError):  # which can outlive the loop
             loop.call_soon_threadsafe(events.put_nowait, Progress(call.id, text))
 
-    failed, deadline, kinds = True, asyncio.timeout(tool.timeout), [tool.trust]
-    files: tuple[File, ...] = ()
-    images: tuple[Image, ...] = ()
-    notes: list[str] = []
+    kinds = [tool.trust]
     context = replace(context, progress=progress, quotes=kinds.append)
+    deadline = asyncio.timeout(tool.timeout)
+    report: Result | AnswerNeeded
     try:
         async with deadline:
             output = output_of(await scrubber.current.get().run(tool, call.arguments, context))
-        text = well_formed(output.text)
-        if output.options:
-            asked = AnswerNeeded(call.id, text, tuple(map(well_formed, output.options)))
-            loop.call_soon(events.put_nowait, asked)
-            return
-        if output.files or output.images:
-            files, images, notes = await in_thread(outputs.examined, output)
-        failed = False
+        report = await _report(call, output)
     except (Exception, SystemExit, BaseExceptionGroup, asyncio.CancelledError) as error:
         # The cancellation may be the tool's own. If it is the run's, nobody reads this result.
         if isinstance(error, asyncio.CancelledError):
-            text = UNKNOWN_OUTCOME
+            report = results.unknown_outcome(call)
         elif deadline.expired():
-            text = (
-                f"No result within {tool.timeout:g} s. {'' if tool.repeatable else UNKNOWN_OUTCOME}".strip()
-            )
+            report = _timed_out(call, tool)
         else:
-            text = well_formed(failure(tool, error))
-    if len(text) > (limit := max(MAX_RESULT_CHARS, 3 * context.room)):
-        text = f"{text[:limit]}\n[clipped: {len(text) - limit} more characters]"
-    trust = "outside" if images else mixed(*kinds)  # nobody has read what an image says
-    result = Result(
-        call.id, "\n".join(filter(None, [text, *notes])), failed, trust, tool.writes, files, images
-    )
-    result = replace(result, sources=tuple(dict.fromkeys(sources.cited.get())))
-    loop.call_soon(events.put_nowait, result)  # through the loop, as progress is, so as not to overtake it
+            report = Result(call.id, well_formed(failure(tool, error)), failed=True)
+    if isinstance(report, Result):
+        report = replace(
+            report,
+            text=report.text[:MAX_RESULT_CHARS],
+            dropped=max(0, len(report.text) - MAX_RESULT_CHARS),
+            trust=_trust(report, mixed(*kinds)),
+            writes=tool.writes,
+            sources=tuple(dict.fromkeys(sources.cited.get())),
+        )
+    loop.call_soon(events.put_nowait, report)  # through the loop, as progress is, so as not to overtake it
+
+
+async def _report(call: Call, output: Output) -> Result | AnswerNeeded:
+    text = well_formed(output.text)
+    if output.options:
+        return AnswerNeeded(call.id, text, tuple(map(well_formed, output.options)))
+    result = Result(call.id, text, note=well_formed(output.note), replaces=output.replaces)
+    if not (output.files or output.images):
+        return result
+    files, images, notes = await in_thread(outputs.examined, output)
+    return replace(result, files=files, images=images, note="\n".join(filter(None, [result.note, *notes])))
+
+
+def _timed_out(call: Call, tool: Tool) -> Result:
+    text = f"No result within {tool.timeout:g} s."
+    if tool.repeatable:
+        return Result(call.id, text, failed=True)
+    return Result(call.id, f"{text} {results.UNKNOWN_OUTCOME}", failed=True, status="unknown")
+
+
+def _trust(result: Result, declared: Trust) -> Trust:
+    if result.images:
+        return "outside"  # nobody has read what an image says
+    if declared == "unknown" and not result.files and WORDLESS.fullmatch(result.text):
+        return "model"  # a bare number can tell the model to do nothing
+    return declared

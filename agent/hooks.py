@@ -64,6 +64,8 @@ def hook_tool(
             output = output_of(await tool.run(given, context))
         except (Exception, SystemExit) as error:
             raise ToolError(await _through(after, tool.name, failure(tool, error))) from None
+        if after and output.note:  # nothing gets past the hook
+            output = replace(output, text=f"{output.text}\n{output.note}", note="")
         text = str(await _through(after, tool.name, output.text))
         return replace(output, text=text).plainest()
 

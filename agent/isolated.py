@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
+from agent import machine
 from agent.tool import ToolError
 
 T = TypeVar("T")
@@ -30,6 +31,7 @@ async def isolated(function: Callable[..., T], *args: Any, seconds: float = 20, 
 
     The result comes back as JSON, never as a pickle, since the child may have been subverted by its input.
     """
+    megabytes = min(megabytes, (machine.memory() >> 20) // 2)
     job = pickle.dumps((function, args, megabytes))
     command = [sys.executable, "-I", str(PROGRAM), str(function.__module__), *sys.path]
     async with _turn():
@@ -62,6 +64,8 @@ async def tethered(pid: int | None) -> AsyncIterator[None]:
     for thread in [pid, *_threads(pid)]:
         with suppress(ProcessLookupError):
             os.setpriority(os.PRIO_PROCESS, thread, 19)
+    with suppress(OSError):  # if memory runs out, Linux then kills this child and not the bot or its Redis
+        Path(f"/proc/{pid}/oom_score_adj").write_text("1000")  # noqa: ASYNC240
     # The system closes the pipe however this process dies, and then `read` fails.
     guard = await asyncio.create_subprocess_shell(
         f"read _ || kill -9 {pid}", stdin=PIPE, stderr=DEVNULL, env={}, start_new_session=True
@@ -96,4 +100,5 @@ async def _turn() -> AsyncIterator[None]:
 def _slots(
     loop: asyncio.AbstractEventLoop,
 ) -> tuple[asyncio.Semaphore, WeakValueDictionary[str, asyncio.Semaphore]]:
-    return asyncio.Semaphore(MAX_CHILDREN), WeakValueDictionary()
+    gigabytes = round(machine.memory() / (1 << 30))
+    return asyncio.Semaphore(min(MAX_CHILDREN, max(1, gigabytes))), WeakValueDictionary()

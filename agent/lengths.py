@@ -13,8 +13,14 @@ def fewest_tokens(text: str) -> int:
     return len(text) // 3
 
 
-def clip(text: str, limit: int) -> str:
-    keep = len(text)
+def fitting_chars(text: str, limit: int) -> int:
+    """The length of a start of the text that takes no more than `limit` tokens."""
+    keep = min(len(text), 3 * max(limit, 0) + 2)
     while keep and (cost := tokens(text[:keep])) > max(limit, 0):
         keep = max(0, keep * limit // cost)
+    return keep
+
+
+def clip(text: str, limit: int) -> str:
+    keep = fitting_chars(text, limit)
     return text if keep == len(text) else f"{text[:keep]}\n[clipped: {len(text) - keep} more characters]"

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any
 
-from agent import answers, clock, repeats, sight, steering, window
+from agent import answers, clock, repeats, results, sight, steering, window
 from agent.calls import settle
+from agent.excerpts import is_clipped, read_result
 from agent.model import Message, Model, ModelError, Request, explain
 from agent.tool import Context, Tool
 from agent.toolsearch.budget import request_bytes
@@ -112,11 +113,13 @@ class Agent:
 
     async def messages(self, transcript: Sequence[Entry]) -> list[Message] | None:
         """What the next request would carry. None if the last turn cannot fit."""
-        return await self._fitted(transcript, await self.listed(transcript))
+        _, messages = await self._fitted(transcript, await self._offer())
+        return messages
 
     async def listed(self, transcript: Sequence[Entry]) -> Sequence[Tool]:
         """The tools that the next request would list."""
-        return (await self._offer()).listed(transcript, self.instructions)
+        tools, _ = await self._fitted(transcript, await self._offer())
+        return tools
 
     async def _offer(self, refusals: int = 0) -> Offer:
         return await offer(self.tools, await self.model.context_tokens(), refusals)
@@ -125,17 +128,29 @@ class Agent:
         blank = Request(self.instructions, (), tools)
         return await window.room(self.model, blank, max(self.window_tokens, self.budget()))
 
-    async def _fitted(self, transcript: Sequence[Entry], tools: Sequence[Tool]) -> list[Message] | None:
-        return window.fit(transcript, await self._room_beside(tools), self.window_tokens)
+    async def _fitted(
+        self, transcript: Sequence[Entry], offered: Offer
+    ) -> tuple[Sequence[Tool], list[Message] | None]:
+        """The tools and messages of a request. It lists `read_result` only if there is something to read."""
+        tools = offered.listed(transcript, self.instructions)
+        messages = window.fit(transcript, await self._room_beside(tools), self.window_tokens)
+        if not any(map(is_clipped, messages or ())):
+            return tools, messages
+        more = _with_reader(tools)
+        beside_more = window.fit(transcript, await self._room_beside(more), self.window_tokens)
+        return (more, beside_more) if beside_more else (tools, messages)
 
     async def _settle(self, turn: Turn, context: Context) -> AsyncGenerator[Event, None]:
         # The least that any request offered, since this step may come of one that was cut down.
         offered = await self._offer(MAX_SHRINKS)
-        if misses := offered.misses(turn):
+        tools = offered.callable()
+        if any(call.tool == read_result.name for call in turn.open_calls):
+            tools.setdefault(read_result.name, read_result)
+        elif misses := offered.misses(turn):
             for miss in misses:
                 yield miss
             return
-        async with aclosing(settle(turn, offered.callable(), context)) as events:
+        async with aclosing(settle(turn, tools, context)) as events:
             async for event in events:
                 yield event
 
@@ -177,8 +192,7 @@ class Agent:
     async def _stream(self, transcript: list[Entry], may_call: bool) -> AsyncGenerator[Event, None]:
         """Ask with what fits, and with less each time the server says that it did not."""
         offered = await self._offer()
-        tools = offered.listed(transcript, self.instructions)
-        messages = await self._fitted(transcript, tools)
+        tools, messages = await self._fitted(transcript, offered)
         for shrinks in range(1, MAX_SHRINKS + 2):
             if not messages:
                 break
@@ -199,22 +213,37 @@ class Agent:
                     raise
             # The refusal may have told the model's true size.
             offered, refused = await self._offer(shrinks), tools
-            tools = offered.listed(transcript, self.instructions)
-            known = await self._fitted(transcript, tools)
+            tools, known = await self._fitted(transcript, offered)
             if known and window.size(known) <= window.size(messages) // 2:
                 messages = known
             else:
                 messages = window.shrink(transcript, messages, shrinks == MAX_SHRINKS, self.window_tokens)
                 messages = messages or (known if request_bytes(tools) < request_bytes(refused) else None)
+            if any(map(is_clipped, messages or ())):
+                tools = _with_reader(tools)
             yield Restart()
         raise ModelError("overflow", self.model.name)
 
 
+def _with_reader(tools: Sequence[Tool]) -> Sequence[Tool]:
+    return tools if any(tool.name == read_result.name for tool in tools) else [*tools, read_result]
+
+
+def _unechoed(text: str, turn: Turn) -> str:
+    """Without the notes to the model that it has copied."""
+    kept = text
+    for note in window.notes(turn):
+        kept = kept.replace(note, "")
+    return text if kept == text else kept.strip()
+
+
 def _checked(reply: Reply, turn: Turn) -> Reply:
     """Mark a reply that can be neither acted on nor shown."""
-    reply = replace(reply, text=well_formed(reply.text), reasoning=well_formed(reply.reasoning))
+    reply = replace(
+        reply, text=_unechoed(well_formed(reply.text), turn), reasoning=well_formed(reply.reasoning)
+    )
     # Those past MAX_CALLS are refused, and hundreds of refusals would fill the context.
-    reply = replace(reply, calls=reply.calls[: 2 * repeats.MAX_CALLS])
+    reply = replace(reply, calls=reply.calls[: 2 * results.MAX_CALLS])
     try:
         json.dumps([call.arguments for call in reply.calls], allow_nan=False)
         loads(dumps([reply]))  # an entry that cannot be read back would break its conversation for good

@@ -72,7 +72,7 @@ def rationed(result: Result, given: Sequence[File]) -> Result:
     for why, names in refused.items():
         more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
         notes[f"[Not sent to the user, since {why}: {', '.join(names[:MAX_NAMED])}{more}.]"] = None
-    return replace(result, text="\n".join(filter(None, [result.text, *notes])), files=tuple(kept))
+    return replace(result, note="\n".join(filter(None, [result.note, *notes])), files=tuple(kept))
 
 
 def _refusal(file: File, kept: Sequence[File], given: Sequence[File]) -> str | None:

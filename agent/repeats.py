@@ -1,46 +1,97 @@
 """When the same call may be made again in a turn, and when that is a loop."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
 
 from agent.tool import Tool
-from agent.transcript import Call, Result, Step, Turn
+from agent.transcript import Call, Reply, Result, Step, Turn
 
 MAX_IN_A_ROW = 3  # times that a call may bring nothing new before the tool use ends
-MAX_CALLS = 10  # of one reply
-OVERTAKEN = "Not run, as the user wrote again first. Make the call again if it is still wanted."
-NOT_RUN = f"Not run: only {MAX_CALLS} calls of a reply are, so none from here on was. Ask again if need be."
-NO_OUTPUT = "(no output)"
-REPEATED = "You already made this call, and its result is above. Use it to answer, or do something else."
+
+# "remind" refuses a call with an effect, and tells the model that a person is asked if it insists.
+Ruling: TypeAlias = Literal["run", "refuse", "remind", "ask"]
 
 
-def barred(call: Call, tool: Tool, turn: Turn) -> bool:
-    """Whether an earlier call with these arguments rules this one out."""
+@dataclass(frozen=True, slots=True)
+class _Run:
+    """An earlier run of a call."""
+
+    reply: Reply
+    result: Result
+
+
+def ruling(call: Call, tool: Tool, turn: Turn) -> Ruling:
+    """What becomes of a call of the last step, given the turn's earlier calls."""
     *before, step = turn.steps
-    if next(first for first in step.reply.calls if _same(first, call)) is not call:
-        return True
-    if any(step.verdicts.get(twin.id) is False for step in before for twin in _twins(call, step)):
-        return True
-    if any(twin.id in step.questions for step in before for twin in _twins(call, step)):
-        return True  # the asker has answered that
-    ran = _outcomes(call, before)
-    writes = tool.writes or any(step.reply.carried and _twins(call, step) for step in before)
-    if writes and any(not failed for _, failed in ran):
-        return not (tool.repeatable and _perhaps_undone(call, before))
+    if _twins(call, step, tool)[0] is not call or _settled_by_a_person(call, tool, before):
+        return "refuse"
+    runs = _runs(call, before, tool)
+    if tool.writes is False:
+        return "run" if tool.repeatable or not _tried_in_vain(call, before) else "refuse"
     if tool.repeatable:
+        runs = [run for run in runs if not run.result.failed]
+    if tool.name in turn.may_repeat or (tool.repeatable and _perhaps_undone(call, before)):
+        return "run"
+    if not runs:
+        return "ask" if _redoes_a_finished_job(tool, before) else "run"
+    if _likely_wanted(runs[-1], tool) or _was_reminded(call, tool, before):
+        return "ask"
+    return "remind"
+
+
+def _settled_by_a_person(call: Call, tool: Tool, steps: Sequence[Step]) -> bool:
+    """Whether someone has denied this call, or answered the question that it asks."""
+    return any(
+        step.verdicts.get(twin.id) is False or twin.id in step.questions
+        for step in steps
+        for twin in _twins(call, step, tool)
+    )
+
+
+def _tried_in_vain(call: Call, steps: Sequence[Step]) -> bool:
+    """For a read that is not free to repeat, such as one that is paid for."""
+    results = [run.result for run in _runs(call, steps)]
+    unchanging = len({result.text for result in results}) == 1 and in_a_row(call, steps) >= 2
+    return unchanging or any(result.failed for result in results)
+
+
+def _likely_wanted(last: _Run, tool: Tool) -> bool:
+    """A question is asked again to get past a failure, and a tool that declares nothing may be polled."""
+    if last.reply.carried:
+        return last.result.failed
+    return tool.writes is None and not last.result.failed
+
+
+def _was_reminded(call: Call, tool: Tool, steps: Sequence[Step]) -> bool:
+    """Whether the model was told, the last time that it made this call, that it had made it before."""
+    for step in reversed(steps):
+        if twins := _twins(call, step, tool):
+            result = step.results.get(twins[0].id)
+            return result is not None and result.status == "repeated"
+    return False
+
+
+def _redoes_a_finished_job(tool: Tool, steps: Sequence[Step]) -> bool:
+    """The same question has had its answer, so new arguments are likely the old call in other words."""
+    if not tool.writes or tool.adds:
         return False
-    # It may have an effect. A failure may have left one, and only a result that changes shows a reader.
-    runs = 1 if ran and ran[0][0] in (NO_OUTPUT, "null") else 2  # what returns nothing is no reader
-    unchanging = len(set(ran)) == 1 and in_a_row(call, before) >= runs
-    return unchanging or any(failed for _, failed in ran)
+    return any(
+        call.tool == tool.name and not step.results[call.id].failed
+        for step in steps
+        if step.reply.answered
+        for call in step.reply.calls
+    )
 
 
 def nothing_new(call: Call, result: Result, turn: Turn) -> bool:
     """Whether the last step's call gave the same the time before, and nothing has moved since."""
     before = turn.steps[:-1]
     seen = {image for step in before for earlier in step.results.values() for image in earlier.images}
-    if result.files or not seen.issuperset(result.images):
+    if result.files or not seen.issuperset(result.images) or not (runs := _runs(call, before)):
         return False
-    return _outcomes(call, before)[-1:] == [(result.text, False)] and in_a_row(call, before) > 0
+    last = runs[-1].result
+    return not last.failed and last.whole == result.whole and in_a_row(call, before) > 0
 
 
 def looping(turn: Turn) -> bool:
@@ -52,39 +103,60 @@ def in_a_row(call: Call, steps: Sequence[Step]) -> int:
     """The steps that made this call since any call's result last changed, or a new one had its effect."""
     count = 0
     for index, step in enumerate(steps):
-        for other in step.reply.calls:
-            if (result := step.results.get(other.id)) and result.text not in (REPEATED, NOT_RUN, OVERTAKEN):
-                earlier = _outcomes(other, steps[:index])
-                if earlier[-1][0] != result.text if earlier else other.id in step.started:
-                    count = 0
-        count += bool(_twins(call, step))
+        if any(_brought_news(other, step, steps[:index]) for other in step.reply.calls):
+            count = 0
+        if _twins(call, step) and not step.reply.carried:
+            count += 1
     return count
+
+
+def _brought_news(call: Call, step: Step, before: Sequence[Step]) -> bool:
+    result = step.results.get(call.id)
+    if not result or not result.began:
+        return False
+    runs = _runs(call, before)
+    return runs[-1].result.text != result.text if runs else call.id in step.started
 
 
 def _perhaps_undone(call: Call, steps: Sequence[Step]) -> bool:
     """Whether another tool has written since this call last did, as in remember, forget, remember."""
     for step in reversed(steps):
         wrote = [c for c in step.reply.calls if (r := step.results.get(c.id)) and r.writes and not r.failed]
-        if any(_same(other, call) for other in wrote):
-            break
+        if call.tool in (other.tool for other in wrote if other.arguments == call.arguments):
+            return False
         if any(other.tool != call.tool for other in wrote):
             return True
     return False
 
 
-def _outcomes(call: Call, steps: Sequence[Step]) -> list[tuple[str, bool]]:
-    """The text of each result that this call had, and whether it failed."""
-    results = (step.results.get(twin.id) for step in steps for twin in _twins(call, step))
+def _runs(call: Call, steps: Sequence[Step], tool: Tool | None = None) -> list[_Run]:
     return [
-        (result.text, result.failed)
-        for result in results
-        if result and result.text not in (REPEATED, NOT_RUN, OVERTAKEN)
+        _Run(step.reply, result)
+        for step in steps
+        for twin in _twins(call, step, tool)
+        if (result := step.results.get(twin.id)) and result.began
     ]
 
 
-def _twins(call: Call, step: Step) -> list[Call]:
-    return [other for other in step.reply.calls if _same(other, call)]
+def _twins(call: Call, step: Step, tool: Tool | None = None) -> list[Call]:
+    """The step's calls that are the same as this one. With its tool, those that mean the same."""
+    others = [other for other in step.reply.calls if other.tool == call.tool]
+    if not tool:
+        return [other for other in others if other.arguments == call.arguments]
+    return [other for other in others if _meaning(other, tool) == _meaning(call, tool)]
 
 
-def _same(one: Call, other: Call) -> bool:
-    return (one.tool, one.arguments) == (other.tool, other.arguments)
+def _meaning(call: Call, tool: Tool) -> dict[str, Any]:
+    """Its arguments without those that only state a default, and with 7, 7.0 and "7" alike."""
+    properties = tool.parameters.get("properties", {})
+    meaning = {}
+    for name, value in call.arguments.items():
+        schema = properties.get(name)
+        default = schema.get("default") if isinstance(schema, dict) else None
+        if value is not None and _plain(value) != _plain(default):
+            meaning[name] = _plain(value)
+    return meaning
+
+
+def _plain(value: Any) -> Any:
+    return str(value).removesuffix(".0") if type(value) in (int, float) else value

@@ -39,12 +39,18 @@ def why_waiting(turn: Turn) -> str:
     call = turn.awaiting_verdict[0]
     waits = f"The call of {call.tool} waits for approval"
     verdict = "add a Verdict to the transcript and call Agent.run"
-    if call.id not in turn.steps[-1].held:
+    if wait.again:
+        return (
+            f"{waits}, since it was made before and may have an effect. To decide, {verdict}. "
+            "If the tool only reads, declare it with writes=False."
+        )
+    if not wait.held:
         return f"{waits}. To decide, {verdict}."
     return (
         f"{waits}, since the model has read text that the asker did not write. To decide, {verdict}. "
         "To avoid the wait, start a new transcript, or declare the tool with writes=False if it only reads, "
-        "or with guarded=False if any text may set it off."
+        "or with guarded=False if any text may set it off. If that text came from a tool of yours that "
+        'returns nobody else\'s words, declare that tool with trust="model".'
     )
 
 

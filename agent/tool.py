@@ -18,7 +18,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
 from agent.errors import ToolError as ToolError
-from agent.transcript import Entry, File, Image
+from agent.transcript import Call, Entry, File, Image
 from agent.trust import Trust
 
 Arguments = dict[str, Any]
@@ -33,6 +33,8 @@ class Output:
     files: tuple[File, ...] = ()
     images: tuple[Image, ...] = ()
     options: tuple[str, ...] = ()  # with these, `text` is a question for the asker, who gives the result
+    note: str = ""  # as in a Result
+    replaces: tuple[Call, ...] = ()  # as in a Result; undoing them is up to the application
 
     def plainest(self) -> "str | Output":
         """The text alone, if there is no more."""
@@ -101,7 +103,7 @@ class Tool:
     examples: Sequence[Example] = ()
     source: str = "built-in"
     trust: Trust = "unknown"  # whose words it returns
-    # Whether it changes anything; None if nobody has said. A write is not run twice in a turn.
+    # Whether it changes anything; None if nobody has said. Only a read runs twice in a turn unasked.
     writes: bool | None = None
     adds: bool | Callable[[Arguments], bool] = False  # this write only adds what is easily taken away
     guarded: bool = True  # outside text in view can make it wait: see agent.steering

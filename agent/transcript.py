@@ -10,9 +10,10 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field, PlainSerializer, TypeAdapter
 
+from agent.older_formats import with_status, with_trust
 from agent.sources import Attached, Source
 from agent.surrogates import well_formed as well_formed
-from agent.trust import Trust, with_trust
+from agent.trust import Trust
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True)
@@ -92,6 +93,9 @@ class Call:
     tool: str
     arguments: dict[str, Any]
 
+    def same(self, other: "Call") -> bool:
+        return self.tool == other.tool and self.arguments == other.arguments
+
 
 @dataclass(frozen=True, slots=True)
 class Usage:
@@ -119,14 +123,16 @@ class Reply:
     opaque: dict[str, Any] | None = None  # signatures and the like; goes back only to `model`
     usage: Usage = Usage()
     purpose: Purpose = "thought"  # of the text beside calls; `agent.answers` reads it
-    carried: bool = False  # its calls were made for a question that has since been edited: see `agent.edits`
+    carried: bool = False  # its calls were made in an earlier try at the question: see `agent.edits`
+    answered: bool = False  # that try succeeded, and the question has not changed since
     kind: Literal["reply"] = "reply"
 
 
 @dataclass(frozen=True, slots=True)
 class ApprovalNeeded:
     call_id: str
-    held: bool = False  # not by its tool's own rule, but because outside text is in view
+    held: bool = False  # not by its tool's own rule, but because outside text is in view or it is `again`
+    again: bool = False  # it would repeat an effect
     kind: Literal["approval_needed"] = "approval_needed"
 
 
@@ -134,16 +140,20 @@ class ApprovalNeeded:
 class Verdict:
     call_id: str
     approved: bool
-    rest_of_turn: bool = False  # if approved, no call of its tool waits again in this turn
+    rest_of_turn: bool = False  # if approved, no call of its tool waits for that reason again in this turn
     kind: Literal["verdict"] = "verdict"
 
 
 @dataclass(frozen=True, slots=True)
 class Started:
-    """Written before a call that must not run twice."""
+    """Written before a call that has an effect or must not run twice."""
 
     call_id: str
     kind: Literal["started"] = "started"
+
+
+# With any but the first, a result's text is not the tool's: see `agent.results`.
+Status: TypeAlias = Literal["ran", "unknown", "denied", "repeated", "not_run"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,7 +167,21 @@ class Result:
     files: tuple[File, ...] = ()
     images: Annotated[tuple[Image, ...], PlainSerializer(without_data)] = ()  # for the model
     sources: tuple[Source, ...] = field(default=(), compare=False)  # that it may quote
+    status: Status = field(default="ran", compare=False)
+    note: str = ""  # follows the text for the model, and is shown to no person
+    dropped: int = 0  # the characters that were too many to keep
+    replaces: tuple[Call, ...] = ()  # earlier calls of the turn, which are undone once it has succeeded
     kind: Literal["result"] = "result"
+
+    @property
+    def began(self) -> bool:
+        """Whether the tool was called."""
+        return self.status in ("ran", "unknown")
+
+    @property
+    def whole(self) -> str:
+        """As the model reads it."""
+        return "\n".join(filter(None, [self.text, self.note]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,10 +230,8 @@ class Summary:
     kind: Literal["summary"] = "summary"
 
 
-_Sequel: TypeAlias = (
-    Remark | Reply | ApprovalNeeded | Verdict | AnswerNeeded | Started | Result | WrapUp | Halt
-)
-Entry: TypeAlias = Question | _Sequel | Summary
+_Sequel: TypeAlias = Remark | Reply | ApprovalNeeded | Verdict | AnswerNeeded | Started | WrapUp | Halt
+Entry: TypeAlias = Question | Result | _Sequel | Summary
 
 
 @dataclass(frozen=True, slots=True)
@@ -235,7 +257,12 @@ class Progress:
 
 Event: TypeAlias = Entry | Delta | Restart | Progress
 
-_Stored: TypeAlias = Annotated[Question, BeforeValidator(with_trust)] | _Sequel | Summary
+_Stored: TypeAlias = (
+    Annotated[Question, BeforeValidator(with_trust)]
+    | Annotated[Result, BeforeValidator(with_status)]
+    | _Sequel
+    | Summary
+)
 _ENTRIES: TypeAdapter[list[Entry]] = TypeAdapter(list[Annotated[_Stored, Field(discriminator="kind")]])
 
 
@@ -252,13 +279,17 @@ class Step:
     """A reply, and what became of its calls."""
 
     reply: Reply
-    asked: set[str] = field(default_factory=set)
-    held: set[str] = field(default_factory=set)  # those of `asked` that only outside text made wait
+    asked: dict[str, ApprovalNeeded] = field(default_factory=dict)
     verdicts: dict[str, bool] = field(default_factory=dict)
     started: set[str] = field(default_factory=set)
     results: dict[str, Result] = field(default_factory=dict)
     questions: dict[str, AnswerNeeded] = field(default_factory=dict)  # that its calls put to the asker
     remarks: list[Remark] = field(default_factory=list)  # that followed it
+
+    @property
+    def held(self) -> list[str]:
+        """The calls that only outside text made wait."""
+        return [name for name, need in self.asked.items() if need.held and not need.again]
 
 
 @dataclass(slots=True)
@@ -272,6 +303,7 @@ class Turn:
     continued_at: int = 0  # the number of steps before the latest CONTINUE or remark, or carried over
     early_remarks: list[Remark] = field(default_factory=list)  # before the first step
     allowed: set[str] = field(default_factory=set)  # the tools whose calls wait for no more verdicts
+    may_repeat: set[str] = field(default_factory=set)  # the tools whose calls may run again unasked
     added: list[Entry] = field(default_factory=list, compare=False, repr=False)
 
     def add(self, entry: Entry) -> None:
@@ -296,8 +328,7 @@ class Turn:
             case _ if not self.steps:
                 pass  # it concerns a call of an earlier turn, which this question closed
             case ApprovalNeeded():
-                self.steps[-1].asked.add(entry.call_id)
-                self.steps[-1].held.update([entry.call_id] * entry.held)
+                self.steps[-1].asked[entry.call_id] = entry
             case Verdict() if entry.call_id in self.steps[-1].asked:
                 self._decide(entry, self.steps[-1])
             case AnswerNeeded():
@@ -317,8 +348,12 @@ class Turn:
         if not verdict.approved and verdict.call_id in step.held:
             alike += step.held
         elif verdict.approved and verdict.rest_of_turn:
-            self.allowed.update(call.tool for call in step.reply.calls if call.id == verdict.call_id)
-            alike += [c.id for c in step.reply.calls if c.tool in self.allowed and c.id in step.asked]
+            again = step.asked[verdict.call_id].again
+            tools = self.may_repeat if again else self.allowed
+            tools.update(call.tool for call in step.reply.calls if call.id == verdict.call_id)
+            for call in step.reply.calls:
+                if call.tool in tools and call.id in step.asked and step.asked[call.id].again == again:
+                    alike.append(call.id)
         for name in alike:
             step.verdicts.setdefault(name, verdict.approved)
 
@@ -343,6 +378,11 @@ class Turn:
         return reply if reply and not reply.calls and not reply.problem else None
 
     @property
+    def succeeded(self) -> bool:
+        """It has an answer that no limit forced."""
+        return self.answer is not None and not self.halt and not self.wrap_up
+
+    @property
     def ended(self) -> bool:
         return self.halt is not None or self.answer is not None
 
@@ -358,14 +398,14 @@ class Turn:
 
     @property
     def awaiting_verdict(self) -> list[Call]:
-        return [c for c in self.open_calls if c.id in self.steps[-1].asked - self.steps[-1].verdicts.keys()]
+        return [c for c in self.open_calls if c.id in self.steps[-1].asked.keys() - self.steps[-1].verdicts]
 
     @property
     def waits(self) -> list[ApprovalNeeded | AnswerNeeded]:
         """What a person has yet to settle, in the order of the calls."""
         undecided = {call.id for call in self.awaiting_verdict}
         return [
-            self.steps[-1].questions.get(call.id) or ApprovalNeeded(call.id, call.id in self.steps[-1].held)
+            self.steps[-1].questions.get(call.id) or self.steps[-1].asked[call.id]
             for call in self.open_calls
             if call.id in undecided or call.id in self.steps[-1].questions
         ]

@@ -1,7 +1,6 @@
 """Whose words a text holds. `agent.steering` draws the consequences."""
 
-import re
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 # Only a reader's links may be opened unasked.
 Trust: TypeAlias = Literal[
@@ -20,11 +19,3 @@ def mixed(*kinds: Trust) -> Trust:
 
 def is_outside(trust: Trust) -> bool:
     return trust in ("outside", "reader")
-
-
-def with_trust(stored: Any) -> Any:
-    """Where a stored question names none, only a label in brackets shows that not all of it was typed."""
-    unsaid = isinstance(stored, dict) and "trust" not in stored
-    if unsaid and re.search(r"^\[", str(stored.get("text")), re.MULTILINE):
-        return stored | {"typed": "", "trust": "outside"}
-    return stored

@@ -6,12 +6,13 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import cast
 
-from agent.calls import UNKNOWN_OUTCOME
+from agent.excerpts import excerpt
 from agent.images import NO_IMAGE, bounded, carried, newest
 from agent.lengths import clip as clip
 from agent.lengths import fewest_tokens
 from agent.lengths import tokens as tokens
 from agent.model import Aside, Message, Model, Request
+from agent.results import UNKNOWN_OUTCOME
 from agent.transcript import (
     Entry,
     Image,
@@ -38,6 +39,8 @@ FILE_ENDS = "[End of file]"
 TIME_LINE = "\n[Local time: {}]"
 NOT_RUN = "This call was not run."
 WAITING = "This call is waiting for a person's decision."
+UNANSWERED = "(This was not answered.)"
+UNDECIDED = "(This is waiting for a person's decision.)"
 UNSEEN_ANSWER = "\n[The user has not seen your answer. Write a whole new one that takes this into account.]"
 ANSWER_NOW = "No more tool calls are allowed. Answer now with what you have, and say what is missing."
 
@@ -171,7 +174,7 @@ def refit(messages: Sequence[Message], room: int) -> Sequence[Message] | None:
     # Results were given room by a larger model.
     while size([*steps, shortest]) > room and limit > MIN_RESULT_TOKENS:
         limit = limit * 2 // 3
-        steps = [_clipped(m, limit) if isinstance(m, Result) else m for m in whole]
+        steps = [excerpt(m, limit) if isinstance(m, Result) else m for m in whole]
     kept = fit([Summary(summary.removeprefix(SUMMARY_OPENS)), *before], room - size(steps))
     return [*kept, *steps] if kept else None
 
@@ -206,9 +209,7 @@ def all_asked(messages: Sequence[Message], limit: int) -> str:
 
 def past(turn: Turn, result_tokens: int, waiting: bool = False) -> list[Message]:
     """An earlier turn, without its images and long documents. It always ends with a reply."""
-    unanswered = Reply(
-        "(This is waiting for a person's decision.)" if waiting else "(This was not answered.)"
-    )
+    unanswered = Reply(UNDECIDED if waiting else UNANSWERED)
     answer = turn.answer if turn.answer and turn.answer.text.strip() else unanswered
     steps = _steps(turn, _told(turn), result_tokens, WAITING if waiting else NOT_RUN)
     return [
@@ -305,7 +306,7 @@ def _steps(turn: Turn, steps: Sequence[Step], result_tokens: int, unsettled: str
                 unknown = call.id in step.started and call.id not in step.questions
                 why = UNKNOWN_OUTCOME if unknown else unsettled
                 result = Result(call.id, why, failed=why != WAITING)
-            messages.append(_clipped(replace(result, files=()) if result.files else result, result_tokens))
+            messages.append(excerpt(replace(result, files=()) if result.files else result, result_tokens))
         messages += _asides(turn, step.remarks, UNSEEN_ANSWER if answered else "")
     return messages
 
@@ -317,6 +318,8 @@ def _asides(turn: Turn, remarks: Sequence[Remark], note: str = "") -> list[Messa
     return [Aside(said + note, typed=said)] if remarks else []
 
 
-def _clipped(result: Result, limit: int) -> Result:
-    text = clip(result.text, limit)
-    return result if text is result.text else replace(result, text=text)
+def notes(turn: Turn) -> set[str]:
+    """The lines that a request for this turn may hold for the model alone."""
+    fixed = [TIME_LINE.format(turn.question.time), UNANSWERED, UNDECIDED, UNSEEN_ANSWER, f"[{ANSWER_NOW}]"]
+    on_results = [result.note for step in turn.steps for result in step.results.values()]
+    return {line for note in [*fixed, *on_results] for line in note.splitlines() if line}

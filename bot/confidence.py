@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent import answers
-from agent.calls import DENIED, UNKNOWN_OUTCOME
-from agent.repeats import NOT_RUN, OVERTAKEN, REPEATED
 from agent.toolsearch import FIND_TOOLS
 from agent.transcript import Entry, Question, Reply, Result, Turn, turns
 from bot.access import Caller, Role
@@ -13,7 +11,6 @@ from bot.options import BUILT_IN
 from bot.runtime import Runtime
 
 WITHHELD = "[Withheld: only the asker and bot admins see this result.]"
-OWN_WORDS = (DENIED, UNKNOWN_OUTCOME, NOT_RUN, OVERTAKEN, REPEATED)
 
 
 def public_tools(runtime: Runtime) -> frozenset[str]:
@@ -73,7 +70,7 @@ def _withhold(runtime: Runtime, entries: Sequence[Entry], reader: int | None) ->
                 if withheld:
                     thought = entry.problem or (entry.calls and id(entry) not in said)
                     entry = replace(entry, text="" if thought else entry.text, reasoning="", opaque=None)
-            case Result() if not (own or entry.call_id in open_calls or entry.text in OWN_WORDS):
-                entry, withheld = replace(entry, text=WITHHELD), True
+            case Result() if not (own or entry.call_id in open_calls or entry.status != "ran"):
+                entry, withheld = replace(entry, text=WITHHELD, note="", dropped=0), True
         shown.append(entry)
     return shown

@@ -41,12 +41,11 @@ class Ask:
     message_id: int = 0
     retry: bool = False  # ask the last question again, in place of `text`
     scheduled: bool = False
+    repeats: bool = False  # its schedule will ask it again
     attachments: tuple[Attachment, ...] = ()
     series: str = ""  # the run whose question this is a further part of
     more_until: float = 0  # further parts are likely until then
-    earlier: tuple[str, ...] = ()  # the runs of this question that /retry has replaced
     continues: str = ""  # the run that this one carries on from the step limit
-    origin: str = ""  # the run that asked the question, if this one only carries it on
     typed: str | None = None  # these two as in a Question
     trust: Trust = "model"
     first_asker: int = 0  # if an admin retries or continues someone else's question
@@ -68,10 +67,6 @@ class Ask:
     @property
     def own_words(self) -> str:
         return self.text if self.typed is None else self.typed
-
-    @property
-    def first_run(self) -> str:
-        return self.origin or self.run
 
     @property
     def parts(self) -> tuple[Piece, ...]:

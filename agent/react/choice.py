@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agent import window
+from agent.lengths import fitting_chars
 from agent.model import Aside, Message, Request
 from agent.outputs import DELIVERED
 from agent.react.grammar import one_call
@@ -223,8 +224,14 @@ def _own_examples(tools: Sequence[Tool], hint: Tool | None) -> list[Exchange]:
 
 
 def _shortened(exchange: Exchange) -> Exchange:
-    uses = [replace(use, result=window.clip(use.result, EARLIER_TOKENS)) for use in exchange.uses]
+    uses = [replace(use, result=_start_of(use.result)) for use in exchange.uses]
     return Exchange(_tail(exchange.question), uses, answer=window.clip(exchange.answer, EARLIER_TOKENS))
+
+
+def _start_of(result: str) -> str:
+    """With no count of what is missing, since it may have been clipped before."""
+    keep = fitting_chars(result, EARLIER_TOKENS)
+    return result if keep == len(result) else f"{result[:keep]}…"
 
 
 def _acted_out(exchange: Exchange, preface: str = "") -> list[Message]:

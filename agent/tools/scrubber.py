@@ -77,8 +77,9 @@ class Scrubber:
 
     def output(self, output: Output) -> Output:
         files = tuple(replace(f, name=self.text(f.name), data=self.data(f.data)) for f in output.files)
+        options = tuple(map(self.text, output.options))
         return replace(
-            output, text=self.text(output.text), files=files, options=tuple(map(self.text, output.options))
+            output, text=self.text(output.text), note=self.text(output.note), files=files, options=options
         )
 
     async def run(self, tool: Tool, arguments: Arguments, context: Context) -> str | Output:

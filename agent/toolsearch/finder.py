@@ -9,6 +9,7 @@ from agent import ranking
 from agent.model import Request
 from agent.react.markup import marked_calls
 from agent.react.parser import parse
+from agent.results import refusal
 from agent.tool import Arguments, Context, Tool, ToolError
 from agent.toolsearch import FIND_TOOLS
 from agent.toolsearch.index import Index
@@ -48,7 +49,7 @@ def is_finder(tool: Tool) -> bool:
 def no_such_tool(call: Call, index: Index) -> Result:
     nearest = _lines(index.best(call.tool[:QUERY_CHARS], FOUND), index)
     text = f"There is no tool called {call.tool}.{nearest and ' These come nearest:'}{nearest}"
-    return Result(call.id, text, failed=True, trust="model")
+    return refusal(call, "not_run", text)
 
 
 def found_in(result: str, index: Index) -> list[str]:

@@ -43,7 +43,7 @@ from agent.transcript import (
     last_turn,
 )
 from bot.settings import Settings
-from bot.view.card import arguments, changes
+from bot.view.card import arguments, changes, outcome
 from bot.view.files import assumed_encoding
 from bot.view.post import clip
 from bot.view.requests import why_held
@@ -216,7 +216,9 @@ def _show(event: Event) -> None:
                 _note(f"💭 {clip(thought, 300)}")
             for call in event.calls:
                 _note(f"🔧 {call.tool}  {clip(arguments(call), 200)}")
-        case Result() | Progress():
+        case Result():
+            _note(f"   ↳ {clip(outcome(event), 200)}")
+        case Progress():
             _note(f"   ↳ {clip(event.text, 200)}")
 
 

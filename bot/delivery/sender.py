@@ -17,6 +17,7 @@ from bot.chat import MessageRef, Place
 from bot.delivery.calls import Flooded, Gone, Missing, Unfit, Vanished, reachable, show
 from bot.language import t
 from bot.store import conversations, pacing
+from bot.store.database import LeaseLost
 from bot.store.ops import Write, dump
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, push
@@ -122,6 +123,7 @@ class Sender:
 
     async def _show(self, post: Post, record: Record) -> None:
         """No lease stops an edit that is on its way. One that lands after another worker's is mended."""
+        sent = None
         try:
             sent = await show(self.bot, self.place, post)
             if self.lease.takeovers:  # the last worker may have died between a send and its record
@@ -129,6 +131,11 @@ class Sender:
             if sent and self._in_doubt and not post.replaces:
                 await self._look_for_strays(sent)
             await record(sent)
+        except LeaseLost:
+            if sent and not post.replaces and card.can_stop(post.buttons):  # no other worker knows of it
+                stray = Strays(post.buttons[0][0].data, sent.id, sent.id)
+                await self.lease.database.run(look_for(self.place, stray))
+            raise
         finally:
             if post.replaces and not self.lease.fresh:
                 kept = await self.lease.database.read(conversations.shown(self.place, post.replaces))

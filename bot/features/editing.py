@@ -1,25 +1,28 @@
 """An edit of a person's latest question has it answered again. `bot.run.revision` is the run's side."""
 
+import hashlib
 import time
 import zlib
 from dataclasses import dataclass, replace
 
 from telegram import Message, Update
 
+from agent.transcript import Question
 from bot.access import Role, meet_at
 from bot.chat import MessageRef, Place
 from bot.feature import Erasure, Feature
 from bot.intake import asks, reading
 from bot.intake.incoming import Declined, Incoming
+from bot.jobs import Ask
 from bot.run import state
 from bot.runtime import Runtime
-from bot.store import questions
+from bot.store import conversations, questions
 from bot.store.database import Database
 from bot.store.ops import Op, Write, dump, records
 from bot.store.queue import DAY, Lease
 from bot.view import requests
 
-MAX_KEPT = 50
+MAX_KEPT = 500
 KEPT_SECONDS = 2 * DAY  # Telegram lets nobody edit later
 
 
@@ -91,11 +94,13 @@ async def _edited(incoming: Incoming, message: Message) -> None:
     )
     own = [old for old in got[said] if (old.author, old.message.address) == (now.author, message.chat_id)]
     versions = [old for old in own if old.message == now.message]
-    if versions and versions[-1].digest == now.digest:
-        return
-    incoming.write(*_keep(incoming))
     edited_at = (message.edit_date or message.date).timestamp()
     job = replace(asks.whole(incoming, incoming.text), asked_at=edited_at, edits=message.message_id)
+    if versions and versions[-1].digest == now.digest:
+        return
+    if not versions and await _perhaps_asked(incoming, job, got[said]):
+        return
+    incoming.write(*_keep(incoming))
     names = {old.run for old in versions} & {other.run for other in got[pending]}
     names |= {run.ask.run for run in got[runs].values() if job.amends(run.ask)}
     newest = all(old.message.id <= message.message_id for old in own)
@@ -107,14 +112,45 @@ async def _edited(incoming: Incoming, message: Message) -> None:
     incoming.write(*map(questions.tell, names))
 
 
+async def _perhaps_asked(incoming: Incoming, edit: Ask, kept: list[Said]) -> bool:
+    """Whether a message with no checksum may have been a question as it stands, so that nothing changed."""
+    place, message = incoming.place, incoming.message
+    if len(kept) >= MAX_KEPT and message.message_id < kept[0].message.id:
+        return True
+    keys = [_erased_key(place.chat), _erased_key(edit.author.id)]
+    marks = Op([("GET", key) for key in keys], lambda *found: found)
+    got = await incoming.gather(marks, recent := conversations.recent(place))
+    if any(at and message.date.timestamp() <= float(at) for at in got[marks]):
+        return True
+    # Format 1 kept no checksums, and its questions have no id.
+    asked = (entry for entry in got[recent].transcript if isinstance(entry, Question) and not entry.id)
+    return any(question.text.endswith(edit.text) for question in asked)
+
+
+def _erased_key(subject: int) -> str:
+    """It outlasts an erasure, so it names neither the chat nor the person."""
+    return "erased:" + hashlib.sha256(str(subject).encode()).hexdigest()[:16]
+
+
+def _mark_erased(subject: int) -> Write:
+    return ("SET", _erased_key(subject), int(time.time()), "EX", KEPT_SECONDS)
+
+
 async def erase(database: Database, erasure: Erasure) -> list[Write]:
-    kept = await database.read(_all_said(erasure.place)) if erasure.reach == "person" else []
-    return [("LREM", _key(erasure.place), 0, dump(said)) for said in kept if said.author == erasure.person]
+    place = erasure.place
+    if erasure.reach in ("topic", "chat"):
+        return [_mark_erased(place.chat)]
+    kept = await database.read(_all_said(place)) if erasure.reach == "person" else []
+    removals = [("LREM", _key(place), 0, dump(said)) for said in kept if said.author == erasure.person]
+    return [*removals, _mark_erased(erasure.person)] if removals else []
 
 
 FEATURE = Feature(
     intercept=note,
     on_update={"edited_message": on_edit},
-    keys={"said:CONV": f"a checksum of each question, to tell an edit by; {MAX_KEPT}, 2 days after the last"},
+    keys={
+        "said:CONV": f"a checksum of each question, to tell an edit by; {MAX_KEPT}, 2 days after the last",
+        "erased:HASH": "the time of an erasure, so that no edit of an older message undoes it; 2 days",
+    },
     erase=erase,
 )

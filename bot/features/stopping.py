@@ -21,7 +21,9 @@ async def stop(incoming: Incoming, _: str) -> None:
     place, person = incoming.place, incoming.person.id
     got = await incoming.gather(pending := questions.pending(place), runs := state.runs(place))
     waiting = [run for run in got[runs].values() if isinstance(run.outcome, Waiting)]
-    if here := [other for other in got[pending] if other.topic == place.topic]:
+    here = [other for other in got[pending] if other.topic == place.topic]
+    own_wait = any(run.ask.author.id == person for run in waiting)
+    if here and (not own_wait or any(other.author == person for other in here)):
         first, here = here[0], await incoming.read(questions.unstopped(place, here)) or here
         own = [other for other in here if other.author == person]
         oldest = own[0] if own and not await incoming.caller.may(Right.MANAGE, here[0].author) else here[0]
@@ -31,14 +33,19 @@ async def stop(incoming: Incoming, _: str) -> None:
     elif waiting:
         run = min(waiting, key=lambda run: run.ask.author.id != person)
         await incoming.require(Right.MANAGE, run.ask.author.id)
+        # The flag is for an approval that is ahead of this in the queue.
+        incoming.write(*questions.stop(place, run.ask.run))
         incoming.write(questions.push_turn(place, Decide(run.ask.run, place, run.pauses, "stopped")))
     else:
         incoming.reply(t("Nothing is running."))
 
 
 async def stop_run(incoming: Incoming, run: str) -> None:
-    pending = await incoming.read(questions.pending(incoming.place))
-    if not (found := next((other for other in pending if other.run == run), None)):
+    place = incoming.place
+    got = await incoming.gather(
+        pending := questions.pending(place), runs := state.runs(place), behind := questions.behind(place)
+    )
+    if not (found := next((other for other in got[pending] if other.run == run), None)):
         rows = markup.inline_keyboard if (markup := incoming.message.reply_markup) else ()
         if not any(button.callback_data == f"stop:{run}" for row in rows for button in row):
             raise stale()
@@ -47,7 +54,11 @@ async def stop_run(incoming: Incoming, run: str) -> None:
         incoming.toast = notices.stale_button()
         return
     await incoming.require(Right.MANAGE, found.author)
-    incoming.write(*questions.stop(incoming.place, run))
+    incoming.write(*questions.stop(place, run))
+    if begun := got[runs].get(run):  # what the asker has added to it, and it has yet to take, stops too
+        added = got[behind].remarks(begun.question) | got[behind].amendments(begun.ask)
+        for ask in added.values():
+            incoming.write(*questions.stop(place, ask.run))
     incoming.toast = t("Stopped.")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from agent import clock
+from agent.edits import carried_over
 from agent.transcript import CONTINUE, Entry, Halt, Question, Usage, last_opening, last_turn
 from agent.trust import mixed
 from bot import confidence, quota
@@ -38,7 +39,7 @@ class Refused(Exception):
 
 
 class OverQuota(Refused):
-    """Of scheduled questions, a chat is told this once a day."""
+    """Of scheduled questions that repeat, a chat is told this once a day."""
 
 
 class TooOld(Refused):
@@ -76,7 +77,7 @@ async def begin(
         entries, notice = await old.entries(lease.database, ask, transcript), old.card(ask)
         writes, ask = [*writes, *old.clearing(ask)], old.revised(ask)
     elif not ask.continues:
-        ask, entries = await _question(found, ask, last)
+        ask, entries = await _retried(found, lease, ask, last) if ask.retry else _new(ask)
     elif (last := found.runs.get(ask.continues)) and last.phase == Done(may_continue=True):
         entries = [*await waits.bring_back(lease.database, last, [*transcript]), CONTINUE]
         if last.card:
@@ -131,26 +132,36 @@ async def _admit(found: Found, ask: Ask) -> None:
         raise OverQuota(str(refusal)) from None
 
 
-async def _question(found: Found, ask: Ask, latest: Run | None) -> tuple[Ask, list[Entry]]:
-    """The question as it stands before its attachments are read. /retry keeps the remarks on it."""
-    caller, transcript, refused = found.caller, found.conversation.transcript, found.conversation.refused
-    last = (refused or (latest and latest.ask)) if ask.retry else ask
+def _new(ask: Ask) -> tuple[Ask, list[Entry]]:
+    """The question as it stands before its attachments are read."""
+    return replace(ask, first_asker=ask.author.id), [revision.question_of(ask, ask.run)]
+
+
+async def _retried(found: Found, lease: Lease, ask: Ask, latest: Run | None) -> tuple[Ask, list[Entry]]:
+    """The last question again, with the remarks on it and what was done for it."""
+    transcript, refused = found.conversation.transcript, found.conversation.refused
+    last = refused or (latest and latest.ask)
     if not last:
         raise Refused(t("There is nothing to retry yet."))
-    if ask.retry and not await caller.may(Right.MANAGE, last.author.id):
+    if not await found.caller.may(Right.MANAGE, last.owner):
         raise Refused(notices.only_own())
-    question, rest = revision.question_of(last, ask.run), list[Entry]()
-    if ask.retry and not refused:
-        before, rest = (turn := last_turn(transcript)).question, [*turn.remarks]
-        typed = before.typed if last.typed is None and not last.attachments else last.typed
-        question = replace(before, text=last.text, brief="", images=(), retry=not before.id)
-        question = replace(
-            question, typed=typed, trust=mixed(before.trust, last.trust), id=before.id or ask.run
-        )
-        ask = replace(ask, earlier=(*last.earlier, last.first_run), remarks=last.remarks)
-    ask = replace(ask, text=last.text, attachments=last.attachments, first_asker=question.author_id)
-    ask = replace(ask, pieces=last.parts) if ask.retry else ask
-    return replace(ask, typed=question.typed, trust=question.trust), [question, *rest]
+    if not refused:
+        turn = last_turn(transcript)
+        entries = [_again(turn.question, last, ask.run), *carried_over(turn, edited=False)]
+    elif edited := revision.of(refused, found.runs.values(), None):
+        entries = await edited.entries(lease.database, refused, transcript)
+    else:
+        entries = [revision.question_of(refused, ask.run)]
+    question = last_turn(entries).question
+    ask = replace(ask, text=last.text, attachments=last.attachments, pieces=last.parts, remarks=last.remarks)
+    return replace(ask, first_asker=question.author_id, typed=question.typed, trust=question.trust), entries
+
+
+def _again(before: Question, asked: Ask, run: str) -> Question:
+    """As it stood before its attachments were read."""
+    typed = before.typed if asked.typed is None and not asked.attachments else asked.typed
+    question = replace(before, text=asked.text, brief="", images=(), typed=typed)
+    return replace(question, trust=mixed(before.trust, asked.trust), id=before.id or run, retry=not before.id)
 
 
 async def _retire(found: Found, ask: Ask, name: str, retried: Run | None, edited: Run | None) -> list[Write]:
@@ -186,7 +197,7 @@ async def refuse(
     def closing(sent: MessageRef | None) -> list[Write]:
         return [*writes, *[conversations.mark_refused(replace(ask, refusal=sent))] * marked]
 
-    if ask.scheduled and isinstance(refusal, OverQuota):
+    if ask.repeats and isinstance(refusal, OverQuota):
         once = f"quota:{place.chat}:{quota.day(runtime.settings)}"
         await lease.finish(
             *closing(None), *no_notice, outbox.post(place, Post(text), droppable=False, once=once)

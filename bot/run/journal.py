@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from agent.transcript import AnswerNeeded, Entry, Halt, Question, entries_of, last_turn
+from agent.results import overtaken
+from agent.transcript import AnswerNeeded, Entry, Halt, Question, Remark, Started, entries_of, last_turn
 from bot import metrics, quota
 from bot.access import Caller, Role
 from bot.jobs import Ask
@@ -72,6 +73,9 @@ class Journal:
         stopped, behind = questions.stopped(ask.place, ask.run), questions.behind(ask.place)
         got = await commit(*writes, stopped, behind)
         self.slot_taken_at = time.monotonic() if last and not (ask.scratch or got[slot]) else None
+        if isinstance(entries[-1], Started) and (got[stopped] or sequels.asker_wrote(self.run, got[behind])):
+            await self._call_off()
+            return
         if got[stopped] and not self.turn.ended:  # its signal was lost
             self.stop.pull()
         if self.turn.halt:
@@ -80,6 +84,32 @@ class Journal:
             await self.halt(halt)
         if not got[stopped] and (due := self.heed(got[behind])) and sequels.may_take(self.run, self.turn):
             await self._take(*next(iter(due.items())))
+
+    async def _call_off(self) -> None:
+        """The open calls were about to begin, and the asker has spoken since the model made them."""
+        remarks = len(self.turn.remarks)
+        closed = [overtaken(call) for call in self.turn.open_calls]
+        self.transcript += closed
+        await self.save(closed)
+        if len(self.turn.remarks) == remarks and not self.stop.pulled:
+            # Their message cannot join this turn, as over a cap, so the model would only call again.
+            await self.halt(Halt("superseded"))
+
+    async def halt_stopped(self) -> None:
+        """The remarks that were stopped with it join its turn, so that /retry has them."""
+        ask, database = self.run.ask, self.lease.database
+        waiting = (await database.read(questions.behind(ask.place))).remarks(self.run.question)
+        entries: list[Entry] = []
+        writes: list[Write] = []
+        for job, remark in waiting.items():
+            if await database.read(questions.stopped(ask.place, remark.run)):
+                entries.append(Remark(remark.own_words.strip()))
+                ask = replace(ask, remarks=(*ask.remarks, remark.message_id))
+                writes += questions.take(job, remark)
+        self.run = replace(self.run, ask=ask)
+        entries.append(Halt("stopped"))
+        self.transcript += entries
+        await self.save(entries, *writes)
 
     def heed(self, behind: Behind) -> dict[str, Ask]:
         """Gives way to an edit of its question. Gives the remarks that wait, and shows them on the card."""
@@ -130,8 +160,10 @@ class Journal:
         if turn.paused:
             need, until = turn.waits[0], now + settings.approval_seconds
             tool = next(call.tool for call in turn.open_calls if call.id == need.call_id)
-            options = len(need.options) if isinstance(need, AnswerNeeded) else 0
-            wait = Waiting(tool, need.call_id in turn.steps[-1].held, seconds, until, options)
+            if isinstance(need, AnswerNeeded):
+                wait = Waiting(tool, False, seconds, until, options=len(need.options))
+            else:
+                wait = Waiting(tool, need.held, seconds, until, again=need.again)
             return self.advance(replace(phase, then=wait), pauses=run.pauses + 1, heading=heading)
         self._tally = quota.outcome_counters(seconds, failed=self._ending not in ("answered", *NOT_ERRORS))
         writes = [*self.advance(phase, heading=heading), usage.add(quota.day(settings), self._tally)]

@@ -7,9 +7,9 @@ from typing import Any, Generic, TypeVar
 from agent import Agent
 from agent.tools.ask_user import ask_user
 from agent.tools.document import Documents
-from agent.transcript import Entry
+from agent.transcript import Entry, last_turn
 from bot.access import Caller, Role
-from bot.chat import Place
+from bot.chat import Person, Place
 from bot.jobs import Ask
 from bot.store.ops import Op, combined
 from bot.store.queue import Lease
@@ -28,6 +28,13 @@ class Scope:
     ask: Ask
     transcript: list[Entry]
     documents: Documents | None = None
+
+    @property
+    def owner(self) -> Person:
+        """Whose question it is, also when an admin retries or continues it. What it saves is theirs."""
+        if self.ask.owner == self.ask.author.id:
+            return self.ask.author
+        return Person(self.ask.owner, last_turn(self.transcript).question.author)
 
     @property
     def switched_off(self) -> frozenset[str]:

@@ -33,8 +33,7 @@ class Old:
         parts = tuple(part for part in edit.parts if part.message_id not in self.ask.remarks)
         whole = self.ask.joined([replace(edit, pieces=parts)] if parts else [])
         ask = replace(edit, text=whole.text, typed=whole.typed, trust=whole.trust, pieces=whole.parts)
-        ask = replace(ask, attachments=whole.attachments, remarks=self.ask.remarks)
-        return replace(ask, earlier=self.ask.earlier, origin=self.ask.first_run)
+        return replace(ask, attachments=whole.attachments, remarks=self.ask.remarks)
 
     async def entries(self, database: Database, edit: Ask, transcript: list[Entry]) -> list[Entry]:
         """The new turn, which takes the old one's place and knows what that did."""

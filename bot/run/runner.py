@@ -41,7 +41,8 @@ async def carry_on(journal: Journal, agent: Agent, surface: Surface) -> None:
             raise NotNow(0)
         if not journal.lease.fresh:  # the publisher also stops a run whose lease is lost
             await journal.lease.commit()
-        await journal.halt(Halt("stopped"))
+        if not journal.turn.ended:
+            await journal.halt_stopped()
     journal.report()
     await deliver(journal, agent, surface)
 

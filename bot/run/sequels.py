@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from itertools import islice, takewhile
 
-from agent.repeats import OVERTAKEN
-from agent.transcript import Entry, Remark, Result, Turn, Usage, Verdict
+from agent.results import overtaken
+from agent.transcript import Entry, Remark, Turn, Usage, Verdict
 from bot.access import Caller
 from bot.jobs import Ask
 from bot.quota import Account
@@ -18,11 +18,12 @@ SIGN = "↪️ "
 
 def verdicts(run: Run, turn: Turn) -> list[Entry]:
     """For the calls that someone has allowed beforehand."""
-    return [
-        Verdict(call.id, True)
-        for call in turn.awaiting_verdict
-        if call.tool in run.allowed and (run.allowed[call.tool] or call.id in turn.steps[-1].held)
-    ]
+    allowed: list[Entry] = []
+    for call in turn.awaiting_verdict:
+        need = turn.steps[-1].asked[call.id]
+        if call.tool in run.allowed and not need.again and (run.allowed[call.tool] or need.held):
+            allowed.append(Verdict(call.id, True))
+    return allowed
 
 
 def edit_due(run: Run, turn: Turn, behind: Behind) -> str:
@@ -41,14 +42,18 @@ def remarks_due(run: Run, turn: Turn, behind: Behind) -> dict[str, Ask]:
     return dict(islice(plain, max(0, MAX_REMARKS - len(turn.remarks))))
 
 
+def asker_wrote(run: Run, behind: Behind) -> bool:
+    """Whether a remark or an edit waits that the model has not read."""
+    return bool(behind.remarks(run.question) or behind.amendments(run.ask))
+
+
 def may_take(run: Run, turn: Turn) -> bool:
     return not isinstance(run.phase, Reading) and (turn.paused or not turn.open_calls)
 
 
 def entries_for(remark: Ask, turn: Turn) -> list[Entry]:
     """Nobody is asked about calls that the model made without knowing of it. It may make them again."""
-    closed = (Result(call.id, OVERTAKEN, failed=True, trust="model") for call in turn.open_calls)
-    return [*closed, Remark(remark.own_words.strip())]
+    return [*map(overtaken, turn.open_calls), Remark(remark.own_words.strip())]
 
 
 def heading(old: str, waiting: Iterable[Ask] = ()) -> str:

@@ -31,10 +31,11 @@ class Waiting:
     """For a person. It holds no lease, so other questions go ahead."""
 
     tool: str
-    held: bool  # only because outside text is in view
+    held: bool  # not by its tool's own rule
     seconds: float  # of work so far
     until: float
     options: int = 0  # if it waits for an answer, and not for a verdict
+    again: bool = False  # the call would repeat an effect
     kind: Literal["waiting"] = "waiting"
 
 

@@ -73,6 +73,10 @@ def look_of(journal: Journal, agent: Agent) -> card.Look:
     return card.Look(private, options.thinking, heading, *models, public, why_held, options.is_on(RICH))
 
 
+class _Unchanged(Exception):
+    """While an edit waited for its slot, the card came back to what it shows."""
+
+
 class Publisher:
     """Edits the card toward its newest state on its own clock, so that Telegram never slows the loop.
 
@@ -84,6 +88,7 @@ class Publisher:
         self._journal, self._agent, self._surface, self._card = journal, agent, surface, journal.run.card
         self._changed, self._stepped = asyncio.Event(), asyncio.Event()
         self._shown: Post | None = None
+        self._sending: Post | None = None  # the latest that Telegram may have got
         self._edits, self._shown_at, self._counted = 0, 0.0, 0
 
     def touch(self, step: bool) -> None:
@@ -112,8 +117,9 @@ class Publisher:
                 await self._rest()
                 counter_is_due = time.monotonic() - self._shown_at > SLOWEST * STREAM_SECONDS
                 if self._draw(self.live.written if counter_is_due else self._counted) != self._shown:
-                    await self._surface.send(self._next, Urgency.PROGRESS, self._record)
-                    self._edits += 1
+                    with suppress(_Unchanged):
+                        await self._surface.send(self._next, Urgency.PROGRESS, self._record)
+                        self._edits += 1
                 elif self.live.written != self._counted and not counter_is_due:
                     self._changed.set()  # or the count would stay behind if the stream stalls
         except (Gone, LeaseLost):
@@ -143,10 +149,14 @@ class Publisher:
 
     def _next(self) -> Post:
         self._shown_at, self._counted = time.monotonic(), self.live.written
-        self._shown = self._draw(self._counted)
-        return replace(self._shown, replaces=self._card, only_replace=True)
+        drawn = self._draw(self._counted)
+        if drawn == self._shown and drawn == self._sending:
+            raise _Unchanged
+        self._sending = drawn
+        return replace(drawn, replaces=self._card, only_replace=True)
 
     async def _record(self, sent: MessageRef | None) -> None:
+        self._shown = self._sending
         is_new, self._card = not self._card, sent
         if sent and is_new:
             await self._journal.lease.commit(*self._journal.advance(card=sent))

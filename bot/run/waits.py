@@ -4,7 +4,16 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from agent.transcript import AnswerNeeded, Entry, Halt, Question, Verdict, entries_of, last_turn
+from agent.transcript import (
+    AnswerNeeded,
+    ApprovalNeeded,
+    Entry,
+    Halt,
+    Question,
+    Verdict,
+    entries_of,
+    last_turn,
+)
 from bot.access import Caller
 from bot.delivery import outbox
 from bot.jobs import Ask, Decide
@@ -18,6 +27,8 @@ from bot.store.ops import Write
 from bot.view import card, requests
 from bot.view.post import Post
 from bot.view.text import Text
+
+ALLOWING = ("allowed", "allowed_if_held")
 
 
 def last_question(transcript: list[Entry]) -> Question | None:
@@ -47,13 +58,16 @@ def _entry(journal: Journal, decision: Decide) -> Entry:
         return need.answered(requests.chosen(need, decision.answer))
     if isinstance(need, AnswerNeeded) and word == "expired":
         return Halt("unanswered")
-    return Halt(word) if word in ("stopped", "expired") else Verdict(need.call_id, word != "denied")
+    if word in ("stopped", "expired"):
+        return Halt(word)
+    may_repeat = isinstance(need, ApprovalNeeded) and need.again and word in ALLOWING
+    return Verdict(need.call_id, word != "denied", rest_of_turn=may_repeat)
 
 
 async def resume(journal: Journal, wait: Waiting, decision: Decide, copy: list[Entry]) -> None:
     journal.transcript.append(entry := _entry(journal, decision))
     allowed = journal.run.allowed
-    if decision.decision in ("allowed", "allowed_if_held"):
+    if decision.decision in ALLOWING:
         allowed = allowed | {wait.tool: decision.decision == "allowed"}
     # The wait was a person's, so it counts neither as the run's time nor toward a notification.
     ask = replace(journal.run.ask, asked_at=time.time())

@@ -4,8 +4,9 @@ import json
 from dataclasses import dataclass, field, replace
 
 from agent import answers, documents, steering
+from agent.edits import replaced_calls
 from agent.model import SENTENCES
-from agent.transcript import Call, Delta, Event, Halt, Progress, Reply, Restart, Step, Turn, findings
+from agent.transcript import Call, Delta, Event, Halt, Progress, Reply, Restart, Result, Step, Turn, findings
 from bot.language import t
 from bot.view import requests
 from bot.view.markup import render
@@ -136,15 +137,33 @@ def arguments(call: Call) -> str:
     return ", ".join(f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in worded(call).items())
 
 
+def outcome(result: Result) -> str:
+    """For people: the tool's own words, and none of what the model alone is told."""
+    match result.status:
+        case "unknown":
+            return t("It was interrupted, so I do not know whether it worked.")
+        case "denied":
+            return t("Not approved, so not run.")
+        case "repeated":
+            return t("I have that result already.")
+        case "not_run":
+            return t("Not run.")
+    return result.text or ", ".join(file.name for file in result.files) or t("Done.")
+
+
 def changes(turn: Turn) -> list[str]:
     """A line for each thing that the run changed. No setting hides them."""
     lines = []
+    replaced = replaced_calls(turn)
     for call, runs in steering.changes(turn):
         given = " · ".join(
             clip(requests.spelled_out(" ".join(v.split())), CHANGE_CHARS) for v in _named(call)
         )
         line = f"{call.tool}  {clip(given, 2 * CHANGE_CHARS)}".strip()
-        lines.append(f"✏️ {line}" if runs == 1 else f"🔁 {runs} × {line}")
+        if any(call is other for other in replaced):
+            lines.append("🗑 " + t("Replaced: {call}", call=line))
+        else:
+            lines.append(f"✏️ {line}" if runs == 1 else f"🔁 {runs} × {line}")
     return lines
 
 
@@ -227,7 +246,7 @@ def _step(step: Step, thought: str, look: Look, live: Live | None) -> Text:
         state = " …" if live and not result else " ✗" if result and result.failed else ""
         lines.append(f"🔧 {clip(call.tool, 64)}  " + Text.styled(clip(arguments(call), 80), "code") + state)
         if result and full and look.private:
-            lines.append(Text(f"   ↳ {clip(result.text, 100)}"))
+            lines.append(Text(f"   ↳ {clip(outcome(result), 100)}"))
         elif not result and live and call.id in live.progress and look.shows(call):
             lines.append(Text(f"   ↳ {clip(live.progress[call.id], 100)}"))
     if len(calls) > MAX_CALLS_SHOWN:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from agent.transcript import AnswerNeeded, Remark, Turn
 from bot.language import t
-from bot.view.card import arguments, explanation
+from bot.view.card import arguments, explanation, outcome
 from bot.view.post import clip
 from bot.view.text import Text
 
@@ -28,7 +28,7 @@ def trace(turn: Turn) -> Text:
             else:
                 lines.append(f"🔧 {call.tool}  " + Text.styled(clip(arguments(call), limit), "code"))
             if result := step.results.get(call.id):
-                lines.append(Text(f"   ↳ {clip(result.text, limit)}"))
+                lines.append(Text(f"   ↳ {clip(outcome(result), limit)}"))
         lines += [Text(clip(line, limit)) for line in _remarks(step.remarks)]
     if ending := _ending(turn):
         lines.append(Text(clip(f"✅ {ending}" if turn.answer and not turn.halt else ending, max(limit, 200))))
@@ -57,7 +57,7 @@ def export(turn: Turn) -> str:
             asked = step.questions.get(call.id)
             said.append(_choice(asked) if asked else f"🔧 {call.tool}  {arguments(call)}")
             if result := step.results.get(call.id):
-                said.append("   ↳ " + result.text.replace("\n", "\n     "))
+                said.append("   ↳ " + outcome(result).replace("\n", "\n     "))
         said += _remarks(step.remarks)
         lines += [*said, ""] if said else []
     return "\n".join([*lines, _ending(turn), "", "─" * 40, ""])

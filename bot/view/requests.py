@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from agent import Agent
+from agent.edits import present_try
 from agent.transcript import AnswerNeeded, ApprovalNeeded, Call, Turn
 from bot.language import t
 from bot.view.post import Button, Keyboard, grid
@@ -55,18 +56,30 @@ def too_old_to_edit() -> str:
 
 def why_held(turn: Turn, agent: Agent) -> str:
     """Why a call waits whose tool would not have asked by itself, and how to be spared that."""
-    if not turn.paused or not isinstance(need := turn.waits[0], ApprovalNeeded) or not need.held:
+    if not turn.paused or not isinstance(need := turn.waits[0], ApprovalNeeded):
         return ""
     call = _waiting(turn)
+    if need.again:
+        said = [t("I have already run this tool for your question. Approve only if you want that again.")]
+    elif need.held:
+        said = _why_outside_text_holds(turn, agent)
+    else:
+        return ""
+    if any(tool.name == call.tool and tool.writes is None for tool in agent.tools):
+        said.append(t("If this tool only reads, the bot's operator can declare it with writes=False."))
+    return " ".join(said)
+
+
+def _why_outside_text_holds(turn: Turn, agent: Agent) -> list[str]:
     said = [
         t("I have read text that you did not write, and it may have put me up to this."),
         t("/new clears such text from the conversation."),
     ]
     if agent.instructions_trust != "model":
         said.append(t("Saved facts hold some too: see /memory."))
-    if any(tool.name == call.tool and tool.writes is None for tool in agent.tools):
-        said.append(t("If this tool only reads, the bot's operator can declare it with writes=False."))
-    return " ".join(said)
+    if any(result.trust == "unknown" for step in present_try(turn) for result in step.results.values()):
+        said.append(t('If a tool returns nobody else\'s words, the operator can give it trust="model".'))
+    return said
 
 
 def spelled_out(text: str) -> str:

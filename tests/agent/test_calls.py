@@ -4,9 +4,9 @@ from contextlib import aclosing
 import pytest
 
 from agent import Agent, Context, File, Tool, ToolError, tool
-from agent.calls import DENIED, MAX_RESULT_CHARS, REPEATED, UNKNOWN_OUTCOME
 from agent.hooks import hook_tool
 from agent.model import explain
+from agent.results import ALREADY_DONE, DENIED, REPEATED, UNKNOWN_OUTCOME
 from agent.testing import ScriptedModel, calling
 from agent.transcript import (
     ApprovalNeeded,
@@ -101,10 +101,9 @@ async def test_whatever_a_tool_raises_becomes_a_result(error, text):
     [
         (" \n", "(no output)", False),
         ("a\ud83d", "a\ufffd", False),
-        ("x" * (MAX_RESULT_CHARS + 7), "x\n[clipped: 7 more characters]", False),
         (None, "null", False),
     ],
-    ids=["blank", "surrogate", "long", "not text"],
+    ids=["blank", "surrogate", "not text"],
 )
 async def test_whatever_a_tool_returns_can_be_stored_and_sent(value, text, failed):
     odd = Tool("odd", "Odd.", {}, lambda *_: asyncio.sleep(0, value))
@@ -169,7 +168,7 @@ async def test_a_call_that_had_started_is_not_run_again():
     found = await results(
         [send], calling("send"), transcript=[Question("Go"), calling("send"), Started("call_1")]
     )
-    assert ([result.text for result in found], sent) == ([UNKNOWN_OUTCOME, REPEATED], [])
+    assert ([result.text for result in found], sent) == ([UNKNOWN_OUTCOME, ALREADY_DONE], [])
 
 
 async def test_the_same_call_twice_in_one_reply_runs_once():
@@ -190,10 +189,10 @@ async def test_a_read_may_be_repeated_after_a_write_but_a_write_never():
         calling("write", n=2),
         calling("write", n=1),
     ]
-    assert [result.text for result in await results(tools, *script)] == ["1", "1", "2", "2", REPEATED]
+    assert [result.text for result in await results(tools, *script)] == ["1", "1", "2", "2", ALREADY_DONE]
 
 
-@pytest.mark.parametrize(("repeatable", "second"), [(True, "Busy."), (False, REPEATED)])
+@pytest.mark.parametrize(("repeatable", "second"), [(True, "Busy."), (False, ALREADY_DONE)])
 async def test_a_failed_call_gets_a_second_try_only_if_that_is_safe(repeatable, second):
     @tool(repeatable=repeatable)
     def flaky():
@@ -219,22 +218,22 @@ def giving(name, *values, **options):
 @pytest.mark.parametrize("repeatable", [True, False])
 async def test_a_call_whose_result_changes_may_be_repeated(repeatable):
     states = ["10%", "40%", "40%", "80%", "90%", "done"]
-    status, left = giving("status", *states, repeatable=repeatable)
+    status, left = giving("status", *states, repeatable=repeatable, writes=False)
     events = await run([status], *[calling("status")] * 6)
     assert ([e.text for e in events if isinstance(e, Result)][-1], left) == ("done", [])
     assert not any(isinstance(event, WrapUp) for event in events)
 
 
 async def test_a_wait_between_polls_is_no_loop():
-    status, _ = giving("status", "10%", "40%", "80%", "done")
-    wait, left = giving("wait", None, None, None)
+    status, _ = giving("status", "10%", "40%", "80%", "done", writes=False)
+    wait, left = giving("wait", None, None, None, writes=False)
     found = await results([status, wait], *[calling("status"), calling("wait")] * 3, calling("status"))
     assert (found[-1].text, left) == ("done", [])
 
 
 @pytest.mark.parametrize(
     ("value", "options", "runs"),
-    [("Same", {"repeatable": True}, 3), ("Same", {}, 2), (None, {}, 1), ("Same", {"writes": True}, 1)],
+    [("Same", {"repeatable": True}, 3), ("Same", {"writes": False}, 2)],
 )
 async def test_a_call_that_brings_nothing_new_is_stopped(value, options, runs):
     same, left = giving("same", *[value] * 3, **options)
@@ -253,11 +252,11 @@ async def test_a_person_is_not_asked_twice_about_one_call(approved, repeatable):
     pay, left = giving("pay", "Receipt 1", "Receipt 2", approval=True, repeatable=repeatable)
     transcript = [Question("Go"), calling("pay"), ApprovalNeeded("call_1"), Verdict("call_1", approved)]
     found = await results([pay], calling("pay"), transcript=transcript)
-    assert (found[-1].text, len(left)) == (REPEATED, 2 - approved)
+    assert (found[-1].text, len(left)) == (ALREADY_DONE if approved else REPEATED, 2 - approved)
 
 
 async def test_a_large_context_takes_a_long_result_whole():
-    long, _ = giving("long", text := "word " * MAX_RESULT_CHARS)
+    long, _ = giving("long", text := "word " * 50_000)
     model = ScriptedModel(calling("long"), "Done.", context=200_000)
     await Agent(model, [long]).ask("Go")
     assert model.requests[-1].messages[-1].text == text
@@ -288,7 +287,8 @@ async def test_a_tool_returns_text_and_files():
     model = ScriptedModel(calling("report"), "Here.")
     await Agent(model, [hook_tool(report, after=lambda _, text: text.upper())]).ask("Report?", transcript)
     (result,) = (entry for entry in transcript if isinstance(entry, Result))
-    assert result.text == "TWO PAGES.\n[The user gets the file 'report.pdf'.]"
+    assert result.text == "TWO PAGES."
+    assert model.requests[-1].messages[-1].text == "TWO PAGES.\n[The user gets the file 'report.pdf'.]"
     assert result.files == (File("report.pdf", b"%PDF\xff"),)
     assert loads(dumps([result]))[0].files == (File("report.pdf"),)
 

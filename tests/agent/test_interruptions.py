@@ -6,10 +6,10 @@ import httpx
 import pytest
 
 from agent import Agent, NoAnswer, answers, sight, tool, window
-from agent.calls import DENIED, REPEATED
 from agent.edits import carried_over
 from agent.model import Aside
 from agent.react import with_protocol
+from agent.results import ALREADY_DONE, DENIED, REPEATED
 from agent.summary import fold
 from agent.testing import ScriptedModel, calling
 from agent.tools.ask_user import ask_user
@@ -226,9 +226,9 @@ async def test_an_edit_keeps_what_was_done_and_drops_what_was_read(declared, edi
         transcript += [Question("Book Rome", id="1"), *(kept := carried_over(turn))]
         turn, requests = await go(transcript, calling("book"), "Done", tools=[look, book], max_steps=1)
     told = " ".join(message.text for message in requests[0].messages)
-    assert told.count("before the user edited") == told.count("Booked") == 1
+    assert told.count("an earlier try") == told.count("Booked") == 1
     assert not any(gone in told for gone in ("Rmoe", "Seen", "Old answer"))
-    assert ran == [1] and results(turn)[-1] == REPEATED and not kept[-1].files
+    assert ran == [1] and results(turn)[-1] == ALREADY_DONE and not kept[-1].files
 
 
 async def test_an_edit_keeps_a_call_that_may_have_run_and_frees_one_that_did_not():
@@ -237,8 +237,8 @@ async def test_an_edit_keeps_a_call_that_may_have_run_and_frees_one_that_did_not
     kept = carried_over(last_turn(old))
     assert (kept[0], kept[-1]) == (Reply(calls=step.calls[:1], carried=True), Remark("In euros"))
     turn, _ = await go([Question("Q2"), *kept], together(("send", {}), ("pay", {})))
-    assert "outcome is unknown" in results(turn)[0] and results(turn)[1] == REPEATED
-    assert turn.waits == [ApprovalNeeded("1")]
+    assert "outcome is unknown" in results(turn)[0]
+    assert turn.waits == [ApprovalNeeded("0", again=True), ApprovalNeeded("1")]
 
 
 def test_an_edit_does_not_make_what_a_page_dictated_the_models_own():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from agent import ToolError
+from agent import ToolError, machine
 from agent.documents import outcome, pdf
 from agent.isolated import caller, isolated
 
@@ -37,6 +37,14 @@ async def until(condition):
 
 async def test_result_is_not_mixed_with_what_is_printed():
     assert await isolated(eval, "print('noise', flush=True) or ['é', 1]") == ["é", 1]
+
+
+@linux
+async def test_on_a_small_machine_a_child_gets_half_and_is_the_first_to_be_killed(monkeypatch):
+    monkeypatch.setattr(machine, "memory", lambda: 900 << 20)
+    with pytest.raises(ToolError, match="over 450 MB"):
+        await isolated(bytearray, 500 << 20)
+    assert await isolated(eval, "open('/proc/self/oom_score_adj').read()") == "1000\n"
 
 
 async def test_environment_is_not_inherited(monkeypatch):

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent import Agent, NoAnswer, Tool, clock, tool, window
-from agent.calls import REPEATED
 from agent.model import SENTENCES, ModelError
+from agent.results import REPEATED
 from agent.testing import ScriptedModel, calling
 from agent.transcript import (
     CONTINUE,

@@ -7,9 +7,9 @@ import zipfile
 import pytest
 
 from agent import Agent, File, tool
-from agent.calls import REPEATED
 from agent.hooks import hook_tool, logged
 from agent.outputs import plain_name
+from agent.results import REPEATED
 from agent.testing import ScriptedModel, calling
 from agent.tool import Output
 from agent.tools.scrubber import Scrubber
@@ -69,20 +69,20 @@ async def test_who_gets_an_image(value, files, images):
 )
 async def test_an_image_that_providers_refuse_is_not_sent_to_them(value, why):
     (result,) = await results(value)
-    assert why in result.text and not result.images and not result.failed
+    assert why in result.note and not result.images and not result.failed
     assert len(result.files) == isinstance(value, File)
 
 
 async def test_a_result_has_a_bounded_number_of_images():
     (result,) = await results([image(png(n)) for n in range(30)])
-    assert len(result.images) == 8 and "first 8 of 30" in result.text
+    assert len(result.images) == 8 and "first 8 of 30" in result.note
 
 
 async def test_the_model_is_told_which_files_were_not_sent():
     many = [File(f"{n}.txt", b"x") for n in range(500)]
     (result,) = await results([File("empty", b""), File("huge", bytes((20 << 20) + 1)), *many])
     assert list(result.files) == many[:10]
-    assert result.text.splitlines()[10:] == [
+    assert result.note.splitlines()[10:] == [
         "[Not sent to the user, since a file cannot be empty: 'empty'.]",
         "[Not sent to the user, since a file may have 20 MB at most: 'huge'.]",
         "[Not sent to the user, since a call may give 10 files at most: "
@@ -97,7 +97,7 @@ async def test_a_turns_limits_count_calls_that_run_side_by_side(each, size, sent
         *values, script=[Reply(calls=tuple(Call(f"{n}", "make", {"n": n}) for n in range(3)))]
     )
     assert sum(len(result.files) for result in found) == sent
-    assert "an answer may have 20 files and 50 MB" in found[-1].text
+    assert "an answer may have 20 files and 50 MB" in found[-1].note
 
 
 def workbook(cell, made):

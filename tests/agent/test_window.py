@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent import Agent, Example, Tool, lengths, window
-from agent.calls import UNKNOWN_OUTCOME
 from agent.images import carried
 from agent.model import Aside, Request
+from agent.results import UNKNOWN_OUTCOME
 from agent.testing import ScriptedModel, calling
 from agent.transcript import (
     CONTINUE,
@@ -116,7 +116,7 @@ def test_the_oldest_turns_go_first_and_the_summary_leads():
 
 def test_a_long_result_is_clipped_with_a_note():
     result = window.fit([Question("Go"), *rounds(1, "word " * 9000)], 16_000)[-1].text
-    kept, note = result.split("\n")
+    kept, note, _ = result.split("\n")
     assert 10_000 < window.tokens(kept) < 16_000
     assert note == f"[clipped: {45_002 - len(kept)} more characters]"
 
@@ -233,7 +233,7 @@ def test_what_a_turn_read_stays_whole_while_it_fits_and_is_cheap_afterwards():
 def test_older_results_give_way_to_the_newest():
     page = "word " * 6000
     *_, older, _, newest = texts(window.fit([Question("Go"), *rounds(3, page)], 20_000))
-    assert newest == f"2 {page}" and older.endswith("more characters]")
+    assert newest == f"2 {page}" and "more characters]" in older
 
 
 def test_a_document_is_in_outline_in_later_turns_and_where_it_does_not_fit():

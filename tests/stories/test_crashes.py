@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from agent.calls import UNKNOWN_OUTCOME
+from agent.results import UNKNOWN_OUTCOME
 from bot import app, worker
 from bot.jobs import Ask
 from bot.run import opening, runner, surface

@@ -71,11 +71,20 @@ async def test_other_messages_queue_and_nothing_overtakes_them(world, between):
     assert question.reply.text == "Too early." and said(world.model.requests[-1])[-1].endswith("c")
 
 
-async def test_after_stop_it_is_a_question_of_its_own(world):
+async def test_stop_covers_a_remark_that_waits_and_retry_has_it(world):
     await world.start()
     await working(world, world.member, "a")
     world.member.say("b")
     await world.ask(world.member, "/stop")
+    assert (world.member.chat.texts, len(world.model.requests)) == (["⏹ Stopped."], 1)
+    assert (await world.ask(world.member, "/retry")).text == "Re: a | b"
+
+
+async def test_what_is_written_after_stop_is_a_question_of_its_own(world):
+    await world.start()
+    await working(world, world.member, "a")
+    world.member.say("/stop")
+    await world.ask(world.member, "b")
     assert world.member.chat.texts == ["⏹ Stopped.", "Re: a | b"]
 
 

@@ -220,7 +220,7 @@ async def test_a_dear_model_answers_many_at_once_under_the_default_caps(world):
     assert await counted(world) == 20 * 22_500
 
 
-async def test_a_chat_hears_once_a_day_that_scheduled_questions_are_over_the_quota(world):
+async def test_a_chat_hears_of_each_one_off_scheduled_question_that_is_over_the_quota(world):
     await world.start()
     reminders = [("set_reminder", {"text": f"News {n}?", "when": "in 1 hour", "ask": True}) for n in range(3)]
     world.model.script(Say(calls=reminders), "Set.")
@@ -234,7 +234,7 @@ async def test_a_chat_hears_once_a_day_that_scheduled_questions_are_over_the_quo
 
     await eventually(all_fired)
     await world.idle()
-    assert sum("used up" in text for text in world.member.chat.texts) == 1
+    assert sum("used up" in text for text in world.member.chat.texts) == 3
     assert "used up" in (await world.ask(world.member, "Hello")).text
 
 

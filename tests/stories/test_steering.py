@@ -342,7 +342,9 @@ async def test_a_tool_that_may_have_an_effect_and_ran_again_is_named_under_the_a
     await world.start()
     await world.ask(world.admin, "/settings thinking off")
     world.model.script(*[calls("send_invoice", to="Bo")] * 2, calls("send_invoice", to="Cy"), "Sent.")
-    assert (await world.ask(world.admin, "Bill them")).text == "Sent.\n\n🔁 2 × send_invoice  Bo"
+    card = await world.ask(world.admin, "Bill them")
+    await world.press(world.admin, card, "Approve")
+    assert card.text == "Sent.\n\n🔁 2 × send_invoice  Bo"
 
 
 async def test_a_fact_can_be_saved_again_once_it_was_deleted(world):

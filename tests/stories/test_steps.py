@@ -12,7 +12,7 @@ from agent import tool
 states = ["40%", "80%", "The total is 7341."]
 
 
-@tool
+@tool(writes=False)
 def job_status(job: str) -> str:
     """How far a job has got."""
     return states.pop(0)

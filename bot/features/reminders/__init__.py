@@ -10,7 +10,7 @@ from bot.access import Caller, Right, Role, meet
 from bot.chat import Place
 from bot.delivery import outbox
 from bot.feature import Command, Erasure, Feature, OnPress
-from bot.features.reminders import checks, judging, schedule, store
+from bot.features.reminders import checks, judging, replacing, schedule, store
 from bot.features.reminders.setting import set_reminder
 from bot.features.reminders.store import MAX_REMINDERS, LastCheck, Remind, Reminder, reminders
 from bot.intake.incoming import Incoming, stale
@@ -178,6 +178,7 @@ FEATURE = Feature(
     buttons=[OnPress(r"unremind:(\w+)", cancel), OnPress(r"rewatch:(\w+)", resume)],
     on_option=follow_zone,
     tools=[set_reminder],
+    on_end=replacing.cancel_replaced,
     prepare=Prepare(when_scheduled),
     surfaces={judging.SURFACE: lambda *_: judging.Unseen()},
     jobs={

@@ -6,9 +6,9 @@ from dataclasses import replace
 from datetime import datetime
 
 from agent import Context, ToolError, tool
-from agent.tool import Arguments
+from agent.tool import Arguments, Output
 from agent.transcript import last_turn
-from bot.features.reminders import schedule, sources, store
+from bot.features.reminders import replacing, schedule, sources, store
 from bot.features.reminders.store import MAX_REMINDERS, Memory, Reminder, reminders
 from bot.run.prepare import Scope
 from bot.store.ops import Write
@@ -24,11 +24,14 @@ def _only_adds(arguments: Arguments) -> bool:
 
 
 @tool(trust="model", adds=_only_adds)
-async def set_reminder(text: str, when: str, context: Context, ask: bool = False, watch: bool = False) -> str:
+async def set_reminder(
+    text: str, when: str, context: Context, ask: bool = False, watch: bool = False
+) -> Output:
     """Send text later. when: "in 90 minutes", "18:30", "2030-05-17 09:00", or cron "0 8 * * *" to repeat. \
 ask: text is a question for you to answer then. watch: ask it each time, but tell only of news."""
     scope: Scope = context.env
     caller = scope.caller
+    turn = last_turn(context.transcript)
     if not 0 < len(text.strip()) <= MAX_TEXT_CHARS:
         raise ToolError(f"Give a text of 1 to {MAX_TEXT_CHARS} characters.")
     try:
@@ -36,29 +39,38 @@ ask: text is a question for you to answer then. watch: ask it each time, but tel
     except ValueError as error:
         raise ToolError(str(error)) from None
     # Named by what it is, so that setting it again keeps one.
-    what = f"{caller.place.key} {caller.person.id} {cron or due} {'watch' if watch else ask} {text.strip()}"
+    what = f"{caller.place.key} {scope.owner.id} {cron or due} {'watch' if watch else ask} {text.strip()}"
     name = hashlib.sha256(what.encode()).hexdigest()[:16]
     reminder = Reminder(
-        name, text.strip(), caller.person, caller.place, due.timestamp(), cron, ask, scope.ask.first_run
+        name, text.strip(), scope.owner, caller.place, due.timestamp(), cron, ask, turn.question.id
     )
-    reminder = replace(reminder, clock=schedule.on_the_clock(when, due))
+    reminder = replace(reminder, when=when, clock=schedule.on_the_clock(when, due))
     first_look, unread = list[Write](), ""
     if watch:
         if not (links := sources.links_in(text, context.transcript)):
             with suppress(ToolError):  # a model may write "the page", and the check has no history
-                links = sources.links_in(last_turn(context.transcript).question.own_words, context.transcript)
+                links = sources.links_in(turn.question.own_words, context.transcript)
         reminder = replace(reminder, watch=True, links=tuple(links))
         # Read now, or a change before the first check would go unnoticed.
         pages = await sources.read([*map(sources.page, links)], scope)
         memory = Memory(tuple(page for page in pages if page.digest))
         first_look = await store.remember(caller, scope.lease, reminder, memory)
         unread = "".join(f" But {page.name} fails at present." for page in pages if not page.digest)
-    # Only now do an earlier try's reminders go, so that a /retry that fails loses none.
     waiting = await scope.lease.database.read(reminders(caller.place))
-    replaced = (old for old in waiting if old.run in scope.ask.earlier or old.id == name)
-    cancelled = [write for old in replaced for write in store.cancel(old)]
-    if not (await scope.lease.commit(*cancelled, kept := store.keep(reminder), *first_look))[kept]:
+    replaced = replacing.giving_way(text, turn, scope.ask.retry)
+    leaving = [old for old in replacing.set_by(replaced, turn, waiting) if old.id != name]
+    cancelled = [write for old in waiting if old.id == name for write in store.cancel(old)]
+    kept = store.keep(reminder, spare=len(leaving))
+    if not (await scope.lease.commit(*cancelled, kept, *first_look))[kept]:
         await scope.lease.commit(*store.cancel(reminder))
         raise ToolError(f"This chat has {MAX_REMINDERS} reminders. The user can cancel in /reminders.")
     repeats = f", then repeating {in_words(cron)}" if cron else ""
-    return f"Set for {due:%A %Y-%m-%d %H:%M} ({due.tzinfo}){repeats}. /reminders lists and cancels.{unread}"
+    told = f"Set for {due:%A %Y-%m-%d %H:%M} ({due.tzinfo}){repeats}. /reminders lists and cancels.{unread}"
+    return Output(told, note=_note_on(leaving), replaces=tuple(replaced))
+
+
+def _note_on(leaving: list[Reminder]) -> str:
+    if not leaving:
+        return ""
+    listed = "; ".join(f"{old.text!r} ({old.when or old.cron or old.clock})" for old in leaving)
+    return f"[Your answer will cancel what you set before: {listed}. To keep one, make its call again first.]"

@@ -8,7 +8,6 @@ from itertools import islice
 
 from agent import Context, Tool, ToolError
 from agent.calls import settle
-from agent.repeats import REPEATED
 from agent.tool import Arguments
 from agent.tools import provenance
 from agent.tools.public_net import parse
@@ -21,7 +20,7 @@ MAX_SOURCES = 8
 MAX_CHANGE_CHARS = 3000  # of each source, for the model
 LONG_LINE = 300
 ROOM_FOR_ALL = 1 << 24  # tokens, so that the longest page comes in one piece
-IN_PART = re.compile(r"^\[(Page \d+ of \d+\.|clipped: )", re.MULTILINE)
+IN_PART = re.compile(r"^\[Page \d+ of \d+\.", re.MULTILINE)
 # What a result says beside what is watched: the clock, where redirects led, the ranks of the hits.
 UNWATCHED = {"get_weather": r"(?<=\nNow) \(.*?\)", "read_url": r"\A.*\n", "web_search": r"(?m)^\d+\. "}
 
@@ -77,7 +76,11 @@ def read_in(turn: Turn, tools: Iterable[Tool]) -> tuple[list[Source], list[Sourc
     read, failed = dict[str, Source](), dict[str, Source]()
     for step in turn.steps:
         for call in step.reply.calls:
-            if call.tool not in names or not (result := step.results.get(call.id)) or result.text == REPEATED:
+            if (
+                call.tool not in names
+                or not (result := step.results.get(call.id))
+                or result.status == "repeated"
+            ):
                 continue
             source = Source(call.tool, call.arguments)
             if result.failed:
@@ -85,7 +88,9 @@ def read_in(turn: Turn, tools: Iterable[Tool]) -> tuple[list[Source], list[Sourc
                 continue
             failed.pop(source.name, None)
             source = page(str(parse(call.arguments["url"]))) if call.tool == "read_url" else source
-            read[source.name] = source if IN_PART.search(result.text) else _giving(source, result.text)
+            read[source.name] = (
+                source if result.dropped or IN_PART.search(result.whole) else _giving(source, result.text)
+            )
     return list(read.values()), list(failed.values())
 
 

@@ -28,9 +28,10 @@ class Reminder:
     due: float
     cron: str = ""
     ask: bool = False  # a question for the agent, and not a text to deliver
-    run: str = ""  # that set it
+    run: str = ""  # the id of the question that set it
     watch: bool = False  # a question whose answer is shown only if it is news
     links: tuple[str, ...] = ()  # what a watcher may open, since a person has vouched for it
+    when: str = ""  # as the model wrote it
     clock: str = ""  # the local time of one that comes once, unless it was set as a span from then
 
 
@@ -70,12 +71,13 @@ def reminder(place: Place, name: str) -> Op[Reminder | None]:
     return Op([("HGET", f"reminders:{place.chat}", name)], lambda got: load(Reminder, got) if got else None)
 
 
-def keep(reminder: Reminder) -> Op[bool]:
-    """False if the chat has its fill."""
+def keep(reminder: Reminder, spare: int = 0) -> Op[bool]:
+    """False if the chat has its fill, and `spare` more."""
     key, job = f"reminders:{reminder.place.chat}", Remind(reminder.place, reminder.id)
     timer = push_chore(_timer(reminder), job, reminder.due)
     return Op(
-        [("hset_capped", key, reminder.id, dump(reminder), MAX_REMINDERS), timer], lambda ok, _: bool(ok)
+        [("hset_capped", key, reminder.id, dump(reminder), MAX_REMINDERS + spare), timer],
+        lambda ok, _: bool(ok),
     )
 
 

@@ -52,7 +52,7 @@ async def check_good_bad_and_oversized_calls(box):
         await call(box, "notes__save_note", text="")
 
     long = await result_for_model(box.tools, "notes__repeat", text="ab", times=1_000_000)
-    assert long.text.startswith("abab") and long.text.endswith("more characters]")
+    assert long.text == "ab" * 1_000_000
 
     progress = []
     await tools["notes__count"].run({"to": 2}, Context(progress=progress.append))
