@@ -23,7 +23,6 @@ MAX_SERIES = 20
 MAX_POINTS = 50_000  # of all series
 MAX_BARS = 1_000
 LARGEST = 1e100
-UNIT = re.compile("[%$€£¥₽₹]")
 GAP = re.compile(r"[-–—?]*|n/?a|nan|null|none", re.IGNORECASE)
 NAME_KEYS, VALUE_KEYS = ("name", "label", "title"), ("data", "values", "numbers", "value", "y")
 EXAMPLE = 'as in labels=["Jan", "Feb"], series={"Sales": [3, 5]}'
@@ -55,8 +54,8 @@ def checked(kind: Any, labels: Any, series: Any, title: Any = "") -> Chart:
         raise ToolError(f"There are no numbers to draw. Give them {EXAMPLE}.")
     if kind == "pie":
         _check_shares(numbers)
-    texts = (value for values in named.values() for value in values if isinstance(value, str))
-    if measured := next((text for text in texts if UNIT.search(text)), None):
+    written = figures([value for values in named.values() for value in values if isinstance(value, str)])
+    if measured := next((text for text, figure in written.items() if figure.before or figure.after), None):
         notes.append(f"Values such as {measured!r} are drawn without their unit, which a title can give.")
     read = figures(labels)
     xs = [float(read[label].value) for label in labels] if read.keys() == set(labels) else None

@@ -179,6 +179,7 @@ def test_dates_lie_at_their_distance_however_they_are_written(drawn, labels, day
         (("scatter", AB, {"x": [1, 2], "y": [3, 4]}), "Your labels are not shown"),
         (("bar", AB, {"m": [1], "n": [2]}), "drawn as one"),
         (("bar", AB, ["12%", "14%"]), "without their unit"),
+        (("bar", AB, ["5 SEK", "7 SEK"]), "without their unit"),
         (("pie", AB, [1, None]), "no value are left out"),
         (("line", [f"Item {n}" for n in range(60)], [1] * 60), "Only some of the labels"),
         (("bar", AB, [1, 2], LONG[0] * 4), "lose their middle"),
