@@ -2,9 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import zip_longest
 
 from agent import Context, Tool, ToolError
 from agent.calls import settle
@@ -12,6 +12,7 @@ from agent.tool import Arguments
 from agent.tools import provenance
 from agent.tools.public_net import parse
 from agent.transcript import Call, Entry, Question, Reply, Result, Turn, last_turn
+from bot.features.reminders import diff
 from bot.options import BUILT_IN
 from bot.run import scratch
 from bot.run.prepare import Scope, plain_agent
@@ -19,8 +20,10 @@ from bot.run.prepare import Scope, plain_agent
 MAX_SOURCES = 8
 MAX_CHANGE_CHARS = 3000  # of each source, for the model
 LONG_LINE = 300
+LONG_PIECE = 1000
 ROOM_FOR_ALL = 1 << 24  # tokens, so that the longest page comes in one piece
 IN_PART = re.compile(r"^\[Page \d+ of \d+\.", re.MULTILINE)
+CLAUSE_BREAK = re.compile(r'(?<=[.!?;,]) |(?<=[。，}])|,(?=")')
 # What a result says beside what is watched: the clock, where redirects led, the ranks of the hits.
 UNWATCHED = {"get_weather": r"(?<=\nNow) \(.*?\)", "read_url": r"\A.*\n", "web_search": r"(?m)^\d+\. "}
 
@@ -31,6 +34,7 @@ class Source:
     arguments: Arguments
     digest: str = ""  # of what it gave; empty if that is not known
     text: str = ""
+    cut: bool = False  # the text is only the start of what it gave
 
     @property
     def name(self) -> str:
@@ -115,29 +119,66 @@ async def read(sources: Sequence[Source], scope: Scope) -> list[Source]:
 
 def difference(old: Source, new: Source, kept: int) -> str:
     """For the model. `kept` is how much of a text is remembered."""
-    from difflib import unified_diff  # here, since only a change needs it
+    if not old.text:
+        return f"[{new.name} has changed, but its earlier text was not kept. Read it.]"
+    before = _lines(old.text)
+    after = _lines(new.text)
+    cut = old.cut or len(old.text) >= kept
+    if cut:
+        before = before[:-1]  # it may end in the middle of a word
+    changes = list(diff.changes(before, after))
+    if cut and changes and changes[-1].old.stop == len(before):
+        last = changes.pop()  # whatever follows the kept part may have been there before
+        changes += [diff.Change(last.old, last.new[: len(last.old)])] if last.old else []
+    lines = [f"[{new.name} has changed; - was, + is]"]
+    room = MAX_CHANGE_CHARS
+    unshown = sum(len(change.old) + len(change.new) for change in changes)
+    for sign, text in _signed(changes, before, after):
+        if len(text) > LONG_PIECE:
+            text = f"{text[:LONG_PIECE]}… ({len(text) - LONG_PIECE} more characters)"
+        room -= len(f"{sign}{text}\n")
+        if room < 0:
+            break
+        lines.append(sign + text)
+        unshown -= sign in ("-", "+")
+    if unshown:
+        lines.append(f"[{unshown} more changed lines are not shown. Read the source for them.]")
+    if cut:
+        lines.append(f"[Only its first {len(old.text)} characters were compared. The rest may have changed.]")
+    return "\n".join(lines)
 
-    lines = unified_diff(_lines(old.text), _lines(new.text[:kept]), n=1, lineterm="") if old.text else []
-    shown = "\n".join("…" if line.startswith("@@") else line for line in islice(lines, 3, None))
-    if len(shown) > MAX_CHANGE_CHARS:
-        shown = f"{shown[:MAX_CHANGE_CHARS]}\n(More has changed. Read it for the rest.)"
-    return f"[{new.name} has changed; - was, + is]\n{shown or '(In a part that was not kept.)'}"
+
+def _signed(changes: list[diff.Change], before: list[str], after: list[str]) -> Iterator[tuple[str, str]]:
+    """With a line on each side of a change. Old and new alternate, so that a cut leaves some of both."""
+    shown_to = 0
+    for change in changes:
+        if shown_to and change.old.start - 1 > shown_to:
+            yield "…", ""
+        if change.old.start > shown_to:
+            yield " ", before[change.old.start - 1]
+        for was, now in zip_longest(change.old, change.new):
+            if was is not None:
+                yield "-", before[was]
+            if now is not None:
+                yield "+", after[now]
+        if change.old.stop < len(before):
+            yield " ", before[change.old.stop]
+        shown_to = change.old.stop + 1
 
 
 def _giving(source: Source, result: str) -> Source:
     text = re.sub(UNWATCHED[source.tool], "", result) if source.tool in UNWATCHED else result
     if source.tool == "web_search":
         text = "\n\n".join(sorted(text.split("\n\n")))
-    return replace(source, digest=hashlib.sha256(" ".join(text.split()).encode()).hexdigest(), text=text)
+    return replace(
+        source, digest=hashlib.sha256(" ".join(text.split()).encode()).hexdigest(), text=text, cut=False
+    )
 
 
 def _lines(text: str) -> list[str]:
-    """A long one is taken apart, or a changed word would be lost in it."""
-    return [
-        piece
-        for line in text.splitlines()
-        for piece in (
-            re.split(r"(?<=[.!?;,]) |(?<=[。，}])|,(?=\")", line) if len(line) > LONG_LINE else [line]
-        )
-        if piece.strip()
-    ]
+    """A long one is taken apart into clauses, and those into words, or a changed word would be lost in it."""
+    pieces: list[str] = []
+    for line in text.splitlines():
+        for piece in CLAUSE_BREAK.split(line) if len(line) > LONG_LINE else [line]:
+            pieces += piece.split() if len(piece) > LONG_PIECE else [piece]
+    return [piece for piece in pieces if piece.strip()]

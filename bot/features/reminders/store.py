@@ -10,7 +10,7 @@ from bot.features.reminders.schedule import FURTHEST
 from bot.features.reminders.sources import Source
 from bot.run import room
 from bot.store import space
-from bot.store.ops import Op, Write, as_dict, dump, load, records
+from bot.store.ops import Op, Words, Write, as_dict, dump, load, records
 from bot.store.queue import Lease, drop, push_chore
 
 MAX_REMINDERS = 25
@@ -33,6 +33,7 @@ class Reminder:
     links: tuple[str, ...] = ()  # what a watcher may open, since a person has vouched for it
     when: str = ""  # as the model wrote it
     clock: str = ""  # the local time of one that comes once, unless it was set as a span from then
+    unanswered: bool = False  # it was a question, whose answer could not be shown
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,12 +74,17 @@ def reminder(place: Place, name: str) -> Op[Reminder | None]:
 
 def keep(reminder: Reminder, spare: int = 0) -> Op[bool]:
     """False if the chat has its fill, and `spare` more."""
-    key, job = f"reminders:{reminder.place.chat}", Remind(reminder.place, reminder.id)
-    timer = push_chore(_timer(reminder), job, reminder.due)
-    return Op(
-        [("hset_capped", key, reminder.id, dump(reminder), MAX_REMINDERS + spare), timer],
-        lambda ok, _: bool(ok),
-    )
+    key = f"reminders:{reminder.place.chat}"
+    saving = ("hset_capped", key, reminder.id, dump(reminder), MAX_REMINDERS + spare)
+    return Op([saving, timer(reminder, reminder.due)], lambda ok, _: bool(ok))
+
+
+def timer(reminder: Reminder, at: float) -> Words:
+    return push_chore(_timer(reminder), Remind(reminder.place, reminder.id), at)
+
+
+def showing_lane(reminder: Reminder) -> str:
+    return f"showing:{reminder.id}"
 
 
 def move(reminder: Reminder, due: float) -> list[Write]:
@@ -87,6 +93,7 @@ def move(reminder: Reminder, due: float) -> list[Write]:
 
 def cancel(reminder: Reminder) -> list[Write]:
     gone = [("HDEL", f"reminders:{reminder.place.chat}", reminder.id), drop("chores", _timer(reminder))]
+    gone.append(drop("chores", showing_lane(reminder)))
     return [*gone, *([_drop_if_unwatched(reminder)] if reminder.watch else [])]
 
 
@@ -106,8 +113,9 @@ def memory(place: Place, name: str) -> Op[Memory]:
 
 
 def clipped(memory: Memory, chars: int = MAX_KEPT_CHARS) -> Memory:
-    sources = memory.sources
-    return replace(memory, sources=tuple(replace(s, text=s.text[: chars // len(sources)]) for s in sources))
+    share = chars // max(len(memory.sources), 1)
+    kept = (replace(s, text=s.text[:share], cut=s.cut or len(s.text) > share) for s in memory.sources)
+    return replace(memory, sources=tuple(kept))
 
 
 async def remember(caller: Caller, lease: Lease, watcher: Reminder, memory: Memory) -> list[Write]:
