@@ -387,3 +387,49 @@ async def test_news_spoils_neither_continue_nor_a_remark(world):
     told = world.model.requests[-1].text
     assert told.count("Count") == told.count("Quince is 8.") == 1 and "In euros" in told
     assert [text.partition("\n")[0] for text in world.member.chat.texts[-2:-1]] == ["The rest, in euros."]
+
+
+@pytest.mark.parametrize("marker", ["stay_silent", '"Stay silent."', "**STAY_SILENT**", r"`stay\_silent()`"])
+async def test_the_call_for_no_news_is_no_news_when_it_is_written_as_words(world, marker):
+    await world.start()
+    await watch(world)
+    world.model.respond = lambda request: marker
+    before = len(world.member.chat.sent)
+    await fall_due(world)
+    await world.idle()
+    assert len(world.member.chat.sent) == before and "👁 no news at" in await listed(world)
+    price(world, 8)
+    assert await tick(world, calls("tell_user", news=marker)) == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Nothing has changed, so I stay silent.",
+        "The right call is Stay_Silent here.",
+        "It fell, which is a case for tell_user.",
+        "NO_REPLY",
+        "[Your note from the last check: It costs 10.]",
+    ],
+)
+async def test_words_about_the_check_are_no_news_and_the_change_waits(world, words):
+    await world.start()
+    await watch(world)
+    await tick(world, SILENT)
+    price(world, 8)
+    assert await tick(world, words, words) == [] and "👁 failed at" in await listed(world)
+    await tick(world, SILENT)
+    assert "+Price: 8" in world.model.requests[-1].last
+
+
+async def test_news_is_sent_without_what_was_meant_for_the_model(world):
+    await world.start()
+    await watch(world)
+    await tick(world, SILENT)
+    price(world, 8)
+    muddled = calls("tell_user", news="No change, so stay_silent.")
+    echoing = calls(
+        "tell_user", news="[Your note from the last check: It costs 10.]\nThey stay silent on why."
+    )
+    (news,) = await tick(world, muddled, echoing)
+    assert news.endswith("changed?\n\nThey stay silent on why.")

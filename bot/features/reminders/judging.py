@@ -1,10 +1,11 @@
 """The model's part in a check: what it is told, and how it says whether there is news."""
 
+import re
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
-from agent import Agent, ToolError, answers, tool
+from agent import Agent, ToolError, answers, tool, window
 from agent.model import Model, Piece, Request
 from agent.transcript import Entry, Reply, Turn, last_turn
 from bot.access import meet
@@ -32,6 +33,8 @@ async def tell_user(news: str) -> str:
     """Send the user the news, briefly and in their language. Ends the check."""
     if not news.strip():
         raise ToolError("Give the news, or call stay_silent.")
+    if _letters(news) != _letters(stay_silent.name) and any(name in news.casefold() for name in OWN):
+        raise ToolError("The user knows nothing of these tools. Give only the news, or call stay_silent.")
     return "Done."
 
 
@@ -59,10 +62,34 @@ def judgement(turn: Turn) -> Judgement | None:
         if (result := step.results.get(call.id)) and not result.failed
     }
     if tell_user.name in made:
-        return Judgement(news=str(made[tell_user.name]["news"]))
+        return _as_news(str(made[tell_user.name]["news"]), turn)
     if stay_silent.name in made:
         return Judgement(note=clip(str(made[stay_silent.name].get("note", "")), MAX_NOTE_CHARS))
-    return Judgement(news=answers.whole(turn)) if turn.answer and not turn.wrap_up else None
+    if not turn.answer or turn.wrap_up:
+        return None
+    judged = _as_news(answers.whole(turn), turn)
+    return None if judged and _about_the_check(judged.news) else judged
+
+
+def _as_news(text: str, turn: Turn) -> Judgement | None:
+    """Without the notes that the model was given, which it may echo. None if that was all."""
+    briefed = turn.question.text + window.TIME_LINE.format(turn.question.time)
+    for note in (line for line in briefed.splitlines() if line.startswith("[")):
+        text = text.replace(note, "")
+    if _letters(text) == _letters(stay_silent.name):
+        return Judgement()
+    return Judgement(news=text.strip()) if text.strip() else None
+
+
+def _about_the_check(words: str) -> bool:
+    """Whether they speak of a call that was not made, or are a bare name such as a program would read."""
+    named = any(_letters(name) in _letters(words) for name in OWN)
+    return named or bool(re.fullmatch(r"[^\w\s]*[A-Za-z_]+[^\w\s]*", words))
+
+
+def _letters(text: str) -> str:
+    """Without the case, spaces, quotes and markup in which a model may dress a name."""
+    return re.sub(r"[\W_]", "", text.casefold())
 
 
 def briefing(text: str, memory: Memory, changes: Sequence[str]) -> str:
