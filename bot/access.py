@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from functools import cached_property
 
+from telegram import ChatMemberBanned, ChatMemberRestricted
+from telegram.error import BadRequest, ChatMigrated
+
 from bot.chat import Person, Place
-from bot.delivery.calls import group_admins
+from bot.delivery.calls import Gone, group_admins, translated
 from bot.language import language, t
 from bot.options import Options
 from bot.runtime import Runtime
@@ -114,6 +117,29 @@ async def meet_at(
     return (
         await meet(runtime, Place(home, address, topic), person) if (home := caller.record.home) else caller
     )
+
+
+async def has_left(caller: Caller) -> bool:
+    """For what runs with no message from them. Telegram may not tell a bot that is no admin: then False."""
+    place = caller.place
+    if place.private or caller.person.id < 0:
+        return False
+    address = place.address
+    while True:
+        try:
+            with translated():
+                member = await caller.runtime.bot.get_chat_member(address, caller.person.id)
+            break
+        except ChatMigrated as moved:
+            address = moved.new_chat_id
+        except (Gone, BadRequest):
+            return False
+    if isinstance(member, ChatMemberBanned):
+        return True
+    outside = (
+        not member.is_member if isinstance(member, ChatMemberRestricted) else member.status == member.LEFT
+    )
+    return outside and not place.thread  # one may comment on a channel's post without joining its group
 
 
 def _language(options: Options, spoken: str = "") -> str:

@@ -40,6 +40,7 @@ class Incoming:
     writes: list[Write] = field(default_factory=list)
     toast: str = ""
     personal: bool = False  # its replies concern nobody else
+    postscripts: list[str] = field(default_factory=list)  # what else has come of it; they end its reply
 
     @property
     def runtime(self) -> Runtime:
@@ -72,7 +73,8 @@ class Incoming:
         In a group, a `personal` one is ephemeral where Telegram allows it. So is one with buttons, or to
         an ephemeral message, unless the handler has written a change: the group is to see that.
         """
-        text, unseen = Text() + text, reading.ephemeral_id(self.message)
+        text = Text() + text + "".join(f"\n\n{postscript}" for postscript in self.postscripts)
+        unseen = reading.ephemeral_id(self.message)
         personal = personal or self.personal or (bool(buttons or unseen) and not self._changed)
         if self.pressed and not unseen:
             here = MessageRef(self.place.address, self.message.message_id)

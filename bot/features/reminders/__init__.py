@@ -1,79 +1,33 @@
 """Reminders, scheduled questions and watchers: setting, listing and firing them."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, tzinfo
 
 from agent import Agent
 from agent.transcript import last_turn
-from bot.access import Caller, Right, Role, meet
-from bot.chat import Place
+from bot.access import Right, Role, has_left, meet
 from bot.delivery import outbox
 from bot.feature import Command, Erasure, Feature, OnPress
-from bot.features.reminders import checks, judging, replacing, schedule, store
+from bot.features.reminders import checks, judging, once, replacing, schedule, store, zones
 from bot.features.reminders.setting import set_reminder
 from bot.features.reminders.store import MAX_REMINDERS, LastCheck, Remind, Reminder, reminders
 from bot.intake.incoming import Incoming, stale
-from bot.jobs import Ask, dump_job
+from bot.jobs import Ask
 from bot.language import t
-from bot.options import Options
 from bot.run import scratch
+from bot.run.journal import Journal
 from bot.run.prepare import Prepare, Scope, told
 from bot.runtime import Runtime
-from bot.store import choices, questions, upkeep
+from bot.store import questions
 from bot.store.database import Database
 from bot.store.ops import Write
-from bot.store.queue import Lease, push
+from bot.store.queue import Lease
 from bot.view import notices
 from bot.view.post import Button, clip, grid, listing
 from bot.view.schedules import in_words
 
 SCHEDULED = "This question was scheduled earlier and is due now. Answer it; do not schedule it again."
-
-
-@dataclass(frozen=True, slots=True)
-class Rezone:
-    def apology(self) -> str:
-        return ""
-
-
-def moved_to(zone: tzinfo, waiting: list[Reminder]) -> list[Write]:
-    """Those that repeat keep their time on the clock. One that is due already is left to fire."""
-    now = datetime.now(zone)
-    writes: list[Write] = []
-    for old in waiting:
-        due = schedule.following(old.cron, now) if old.cron and old.due > now.timestamp() else None
-        if due and due.timestamp() != old.due:
-            writes += store.move(old, due.timestamp())
-    return writes
-
-
-def rezone() -> Write:
-    """One may be running with an older default, so a second may wait behind it."""
-    return push("chores", "rezone", dump_job(Rezone()), cap=2)
-
-
-async def follow_zone(incoming: Incoming, option: str, before: Caller) -> None:
-    if option == "timezone" and incoming.caller.record.defaults != before.record.defaults:
-        incoming.write(rezone())
-    elif option == "timezone":
-        incoming.write(
-            *moved_to(incoming.caller.options.timezone, await incoming.read(reminders(incoming.place)))
-        )
-
-
-async def move_all(runtime: Runtime, lease: Lease, _: Rezone) -> None:
-    """Puts each chat's reminders on its present clock, since the default zone may have changed."""
-    database = runtime.database
-    async for key in upkeep.keys(database, "reminders:*"):
-        place = Place.private_chat(int(key.partition(":")[2]))
-        got = await database.gather(
-            stored := choices.choices([place.chat, choices.DEFAULTS]), waiting := reminders(place)
-        )
-        chosen, defaults = got[stored]
-        if writes := moved_to(Options(runtime, chosen, defaults).timezone, got[waiting]):
-            await lease.commit(*writes)
-    await lease.finish()
 
 
 async def fire(runtime: Runtime, lease: Lease, job: Remind) -> None:
@@ -89,22 +43,23 @@ async def fire(runtime: Runtime, lease: Lease, job: Remind) -> None:
     zone = caller.options.timezone
     # Counted from now, so a long outage leaves one late reminder and not a heap of them.
     now = datetime.fromtimestamp(max(time.time(), reminder.due), zone)
-    if reminder.cron and (following := schedule.following(reminder.cron, now)):
-        writes = store.move(reminder, following.timestamp())
-    else:  # a watcher stays until its check has ended
-        writes = [] if reminder.watch else store.cancel(reminder)
-    if reminder.watch:
-        writes.append(checks.start(reminder))
-    elif caller.role >= Role.MEMBER and not caller.record.gone:
+    following = schedule.following(reminder.cron, now) if reminder.cron else None
+    writes = store.move(reminder, following.timestamp()) if following else store.cancel(reminder)
+    if caller.role < Role.MEMBER or caller.record.gone or await has_left(caller):
+        await lease.finish(*writes)
+    elif reminder.watch:  # it stays until its check has ended
+        await lease.finish(*(writes if following else ()), checks.start(reminder))
+    elif reminder.ask:
         run = f"{reminder.id}-{reminder.due:.0f}"
-        if not reminder.ask:
-            text = notices.reminder(reminder.text, datetime.fromtimestamp(reminder.due, zone), now)
-            writes += outbox.say(place, text, droppable=False)
-        elif not any(other.run.startswith(reminder.id) for other in got[pending]):
-            writes += questions.enqueue(
-                Ask(run, place, reminder.author, reminder.text, reminder.due, scheduled=True)
-            )
-    await lease.finish(*writes)
+        ask = Ask(run, place, reminder.author, reminder.text, reminder.due, scheduled=True)
+        if not any(other.run.startswith(reminder.id) for other in got[pending]):
+            writes += questions.enqueue(replace(ask, repeats=bool(following)))
+        await lease.finish(*writes)
+    elif following or place.private:
+        text = notices.reminder(reminder.text, datetime.fromtimestamp(reminder.due, zone), now)
+        await lease.finish(*writes, *outbox.say(place, text, droppable=False))
+    else:
+        await lease.finish(once.start(reminder))
 
 
 async def when_scheduled(_: None, scope: Scope, agent: Agent) -> Agent:
@@ -168,6 +123,10 @@ async def resume(incoming: Incoming, name: str) -> None:
     await show(incoming, "", resumed=name)
 
 
+async def on_end(journal: Journal, agent: Agent) -> list[Write]:
+    return [*await replacing.cancel_replaced(journal, agent), *await once.keep_if_unseen(journal)]
+
+
 async def erase(database: Database, erasure: Erasure) -> list[Write]:
     waiting = await database.read(reminders(erasure.place))
     return [write for r in waiting if erasure.takes(r.place.topic, r.author.id) for write in store.cancel(r)]
@@ -176,20 +135,21 @@ async def erase(database: Database, erasure: Erasure) -> list[Write]:
 FEATURE = Feature(
     commands=[Command("reminders", show, "List and cancel reminders")],
     buttons=[OnPress(r"unremind:(\w+)", cancel), OnPress(r"rewatch:(\w+)", resume)],
-    on_option=follow_zone,
+    on_option=zones.follow_zone,
     tools=[set_reminder],
-    on_end=replacing.cancel_replaced,
+    on_end=on_end,
     prepare=Prepare(when_scheduled),
     surfaces={judging.SURFACE: lambda *_: judging.Unseen()},
     jobs={
         Remind: fire,
-        Rezone: move_all,
+        once.ShowReminder: once.show,
+        zones.Rezone: zones.move_all,
         checks.Check: checks.check,
         checks.Review: checks.review,
         checks.Retell: checks.retell,
         scratch.Sweep: scratch.sweep,
     },
-    at_start=[rezone()],
+    at_start=[zones.rezone()],
     keys={
         "reminders:CHAT": f"reminders, each with a timer among the chores; {MAX_REMINDERS}",
         "checks:CHAT": "each watcher's last check",

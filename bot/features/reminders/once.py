@@ -1,0 +1,74 @@
+"""A group's reminder that comes once is kept until it has been shown, since its topic may be closed."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from bot.access import meet
+from bot.chat import Place
+from bot.delivery.calls import Gone
+from bot.delivery.sender import Sender
+from bot.features.reminders import store
+from bot.features.reminders.store import Reminder
+from bot.language import t
+from bot.run.journal import Journal
+from bot.runtime import Runtime
+from bot.store import questions
+from bot.store.ops import Write
+from bot.store.pacing import Urgency
+from bot.store.queue import Lease, push_chore
+from bot.view import notices
+from bot.view.post import Post
+from bot.view.text import Text
+
+RETRY_SECONDS = 3600
+
+
+@dataclass(frozen=True, slots=True)
+class ShowReminder:
+    place: Place
+    reminder: str
+
+
+def start(reminder: Reminder) -> Write:
+    return push_chore(store.showing_lane(reminder), ShowReminder(reminder.place, reminder.id))
+
+
+async def show(runtime: Runtime, lease: Lease, job: ShowReminder) -> None:
+    """Where it was set, or else in the General topic, or else to its author."""
+    if not (reminder := await runtime.database.read(store.reminder(job.place, job.reminder))):
+        await lease.finish()
+        return
+    zone = (await meet(runtime, reminder.place, reminder.author)).options.timezone
+    text = notices.reminder(reminder.text, datetime.fromtimestamp(reminder.due, zone), datetime.now(zone))
+    if reminder.unanswered:
+        text += "\n\n" + t("I have not answered this scheduled question.")
+    elsewhere = text + "\n\n" + t("I could not write where this was set.")
+    attempts = {reminder.place: text}
+    if reminder.place.topic:
+        attempts[replace(reminder.place, topic=0)] = elsewhere
+    if reminder.author.id > 0:
+        attempts[Place.private_chat(reminder.author.id)] = elsewhere
+    for place, words in attempts.items():
+        with suppress(Gone):
+            await _send(Sender(runtime.bot, lease, place), words, reminder)
+            return
+    await lease.finish(store.timer(reminder, time.time() + RETRY_SECONDS))
+
+
+async def _send(sender: Sender, words: str, reminder: Reminder) -> None:
+    post = Post(Text(words))
+    await sender.send(lambda: post, Urgency.NOTICE, lambda _: sender.lease.finish(*store.cancel(reminder)))
+
+
+async def keep_if_unseen(journal: Journal) -> list[Write]:
+    """A scheduled question whose run Telegram refused to show becomes a reminder of that."""
+    ask = journal.run.ask
+    if not ask.scheduled or ask.repeats or ask.place.private or journal.run.card or not journal.stop.pulled:
+        return []
+    if await journal.lease.database.read(questions.stopped(ask.place, ask.run)):  # by a person
+        return []
+    name = ask.run.replace("-", "_")  # as a button may carry it
+    reminder = Reminder(name, ask.text, ask.author, ask.place, ask.asked_at, unanswered=True)
+    return [store.keep(reminder), start(reminder)]

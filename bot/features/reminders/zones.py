@@ -1,0 +1,101 @@
+"""Keeping reminders at their time on the clock when a chat's zone changes."""
+
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from bot.access import Caller
+from bot.chat import Place
+from bot.features.reminders import schedule, store
+from bot.features.reminders.store import Reminder, reminders
+from bot.intake.incoming import Incoming
+from bot.jobs import dump_job
+from bot.language import t
+from bot.options import Options
+from bot.runtime import Runtime
+from bot.store import choices, upkeep
+from bot.store.ops import Write
+from bot.store.queue import Lease, push
+from bot.view import notices
+from bot.view.post import clip
+
+TEXT_CHARS = 40  # so that a line for each reminder fits the reply
+
+
+@dataclass(frozen=True, slots=True)
+class Rezone:
+    def apology(self) -> str:
+        return ""
+
+
+def rezone() -> Write:
+    """One may be running with an older default, so a second may wait behind it."""
+    return push("chores", "rezone", dump_job(Rezone()), cap=2)
+
+
+async def follow_zone(incoming: Incoming, option: str, before: Caller) -> None:
+    if option != "timezone":
+        return
+    zone = incoming.caller.options.timezone
+    if zone != before.options.timezone:
+        times = _new_times(zone, await incoming.read(reminders(incoming.place)))
+        moved = {reminder: due for reminder, due in times.items() if due}
+        stuck = {
+            reminder: datetime.fromtimestamp(reminder.due, zone) for reminder in times if not times[reminder]
+        }
+        incoming.write(*_moving(times))
+        _tell(incoming, t("I have moved these, so that they keep their time on the clock:"), moved)
+        _tell(incoming, t("The time of these has passed in the new zone, so I have not moved them:"), stuck)
+    if incoming.caller.record.defaults != before.record.defaults:
+        incoming.write(rezone())
+        incoming.postscripts.append(
+            t("In chats that follow the default, reminders keep their time on the clock.")
+        )
+
+
+async def move_all(runtime: Runtime, lease: Lease, _: Rezone) -> None:
+    """Puts each chat's reminders on its present clock, since the default zone may have changed."""
+    database = runtime.database
+    async for key in upkeep.keys(database, "reminders:*"):
+        place = Place.private_chat(int(key.partition(":")[2]))
+        got = await database.gather(
+            stored := choices.choices([place.chat, choices.DEFAULTS]), waiting := reminders(place)
+        )
+        chosen, defaults = got[stored]
+        if writes := _moving(_new_times(Options(runtime, chosen, defaults).timezone, got[waiting])):
+            await lease.commit(*writes)
+    await lease.finish()
+
+
+def _new_times(zone: tzinfo, waiting: list[Reminder]) -> dict[Reminder, datetime | None]:
+    """Of those that this zone's clock puts at another moment; None if that has passed.
+
+    One that is due already is left to fire.
+    """
+    now = datetime.now(zone)
+    times: dict[Reminder, datetime | None] = {}
+    for reminder in waiting:
+        if reminder.due <= now.timestamp() or not (reminder.cron or reminder.clock):
+            continue
+        try:
+            due = (
+                schedule.following(reminder.cron, now)
+                if reminder.cron
+                else schedule.parse(reminder.clock, now)[0]
+            )
+        except ValueError:
+            due = None
+        if not due or due.timestamp() != reminder.due:
+            times[reminder] = due
+    return times
+
+
+def _moving(times: dict[Reminder, datetime | None]) -> list[Write]:
+    return [
+        write for reminder, due in times.items() if due for write in store.move(reminder, due.timestamp())
+    ]
+
+
+def _tell(incoming: Incoming, heading: str, times: dict[Reminder, datetime]) -> None:
+    if times:
+        lines = (f"⏰ {notices.moment(due)} · {clip(each.text, TEXT_CHARS)}" for each, due in times.items())
+        incoming.postscripts.append("\n".join([heading, *lines]))
