@@ -34,7 +34,7 @@ def excerpt(result: Result, limit: int) -> Result:
         return result
     lines = []
     if shown < length:
-        name = name or _name(text)
+        name = name or name_of(text)
         shown = fitting_chars(text, limit - POINTER_TOKENS)
         lines.append(f"[clipped: {length + result.dropped - shown} more characters]")
         lines.append(f'[read_result(result="{name}", start={shown}) goes on]')
@@ -62,7 +62,7 @@ def is_clipped(message: object) -> bool:
 async def read_result(context: Context, result: str, start: int = 0, find: str = "") -> Output:
     """Read on in a clipped result, from character `start` (negative: from the end) or the next `find`."""
     results = (entry for entry in reversed(context.transcript) if isinstance(entry, Result))
-    source = next((each for each in results if _name(each.text) == result.strip()), None)
+    source = next((each for each in results if name_of(each.text) == result.strip()), None)
     if not source:
         raise ToolError("No result has that name. Copy it from the note where the result is clipped.")
     context.quotes(source.trust)
@@ -85,7 +85,7 @@ async def read_result(context: Context, result: str, start: int = 0, find: str =
     return Output(text[start:end], note=note)
 
 
-def _name(text: str) -> str:
+def name_of(text: str) -> str:
     """By its content, since call ids repeat and positions move. Letters cost fewer tokens than digits."""
     return "".join(ascii_lowercase[byte % 26] for byte in hashlib.sha256(text.encode()).digest()[:6])
 

@@ -1,7 +1,7 @@
 """What a question or a tool's result quotes, so that the quotation can be erased along with its source."""
 
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -12,6 +12,15 @@ class Source:
     topic: int = 0
     name: str = ""  # a file's, or that of an author who has no id
     version: str = ""  # tells files of one name apart
+    sender: int = field(default=0, compare=False)  # of a file that someone else, its author here, asked about
+
+
+@dataclass(frozen=True, slots=True)
+class Quoted:
+    """Someone else's message, as it stands in the text of a question."""
+
+    text: str
+    author_id: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import BeforeValidator, Field, PlainSerializer, TypeAdapter
 
 from agent.older_formats import with_status, with_trust
-from agent.sources import Attached, Source
+from agent.sources import Attached, Quoted, Source
 from agent.surrogates import well_formed as well_formed
 from agent.trust import Trust
 
@@ -59,6 +59,7 @@ class Question:
     confided: bool = False  # the model is given earlier results that not all who see this turn may read
     id: str = ""  # a later turn with the same id takes this one's place
     attached: tuple[Attached, ...] = field(default=(), compare=False)
+    quoted: tuple[Quoted, ...] = field(default=(), compare=False)
     kind: Literal["question"] = "question"
 
     def __post_init__(self) -> None:

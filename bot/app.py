@@ -213,11 +213,12 @@ async def _announce(runtime: Runtime) -> None:
 
 
 async def _purge_disk(runtime: Runtime) -> None:
-    """For what retention deletes, and for what /forget could not get off the disk."""
+    """For what is deleted with nobody waiting, and for what /forget could not get off the disk."""
     while not runtime.settings.redis_url:  # anyone else's server is theirs to look after
         await runtime.disk.behind.wait()
         for delay in backoff(UPKEEP_SECONDS / 2, PURGE_RETRY_SECONDS):
             await asyncio.sleep(delay)
+            await runtime.disk.rest()
             runtime.disk.behind.clear()
             if await runtime.disk.purge(runtime.database):
                 break

@@ -61,10 +61,10 @@ class Switch:
 
 @dataclass(frozen=True)
 class Erasure:
-    """What is to go from one conversation: by /files, /new, retention or /forget, or all of one person's."""
+    """What is to go from one conversation: by /files, /listen off, /new, retention or /forget."""
 
     place: Place
-    reach: Literal["file", "new", "idle", "topic", "chat", "person"]
+    reach: Literal["file", "log", "new", "idle", "topic", "chat", "person"]
     person: int = 0
     names: tuple[str, ...] = ()  # the person's, for older records that have no id
     files: tuple[Source, ...] = ()  # those that /files or /new deletes
@@ -81,6 +81,8 @@ class Erasure:
         match self.reach:
             case "file":
                 return source in self.files
+            case "log":
+                return source.kind == "log"
             case "new":  # also their files that made room for later ones
                 return source in self.files or (
                     here and (source.kind, source.author_id) == ("file", self.person)
@@ -92,7 +94,7 @@ class Erasure:
             case "chat":  # a private chat's other topics keep their histories
                 return here or source.kind in ("pin", "log")
             case "person":
-                return self.takes(source.topic, source.author_id, source.name)
+                return source.sender == self.person or self.takes(source.topic, source.author_id, source.name)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic_core import to_json
 
+from agent.sources import Quoted
 from agent.trust import Trust, mixed
 from bot.chat import MessageRef, Person, Place
 
@@ -20,6 +21,7 @@ class Attachment:
     seconds: int = 0
     own: bool = False  # the asker recorded it
     message_id: int = 0
+    sender: int = 0  # if that is not the asker
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +60,7 @@ class Ask:
     pieces: tuple[Piece, ...] = ()  # if it is more than its own message
     remarks: tuple[int, ...] = ()  # the messages of its turn's remarks
     refusal: MessageRef | None = None  # where the asker was told that it starts no run
+    quoted: tuple[Quoted, ...] = ()  # what it replies to or forwards
 
     @property
     def owner(self) -> int:
@@ -97,7 +100,8 @@ class Ask:
         own = "".join(p.text if p.typed is None else p.typed for p in parts.values())
         ask = replace(self, text=text, typed=None if trust == "model" else own, trust=trust)
         pieces = () if [*parts] == [self.message_id] else (*parts.values(),)
-        return replace(ask, attachments=(*chain(*files.values()),), pieces=pieces)
+        quoted = dict.fromkeys(quote for each in whole for quote in each.quoted if quote.text in text)
+        return replace(ask, attachments=(*chain(*files.values()),), pieces=pieces, quoted=(*quoted,))
 
 
 @dataclass(frozen=True, slots=True)

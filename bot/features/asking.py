@@ -130,6 +130,7 @@ async def carry_on(incoming: Incoming, run_name: str) -> None:
         raise Declined(t("Only the person who asked can continue."))
     job = Ask(str(incoming.update.update_id), place, incoming.person, old.text, time.time(), old.message_id)
     job = replace(job, attachments=old.attachments, continues=old.run, pieces=old.parts, remarks=old.remarks)
+    job = replace(job, quoted=old.quoted)
     asks.enqueue(incoming, replace(job, typed=old.typed, trust=old.trust, first_asker=old.owner), others)
 
 

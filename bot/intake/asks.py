@@ -1,9 +1,11 @@
 """From one message to an ask, and onto its conversation's lane."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from telegram import Message
 
+from agent.sources import Quoted
 from agent.trust import mixed
 from bot.delivery import outbox
 from bot.intake import reading
@@ -37,7 +39,16 @@ def plain(incoming: Incoming, text: str) -> Ask:
     job = Ask(run, incoming.place, incoming.person, text, message.date.timestamp(), message.message_id)
     if reading.passed_on(message):
         job = replace(job, typed="\n", trust=reading.trust(message, incoming.runtime.bot.bot))
-    return replace(job, attachments=files_of(message))
+    return _quoting(job, message, text, files_of(message))
+
+
+def _quoting(job: Ask, message: Message, text: str, files: Sequence[Attachment]) -> Ask:
+    """Adds a message's files, and notes whose they and `text` are, so that they go with that person."""
+    people = [reading.author(message), getattr(message.forward_origin, "sender_user", None)]
+    others = [who.id for who in people if who and who.id != job.author.id and not job.place.private]
+    quoted = (Quoted(text.strip(), who) for who in others if text.strip())
+    sent = (replace(item, sender=others[0] if others else 0) for item in files)
+    return replace(job, attachments=(*sent, *job.attachments), quoted=(*job.quoted, *quoted))
 
 
 def whole(incoming: Incoming, text: str) -> Ask:
@@ -46,7 +57,8 @@ def whole(incoming: Incoming, text: str) -> Ask:
     quotation = "" if reading.answers(message, me, prompt) else reading.quotation(message, me)
     job, target = plain(incoming, told(message, text)), reading.replied(message)
     theirs = [replace(item, own=False) for item in files_of(target)] if target else []
-    job = replace(job, attachments=(*theirs, *job.attachments))
+    if target:
+        job = _quoting(job, target, "" if reading.written_by(target, me) else quotation, theirs)
     if theirs and target and target.is_automatic_forward:
         quotation = f"{quotation}\n{WITH_POSTS_FILE.format(target.message_id)}"
     if quotation or theirs:

@@ -154,6 +154,7 @@ async def _retried(found: Found, lease: Lease, ask: Ask, latest: Run | None) -> 
         entries = [revision.question_of(refused, ask.run)]
     question = last_turn(entries).question
     ask = replace(ask, text=last.text, attachments=last.attachments, pieces=last.parts, remarks=last.remarks)
+    ask = replace(ask, quoted=last.quoted)
     return replace(ask, first_asker=question.author_id, typed=question.typed, trust=question.trust), entries
 
 

@@ -17,6 +17,7 @@ from bot.view.post import Post
 
 def question_of(ask: Ask, name: str) -> Question:
     question = Question(ask.text, "" if ask.place.private else ask.author.name, dictated=ask.scheduled)
+    question = replace(question, quoted=ask.quoted)
     return replace(question, typed=ask.typed, trust=ask.trust, author_id=ask.author.id, id=name)
 
 
@@ -33,7 +34,7 @@ class Old:
         parts = tuple(part for part in edit.parts if part.message_id not in self.ask.remarks)
         whole = self.ask.joined([replace(edit, pieces=parts)] if parts else [])
         ask = replace(edit, text=whole.text, typed=whole.typed, trust=whole.trust, pieces=whole.parts)
-        return replace(ask, attachments=whole.attachments, remarks=self.ask.remarks)
+        return replace(ask, attachments=whole.attachments, remarks=self.ask.remarks, quoted=whole.quoted)
 
     async def entries(self, database: Database, edit: Ask, transcript: list[Entry]) -> list[Entry]:
         """The new turn, which takes the old one's place and knows what that did."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from time import monotonic
 from typing import Any
 
 from redis.exceptions import RedisError
@@ -13,6 +14,7 @@ from bot.store.ops import reply
 log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 0.05
+REST = 19  # times as long as a rewrite took, so that unasked ones take a twentieth of the time at most
 
 
 class Disk:
@@ -22,6 +24,12 @@ class Disk:
         self._purged: str | None = None
         self._one_at_a_time = asyncio.Lock()
         self.behind = asyncio.Event()  # something may be left to purge
+        self._rested_at = 0.0
+
+    async def rest(self) -> None:
+        """Waits until a rewrite that nobody asked for may begin."""
+        while (seconds := self._rested_at - monotonic()) > 0:
+            await asyncio.sleep(seconds)
 
     def expect(self, erasures: str | None) -> None:
         if erasures != self._purged:
@@ -33,6 +41,7 @@ class Disk:
             erasures = await database.read(reply("GET", ERASURES))
             if erasures == self._purged:
                 return True
+            began = monotonic()
             try:
                 problem = await _rewrite(database)
             except (RedisError, Unavailable) as error:
@@ -41,6 +50,7 @@ class Disk:
                 log.error("Deleted text is still on the disk, and I will try again: %s", problem)
                 return False
             self._purged = erasures
+            self._rested_at = monotonic() + REST * (monotonic() - began)
             return True
 
 

@@ -5,7 +5,10 @@ import json
 
 import pytest
 
-from agent.transcript import Call, Question, Reply, Result
+from agent.edits import carried_over
+from agent.excerpts import excerpt
+from agent.sources import Source
+from agent.transcript import Call, Question, Reply, Result, last_turn
 from tests.fakes import samples
 from tests.fakes.model import Say
 from tests.stories.admin_kit import reply_to, request_for
@@ -214,3 +217,57 @@ async def test_a_file_of_the_first_format_is_listed_and_deleted_with_its_text(wo
     await delete_file(world, world.member)
     assert await where(world, "quince") == []
     assert "Keep it." in (await request_for(world, world.member)).text
+
+
+async def test_a_reading_of_the_log_stays_when_someone_who_is_not_in_it_is_erased(world, forum):
+    await say(world, world.member, "Hello", chat=forum)
+    await world.ask(world.boss, "/listen on", forum)
+    world.boss.say("We meet at the medlar", forum)
+    await world.idle()
+    await result_of(world, "read_chat_log", world.boss, forum)
+    await erase_person(world, world.member)
+    assert f"history:{forum.id}:0" in await where(world, "medlar")
+
+
+async def test_listen_off_takes_what_was_read_of_the_log_in_every_topic(world, forum):
+    await world.ask(world.boss, "/listen on", forum)
+    world.member.say("We meet at the quince", forum)
+    await world.idle()
+    for topic in (None, forum.two):
+        assert "quince" in await result_of(world, "read_chat_log", world.boss, forum, topic)
+    await world.ask(world.boss, "/listen off", forum)
+    assert await where(world, "quince") == []
+    assert "Fine." in (await request_for(world, world.boss, forum)).text
+
+
+@pytest.mark.parametrize("sourced", [True, False])
+async def test_what_was_read_on_in_a_result_goes_with_that_result(world, forum, sourced):
+    await say(world, world.member, "Hello", chat=forum)
+    sources = (Source("turn", world.member.id),) if sourced else ()
+    found = Result("c", "word " * 500 + "quince", sources=sources)
+    asked = Question("Medlar?", "Bea", author_id=world.boss.id, id="old")
+    await store(world, f"{forum.id}:0", [asked, Reply(calls=(Call("c", "search_history", {}),)), found])
+    await store(world, f"{forum.id}:0", [Reply("Found.")])
+    name = excerpt(found, 50).name
+    assert "quince" in await result_of(world, "read_result", world.boss, forum, result=name, start=-20)
+    await erase_person(world, world.member)
+    assert await where(world, "quince") == []
+
+
+async def test_nothing_stays_beside_the_text_of_a_result_or_of_its_carried_copy(world, forum):
+    await say(world, world.member, "Hello", chat=forum)
+    asked = Question("Medlar?", "Bea", author_id=world.boss.id, id="old")
+    result = Result(
+        "c",
+        "quince",
+        writes=True,
+        sources=(Source("turn", world.member.id),),
+        note="[It was a quince.]",
+        dropped=4321,
+        replaces=(Call("b", "post", {"text": "quince"}),),
+    )
+    first = [asked, Reply(calls=(Call("c", "post", {}),)), result]
+    await store(world, f"{forum.id}:0", [*first, asked, *carried_over(last_turn(first)), Reply("Posted.")])
+    await erase_person(world, world.member)
+    assert await where(world, "quince") == []
+    assert "4321" not in (await request_for(world, world.boss, forum)).text

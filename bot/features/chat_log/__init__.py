@@ -6,12 +6,13 @@ from datetime import datetime
 
 from agent import Agent, Context, ToolError, tool
 from agent.documents.paging import page_tokens
+from agent.sources import Source, cite
 from agent.tool import in_thread
 from agent.transcript import last_turn
 from bot.access import Caller
 from bot.delivery import outbox
 from bot.delivery.calls import group_admins
-from bot.feature import Feature, Switch
+from bot.feature import Erasure, Feature, Switch, Withdraw
 from bot.features.chat_log import keeping, pages
 from bot.features.chat_log.keeping import KEPT_SECONDS, lines
 from bot.features.chat_log.pages import LogLine
@@ -19,6 +20,7 @@ from bot.features.settings import switch_command
 from bot.intake.incoming import Incoming
 from bot.language import t
 from bot.run.prepare import Prepare, Scope
+from bot.store import conversations
 
 MAX_LINES = 5000
 HEADING_TOKENS = 220
@@ -43,6 +45,7 @@ async def read_chat_log(
     midnight = datetime.fromtimestamp(now, zone).replace(hour=0, minute=0, second=0, microsecond=0)
     since = midnight.timestamp() if today else now - KEPT_SECONDS
     kept = list((await lines(scope.lease.database, scope.caller.place)).values())
+    cite(*{Source("log", line.author_id, line.topic, "" if line.author_id else line.author) for line in kept})
     hidden = [] if await _hears_all(scope.caller) else [HIDDEN]
     # Up to the question, so that the pages stay as they are while the group writes on.
     recent = [line for line in kept if since <= line.at <= scope.ask.asked_at]
@@ -105,6 +108,10 @@ def describe(caller: Caller) -> str:
 async def announce(incoming: Incoming, option: str, before: Caller) -> None:
     if not incoming.caller.options.is_on("listen"):
         incoming.write(("DEL", f"heard:{incoming.place.chat}"))
+        if before.options.is_on("listen"):
+            place = incoming.place
+            incoming.write(Withdraw(place, (Erasure(place, "log"),), (place,)).queued())
+            incoming.write(conversations.note_erasure())
     elif not before.options.is_on("listen"):
         news = t(
             "👂 From now on I keep this group's last {count} messages, so that I can answer questions "

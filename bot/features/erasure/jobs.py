@@ -198,7 +198,11 @@ async def _plan(runtime: Runtime, lease: Lease, job: Erase) -> None:
 
 async def _has_trace(runtime: Runtime, place: Place, job: Erase) -> bool:
     erasure, writes = await _left_in_group(runtime, place, job)
-    if writes or await _scheduled(runtime, erasure):
+    if (
+        writes
+        or await _scheduled(runtime, erasure)
+        or await withdrawal.asked_about(runtime, place, [erasure])
+    ):
         return True
     if (
         scratch.Origin(place.topic, job.subject)

@@ -4,32 +4,53 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent.attachments import DELETED_FILE, without_materials
-from agent.sources import Source
+from agent.excerpts import name_of, read_result
+from agent.sources import Quoted, Source
 from agent.transcript import Call, Entry, Question, Reply, Result, Step, Turn
 from agent.window import FILE_ENDS
 from bot.feature import Erasure
+from bot.jobs import Ask
 
 DELETED = "[Deleted along with what it quoted.]"
+DELETED_MESSAGE = "[A message was quoted here, and has been deleted.]"
 # A result of these tools that names no source is taken to quote whatever goes with these reaches.
 UNSOURCED = {
     "search_history": ("new", "file", "idle", "topic", "chat", "person"),
-    "read_chat_log": ("topic", "chat", "person"),
+    "read_chat_log": ("log", "topic", "chat", "person"),
     "read_document": ("new", "file", "person"),
 }
 
 
 def cites(turn: Turn, erasure: Erasure) -> bool:
-    return any(erasure.covers(source) for result in _results(turn) for source in result.sources)
+    in_results = any(erasure.covers(source) for result in _results(turn) for source in result.sources)
+    return in_results or _quotes_person(turn.question, [erasure])
 
 
-def withdrawn(turn: Turn, topic: int, erasures: Sequence[Erasure]) -> list[Entry]:
-    """Answers outlive a deleted file and retention. After /forget, those that may retell the text go too."""
+def withdrawn_from_ask(ask: Ask, erasures: Sequence[Erasure]) -> Ask:
+    """So that asking it again brings back neither an erased person's message nor their file."""
+    people = _people(erasures)
+    gone = [quote for quote in ask.quoted if quote.author_id in people]
+    return replace(
+        ask,
+        text=_unquoted(ask.text, gone),
+        pieces=tuple(replace(piece, text=_unquoted(piece.text, gone)) for piece in ask.pieces),
+        attachments=tuple(item for item in ask.attachments if item.sender not in people),
+        quoted=_others(ask.quoted, gone),
+    )
+
+
+def withdrawn(turn: Turn, topic: int, erasures: Sequence[Erasure], taken: dict[str, set[str]]) -> list[Entry]:
+    """Answers outlive a deleted file and retention. After /forget, those that may retell the text go too.
+
+    `taken` has the reaches that took each earlier result, by its name. This turn's are added to it.
+    """
     question = turn.question
     for erasure in erasures:
         question = _without_files(question, topic, erasure)
+    question = _without_messages(question, erasures)
     entries: list[Entry] = [question]
     has_read = question != turn.question
-    may_retell = False
+    may_retell = _quotes_person(turn.question, erasures)
     reaches: dict[str, set[str]] = {}  # of the erasures that take each call of the present step
     steps = iter(turn.steps)
     for entry in turn.added:
@@ -40,6 +61,9 @@ def withdrawn(turn: Turn, topic: int, erasures: Sequence[Erasure]) -> list[Entry
                 call.id: {e.reach for e in erasures if _takes(e, call, step, question, topic)}
                 for call in entry.calls
             }
+            for call in entry.calls:
+                if call.tool == read_result.name and call.id in step.results:
+                    reaches[call.id] |= taken.get(str(call.arguments.get("result")).strip(), set())
             has_read |= any(reaches.values())
             if has_read:
                 calls = tuple(_emptied(call, step) if reaches[call.id] else call for call in entry.calls)
@@ -47,9 +71,43 @@ def withdrawn(turn: Turn, topic: int, erasures: Sequence[Erasure]) -> list[Entry
             if may_retell:
                 entry = replace(entry, text="" if entry.calls else DELETED)
         elif isinstance(entry, Result) and reaches.get(entry.call_id):
+            taken[name_of(entry.text)] = reaches[entry.call_id]
             entry = _deleted(entry)
         entries.append(entry)
     return entries
+
+
+def _people(erasures: Sequence[Erasure]) -> set[int]:
+    return {erasure.person for erasure in erasures if erasure.reach == "person"}
+
+
+def _quotes_person(question: Question, erasures: Sequence[Erasure]) -> bool:
+    sources = [part.source for part in question.attached if part.source]
+    authors = {quote.author_id for quote in question.quoted}
+    authors |= {who for source in sources for who in (source.author_id, source.sender)}
+    return not authors.isdisjoint(_people(erasures))
+
+
+def _unquoted(text: str, gone: Sequence[Quoted]) -> str:
+    for quote in gone:
+        text = text.replace(quote.text, DELETED_MESSAGE)
+    return text
+
+
+def _others(quoted: Sequence[Quoted], gone: Sequence[Quoted]) -> tuple[Quoted, ...]:
+    """A forward is on record twice: as its sender's and as its writer's."""
+    texts = {quote.text for quote in gone}
+    return tuple(quote for quote in quoted if quote.text not in texts)
+
+
+def _without_messages(question: Question, erasures: Sequence[Erasure]) -> Question:
+    gone = [quote for quote in question.quoted if quote.author_id in _people(erasures)]
+    return replace(
+        question,
+        text=_unquoted(question.text, gone),
+        brief=_unquoted(question.brief, gone),
+        quoted=_others(question.quoted, gone),
+    )
 
 
 def _results(turn: Turn) -> list[Result]:
@@ -74,10 +132,11 @@ def _emptied(call: Call, step: Step) -> Call:
 
 def _deleted(result: Result) -> Result:
     """A call with an effect keeps the record of that, unless it quotes something."""
+    result = replace(result, files=(), images=(), note="", replaces=())
     if result.writes is not False and not result.sources:
-        return replace(result, files=(), images=())
+        return result
     nameless = tuple(replace(source, name="", version="") for source in result.sources)
-    return replace(result, text=DELETED, files=(), images=(), sources=nameless)
+    return replace(result, text=DELETED, dropped=0, sources=nameless)
 
 
 def _without_files(question: Question, topic: int, erasure: Erasure) -> Question:

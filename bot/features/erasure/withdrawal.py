@@ -1,16 +1,19 @@
 """Taking what has been erased out of the turns that quote it, in all the topics of its chat."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from agent.transcript import Entry
 from bot.chat import Place
 from bot.feature import Erasure, Withdraw
 from bot.features.erasure import quotations
+from bot.jobs import Ask
+from bot.run import state
 from bot.runtime import Runtime
 from bot.store import chapters, conversations, questions
 from bot.store.database import Database
-from bot.store.ops import Write
+from bot.store.ops import Write, reply
 from bot.store.queue import Lease, push
 
 
@@ -22,9 +25,10 @@ async def withdraw(runtime: Runtime, lease: Lease, job: Withdraw) -> None:
     database = runtime.database
     if job.left:
         writes = await in_conversation(database, job.left[0], job.erased)
+        writes += await _in_asks(database, job.left[0], job.erased)
         await lease.finish(*writes, replace(job, left=job.left[1:]).queued())
         return
-    left = [place for place in await _places(database, job.erased) if await _due(database, place, job)]
+    left = [place for place in await _places(database, job.erased) if await _due(runtime, place, job)]
     if left:
         await lease.finish(replace(job, left=tuple(left), looked=True).queued())
     elif job.then:
@@ -46,6 +50,42 @@ async def in_conversation(database: Database, place: Place, erased: Sequence[Era
     ]
 
 
+async def asked_about(runtime: Runtime, place: Place, erased: Sequence[Erasure]) -> bool:
+    """Whether a question that waits, or may be asked again, quotes a person who is erased."""
+    if not (here := _persons_in(place, erased)):
+        return False
+    for stored in await runtime.database.read(reply("LRANGE", f"turns:lane:{place.key}", 0, -1)):
+        with suppress(ValueError):  # it fails when its own turn comes
+            job = runtime.job_of(stored)
+            if isinstance(job, Ask) and quotations.withdrawn_from_ask(job, here) != job:
+                return True
+    return bool(await _in_asks(runtime.database, place, here))
+
+
+def _persons_in(place: Place, erased: Sequence[Erasure]) -> list[Erasure]:
+    return [erasure for erasure in erased if erasure.reach == "person" and erasure.place.chat == place.chat]
+
+
+async def _in_asks(database: Database, place: Place, erased: Sequence[Erasure]) -> list[Write]:
+    """For the copies of a question that /retry, an edit or a button would ask again."""
+    if not (here := _persons_in(place, erased)):
+        return []
+    runs = state.runs(place)
+    held = questions.held(place)
+    recent = conversations.recent(place)
+    got = await database.gather(runs, held, recent)
+    writes = list[Write]()
+    for run in got[runs].values():
+        if (ask := quotations.withdrawn_from_ask(run.ask, here)) != run.ask:
+            writes += state.advance(run, ask=ask, heading="")[1]  # the heading has a voice note's words
+    for old in got[held]:
+        if (ask := quotations.withdrawn_from_ask(old, here)) != old:
+            writes += questions.keep_stale(ask)
+    if (refused := got[recent].refused) and (ask := quotations.withdrawn_from_ask(refused, here)) != refused:
+        writes.append(conversations.mark_refused(ask))
+    return writes
+
+
 async def _places(database: Database, erased: Sequence[Erasure]) -> list[Place]:
     """Not the conversations that were erased or seen to first: what they hold now came afterwards."""
     found = list[Place]()
@@ -60,8 +100,11 @@ async def _places(database: Database, erased: Sequence[Erasure]) -> list[Place]:
     return [place for place in found if place.key not in done]
 
 
-async def _due(database: Database, place: Place, job: Withdraw) -> bool:
+async def _due(runtime: Runtime, place: Place, job: Withdraw) -> bool:
     """A call that is under way may have read the text before it was erased."""
+    database = runtime.database
+    if await asked_about(runtime, place, job.erased):
+        return True
     if not job.looked:
         end = await database.read(conversations.length(place))
         last = await anext(conversations.turns_before(database, place, end), None)
@@ -76,8 +119,10 @@ async def _changes(
     """Each entry's index, its new form, and whose bytes it counts as."""
     here = [erasure for erasure in erased if erasure.place.chat == place.chat]
     changes = list[tuple[int, Entry, int]]()
+    taken = dict[str, set[str]]()
     async for span, turn in conversations.placed_turns(database, place):
-        pairs = zip([turn.question, *turn.added], quotations.withdrawn(turn, place.topic, here), strict=True)
+        entries = quotations.withdrawn(turn, place.topic, here, taken)
+        pairs = zip([turn.question, *turn.added], entries, strict=True)
         for index, (old, new) in enumerate(pairs, span.start):
             if new != old:
                 changes.append((index, new, turn.question.author_id))

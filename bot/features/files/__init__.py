@@ -52,6 +52,8 @@ async def erase(database: Database, erasure: Erasure) -> list[Write]:
     place, everyones = erasure.place, _takes_everyones(erasure)
     found = await database.read(library.stock(place))
     own = [kept for kept in found.own if everyones or kept.owner == erasure.person]
+    if erasure.reach == "person":
+        own += [kept for kept in found.own if kept.sender == erasure.person and kept not in own]
     pinned = [kept for kept in found.pins if any(map(erasure.covers, kept.sources(place.topic)))]
     return [
         *map(Shelf.of(place).drop, own),

@@ -20,9 +20,12 @@ MAX_QUESTIONS = 4  # of a conversation, beside those whose runs can go on
 FOLLOW_UPS, ENOUGH_IMAGES, ENOUGH_BYTES = 10, 4, 2 << 20
 
 
-def record(question: Question, owner: int, scans: tuple[str, ...]) -> tuple[Kept, dict[str, str]]:
+def record(
+    question: Question, owner: int, scans: tuple[str, ...], sender: int
+) -> tuple[Kept, dict[str, str]]:
     stored = dump(question.images)
-    return Kept("photos", question.id, shelf.digest(stored.encode()), owner, scans=scans), {"images": stored}
+    kept = Kept("photos", question.id, shelf.digest(stored.encode()), owner, sender=sender, scans=scans)
+    return kept, {"images": stored}
 
 
 async def spare(journal: Journal, listed: Sequence[Kept]) -> list[Kept]:

@@ -40,7 +40,7 @@ class Kept:
     whole: bool = False
     at: float = field(default_factory=time.time)
     until: float = 0  # 0 is for good
-    sender: int = 0  # of a pin that someone else, its owner, pinned
+    sender: int = 0  # of a file that someone else, its owner, pinned or asked about
     scans: tuple[str, ...] = ()  # of photos, the digests of the documents whose pages are among them
 
     def sources(self, topic: int) -> list[Source]:
@@ -48,7 +48,7 @@ class Kept:
         if self.kind == "pin":
             return [Source("pin", who, 0, self.name) for who in (self.owner, self.sender) if who]
         version = self.digest if self.kind == "upload" else ""
-        return [Source("file", self.owner, topic, self.name, version)]
+        return [Source("file", self.owner, topic, self.name, version, self.sender)]
 
     @property
     def id(self) -> str:

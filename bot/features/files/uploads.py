@@ -16,6 +16,7 @@ from bot.delivery.downloads import download
 from bot.features.files import photos, shelf
 from bot.features.files.library import stock
 from bot.features.files.shelf import Kept, Shelf
+from bot.jobs import Ask
 from bot.run import room
 from bot.run.journal import Journal
 from bot.run.state import Working
@@ -63,9 +64,14 @@ async def describe(journal: Journal, halt: Halt) -> bool:
         await journal.halt(_halt(error))
     else:
         ask = journal.run.ask
-        source = Source("file", ask.owner, ask.place.topic, question.id)  # that of its photos
+        source = Source("file", ask.owner, ask.place.topic, question.id, sender=_sender(ask))  # its photos'
         await journal.reword(with_materials(question, [replace(material, source=source)]))
     return True
+
+
+def _sender(ask: Ask) -> int:
+    """A question's photos are kept as one, so they go with whoever else sent any of its files."""
+    return next((item.sender for item in ask.attachments if item.sender), 0)
 
 
 def _heading(materials: Sequence[Material]) -> str:
@@ -95,9 +101,10 @@ async def _read(journal: Journal, capacity: int) -> _Read:
         if item.own:
             material = replace(material, trust="model")
         if not (document := material.document):
-            found.materials.append(material)
+            theirs = Source("turn", item.sender, ask.place.topic) if item.sender else None
+            found.materials.append(replace(material, source=theirs))
             continue
-        kept = Kept("upload", document.name, shelf.digest(data), ask.owner)
+        kept = Kept("upload", document.name, shelf.digest(data), ask.owner, sender=item.sender)
         (source,) = kept.sources(ask.place.topic)
         pages = await scans(document, data, found.share)
         found.materials += [replace(each, source=source) for each in (material, *pages)]
@@ -123,7 +130,7 @@ async def _keep(journal: Journal, found: _Read) -> tuple[Question, list[Write]]:
     spare = await photos.spare(journal, before.own)
     gone += [k for k in before.own if (k.kind, k.name) == ("photos", asked.id)]
     if question.images:
-        files.update([photos.record(question, ask.owner, tuple(found.scanned))])
+        files.update([photos.record(question, ask.owner, tuple(found.scanned), _sender(ask))])
         gone += spare[: max(0, len(spare) + 1 - photos.MAX_QUESTIONS)]
     for kept in (kept for kept in files if not shelf.has(before.own, kept)):
         try:

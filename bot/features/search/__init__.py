@@ -91,6 +91,7 @@ def _quote(hit: Hit, context: Context) -> None:
     question = hit.turn.question
     context.quotes(mixed("unknown", sight.read_in(hit.turn)))
     cite(Source("turn", question.author_id, hit.topic, "" if question.author_id else question.author))
+    cite(*(Source("turn", quote.author_id, hit.topic) for quote in question.quoted))
     cite(*(part.source for part in question.attached if part.source))
     cite(*(source for step in hit.turn.steps for r in step.results.values() for source in r.sources))
 
