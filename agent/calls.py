@@ -8,9 +8,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
 
-from agent import meter, outputs, repeats, results, sources, steering
+from agent import citations, meter, repeats, results, steering
+from agent.files import outputs
+from agent.secrets import scrubber
 from agent.tool import Context, Output, Tool, ToolError, in_thread, output_of
-from agent.tools import scrubber
 from agent.transcript import (
     AnswerNeeded,
     ApprovalNeeded,
@@ -136,7 +137,7 @@ def _wait(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -
 async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[_Report]) -> None:
     loop = asyncio.get_running_loop()
     meter.current.set(None)  # a model that a tool asks is the tool's own affair
-    sources.cited.set([])
+    citations.cited.set([])
 
     def progress(text: str) -> None:  # blocking tools call this from their thread
         with suppress(RuntimeError):  # which can outlive the loop
@@ -165,7 +166,7 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[_
             dropped=max(0, len(report.text) - MAX_RESULT_CHARS),
             trust=_trust(report, mixed(*kinds)),
             writes=tool.writes,
-            sources=tuple(dict.fromkeys(sources.cited.get())),
+            sources=tuple(dict.fromkeys(citations.cited.get())),
         )
     loop.call_soon(events.put_nowait, report)  # through the loop, as progress is, so as not to overtake it
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from agent import sight
+from agent.context import exposure
 from agent.results import unknown_outcome
 from agent.transcript import Call, Entry, Reply, Result, Started, Step, Turn, without_data
 from agent.trust import Trust, mixed
@@ -14,7 +14,7 @@ EARLIER_FAILURE = "[This call is from an earlier try at this question.]"
 def carried_over(turn: Turn, *, edited: bool = True) -> list[Entry]:
     """To follow the new question: the calls that had an effect or may have, and the asker's remarks."""
     # The reads are gone, but what they said may live on in these calls' arguments.
-    echoed: Trust = "model" if sight.read_in(turn) == "model" else "unknown"
+    echoed: Trust = "model" if exposure.read_in(turn) == "model" else "unknown"
     undone = replaced_calls(turn)
     entries: list[Entry] = []
     for step in turn.steps:

@@ -1,4 +1,4 @@
-"""This imports nothing, since each child process of `agent.isolated` loads it afresh."""
+"""This imports nothing, since each child process of `agent.isolation.isolated` loads it afresh."""
 
 
 class ToolError(Exception):

@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any
 
-from agent import answers, clock, repeats, results, sight, steering, window
+from agent import answers, repeats, results, steering
 from agent.calls import settle
-from agent.excerpts import is_clipped, read_result
+from agent.context import clock, exposure, window
+from agent.context.excerpts import is_clipped, read_result
 from agent.model import Message, Model, ModelError, Request, explain
 from agent.tool import Context, Tool
 from agent.toolsearch.budget import request_bytes
@@ -79,7 +80,7 @@ class Agent:
             if turn.open_calls and not context.room:  # once, so that what is read in pages keeps their bounds
                 context = replace(context, room=await self.capacity())
             if turn.open_calls:
-                seen = sight.in_view(transcript, self.window_tokens)
+                seen = exposure.in_view(transcript, self.window_tokens)
                 context = replace(context, in_view=mixed(self.instructions_trust, seen))
             events = (
                 self._settle(turn, context) if turn.open_calls else self._consult(transcript, turn, deadline)

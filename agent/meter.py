@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from agent import window
+from agent.context import window
 from agent.transcript import Usage
 
 UNSEEN_TOKENS = 250  # what a provider may write before it notices that nobody listens

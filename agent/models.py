@@ -8,10 +8,10 @@ from functools import cache
 
 import httpx
 
-from agent import window
-from agent.http import Transport, http_client
+from agent.context import window
 from agent.model import Model, ModelError, Piece, Request
-from agent.providers.doubt import WithLess
+from agent.net.http import Transport, http_client
+from agent.providers.errors.overflow import WithLess
 from agent.providers.host import Host
 from agent.providers.remote import RemoteModel
 from agent.providers.vendors import NO_ADDRESS, VENDORS, Price, Server, Tuning

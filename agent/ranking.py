@@ -13,7 +13,7 @@ from itertools import chain
 from operator import add
 from typing import TypeAlias
 
-from agent.wordforms import COMMON, stem
+from agent.text.wordforms import COMMON, stem
 
 # A document's number, how often it has one term, and how many terms it has in all.
 Posting: TypeAlias = tuple[int, float, float]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import aclosing
 
-from agent import window
+from agent.context import window
 from agent.loop import Agent
 from agent.model import Message, Model, ModelError, Request
 from agent.transcript import Entry, Question, Reply, Restart, turns

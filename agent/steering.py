@@ -23,7 +23,10 @@ def holds(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -
         return False
     if tool.writes is None:
         return True
-    from agent.tools.provenance import addresses, may_open  # here, since it imports an HTTP client
+    from agent.context.provenance import (
+        addresses,
+        may_open,  # here, since it imports an HTTP client
+    )
 
     given = addresses(call.arguments) if tool.trust != "model" else ()
     return not all(may_open(url, context.transcript) for url in given)

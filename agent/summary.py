@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent import recap, sight, window
+from agent import recap
+from agent.context import exposure, window
 from agent.loop import Agent
 from agent.model import Model, ModelError, Request, complete
 from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, turns, well_formed
@@ -94,14 +95,14 @@ async def fold(
 
 def _folded(text: str, transcript: Sequence[Entry], end: int, room: int) -> Folded:
     text = window.clip(well_formed(text).strip(), room // 4)
-    return Folded(Summary(text, sight.retold(transcript[: end + 1])), end)
+    return Folded(Summary(text, exposure.retold(transcript[: end + 1])), end)
 
 
 async def _pass_over(model: Model, transcript: Sequence[Entry], prompt: str, end: int) -> Folded:
     """Leave out a refused turn, if a request without it shows that nothing else was the cause."""
     earlier, _ = window.unsummarised(transcript)
     await complete(model, Request(prompt, [Question(f"{earlier}\n\n{prompt}".lstrip())]))
-    return Folded(Summary(earlier, sight.retold(transcript[: end + 1])), end)
+    return Folded(Summary(earlier, exposure.retold(transcript[: end + 1])), end)
 
 
 def _batch(transcript: Sequence[Entry], cut: int, room: int) -> tuple[Request, list[int]]:

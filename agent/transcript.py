@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field, PlainSerializer, TypeAdapter
 
+from agent.citations import Attached, Quoted, Source
 from agent.older_formats import with_status, with_trust
-from agent.sources import Attached, Quoted, Source
-from agent.surrogates import well_formed as well_formed
+from agent.text.surrogates import well_formed as well_formed
 from agent.trust import Trust
 
 

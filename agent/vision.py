@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
-from agent import window
-from agent.images import NO_IMAGE, carried
+from agent.context import window
+from agent.context.images import NO_IMAGE, carried
 from agent.model import Model, ModelError, Piece, Request, complete
 from agent.transcript import Image, Question, Reply, Restart, Result, well_formed
 

@@ -25,7 +25,7 @@ from bot.features.history import export
 from bot.features.search import index, search_history
 from bot.store import conversations
 from bot.store.database import open_database
-from bot.store.embedded import embedded_server
+from bot.store.embedded.server import embedded_server
 from bot.store.ops import reply
 
 PLACE = Place.private_chat(1)

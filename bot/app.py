@@ -11,10 +11,9 @@ from typing import Any
 from telegram import Bot
 from telegram.error import InvalidToken, TelegramError
 
-from agent.http import http_client
 from agent.model import ModelError
+from agent.net.http import http_client
 from bot import metrics
-from bot.access import bot_admins
 from bot.backoff import backoff
 from bot.delivery import ephemeral, outbox
 from bot.delivery.connection import Connection
@@ -22,16 +21,19 @@ from bot.errors import SetupError
 from bot.feature import Spawn, Work
 from bot.features import FEATURES
 from bot.features.erasure.jobs import expire_conversations
+from bot.heartbeat import Pulse
 from bot.intake import command_menus, polling, router
 from bot.jobs import Ask, Decide
+from bot.policy import alerts
+from bot.policy.access import bot_admins
 from bot.prices import Prices
-from bot.pulse import Pulse
-from bot.run import alarms, apology, opening
+from bot.questions import work as opening
+from bot.run import apology
 from bot.runtime import Runtime
 from bot.settings import Settings
 from bot.store import changes, chats, upkeep
 from bot.store.database import Database, open_database
-from bot.store.embedded import Complaint, embedded_server
+from bot.store.embedded.server import Complaint, embedded_server
 from bot.store.ops import Write
 from bot.store.queue import Lease
 from bot.store.tokens import Tokens
@@ -58,8 +60,8 @@ async def serve(settings: Settings) -> None:
     opened = asyncio.Future[Database]()
     async with AsyncExitStack() as stack:
         if settings.metrics_port:
+            from bot.http_server import listening
             from bot.monitor import Monitor
-            from bot.web import listening
 
             metrics.listener.set((monitor := Monitor()).record)
             address = settings.listen_host, settings.metrics_port
@@ -79,7 +81,7 @@ async def serve(settings: Settings) -> None:
         prices = Prices(models, settings.image_model, settings.speech_model)
         runtime = Runtime(settings, database, bot, models, toolbox, prices, FEATURES, JOBS)
         spawn = await stack.enter_async_context(_background(runtime))
-        outages = alarms.Outages(runtime, complaint.recent)
+        outages = alerts.Outages(runtime, complaint.recent)
         spawn(outages.learn_admins)
         spawn(outages.watch)
         for feature in FEATURES:
@@ -162,8 +164,8 @@ async def _intake(runtime: Runtime) -> AsyncIterator[Callable[[Lease], Awaitable
         async with http_client(proxy=telegram_proxy(settings)) as client:
             yield partial(polling.poll, runtime.bot, client, UPDATES)
         return
+    from bot.http_server import listening
     from bot.intake import webhook
-    from bot.web import listening
 
     route = webhook.route(runtime.database, settings.webhook_url, settings.webhook_key)
     async with listening([route], settings.listen_host, settings.port, "PORT"):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
-from agent.tools.config import VARIABLE
-from agent.tools.credentials import names_a_secret
+from agent.secrets.credentials import names_a_secret
+from agent.toolsources.config import VARIABLE
 from bot.errors import SetupError
 
 ENV_FILE, SECRETS_DIR = Path(".env"), Path("/run/secrets")

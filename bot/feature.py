@@ -7,13 +7,13 @@ from typing import Any, Literal
 from telegram import Update
 
 from agent import Agent, Tool
-from agent.sources import Source
+from agent.citations import Source
 from agent.transcript import Halt, Result
-from bot.access import Caller, Right, Role
 from bot.chat import Place
 from bot.intake.incoming import Incoming
 from bot.jobs import dump_job
 from bot.language import t
+from bot.policy.access import Caller, Right, Role
 from bot.run.journal import Journal
 from bot.run.prepare import Prepare
 from bot.run.surface import Surface

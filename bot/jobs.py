@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic_core import to_json
 
-from agent.sources import Quoted
+from agent.citations import Quoted
 from agent.trust import Trust, mixed
 from bot.chat import MessageRef, Person, Place
 

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
-from agent.tools.scrubber import Scrubber
+from agent.secrets.scrubber import Scrubber
 
 run_id: ContextVar[str] = ContextVar("run_id", default="")
 

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from telegram import Bot
 
-from agent import isolated
+from agent.isolation import isolated
 from agent.models import Models
-from agent.toolbox import Toolbox
+from agent.toolsources.toolbox import Toolbox
 from bot.jobs import Ask, kind_of
 from bot.logs import run_id
 from bot.prices import Prices
 from bot.settings import Settings
 from bot.store.database import Database
-from bot.store.disk import Disk
+from bot.store.embedded.disk import Disk
 from bot.store.ops import load
 from bot.store.questions import MORE_SIGNAL, NEWS_SIGNAL, STOP_SIGNAL
 from bot.store.queue import Lease

@@ -15,10 +15,10 @@ from pydantic_settings import BaseSettings, InitSettingsSource
 from tzlocal import get_localzone
 
 from agent.loop import INSTRUCTIONS, MAX_SECONDS
+from agent.net.proxies import ADDRESS, HOW_TO_WRITE, Proxies, usual_form
 from agent.providers.vendors import VENDORS, Effort, Server, Tuning, header_secrets
-from agent.proxies import ADDRESS, HOW_TO_WRITE, Proxies, usual_form
 from agent.react import ProtocolName
-from agent.tools import credentials
+from agent.secrets import credentials
 from bot.environment import env_file, read_variables
 from bot.errors import SetupError
 

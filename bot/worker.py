@@ -12,9 +12,9 @@ from itertools import islice
 from typing import Any
 
 from bot import metrics
-from bot.store.ahead import ReadAhead
 from bot.store.database import Database, LeaseLost
 from bot.store.ops import Op, Write
+from bot.store.prefetch import ReadAhead
 from bot.store.queue import LEASE_SECONDS, Lease, Queue, claim, if_claimed, new_token, renew
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from agent.transcript import well_formed
-from bot.store.embedded import embedded_server
+from bot.store.embedded.server import embedded_server
 
 
 @pytest.fixture(scope="session")

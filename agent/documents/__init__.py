@@ -1,4 +1,4 @@
-"""A file as text. Its content is untrusted: call the readers through `agent.isolated`.
+"""A file as text. Its content is untrusted: call the readers through `agent.isolation.isolated`.
 
 Each file gets a fresh process, which starts sooner the less of `agent` a reader imports.
 """

@@ -1,4 +1,4 @@
-"""What an address served, as text. Call it through `agent.isolated`."""
+"""What an address served, as text. Call it through `agent.isolation.isolated`."""
 
 from email.message import Message
 

@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from agent.documents import BadFile
-from agent.image_formats import FORMATS, MAX_BYTES, MAX_SIDE, longest_side
+from agent.files.image_formats import FORMATS, MAX_BYTES, MAX_SIDE, longest_side
 
 if TYPE_CHECKING:
     from PIL.Image import Image

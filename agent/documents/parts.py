@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from agent.documents import BadFile, Document, index
 from agent.documents.reader import render_pages
-from agent.isolated import isolated
+from agent.isolation.isolated import isolated
 from agent.tool import ToolError, in_thread
 from agent.transcript import Image
 

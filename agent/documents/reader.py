@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from agent.context.images import image_of
 from agent.documents import BadFile, Document, Table, images, outcome, pdf
-from agent.documents.paging import PAGE_TOKENS, split
-from agent.images import image_of
-from agent.isolated import isolated
-from agent.lengths import tokens
+from agent.isolation.isolated import isolated
+from agent.text.lengths import tokens
+from agent.text.paging import PAGE_TOKENS, split
 from agent.tool import ToolError, in_thread
 from agent.transcript import Image
 

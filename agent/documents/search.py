@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from agent import ranking
+from agent.context.window import NOTE_TOKENS, clip, tokens
 from agent.documents import index
 from agent.documents.parts import Opened
 from agent.tool import in_thread
-from agent.window import NOTE_TOKENS, clip, tokens
 
 MAX_QUERY_CHARS, MAX_TERMS = 300, 32
 MAX_SHOWN, MAX_LISTED = 5, 15

@@ -7,10 +7,10 @@ from itertools import pairwise
 from statistics import mode
 
 from agent.documents import Table
-from agent.documents.paging import split
 from agent.documents.tables import from_html, from_json, tabulate
 from agent.documents.tables.grid import Sheet
-from agent.numerals import DECIMAL_MARKS
+from agent.text.numerals import DECIMAL_MARKS
+from agent.text.paging import split
 
 SAMPLE_LINES = 200
 EXCELS_HINT = re.compile(r"\Asep=([,;\t|])\r?\n")

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from agent.images import carried
+from agent.context.images import carried
 from agent.model import Message, Request
-from agent.providers.wire import compact, unused_id
+from agent.providers.wires.wire import compact, unused_id
 from agent.transcript import Call, Question, Reply, Result
 
 NOTHING = "(empty)"

@@ -15,7 +15,7 @@ import httpx
 from agent.providers.outgoing import headers_for
 from agent.providers.sizes import UNREADABLE, Sizes, from_ollama, from_price_list, from_server
 from agent.providers.vendors import Server
-from agent.providers.wire import Json
+from agent.providers.wires.wire import Json
 
 OLLAMA_PORT = 11434
 LOCAL_CONTEXT, UNKNOWN_CONTEXT = 4_096, 16_384

@@ -4,9 +4,9 @@ import re
 import time
 from dataclasses import replace
 
-from agent import window
+from agent.context import window
 from agent.model import Request
-from agent.providers.faults import Fault
+from agent.providers.errors.faults import Fault
 from agent.providers.host import SETTLED_SECONDS, UNKNOWN_SIZES, Host
 from agent.providers.sizes import SMALLEST_CONTEXT, Sizes
 from agent.providers.vendors import Tuning

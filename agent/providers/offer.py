@@ -7,8 +7,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
 from agent.model import Failure
-from agent.providers.faults import Fault
-from agent.providers.wire import Json
+from agent.providers.errors.faults import Fault
+from agent.providers.wires.wire import Json
 from agent.tool import Tool
 
 log = logging.getLogger(__name__)
@@ -131,8 +131,8 @@ def _blamed(said: str, sent: Sequence[Tool]) -> list[Tool]:
 
 def _plainest(tool: Tool) -> Tool:
     """As Gemini needs it. A function's own schema has not been repaired, so this may do for others too."""
-    from agent.tools.schema import input_shape  # few set-ups get here
-    from agent.tools.source import SourceError
+    from agent.toolsources.schema import input_shape  # few set-ups get here
+    from agent.toolsources.source import SourceError
 
     try:
         shape = input_shape(tool.parameters)

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import httpx
 
-from agent.providers import chat, messages, responses
 from agent.providers.vendors import Server
-from agent.providers.wire import Json, Wire
+from agent.providers.wires import chat, messages, responses
+from agent.providers.wires.wire import Json, Wire
 
 WIRES: dict[str, Wire] = {"chat": chat, "responses": responses, "messages": messages}
 LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")

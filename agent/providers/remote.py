@@ -14,18 +14,18 @@ import httpx
 from pydantic_core import from_json
 
 from agent import meter
-from agent.http import parsed_url
 from agent.meter import Attempt, metered
 from agent.model import Failure, ModelError, Piece, Request
-from agent.providers.faults import Fault, refusal
+from agent.net.http import parsed_url
+from agent.providers.errors.faults import Fault, refusal
+from agent.providers.errors.quirks import lessons
 from agent.providers.history import acceptable
 from agent.providers.host import Host
 from agent.providers.limits import REPLY_TOKENS, Limits, input_tokens
 from agent.providers.offer import Offer, reason_for
 from agent.providers.outgoing import LIMITS, WIRES, adapted, headers_for, merged, without
-from agent.providers.quirks import lessons
 from agent.providers.vendors import Tuning
-from agent.providers.wire import MALFORMED, Draft, EventStream, Json, Wire, compact
+from agent.providers.wires.wire import MALFORMED, Draft, EventStream, Json, Wire, compact
 from agent.tool import Tool
 from agent.transcript import Delta, Question, Reply, Restart, Usage, well_formed
 

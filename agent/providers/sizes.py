@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from agent.providers.vendors import LIST_NO_SIZES, Price, Server
-from agent.providers.wire import Json
+from agent.providers.wires.wire import Json
 
 Get: TypeAlias = Callable[[str], Awaitable[Any]]  # from an address to its JSON
 

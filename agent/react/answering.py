@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import astuple, replace
 
-from agent import window
+from agent.context import window
 from agent.model import Message, Model, Piece, Request
 from agent.react.choice import Exchange, exchanges, is_story
 from agent.react.marks import veiled

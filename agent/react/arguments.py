@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from agent.literals import FAULTS, unfenced
+from agent.text.literals import FAULTS, unfenced
 from agent.tool import Arguments, Tool
 
 NUMBER = re.compile(r"-?\d{1,300}(\.\d{1,300})?")

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agent import window
-from agent.lengths import fitting_chars
+from agent.context import window
+from agent.context.window import FILE_ENDS
+from agent.files.outputs import DELIVERED
 from agent.model import Aside, Message, Request
-from agent.outputs import DELIVERED
 from agent.react.grammar import one_call
 from agent.react.matching import likeliest, unrelated
 from agent.react.prompt import describe
+from agent.text.lengths import fitting_chars
 from agent.tool import Arguments, Context, Example, FormExample, Tool, Use
 from agent.tools.ask_user import ask_user
 from agent.transcript import Call, Image, Question, Reply, Result
-from agent.window import FILE_ENDS
 
 EARLIER_TURNS, EARLIER_TOKENS = 2, 150  # how many, and how much of each of their texts
 REQUEST_CHARS = 600  # from the end of a question, since its files come first

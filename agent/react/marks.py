@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
 from agent.model import Piece, Request
-from agent.react.promises import asked, promise
+from agent.react.announced_calls import asked, promise
 from agent.tool import Tool
 from agent.transcript import Delta, Reply, Restart
 

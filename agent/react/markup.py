@@ -11,9 +11,9 @@ from typing import Any
 
 from agent.model import Request
 from agent.react import marks
+from agent.react.announced_calls import WAITING
 from agent.react.arguments import BadArguments, leading_value, read_arguments
 from agent.react.marks import OPENS_JSON, SPECIAL_TOKEN
-from agent.react.promises import WAITING
 from agent.react.shapes import INPUT_KEYS, learnt_calls
 from agent.tool import Arguments, Tool
 from agent.transcript import Call, Reply

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from agent.model import Request
+from agent.react.announced_calls import UNKEPT, unkept
 from agent.react.marks import only_shown
 from agent.react.markup import marked_calls, without_stray_tokens
 from agent.react.parser import written_calls
-from agent.react.promises import UNKEPT, unkept
 from agent.transcript import Reply
 
 # It asks for a note to the user, since Anthropic refuses prompts that ask for the model's reasoning.

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from agent.literals import unfenced
 from agent.react.arguments import BadArguments, leading_value, read_arguments
 from agent.react.scanner import NO_ACTION, Scanner, Section
 from agent.react.shapes import OPENS_A_CALL, WrittenCall, json_thought, learnt_calls
+from agent.text.literals import unfenced
 from agent.tool import Arguments, Tool
 from agent.transcript import Call, Reply
 

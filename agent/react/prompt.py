@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from agent.context.window import EXAMPLE_BYTES
 from agent.model import Aside, Message, Request
 from agent.react.examples import worked_examples
 from agent.react.parser import REMINDER
 from agent.tool import Arguments, Tool
 from agent.transcript import Question, Reply, Result
-from agent.window import EXAMPLE_BYTES
 
 REMARK = "New message from the user: "  # or it would pass for the end of an Observation
 MESSAGE_BYTES = 35  # the JSON around each message

@@ -5,12 +5,12 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from agent import window
+from agent.context import window
 from agent.model import Model, ModelError, Piece, Request
 from agent.react import choice, choose, examples, prompt, text
+from agent.react.announced_calls import UNKEPT
 from agent.react.marks import veiled
 from agent.react.native import ANNOUNCE, reread
-from agent.react.promises import UNKEPT
 from agent.react.template import check_template
 from agent.transcript import Reply, Restart
 

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from agent.literals import unfenced
 from agent.react.arguments import leading_value
+from agent.text.literals import unfenced
 
 NAME_KEYS = ("action", "name", "tool", "tool_name", "function", "recipient_name")
 WRAPPERS = ("function", "function_call", "tool_call", "tool_calls", "tool_uses")

@@ -2,11 +2,11 @@
 
 import re
 
-from agent.images import carried
+from agent.context.images import carried
+from agent.context.window import present_start
 from agent.model import Request
 from agent.react.prompt import TEXT, describe, flatten, without_reasoning
 from agent.transcript import Question, Reply
-from agent.window import present_start
 
 REQUIRED = ("tools", "input", "agent_scratchpad")
 OPENS_THOUGHT = re.compile(r"Thought: ?\{agent_scratchpad\}")

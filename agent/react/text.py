@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 
-from agent import window
+from agent.context import window
 from agent.model import Model, Piece, Request
 from agent.react import prompt
 from agent.react.answering import answer_apart

@@ -1,1 +1,1 @@
-"""One file a tool, or a source of tools."""
+"""The built-in tools."""

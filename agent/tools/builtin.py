@@ -6,7 +6,7 @@ import httpx
 
 from agent.tool import Tool
 from agent.tools.calculator import calculator
-from agent.tools.making import draw_chart, send_file
+from agent.tools.files_and_charts import draw_chart, send_file
 from agent.tools.python import python_tool
 from agent.tools.read_url import read_url_tool
 from agent.tools.search import search_tool

@@ -8,9 +8,9 @@ from datetime import datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from agent import clock
-from agent.documents.paging import page_tokens
-from agent.isolated import tethered
+from agent.context import clock
+from agent.isolation.isolated import tethered
+from agent.text.paging import page_tokens
 from agent.tool import Context, FormExample, Output, Tool, ToolError, Use, tool
 from agent.tools.document import table
 from agent.tools.python_files import Makers

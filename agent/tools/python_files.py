@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from agent.outputs import MAX_RESULT_FILES
+from agent.files.outputs import MAX_RESULT_FILES
 from agent.tool import Context, Output, ToolError
-from agent.tools.making import make_chart, make_file
+from agent.tools.files_and_charts import make_chart, make_file
 
 if TYPE_CHECKING:
     from pydantic_monty import ExternalResult

@@ -6,12 +6,12 @@ from typing import Annotated
 import httpx
 from pydantic import Field
 
+from agent.context.provenance import may_open
 from agent.documents import downloaded
-from agent.documents.paging import page_tokens, split
-from agent.isolated import isolated
+from agent.isolation.isolated import isolated
+from agent.net.public_net import download, parse
+from agent.text.paging import page_tokens, split
 from agent.tool import Arguments, Context, Tool, ToolError, in_thread, tool
-from agent.tools.provenance import may_open
-from agent.tools.public_net import download, parse
 from agent.tools.services import Services
 
 KEPT_DOCUMENTS, KEPT_SECONDS = 16, 600

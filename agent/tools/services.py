@@ -5,8 +5,8 @@ from typing import Any
 
 import httpx
 
+from agent.net.public_net import Rule, is_public
 from agent.tool import ToolError
-from agent.tools.public_net import Rule, is_public
 
 MAX_QUERY_CHARS = 300
 

@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 import httpx
 
+from agent.context.window import clip
+from agent.net.public_net import USER_AGENT
 from agent.tool import Context, Tool, ToolError, tool
-from agent.tools.public_net import USER_AGENT
 from agent.tools.services import Services, ask, short
-from agent.window import clip
 
 EXTRACT_TOKENS = (700, 120, 120)  # for the best match and the next two
 EDITIONS = {"nb": "no", "fil": "tl", "iw": "he"}  # languages whose Wikipedia goes by another code

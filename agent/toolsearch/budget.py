@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
-from agent import window
+from agent.context import window
 from agent.tool import Tool
 
 MAX_TOOLS = 128  # more are refused by some providers

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from agent import ranking
+from agent.text.wordforms import stem
 from agent.tool import Tool, in_thread
 from agent.toolsearch.budget import cost
-from agent.wordforms import stem
 
 # What a term counts for in each part of a tool. benchmarks/tool_search.py chooses them.
 WEIGHTS = {"name": 2.0, "description": 0.5, "parameter": 0.5, "note": 0.3, "value": 0.5}

@@ -10,8 +10,8 @@ from agent.tool import Tool
 from agent.toolsearch import finder
 from agent.toolsearch.budget import MAX_TOOLS, SMALL_BYTES, cost
 from agent.toolsearch.index import Index
-from agent.toolsearch.need import asked, need
 from agent.toolsearch.offer import Offer
+from agent.toolsearch.preselect import asked, need
 from agent.toolsearch.shorten import shortened
 from agent.transcript import Entry, Reply, Result, Turn, last_turn
 

@@ -4,7 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agent import ranking, window
+from agent import ranking
+from agent.context import window
 from agent.react.prompt import fields_of, referred_to
 from agent.tool import Tool
 from agent.toolsearch.budget import cost

@@ -11,7 +11,7 @@ from typing import Any
 from agent.documents.tables import MAX_CELLS
 from agent.documents.text_tables import delimited, delimiter_of
 from agent.errors import ToolError
-from agent.literals import unfenced
+from agent.text.literals import unfenced
 from agent.writers.values import decoded, unbolded
 
 SHAPES = 'Give CSV text, or a list of dicts such as [{"item": "tea", "price": 2.5}].'

@@ -10,9 +10,9 @@ from typing import Any
 
 import xlsxwriter  # type: ignore[import-untyped]
 
-from agent import numerals
 from agent.documents.tables.words import is_identifier
 from agent.errors import ToolError
+from agent.text import numerals
 from agent.writers.grids import Grid
 from agent.writers.values import EXACT_DIGITS, Figure, figures, moment, spellings
 

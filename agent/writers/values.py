@@ -8,8 +8,8 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
-from agent import numerals
-from agent.literals import FAULTS
+from agent.text import numerals
+from agent.text.literals import FAULTS
 
 EXACT_DIGITS = 15  # a spreadsheet rounds away any more
 UNIT = re.compile(rf"{numerals.MONEY}|%|")  # what a cell's format can show

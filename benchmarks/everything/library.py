@@ -4,14 +4,14 @@ from contextlib import aclosing
 from types import SimpleNamespace
 
 from agent import Agent, answers
-from agent.attachments import Upload, UploadReader, share_of, with_materials
-from agent.files import reading, scans
+from agent.files.attachments import Upload, UploadReader, share_of, with_materials
+from agent.files.offering import reading, scans
 from agent.models import Models
-from agent.providers.pictures import picture_tool
+from agent.providers.media.pictures import picture_tool
 from agent.providers.vendors import Server
-from agent.toolbox import Toolbox
 from agent.tools.builtin import builtin_tools
 from agent.tools.document import Shelf
+from agent.toolsources.toolbox import Toolbox
 from agent.transcript import Question, Result, last_turn
 from benchmarks.everything.questions import cases_for
 from benchmarks.everything.scene import PATIENCE_SECONDS, SETTINGS

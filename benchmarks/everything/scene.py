@@ -12,7 +12,7 @@ from agent.transcript import Call, Question, Reply, Result
 from benchmarks.speed.bots import HIGH_CAPS, cpu_seconds
 from bot.store import conversations
 from bot.store.database import open_database
-from bot.store.embedded import embedded_server
+from bot.store.embedded.server import embedded_server
 from tests.fakes.model import FakeModel
 from tests.fakes.studio import Studio
 from tests.fakes.telegram import FakeTelegram

@@ -12,7 +12,7 @@ from bot.jobs import Ask
 from bot.run import state
 from bot.store import conversations
 from bot.store.database import open_database
-from bot.store.embedded import running_server
+from bot.store.embedded.server import running_server
 
 ROOM = 12_000  # about what a default request has. Turns this short fall due by their count long before.
 TURN = [

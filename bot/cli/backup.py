@@ -16,7 +16,7 @@ from bot.errors import SetupError
 from bot.settings import Settings
 from bot.store import snapshot, upkeep
 from bot.store.database import FORMAT, Database, Unavailable, check_format, open_database
-from bot.store.embedded import embedded_server, has_data, running_server
+from bot.store.embedded.server import embedded_server, has_data, running_server
 
 REPLY_SECONDS = 600
 

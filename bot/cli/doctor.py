@@ -12,27 +12,27 @@ from urllib.parse import urlsplit
 from telegram import User, WebhookInfo
 from telegram.error import InvalidToken, TelegramError
 
-from agent import machine
 from agent.calls import failure
+from agent.isolation import machine
 from agent.model import Model, ModelError
 from agent.models import Models
+from agent.secrets.scrubber import Scrubber
 from agent.tool import Context
-from agent.toolbox import Toolbox
-from agent.tools.scrubber import Scrubber
 from agent.toolsearch import budget
+from agent.toolsources.toolbox import Toolbox
 from agent.transcript import Usage
 from bot.app import telegram_bot
 from bot.cli.advice import misspellings
 from bot.cli.terminal import TOOL_SOURCES_SECONDS, harmless
 from bot.errors import SetupError
 from bot.features import FEATURES
-from bot.options import BUILT_IN, added_models
+from bot.policy.options import BUILT_IN, added_models
 from bot.prices import Prices
 from bot.settings import Settings
 from bot.store import choices, upkeep
 from bot.store.choices import ADDED
 from bot.store.database import Unavailable, open_database
-from bot.store.embedded import embedded_server
+from bot.store.embedded.server import embedded_server
 from bot.store.gauge import fitting_limit
 from bot.wiring import bots_redis, equip, listed_models, trial
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bot.cli.lean import (
+from bot.cli.runtime_tuning import (
     collect_seldom,
     favour_the_event_loop,
     import_without_extras,

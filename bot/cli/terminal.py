@@ -12,7 +12,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from agent import Agent, answers, summary
-from agent.attachments import (
+from agent.documents import BadFile
+from agent.files.attachments import (
     MAX_MEGABYTES,
     Material,
     Upload,
@@ -21,8 +22,7 @@ from agent.attachments import (
     share_of,
     with_materials,
 )
-from agent.documents import BadFile
-from agent.files import readable, reading, scans
+from agent.files.offering import readable, reading, scans
 from agent.model import ModelError, explain
 from agent.tools.document import Shelf
 from agent.transcript import (
@@ -46,7 +46,7 @@ from bot.settings import Settings
 from bot.view.card import arguments, changes, outcome
 from bot.view.files import assumed_encoding
 from bot.view.post import clip
-from bot.view.requests import why_held
+from bot.view.waiting import why_held
 from bot.wiring import equip, upload_reader
 
 TOOL_SOURCES_SECONDS = 15

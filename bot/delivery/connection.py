@@ -7,7 +7,7 @@ import httpx
 from telegram.error import NetworkError, TimedOut
 from telegram.request import BaseRequest, RequestData
 
-from agent.http import http_client, parsed_url
+from agent.net.http import http_client, parsed_url
 
 # Telegram sits out short flood waits before it answers. Giving up sooner would send a message twice.
 READ_SECONDS = 30

@@ -9,8 +9,8 @@ from typing import TypeVar
 from telegram import Bot
 from telegram.error import BadRequest, InvalidToken, RetryAfter, TelegramError
 
-from agent.attachments import MAX_MEGABYTES
 from agent.documents import BadFile
+from agent.files.attachments import MAX_MEGABYTES
 from bot.delivery.calls import translated
 
 log = logging.getLogger(__name__)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from bot.markdown.text import Text
 from bot.view.post import Keyboard
-from bot.view.text import Text
 
 
 def words(text: Text) -> dict[str, Any]:

@@ -9,12 +9,12 @@ from bot.delivery.calls import Gone
 from bot.delivery.sender import OutboxJob, Sender, Strays, finish_with, look_for
 from bot.delivery.strays import sweep
 from bot.language import language
+from bot.markdown.text import Text, split
 from bot.store import conversations, questions
 from bot.store.ops import Op, Write, dump, load
 from bot.store.pacing import Urgency
 from bot.store.queue import DAY, Lease, length, push
 from bot.view.post import Keyboard, Post
-from bot.view.text import Text, split
 
 MAX_WAITING = 30  # a chat that sends commands faster than it may be answered gets no more replies than this
 

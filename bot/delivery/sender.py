@@ -16,6 +16,7 @@ from bot.backoff import backoff
 from bot.chat import MessageRef, Place
 from bot.delivery.calls import Flooded, Gone, Missing, Unfit, Vanished, reachable, show
 from bot.language import t
+from bot.markdown.text import Text
 from bot.store import conversations, pacing
 from bot.store.database import LeaseLost
 from bot.store.ops import Write, dump
@@ -23,7 +24,6 @@ from bot.store.pacing import Urgency
 from bot.store.queue import Lease, push
 from bot.view import card
 from bot.view.post import Post, Upload
-from bot.view.text import Text
 from bot.worker import NotNow
 
 log = logging.getLogger(__name__)

@@ -2,10 +2,8 @@
 
 from bot.features import (
     admission,
-    asking,
     chat_log,
     chats,
-    editing,
     erasure,
     files,
     guests,
@@ -19,14 +17,14 @@ from bot.features import (
     settings,
     sign_in,
     spending,
-    stopping,
     summaries,
 )
+from bot.questions import edit, messages, stop
 
 FEATURES = [
-    asking.FEATURE,
-    editing.FEATURE,
-    stopping.FEATURE,
+    messages.FEATURE,
+    edit.FEATURE,
+    stop.FEATURE,
     history.FEATURE,
     erasure.FEATURE,  # before admission, which turns away whoever is left
     summaries.FEATURE,

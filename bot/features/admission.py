@@ -8,20 +8,20 @@ from functools import partial
 
 from telegram import Update
 
-from bot.access import Caller, Right, Role, admin_languages, bot_admins, how_to_ask, meet, meet_at
 from bot.chat import ID, Person, Place
 from bot.delivery import outbox
 from bot.feature import Command, Feature, OnPress
 from bot.intake import command_menus, labels, reading
 from bot.intake.incoming import Declined, Incoming
 from bot.language import in_language, t
+from bot.markdown.text import Text
+from bot.policy.access import Caller, Right, Role, admin_languages, bot_admins, how_to_ask, meet, meet_at
 from bot.runtime import Runtime
 from bot.store import chats, questions
 from bot.store.ops import Write
 from bot.store.queue import Lease, push_chore
 from bot.view.names import with_names
 from bot.view.post import Button, Keyboard, Post, clip
-from bot.view.text import Text
 
 UPGRADE_SECONDS = 3  # how long the messages about an upgrade may trail the join that comes with it
 

@@ -1,10 +1,10 @@
 """/help and /start."""
 
-from bot.access import Caller, Right, Role, how_to_ask, least_role
 from bot.feature import Command, Feature
 from bot.intake import command_menus
 from bot.intake.incoming import Incoming, Personal
 from bot.language import t
+from bot.policy.access import Caller, Right, Role, how_to_ask, least_role
 from bot.wiring import upload_reader
 
 

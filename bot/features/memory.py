@@ -8,15 +8,16 @@ from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from functools import partial
 
-from agent import Agent, Context, ToolError, tool, window
+from agent import Agent, Context, ToolError, tool
+from agent.context import window
 from agent.transcript import last_turn
 from agent.trust import Trust, is_outside, mixed
-from bot.access import Right
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.feature import Command, Erasure, Feature, OnPress
 from bot.intake.incoming import Incoming, stale
 from bot.language import t
+from bot.policy.access import Right
 from bot.run.prepare import Prepare, Scope, told
 from bot.store.database import Database
 from bot.store.ops import Op, Write, dump, records

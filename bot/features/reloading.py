@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from agent.providers import offer
-from agent.toolbox import Reloaded
-from bot.access import Right, Role, meet
+from agent.toolsources.toolbox import Reloaded
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.errors import SetupError
@@ -15,7 +14,8 @@ from bot.features.settings import digest, sign_ins_due
 from bot.intake.incoming import Declined, Incoming
 from bot.jobs import dump_job
 from bot.language import t
-from bot.run import billing
+from bot.policy import billing
+from bot.policy.access import Right, Role, meet
 from bot.runtime import Runtime
 from bot.store import changes
 from bot.store.queue import Lease, length, push

@@ -5,15 +5,15 @@ import re
 from collections import Counter
 from itertools import accumulate
 
-from bot import quota
-from bot.access import Right, Role
 from bot.chat import ID
 from bot.feature import Command, Feature
 from bot.intake import labels
 from bot.intake.incoming import Declined, Incoming, Personal
 from bot.language import t
+from bot.policy import quota
+from bot.policy.access import Right, Role
+from bot.policy.quota import LATENCY_BUCKETS, NO_CAP, SCOPES, UNITS, Account
 from bot.prices import MICRO
-from bot.quota import LATENCY_BUCKETS, NO_CAP, SCOPES, UNITS, Account
 from bot.store import chats, choices, usage
 from bot.view.names import with_names
 

@@ -7,15 +7,15 @@ from itertools import chain, islice
 from agent import Agent, summary
 from agent.model import ModelError
 from agent.transcript import Entry
-from bot import confidence
-from bot.access import Caller, meet
 from bot.chat import Person, Place
 from bot.feature import Feature
 from bot.jobs import Ask
-from bot.quota import Account
+from bot.policy import private_results
+from bot.policy.access import Caller, meet
+from bot.policy.quota import Account
+from bot.policy.spend_meter import Overspent, Tab
 from bot.run.journal import Journal
 from bot.run.prepare import Scope, agent_for, loading, plain_agent
-from bot.run.tab import Overspent, Tab
 from bot.runtime import Runtime
 from bot.store import chapters, conversations
 from bot.store.ops import Write
@@ -46,7 +46,7 @@ async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
     chapter = (await runtime.database.read(chapters.book(job.place))).open
     indices = list(islice(chain(*chapter.uncovered), conversations.MAX_LOADED))
     entries = await runtime.database.read(chapters.oldest_uncovered(job.place, chapter, len(indices)))
-    transcript = [chapter.summary, *confidence.for_the_chat(caller, entries)]
+    transcript = [chapter.summary, *private_results.for_the_chat(caller, entries)]
     agent, tab, writes = plain_agent(caller), Tab(Account(caller), lease), []
     try:
         async with tab.metering():

@@ -6,11 +6,11 @@ from contextlib import suppress
 from telegram import BotCommand, BotCommandScope, BotCommandScopeAllChatAdministrators, BotCommandScopeChat
 from telegram import BotCommandScopeDefault as Everyone
 
-from bot.access import Role, bot_admins
 from bot.backoff import backoff
 from bot.delivery.calls import Flooded, Gone, translated
 from bot.intake.incoming import Personal
 from bot.language import LANGUAGES, language, t
+from bot.policy.access import Role, bot_admins
 from bot.runtime import Runtime
 from bot.store.ops import Write
 from bot.store.queue import Lease, push

@@ -6,18 +6,18 @@ from typing import Any, TypeVar
 
 from telegram import Message, Update
 
-from bot.access import Caller, Right, Role
 from bot.chat import MessageRef, Person, Place
 from bot.delivery import ephemeral, outbox
 from bot.intake import reading
 from bot.language import t
+from bot.markdown.text import Text, split
+from bot.policy.access import Caller, Right, Role
 from bot.runtime import Runtime
 from bot.store.ops import Op, Replies, Write, commands_of
 from bot.store.queue import Lease
 from bot.view import notices
 from bot.view.names import with_names
 from bot.view.post import Keyboard, Post
-from bot.view.text import Text, split
 
 T = TypeVar("T")
 

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 from telegram import Bot, Message, Update
 
-from bot.view.inbound import Content, read_checklist, read_quote, read_rich_message
-from bot.view.text import Text, as_units, from_units
+from bot.intake.rich_messages import Content, read_checklist, read_quote, read_rich_message
+from bot.markdown.text import Text, as_units, from_units
 
 Json: TypeAlias = dict[str, Any]
 

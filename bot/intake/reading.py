@@ -6,7 +6,7 @@ from typing import Any
 from telegram import Message, MessageEntity, User
 from telegram.constants import MessageAttachmentType, MessageType
 
-from agent.attachments import MAX_MEGABYTES
+from agent.files.attachments import MAX_MEGABYTES
 from agent.trust import Trust
 from bot.chat import NAME_CHARS, Person
 from bot.intake.parsing import MEDIA, UNHEARD, UNPARSED

@@ -8,20 +8,20 @@ from typing import Any
 
 from telegram import CallbackQuery, Message, Update
 
-from bot.access import Caller, Right, Role, meet_at
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.calls import toast
 from bot.intake import parsing, reading, usernames
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.language import language, t
+from bot.markdown.text import Text
+from bot.policy.access import Caller, Right, Role, meet_at
 from bot.runtime import Runtime
 from bot.store import chats, choices
 from bot.store.ops import Op, Write
 from bot.store.queue import Lease
 from bot.view import notices
 from bot.view.post import Post
-from bot.view.text import Text
 from bot.wiring import upload_reader
 
 

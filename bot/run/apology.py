@@ -3,10 +3,12 @@
 from contextlib import suppress
 
 from agent.transcript import Halt
-from bot.access import meet
 from bot.delivery.calls import Gone
 from bot.jobs import Ask
-from bot.run import billing, state
+from bot.markdown.text import Text
+from bot.policy import billing
+from bot.policy.access import meet
+from bot.run import state
 from bot.run.surface import ChatSurface, surface_for
 from bot.runtime import Runtime
 from bot.store import conversations, questions
@@ -15,7 +17,6 @@ from bot.store.pacing import Urgency
 from bot.store.queue import Lease
 from bot.view import notices
 from bot.view.post import Post
-from bot.view.text import Text
 
 
 async def apologise(runtime: Runtime, lease: Lease) -> list[Write]:

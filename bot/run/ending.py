@@ -12,6 +12,7 @@ from bot.delivery.calls import Gone, Unfit
 from bot.delivery.sender import Record, Sender
 from bot.jobs import Decide
 from bot.language import t
+from bot.markdown.text import Text
 from bot.run.journal import Journal
 from bot.run.state import Delivering, Done, Waiting
 from bot.run.surface import Surface, look_of
@@ -19,7 +20,6 @@ from bot.store import questions
 from bot.store.ops import Write
 from bot.store.pacing import Urgency
 from bot.view.post import Post, Upload
-from bot.view.text import Text
 
 log = logging.getLogger(__name__)
 

@@ -9,13 +9,14 @@ from typing import Any
 
 from agent.results import overtaken
 from agent.transcript import AnswerNeeded, Entry, Halt, Question, Remark, Started, entries_of, last_turn
-from bot import metrics, quota
-from bot.access import Caller, Role
+from bot import metrics
 from bot.jobs import Ask
-from bot.quota import Account
-from bot.run import billing, sequels, state
+from bot.policy import billing, quota
+from bot.policy.access import Caller, Role
+from bot.policy.quota import Account
+from bot.policy.spend_meter import Tab
+from bot.run import followups, state
 from bot.run.state import Delivering, Done, Phase, Run, Waiting, Working
-from bot.run.tab import Tab
 from bot.runtime import StopSwitch
 from bot.store import conversations, pacing, questions, usage
 from bot.store.ops import Write
@@ -62,7 +63,7 @@ class Journal:
     async def save(self, entries: Sequence[Entry], *more: Write) -> None:
         """One commit for the transcript's last entries and all that follows from them."""
         ask, paid = self.run.ask, self.tab.owes
-        self.transcript += (verdicts := sequels.verdicts(self.run, last_turn(self.transcript)))
+        self.transcript += (verdicts := followups.verdicts(self.run, last_turn(self.transcript)))
         self.turn = last_turn(self.transcript)
         self.stop.may_restart = not self.turn.steps
         writes = [*conversations.append(ask.place, [*entries, *verdicts], ask.owner), *more]
@@ -73,7 +74,9 @@ class Journal:
         stopped, behind = questions.stopped(ask.place, ask.run), questions.behind(ask.place)
         got = await commit(*writes, stopped, behind)
         self.slot_taken_at = time.monotonic() if last and not (ask.scratch or got[slot]) else None
-        if isinstance(entries[-1], Started) and (got[stopped] or sequels.asker_wrote(self.run, got[behind])):
+        if isinstance(entries[-1], Started) and (
+            got[stopped] or followups.asker_wrote(self.run, got[behind])
+        ):
             await self._call_off()
             return
         if got[stopped] and not self.turn.ended:  # its signal was lost
@@ -82,7 +85,7 @@ class Journal:
             await billing.warn_of(self.caller.runtime, self.turn.halt)
         if paid and (halt := self.tab.overspent):
             await self.halt(halt)
-        if not got[stopped] and (due := self.heed(got[behind])) and sequels.may_take(self.run, self.turn):
+        if not got[stopped] and (due := self.heed(got[behind])) and followups.may_take(self.run, self.turn):
             await self._take(*next(iter(due.items())))
 
     async def _call_off(self) -> None:
@@ -115,25 +118,25 @@ class Journal:
         """Gives way to an edit of its question. Gives the remarks that wait, and shows them on the card."""
         if self.stop.pulled or self.turn.halt or Account(self.caller).reached(self.tab.used):
             return {}
-        if edit := sequels.edit_due(self.run, self.turn, behind):
+        if edit := followups.edit_due(self.run, self.turn, behind):
             self._edit = edit
             self.stop.pull()
             return {}
-        due = sequels.remarks_due(self.run, self.turn, behind)
+        due = followups.remarks_due(self.run, self.turn, behind)
         if due and not self.run.outcome:
-            self.run = replace(self.run, heading=sequels.heading(self.run.heading, due.values()))
+            self.run = replace(self.run, heading=followups.heading(self.run.heading, due.values()))
         return due
 
     async def _take(self, job: str, remark: Ask) -> None:
         """It counts as a question. An ending that was just committed has not been shown, and is void."""
-        ask, caller, entries = self.run.ask, self.caller, sequels.entries_for(remark, self.turn)
+        ask, caller, entries = self.run.ask, self.caller, followups.entries_for(remark, self.turn)
         self.transcript += entries
-        counts = sequels.as_questions(caller, 1) | {name: -amount for name, amount in self._tally.items()}
+        counts = followups.as_questions(caller, 1) | {name: -amount for name, amount in self._tally.items()}
         self._tally, ask = {}, replace(ask, remarks=(*ask.remarks, remark.message_id))
         moved = self.advance(
             Working(),
             ask=ask,
-            heading=sequels.heading(self.run.heading),
+            heading=followups.heading(self.run.heading),
             # A bot admin allowed them for what had been asked by then.
             allowed=self.run.allowed if ask.place.private or caller.role is Role.BOT_ADMIN else {},
         )
@@ -151,7 +154,7 @@ class Journal:
 
     def _conclude(self) -> list[Write]:
         run, turn, now, settings = self.run, self.turn, time.time(), self.caller.runtime.settings
-        seconds, heading = now - run.started_at, sequels.heading(run.heading)
+        seconds, heading = now - run.started_at, followups.heading(run.heading)
         waited = ((turn.answer and self.answer_began) or now) - run.ask.asked_at
         quiet = self._ending in ("stopped", "expired", "unanswered") or run.ask.edits
         notify = not quiet and waited > NOTIFY_AFTER_SECONDS

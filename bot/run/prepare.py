@@ -8,9 +8,9 @@ from agent import Agent
 from agent.tools.ask_user import ask_user
 from agent.tools.document import Documents
 from agent.transcript import Entry, last_turn
-from bot.access import Caller, Role
 from bot.chat import Person, Place
 from bot.jobs import Ask
+from bot.policy.access import Caller, Role
 from bot.store.ops import Op, combined
 from bot.store.queue import Lease
 

@@ -9,13 +9,13 @@ from dataclasses import replace
 from agent import Agent
 from agent.toolsearch import FIND_TOOLS
 from agent.transcript import Delta, Entry, Event, Halt, Reply, Restart, Result, Turn
-from bot import confidence, metrics
-from bot.run import billing
+from bot import metrics
+from bot.policy import billing, private_results
+from bot.policy.spend_meter import Overspent
 from bot.run.ending import deliver
 from bot.run.journal import Journal
 from bot.run.state import Reading, Working
 from bot.run.surface import Publisher, Surface
-from bot.run.tab import Overspent
 from bot.store import questions
 from bot.worker import NotNow
 
@@ -101,7 +101,7 @@ async def _record(journal: Journal, event: Event) -> None:
         await journal.halt(event)
     elif isinstance(event, Entry):
         if isinstance(event, Reply):
-            journal.transcript[-1] = confidence.discreet(journal.caller, journal.turn, event)
+            journal.transcript[-1] = private_results.discreet(journal.caller, journal.turn, event)
         stored = [
             w
             for f in journal.features

@@ -11,18 +11,18 @@ from typing import Protocol
 
 from agent import Agent
 from agent.transcript import Turn
-from bot import confidence
 from bot.chat import MessageRef
 from bot.delivery.calls import Gone
 from bot.delivery.sender import Record, Sender
 from bot.jobs import Ask
+from bot.policy import private_results
 from bot.run.journal import Journal
 from bot.run.state import Delivering, Run
 from bot.runtime import Runtime
 from bot.store.database import LeaseLost
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease
-from bot.view import card, notices, requests
+from bot.view import card, notices, waiting
 from bot.view.answer import Ending
 from bot.view.post import Post
 
@@ -50,7 +50,7 @@ class Surface(Protocol):
 class ChatSurface(Sender):
     def ending(self, turn: Turn, look: card.Look, run: Run, phase: Delivering) -> list[Post]:
         notify = phase.notify and run.card is not None
-        buttons = requests.closing_buttons(turn, run.ask.run, run.pauses)
+        buttons = waiting.closing_buttons(turn, run.ask.run, run.pauses)
         return Ending(turn, look, phase.seconds, notify, run.card, run.ask.message_id, buttons).posts()
 
 
@@ -68,8 +68,8 @@ def look_of(journal: Journal, agent: Agent) -> card.Look:
         due, began = (datetime.fromtimestamp(s, options.timezone) for s in (run.ask.asked_at, run.started_at))
         heading = f"{notices.reminder(run.ask.text, due, began)}\n{heading}".strip()
     models = run.phase.model if isinstance(run.phase, Delivering) else "", runtime.settings.fallback_model
-    public = None if private else confidence.public_tools(runtime)
-    why_held = requests.why_held(journal.turn, agent)
+    public = None if private else private_results.public_tools(runtime)
+    why_held = waiting.why_held(journal.turn, agent)
     return card.Look(private, options.thinking, heading, *models, public, why_held, options.is_on(RICH))
 
 

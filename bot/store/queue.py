@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from bot.jobs import dump_job
-from bot.store.ahead import ReadAhead
 from bot.store.database import Database, LeaseLost
 from bot.store.ops import Op, Replies, Words, Write, reply
+from bot.store.prefetch import ReadAhead
 
 T = TypeVar("T")
 Queue: TypeAlias = Literal["poll", "updates", "turns", "outbox", "chores", "menus"]

@@ -7,10 +7,10 @@ from agent import answers
 from agent.transcript import Turn
 from bot.chat import MessageRef
 from bot.language import t
+from bot.markdown.plain import render
+from bot.markdown.text import MAX_UNITS, Text, split
 from bot.view import card
-from bot.view.markup import render
 from bot.view.post import Keyboard, Post, TextFile
-from bot.view.text import MAX_UNITS, Text, split
 
 MAX_PAGES = 5
 # Markup and addresses are not shown, so a source may be longer than its pages. Beyond this, none is counted.
@@ -32,7 +32,7 @@ class Ending:
         source, plain = answers.whole(self.turn), self._plain()
         if not (self.look.rich and self.turn.answer) or len(source) > MAX_SOURCE_CHARS:
             return plain
-        from bot.view.rich import render_rich
+        from bot.markdown.rich import render_rich
 
         if not (rich := render_rich(source, *card.frame(self.turn, self.look, self.seconds, self.notify))):
             return plain

@@ -7,12 +7,12 @@ from agent import answers, documents, steering
 from agent.edits import replaced_calls
 from agent.model import SENTENCES
 from agent.transcript import Call, Delta, Event, Halt, Progress, Reply, Restart, Result, Step, Turn, findings
+from bot.features.reminders.schedule_words import worded
 from bot.language import t
-from bot.view import requests
-from bot.view.markup import render
+from bot.markdown.plain import render
+from bot.markdown.text import Text, split
+from bot.view import waiting
 from bot.view.post import Button, Keyboard, clip
-from bot.view.schedules import worded
-from bot.view.text import Text, split
 
 STREAM_CHARS = 1400  # with the steps, this fits one message even if all of it is emoji
 STEPS_UNITS = 1000
@@ -156,9 +156,7 @@ def changes(turn: Turn) -> list[str]:
     lines = []
     replaced = replaced_calls(turn)
     for call, runs in steering.changes(turn):
-        given = " · ".join(
-            clip(requests.spelled_out(" ".join(v.split())), CHANGE_CHARS) for v in _named(call)
-        )
+        given = " · ".join(clip(waiting.spelled_out(" ".join(v.split())), CHANGE_CHARS) for v in _named(call))
         line = f"{call.tool}  {clip(given, 2 * CHANGE_CHARS)}".strip()
         if any(call is other for other in replaced):
             lines.append("🗑 " + t("Replaced: {call}", call=line))
@@ -182,7 +180,7 @@ def _named(call: Call) -> list[str]:
 
 def _ending(turn: Turn, look: Look) -> Text:
     if turn.paused:
-        return _lines(requests.request(turn), Text.styled(look.why_held, "italic"))
+        return _lines(waiting.request(turn), Text.styled(look.why_held, "italic"))
     if turn.halt:
         sign = "⏹" if turn.halt.reason == "stopped" else "⚠️"
         return _paragraphs(Text(f"{sign} {explanation(turn.halt)}"), _findings(turn, look))

@@ -2,7 +2,7 @@
 
 import re
 
-from bot.view.text import Text
+from bot.markdown.text import Text
 
 
 def with_names(text: str, *names: str) -> Text:

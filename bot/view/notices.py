@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 from agent.transcript import Halt
 from bot.language import t
+from bot.markdown.text import Text, as_units, excerpt, split
 from bot.view.card import explanation
-from bot.view.text import Text, as_units, excerpt, split
 
 LATE = timedelta(minutes=1)
 

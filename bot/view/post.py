@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from bot.chat import MessageRef
-from bot.view.text import Text
+from bot.markdown.text import Text
 
 LIST_UNITS = 3700
 

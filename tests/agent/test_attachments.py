@@ -9,14 +9,21 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from agent.attachments import Upload, UploadReader, default_transcriber, evened_out, share_of, with_materials
+from agent.context.window import tokens
 from agent.documents import BadFile, images
+from agent.files.attachments import (
+    Upload,
+    UploadReader,
+    default_transcriber,
+    evened_out,
+    share_of,
+    with_materials,
+)
 from agent.model import ModelError
 from agent.models import Models
-from agent.providers import transcription
+from agent.providers.media import transcription
 from agent.providers.vendors import VENDORS, Server
 from agent.transcript import Question
-from agent.window import tokens
 from tests.fakes import samples
 from tests.fakes.model import Fail, FakeModel, Say
 from tests.fakes.transcriber import Transcriber

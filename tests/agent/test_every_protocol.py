@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from agent import Agent, meter, window
+from agent import Agent, meter
+from agent.context import window
 from agent.models import Models
 from agent.providers.vendors import Server
 from agent.testing import calling

@@ -2,8 +2,9 @@ import re
 
 import pytest
 
-from agent import Agent, tool, window
+from agent import Agent, tool
 from agent.calls import MAX_RESULT_CHARS
+from agent.context import window
 from agent.testing import ScriptedModel, calling
 from agent.transcript import Question, Reply, Result, last_turn
 

@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from agent import http
-from agent.http import http_client
+from agent.net import http
+from agent.net.http import http_client
 from tests.fakes.model import FakeModel, Say
 from tests.fakes.proxy import Proxy
 

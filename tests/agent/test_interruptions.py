@@ -5,7 +5,9 @@ import json
 import httpx
 import pytest
 
-from agent import Agent, NoAnswer, answers, sight, tool, window
+from agent import Agent, NoAnswer, answers, tool
+from agent.context import exposure, window
+from agent.context.provenance import may_open
 from agent.edits import carried_over
 from agent.model import Aside
 from agent.react import with_protocol
@@ -13,7 +15,6 @@ from agent.results import ALREADY_DONE, DENIED, REPEATED
 from agent.summary import fold
 from agent.testing import ScriptedModel, calling
 from agent.tools.ask_user import ask_user
-from agent.tools.provenance import may_open
 from agent.transcript import (
     AnswerNeeded,
     ApprovalNeeded,
@@ -139,7 +140,7 @@ async def test_a_question_to_the_user_pauses_the_turn_until_it_is_answered():
     transcript.append(turn.waits[0].answered("Neither: water"))
     turn, requests = await go(transcript, ASKING, "Water it is.")
     assert requests[0].messages[-1].text == "Neither: water"
-    assert results(turn)[1] == REPEATED and sight.in_view(transcript, 999) == "model"
+    assert results(turn)[1] == REPEATED and exposure.in_view(transcript, 999) == "model"
 
 
 @pytest.mark.parametrize("protocol", ["text", "json", "choose"])
@@ -245,4 +246,4 @@ def test_an_edit_does_not_make_what_a_page_dictated_the_models_own():
     read = [Question("Q"), calling("look"), Result("call_1", "A page", trust="reader")]
     assert carried_over(last_turn([*read, Reply("Answer")])) == []
     wrote = [*read, calling("send"), Result("call_1", "Sent", trust="model", writes=True)]
-    assert sight.in_view([Question("Q2"), *carried_over(last_turn(wrote))], 999) == "unknown"
+    assert exposure.in_view([Question("Q2"), *carried_over(last_turn(wrote))], 999) == "unknown"

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from agent import ToolError, machine
+from agent import ToolError
 from agent.documents import outcome, pdf
-from agent.isolated import caller, isolated
+from agent.isolation import machine
+from agent.isolation.isolated import caller, isolated
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and a limit on address space")
 
@@ -95,7 +96,7 @@ async def test_one_caller_cannot_hold_all_the_slots():
 
 
 async def test_callers_take_turns(monkeypatch):
-    monkeypatch.setattr("agent.isolated.MAX_CHILDREN", 1)
+    monkeypatch.setattr("agent.isolation.isolated.MAX_CHILDREN", 1)
     order = []
 
     async def call(name):
@@ -132,7 +133,8 @@ async def test_few_run_at_once_and_cancelling_kills_them():
     ],
 )
 async def test_a_child_ends_with_the_program_after_kill_9(call):
-    imports = "from agent import Context; from agent.isolated import isolated; from agent.tools import python"
+    imports = "from agent import Context; from agent.isolation.isolated import isolated"
+    imports += "; from agent.tools import python"
     code = f"{imports}; import asyncio; python.MAX_SECONDS = 60; asyncio.run({call})"
     program = await asyncio.create_subprocess_exec(
         sys.executable, "-c", code, env=os.environ | {"API_KEY": "x"}

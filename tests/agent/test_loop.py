@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent import Agent, NoAnswer, Tool, clock, tool, window
+from agent import Agent, NoAnswer, Tool, tool
+from agent.context import clock, window
 from agent.model import SENTENCES, ModelError
 from agent.results import REPEATED
 from agent.testing import ScriptedModel, calling

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from agent import machine
+from agent.isolation import machine
 
 MB = 1 << 20
 NO_LIMIT_IN_V1 = 9223372036854771712
@@ -36,6 +36,6 @@ def test_a_cgroups_limit_counts(tmp_path, monkeypatch, groups, files):
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems ignore these limits")
 @pytest.mark.parametrize("flag", ["-v", "-d"])
 def test_a_limit_on_the_process_counts(flag):
-    program = "from agent.machine import memory; print(memory())"
+    program = "from agent.isolation.machine import memory; print(memory())"
     command = ["sh", "-c", f'ulimit {flag} {500 * 1024}; exec "$@"', "sh", sys.executable, "-c", program]
     assert int(subprocess.check_output(command)) == 500 * MB

@@ -7,12 +7,12 @@ import zipfile
 import pytest
 
 from agent import Agent, File, tool
+from agent.files.outputs import plain_name
 from agent.hooks import hook_tool, logged
-from agent.outputs import plain_name
 from agent.results import REPEATED
+from agent.secrets.scrubber import Scrubber
 from agent.testing import ScriptedModel, calling
 from agent.tool import Output
-from agent.tools.scrubber import Scrubber
 from agent.transcript import Call, Image, Question, Reply, Result, dumps, loads
 
 

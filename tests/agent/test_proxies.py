@@ -2,8 +2,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from agent.http import http_client
-from agent.proxies import Proxies
+from agent.net.http import http_client
+from agent.net.proxies import Proxies
 from tests.agent.tools.own import call, opened
 from tests.fakes.mcp_server import running_listing, running_mcp
 from tests.fakes.proxy import Proxy

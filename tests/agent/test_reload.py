@@ -5,8 +5,8 @@ import os
 import pytest
 
 from agent import Context
-from agent.toolbox import Reloaded
-from agent.tools.mcp_tools import Catalogue
+from agent.toolsources.mcp.tools import Catalogue
+from agent.toolsources.toolbox import Reloaded
 from tests.agent.test_toolbox import api, defining
 from tests.agent.tools.own import call, named, opened, until
 from tests.fakes.mcp_server import STDIO, running_listing, running_mcp

@@ -2,7 +2,8 @@ from itertools import pairwise
 
 import pytest
 
-from agent import Agent, window
+from agent import Agent
+from agent.context import window
 from agent.model import ModelError
 from agent.summary import due, fold
 from agent.testing import ScriptedModel

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
+from agent.context.window import tokens
 from agent.documents import BadFile, Document, text_tables
-from agent.documents.paging import PAGE_TOKENS
 from agent.documents.reader import parse
-from agent.window import tokens
+from agent.text.paging import PAGE_TOKENS
 from tests.fakes import samples
 
 CLEAN = [["item", "city", "price"], ["Tea", "Köln", 1234.5], ["Café", "Oslo", -2.25]]

@@ -8,7 +8,7 @@ import pytest
 
 from agent import Agent, Context, ToolError, tool
 from agent.testing import ScriptedModel, calling
-from agent.toolbox import Toolbox
+from agent.toolsources.toolbox import Toolbox
 from agent.transcript import Progress, Question, Result
 from tests.agent.tools.own import call, opened
 from tests.fakes.shop import free_port
@@ -145,7 +145,6 @@ def test_a_bad_config_gets_one_line_with_the_file_and_the_cause(tmp_path, file, 
 
 
 def test_nothing_heavy_is_imported_unasked():
-    code = (
-        "import sys, agent.toolbox as t; t.Toolbox([], client=None); print({'mcp', 'yaml'} & {*sys.modules})"
-    )
+    code = "import sys, agent.toolsources.toolbox as t; t.Toolbox([], client=None)"
+    code += "; print({'mcp', 'yaml'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent import Agent, Tool, window
+from agent import Agent, Tool
+from agent.context import window
 from agent.model import ModelError
 from agent.react import with_protocol
 from agent.testing import ScriptedModel, calling

@@ -2,11 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent import Agent, Example, Tool, lengths, window
-from agent.images import carried
+from agent import Agent, Example, Tool
+from agent.context import window
+from agent.context.images import carried
 from agent.model import Aside, Request
 from agent.results import UNKNOWN_OUTCOME
 from agent.testing import ScriptedModel, calling
+from agent.text import lengths
 from agent.transcript import (
     CONTINUE,
     AnswerNeeded,

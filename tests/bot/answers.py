@@ -7,8 +7,8 @@ from dataclasses import asdict
 
 from hypothesis import strategies as st
 
-from bot.view.markup import render
-from bot.view.text import split
+from bot.markdown.plain import render
+from bot.markdown.text import split
 from tests.fakes.telegram import Version, parse
 
 

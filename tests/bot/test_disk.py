@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from bot import app
-from bot.store import disk
+from bot.store.embedded import disk
 
 
 class Enough(Exception):

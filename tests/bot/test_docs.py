@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from agent.providers.vendors import VENDORS
-from bot.access import Role, least_role
 from bot.cli.main import parser
 from bot.features import FEATURES
+from bot.policy.access import Role, least_role
 from bot.run.state import MOVES
 from bot.settings import FIELDS, FROM_FILES, NAMES, Settings
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.view.inbound import Content, Media, read_checklist, read_quote, read_rich_message
+from bot.intake.rich_messages import Content, Media, read_checklist, read_quote, read_rich_message
 
 ANN = {"id": 7, "is_bot": False, "first_name": "Ann"}
 

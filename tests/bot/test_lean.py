@@ -4,11 +4,11 @@ import subprocess
 import sys
 import weakref
 
-from bot.cli import lean
+from bot.cli import runtime_tuning
 
 PROGRAM = """
 import sys
-from bot.cli.lean import UNUSED_EXTRAS, import_without_extras
+from bot.cli.runtime_tuning import UNUSED_EXTRAS, import_without_extras
 import_without_extras(*UNUSED_EXTRAS)
 import bot.app
 print(*sys.modules)
@@ -29,8 +29,12 @@ async def test_garbage_that_is_too_little_to_set_the_collector_off_is_freed_by_t
         def __init__(self):
             self.itself = self
 
-    monkeypatch.setattr(lean, "SECONDS_BETWEEN_COLLECTIONS", 0.01)
-    usual, freed, collecting = gc.get_threshold(), asyncio.Event(), asyncio.create_task(lean.collect_seldom())
+    monkeypatch.setattr(runtime_tuning, "SECONDS_BETWEEN_COLLECTIONS", 0.01)
+    usual, freed, collecting = (
+        gc.get_threshold(),
+        asyncio.Event(),
+        asyncio.create_task(runtime_tuning.collect_seldom()),
+    )
     await asyncio.sleep(0)
     knots = [Knot() for _ in range(10 * usual[0])]
     watch = weakref.ref(knots[0], lambda _: freed.set())

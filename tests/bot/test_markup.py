@@ -4,8 +4,8 @@ import sys
 import pytest
 from hypothesis import given, settings
 
-from bot.view.markup import render
-from bot.view.text import Text
+from bot.markdown.plain import render
+from bot.markdown.text import Text
 from tests.bot.answers import answers, assert_every_word_once, screen, styled
 
 
@@ -147,7 +147,9 @@ def test_deep_nesting_keeps_its_core(answer):
 
 
 def test_plain_text_does_not_load_the_parser():
-    program = "import sys, bot.view.markup as m; m.render('- a_b'); print('bot.view.inline' in sys.modules)"
+    program = (
+        "import sys, bot.markdown.plain as m; m.render('- a_b'); print('bot.markdown.inline' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.view.markup import render
-from bot.view.text import Text
+from bot.markdown.plain import render
+from bot.markdown.text import Text
 from tests.bot.answers import screen, styled
 
 

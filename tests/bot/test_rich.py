@@ -1,9 +1,9 @@
 import pytest
 from hypothesis import given, settings
 
-from bot.view.nodes import text_blocks
-from bot.view.rich import render_rich
-from bot.view.text import Span, Text
+from bot.markdown.nodes import text_blocks
+from bot.markdown.rich import render_rich
+from bot.markdown.text import Span, Text
 from tests.bot.answers import answers, assert_every_word_once
 from tests.fakes.telegram import parse_rich
 from tests.fakes.telegram.formatting import covered

@@ -8,8 +8,8 @@ import pytest
 from cronsim import CronSim
 
 from agent.transcript import Call
+from bot.features.reminders.schedule_words import in_words, worded
 from bot.language import LANGUAGES, in_language
-from bot.view.schedules import in_words, worded
 
 
 @pytest.mark.parametrize(

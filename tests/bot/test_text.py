@@ -1,6 +1,6 @@
 import pytest
 
-from bot.view.text import MAX_UNITS, MAX_URL_BYTES, Span, Text, split
+from bot.markdown.text import MAX_UNITS, MAX_URL_BYTES, Span, Text, split
 
 
 def covered(text, type):

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from bot.features.files import shelf
+from bot.features.files import file_store
 from bot.store.database import FORMAT
-from bot.store.embedded import embedded_server
+from bot.store.embedded.server import embedded_server
 from tests.fakes.model import FakeModel, Say
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.web import FakeWeb
@@ -96,5 +96,5 @@ async def main(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
         patch.chdir(scratch)  # away from any .env
-        patch.setattr(shelf, "KEPT_SECONDS", CENTURY)
+        patch.setattr(file_store, "KEPT_SECONDS", CENTURY)
         asyncio.run(main(Path(scratch)))

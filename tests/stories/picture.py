@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.store.embedded import embedded_server
+from bot.store.embedded.server import embedded_server
 from tests.fakes.model import FakeModel, Say
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.web import FakeWeb

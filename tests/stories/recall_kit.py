@@ -2,7 +2,7 @@
 
 import json
 
-from agent import clock
+from agent.context import clock
 from agent.transcript import dumps
 from tests.stories.world import calls, untimed
 

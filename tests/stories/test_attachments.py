@@ -7,8 +7,8 @@ import os
 
 import pytest
 
-from bot.features import asking
-from bot.features.files import shelf
+from bot.features.files import file_store
+from bot.questions import messages
 from tests.fakes import samples
 from tests.fakes.model import Fail, Rules, Say
 from tests.stories.faults import give_tools
@@ -19,7 +19,7 @@ NOTES = b"The boiler code is 7341."
 
 @pytest.fixture(autouse=True)
 def short_wait(monkeypatch):
-    monkeypatch.setattr(asking, "QUIET_SECONDS", 0.3)
+    monkeypatch.setattr(messages, "QUIET_SECONDS", 0.3)
 
 
 async def sent(world, kind, data=b"", person=None, **options):
@@ -156,14 +156,14 @@ async def test_a_long_pdf_and_a_long_sheet_are_answered_from_their_far_ends(worl
 
 
 async def test_kept_files_are_bounded_expire_stay_in_their_chat_and_go_with_forget(world, monkeypatch):
-    monkeypatch.setattr(shelf, "MAX_DOCUMENTS", 1)
+    monkeypatch.setattr(file_store, "MAX_DOCUMENTS", 1)
     await world.start()
     world.model.respond = lambda request: "Seen."
     for name in ("old.csv", "new.csv"):
         await sent(world, "document", samples.csv([["pet", "age"], ["quokka", 3]]), name=name)
     (key,) = (key for key in await world.stored() if key.startswith("file:"))
     assert "old.csv" not in (await world.ask(world.member, "/files")).text
-    assert 0 < await world.redis.ttl(world.prefix + key) <= shelf.KEPT_SECONDS
+    assert 0 < await world.redis.ttl(world.prefix + key) <= file_store.KEPT_SECONDS
     await world.ask(world.member, "And?")
     await world.ask(world.admin, "And?")
     assert ["read_document" in request.tools for request in world.model.requests[-2:]] == [True, False]

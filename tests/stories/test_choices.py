@@ -3,7 +3,7 @@
 import pytest
 
 from agent.transcript import ApprovalNeeded, Call, Question, Reply, last_turn
-from bot.view import requests
+from bot.view import waiting
 from tests.fakes.model import Say
 from tests.stories.talk_kit import body, crashes, working
 from tests.stories.test_notes import make_due, use
@@ -108,7 +108,7 @@ async def test_a_typed_answer_counts_once_through_a_crash_at_every_boundary(worl
 
 def shown(**arguments):
     entries = [Question("?"), Reply(calls=(Call("1", "mail", arguments),)), ApprovalNeeded("1")]
-    text = requests.request(last_turn(entries))
+    text = waiting.request(last_turn(entries))
     return [(span.type, text.text[span.offset : span.end]) for span in text.spans]
 
 

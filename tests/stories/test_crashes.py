@@ -10,7 +10,8 @@ import pytest
 from agent.results import UNKNOWN_OUTCOME
 from bot import app, worker
 from bot.jobs import Ask
-from bot.run import opening, runner, surface
+from bot.questions import work
+from bot.run import runner, surface
 from tests.fakes.model import Say
 from tests.stories.faults import Fuse, answers, give_tools, launch, progress, shopper
 from tests.stories.world import calls, eventually
@@ -140,7 +141,7 @@ async def test_sigterm_hands_runs_over_without_waiting_for_their_leases(world):
 
 
 async def test_a_job_that_keeps_failing_is_set_aside_in_its_place_in_the_order(world, monkeypatch):
-    carry_on, tries = opening.carry_on, itertools.count()
+    carry_on, tries = work.carry_on, itertools.count()
 
     async def faulty(journal, *rest):
         if journal.run.ask.text == "poison":
@@ -148,7 +149,7 @@ async def test_a_job_that_keeps_failing_is_set_aside_in_its_place_in_the_order(w
             raise RuntimeError("a fault of ours")
         await carry_on(journal, *rest)
 
-    monkeypatch.setattr(opening, "carry_on", faulty)
+    monkeypatch.setattr(work, "carry_on", faulty)
     world.model.respond = shopper
     await world.start()
     slow = world.telegram.stall("*", seconds=0.2, when=lambda call: "aside" in call.params.get("text", ""))

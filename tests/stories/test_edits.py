@@ -5,7 +5,7 @@ import time
 import pytest
 
 from bot.language import in_language
-from bot.view.requests import too_old_to_edit
+from bot.view.waiting import too_old_to_edit
 from tests.fakes import samples
 from tests.stories.admin_kit import handled
 from tests.stories.faults import give_tools, shopper

@@ -9,7 +9,7 @@ from redis.asyncio import Redis
 
 from bot import app
 from bot.store import conversations
-from bot.store.embedded import running_server
+from bot.store.embedded.server import running_server
 from tests.stories.admin_kit import hold, reply_to, request_for
 from tests.stories.world import calls, eventually
 

@@ -8,7 +8,7 @@ import random
 import openpyxl
 import pytest
 
-from bot.features.files import library, shelf
+from bot.features.files import file_store, library
 from bot.store.database import Database
 from tests.fakes import papers, samples
 from tests.fakes.model import Rules
@@ -43,7 +43,7 @@ def traffic(monkeypatch):
 async def test_a_long_file_is_written_in_pieces_and_a_page_or_a_search_costs_little(world, traffic):
     await start(world, CONTEXT_TOKENS=4096)
     await upload(world, "long.txt", long_text(10_000))
-    assert max(size for _, size in traffic) < 1.2 * shelf.PIECE_CHARS
+    assert max(size for _, size in traffic) < 1.2 * file_store.PIECE_CHARS
     for arguments, expected, most in (
         ({"page": 200}, "page 200 of", 5_000),
         ({"search": "boiler code"}, "cellar", 40_000),
@@ -55,7 +55,7 @@ async def test_a_long_file_is_written_in_pieces_and_a_page_or_a_search_costs_lit
 
 @pytest.mark.parametrize("piece", [7, len("item,cost\nTea,4\nJam,6\n")])
 async def test_a_part_of_any_length_comes_back_whole(world, monkeypatch, piece):
-    monkeypatch.setattr(shelf, "PIECE_CHARS", piece)
+    monkeypatch.setattr(file_store, "PIECE_CHARS", piece)
     await start(world)
     await upload(world, "prices.csv", PRICES)
     assert (await result_of(world, "read_document")).strip().endswith("item,cost\nTea,4\nJam,6")
@@ -76,7 +76,7 @@ async def test_a_write_that_is_cut_short_is_done_again_or_leaves_nothing(world, 
         return await real(self, *commands, **options)
 
     monkeypatch.setattr(Database, "attempt", slow)
-    monkeypatch.setattr(shelf, "PIECE_CHARS", 4000)
+    monkeypatch.setattr(file_store, "PIECE_CHARS", 4000)
     await start(world, CONTEXT_TOKENS=4096)
     world.member.send("document", long_text(1000), name="long.txt")
     await stalled.wait()
@@ -92,8 +92,8 @@ async def test_a_write_that_is_cut_short_is_done_again_or_leaves_nothing(world, 
 
 
 async def test_a_members_uploads_and_new_leave_the_files_of_others(world, monkeypatch):
-    monkeypatch.setattr(shelf, "MAX_DOCUMENTS", 3)
-    monkeypatch.setattr(shelf, "MAX_A_CONVERSATION", 4)
+    monkeypatch.setattr(file_store, "MAX_DOCUMENTS", 3)
+    monkeypatch.setattr(file_store, "MAX_A_CONVERSATION", 4)
     group, bob, cy = world.group(), world.telegram.person("Bob"), world.telegram.person("Cy")
     await start(world)
 

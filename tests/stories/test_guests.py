@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from bot import worker
-from bot.run import opening
+from bot.questions import work
 from tests.fakes.model import Say
 from tests.stories.faults import Fuse, give_tools, progress
 from tests.stories.world import calls, untimed
@@ -196,7 +196,7 @@ async def test_a_run_that_is_set_aside_says_so_there_and_leaves_nothing(world, m
     async def fails(*_):
         raise RuntimeError
 
-    monkeypatch.setattr(opening, "carry_on", fails)
+    monkeypatch.setattr(work, "carry_on", fails)
     await world.start()
     card = await answer(world, "A quince?")
     assert "set this aside" in card.text and not card.buttons

@@ -10,7 +10,7 @@ from redis.asyncio import Redis
 from bot import app
 from bot.errors import SetupError
 from bot.intake import polling
-from bot.store.embedded import running_server
+from bot.store.embedded.server import running_server
 from tests.fakes.model import Fail, Say
 from tests.stories.faults import answers, shopper, shorten_leases
 from tests.stories.servers import DURABLE, Server

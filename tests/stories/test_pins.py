@@ -4,7 +4,7 @@ import pytest
 
 from bot import app
 from bot.features.files import pins
-from bot.run.room import FILES_SHARE, MEGABYTE
+from bot.policy.storage_quota import FILES_SHARE, MEGABYTE
 from tests.fakes import samples
 from tests.stories.files_kit import file_keys, result_of, start, upload
 from tests.stories.world import eventually

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
+from agent.citations import Source
+from agent.context.excerpts import excerpt
 from agent.edits import carried_over
-from agent.excerpts import excerpt
-from agent.sources import Source
 from agent.transcript import Call, Question, Reply, Result, last_turn
 from tests.fakes import samples
 from tests.fakes.model import Say

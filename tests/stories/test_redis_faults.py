@@ -10,10 +10,10 @@ from redis.asyncio import Redis
 from bot import app, worker
 from bot.chat import Place
 from bot.delivery import outbox
-from bot.run import alarms
+from bot.policy import alerts as alarms
 from bot.store import database, signals, snapshot, upkeep
 from bot.store.database import FORMAT, open_database
-from bot.store.embedded import TETHER, running_server
+from bot.store.embedded.server import TETHER, running_server
 from bot.store.gauge import Gauge
 from bot.store.ops import reply
 from tests.stories.faults import answers, launch, shopper, shorten_leases
@@ -90,7 +90,7 @@ async def test_files_are_refused_before_questions_and_both_come_back(world, serv
 
 async def test_an_embedded_server_that_cannot_write_is_quoted_to_admins(world, monkeypatch, caplog):
     monkeypatch.setattr(alarms, "OUTAGE_SECONDS", 0.4)
-    monkeypatch.setattr("bot.store.embedded.TETHER", f". ./limit; {TETHER}")
+    monkeypatch.setattr("bot.store.embedded.server.TETHER", f". ./limit; {TETHER}")
     (limit := world.folder / "limit").touch()
     world.model.respond = shopper
     await world.start(REDIS_URL="")

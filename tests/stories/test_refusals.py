@@ -6,10 +6,10 @@ import pytest
 
 from bot.chat import Place
 from bot.delivery import outbox
+from bot.markdown.text import Text
 from bot.store.database import open_database
 from bot.view import card
 from bot.view.post import Button, Post
-from bot.view.text import Text
 from tests.fakes.model import Say
 from tests.stories.admin_kit import hold
 

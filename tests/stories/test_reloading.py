@@ -2,7 +2,7 @@
 
 import asyncio
 
-from agent.toolbox import Toolbox
+from agent.toolsources.toolbox import Toolbox
 from bot import app
 from bot.store import changes
 from tests.fakes.mcp_server import running_listing

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.run import sequels
+from bot.run import followups
 from bot.runtime import Runtime
 from tests.stories.admin_kit import handled
 from tests.stories.talk_kit import body, crashes, echo, said, used, working
@@ -106,7 +106,7 @@ async def test_they_are_no_way_around_the_quota(world):
 
 
 async def test_a_turn_takes_only_so_many(world, monkeypatch):
-    monkeypatch.setattr(sequels, "MAX_REMARKS", 2)
+    monkeypatch.setattr(followups, "MAX_REMARKS", 2)
     await world.start()
     _, gate = await working(world, world.member, "a")
     for text in "bcd":

@@ -10,7 +10,7 @@ from bot import app
 from bot.chat import Place
 from bot.errors import SetupError
 from bot.jobs import Ask
-from bot.run import opening
+from bot.questions import work
 from bot.runtime import Runtime
 from bot.store import primary, questions
 from bot.store.database import open_database
@@ -64,7 +64,7 @@ async def test_a_stop_between_what_a_run_read_ahead_and_its_start_is_obeyed(worl
         await lease.ahead.replies([])
         await runtime.database.run(*questions.stop(ask.place, ask.run))
         await eventually(lambda: heard)
-        await opening.answer(runtime, lease, ask)
+        await work.answer(runtime, lease, ask)
 
     await world.start()
     await world.ask(world.member, "/help")  # by its end, every worker is at rest

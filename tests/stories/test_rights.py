@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from bot.access import Right
 from bot.features import FEATURES
 from bot.features.settings.menus import digest
+from bot.policy.access import Right
 from tests.fakes.telegram import Chat, Person
 from tests.stories.admin_kit import hold, own_tools
 from tests.stories.world import World, calls

@@ -3,8 +3,8 @@
 from itertools import count
 
 from bot import app
-from bot.features.files import shelf
-from bot.run.room import FILES_SHARE, MEGABYTE
+from bot.features.files import file_store
+from bot.policy.storage_quota import FILES_SHARE, MEGABYTE
 from tests.fakes import samples
 from tests.stories.world import eventually
 
@@ -77,7 +77,7 @@ async def test_a_group_and_the_bot_have_caps_of_their_own(world):
 
 
 async def test_the_counts_are_the_bytes_that_are_stored_and_expire_with_them(world, monkeypatch):
-    monkeypatch.setattr(shelf, "MAX_DOCUMENTS", 1)
+    monkeypatch.setattr(file_store, "MAX_DOCUMENTS", 1)
     monkeypatch.setattr(app, "UPKEEP_SECONDS", 0.05)
     await start(world, CONTEXT_TOKENS=128_000)
     for _ in range(2):

@@ -10,7 +10,7 @@ from PIL import Image
 
 from bot import worker
 from bot.delivery import sender
-from bot.features.sending import parcels
+from bot.features.sending import outgoing_files
 from bot.store.database import Database
 from tests.fakes.model import Fail, Say
 from tests.stories.admin_kit import handled
@@ -180,7 +180,7 @@ async def test_a_big_file_is_stored_in_pieces_counted_and_gone_once_sent(world, 
     await world.start()
     batches = spy_on(monkeypatch, Database, "attempt")
     await held_after(world, offer({"big.bin": BIG}))
-    assert max(len(str(batch)) for batch in batches) < 2 * parcels.PIECE_BYTES
+    assert max(len(str(batch)) for batch in batches) < 2 * outgoing_files.PIECE_BYTES
     counter = world.prefix + "space", f"user:{world.admin.id}:files"
     assert int(await world.redis.hget(*counter)) >= len(BIG) * 4 // 3
     world.model.script("Here.")

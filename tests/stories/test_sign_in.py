@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from agent.toolbox import Toolbox
+from agent.toolsources.toolbox import Toolbox
 from bot.features import sign_in
 from bot.store.database import Database, Unavailable, open_database
 from bot.store.tokens import Tokens
@@ -77,7 +77,7 @@ async def test_the_admin_is_told_signs_in_and_it_lasts_until_they_sign_out(world
 
 
 async def test_other_processes_connect_at_once(world, issuer, monkeypatch):
-    monkeypatch.setattr("agent.tools.supply.FIRST_RETRY_SECONDS", 600)
+    monkeypatch.setattr("agent.toolsources.supervisor.FIRST_RETRY_SECONDS", 600)
     boxes, enter = [], Toolbox.__aenter__
     monkeypatch.setattr(Toolbox, "__aenter__", lambda box: boxes.append(box) or enter(box))
     await start(world)
@@ -121,7 +121,7 @@ async def test_a_reply_to_an_address_that_could_not_be_deleted_goes_on_without_i
 
 
 @pytest.mark.parametrize(
-    "failing", ["bot.features.sign_in.pasting.taken_out", "agent.toolbox.Toolbox.finish_sign_in"]
+    "failing", ["bot.features.sign_in.pasting.taken_out", "agent.toolsources.toolbox.Toolbox.finish_sign_in"]
 )
 async def test_a_job_that_is_set_aside_does_not_keep_it(world, issuer, monkeypatch, failing):
     await start(world)

@@ -5,12 +5,12 @@ import sys
 import pytest
 from redis.asyncio import Redis
 
-from agent import machine
+from agent.isolation import machine
 from bot import app
 from bot.errors import SetupError
 from bot.store import upkeep
 from bot.store.database import FORMAT
-from bot.store.embedded import TETHER, embedded_server, running_server
+from bot.store.embedded.server import TETHER, embedded_server, running_server
 from bot.store.gauge import fitting_limit
 from tests.stories.faults import shopper
 from tests.stories.servers import DURABLE, Server
@@ -92,7 +92,7 @@ async def test_histories_far_over_the_limit_are_loaded_compressed(world, monkeyp
 async def test_a_start_that_fails_for_lack_of_memory_says_so(world, monkeypatch, shortage):
     async with embedded_server(world.folder / "data") as url, Redis.from_url(url) as redis:
         await redis.setrange("large", 200 * MB, "x")
-    monkeypatch.setattr("bot.store.embedded.TETHER", f"{shortage}; {TETHER}")
+    monkeypatch.setattr("bot.store.embedded.server.TETHER", f"{shortage}; {TETHER}")
     with pytest.raises(SetupError, match="ran out of memory"):
         await world.start(REDIS_URL="")
 

@@ -9,8 +9,8 @@ import pytest
 
 from agent.providers import remote
 from bot import worker
-from bot.features import asking
-from bot.run import tab
+from bot.policy import spend_meter
+from bot.questions import messages
 from tests.fakes import samples
 from tests.fakes.model import Fail, Raw, Rules, Say
 from tests.stories.faults import Fuse
@@ -24,7 +24,7 @@ IN, OUT = 2.5, 10  # millionths of a dollar for one of gpt-4o's tokens
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(remote, "BACKOFF", (0, 0, 0))
-    monkeypatch.setattr(asking, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(messages, "QUIET_SECONDS", 0.01)
 
 
 async def counted(world, counter="bot:0:usd"):
@@ -104,7 +104,7 @@ async def crash(world, fuse, monkeypatch, settings):
 
 
 async def test_thinking_out_of_sight_raises_the_hold_as_it_goes_on(world, monkeypatch):
-    monkeypatch.setattr(tab, "WATCH_SECONDS", 0.01)
+    monkeypatch.setattr(spend_meter, "WATCH_SECONDS", 0.01)
     monkeypatch.setattr("agent.meter.THINKING_TOKENS_A_SECOND", 100_000)
     await world.start(**PRICED)
     world.model.script(Say("Yes.", hold=(gate := asyncio.Event()), usage=(100, 10)))

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from agent.net.public_net import download
 from agent.tools import read_url
-from agent.tools.public_net import download
 from bot import worker
 from bot.features.reminders.checks import MAX_FAILURES
 from bot.store.database import Database

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from bot.errors import SetupError
-from bot.web import MAX_BODY_BYTES
+from bot.http_server import MAX_BODY_BYTES
 from tests.stories.faults import answers, shopper
 from tests.stories.servers import Server, free_port
 from tests.stories.world import eventually

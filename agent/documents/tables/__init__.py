@@ -12,11 +12,11 @@ from math import isfinite
 from typing import Any
 
 from agent.documents import BadFile, Table
-from agent.documents.paging import PAGE_TOKENS, split
 from agent.documents.tables import layout
 from agent.documents.tables.grid import Column, Duration, Sheet, as_json, plain, text_of, texts_in
 from agent.documents.tables.records import Records
-from agent.lengths import clip, tokens
+from agent.text.lengths import clip, tokens
+from agent.text.paging import PAGE_TOKENS, split
 
 MAX_CELLS = 1_000_000
 UNDO = "With raw=True, rows() gives every row as a list of untouched cells."

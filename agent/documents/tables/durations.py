@@ -7,7 +7,7 @@ from typing import Any
 
 from agent.documents.tables import words
 from agent.documents.tables.grid import Column, Duration, plain
-from agent.numerals import spelling
+from agent.text.numerals import spelling
 
 CLOCK = re.compile(r"[-+−]?(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?h)?")
 UNITS = (

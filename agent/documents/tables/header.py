@@ -8,7 +8,7 @@ from typing import Any
 from agent.documents.tables import words
 from agent.documents.tables.grid import Sheet, text_of
 from agent.documents.tables.values import is_number
-from agent.numerals import MEASURE, spelling
+from agent.text.numerals import MEASURE, spelling
 
 SAMPLE_ROWS = 60  # what a header is judged by
 MAX_ROWS = 8

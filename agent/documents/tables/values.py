@@ -6,11 +6,11 @@ from itertools import islice
 from math import isclose
 from typing import Any
 
-from agent import numerals
 from agent.documents.tables import words
 from agent.documents.tables.durations import CLOCK, durations, hours_of
 from agent.documents.tables.grid import Column, Figure, Label, is_amount, plain, shapes, text_of
-from agent.numerals import Spelling
+from agent.text import numerals
+from agent.text.numerals import Spelling
 
 PROGRAMS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{4,}|\.[0-9]{1,2})?)?\0)*+")
 SAME_UNIT = {"USD": "$", "US$": "$", "GBP": "£", "￥": "¥"}

@@ -5,11 +5,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from agent import Agent, Context, ToolError, tool
-from agent.documents.paging import page_tokens
-from agent.sources import Source, cite
+from agent.citations import Source, cite
+from agent.text.paging import page_tokens
 from agent.tool import in_thread
 from agent.transcript import last_turn
-from bot.access import Caller
 from bot.delivery import outbox
 from bot.delivery.calls import group_admins
 from bot.feature import Erasure, Feature, Switch, Withdraw
@@ -19,6 +18,7 @@ from bot.features.chat_log.pages import LogLine
 from bot.features.settings import switch_command
 from bot.intake.incoming import Incoming
 from bot.language import t
+from bot.policy.access import Caller
 from bot.run.prepare import Prepare, Scope
 from bot.store import conversations
 

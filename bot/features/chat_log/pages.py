@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
-from agent import ranking, window
+from agent import ranking
+from agent.context import window
 from bot.view.post import clip
 
 MAX_FOUND = 30

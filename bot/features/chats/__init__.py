@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from bot.access import Right, meet
 from bot.chat import MessageRef, Person, Place
 from bot.delivery import outbox
 from bot.feature import Command, Feature, OnPress
@@ -10,13 +9,14 @@ from bot.features.chats import naming
 from bot.features.chats.titles import heading
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.language import t
-from bot.run.leaving import leave_chapter
+from bot.markdown.text import Text
+from bot.policy.access import Right, meet
+from bot.questions.close_chapter import leave_chapter
 from bot.runtime import Runtime
 from bot.store import chapters, questions
 from bot.store.queue import Lease
 from bot.view import notices
 from bot.view.post import Button, Post, grid
-from bot.view.text import Text
 
 ON_A_PAGE = 8
 

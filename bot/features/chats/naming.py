@@ -7,10 +7,10 @@ from telegram import Update
 from telegram.error import BadRequest
 
 from agent import Agent
-from bot.access import Role, meet_at
 from bot.chat import Person, Place
 from bot.delivery.calls import Gone, translated
 from bot.features.chats.titles import OPENING_ENTRIES, first_question, title
+from bot.policy.access import Role, meet_at
 from bot.run.journal import Journal
 from bot.runtime import Runtime
 from bot.store import conversations

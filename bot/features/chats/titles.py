@@ -1,6 +1,6 @@
 """A conversation is known by its first question. Titles are not stored, so none outlives its question."""
 
-from agent import clock
+from agent.context import clock
 from agent.transcript import Entry, Question, turns, unreplaced
 from bot.chat import Place
 from bot.language import t

@@ -5,7 +5,6 @@ import secrets
 import time
 from dataclasses import replace
 
-from bot.access import Right, Role
 from bot.chat import ID, Place
 from bot.delivery import outbox
 from bot.feature import Command, Feature, OnPress, Withdraw
@@ -15,11 +14,12 @@ from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import dump_job
 from bot.language import t
+from bot.markdown.text import Text
+from bot.policy.access import Right, Role
 from bot.store import chats, conversations, questions
 from bot.store.ops import Op, Write, dump, load, reply
 from bot.store.queue import forget_once, push
 from bot.view.post import Button, Keyboard, Post, grid
-from bot.view.text import Text
 
 CONFIRM_SECONDS = 600
 ON_A_PAGE = 8

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from agent.transcript import Question
-from bot.access import Right, meet
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.calls import name_of
@@ -16,8 +15,10 @@ from bot.feature import Erasure, Withdraw
 from bot.features.erasure import quotations, withdrawal
 from bot.jobs import Ask, dump_job
 from bot.language import t
-from bot.run import scratch, state, waits
-from bot.run.leaving import leave_chapter
+from bot.policy.access import Right, meet
+from bot.questions import waits
+from bot.questions.close_chapter import leave_chapter
+from bot.run import state, unattended
 from bot.runtime import Runtime
 from bot.store import chapters, chats, conversations, questions, upkeep
 from bot.store.ops import Write, reply
@@ -119,7 +120,7 @@ async def _closing(runtime: Runtime, erasure: Erasure) -> Erasure:
 async def _carry_out(runtime: Runtime, lease: Lease, erasure: Erasure, writes: list[Write]) -> None:
     """Once the writes have cancelled the reminders, it ends what those had set off."""
     await lease.commit(*writes, conversations.note_erasure())
-    await scratch.abandon(lease, erasure.place, erasure.takes)
+    await unattended.abandon(lease, erasure.place, erasure.takes)
     await lease.commit(*await _scheduled(runtime, erasure))
 
 
@@ -205,8 +206,8 @@ async def _has_trace(runtime: Runtime, place: Place, job: Erase) -> bool:
     ):
         return True
     if (
-        scratch.Origin(place.topic, job.subject)
-        in (await scratch.under_way(runtime.database, place)).values()
+        unattended.Origin(place.topic, job.subject)
+        in (await unattended.under_way(runtime.database, place)).values()
     ):
         return True
     async for _, turn in conversations.placed_turns(runtime.database, place):

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agent.attachments import DELETED_FILE, without_materials
-from agent.excerpts import name_of, read_result
-from agent.sources import Quoted, Source
+from agent.citations import Quoted, Source
+from agent.context.excerpts import name_of, read_result
+from agent.context.window import FILE_ENDS
+from agent.files.attachments import DELETED_FILE, without_materials
 from agent.transcript import Call, Entry, Question, Reply, Result, Step, Turn
-from agent.window import FILE_ENDS
 from bot.feature import Erasure
 from bot.jobs import Ask
 

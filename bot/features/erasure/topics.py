@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from telegram.error import BadRequest, TelegramError
 
-from agent import clock
+from agent.context import clock
 from agent.transcript import Entry, turns
 from bot.chat import Place
 from bot.language import t

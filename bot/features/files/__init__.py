@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from agent import Agent
-from agent.files import readable, reading
-from agent.sources import Source
+from agent.citations import Source
+from agent.files.offering import readable, reading
 from agent.tools.document import read_document
 from agent.transcript import Result
-from bot.access import Right
 from bot.feature import Command, Erasure, Feature, OnPress
-from bot.features.files import format1, library, photos, pins, shelf, uploads
-from bot.features.files.shelf import Shelf
+from bot.features.files import file_store, format1, library, photos, pins, uploads
+from bot.features.files.file_store import Shelf
+from bot.policy.access import Right
 from bot.run.journal import Journal
 from bot.run.prepare import Prepare, Scope
 from bot.store import space
@@ -44,7 +44,7 @@ async def closing_files(database: Database, erasure: Erasure) -> list[Source]:
     listed = await database.read(Shelf.of(place).listed())
     own = [kept for kept in listed if everyones or kept.owner == erasure.person]
     old, _ = await format1.going(database, erasure, everyones)
-    going: list[shelf.Kept | str] = [*own, *old]
+    going: list[file_store.Kept | str] = [*own, *old]
     return [source for file in going for source in library.sources_of(file, place)]
 
 
@@ -77,7 +77,7 @@ FEATURE = Feature(
     on_end=on_end,
     jobs={pins.Pin: pins.keep},
     keys={
-        "files:CONV": f"the list of its files and photos; {shelf.MAX_A_CONVERSATION} files",
+        "files:CONV": f"the list of its files and photos; {file_store.MAX_A_CONVERSATION} files",
         "file:CONV:ID": "one's pages, tables and index, for 7 days; or a question's photos; within the caps",
         "pins:CHAT": f"the list of its pinned files; {pins.MAX_PINS}",
         "pin:CHAT:ID": "one's pages, tables and index; within the caps",

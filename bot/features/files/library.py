@@ -8,19 +8,19 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 
+from agent.citations import Source, cite
 from agent.documents import BadFile
 from agent.documents.parts import Opened, pack
 from agent.documents.reader import read_file
-from agent.files import readable
-from agent.sources import Source, cite
+from agent.files.offering import readable
 from agent.transcript import Result
-from bot import confidence
-from bot.access import Caller
 from bot.chat import Place
-from bot.features.files import format1, shelf
-from bot.features.files.shelf import Kept, Shelf
+from bot.features.files import file_store, format1
+from bot.features.files.file_store import Kept, Shelf
+from bot.policy import private_results
+from bot.policy.access import Caller
+from bot.policy.storage_quota import NoRoom
 from bot.run.journal import Journal
-from bot.run.room import NoRoom
 from bot.store.ops import Op, Write, combined
 from bot.store.queue import Lease
 
@@ -108,7 +108,7 @@ class Library:
                 await home.put(self.caller, self.lease, read, await pack(document, source))
             except NoRoom:
                 return await Opened.in_memory(document, source)
-            await self.lease.commit(home.drop(file), *home.finish(file := read, shelf.KEPT_SECONDS))
+            await self.lease.commit(home.drop(file), *home.finish(file := read, file_store.KEPT_SECONDS))
         return await Opened.by(partial(home.fetch, database, file))
 
 
@@ -118,15 +118,15 @@ async def keep_made(journal: Journal, result: Result) -> list[Write]:
     if not (files := readable(result.files)):
         return []
     tools = {call.tool for call in journal.turn.open_calls if call.id == result.call_id}
-    if not caller.place.private and tools - confidence.public_tools(caller.runtime):
+    if not caller.place.private and tools - private_results.public_tools(caller.runtime):
         return []  # it goes to the asker alone, and the whole group sees what is read here
     listed = await journal.lease.database.read(home.listed())
     made = {file.name: file.data for file in files}
     for name, data in made.items():
-        kept = Kept("made", name, shelf.digest(data), journal.run.ask.owner, unread=True)
+        kept = Kept("made", name, file_store.digest(data), journal.run.ask.owner, unread=True)
         new.append(kept)  # even with no room for it, since an earlier version must not pass for it
         with suppress(NoRoom):
-            if not shelf.has(listed, kept):
+            if not file_store.has(listed, kept):
                 await home.put(caller, journal.lease, kept, {"source": b64encode(data).decode()})
-    finished = (write for kept in new for write in home.finish(kept, shelf.KEPT_SECONDS))
-    return [*finished, *map(home.drop, shelf.displaced(listed, new))]
+    finished = (write for kept in new for write in home.finish(kept, file_store.KEPT_SECONDS))
+    return [*finished, *map(home.drop, file_store.displaced(listed, new))]

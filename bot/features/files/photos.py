@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from agent.documents import BadFile
 from agent.transcript import Image, Question, last_opening
-from bot.features.files import format1, shelf
-from bot.features.files.shelf import Kept, Shelf
+from bot.features.files import file_store, format1
+from bot.features.files.file_store import Kept, Shelf
 from bot.run import state
 from bot.run.journal import Journal
 from bot.run.prepare import Scope
@@ -24,7 +24,7 @@ def record(
     question: Question, owner: int, scans: tuple[str, ...], sender: int
 ) -> tuple[Kept, dict[str, str]]:
     stored = dump(question.images)
-    kept = Kept("photos", question.id, shelf.digest(stored.encode()), owner, sender=sender, scans=scans)
+    kept = Kept("photos", question.id, file_store.digest(stored.encode()), owner, sender=sender, scans=scans)
     return kept, {"images": stored}
 
 
@@ -68,7 +68,7 @@ async def settle(journal: Journal) -> list[Write]:
     if turn.question.images and (unseen or not over):
         for kept in await journal.lease.database.read(home.listed()):
             if (kept.kind, kept.name) == ("photos", journal.run.question) and kept.usable:
-                writes += [home.drop(kept)] if unseen else home.finish(kept, shelf.KEPT_SECONDS)
+                writes += [home.drop(kept)] if unseen else home.finish(kept, file_store.KEPT_SECONDS)
     return writes
 
 

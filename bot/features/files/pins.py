@@ -4,25 +4,25 @@ import json
 from dataclasses import dataclass, replace
 
 from agent import Agent
-from agent.attachments import MAX_MEGABYTES, SOUNDS, Upload
 from agent.documents import BadFile
 from agent.documents.images import kind_of
 from agent.documents.parts import pack
+from agent.files.attachments import MAX_MEGABYTES, SOUNDS, Upload
 from agent.trust import mixed
-from bot.access import Caller, Right, meet
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.downloads import download
 from bot.feature import Erasure, Withdraw
-from bot.features.files import format1, shelf
+from bot.features.files import file_store, format1
+from bot.features.files.file_store import Kept, Shelf
 from bot.features.files.library import Stock, sources_of, stock
-from bot.features.files.shelf import Kept, Shelf
 from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Attachment
 from bot.language import t
+from bot.policy.access import Caller, Right, meet
+from bot.policy.storage_quota import NoRoom
 from bot.run.prepare import told
-from bot.run.room import NoRoom
 from bot.runtime import Runtime
 from bot.store import conversations, questions
 from bot.store.ops import Write
@@ -92,12 +92,12 @@ async def _pinned(caller: Caller, lease: Lease, file: Attachment, sender: int) -
         await upload_reader(runtime.settings, runtime.models).read(Upload(file.name, data), 0)
     ).document
     assert document
-    kept = Kept("pin", document.name, shelf.digest(data), caller.person.id, sender=sender)
+    kept = Kept("pin", document.name, file_store.digest(data), caller.person.id, sender=sender)
     listed = await lease.database.read(home.listed())
     replaced = [other for other in listed if other.name == kept.name or other.expired]
     if len(listed) - len(replaced) >= MAX_PINS:
         raise Declined(t("This chat has {count} pinned files. Delete one in /files first.", count=MAX_PINS))
-    if not shelf.has(listed, kept):
+    if not file_store.has(listed, kept):
         await home.put(caller, lease, kept, await pack(document, data))
     lines = ["📌 " + t("I will keep {name} for this whole chat. /files lists and deletes.", name=kept.name)]
     if any(other.usable and other.digest != kept.digest for other in replaced):
@@ -142,7 +142,7 @@ async def delete(incoming: Incoming, name: str) -> None:
 def _deletable(found: Stock) -> dict[str, Kept | str]:
     """By the names that their buttons carry."""
     kept = {k.id: k for k in [*found.pins, *found.own] if k.usable and k.kind != "photos"}
-    return {**kept, **{shelf.digest(name.encode()): name for name in found.old}}
+    return {**kept, **{file_store.digest(name.encode()): name for name in found.old}}
 
 
 def _label(file: Kept | str) -> str:

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from agent import Agent
-from agent.attachments import MAX_MEGABYTES, Material, Upload, evened_out, share_of, with_materials
+from agent.citations import Source
 from agent.documents import BadFile
 from agent.documents.parts import Parts, pack
-from agent.files import scans
+from agent.files.attachments import MAX_MEGABYTES, Material, Upload, evened_out, share_of, with_materials
+from agent.files.offering import scans
 from agent.model import ModelError
-from agent.sources import Source
 from agent.transcript import Halt, Question
 from agent.trust import mixed
 from bot.delivery.downloads import download
-from bot.features.files import photos, shelf
+from bot.features.files import file_store, photos
+from bot.features.files.file_store import Kept, Shelf
 from bot.features.files.library import stock
-from bot.features.files.shelf import Kept, Shelf
 from bot.jobs import Ask
-from bot.run import room
+from bot.policy import storage_quota
 from bot.run.journal import Journal
 from bot.run.state import Working
 from bot.store.ops import Write
@@ -44,7 +44,7 @@ async def read(journal: Journal, agent: Agent) -> None:
     try:
         found = await _read(journal, await agent.capacity())
         question, writes = await _keep(journal, found)
-    except (BadFile, ModelError, room.NoRoom) as error:
+    except (BadFile, ModelError, storage_quota.NoRoom) as error:
         await journal.halt(_halt(error))
     else:
         heading = _heading(found.materials) or journal.run.heading
@@ -104,7 +104,7 @@ async def _read(journal: Journal, capacity: int) -> _Read:
             theirs = Source("turn", item.sender, ask.place.topic) if item.sender else None
             found.materials.append(replace(material, source=theirs))
             continue
-        kept = Kept("upload", document.name, shelf.digest(data), ask.owner, sender=item.sender)
+        kept = Kept("upload", document.name, file_store.digest(data), ask.owner, sender=item.sender)
         (source,) = kept.sources(ask.place.topic)
         pages = await scans(document, data, found.share)
         found.materials += [replace(each, source=source) for each in (material, *pages)]
@@ -118,7 +118,7 @@ async def _keep(journal: Journal, found: _Read) -> tuple[Question, list[Write]]:
     """The files come into use with the writes, so either all do or none. Raises NoRoom."""
     caller, lease, ask, asked = journal.caller, journal.lease, journal.run.ask, journal.turn.question
     home, before, files = Shelf.of(ask.place), await lease.database.read(stock(ask.place)), dict(found.files)
-    gone = shelf.displaced(before.own, list(files))
+    gone = file_store.displaced(before.own, list(files))
     own = [*(k for k in before.own if k not in gone), *(replace(k, whole=True) for k in files)]
     renamed = replace(before, own=own).namesakes({kept.name for kept in files})
     notes = [Material(f"[Earlier files of the same name are now called {renamed}.]")] if renamed else []
@@ -132,13 +132,13 @@ async def _keep(journal: Journal, found: _Read) -> tuple[Question, list[Write]]:
     if question.images:
         files.update([photos.record(question, ask.owner, tuple(found.scanned), _sender(ask))])
         gone += spare[: max(0, len(spare) + 1 - photos.MAX_QUESTIONS)]
-    for kept in (kept for kept in files if not shelf.has(before.own, kept)):
+    for kept in (kept for kept in files if not file_store.has(before.own, kept)):
         try:
             await home.put(caller, lease, kept, files[kept])
-        except room.NoRoom:  # the asker's earlier photos are the least missed
+        except storage_quota.NoRoom:  # the asker's earlier photos are the least missed
             await lease.commit(*(home.drop(other) for other in spare if other.owner == ask.owner))
             await home.put(caller, lease, kept, files[kept])
     writes = [home.drop(kept) for kept in gone if kept.id not in {new.id for new in files}]
     for kept in files:
-        writes += home.finish(kept, photos.KEPT_SECONDS if kept.kind == "photos" else shelf.KEPT_SECONDS)
+        writes += home.finish(kept, photos.KEPT_SECONDS if kept.kind == "photos" else file_store.KEPT_SECONDS)
     return question, writes

@@ -13,7 +13,6 @@ from telegram.error import BadRequest, TelegramError
 
 from agent import Agent
 from agent.trust import mixed
-from bot.access import Right, Role, meet
 from bot.chat import ID, Place
 from bot.delivery.calls import Gone, toast
 from bot.feature import Erasure, Feature
@@ -22,7 +21,9 @@ from bot.features.guests.surface import GuestSurface
 from bot.intake import reading
 from bot.jobs import Ask, dump_job
 from bot.language import t
-from bot.run import scratch
+from bot.markdown.text import Text
+from bot.policy.access import Right, Role, meet
+from bot.run import unattended
 from bot.run.prepare import Prepare, Scope
 from bot.runtime import Runtime
 from bot.store import questions
@@ -31,7 +32,6 @@ from bot.store.ops import Write, reply
 from bot.store.queue import DAY, Lease, aside_key, guest_lane
 from bot.view import notices
 from bot.view.post import Post
-from bot.view.text import Text
 from bot.worker import NotNow
 
 SURFACE = "guest"
@@ -86,7 +86,7 @@ async def summoned(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
     ):
         refusal = t("I am still on your other questions. Ask again when they are answered.")
     else:
-        jobs = Visit(ask, message.guest_query_id), scratch.Sweep(run, place, person)
+        jobs = Visit(ask, message.guest_query_id), unattended.Sweep(run, place, person)
         return [questions.add_pending(ask), *(questions.push_turn(place, job) for job in jobs)]
     with suppress(TelegramError, Gone, NotNow):  # one try, so that a stranger leaves nothing to store
         await surface.answer(runtime.bot, message.guest_query_id, Post(Text(refusal)))
@@ -162,7 +162,7 @@ async def as_a_guest(_: None, scope: Scope, agent: Agent) -> Agent:
         return agent
     caller = scope.caller
     told = [caller.runtime.settings.system_prompt, caller.record.defaults.get("prompt"), AS_A_GUEST]
-    tools = [scratch.unattended(tool) for tool in agent.tools if scratch.self_contained(tool)]
+    tools = [unattended.unattended(tool) for tool in agent.tools if unattended.self_contained(tool)]
     return replace(agent, tools=tools, instructions="\n".join(filter(None, told)))
 
 
@@ -175,7 +175,7 @@ FEATURE = Feature(
     on_update={"guest_message": summoned, "callback_query": pressed},
     prepare=Prepare(as_a_guest),
     surfaces={SURFACE: GuestSurface},
-    jobs={Visit: visit, scratch.Sweep: scratch.sweep},
+    jobs={Visit: visit, unattended.Sweep: unattended.sweep},
     keys={"unanswered:RUN": "marks a guest's question whose card could not be found or shown; 7 days"},
     erase=erase,
 )

@@ -10,7 +10,6 @@ from telegram import InputTextMessageContent as Content
 from telegram.error import BadRequest
 
 from agent.transcript import Question, Turn, last_turn
-from bot.access import meet
 from bot.backoff import backoff
 from bot.chat import MessageRef
 from bot.delivery.calls import Flooded, Gone, Missing, call_with_json, translated
@@ -18,6 +17,8 @@ from bot.delivery.fields import words
 from bot.delivery.sender import Record, Sender
 from bot.jobs import Ask
 from bot.language import t
+from bot.markdown.text import Text
+from bot.policy.access import meet
 from bot.run.state import Delivering, Run
 from bot.runtime import Runtime
 from bot.store import conversations, pacing
@@ -25,7 +26,6 @@ from bot.store.pacing import Urgency
 from bot.store.queue import Lease
 from bot.view import card, notices
 from bot.view.post import Button, Post
-from bot.view.text import Text
 from bot.worker import NotNow
 
 

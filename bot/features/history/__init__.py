@@ -1,19 +1,19 @@
 """Looking at a conversation: /trace, /status and /export."""
 
+from agent.context.window import current_turns
 from agent.transcript import Entry, dumps, turns
-from agent.window import current_turns
-from bot import confidence
-from bot.access import Right, Role
 from bot.chat import Place
 from bot.delivery import outbox
 from bot.feature import Command, Feature
-from bot.features.history import answers
+from bot.features.history import answers, records
 from bot.features.history.export import Export, send_next, start_export, under_way
 from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming
 from bot.language import t
+from bot.policy import private_results
+from bot.policy.access import Right, Role
 from bot.store import conversations, questions
-from bot.view import notices, records
+from bot.view import notices
 from bot.view.post import Post, TextFile
 
 
@@ -39,8 +39,11 @@ async def trace(incoming: Incoming, form: str) -> None:
         else:
             incoming.write(*outbox.say(place, records.trace(turns(shown)[0]), reply_to=reply_to))
 
-    send(incoming.place, public := confidence.for_the_chat(caller, entries), incoming.reply_to)
-    if confidence.reachable(caller) and (fuller := confidence.for_the_person(caller, entries)) != public:
+    send(incoming.place, public := private_results.for_the_chat(caller, entries), incoming.reply_to)
+    if (
+        private_results.reachable(caller)
+        and (fuller := private_results.for_the_person(caller, entries)) != public
+    ):
         incoming.reply(notices.sent_in_private())
         send(Place.private_chat(incoming.person.id), fuller)
 

@@ -4,18 +4,19 @@ from collections import OrderedDict
 from dataclasses import dataclass, replace
 
 from agent.transcript import turns
-from bot import confidence
-from bot.access import Caller, Right, meet
 from bot.chat import Person, Place
 from bot.delivery import outbox
+from bot.features.history import records
 from bot.intake.incoming import Incoming
 from bot.jobs import dump_job
 from bot.language import t
+from bot.policy import private_results
+from bot.policy.access import Caller, Right, meet
 from bot.runtime import Runtime
 from bot.store import conversations
 from bot.store.ops import Op, Write
 from bot.store.queue import Lease, length, push, push_chore
-from bot.view import notices, records
+from bot.view import notices
 from bot.view.post import Post, TextFile
 from bot.worker import NotNow
 
@@ -102,9 +103,12 @@ async def _plan(caller: Caller, cuts: int) -> Plan:
             latest[question.id] = span.start
             if len(latest) > COPY_WITHIN_TURNS:
                 latest.popitem(last=False)
-        if confidence.reachable(caller) and not fuller:
+        if private_results.reachable(caller) and not fuller:
             entries = [question, *turn.added]
-            views = confidence.for_the_chat(caller, entries), confidence.for_the_person(caller, entries)
+            views = (
+                private_results.for_the_chat(caller, entries),
+                private_results.for_the_person(caller, entries),
+            )
             fuller = views[0] != views[1] and len({records.export(turns(view)[0]) for view in views}) > 1
         previous = span
     return Plan(cuts, previous.stop, tuple(replaced), fuller)
@@ -113,7 +117,7 @@ async def _plan(caller: Caller, cuts: int) -> Plan:
 async def _next_file(caller: Caller, job: Export, plan: Plan) -> tuple[str, int]:
     """Its text, and where the file after it starts, if there is one."""
     database, replaced, texts, room = caller.runtime.database, set(plan.replaced), list[str](), FILE_CHARS
-    shown = confidence.for_the_person if job.in_private else confidence.for_the_chat
+    shown = private_results.for_the_person if job.in_private else private_results.for_the_chat
     async for span, turn in conversations.placed_turns(database, job.place, job.position):
         if span.start >= plan.end:
             break

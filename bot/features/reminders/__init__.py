@@ -6,16 +6,17 @@ from datetime import datetime, tzinfo
 
 from agent import Agent
 from agent.transcript import last_turn
-from bot.access import Right, Role, has_left, meet
 from bot.delivery import outbox
 from bot.feature import Command, Erasure, Feature, OnPress
 from bot.features.reminders import checks, judging, once, replacing, schedule, store, zones
+from bot.features.reminders.schedule_words import in_words
 from bot.features.reminders.setting import set_reminder
 from bot.features.reminders.store import MAX_REMINDERS, LastCheck, Remind, Reminder, reminders
 from bot.intake.incoming import Incoming, stale
 from bot.jobs import Ask
 from bot.language import t
-from bot.run import scratch
+from bot.policy.access import Right, Role, has_left, meet
+from bot.run import unattended
 from bot.run.journal import Journal
 from bot.run.prepare import Prepare, Scope, told
 from bot.runtime import Runtime
@@ -25,7 +26,6 @@ from bot.store.ops import Write
 from bot.store.queue import Lease
 from bot.view import notices
 from bot.view.post import Button, clip, grid, listing
-from bot.view.schedules import in_words
 
 SCHEDULED = "This question was scheduled earlier and is due now. Answer it; do not schedule it again."
 
@@ -147,7 +147,7 @@ FEATURE = Feature(
         checks.Check: checks.check,
         checks.Review: checks.review,
         checks.Retell: checks.retell,
-        scratch.Sweep: scratch.sweep,
+        unattended.Sweep: unattended.sweep,
     },
     at_start=[zones.rezone()],
     keys={

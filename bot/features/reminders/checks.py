@@ -8,10 +8,9 @@ import time
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from agent import clock
+from agent.context import clock
 from agent.tool import in_thread
 from agent.transcript import Question, Reply, Turn, turns
-from bot.access import Caller, Role, meet
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.calls import Gone
@@ -21,7 +20,10 @@ from bot.features.reminders.sources import Source
 from bot.features.reminders.store import LastCheck, Memory, Outcome, Reminder
 from bot.jobs import Ask, dump_job
 from bot.language import t
-from bot.run import scratch, state
+from bot.markdown.plain import render
+from bot.markdown.text import Text
+from bot.policy.access import Caller, Role, meet
+from bot.run import state, unattended
 from bot.run.prepare import Scope, plain_agent
 from bot.runtime import Runtime
 from bot.store import conversations, questions
@@ -29,9 +31,7 @@ from bot.store.ops import Write
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, push
 from bot.view import card, notices
-from bot.view.markup import render
 from bot.view.post import Button, Post, clip
-from bot.view.text import Text
 
 MAX_FAILURES = 5  # in a row
 TOLD_CHARS = 1000
@@ -39,7 +39,7 @@ NO_FAULT = ("quota", "denied", "stopped")  # of the watcher's, so the next check
 
 
 @dataclass(frozen=True)
-class Check(scratch.Job):
+class Check(unattended.Job):
     place: Place
     watcher: str
 
@@ -93,7 +93,7 @@ class _Watch:
         """A group is not told what an operator's tool says."""
         if not failed:
             return ""
-        shown = self.caller.place.private or failed[0].tool in scratch.FETCHING
+        shown = self.caller.place.private or failed[0].tool in unattended.FETCHING
         return f"{failed[0].tool}: {clip(failed[0].text, 200) if shown else '✗'}"
 
     async def conclude(self, outcome: Outcome, trouble: str, *writes: Write) -> None:
@@ -142,7 +142,7 @@ async def check(runtime: Runtime, lease: Lease, job: Check) -> None:
     # The model wrote the text, so of all that stands there only these addresses have a person's authority.
     ask = replace(ask, typed=" ".join([*watcher.links, *sources.addresses(memory.sources)]), trust="outside")
     ask = replace(ask, surface=judging.SURFACE, target=str(watcher.place.topic), scratch=True)
-    sweep = scratch.Sweep(run, place, watcher.author, origin=_origin(watcher))
+    sweep = unattended.Sweep(run, place, watcher.author, origin=_origin(watcher))
     jobs = ask, Review(job.place, job.watcher, seen, trouble), sweep
     await lease.finish(*(questions.push_turn(place, each) for each in jobs))
 
@@ -241,8 +241,8 @@ def _scratch(watcher: Reminder) -> Place:
     return replace(watcher.place, topic=-1 - int(watcher.id[:12], 16))
 
 
-def _origin(watcher: Reminder) -> scratch.Origin:
-    return scratch.Origin(watcher.place.topic, watcher.author.id)
+def _origin(watcher: Reminder) -> unattended.Origin:
+    return unattended.Origin(watcher.place.topic, watcher.author.id)
 
 
 def _title(watcher: Reminder) -> str:

@@ -5,13 +5,14 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
-from agent import Agent, ToolError, answers, tool, window
+from agent import Agent, ToolError, answers, tool
+from agent.context import window
 from agent.model import Model, Piece, Request
 from agent.transcript import Entry, Reply, Turn, last_turn
-from bot.access import meet
 from bot.delivery.sender import Record
 from bot.features.reminders import sources
 from bot.features.reminders.store import Memory
+from bot.policy.access import meet
 from bot.run.prepare import Scope, plain_agent, told
 from bot.store.pacing import Urgency
 from bot.view.post import Post, clip

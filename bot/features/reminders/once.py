@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from bot.access import meet
 from bot.chat import Place
 from bot.delivery.calls import Gone
 from bot.delivery.sender import Sender
 from bot.features.reminders import store
 from bot.features.reminders.store import Reminder
 from bot.language import t
+from bot.markdown.text import Text
+from bot.policy.access import meet
 from bot.run.journal import Journal
 from bot.runtime import Runtime
 from bot.store import questions
@@ -20,7 +21,6 @@ from bot.store.pacing import Urgency
 from bot.store.queue import Lease, push_chore
 from bot.view import notices
 from bot.view.post import Post
-from bot.view.text import Text
 
 RETRY_SECONDS = 3600
 

@@ -9,10 +9,10 @@ from agent import Context, ToolError, tool
 from agent.tool import Arguments, Output
 from agent.transcript import last_turn
 from bot.features.reminders import replacing, schedule, sources, store
+from bot.features.reminders.schedule_words import in_words
 from bot.features.reminders.store import MAX_REMINDERS, Memory, Reminder, reminders
 from bot.run.prepare import Scope
 from bot.store.ops import Write
-from bot.view.schedules import in_words
 
 MAX_TEXT_CHARS = 1000
 

@@ -8,13 +8,13 @@ from itertools import zip_longest
 
 from agent import Context, Tool, ToolError
 from agent.calls import settle
+from agent.context import provenance
+from agent.net.public_net import parse
 from agent.tool import Arguments
-from agent.tools import provenance
-from agent.tools.public_net import parse
 from agent.transcript import Call, Entry, Question, Reply, Result, Turn, last_turn
 from bot.features.reminders import diff
-from bot.options import BUILT_IN
-from bot.run import scratch
+from bot.policy.options import BUILT_IN
+from bot.run import unattended
 from bot.run.prepare import Scope, plain_agent
 
 MAX_SOURCES = 8
@@ -71,12 +71,12 @@ def addresses(sources: Iterable[Source]) -> list[str]:
 def readers(tools: Sequence[Tool]) -> list[Tool]:
     """Those that may run with nobody there: they are declared to change nothing."""
     own = (t for t in tools if t.source != BUILT_IN and t.writes is False and t.approval is not True)
-    return [scratch.unattended(tool) for tool in (*filter(scratch.self_contained, tools), *own)]
+    return [unattended.unattended(tool) for tool in (*filter(unattended.self_contained, tools), *own)]
 
 
 def read_in(turn: Turn, tools: Iterable[Tool]) -> tuple[list[Source], list[Source]]:
     """What its calls read, with no digest if only in part; and those that failed, with their errors."""
-    names = {tool.name for tool in tools} - set(scratch.COMPUTING)
+    names = {tool.name for tool in tools} - set(unattended.COMPUTING)
     read, failed = dict[str, Source](), dict[str, Source]()
     for step in turn.steps:
         for call in step.reply.calls:

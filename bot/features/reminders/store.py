@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeAlias
 
-from bot.access import Caller
 from bot.chat import Person, Place
 from bot.features.reminders.schedule import FURTHEST
 from bot.features.reminders.sources import Source
-from bot.run import room
+from bot.policy import storage_quota
+from bot.policy.access import Caller
 from bot.store import space
 from bot.store.ops import Op, Words, Write, as_dict, dump, load, records
 from bot.store.queue import Lease, drop, push_chore
@@ -126,8 +126,8 @@ async def remember(caller: Caller, lease: Lease, watcher: Reminder, memory: Memo
         return space.keep(key, watcher.author.id, dump(kept), int(FURTHEST.total_seconds()))
 
     try:
-        writes = await room.book(caller, lease, [write(clipped(memory))])
-    except room.NoRoom:
+        writes = await storage_quota.book(caller, lease, [write(clipped(memory))])
+    except storage_quota.NoRoom:
         writes = [write(clipped(memory, 0))]
     return [*writes, _drop_if_unwatched(watcher)]
 

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
-from bot.access import Caller
 from bot.chat import Place
 from bot.features.reminders import schedule, store
 from bot.features.reminders.store import Reminder, reminders
 from bot.intake.incoming import Incoming
 from bot.jobs import dump_job
 from bot.language import t
-from bot.options import Options
+from bot.policy.access import Caller
+from bot.policy.options import Options
 from bot.runtime import Runtime
 from bot.store import choices, upkeep
 from bot.store.ops import Write

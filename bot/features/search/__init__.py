@@ -4,9 +4,10 @@ import math
 import re
 from dataclasses import dataclass, replace
 
-from agent import Agent, Context, ToolError, clock, ranking, sight, tool, window
-from agent.documents.paging import page_tokens, split
-from agent.sources import Source, cite
+from agent import Agent, Context, ToolError, ranking, tool
+from agent.citations import Source, cite
+from agent.context import clock, exposure, window
+from agent.text.paging import page_tokens, split
 from agent.tool import in_thread
 from agent.trust import mixed
 from bot.chat import Place
@@ -89,7 +90,7 @@ async def _whole(topic: int, position: int, page: int, context: Context) -> str:
 def _quote(hit: Hit, context: Context) -> None:
     """An old answer may retell what its turn read, or any turn before it."""
     question = hit.turn.question
-    context.quotes(mixed("unknown", sight.read_in(hit.turn)))
+    context.quotes(mixed("unknown", exposure.read_in(hit.turn)))
     cite(Source("turn", question.author_id, hit.topic, "" if question.author_id else question.author))
     cite(*(Source("turn", quote.author_id, hit.topic) for quote in question.quoted))
     cite(*(part.source for part in question.attached if part.source))

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date
 
-from agent import clock, ranking
+from agent import ranking
+from agent.context import clock
 from agent.tool import in_thread
 from agent.transcript import Turn
 from bot.chat import Place

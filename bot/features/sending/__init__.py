@@ -1,10 +1,10 @@
 """What an answer may be beyond plain text: a tool's files, a voice note, a rich message."""
 
 from agent import Agent
-from bot.access import Caller
 from bot.feature import Erasure, Feature, Switch
-from bot.features.sending import files, parcels, speech
+from bot.features.sending import files, outgoing_files, speech
 from bot.language import t
+from bot.policy.access import Caller
 from bot.run.journal import Journal
 from bot.run.surface import RICH
 from bot.store.database import Database
@@ -25,9 +25,12 @@ async def erase(database: Database, erasure: Erasure) -> list[Write]:
     place = erasure.place
     if erasure.reach == "new":  # what is on its way still belongs to its answer
         return []
-    kept = (await database.read(parcels.index(place))).values()
+    kept = (await database.read(outgoing_files.index(place))).values()
     going = [parcel for parcel in kept if erasure.reach != "person" or parcel.owner == erasure.person]
-    return [*(parcels.drop(place, parcel.batch) for parcel in going), *await speech.cancel(database, erasure)]
+    return [
+        *(outgoing_files.drop(place, parcel.batch) for parcel in going),
+        *await speech.cancel(database, erasure),
+    ]
 
 
 FEATURE = Feature(

@@ -4,14 +4,14 @@ import io
 from contextlib import suppress
 
 from agent.transcript import File, Result
-from bot import confidence
-from bot.features.sending import parcels
+from bot.features.sending import outgoing_files
 from bot.language import t
+from bot.markdown.text import Text
+from bot.policy import private_results
 from bot.run.journal import Journal
 from bot.store.ops import Write
 from bot.view import notices
 from bot.view.post import Post, Upload
-from bot.view.text import Text
 
 PHOTO_BYTES, PHOTO_SIDES, PHOTO_RATIO = 10 << 20, 10_000, 20
 PHOTO_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"RIFF")  # a GIF would lose its motion
@@ -21,7 +21,7 @@ async def keep(journal: Journal, result: Result) -> list[Write]:
     """Before the result is saved, so that a saved result's files are there."""
     if contents := {_id(journal, file): file.data for file in result.files if file.data}:
         run = journal.run
-        await parcels.keep(journal.caller, journal.lease, run.question, run.ask.owner, contents)
+        await outgoing_files.keep(journal.caller, journal.lease, run.question, run.ask.owner, contents)
     return []
 
 
@@ -36,12 +36,15 @@ async def posts(journal: Journal) -> list[Post]:
     if not made:
         return []
     caller, database = journal.caller, journal.lease.database
-    due, public = await database.read(parcels.index(caller.place)), confidence.public_tools(caller.runtime)
+    due, public = (
+        await database.read(outgoing_files.index(caller.place)),
+        private_results.public_tools(caller.runtime),
+    )
     asker = journal.turn.question.author_id or caller.person.id
     for_all, confided = list[Post](), list[Post]()
     for tool, file in made:
         if parcel := due.pop(_id(journal, file), None):
-            data = file.data or await parcels.read(database, caller.place, parcel)
+            data = file.data or await outgoing_files.read(database, caller.place, parcel)
             if caller.place.private or tool in public:
                 for_all.append(_post(file.name, data))
             else:
@@ -53,11 +56,13 @@ async def posts(journal: Journal) -> list[Post]:
 
 def drop(journal: Journal) -> list[Write]:
     """Also those of a result that a crash kept from being saved."""
-    return [parcels.drop(journal.caller.place, journal.run.question)] if journal.turn.tool_steps else []
+    return (
+        [outgoing_files.drop(journal.caller.place, journal.run.question)] if journal.turn.tool_steps else []
+    )
 
 
 def _id(journal: Journal, file: File) -> str:
-    return parcels.id_of(journal.run.question, f"{file.digest} {file.name}")
+    return outgoing_files.id_of(journal.run.question, f"{file.digest} {file.name}")
 
 
 def _post(name: str, data: bytes, only_for: int = 0) -> Post:

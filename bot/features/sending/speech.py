@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from agent import answers
 from agent.model import ModelError
 from agent.transcript import Turn
-from bot.access import Caller, Role, meet
 from bot.chat import Person, Place
 from bot.delivery.sender import Sender, finish_with
 from bot.feature import Erasure, Switch
-from bot.features.sending import parcels
+from bot.features.sending import outgoing_files
 from bot.jobs import dump_job
 from bot.language import t
-from bot.quota import Account
-from bot.run import billing
+from bot.markdown.text import Text
+from bot.policy import billing
+from bot.policy.access import Caller, Role, meet
+from bot.policy.quota import Account
+from bot.policy.spend_meter import Overspent, Tab
 from bot.run.journal import Journal
-from bot.run.tab import Overspent, Tab
 from bot.runtime import Runtime
 from bot.store import conversations
 from bot.store.database import Database
@@ -25,7 +26,6 @@ from bot.store.ops import Write, load, reply
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, push
 from bot.view.post import Post, Upload
-from bot.view.text import Text
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ async def cancel(database: Database, erasure: Erasure) -> list[Write]:
 
 async def answer_aloud(runtime: Runtime, lease: Lease, job: Speak) -> None:
     caller, batch = await meet(runtime, job.place, job.author), f"speech {job.question}"
-    closing = [parcels.drop(job.place, batch), ("DEL", _name(job.place))]
+    closing = [outgoing_files.drop(job.place, batch), ("DEL", _name(job.place))]
     try:
         audio = await _audio(caller, lease, job, batch) if _is_on(caller) else None
     except (ModelError, Overspent) as error:
@@ -94,16 +94,16 @@ async def answer_aloud(runtime: Runtime, lease: Lease, job: Speak) -> None:
 
 async def _audio(caller: Caller, lease: Lease, job: Speak, batch: str) -> bytes | None:
     """None if there is nothing to say, and empty if it has been tried too often."""
-    from agent.providers.speech import speak
+    from agent.providers.media.speech import speak
 
-    runtime, place, name = caller.runtime, job.place, parcels.id_of(batch, "")
+    runtime, place, name = caller.runtime, job.place, outgoing_files.id_of(batch, "")
     if not (turn := await _turn(runtime.database, job)):
         return None
-    parcel = (await runtime.database.read(parcels.index(place))).get(name)
-    if parcel and (kept := await parcels.read(runtime.database, place, parcel)):
+    parcel = (await runtime.database.read(outgoing_files.index(place))).get(name)
+    if parcel and (kept := await outgoing_files.read(runtime.database, place, parcel)):
         return kept
     tries = reply("HINCRBY", _name(place), job.question, 1)
-    if (await lease.commit(tries, ("EXPIRE", _name(place), parcels.KEPT_SECONDS)))[tries] > MAX_TRIES:
+    if (await lease.commit(tries, ("EXPIRE", _name(place), outgoing_files.KEPT_SECONDS)))[tries] > MAX_TRIES:
         return b""
     tab = Tab(Account(caller), lease)
     try:
@@ -114,7 +114,7 @@ async def _audio(caller: Caller, lease: Lease, job: Speak, batch: str) -> bytes 
     if not await _turn(runtime.database, job):
         return None
     if audio:
-        await parcels.keep(caller, lease, batch, job.author.id, {name: audio})
+        await outgoing_files.keep(caller, lease, batch, job.author.id, {name: audio})
     return audio
 
 

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from bot.access import Right, Role
 from bot.feature import Command, Feature, OnPress, Switch
 from bot.features.settings import menus, models, scopes, tools, values
 from bot.features.settings.menus import show
@@ -13,6 +12,7 @@ from bot.features.settings.words import first_word
 from bot.intake import reading
 from bot.intake.incoming import Incoming
 from bot.language import t
+from bot.policy.access import Right, Role
 
 __all__ = ["FEATURE", "digest", "sign_in_button", "sign_in_note", "sign_ins_due", "switch_command"]
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from bot.access import Right
 from bot.feature import Switch
 from bot.features.settings import scopes
 from bot.features.settings.pages import Menu, Pages
@@ -13,6 +12,7 @@ from bot.features.settings.scopes import CHAT, DEFAULTS, OF_A_TOPIC, OFFERS, TOP
 from bot.features.settings.tool_pages import SEARCH_MARK, ToolPages
 from bot.intake.incoming import Incoming, stale
 from bot.language import LANGUAGES, catalogue, t
+from bot.policy.access import Right
 from bot.runtime import Runtime
 from bot.store.choices import SOURCE, TOOL
 from bot.view.post import Button, Keyboard, clip, grid

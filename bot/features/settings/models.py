@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 
 from agent.model import ModelError
-from bot.access import Caller, Right, Role, meet
 from bot.chat import MessageRef, Person, Place
 from bot.delivery import outbox
 from bot.features.settings import scopes, values
@@ -16,9 +15,11 @@ from bot.features.settings.words import first_word, matches, one_of
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import dump_job
 from bot.language import t
-from bot.options import added_models
-from bot.quota import Account
-from bot.run.tab import Overspent, Tab
+from bot.markdown.text import Text
+from bot.policy.access import Caller, Right, Role, meet
+from bot.policy.options import added_models
+from bot.policy.quota import Account
+from bot.policy.spend_meter import Overspent, Tab
 from bot.runtime import Runtime
 from bot.store import changes, choices
 from bot.store.choices import ADDED, Rule
@@ -27,7 +28,6 @@ from bot.store.queue import Lease, push
 from bot.view import notices
 from bot.view.card import explanation
 from bot.view.post import Button, Post, grid
-from bot.view.text import Text
 from bot.wiring import listed_models, providers, servers_of, trial
 
 # A name picks one of the operator's servers, and the rest goes only into a request's body.

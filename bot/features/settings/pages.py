@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from bot.access import Caller, Role
 from bot.features.settings import scopes
-from bot.options import Options
+from bot.policy.access import Caller, Role
+from bot.policy.options import Options
 from bot.view.post import Button, Keyboard
 
 T = TypeVar("T")

@@ -6,12 +6,12 @@ from typing import Any
 
 from telegram import Update
 
-from bot.access import Caller, Right, Role
 from bot.feature import Erasure
 from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.language import t
-from bot.options import Options
+from bot.policy.access import Caller, Right, Role
+from bot.policy.options import Options
 from bot.runtime import Runtime
 from bot.store import choices
 from bot.store.database import Database

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agent import Tool
-from bot.access import Caller, Role
 from bot.features.settings.pages import PAGE_ITEMS, Menu, Pages, digest, paged
 from bot.features.settings.scopes import OFFERS
 from bot.language import t
-from bot.options import BUILT_IN, switchable
+from bot.policy.access import Caller, Role
+from bot.policy.options import BUILT_IN, switchable
 from bot.store.choices import Rule
 from bot.view.post import Button, clip, grid
 

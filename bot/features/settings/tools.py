@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from agent import Tool
-from bot.access import Right
 from bot.features.settings import scopes
 from bot.features.settings.menus import searched, show
 from bot.features.settings.pages import digest
@@ -12,7 +11,8 @@ from bot.features.settings.tool_pages import ToolPages, how_to_switch, is_patter
 from bot.features.settings.words import first_word
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.language import t
-from bot.options import switchable
+from bot.policy.access import Right
+from bot.policy.options import switchable
 from bot.store.choices import SOURCE, TOOL, Rule, dump_rules, pin, rules
 from bot.view.post import clip
 

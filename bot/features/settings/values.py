@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from zoneinfo import available_timezones
 
-from bot.access import Right
 from bot.features.settings import scopes
 from bot.features.settings.menus import Menus, switches
 from bot.features.settings.scopes import CHAT
 from bot.features.settings.words import matches, one_of
 from bot.intake.incoming import Declined, Incoming
 from bot.language import LANGUAGES, language, t
-from bot.options import MAX_PROMPT_CHARS, THINKING
+from bot.policy.access import Right
+from bot.policy.options import MAX_PROMPT_CHARS, THINKING
 
 MAX_STEPS = 100
 

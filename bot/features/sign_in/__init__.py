@@ -8,8 +8,7 @@ from typing import Literal
 
 from telegram import Message
 
-from agent.tools.sign_in import SignInError
-from bot.access import Right, Role, admin_languages, bot_admins, meet, meet_at
+from agent.toolsources.mcp.sign_in import SignInError
 from bot.chat import MessageRef, Person, Place
 from bot.delivery import outbox
 from bot.feature import Command, Feature, OnPress
@@ -19,13 +18,14 @@ from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import dump_job
 from bot.language import in_language, t
+from bot.markdown.text import Text
+from bot.policy.access import Right, Role, admin_languages, bot_admins, meet, meet_at
 from bot.runtime import Runtime
 from bot.store import changes
 from bot.store.ops import Write, reply
 from bot.store.queue import Lease, forget_once, push
 from bot.view import notices
 from bot.view.post import Post, clip, grid
-from bot.view.text import Text
 
 WATCH_SECONDS = 1.0
 PASTED_SECONDS = 600

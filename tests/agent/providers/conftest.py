@@ -1,6 +1,6 @@
 import pytest
 
-from agent.http import http_client
+from agent.net.http import http_client
 from agent.providers import host, remote
 from agent.providers.host import Host
 from agent.providers.vendors import Server

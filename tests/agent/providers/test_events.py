@@ -1,6 +1,6 @@
 import pytest
 
-from agent.providers.wire import EventStream
+from agent.providers.wires.wire import EventStream
 
 STREAM = ": ping\n\nevent: a\ndata: é\u2028\x0c😀\n\ndata:two\nid: 1\ndata:  lines\n\n\ndata: cut off\n"
 

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 from agent.providers import remote
-from agent.providers.faults import fault_from, retry_after
+from agent.providers.errors.faults import fault_from, retry_after
 from agent.transcript import Image, Question
 from tests.agent.providers.asking import add, ask, chunk, failure
 from tests.fakes.model import Fail, FakeModel, Raw, Say

@@ -6,7 +6,7 @@ from aiohttp import web
 from pydantic import TypeAdapter, ValidationError
 
 from agent import Agent
-from agent.http import http_client
+from agent.net.http import http_client
 from agent.providers import host
 from agent.providers.vendors import VENDORS, Server
 from agent.transcript import Question, Reply

@@ -9,9 +9,9 @@ import pytest
 from agent import Agent, Context, File, ToolError, meter
 from agent.model import ModelError
 from agent.models import Models
-from agent.providers import media, speech
-from agent.providers.pictures import PICTURE_TOKENS, picture_tool
-from agent.providers.speech import check_speaker, speak, spoken
+from agent.providers.media import posting, speech
+from agent.providers.media.pictures import PICTURE_TOKENS, picture_tool
+from agent.providers.media.speech import check_speaker, speak, spoken
 from agent.providers.vendors import VENDORS, Server
 from agent.transcript import Usage
 from tests.agent.providers.test_metering import Book, open_book
@@ -25,7 +25,7 @@ ESTIMATE = Usage(1, PICTURE_TOKENS)
 
 @pytest.fixture
 async def visit(monkeypatch):
-    monkeypatch.setattr(media, "BACKOFF", (0, 0, 0))
+    monkeypatch.setattr(posting, "BACKOFF", (0, 0, 0))
     async with AsyncExitStack() as stack:
 
         async def visit(vendor, *script, replies=()):

@@ -3,7 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from agent import Agent, Example, File, Use, tool, window
+from agent import Agent, Example, File, Use, tool
+from agent.context import window
 from agent.model import ModelError, Request, complete
 from agent.react import choice, with_protocol
 from agent.react.grammar import one_call

@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from agent import Agent, Example, Use, tool, window
+from agent import Agent, Example, Use, tool
+from agent.context import window
 from agent.model import Request
 from agent.react import with_protocol
 from agent.react.examples import FIXED_TOKENS, NO_TOOL

@@ -1,12 +1,12 @@
 import pytest
 
-from agent.tools import supply
+from agent.toolsources import supervisor
 from tests.fakes.web import FakeWeb
 
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(supply, "FIRST_RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(supervisor, "FIRST_RETRY_SECONDS", 0.05)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import httpx
 
 from agent import Context
-from agent.toolbox import Toolbox
+from agent.toolsources.toolbox import Toolbox
 
 
 @asynccontextmanager

@@ -1,7 +1,7 @@
 import pytest
 
-from agent.tools.credentials import in_variables
-from agent.tools.scrubber import Scrubber
+from agent.secrets.credentials import in_variables
+from agent.secrets.scrubber import Scrubber
 
 
 def masked(text, **variables):

@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import pytest
 
 from agent import Agent, Context, File, ToolError
+from agent.context.window import tokens
 from agent.documents import Document, index
 from agent.documents.parts import Opened, pack
 from agent.documents.reader import parse
 from agent.documents.search import CITE, search
 from agent.testing import ScriptedModel, calling
 from agent.tools.document import Shelf, read_document, table
-from agent.window import tokens
 from tests.fakes import samples
 
 BOOK = Document("Book.pdf", tuple(f"The fee in section {n} is due." for n in range(1, 201)))

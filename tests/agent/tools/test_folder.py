@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from agent import ToolError
-from agent.tools import folder
+from agent.toolsources import folder
 from tests.agent.tools.own import call, named, opened
 
 ROOT = Path(__file__).parents[3]

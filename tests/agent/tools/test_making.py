@@ -14,7 +14,7 @@ from agent import Context, File, ToolError
 from agent.documents.reader import parse
 from agent.tools import python_files
 from agent.tools.document import Shelf
-from agent.tools.making import draw_chart, send_file
+from agent.tools.files_and_charts import draw_chart, send_file
 from agent.tools.python import python_tool
 from tests.agent.tools.test_python import run
 from tests.fakes import samples

@@ -10,7 +10,7 @@ import pytest_asyncio
 
 from agent import Agent, Context, File, ToolError
 from agent.testing import ScriptedModel, calling
-from agent.tools import mcp_http
+from agent.toolsources.mcp import clients
 from agent.transcript import Result
 from tests.agent.tools.own import call, named, opened, until
 from tests.fakes.mcp_server import STDIO, notes_server, running_mcp
@@ -169,7 +169,7 @@ async def test_a_silent_server_holds_up_no_other(tmp_path, url):
 
 
 async def test_a_server_that_freezes_does_not_hold_up_our_exit(tmp_path, monkeypatch):
-    monkeypatch.setattr(mcp_http, "FAREWELL_SECONDS", 0.2)
+    monkeypatch.setattr(clients, "FAREWELL_SECONDS", 0.2)
     app, farewells = notes_server(handshake=True).streamable_http_app(), []
 
     async def freezing(scope, receive, send):

@@ -8,7 +8,8 @@ from mcp import types
 
 from agent import File, ToolError
 from agent.tool import Output
-from agent.tools import mcp_results, received
+from agent.toolsources import response_body
+from agent.toolsources.mcp import content as mcp_results
 from tests.agent.tools.own import call, named, opened, until
 from tests.fakes.mcp_server import notes_server, running_listing, running_mcp
 from tests.fakes.shop import serving
@@ -153,5 +154,5 @@ def test_files_get_sensible_names():
 def test_files_are_bounded_and_the_model_is_told(monkeypatch):
     many = result(*[PNG] * 11)
     assert len(many.files) == 10 and "shot-11.png is left out" in many.text
-    monkeypatch.setattr(received, "MAX_FILE_BYTES", 7)
+    monkeypatch.setattr(response_body, "MAX_FILE_BYTES", 7)
     assert result(PNG, PNG).text == "[The file shot-2.png is left out: a result can have 7 bytes]"

@@ -6,8 +6,8 @@ from ipaddress import ip_address
 import pytest
 
 from agent import ToolError
-from agent.tools import public_net
-from agent.tools.public_net import MAX_BYTES, download, is_public, parse
+from agent.net import public_net
+from agent.net.public_net import MAX_BYTES, download, is_public, parse
 from tests.fakes.web import FakeWeb
 
 

@@ -1,9 +1,10 @@
 import pytest
 
-from agent import Context, ToolError, window
+from agent import Context, ToolError
+from agent.context import window
 from agent.documents import downloaded, html
 from agent.documents import pdf as pdf_reader
-from agent.documents.paging import PAGE_TOKENS, split
+from agent.text.paging import PAGE_TOKENS, split
 from agent.tools.read_url import read_url_tool
 from agent.tools.services import Services
 from agent.transcript import Call, Question, Reply, Result, Summary

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.tools.schema import input_shape
-from agent.tools.source import SourceError
+from agent.toolsources.schema import input_shape
+from agent.toolsources.source import SourceError
 from tests.fakes.model_schemas import schema_fault
 
 TEXT, WHOLE, NULL = {"type": "string"}, {"type": "integer"}, {"type": "null"}

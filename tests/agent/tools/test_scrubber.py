@@ -3,7 +3,7 @@ import base64
 import pytest
 
 from agent import Context, File, tool
-from agent.tools.scrubber import Scrubber
+from agent.secrets.scrubber import Scrubber
 
 SECRET = "k3y?>~-0123456789"
 

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from agent import Context, ToolError
-from agent.tools import skills
+from agent.toolsources import skills
 
 
 def write(root, name, text=None):

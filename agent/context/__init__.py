@@ -1,0 +1,1 @@
+"""From a transcript to what a model has before it."""

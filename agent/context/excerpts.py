@@ -1,0 +1,96 @@
+"""A result as a request carries it: as much as fits, a true note of the rest, and a tool that reads that."""
+
+import hashlib
+from dataclasses import dataclass
+from string import ascii_lowercase
+
+from agent.citations import cite
+from agent.text.lengths import fitting_chars
+from agent.text.paging import page_tokens
+from agent.tool import Context, Output, ToolError, tool
+from agent.transcript import Result
+
+POINTER_TOKENS = 18  # of the line that tells how to read on
+BEFORE_A_FIND = 200  # characters, so that the found words come with their line
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt(Result):
+    """Its `text` is all that the model reads: the first `shown` characters of a result, and then notes."""
+
+    shown: int = 0
+    length: int = 0  # of the result's own text
+    name: str = ""  # by which `read_result` finds it, once it is clipped
+
+
+def excerpt(result: Result, limit: int) -> Result:
+    """With no more than `limit` tokens of its text. It may be an excerpt already."""
+    if isinstance(result, Excerpt):
+        text, length, name = result.text[: result.shown], result.length, result.name
+    else:
+        text, length, name = result.text, len(result.text), ""
+    shown = fitting_chars(text, limit)
+    if shown == len(text) and (isinstance(result, Excerpt) or not (result.note or result.dropped)):
+        return result
+    lines = []
+    if shown < length:
+        name = name or name_of(text)
+        shown = fitting_chars(text, limit - POINTER_TOKENS)
+        lines.append(f"[clipped: {length + result.dropped - shown} more characters]")
+        lines.append(f'[read_result(result="{name}", start={shown}) goes on]')
+    elif result.dropped:
+        lines.append(_too_long(result))
+    return Excerpt(
+        result.call_id,
+        "\n".join(filter(None, [text[:shown], *lines, result.note])),
+        result.failed,
+        images=result.images,
+        files=result.files,
+        note=result.note,
+        dropped=result.dropped,
+        shown=shown,
+        length=length,
+        name=name,
+    )
+
+
+def is_clipped(message: object) -> bool:
+    return isinstance(message, Excerpt) and message.shown < message.length
+
+
+@tool(repeatable=True, trust="model", guarded=False)
+async def read_result(context: Context, result: str, start: int = 0, find: str = "") -> Output:
+    """Read on in a clipped result, from character `start` (negative: from the end) or the next `find`."""
+    results = (entry for entry in reversed(context.transcript) if isinstance(entry, Result))
+    source = next((each for each in results if name_of(each.text) == result.strip()), None)
+    if not source:
+        raise ToolError("No result has that name. Copy it from the note where the result is clipped.")
+    context.quotes(source.trust)
+    cite(*source.sources)
+    text = source.text
+    start = max(0, len(text) + start) if start < 0 else start
+    if find:
+        found = text.lower().find(find.lower(), start)
+        if found < 0:
+            unkept = _too_long(source) if source.dropped else ""
+            return Output(f"Those words do not come after character {start}.", note=unkept)
+        start = max(start, found - BEFORE_A_FIND)
+    if start >= len(text):
+        raise ToolError(f"Only {len(text)} characters of it are kept.")
+    end = start + fitting_chars(text[start:], page_tokens(context.room))
+    if end < len(text):
+        note = f"[Characters {start} to {end} of {len(text)}. For more, call again with start={end}.]"
+    else:
+        note = _too_long(source) if source.dropped else "[That is its end.]"
+    return Output(text[start:end], note=note)
+
+
+def name_of(text: str) -> str:
+    """By its content, since call ids repeat and positions move. Letters cost fewer tokens than digits."""
+    return "".join(ascii_lowercase[byte % 26] for byte in hashlib.sha256(text.encode()).digest()[:6])
+
+
+def _too_long(result: Result) -> str:
+    return (
+        f"[clipped: {result.dropped} more characters]\n[They were too many to keep. Ask the tool for less.]"
+    )

@@ -1,0 +1,1 @@
+"""Files that people attach, and those that tools give."""

@@ -1,0 +1,223 @@
+"""What a voice note, an image or a file adds to a question."""
+
+import re
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from agent.citations import Attached, Source
+from agent.context.window import FILE_ENDS, IMAGE_TOKENS, MAX_RESULT_TOKENS, NOTE_TOKENS, clip, tokens
+from agent.documents import BadFile, Document
+from agent.documents.images import kind_of
+from agent.documents.reader import read_file, read_image
+from agent.model import ModelError, Request, complete
+from agent.models import Models
+from agent.providers.media.transcription import default_transcriber, transcribe
+from agent.text.paging import split
+from agent.transcript import Image, Question, well_formed
+from agent.trust import Trust, mixed
+
+__all__ = ["Material", "Upload", "UploadReader", "default_transcriber"]
+
+MAX_MEGABYTES = 20
+MAX_OUTLINE_TOKENS = 1_000
+MAX_TABLE_TOKENS = 32_000  # a longer table is better computed on than read
+STEP_TOKENS = 8_000  # what a question leaves free for its steps, or else half of the room
+SOUNDS = re.compile(
+    rb"(?P<ogg>OggS\0)|(?P<wav>RIFF.{4}WAVE)|(?P<flac>fLaC)|(?P<mp3>ID3[\2-\4]|\xff[\xe3\xf2\xf3\xfa\xfb])"
+    rb"|(?P<m4a>\0...ftypM4A)|(?P<mp4>\0...ftyp(?:iso|mp4|dash|3g[p2]|qt  |M4V|avc1))"
+    rb"|(?P<webm>\x1a\x45\xdf\xa3)",
+    re.S,
+)
+VIDEO_TRACK = re.compile(rb"hdlr.{8}vide|\x86.V_(?:VP|AV1|MPEG)", re.S)
+SOUND_ONLY = "[These words are from a video. Its picture is not shown.]\n"
+MAX_LISTED_PAGES = 20
+DELETED_FILE = "[A file was attached here, and has been deleted.]"
+JOINT = "\n\n"
+DESCRIBE = (
+    "Describe each image for someone who cannot see it and must answer the user's message. "
+    "Copy out the text and numbers in it exactly. Do not answer the message."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    name: str
+    data: bytes = field(repr=False)
+    speech: bool = False  # a voice note, audio, a video or a video note
+    seconds: float = 0  # its length, if the sender states it
+
+
+@dataclass(frozen=True, slots=True)
+class Material:
+    text: str  # for the question
+    images: tuple[Image, ...] = ()
+    document: Document | None = None  # to be kept where the tools find it
+    heard: str = ""
+    brief: str = ""  # stands for a long `text` in later turns
+    trust: Trust = "reader"  # "model" if it is the asker speaking
+    source: Source | None = None  # with which its text is erased
+
+    @property
+    def encoding(self) -> str:
+        """The one that was assumed for a text, if it had to be guessed. The sender should be told."""
+        return self.document.encoding if self.document else ""
+
+
+@dataclass(frozen=True)
+class UploadReader:
+    """Its methods raise BadFile, or a server's ModelError."""
+
+    models: Models
+    transcribe_model: str | None = None
+    vision_model: str | None = None
+
+    async def read(self, upload: Upload, room: int) -> Material:
+        """`room` is the tokens that the upload may take in the question."""
+        name, data = " ".join(well_formed(upload.name).split())[-100:] or "file", upload.data
+        if len(data) > MAX_MEGABYTES << 20:
+            raise BadFile("too_big", limit=MAX_MEGABYTES)
+        if not data:
+            raise BadFile("empty")
+        if (sound := SOUNDS.match(data)) or upload.speech:
+            if not self.transcribe_model:
+                raise BadFile("no_transcriber")
+            extension = str(sound.lastgroup) if sound else "mp4" if data[4:8] == b"ftyp" else "mp3"
+            heard = await transcribe(self.models, self.transcribe_model, data, extension, upload.seconds)
+            if not heard:
+                raise BadFile("nothing_heard")
+            text = SOUND_ONLY + heard if VIDEO_TRACK.search(data) else heard
+            whole = tokens(text) <= min(room, MAX_RESULT_TOKENS)
+            material = Material(text) if whole else _present(Document(name, tuple(split(text))), room)
+            return replace(material, heard=heard)
+        if kind_of(data):
+            shown, count = await read_image(data)
+            rest = f"[File {name!r} has {count} pages. Only the first {len(shown)} are shown.]"
+            return Material(rest * (count > len(shown)), tuple(shown))
+        return _present(await read_file(name, data), room)
+
+    async def describe(self, images: Sequence[Image], question: str) -> Material:
+        """The images in words, for a model that cannot see."""
+        if not self.vision_model:
+            raise ModelError("no_vision", "The model")
+        asked = Question(clip(question, 500).strip() or "What is this?", images=tuple(images))
+        reply = await complete(self.models.get(self.vision_model), Request(DESCRIBE, [asked]))
+        if not reply.text.strip():
+            raise BadFile("nothing_seen")
+        text = f"[What the attached images show]\n{reply.text.strip()}\n[End of description]"
+        return Material(text, trust="outside")
+
+
+def share_of(room: int, text: str, uploads: int) -> int:
+    """The tokens that each upload may take in a question."""
+    left = room - tokens(text)
+    return max(left // 2, left - STEP_TOKENS) // max(1, uploads)
+
+
+def evened_out(materials: Sequence[Material], share: int) -> list[Material]:
+    """What some uploads left of their shares lets longer documents in whole, the shortest first."""
+    evened = list(materials)
+    spare = sum(share - tokens(m.text) - IMAGE_TOKENS * len(m.images) for m in materials)
+    documents = {n: m.document for n, m in enumerate(materials) if m.document}
+    for n in sorted(documents, key=lambda n: sum(map(len, documents[n].pages))):
+        spare += tokens(evened[n].text)
+        if text := _whole(documents[n], spare):
+            evened[n] = replace(evened[n], text=text, brief=_brief(documents[n], text, share))
+        spare -= tokens(evened[n].text)
+    return evened
+
+
+def with_materials(question: Question, materials: Sequence[Material]) -> Question:
+    """Their images take the place of any that it had."""
+    images = tuple(image for material in materials for image in material.images)
+    trust = mixed(question.trust, *(material.trust for material in materials))
+    spoken = [material.text for material in materials if material.trust == "model"]
+    typed = None if trust == "model" else "\n".join([*spoken, question.own_words])
+    return replace(_preceded(question, materials), images=images, typed=typed, trust=trust)
+
+
+def without_materials(question: Question, erased: Callable[[Source], bool]) -> Question:
+    """A note takes the place of the text of each attachment that is erased."""
+    if not any(part.source and erased(part.source) for part in question.attached):
+        return question
+    text, brief, typed = question.text, question.brief or question.text, question.typed
+    materials = list[Material]()
+    for part in question.attached:
+        material = Material(text[: part.chars], brief=brief[: part.brief_chars], source=part.source)
+        if zlib.crc32(material.text.encode()) != part.checksum:  # it was asked again, and not yet read
+            return question
+        text = text[part.chars + len(JOINT) :]
+        brief = brief[part.brief_chars + len(JOINT) :]
+        if part.source and erased(part.source):
+            typed = typed and typed.replace(material.text, "")
+            material = Material(DELETED_FILE)
+        materials.append(material)
+    return _preceded(replace(question, text=text, brief=brief, typed=typed, attached=()), materials)
+
+
+def _preceded(question: Question, materials: Sequence[Material]) -> Question:
+    texts, briefs, attached = list[str](), list[str](), list[Attached]()
+    for material in materials:
+        if text := well_formed(material.text):
+            texts.append(text)
+            briefs.append(well_formed(material.brief) or text)
+            attached.append(Attached(len(text), len(briefs[-1]), zlib.crc32(text.encode()), material.source))
+    text = JOINT.join(filter(None, [*texts, question.text]))
+    brief = JOINT.join(filter(None, [*briefs, question.brief or question.text]))
+    brief = brief if brief != text else ""
+    return replace(question, text=text, brief=brief, attached=(*attached, *question.attached))
+
+
+def _present(document: Document, room: int) -> Material:
+    """The whole of it if there is room, and otherwise an outline and how to read on."""
+    text = _whole(document, room) or _outline(document, room)
+    return Material(text, document=document, brief=_brief(document, text, room))
+
+
+def _brief(document: Document, text: str, room: int) -> str:
+    return _outline(document, room) if tokens(text) > MAX_RESULT_TOKENS else ""
+
+
+def _whole(document: Document, room: int) -> str:
+    """Empty if it does not fit."""
+    room = min(room, MAX_TABLE_TOKENS) if document.tables else room
+    if sum(map(len, document.pages)) > 3 * room:
+        return ""
+    about = "".join(f"{table.about}\n" for table in document.tables)
+    body = "".join(
+        f"[Page {n}]\n{page}\n" if document.printed else page for n, page in enumerate(document.pages, 1)
+    )
+    head = f"[File {document.name!r}.{_doubts(document)}{_how_to_count(document)}]"
+    text = f"{head}\n{about}{body.rstrip()}\n{FILE_ENDS}"
+    return text if tokens(text) <= room else ""
+
+
+def _doubts(document: Document) -> str:
+    said = ""
+    if document.encoding:
+        said += f" Its encoding was assumed to be {document.encoding}, so some characters may be wrong."
+    if scanned := document.scanned:
+        listed = ", ".join(map(str, scanned[:MAX_LISTED_PAGES]))
+        more = f" and {len(scanned) - MAX_LISTED_PAGES} more" * (len(scanned) > MAX_LISTED_PAGES)
+        said += f" Scanned pages, which are not in its text: {listed}{more}."
+    return said
+
+
+def _how_to_count(document: Document) -> str:
+    if not (tables := document.tables):
+        return ""
+    sheet = f", sheet={tables[0].name!r}" * (len(tables) > 1)
+    return f" To count or add up, use run_python, where rows({document.name!r}{sheet}) gives a list of dicts."
+
+
+def _outline(document: Document, room: int) -> str:
+    name, pages, tables, how = document.name, document.pages, document.tables, _how_to_count(document)
+    how = f"{_doubts(document)} Use read_document to read a page or to search it.{how}"
+    head = f"[File {name!r}, {len(pages)} pages.{how}]\n"
+    left = min(room - tokens(head), MAX_OUTLINE_TOKENS) - NOTE_TOKENS
+    outline = "".join(f"{table.about}\n{table.sample}" for table in tables)
+    if tokens(outline) > left:
+        # Every sheet's columns matter more than one sheet's rows.
+        outline = "".join(f"{table.about}\n" for table in tables)
+    outline = clip(outline or f"It begins: {clip(pages[0], 80)}", left) if left > 0 else ""
+    return (head + outline).rstrip()

@@ -1,0 +1,1 @@
+"""Work on untrusted input, in a limited child process."""

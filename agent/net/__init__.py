@@ -1,0 +1,1 @@
+"""HTTP: the client, proxies, and fetching from public addresses only."""

@@ -1,0 +1,75 @@
+"""From a refusal to the change that it calls for.
+
+A quirk names a field that the model refuses, or a form that it turned out to need.
+"""
+
+import re
+from collections.abc import Iterator
+
+from agent.model import Request
+from agent.providers.errors.faults import Fault
+from agent.providers.wires.wire import Json
+from agent.transcript import Reply
+
+ESSENTIAL = {"model", "stream", "messages", "input", "system", "instructions", "tools", "store"}
+OPTIONAL_PARTS = {
+    "thinking": ("block_binding", "display"),
+    "reasoning": ("effort", "summary"),
+    "output_config": ("effort",),
+}
+OPAQUE = re.compile(
+    r"signature|encrypted.content|extra_content|reasoning_(content|details)|thinking\W+block\b|'reasoning'"
+)
+NO_SYSTEM = re.compile(
+    r"(system|developer) (role|message|instruction|prompt)s? (is |are )?not|support .?system"
+    r"|only user and assistant|roles must alternate"
+)
+
+
+def lessons(fault: Fault, request: Request, body: Json, model: str, wire: str) -> Iterator[str]:
+    """The likeliest first."""
+    said = fault.said
+    replies = [message for message in request.messages if isinstance(message, Reply)]
+    if "/v1/responses" in said:  # OpenAI's reasoning models take tools only there
+        yield "responses"
+    if re.search(r"passed back|missing", said):
+        yield from (need for need in ("reasoning_content", "thought_signature") if need in said)
+    if OPAQUE.search(said) and any(reply.opaque and reply.model == model for reply in replies):
+        yield "opaque"
+    if fault.reason == "rejected":
+        yield from _forms(said, request, replies, body)
+        yield from _fields(fault, body, ESSENTIAL | {"max_tokens"} if wire == "messages" else ESSENTIAL)
+
+
+def _forms(said: str, request: Request, replies: list[Reply], body: Json) -> Iterator[str]:
+    """What a chat template or a gateway wants of the messages."""
+    if request.system and NO_SYSTEM.search(said):
+        yield "system_role"
+    if not (called := {call.tool for reply in replies for call in reply.calls}):
+        return
+    if re.search(r"roles must alternate|only user and assistant|single tool.call", said):
+        yield "calls_as_text"
+    if any(name.lower() in said for name in called - {tool.name for tool in request.tools}):
+        yield "unknown_calls"
+    if "but not both" in said:
+        yield "bare_calls"
+    nulls = any(message["content"] is None for message in body.get("messages", ()))
+    if nulls and re.search(r"content.*(null|none|string|required|missing)|nonetype", said):
+        yield "text_beside_calls"
+
+
+def _fields(fault: Fault, body: Json, essential: set[str]) -> Iterator[str]:
+    words = re.findall(r"\w+", fault.parameter or fault.message)
+    if "anthropic-beta" in fault.said or "beta flag" in fault.said:
+        words.append("block_binding")
+    for name, parts in OPTIONAL_PARTS.items():
+        if isinstance(value := body.get(name), dict):
+            yield from (f"{name}.{part}" for part in parts if part in words and part in value)
+    named = [word for word in words if word in body and word not in essential]
+    if "response_format" in named:
+        yield "json_schema"  # plain JSON mode may still work
+    yield from named
+    if "reasoning_effort" in body and re.search(r"think|reasoning|effort", fault.message, re.I):
+        yield "reasoning_effort"
+    if "thinking" in body and "adaptive" in fault.said:
+        yield "thinking"

@@ -1,0 +1,90 @@
+"""A tool that draws a picture, on any server that has /images/generations."""
+
+import asyncio
+import re
+from base64 import b64decode
+from weakref import WeakValueDictionary
+
+import httpx
+
+from agent.context import window
+from agent.model import ModelError
+from agent.models import Models
+from agent.net.public_net import Rule, download, is_public, parse
+from agent.providers.errors.faults import Fault, fault_from
+from agent.providers.media.posting import post, vendor_of
+from agent.providers.wires.wire import Json, stated_cost
+from agent.tool import Context, Tool, ToolError, tool
+from agent.transcript import File, Usage, well_formed
+
+MAX_PROMPT_CHARS = 4_000
+PICTURE_TOKENS = 1_500  # what one counts as where a server reports none; vendors count 1,000 to 1,300
+WITHOUT_PICTURES = ("anthropic", "dashscope", "deepseek", "groq", "mistral")  # or only by an API of their own
+SIGNATURES = {"png": rb"\x89PNG", "jpg": rb"\xff\xd8\xff", "webp": rb"RIFF....WEBP"}
+
+
+def picture_tool(models: Models, name: str, may_connect: Rule = is_public) -> Tool:
+    """`name` is that of an image model. Raises ValueError."""
+    server, model_id = models.locate(name)
+    if (vendor := vendor_of(server, name)) in WITHOUT_PICTURES:
+        raise ValueError(f"{vendor} has no /images/generations, so name a model on another server.")
+    path = "/images" if vendor == "openrouter" else "/images/generations"
+    # A conversation's pictures take turns, so that each meets the caps with the last one charged.
+    locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
+    # Not repeatable, since each run is paid for.
+    @tool(trust="model", writes=False, guarded=False, timeout=300)
+    async def draw_picture(prompt: str, context: Context) -> File:
+        """Draw a picture from a description, and send it. Not for charts."""
+        if not 0 < len(prompt := well_formed(prompt).strip()) <= MAX_PROMPT_CHARS:
+            raise ToolError(f"Give a prompt of 1 to {MAX_PROMPT_CHARS} characters.")
+        body = {"model": model_id, "prompt": prompt, "n": 1} | _options(vendor, model_id)
+        likely = Usage(max(1, window.tokens(prompt)), PICTURE_TOKENS)
+        try:
+            async with locks.setdefault(id(context.transcript), asyncio.Lock()):
+                found = await post(models, name, path, body, likely, lambda reply: _drawn(reply, likely))
+        except ModelError as error:
+            raise ToolError(f"No picture was drawn. {error}") from None
+        data = found if isinstance(found, bytes) else await _fetched(found, may_connect)
+        for extension, signature in SIGNATURES.items():
+            if re.match(signature, data, re.DOTALL):
+                return File(f"picture.{extension}", data, for_model=False)
+        raise ToolError(f"What {name} sent is no picture. Tell the user.")
+
+    return draw_picture
+
+
+def _options(vendor: str, model_id: str) -> Json:
+    if vendor == "openrouter":
+        return {}
+    # GPT Image refuses a response_format. On Azure, a model has whatever name its owner gave it.
+    if "gpt-image" in model_id or (vendor == "azure" and not re.search("dall|flux", model_id.lower())):
+        return {"size": "1024x1024", "quality": "medium", "output_format": "jpeg"}
+    return {"response_format": "b64_json"}
+
+
+def _drawn(response: httpx.Response, likely: Usage) -> tuple[bytes | str, Usage]:
+    """The picture or its address."""
+    body = response.json()
+    if body.get("error"):
+        raise fault_from(body, 400)
+    first = (body.get("data") or [{}])[0]
+    if not (found := first.get("b64_json") or first.get("url")):
+        raise Fault("rejected", "it sent no picture, perhaps for its content rules")
+    used = body.get("usage") or {}
+    usage = Usage(
+        int(used.get("input_tokens") or used.get("prompt_tokens") or likely.input_tokens),
+        int(used.get("output_tokens") or used.get("completion_tokens") or likely.output_tokens),
+        usd=stated_cost(used),
+    )
+    inline = first.get("b64_json") or found.startswith("data:")
+    return b64decode(found.rpartition(",")[2]) if inline else found, usage
+
+
+async def _fetched(address: str, may_connect: Rule) -> bytes:
+    """Without the API key, and only from the public internet: the server chose the address."""
+    try:
+        return (await download(parse(address), may_connect)).data
+    except ToolError as error:
+        reason = str(error).partition(". ")[0].rstrip(".")
+        raise ToolError(f"The picture was drawn, but not fetched. {reason}. Tell the user.") from None

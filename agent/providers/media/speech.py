@@ -1,0 +1,104 @@
+"""An answer as speech, on any server that has /audio/speech."""
+
+import re
+from base64 import b64decode
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import httpx
+
+from agent.models import Models
+from agent.providers.errors.faults import fault_from
+from agent.providers.media.posting import post, vendor_of
+from agent.tool import in_thread
+from agent.transcript import Usage, well_formed
+
+if TYPE_CHECKING:
+    from markdown_it.tree import SyntaxTreeNode
+
+MAX_CHARS = 2_000  # about two minutes, which every server takes
+MAX_SOURCE_CHARS = 30_000
+TOKENS_A_CHARACTER = 1.5  # of audio: no server reports what speech used
+WITHOUT_MP3 = ("anthropic", "dashscope", "deepseek", "gemini", "groq", "ollama", "xai")  # Groq has only WAV
+VOICES = {
+    "kokoro": "af_heart",
+    "voxtral": "en_paul_neutral",
+    "gemini": "Kore",
+    "": "alloy",
+}  # by a model's name
+MP3 = re.compile(rb"ID3|\xff[\xe0-\xff]")
+ADDRESS = re.compile(
+    r"(?:\b[a-z]{2,8}://|\bwww\.)[!-~]*[\w/=]|\b(?:[a-z\d-]{1,63}\.){1,5}[a-z]{2,12}/[!-~]*[\w/]", re.ASCII
+)
+# Tags, footnote marks, a task's box, a displayed formula, and emoji.
+UNSPOKEN = re.compile(
+    r"</?[a-z]+ ?/?>|\[\^?\d+\]|^\[[ x]\]|\$\$.+?\$\$|[\u2600-\u27bf\ufe0f\u200d\U0001f000-\U0001faff]"
+)
+SENTENCE_END = re.compile(r"[.!?…](?=\s)|[。！？\n]")
+
+
+def check_speaker(models: Models, name: str) -> None:
+    """Raises ValueError."""
+    if (vendor := vendor_of(models.locate(name)[0], name)) in WITHOUT_MP3:
+        raise ValueError(f"{vendor} has no /audio/speech that gives MP3, so name a model on another server.")
+
+
+async def speak(models: Models, name: str, markdown: str, voice: str = "") -> bytes | None:
+    """As MP3, or None if there is nothing to say. Raises ModelError."""
+    if not (text := await in_thread(spoken, markdown)):
+        return None
+    server, model_id = models.locate(name)
+    voice = voice or next(own for family, own in VOICES.items() if family in model_id.lower())
+    field = "voice_id" if vendor_of(server, name) == "mistral" else "voice"
+    body = {"model": model_id, "input": text, field: voice, "response_format": "mp3"}
+    # A character counts as a token, since that is what most vendors charge by.
+    used = Usage(len(text), round(len(text) * TOKENS_A_CHARACTER))
+    return await post(models, name, "/audio/speech", body, used, lambda reply: (_audio(reply), used))
+
+
+def _audio(response: httpx.Response) -> bytes:
+    audio = response.content
+    if audio.startswith(b"{"):
+        if (body := response.json()).get("error"):
+            raise fault_from(body, 400)
+        audio = b64decode(body["audio_data"])  # Mistral's
+    if not MP3.match(audio):
+        raise ValueError("This is no MP3.")
+    return audio
+
+
+def spoken(markdown: str) -> str:
+    """What a person would read aloud of it. A long text ends with the last sentence that fits."""
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
+
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    lines = _lines(SyntaxTreeNode(parser.parse(well_formed(markdown[:MAX_SOURCE_CHARS]))))
+    # Without a full stop, a heading or an item runs into the next.
+    text = "\n".join(line + "." * line[-1].isalnum() for line in lines if re.search(r"[^\W_]", line))
+    if len(text) <= MAX_CHARS:
+        return text
+    ends = [end.end() for end in SENTENCE_END.finditer(text, MAX_CHARS // 2, MAX_CHARS)]
+    return text[: ends[-1] if ends else text.rfind(" ", MAX_CHARS // 2, MAX_CHARS) + 1 or MAX_CHARS].strip()
+
+
+def _lines(node: "SyntaxTreeNode") -> Iterator[str]:
+    """Blocks of code have no inline part, so they give none."""
+    if node.type == "tr":
+        yield ", ".join(filter(None, (line for cell in node.children for line in _lines(cell))))
+    elif node.type == "inline":
+        text = UNSPOKEN.sub(" ", ADDRESS.sub("", _words(node)))
+        yield re.sub(r" ?\( ?\)| (?=[.,;:!?](?: |$))", "", " ".join(text.split())).strip()
+    else:
+        for child in node.children:
+            yield from _lines(child)
+
+
+def _words(node: "SyntaxTreeNode") -> str:
+    if node.type == "code_inline":  # a word or a figure is a part of its sentence
+        return node.content if re.fullmatch(r"[\w .,%+-]{1,30}", node.content) else ""
+    if node.type in ("s", "image"):
+        return ""
+    if node.type.endswith("break"):
+        return " "
+    return node.content if node.type == "text" else "".join(map(_words, node.children))

@@ -1,0 +1,1 @@
+"""Finding the secrets, and keeping them out of what tools give."""

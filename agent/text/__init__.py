@@ -1,0 +1,1 @@
+"""Small pure functions on text. They import nothing heavy."""

@@ -1,0 +1,70 @@
+"""Files and charts for the person. Each is a tool, and a function in run_python."""
+
+import json
+import re
+from base64 import b64decode
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+from pydantic import WithJsonSchema
+
+from agent.files.outputs import plain_name
+from agent.isolation.isolated import isolated
+from agent.tool import Output, ToolError, tool
+from agent.transcript import File
+
+MAX_CONTENT_CHARS = 30_000_000
+SECONDS = 40  # for a child process
+# A name that promises one of these would give a file that does not open.
+INSTEAD = {
+    "Send Markdown as .docx, or HTML as .html": "pdf doc docm dotx odt epub pages ppt pptx pptm ppsx odp",
+    "Send the rows as .xlsx or .csv": "xls xlsm xlsb xltx ods numbers slk parquet feather pkl sqlite db",
+    "Use draw_chart, which sends its own, or .svg": "png jpg jpeg gif webp bmp tif tiff ico heic avif psd",
+    "Send each file by itself": "zip rar 7z tar gz tgz bz2 xz",
+    "Only text, .xlsx and .docx can": "mp3 wav ogg opus m4a flac mid mp4 mov avi mkv webm exe apk jar ttf",
+}
+
+# The model is shown the plainest type, which every server takes. Other shapes are understood too.
+Text = Annotated[Any, WithJsonSchema({"type": "string"})]
+Labels = Annotated[Any, WithJsonSchema({"type": "array", "items": {"type": "string"}})]
+Series = Annotated[Any, WithJsonSchema({"type": "object"})]
+
+
+@tool(repeatable=True, trust="model")
+async def send_file(name: str, content: Text) -> Output:
+    """Send the user a file: text, Excel .xlsx (content as CSV) or Word .docx (as Markdown). \
+Also in run_python."""
+    return await make_file(name, json.dumps(content))
+
+
+@tool(repeatable=True, trust="model")
+async def draw_chart(kind: str, labels: Labels, series: Series, title: Text = "") -> Output:
+    """Draw a chart or plot: bar, line, scatter or pie. series: {name: [numbers]}. Also in run_python."""
+    return await make_chart(json.dumps([kind, labels, series, title]))
+
+
+async def make_file(name: str, content_json: str) -> Output:
+    """The content comes as JSON, so that the event loop does no work for each row."""
+    from agent.writers.files import write
+
+    name = plain_name(name)
+    extension = name.rpartition(".")[2].lower() if "." in name else ""
+    for advice, extensions in INSTEAD.items():
+        if extension in extensions.split():
+            raise ToolError(f"A .{extension} file cannot be made. {advice}.")
+    if re.match(r'"data:[\w/.+-]+;base64,', content_json):
+        raise ToolError("Give the content as plain text, or for a table as CSV, and not as base64.")
+    if len(content_json) > MAX_CONTENT_CHARS:
+        raise ToolError(f"The content is over {MAX_CONTENT_CHARS} characters. Send less, or several files.")
+    data, note = await isolated(write, extension, content_json, seconds=SECONDS)
+    return Output(note, (File(name, b64decode(data)),))
+
+
+async def make_chart(fields_json: str) -> Output:
+    """From the kind, labels, series and title, as a JSON list."""
+    from agent.writers.chart_process import draw
+
+    with TemporaryDirectory() as folder:
+        name, data, note = await isolated(draw, fields_json, folder, seconds=SECONDS)
+    # The model knows the numbers, and the picture would cost it tokens in every later request.
+    return Output(note, (File(name, b64decode(data), for_model=False),))

@@ -1,0 +1,165 @@
+"""Talking to one MCP server through the official SDK."""
+
+import asyncio
+import logging
+import os
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.oauth import AuthorizationRequiredError
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
+
+from agent.net.proxies import Proxies
+from agent.tool import ToolError
+from agent.toolsources.mcp import clients
+from agent.toolsources.mcp.oauth import OAuth
+from agent.toolsources.mcp.servers import Server
+from agent.toolsources.mcp.sign_in import NEEDS_SIGN_IN, Vault
+from agent.toolsources.mcp.tools import Catalogue, as_sent
+from agent.toolsources.source import Publish, SourceError, cause
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+REPLY_SECONDS = 120.0  # a first start may download the server, and a busy one may answer nothing else
+CHECK_SECONDS = 30.0
+MAX_EVENT_BYTES = 32_000_000
+CHANGES = (types.ToolListChangedNotification, types.ResourceListChangedNotification)
+
+
+class Connection:
+    def __init__(
+        self, name: str, server: Server, folder: Path, proxies: Proxies, vault: Vault | None
+    ) -> None:
+        self._name, self._server, self._folder, self._proxies = name, server, folder, proxies
+        self._client: Client | None = None
+        self.stale = asyncio.Event()  # list the tools again, which also shows whether the server is there
+        self._overtaken = False  # the listing under way, by a sign-in or a reload
+        self._catalogue = Catalogue(server.tools, self._ask, self.stale.set)
+        self.oauth = OAuth(name, server, vault, proxies) if vault else None
+
+    def refresh(self) -> None:
+        """What is published next was asked for after now."""
+        self._overtaken = True
+        self.stale.set()
+
+    async def serve(self, publish: Publish) -> None:
+        """Stay connected until that fails. The SDK needs one task to both enter and leave its client."""
+        async with (
+            self._transport() as transport,
+            Client(
+                transport,
+                mode="legacy" if self._server.type == "sse" else "auto",
+                message_handler=self._on_message,
+                read_timeout_seconds=REPLY_SECONDS,
+                cache=None,
+                middleware=[as_sent],
+                validate_tool_results=False,  # by then the call has had its effect
+            ) as client,
+        ):
+            self._client, listener = client, asyncio.create_task(self._listen(client))
+            try:
+                while True:
+                    self.stale.clear()
+                    self._overtaken = False
+                    tools, problem = await self._catalogue.read(client)
+                    wanting = NEEDS_SIGN_IN if self.oauth and await self.oauth.is_wanted() else ""
+                    if not self._overtaken:
+                        publish(tools, "; ".join(filter(None, [wanting, problem])))
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(CHECK_SECONDS):
+                            await self.stale.wait()
+            finally:
+                self._client = None
+                listener.cancel()
+
+    async def _ask(self, request: Callable[[Client], Awaitable[T]], read_only: bool) -> T:
+        if not self._client:
+            raise ToolError(f"The server {self._name} is down, so this call was not made.")
+        try:
+            return await request(self._client)
+        except AuthorizationRequiredError:
+            self.stale.set()
+            raise ToolError(f"An admin has to sign in to {self._name}, so this call was not made.") from None
+        except Exception as error:
+            self.stale.set()
+            doubt = "" if read_only else " It may still have taken effect."
+            raise ToolError(f"The call to {self._name} failed ({cause(error)}).{doubt}") from None
+
+    @asynccontextmanager
+    async def _transport(self) -> AsyncIterator[Any]:
+        server = self._server
+        if server.command:
+            async with self._child() as transport:
+                yield transport
+            return
+        await asyncio.to_thread(clients.certificates)
+        http = partial(clients.server_client, self._proxies, server.headers, self.oauth)
+        try:
+            if server.type == "sse":
+                yield sse_client(
+                    server.url,
+                    httpx_client_factory=lambda *_, **__: http(),
+                    max_sse_event_size=MAX_EVENT_BYTES,
+                )
+            else:
+                async with http() as client:
+                    yield streamable_http_client(
+                        server.url,
+                        http_client=client,
+                        max_sse_event_size=MAX_EVENT_BYTES,
+                        keep_open_on_network_error=True,  # one broken call must not fail the others
+                    )
+        except* AuthorizationRequiredError:
+            raise SourceError(NEEDS_SIGN_IN) from None
+
+    @asynccontextmanager
+    async def _child(self) -> AsyncIterator[Any]:
+        """Of our environment the SDK passes on only the likes of PATH and HOME."""
+        server, last_words = self._server, ""
+        reading, writing = os.pipe()
+
+        def relay() -> None:  # through logging, where secrets can be filtered
+            nonlocal last_words
+            with os.fdopen(reading, encoding="utf-8", errors="replace") as stderr:
+                while line := stderr.readline(100_000):
+                    last_words = line.strip() or last_words
+                    log.debug("mcp:%s: %s", self._name, line.rstrip())
+
+        thread = threading.Thread(target=relay, daemon=True)
+        thread.start()
+        cwd = self._folder / server.cwd
+        parameters = StdioServerParameters(command=server.command, args=server.args, env=server.env, cwd=cwd)
+        try:
+            with os.fdopen(writing, "w") as errlog:
+                yield stdio_client(parameters, errlog)
+        except Exception as error:
+            await asyncio.to_thread(thread.join, 1)
+            raise SourceError(cause(error) + (last_words and f". It last wrote: {last_words}")) from None
+
+    async def _on_message(self, message: object) -> None:
+        if isinstance(message, CHANGES):
+            self.stale.set()
+
+    async def _listen(self, client: Client) -> None:
+        """Since protocol 2026-07-28 a server announces changes only to those who ask."""
+        while (tools := client.server_capabilities.tools) and tools.list_changed:
+            try:
+                async with client.listen(tools_list_changed=True) as changes:
+                    self.stale.set()  # changes before this point are not replayed
+                    async for _ in changes:
+                        self.stale.set()
+            except ListenNotSupportedError:
+                return
+            except (MCPError, SubscriptionLost, TimeoutError) as error:
+                log.debug("mcp:%s stopped announcing changes: %s", self._name, cause(error))
+            self.stale.set()
+            await asyncio.sleep(CHECK_SECONDS)

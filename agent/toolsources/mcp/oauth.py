@@ -1,0 +1,148 @@
+"""OAuth for one MCP server, with no public address: the person pastes the one at which their browser ends."""
+
+import json
+import re
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager, suppress
+from functools import partial
+from urllib.parse import parse_qs, urlsplit
+
+import httpx2
+from mcp.client import oauth
+
+from agent.net.proxies import Proxies
+from agent.toolsources.mcp import clients
+from agent.toolsources.mcp.servers import OAuthClient, Server
+from agent.toolsources.mcp.sign_in import Reason, SignInError, Vault
+from agent.toolsources.source import SourceError
+
+REDIRECT_URI = "http://127.0.0.1:8765/{issuer_hash}/callback"  # nothing listens there
+SECRET = re.compile(r'"(?:(?:access|refresh|id)_token|client_secret)":\s*("(?:[^"\\]|\\.)*")')
+REASONS: dict[str, Reason] = {
+    "access_denied": "denied",
+    "wrong_session": "other_person",
+    "unknown_state": "expired",
+}
+
+
+class OAuth(httpx2.Auth):
+    """The store is left alone until the server first asks for a token."""
+
+    def __init__(self, name: str, server: Server, vault: Vault, proxies: Proxies) -> None:
+        self._client, self._hide = server.oauth, vault.hide
+        app = oauth.OAuthApp(
+            "Thinkaloud",
+            store=_Store(vault),
+            server_settings={server.url: _settings(server.oauth)},
+            http_client_factory=partial(clients.plain_client, proxies),
+        )
+        self._auth = app.auth(server.url, user_id="bot", account=name)
+        self._asked = False
+        # The last demand for a sign-in, and the tokens that did not do. It may name further scopes.
+        self._demand: tuple[oauth.Challenge | None, oauth.Tokens | None] | None = None
+
+    async def async_auth_flow(
+        self, request: httpx2.Request
+    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        if not self._asked:
+            if (yield request).status_code != 401:
+                return
+            self._asked = True
+        async with aclosing(self._auth.async_auth_flow(request)) as flow:
+            try:
+                with suppress(StopAsyncIteration):
+                    request = await anext(flow)
+                    while True:
+                        request = await flow.asend((yield request))
+            except oauth.AuthorizationRequiredError as error:
+                if request.method == "POST" or not self._demand:
+                    self._demand = error.challenge, await self._auth.get_tokens()
+                raise
+
+    async def is_wanted(self) -> bool:
+        """Whether a call has needed a sign-in that is still to come. Some servers list tools without."""
+        if self._demand and await self._auth.get_tokens() != self._demand[1]:
+            self._demand = None
+        return bool(self._demand)
+
+    async def link(self, person: str) -> str:
+        with _translated():
+            if self._client.client_id and not self._client.issuer:
+                # The client's secret must not go wherever the server says, so the operator confirms it.
+                issuer = (await self._auth.discover()).authorization_server.issuer
+                message = f'If the client is registered with {issuer}, give that as "issuer" beside its id.'
+                raise SignInError("needs_client", message)
+            challenge = self._demand[0] if self._demand else None
+            return (await self._auth.start_authorization(challenge, session_id=person)).url
+
+    async def finish(self, address: str, person: str) -> bool:
+        with _translated():
+            self._hide(parse_qs(urlsplit(address).query).get("code", ()))
+            try:
+                await self._auth.finish_authorization(address, session_id=person)
+            except oauth.AuthorizationFailedError as error:
+                if error.reason == "wrong_server":
+                    return False
+                raise
+        self._asked = True
+        return True
+
+    async def forget(self) -> None:
+        with _translated():
+            await self._auth.delete_tokens()
+
+
+class _Store:
+    """Every token passes here before it is sent, whichever process got it."""
+
+    def __init__(self, vault: Vault) -> None:
+        self._store, self._hide = vault.store, vault.hide
+
+    async def get(self, key: oauth.StoreKey) -> str | None:
+        return self._noted(await self._store.get(str(key)))
+
+    async def compare_and_set(
+        self, key: oauth.StoreKey, expected: str | None, value: str | None, ttl: int | None
+    ) -> bool:
+        return await self._store.compare_and_set(str(key), expected, self._noted(value), ttl)
+
+    def _noted(self, value: str | None) -> str | None:
+        self._hide(map(json.loads, SECRET.findall(value or "")))
+        return value
+
+
+def _settings(client: OAuthClient) -> oauth.ServerSettings:
+    registered = None
+    try:
+        if client.client_id and client.issuer:
+            secret = client.client_secret or None
+            registered = oauth.RegisteredClient(
+                issuer=client.issuer, client_id=client.client_id, client_secret=secret
+            )
+        return oauth.ServerSettings(
+            client=registered,
+            issuer=client.issuer or None,
+            scopes=client.scopes.split() if isinstance(client.scopes, str) else client.scopes,
+            redirect_uri=client.redirect_uri or REDIRECT_URI,
+            allow_fixed_redirect_uri=bool(client.redirect_uri),
+        )
+    except ValueError as error:
+        raise SourceError(f"its oauth settings are wrong: {error}") from None
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    """Without the SDK's tracebacks, whose variables hold secrets."""
+    try:
+        yield
+    except oauth.PreRegistrationRequiredError as error:
+        message = f"Register a client at {error.issuer} with the redirect address {error.redirect_uri},"
+        raise SignInError(
+            "needs_client", f'{message} and give it under "oauth" in the server\'s entry.'
+        ) from None
+    except oauth.OAuthUnavailableError as error:
+        raise SignInError("unavailable", f"{error}.") from None
+    except oauth.OAuthError as error:
+        raise SignInError(REASONS.get(error.reason, "failed"), f"{error}.") from None
+    except ValueError:
+        raise SignInError("no_address", "That address cannot be read.") from None

@@ -1,0 +1,1 @@
+"""Web APIs as a source of tools."""

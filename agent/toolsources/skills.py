@@ -1,0 +1,179 @@
+"""Skills: the operator's folders of instructions, each NAME/SKILL.md. Nothing in them is ever run."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import yaml
+
+from agent import ranking
+from agent.context import window
+from agent.tool import Context, Tool, ToolError, tool
+from agent.toolsources.source import Publish, Source
+from agent.transcript import well_formed
+
+MAIN_FILE = "SKILL.md"
+MAX_FILE_BYTES = 2_000_000
+MAX_PAGE_TOKENS = 12_000
+MAX_FILES = 40  # that are named with a skill's text
+MENU_BYTES = 8_000
+DESCRIPTION_CHARS = (1_024, 500, 250, 120, 60)  # the first with which the menu fits
+SUGGESTED = 5
+PURPOSE = "Read a skill's instructions before doing a task that it covers. `file` reads one of its files."
+NAME = re.compile(r"[\w.-]{1,64}")
+FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+FIELD = re.compile(r"^(name|description):[ \t]*(?:[>|][+-]?$)?(.*(?:\n(?:[ \t].*)?$)*)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    folder: Path  # with no link in it
+    body: str
+
+
+def sources(folder: Path) -> list[Source]:
+    try:
+        skills, problems = _load(folder)
+    except OSError as error:
+        raise ValueError(f"{folder}: {error.strerror}") from None
+
+    async def serve(publish: Publish) -> None:
+        publish([_use_skill(skills)] if skills else [], "; ".join(problems))
+
+    return [Source("skills", serve, retry=False, version=list(map(_version, skills.values())))]
+
+
+def _version(skill: Skill) -> object:
+    """Its other files are read when they are asked for, so their times stand for them."""
+    files = list[object]()
+    with suppress(OSError):
+        for name in islice(_files(skill.folder), MAX_FILES):
+            files.append((name, (stat := (skill.folder / name).stat()).st_size, stat.st_mtime_ns))
+    return skill.description, skill.body, files
+
+
+def _load(folder: Path) -> tuple[dict[str, Skill], list[str]]:
+    skills: dict[str, Skill] = {}
+    root, problems = folder.resolve(), []
+    for path in sorted(root.iterdir()):
+        try:
+            if path.name == MAIN_FILE:
+                raise ToolError("it needs a folder of its own")
+            if path.name[0] not in "._" and path.is_dir():
+                skill = _skill(path, root)
+                if skills.setdefault(skill.name.casefold(), skill) is not skill:
+                    raise ToolError(f"the name {skill.name} is taken")
+        except (ToolError, OSError) as error:
+            why = error.strerror if isinstance(error, OSError) else error
+            problems.append(f"{well_formed(path.name)} is left out: {why}")
+    return skills, problems
+
+
+def _skill(path: Path, root: Path) -> Skill:
+    if not (folder := path.resolve()).is_relative_to(root):
+        raise ToolError("it is a link out of the folder")
+    spellings = sorted(file.name for file in folder.iterdir() if file.name.lower() == MAIN_FILE.lower())
+    text = _read(folder, spellings[0] if spellings else MAIN_FILE)
+    if not (front := FRONT_MATTER.match(text)):
+        raise ToolError(f"{MAIN_FILE} must open with a name and a description between two lines of ---")
+    fields = _fields(front[1])
+    if not fields.get("description"):
+        raise ToolError("it has no description")
+    if not (name := next(filter(NAME.fullmatch, [fields.get("name", ""), path.name]), "")):
+        raise ToolError("its name must be up to 64 letters, digits and hyphens")
+    return Skill(name, fields["description"], folder, text[front.end() :].strip())
+
+
+def _fields(front: str) -> dict[str, str]:
+    """People write `description: Use when: …`, which is no YAML. Then the lines are taken as they stand."""
+    fields = None
+    with suppress(yaml.YAMLError, RecursionError, ValueError):
+        fields = yaml.load(front, yaml.BaseLoader)  # which makes only strings, lists and dicts
+    if not (isinstance(fields, dict) and isinstance(fields.get("description"), str)):
+        fields = {key: value.strip().strip("\"'") for key, value in FIELD.findall(front)}
+    return {key: well_formed(" ".join(text.split())) for key, text in fields.items() if isinstance(text, str)}
+
+
+def _within(folder: Path, name: str) -> Path | None:
+    """The file, unless it is hidden, or its path or a link leads out of the folder."""
+    with suppress(OSError, RuntimeError, ValueError):
+        path = (folder / name).resolve()
+        if not any(part.startswith(".") for part in path.relative_to(folder).parts) and path.is_file():
+            return path
+    return None
+
+
+def _read(folder: Path, name: str) -> str:
+    if not (path := _within(folder, name)):
+        raise ToolError(f"there is no file {name} in the skill's folder")
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ToolError(f"{name} is over {MAX_FILE_BYTES // 10**6} MB")
+        data = path.read_bytes()
+        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    except UnicodeError:
+        raise ToolError(f"{name} is not text in UTF-8") from None
+    except OSError as error:
+        raise ToolError(f"{name} cannot be read: {error.strerror}") from None
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def _files(folder: Path) -> Iterator[str]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__pycache__")))
+        for file in sorted(files):
+            name = Path(parent, file).relative_to(folder).as_posix()
+            if name.lower() != MAIN_FILE.lower() and _within(folder, name):
+                yield well_formed(name)
+
+
+def _instructions(skill: Skill) -> str:
+    """The files come first, so that every first page names them."""
+    if not (files := list(islice(_files(skill.folder), MAX_FILES + 1))):
+        return skill.body
+    names = ", ".join(files[:MAX_FILES]) + (" and more" if files[MAX_FILES:] else "")
+    return f"[Its files, which `file` reads: {names}. Scripts among them cannot be run.]\n\n{skill.body}"
+
+
+def _menu(skills: Mapping[str, Skill]) -> str:
+    """Descriptions get shorter as skills get more, and then only names are left."""
+    for chars in DESCRIPTION_CHARS:
+        menu = "\n".join(_line(skill, chars) for skill in skills.values())
+        if len(menu.encode()) <= MENU_BYTES:
+            return f"The skills:\n{menu}"
+    names = ", ".join(skill.name for skill in skills.values()).encode()
+    shown = names if len(names) <= MENU_BYTES else names[:MENU_BYTES].rpartition(b", ")[0]
+    return f"Give keywords as `name` to search all {len(skills)} skills. Among them: {shown.decode()}"
+
+
+def _line(skill: Skill, chars: int) -> str:
+    return f"- {skill.name}: {ranking.snippet(skill.description, '', chars)}"
+
+
+def _nearest(query: str, skills: list[Skill]) -> str:
+    hits = ranking.search(query, (f"{skill.name} {skill.description}" for skill in skills), SUGGESTED)
+    lines = [_line(skills[number], 250) for number, _ in hits]
+    return "\n".join(["No skill has that name." + " These come nearest:" * bool(lines), *lines])
+
+
+def _use_skill(skills: Mapping[str, Skill]) -> Tool:
+    @tool(repeatable=True, trust="model")  # the operator's words, as the system prompt is
+    def use_skill(context: Context, name: str, file: str = "", start: int = 0) -> str:
+        """Described by the menu."""
+        if not (skill := skills.get(name.strip().casefold())):
+            raise ToolError(_nearest(name, list(skills.values())))
+        text = _read(skill.folder, file) if file else _instructions(skill)
+        rest = text[(start := max(start, 0)) :]
+        limit = min(context.room // 2 or MAX_PAGE_TOKENS, MAX_PAGE_TOKENS)
+        if window.tokens(rest) <= limit:
+            return rest
+        page = window.clip(rest, limit).rpartition("\n")[0]  # without the note on clipping
+        return f"{page}\n[For the rest, call again with start={start + len(page)}.]"
+
+    return replace(use_skill, description=f"{PURPOSE} {_menu(skills)}")

@@ -1,0 +1,82 @@
+"""What a process does unasked: one look at Redis for all that a signal may have failed to tell."""
+
+import asyncio
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from bot import worker
+from bot.feature import Spawn, Work
+from bot.intake import polling
+from bot.policy import alerts
+from bot.runtime import Runtime
+from bot.store import changes, chats, space, upkeep
+from bot.store.conversations import ERASURES
+from bot.store.database import FORMAT
+from bot.store.gauge import FILES_SHARE
+from bot.store.ops import reply
+from bot.store.queue import due_in
+from bot.store.signals import Signals
+
+
+class Pulse:
+    """It slows down after the last job, to one look in `longest` seconds."""
+
+    def __init__(
+        self, runtime: Runtime, workers: Sequence[worker.Worker], outages: alerts.Outages, longest: float
+    ) -> None:
+        self._runtime, self._workers, self._outages, self._longest = runtime, workers, outages, longest
+        self._signals, self._changed = Signals(runtime.database), asyncio.Event()
+
+    async def relay_signals(self) -> None:
+        wakes: dict[str, asyncio.Event] = {each.queue: each.wake for each in self._workers}
+        wakes[changes.SIGNAL] = self._changed
+        async for signal in self._signals.listen():
+            if signal in wakes:
+                wakes[signal].set()
+            else:
+                self._runtime.interrupt(signal)
+
+    async def beat(self, follower: changes.Follower, handlers: Mapping[str, Work], spawn: Spawn) -> None:
+        database, was_short, known_admins = self._runtime.database, False, set[int]()
+        while True:
+            dues, refused = {each: due_in(each.queue) for each in self._workers}, database.gauge.refused
+            got = await database.run(
+                polling.ensure(),
+                space.discard_expired(),
+                *dues.values(),
+                stamps := changes.latest(),
+                latest := Signals.latest(),
+                erasures := reply("GET", ERASURES),
+                admins := chats.admins(),
+                reading := reply("memory"),
+                stored_format := upkeep.stored_format(),
+            )
+            if got[stored_format] < FORMAT:  # an older backup was restored while this process runs
+                await database.run(("SET", "format", FORMAT))
+            for each, due in dues.items():
+                each.expect(got[due])
+            self._signals.expect(got[latest])
+            self._runtime.disk.expect(got[erasures])
+            for name in handlers.keys() & follower.news(database, got[stamps]):
+                spawn(handlers[name])
+            if got[admins] != known_admins:
+                known_admins = set(got[admins])
+                spawn(self._outages.learn_admins)
+            database.gauge.note(*got[reading])
+            if (short := refused or not database.gauge.has_room(FILES_SHARE)) and not was_short:
+                spawn(alerts.tell_of_memory)
+            was_short = short
+            await self._rest()
+
+    async def _rest(self) -> None:
+        began = time.monotonic()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._longest):
+                while not self._changed.is_set():
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(worker.RECHECK_SECONDS):
+                            await self._changed.wait()
+                    if time.monotonic() - began >= began - max(each.worked_at for each in self._workers):
+                        break
+        self._changed.clear()

@@ -1,0 +1,1 @@
+"""A model's Markdown as Telegram's text and entities. Pure."""

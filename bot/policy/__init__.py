@@ -1,0 +1,1 @@
+"""Who may do, see, spend and store what."""

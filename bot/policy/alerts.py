@@ -1,0 +1,75 @@
+"""Telling bot admins of trouble with Redis itself."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from telegram.error import TelegramError
+
+from bot.language import in_language, t
+from bot.policy import billing
+from bot.policy.access import admin_languages
+from bot.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+OUTAGE_SECONDS = 20.0  # longer than a restart or a failover
+AGAIN_SECONDS = 3600
+MAX_CAUSE_CHARS = 1000
+
+
+def _how_to_free_memory() -> str:
+    return t(
+        "Redis is short of memory, so I refuse new files, and questions too once it is full. "
+        "Raise its maxmemory, set RETENTION_DAYS, or erase a chat with /forget ID."
+    )
+
+
+def _how_to_free_the_machine() -> str:
+    return t(
+        "This machine is short of memory, so I refuse new files, and questions too once it is full. "
+        "Give it more and restart me, set RETENTION_DAYS, or erase a chat with /forget ID."
+    )
+
+
+async def tell_of_memory(runtime: Runtime) -> None:
+    advice = _how_to_free_memory if runtime.settings.redis_url else _how_to_free_the_machine
+    log.warning("%s", in_language("en", advice))
+    await billing.alert(runtime, "memory", advice)
+
+
+def _outage(cause: str) -> str:
+    return t("I cannot use Redis, so all messages wait until it is mended. The cause: {cause}", cause=cause)
+
+
+class Outages:
+    """Told straight through Telegram, since the outbox is in Redis."""
+
+    def __init__(self, runtime: Runtime, complaint: Callable[[], str]) -> None:
+        """`complaint` gives the embedded server's, if it has one."""
+        self._complaint = complaint
+        self._admins = dict.fromkeys(runtime.settings.admin_user_ids, "en")
+
+    async def learn_admins(self, runtime: Runtime) -> None:
+        self._admins = await admin_languages(runtime)
+
+    async def watch(self, runtime: Runtime) -> None:
+        while True:
+            await asyncio.sleep(OUTAGE_SECONDS / 4)
+            since, cause = runtime.database.outage
+            if runtime.database.waiting and time.monotonic() - since >= OUTAGE_SECONDS:
+                told = await self._tell(runtime, self._complaint() or cause)
+                await asyncio.sleep(AGAIN_SECONDS if told else OUTAGE_SECONDS)
+
+    async def _tell(self, runtime: Runtime, cause: str) -> bool:
+        cause = runtime.toolbox.scrubber.text(cause)
+        told = False
+        for admin, code in self._admins.items():
+            with suppress(TelegramError):
+                text = in_language(code, partial(_outage, cause[:MAX_CAUSE_CHARS]))
+                await runtime.bot.send_message(admin, f"🔔 {text}")
+                told = True
+        return told

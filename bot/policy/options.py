@@ -1,0 +1,159 @@
+"""What holds in a conversation: its topic's choices, over its chat's, the defaults and the settings."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from agent import Tool
+from agent.models import Models
+from agent.tools.files_and_charts import draw_chart, send_file
+from bot.runtime import Runtime
+from bot.store.choices import ADDED, OFFER, SOURCE, TOOL, pin, rules
+
+BUILT_IN = "built-in"
+THINKING = ("full", "actions", "off")
+MAX_PROMPT_CHARS = 2000
+FUNCTIONS = [replace(function, source=BUILT_IN) for function in (send_file, draw_chart)]  # of run_python
+
+
+def switchable(runtime: Runtime) -> list[Tool]:
+    """A function that is a tool as well has one switch for both."""
+    tools = runtime.toolbox.tools
+    names = {tool.name for tool in tools if tool.source == BUILT_IN}
+    return [*tools, *(function for function in FUNCTIONS if function.name not in names)]
+
+
+def added_models(models: Models, defaults: Mapping[str, str]) -> list[str]:
+    """By bot admins. One whose server or key has left the settings is passed over."""
+    found = []
+    for key in sorted(key for key in defaults if key.startswith(ADDED)):
+        try:
+            if models.locate(name := key.removeprefix(ADDED))[1] == defaults[key]:
+                found.append(name)
+        except ValueError:
+            continue
+    return found
+
+
+@dataclass(frozen=True)
+class Options:
+    """An offer is checked as a choice is read, so withdrawing it also ends the choices made under it."""
+
+    runtime: Runtime
+    chosen: Mapping[str, str]
+    defaults: Mapping[str, str]
+    admins_chat: bool = False  # a bot admin's private chat
+    topic: Mapping[str, str] = field(default_factory=dict)
+
+    def value(self, option: str) -> str | None:
+        levels = (level for level in (self.topic, self.chosen, self.defaults) if self.holds(level, option))
+        return next(levels, {}).get(option)
+
+    def holds(self, level: Mapping[str, str], option: str) -> bool:
+        """Whether that level has made a choice which still stands."""
+        if option not in level or (option == "model" and level[option] not in self.models):
+            return False
+        if level is self.defaults or pin(option) in level:
+            return True
+        if option == "model":
+            return self.offers_model(level[option])
+        return option != "steps" or self.offers_steps(int(level[option]))
+
+    def offers_model(self, name: str) -> bool:
+        return self.defaults.get(f"{OFFER}model:{name}") != "off"
+
+    def offers_tool(self, tool: Tool) -> bool:
+        offered = _switched(self.defaults, tool, prefix=OFFER)
+        return tool.source == BUILT_IN if offered is None else offered
+
+    def offers_steps(self, steps: int) -> bool:
+        return steps <= int(self.defaults.get("steps", self.runtime.settings.max_steps))
+
+    @cached_property
+    def added_models(self) -> list[str]:
+        return added_models(self.runtime.models, self.defaults)
+
+    @cached_property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys([*self.runtime.settings.model_names, *self.added_models]))
+
+    @property
+    def model(self) -> str:
+        return self.value("model") or self.models[0]
+
+    def uses(self, tool: Tool) -> bool:
+        offered = self.offers_tool(tool)
+        for level in (self.topic, self.chosen, self.defaults):
+            if (on := _switched(level, tool, offered or level is self.defaults)) is not None:
+                return on
+        return self.admins_chat or (offered and tool.source == BUILT_IN)
+
+    def among(self, tools: Iterable[Tool], test: Callable[[Tool], bool]) -> list[Tool]:
+        """`test` goes by these options. So it is asked once for all of a source that nothing tells apart."""
+        names, sources = self._told_apart
+        alike, found = dict[str, bool](), []
+        for tool in tools:
+            if tool.name in names or tool.source in sources:
+                passes = test(tool)
+            elif tool.source in alike:
+                passes = alike[tool.source]
+            else:
+                passes = alike[tool.source] = test(tool)
+            if passes:
+                found.append(tool)
+        return found
+
+    @cached_property
+    def _told_apart(self) -> tuple[set[str], set[str]]:
+        """The tools that some level names, and the sources for which one has a pattern."""
+        names, sources = set(), set()
+        for key, stored in (*self.topic.items(), *self.chosen.items(), *self.defaults.items()):
+            if (key := key.removeprefix(OFFER)).startswith(TOOL):
+                names.add(key.removeprefix(TOOL))
+            elif key.startswith(SOURCE) and any(rule.pattern != "*" for rule in rules(stored)):
+                sources.add(key.removeprefix(SOURCE))
+        return names, sources
+
+    @property
+    def tools(self) -> list[Tool]:
+        return self.among(self.runtime.toolbox.tools, self.uses)
+
+    @property
+    def switched_off(self) -> frozenset[str]:
+        """The functions that run_python is to lack."""
+        return frozenset(function.name for function in FUNCTIONS if not self.uses(function))
+
+    @property
+    def steps(self) -> int:
+        return int(self.value("steps") or self.runtime.settings.max_steps)
+
+    @property
+    def thinking(self) -> str:
+        return self.value("thinking") or THINKING[0]
+
+    @property
+    def prompt(self) -> str:
+        return self.value("prompt") or ""
+
+    @property
+    def timezone(self) -> ZoneInfo:
+        name = self.value("timezone")
+        return ZoneInfo(name) if name else self.runtime.settings.timezone
+
+    def is_on(self, switch: str) -> bool:
+        declared = (s for feature in self.runtime.features for s in feature.switches if s.name == switch)
+        return self.value(switch) == "on" and all(s.when(self.runtime.settings) for s in declared)
+
+
+def _switched(level: Mapping[str, str], tool: Tool, offered: bool = True, prefix: str = "") -> bool | None:
+    """What one level says of a tool, if anything: by its name, or else by its source's latest rule."""
+    if not level:
+        return None
+    state = level.get(option := f"{prefix}{TOOL}{tool.name}")
+    if state and (offered or state == "off" or pin(option) in level):
+        return state == "on"
+    for rule in reversed(rules(level.get(f"{prefix}{SOURCE}{tool.source}"))):
+        if (offered or rule.pinned) and rule.covers(tool.name):
+            return rule.on
+    return None

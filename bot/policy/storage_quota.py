@@ -1,0 +1,95 @@
+"""The caps on what a member, a group and the whole bot may store."""
+
+from collections.abc import Mapping, Sequence
+
+from bot.language import t
+from bot.policy import alerts, billing
+from bot.policy.access import Caller, Role
+from bot.store import gauge, space
+from bot.store.ops import Write
+from bot.store.queue import Lease
+
+MEGABYTE = 1 << 20
+FILES_SHARE = 1 / 4  # of each cap, so that files alone never stop a conversation
+
+
+class NoRoom(Exception):
+    """Its text says how to make some."""
+
+
+async def require(caller: Caller, used: Mapping[str, int]) -> None:
+    """For a question. Raises NoRoom."""
+    if not caller.runtime.database.gauge.has_room(gauge.QUESTIONS_SHARE):
+        raise await _no_memory(caller)
+    for name, cap in _caps(caller, "all", 1).items():
+        if used[name] >= cap:
+            raise await _no_room(caller, name, cap)
+
+
+async def book(caller: Caller, lease: Lease, writes: Sequence[Write]) -> list[Write]:
+    """For the files among `writes`. Gives what to commit in their place. Raises NoRoom."""
+    if not (size := space.size(writes)):
+        return list(writes)
+    await hold(caller, lease, space.booking(caller.place), caller.person.id, size, space.BOOKED_SECONDS)
+    return [space.unbook(caller.place), *writes]
+
+
+async def hold(
+    caller: Caller, lease: Lease, key: str, owner: int, size: int, seconds: int, *then: Write
+) -> None:
+    """Empties a key and counts a file's bytes for it. Raises NoRoom, and then `then` is not committed."""
+    if not caller.runtime.database.gauge.admit_file(size):
+        raise await _no_memory(caller)
+    caps = _caps(caller, "files", FILES_SHARE) | _caps(caller, "all", 1)
+    booking = space.book(key, owner, size, seconds, caps)
+    if full := (await lease.commit(booking, *then))[booking]:
+        raise await _no_room(caller, full, caps[full])
+
+
+def _caps(caller: Caller, part: str, share: float) -> dict[str, int]:
+    settings, megabytes = caller.runtime.settings, {}
+    if caller.role is not Role.BOT_ADMIN:
+        megabytes["user"] = settings.user_stored_mb
+    if not caller.place.private:
+        megabytes["chat"] = settings.group_stored_mb
+    return {
+        space.counter(scope, caller.place, caller.person.id, part): int(cap * share * MEGABYTE)
+        for scope, cap in (megabytes | {"bot": settings.bot_stored_mb}).items()
+    }
+
+
+async def _no_room(caller: Caller, counter: str, cap: int) -> NoRoom:
+    scope, _, part = counter.split(":")
+    size = f"{cap / MEGABYTE:.4g}"
+    if scope == "bot":
+        await billing.alert(caller.runtime, "storage", _how_admins_make_room)
+        whose = _bot_is_full()
+    elif scope == "chat":
+        whose = t("There is no room for this in the {size} MB that this group may store.", size=size)
+    else:
+        whose = t("There is no room for this in the {size} MB that you may store, in all chats.", size=size)
+    if part == "files":
+        how = t(
+            "That is the limit for files. Delete some in /files, or all yours in a conversation with /new."
+        )
+    else:
+        how = t(
+            "To make room, save a conversation with /export and delete it with /forget. "
+            "In a group, its admins can."
+        )
+    return NoRoom(f"{whose} {how}")
+
+
+async def _no_memory(caller: Caller) -> NoRoom:
+    await alerts.tell_of_memory(caller.runtime)
+    return NoRoom(_bot_is_full())
+
+
+def _bot_is_full() -> str:
+    return t("There is no room for this in the bot's storage. I have told its admins.")
+
+
+def _how_admins_make_room() -> str:
+    return t(
+        "The bot's storage is full. Raise BOT_STORED_MB, set RETENTION_DAYS, or erase a chat with /forget ID."
+    )

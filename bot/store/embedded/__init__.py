@@ -1,0 +1,1 @@
+"""The bot's own Redis server, and its files."""
