@@ -121,7 +121,9 @@ def _obstacle(
             wait = _wait(call, tools, turn, context)
             return ApprovalNeeded(call.id, held=not wait or wait.held, again=True)
     wait = None if call.tool in turn.allowed else _wait(call, tools, turn, context)
-    return results.denied(call) if wait and wait.held and steering.refused(turn) else wait
+    if wait and wait.held and steering.refused(turn):
+        return results.denied(call)
+    return None if wait and turn.allows(call, wait) else wait
 
 
 def _wait(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -> ApprovalNeeded | None:

@@ -142,7 +142,17 @@ class Verdict:
     call_id: str
     approved: bool
     rest_of_turn: bool = False  # if approved, no call of its tool waits for that reason again in this turn
+    only_held: bool = (
+        False  # `rest_of_turn` lifts only the wait that outside text causes, not the tool's rule
+    )
     kind: Literal["verdict"] = "verdict"
+
+
+@dataclass(frozen=True, slots=True)
+class Revocation:
+    """Ends all that verdicts have allowed for the rest of the turn, repeats included."""
+
+    kind: Literal["revocation"] = "revocation"
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,7 +241,9 @@ class Summary:
     kind: Literal["summary"] = "summary"
 
 
-_Sequel: TypeAlias = Remark | Reply | ApprovalNeeded | Verdict | AnswerNeeded | Started | WrapUp | Halt
+_Sequel: TypeAlias = (
+    Remark | Reply | ApprovalNeeded | Verdict | Revocation | AnswerNeeded | Started | WrapUp | Halt
+)
 Entry: TypeAlias = Question | Result | _Sequel | Summary
 
 
@@ -304,6 +316,7 @@ class Turn:
     continued_at: int = 0  # the number of steps before the latest CONTINUE or remark, or carried over
     early_remarks: list[Remark] = field(default_factory=list)  # before the first step
     allowed: set[str] = field(default_factory=set)  # the tools whose calls wait for no more verdicts
+    allowed_if_held: set[str] = field(default_factory=set)  # the tools that outside text no longer holds
     may_repeat: set[str] = field(default_factory=set)  # the tools whose calls may run again unasked
     added: list[Entry] = field(default_factory=list, compare=False, repr=False)
 
@@ -326,6 +339,10 @@ class Turn:
                 self.wrap_up = entry
             case Halt():
                 self.halt = entry
+            case Revocation():
+                self.allowed.clear()
+                self.allowed_if_held.clear()
+                self.may_repeat.clear()
             case _ if not self.steps:
                 pass  # it concerns a call of an earlier turn, which this question closed
             case ApprovalNeeded():
@@ -349,14 +366,27 @@ class Turn:
         if not verdict.approved and verdict.call_id in step.held:
             alike += step.held
         elif verdict.approved and verdict.rest_of_turn:
-            again = step.asked[verdict.call_id].again
-            tools = self.may_repeat if again else self.allowed
-            tools.update(call.tool for call in step.reply.calls if call.id == verdict.call_id)
+            self._allow(verdict, step)
             for call in step.reply.calls:
-                if call.tool in tools and call.id in step.asked and step.asked[call.id].again == again:
+                if call.id in step.asked and self.allows(call, step.asked[call.id]):
                     alike.append(call.id)
         for name in alike:
             step.verdicts.setdefault(name, verdict.approved)
+
+    def _allow(self, verdict: Verdict, step: Step) -> None:
+        tools = {call.tool for call in step.reply.calls if call.id == verdict.call_id}
+        if step.asked[verdict.call_id].again:
+            self.may_repeat |= tools
+        elif verdict.only_held:
+            self.allowed_if_held |= tools
+        else:
+            self.allowed |= tools
+
+    def allows(self, call: Call, need: ApprovalNeeded) -> bool:
+        """Whether a verdict for the rest of the turn spares the call this wait."""
+        if need.again:
+            return call.tool in self.may_repeat
+        return call.tool in self.allowed or (need.held and call.tool in self.allowed_if_held)
 
     @property
     def remarks(self) -> list[Remark]:

@@ -25,6 +25,7 @@ from agent.transcript import (
     Remark,
     Reply,
     Result,
+    Revocation,
     Started,
     Usage,
     Verdict,
@@ -208,6 +209,33 @@ async def test_a_verdict_can_allow_its_tool_for_the_rest_of_the_turn():
     assert results(turn)[2:] == [DENIED, "Sent 3"] and turn.allowed == {"send"}
     turn, _ = await go([*transcript, Question("Again")], calling("send", n=4))
     assert turn.paused
+
+
+async def test_a_verdict_can_lift_only_the_wait_that_outside_text_causes():
+    @tool(writes=True, approval=lambda arguments, context: arguments["n"] > 9)
+    def post(n: int) -> str:
+        """Post."""
+        return f"Posted {n}"
+
+    transcript = [Question("A page. Post it", typed="Post it", trust="outside")]
+    await go(transcript, together(("post", {"n": 1}), ("post", {"n": 2}), ("post", {"n": 10})), tools=[post])
+    transcript.append(Verdict("0", True, rest_of_turn=True, only_held=True))
+    turn, _ = await go(transcript, tools=[post])
+    assert sorted(results(turn)) == ["Posted 1", "Posted 2"] and turn.waits == [ApprovalNeeded("2")]
+    transcript.append(Verdict("2", False))
+    turn, _ = await go(transcript, calling("post", n=3), calling("post", n=11), tools=[post])
+    assert results(turn)[-1] == "Posted 3" and turn.waits == [ApprovalNeeded("call_1")]
+    transcript += [Verdict("call_1", False), Revocation()]
+    turn, _ = await go(transcript, calling("post", n=4), tools=[post])
+    assert turn.waits == [ApprovalNeeded("call_1", held=True)]
+
+
+async def test_a_revocation_ends_what_a_verdict_allowed():
+    transcript = [Question("Send all")]
+    await go(transcript, calling("send", n=1))
+    transcript += [Verdict("call_1", True, rest_of_turn=True), Revocation()]
+    turn, _ = await go(loads(dumps(transcript)), calling("send", n=2))
+    assert results(turn) == ["Sent 1"] and turn.waits == [ApprovalNeeded("call_1")]
 
 
 @pytest.mark.parametrize("declared", [{"writes": True}, {}, {"writes": True, "repeatable": True}])

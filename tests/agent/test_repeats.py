@@ -4,7 +4,17 @@ from agent import Agent, NoAnswer, ToolError, tool
 from agent.edits import carried_over
 from agent.results import ALREADY_DONE, OVERTAKEN, overtaken
 from agent.testing import ScriptedModel, calling
-from agent.transcript import ApprovalNeeded, Halt, Question, Remark, Started, Verdict, last_turn, loads
+from agent.transcript import (
+    ApprovalNeeded,
+    Halt,
+    Question,
+    Remark,
+    Revocation,
+    Started,
+    Verdict,
+    last_turn,
+    loads,
+)
 
 AGAIN = ApprovalNeeded("call_1", held=True, again=True)
 
@@ -44,6 +54,15 @@ async def test_a_tool_that_declares_nothing_runs_again_only_on_a_persons_word():
     transcript.append(Verdict("call_1", True, rest_of_turn=True))
     turn = await go(transcript, [pay], calling("pay", item="tea"), "Done.")
     assert turn.answer and len(paid) == 4
+
+
+async def test_a_revocation_ends_an_allowance_of_repeats():
+    pay, paid = paying()
+    transcript = [Question("Tea")]
+    await go(transcript, [pay], *[calling("pay", item="tea")] * 2)
+    transcript += [Verdict("call_1", True, rest_of_turn=True), Revocation()]
+    turn = await go(transcript, [pay], calling("pay", item="tea"))
+    assert (turn.waits, len(paid)) == ([AGAIN], 2)
 
 
 async def test_a_write_is_refused_first_and_put_to_a_person_if_the_model_insists():
