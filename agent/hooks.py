@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
 from agent.calls import failure
-from agent.model import Model, Piece, Request
+from agent.model import Model, ModelWrapper, Piece, Request
 from agent.tool import Arguments, Context, Output, Tool, ToolError, output_of
 from agent.transcript import Delta, Reply, Restart
 
@@ -114,16 +114,9 @@ async def _through(hook: Callable[..., Any] | None, *arguments: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class _Wrapped:
+class _Wrapped(ModelWrapper):
     model: Model
     streamer: Callable[[Request], AsyncGenerator[Piece, None]]
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    async def context_tokens(self) -> int:
-        return await self.model.context_tokens()
 
     def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
         return self.streamer(request)

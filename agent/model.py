@@ -53,6 +53,19 @@ class Model(Protocol):
         """Deltas, then exactly one reply. Closing the generator cuts the connection. Raises ModelError."""
 
 
+class ModelWrapper:
+    """The base of a model that passes requests on to another, and so has that one's name and size."""
+
+    model: Model
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    async def context_tokens(self) -> int:
+        return await self.model.context_tokens()
+
+
 async def complete(model: Model, request: Request) -> Reply:
     async with aclosing(model.stream(request)) as pieces:
         return [piece async for piece in pieces if isinstance(piece, Reply)][-1]

@@ -9,7 +9,7 @@ from functools import cache
 import httpx
 
 from agent.context import window
-from agent.model import Model, ModelError, Piece, Request
+from agent.model import Model, ModelError, ModelWrapper, Piece, Request
 from agent.net.http import Transport, http_client
 from agent.providers.errors.overflow import WithLess
 from agent.providers.host import Host
@@ -129,22 +129,15 @@ class _Proxied(httpx.AsyncBaseTransport):
 
 
 @dataclass(frozen=True)
-class WithFallback:
-    """The second model stands in while the first is out. It is not a way around the first one's refusal."""
+class WithFallback(ModelWrapper):
+    """The fallback stands in while the model is out. It is not a way around the model's refusal."""
 
-    first: Model
-    second: Model
-
-    @property
-    def name(self) -> str:
-        return self.first.name
-
-    async def context_tokens(self) -> int:
-        return await self.first.context_tokens()
+    model: Model
+    fallback: Model
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
         try:
-            async with aclosing(self.first.stream(request)) as pieces:
+            async with aclosing(self.model.stream(request)) as pieces:
                 async for piece in pieces:
                     yield piece
             return
@@ -154,12 +147,12 @@ class WithFallback:
             outage = error
         yield Restart(outage.halt)
         # The request was cut to fit the first model, and the second might drop the excess silently.
-        request = await relisted(request, await self.second.context_tokens())
-        messages = window.refit(request.messages, await window.room(self.second, request, sys.maxsize))
+        request = await relisted(request, await self.fallback.context_tokens())
+        messages = window.refit(request.messages, await window.room(self.fallback, request, sys.maxsize))
         if not messages:
-            raise ModelError("overflow", self.second.name)
+            raise ModelError("overflow", self.fallback.name)
         try:
-            async with aclosing(self.second.stream(replace(request, messages=messages))) as pieces:
+            async with aclosing(self.fallback.stream(replace(request, messages=messages))) as pieces:
                 async for piece in pieces:
                     yield piece
         except ModelError as error:

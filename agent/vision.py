@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from agent.context import window
 from agent.context.images import NO_IMAGE, carried
-from agent.model import Model, ModelError, Piece, Request, complete
+from agent.model import Model, ModelError, ModelWrapper, Piece, Request, complete
 from agent.transcript import Image, Question, Reply, Restart, Result, well_formed
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class Describer:
 
 
 @dataclass(frozen=True)
-class WithWordsForImages:
+class WithWordsForImages(ModelWrapper):
     """A refusal is held against the images and not the model, which may take the next one."""
 
     model: Model
@@ -52,13 +52,6 @@ class WithWordsForImages:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.model, name)
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    async def context_tokens(self) -> int:
-        return await self.model.context_tokens()
 
     def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
         return self._trying(request) if _dispensable(request) else self.model.stream(request)

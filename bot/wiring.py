@@ -101,7 +101,7 @@ async def listed_models(client: httpx.AsyncClient, server: Server) -> list[str] 
 async def trial(model: Model) -> Reply:
     """One short request that calls for a tool. Raises ModelError, for which no fallback stands in."""
     request = Request("", [Question("Use the calculator to work out 1234 * 5678.")], [calculator])
-    return await complete(model.first if isinstance(model, WithFallback) else model, request)
+    return await complete(model.model if isinstance(model, WithFallback) else model, request)
 
 
 def open_models(settings: Settings) -> Models:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from agent.context import window
-from agent.model import Model, ModelError, Piece, Request
+from agent.model import Model, ModelError, ModelWrapper, Piece, Request
 from agent.react import choice, choose, examples, prompt, text
 from agent.react.announced_calls import UNKEPT
 from agent.react.marks import veiled
@@ -40,16 +40,12 @@ def with_protocol(
 
 
 @dataclass
-class _WithProtocol:
+class _WithProtocol(ModelWrapper):
     model: Model
     protocol: ProtocolName
     template: str | None
     size: Size
     announces: bool = True  # it can be asked for a note with each call, and still make the call
-
-    @property
-    def name(self) -> str:
-        return self.model.name
 
     async def context_tokens(self) -> int:
         in_text = window.tokens(self.template or prompt.TEXT.rules + prompt.BEGINNING) + examples.FIXED_TOKENS

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agent.context import window
-from agent.model import Message, Model, ModelError, Piece, Request
+from agent.model import Message, Model, ModelError, ModelWrapper, Piece, Request
 from agent.transcript import Restart
 
 SMALL_TOKENS = 1_000  # messages that any model has room for
@@ -16,20 +16,13 @@ REPLY_TOKENS = 4_096  # the limit on the reply may be what was too large
 
 
 @dataclass(frozen=True)
-class WithLess:
+class WithLess(ModelWrapper):
     """If less is refused too, size was not the cause, and the first refusal is what the caller hears."""
 
     model: Model
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.model, name)
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    async def context_tokens(self) -> int:
-        return await self.model.context_tokens()
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
         first: ModelError | None = None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from agent import Agent, ToolError, answers, tool
 from agent.context import window
-from agent.model import Model, Piece, Request
+from agent.model import Model, ModelWrapper, Piece, Request
 from agent.transcript import Entry, Reply, Turn, last_turn
 from bot.delivery.sender import Record
 from bot.features.reminders import sources
@@ -117,18 +117,11 @@ async def for_a_check(scope: Scope) -> Agent:
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _Judge(ModelWrapper):
     """Asks once more after a reply that decides nothing, and makes no request after one that does."""
 
     model: Model
     transcript: list[Entry]
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    async def context_tokens(self) -> int:
-        return await self.model.context_tokens()
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
         if judgement(turn := last_turn(self.transcript)):
