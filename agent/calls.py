@@ -160,7 +160,7 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[_
         elif deadline.expired():
             report = _timed_out(call, tool)
         else:
-            report = Result(call.id, well_formed(failure(tool, error)), failed=True)
+            report = Result(call.id, well_formed(failure(tool, error)), status="failed")
     if isinstance(report, Result):
         report = replace(
             report,
@@ -187,8 +187,8 @@ async def _report(call: Call, output: Output) -> Result | AnswerNeeded:
 def _timed_out(call: Call, tool: Tool) -> Result:
     text = f"No result within {tool.timeout:g} s."
     if tool.repeatable:
-        return Result(call.id, text, failed=True)
-    return Result(call.id, f"{text} {results.UNKNOWN_OUTCOME}", failed=True, status="unknown")
+        return Result(call.id, text, status="failed")
+    return Result(call.id, f"{text} {results.UNKNOWN_OUTCOME}", status="unknown")
 
 
 def _trust(result: Result, declared: Trust) -> Trust:

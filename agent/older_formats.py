@@ -27,13 +27,21 @@ def with_trust(stored: Any) -> Any:
 
 
 def with_status(stored: Any) -> Any:
-    """Where a stored result names none, its text holds that and the notes for the model."""
-    if not isinstance(stored, dict) or "status" in stored or not isinstance(stored.get("text"), str):
+    """An older result has a `failed` flag. In the oldest, only its text tells why, and holds the notes."""
+    if not isinstance(stored, dict) or not isinstance(stored.get("text"), str):
         return stored
-    text = stored["text"].removeprefix(_BEFORE_AN_EDIT)
-    note = _BEFORE_AN_EDIT.strip() if text != stored["text"] else ""
-    if not note and (notes := _FILE_NOTES.search(text)):
-        note = text[notes.start() :]
-        text = text[: notes.start()].removesuffix("\n")
-    status = _STATUSES.get(text, "ran") if stored.get("failed") else "ran"
-    return stored | {"text": text, "note": note, "status": status}
+    if "status" not in stored:
+        text, note = _text_and_note(stored["text"])
+        status = _STATUSES.get(text, "failed") if stored.get("failed") else "ok"
+        return stored | {"text": text, "note": note, "status": status}
+    if stored["status"] == "ran":
+        return stored | {"status": "failed" if stored.get("failed") else "ok"}
+    return stored
+
+
+def _text_and_note(text: str) -> tuple[str, str]:
+    if text.startswith(_BEFORE_AN_EDIT):
+        return text.removeprefix(_BEFORE_AN_EDIT), _BEFORE_AN_EDIT.strip()
+    if notes := _FILE_NOTES.search(text):
+        return text[: notes.start()].removesuffix("\n"), text[notes.start() :]
+    return text, ""

@@ -15,7 +15,7 @@ UNKNOWN_OUTCOME = "This call was interrupted and its outcome is unknown. Do not 
 
 
 def refusal(call: Call, status: Status, why: str) -> Result:
-    return Result(call.id, why, failed=True, trust="model", status=status)
+    return Result(call.id, why, status, trust="model")
 
 
 def denied(call: Call) -> Result:

@@ -163,31 +163,35 @@ class Started:
     kind: Literal["started"] = "started"
 
 
-# With any but the first, a result's text is not the tool's: see `agent.results`.
-Status: TypeAlias = Literal["ran", "unknown", "denied", "repeated", "not_run"]
+# With any but the first two, a result's text is not the tool's own: see `agent.results`.
+Status: TypeAlias = Literal["ok", "failed", "unknown", "denied", "repeated", "not_run"]
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
     call_id: str
     text: str
-    failed: bool = False
+    status: Status = "ok"
     # As its tool declared them at the call.
     trust: Trust = field(default="outside", compare=False)
     writes: bool | None = field(default=False, compare=False)
     files: tuple[File, ...] = ()
     images: Annotated[tuple[Image, ...], PlainSerializer(without_data)] = ()  # for the model
     sources: tuple[Source, ...] = field(default=(), compare=False)  # that it may quote
-    status: Status = field(default="ran", compare=False)
     note: str = ""  # follows the text for the model, and is shown to no person
     dropped: int = 0  # the characters that were too many to keep
     replaces: tuple[Call, ...] = ()  # earlier calls of the turn, which are undone once it has succeeded
     kind: Literal["result"] = "result"
 
     @property
+    def failed(self) -> bool:
+        """Whether the call did not succeed, for whatever reason."""
+        return self.status != "ok"
+
+    @property
     def began(self) -> bool:
         """Whether the tool was called."""
-        return self.status in ("ran", "unknown")
+        return self.status in ("ok", "failed", "unknown")
 
     @property
     def whole(self) -> str:

@@ -43,7 +43,7 @@ def excerpt(result: Result, limit: int) -> Result:
     return Excerpt(
         result.call_id,
         "\n".join(filter(None, [text[:shown], *lines, result.note])),
-        result.failed,
+        result.status,
         images=result.images,
         files=result.files,
         note=result.note,

@@ -14,6 +14,7 @@ from agent.text.lengths import clip as clip
 from agent.text.lengths import fewest_tokens
 from agent.text.lengths import tokens as tokens
 from agent.transcript import (
+    Call,
     Entry,
     Image,
     Question,
@@ -211,7 +212,7 @@ def past(turn: Turn, result_tokens: int, waiting: bool = False) -> list[Message]
     """An earlier turn, without its images and long documents. It always ends with a reply."""
     unanswered = Reply(UNDECIDED if waiting else UNANSWERED)
     answer = turn.answer if turn.answer and turn.answer.text.strip() else unanswered
-    steps = _steps(turn, _told(turn), result_tokens, WAITING if waiting else NOT_RUN)
+    steps = _steps(turn, _told(turn), result_tokens, waiting)
     return [
         _asked(in_brief(turn.question)),
         *_asides(turn, turn.early_remarks),
@@ -294,7 +295,7 @@ def _told(turn: Turn) -> list[Step]:
     return [step for step in turn.steps if step.reply.calls or step.remarks]
 
 
-def _steps(turn: Turn, steps: Sequence[Step], result_tokens: int, unsettled: str = NOT_RUN) -> list[Message]:
+def _steps(turn: Turn, steps: Sequence[Step], result_tokens: int, waiting: bool = False) -> list[Message]:
     messages: list[Message] = []
     for step in steps:
         reply = step.reply
@@ -303,12 +304,17 @@ def _steps(turn: Turn, steps: Sequence[Step], result_tokens: int, unsettled: str
             messages.append(reply if reply.calls else Reply(clip(reply.text, result_tokens)))
         for call in reply.calls:
             if not (result := step.results.get(call.id)):
-                unknown = call.id in step.started and call.id not in step.questions
-                why = UNKNOWN_OUTCOME if unknown else unsettled
-                result = Result(call.id, why, failed=why != WAITING)
+                result = _unsettled(call, step, waiting)
             messages.append(excerpt(replace(result, files=()) if result.files else result, result_tokens))
         messages += _asides(turn, step.remarks, UNSEEN_ANSWER if answered else "")
     return messages
+
+
+def _unsettled(call: Call, step: Step, waiting: bool) -> Result:
+    """What stands for the result of a call that has none. One that is waiting has not failed."""
+    if call.id in step.started and call.id not in step.questions:
+        return Result(call.id, UNKNOWN_OUTCOME, "unknown")
+    return Result(call.id, WAITING) if waiting else Result(call.id, NOT_RUN, "not_run")
 
 
 def _asides(turn: Turn, remarks: Sequence[Remark], note: str = "") -> list[Message]:

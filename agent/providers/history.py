@@ -40,7 +40,7 @@ def _addressed_to(model: str | None, messages: Sequence[Message]) -> list[Messag
             calls = tuple(Call(ids[call.id], _legal(call.tool), call.arguments) for call in message.calls)
             message = replace(message, calls=calls, opaque=opaque)
         elif isinstance(message, Result):
-            message = Result(ids[message.call_id], message.text, message.failed, images=message.images)
+            message = Result(ids[message.call_id], message.text, message.status, images=message.images)
         sendable.append(message)
     return sendable
 

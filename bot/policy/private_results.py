@@ -70,7 +70,7 @@ def _withhold(runtime: Runtime, entries: Sequence[Entry], reader: int | None) ->
                 if withheld:
                     thought = entry.problem or (entry.calls and id(entry) not in said)
                     entry = replace(entry, text="" if thought else entry.text, reasoning="", opaque=None)
-            case Result() if not (own or entry.call_id in open_calls or entry.status != "ran"):
+            case Result() if not (own or entry.call_id in open_calls or entry.status not in ("ok", "failed")):
                 entry, withheld = replace(entry, text=WITHHELD, note="", dropped=0), True
         shown.append(entry)
     return shown

@@ -93,7 +93,8 @@ async def test_whatever_a_tool_raises_becomes_a_result(error, text):
         """Fail."""
         raise error
 
-    assert await results([fail], calling("fail")) == [Result("call_1", text, failed=True)]
+    status = "unknown" if isinstance(error, asyncio.CancelledError) else "failed"
+    assert await results([fail], calling("fail")) == [Result("call_1", text, status)]
 
 
 @pytest.mark.parametrize(
@@ -122,7 +123,7 @@ async def test_a_timeout_says_whether_the_call_may_have_had_an_effect(repeatable
 
 async def test_an_unknown_tool_gets_the_list_of_tools():
     [result] = await results([recorder()[0]], calling("sned"))
-    assert result == Result("call_1", "There is no tool called sned. The tools are: send.", failed=True)
+    assert result == Result("call_1", "There is no tool called sned. The tools are: send.", "not_run")
 
 
 async def test_closing_the_run_cancels_its_tools():

@@ -65,7 +65,7 @@ async def test_a_before_hook_can_refuse_a_call():
         raise ToolError(f"No {name} today.")
 
     seen = await events(ScriptedModel(calling("leak", how="result"), "ok"), hook_tool(leak, before=refuse))
-    assert seen[1] == Result("call_1", "No leak today.", failed=True)
+    assert seen[1] == Result("call_1", "No leak today.", "failed")
 
 
 def records(caplog):

@@ -159,4 +159,4 @@ def test_results_of_earlier_releases_get_their_status_and_notes():
         ' {"kind": "result", "call_id": "2", "text": "Two pages.\\n[The user gets the file \'a.pdf\'.]"}]'
     )
     assert denied.status == "denied"
-    assert (sent.status, sent.text, sent.note) == ("ran", "Two pages.", "[The user gets the file 'a.pdf'.]")
+    assert (sent.status, sent.text, sent.note) == ("ok", "Two pages.", "[The user gets the file 'a.pdf'.]")

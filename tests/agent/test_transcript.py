@@ -37,7 +37,7 @@ ENTRIES = [
     Result("a", "Green,\n  or black"),
     Verdict("b", True),
     Started("b"),
-    Result("b", "Refused", failed=True),
+    Result("b", "Refused", "failed"),
     WrapUp("step_limit"),
     Halt("step_limit"),
 ]
@@ -51,6 +51,22 @@ def test_every_kind_of_entry_survives_json():
         Verdict("b", True, True),
     ]
     assert loads(dumps(entries)) == entries
+
+
+@pytest.mark.parametrize(
+    ("stored", "status"),
+    [
+        ('"failed": false', "ok"),
+        ('"failed": true', "failed"),
+        ('"failed": false, "status": "ran"', "ok"),
+        ('"failed": true, "status": "ran"', "failed"),
+        ('"failed": true, "status": "denied"', "denied"),
+    ],
+)
+def test_a_result_that_was_saved_with_a_flag_gets_its_status(stored, status):
+    [result] = loads(f'[{{"kind": "result", "call_id": "1", "text": "Tea", {stored}}}]')
+    assert (result.status, result.failed) == (status, status != "ok")
+    assert loads(dumps([result])) == [result]
 
 
 def test_an_unknown_kind_is_refused():

@@ -44,7 +44,7 @@ ENTRY = st.one_of(
     QUESTION,
     st.builds(Reply, TEXT, CALLS.map(tuple)),
     st.builds(Reply, TEXT, problem=st.sampled_from(["", "Mend it."])),
-    st.builds(Result, ID, TEXT, st.booleans(), images=st.sampled_from([(), (), (PHOTO,) * 3])),
+    st.builds(Result, ID, TEXT, st.sampled_from(["ok", "failed"]), images=st.sampled_from([(), (), (PHOTO,) * 3])),
     st.builds(Remark, TEXT),
     st.builds(Summary, TEXT),
     st.sampled_from(

@@ -95,9 +95,9 @@ def asks(url, *entries):
     return read_url_tool(Services()).needs_approval({"url": url}, Context([Question("Hi"), *entries]))
 
 
-def step(tool, result, failed=False, **arguments):
+def step(tool, result, status="ok", **arguments):
     trust = {"web_search": "reader", "read_url": "reader", "run_python": "model"}.get(tool, "unknown")
-    return [Reply(calls=(Call("1", tool, arguments),)), Result("1", result, failed, trust)]
+    return [Reply(calls=(Call("1", tool, arguments),)), Result("1", result, status, trust)]
 
 
 URL = "https://site.example/a?q=secret"
@@ -155,7 +155,7 @@ def test_a_changed_address_needs_approval(url):
         [Summary(URL)],
         [Question(f"https://other.example/?next={URL}")],
         step("run_python", URL, code="print(decoded)"),
-        step("read_url", f"Could not read {URL}", failed=True, url=URL),
+        step("read_url", f"Could not read {URL}", status="failed", url=URL),
         step("web_search", f"Results for {URL}", query=URL),
         step("web_search", f"Results for {URL}", query="site.example/a%3Fq=secret"),
         step("web_search", f"Results for {URL}", query=URL[:-2]),
