@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
 
-from agent import citations, meter, repeats, results, steering
-from agent.files import outputs
+from agent import citations, meter, results, steering
+from agent.guards import outputs, repeats
 from agent.secrets import scrubber
 from agent.tool import Context, Output, Tool, ToolError, in_thread, output_of
 from agent.transcript import (

@@ -6,7 +6,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class Citation:
     kind: Literal["turn", "log", "file", "pin"]
     author_id: int = 0
     topic: int = 0
@@ -30,12 +30,12 @@ class Attached:
     chars: int
     brief_chars: int
     checksum: int  # tells whether the question still has that text
-    source: Source | None = None
+    source: Citation | None = None
 
 
-cited: ContextVar[list[Source]] = ContextVar("cited")  # by the call that is running
+cited: ContextVar[list[Citation]] = ContextVar("cited")  # by the call that is running
 
 
-def cite(*sources: Source) -> None:
+def cite(*sources: Citation) -> None:
     """Says that the result of the call that is running may quote these."""
     cited.get([]).extend(sources)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from agent.context import exposure
+from agent.guards import exposure
 from agent.results import unknown_outcome
 from agent.transcript import Call, Entry, Reply, Result, Started, Step, Turn, without_data
 from agent.trust import Trust, mixed

@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any
 
-from agent import answers, repeats, results, steering
+from agent import answers, results, steering
 from agent.calls import settle
-from agent.context import clock, exposure, window
+from agent.context import clock, window
 from agent.context.excerpts import is_clipped, read_result
+from agent.guards import exposure, repeats
 from agent.model import Message, Model, ModelError, Request, explain
 from agent.tool import Context, Tool
 from agent.toolsearch.budget import request_bytes
@@ -127,7 +128,7 @@ class Agent:
 
     async def _room_beside(self, tools: Sequence[Tool]) -> int:
         blank = Request(self.instructions, (), tools)
-        return await window.room(self.model, blank, max(self.window_tokens, self.budget()))
+        return await window.tokens_for_messages(self.model, blank, max(self.window_tokens, self.budget()))
 
     async def _fitted(
         self, transcript: Sequence[Entry], offered: Offer

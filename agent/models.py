@@ -148,7 +148,9 @@ class WithFallback(ModelWrapper):
         yield Restart(outage.halt)
         # The request was cut to fit the first model, and the second might drop the excess silently.
         request = await relisted(request, await self.fallback.context_tokens())
-        messages = window.refit(request.messages, await window.room(self.fallback, request, sys.maxsize))
+        messages = window.refit(
+            request.messages, await window.tokens_for_messages(self.fallback, request, sys.maxsize)
+        )
         if not messages:
             raise ModelError("overflow", self.fallback.name)
         try:

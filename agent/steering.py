@@ -23,10 +23,7 @@ def holds(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -
         return False
     if tool.writes is None:
         return True
-    from agent.context.provenance import (
-        addresses,
-        may_open,  # here, since it imports an HTTP client
-    )
+    from agent.guards.provenance import addresses, may_open
 
     given = addresses(call.arguments) if tool.trust != "model" else ()
     return not all(may_open(url, context.transcript) for url in given)
@@ -59,7 +56,7 @@ def why_waiting(turn: Turn) -> str:
 
 def refused(turn: Turn) -> bool:
     """One denial stands for all that the turn would have held, so that nobody can be worn down."""
-    return any(step.verdicts.get(name) is False for step in turn.steps for name in step.held)
+    return any(step.verdicts.get(name) is False for step in turn.steps for name in step.held_call_ids)
 
 
 def changes(turn: Turn) -> list[tuple[Call, int]]:

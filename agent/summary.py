@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agent import recap
-from agent.context import exposure, window
+from agent.context import window
+from agent.guards import exposure
 from agent.loop import Agent
 from agent.model import Model, ModelError, Request, complete
 from agent.transcript import Entry, Question, Reply, Result, Summary, Turn, turns, well_formed

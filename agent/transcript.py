@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field, PlainSerializer, TypeAdapter
 
-from agent.citations import Attached, Quoted, Source
+from agent.citations import Attached, Citation, Quoted
 from agent.older_formats import with_status, with_trust
-from agent.text.surrogates import well_formed as well_formed
+from agent.text import well_formed as well_formed
 from agent.trust import Trust
 
 
@@ -177,7 +177,7 @@ class Result:
     writes: bool | None = field(default=False, compare=False)
     files: tuple[File, ...] = ()
     images: Annotated[tuple[Image, ...], PlainSerializer(without_data)] = ()  # for the model
-    sources: tuple[Source, ...] = field(default=(), compare=False)  # that it may quote
+    sources: tuple[Citation, ...] = field(default=(), compare=False)  # that it may quote
     note: str = ""  # follows the text for the model, and is shown to no person
     dropped: int = 0  # the characters that were too many to keep
     replaces: tuple[Call, ...] = ()  # earlier calls of the turn, which are undone once it has succeeded
@@ -304,7 +304,7 @@ class Step:
     remarks: list[Remark] = field(default_factory=list)  # that followed it
 
     @property
-    def held(self) -> list[str]:
+    def held_call_ids(self) -> list[str]:
         """The calls that only outside text made wait."""
         return [name for name, need in self.asked.items() if need.held and not need.again]
 
@@ -367,8 +367,8 @@ class Turn:
         if verdict.call_id in step.verdicts:
             return
         alike = [verdict.call_id]
-        if not verdict.approved and verdict.call_id in step.held:
-            alike += step.held
+        if not verdict.approved and verdict.call_id in step.held_call_ids:
+            alike += step.held_call_ids
         elif verdict.approved and verdict.rest_of_turn:
             self._allow(verdict, step)
             for call in step.reply.calls:

@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 from agent.context import window
-from agent.context.images import NO_IMAGE, carried
+from agent.context.images import NO_IMAGE, images_in
 from agent.model import Model, ModelError, ModelWrapper, Piece, Request, complete
 from agent.transcript import Image, Question, Reply, Restart, Result, well_formed
 
@@ -86,14 +86,18 @@ class WithWordsForImages(ModelWrapper):
                 kept = tuple(image for image in message.images if image not in images)
                 messages[at] = replace(message, text=message.text + "".join(told), images=kept)
         # A description may be longer than what its image was allowed.
-        if not (fitted := window.refit(messages, await window.room(self.model, request, sys.maxsize))):
+        if not (
+            fitted := window.refit(
+                messages, await window.tokens_for_messages(self.model, request, sys.maxsize)
+            )
+        ):
             raise ModelError("overflow", self.name)
         return replace(request, messages=fitted)
 
 
 def _dispensable(request: Request) -> set[Image]:
     """Those of tools and of earlier questions."""
-    if not carried(request.messages):
+    if not images_in(request.messages):
         return set()
     start = window.present_start(request.messages)
-    return set(carried([*request.messages[:start], *request.messages[start + 1 :]]))
+    return set(images_in([*request.messages[:start], *request.messages[start + 1 :]]))

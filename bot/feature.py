@@ -7,7 +7,7 @@ from typing import Any, Literal
 from telegram import Update
 
 from agent import Agent, Tool
-from agent.citations import Source
+from agent.citations import Citation
 from agent.transcript import Halt, Result
 from bot.chat import Place
 from bot.intake.incoming import Incoming
@@ -67,7 +67,7 @@ class Erasure:
     reach: Literal["file", "log", "new", "idle", "topic", "chat", "person"]
     person: int = 0
     names: tuple[str, ...] = ()  # the person's, for older records that have no id
-    files: tuple[Source, ...] = ()  # those that /files or /new deletes
+    files: tuple[Citation, ...] = ()  # those that /files or /new deletes
 
     def takes(self, topic: int, author: int, name: str = "") -> bool:
         """For a record that the whole chat keeps, and that outlives /new and retention."""
@@ -75,7 +75,7 @@ class Erasure:
             return author == self.person if author else name in self.names
         return self.reach == "chat" or (self.reach == "topic" and topic == self.place.topic)
 
-    def covers(self, source: Source) -> bool:
+    def covers(self, source: Citation) -> bool:
         """Whether what is quoted from there goes too."""
         here = source.kind != "pin" and source.topic == self.place.topic
         match self.reach:
@@ -155,7 +155,7 @@ class Feature:
     keys: Mapping[str, str] = field(default_factory=dict)
     erase: Callable[[Database, Erasure], Awaitable[list[Write]]] | None = None
     # The files that it deletes on /new, whose text is then taken out of the turns that quote them.
-    closing_files: Callable[[Database, Erasure], Awaitable[list[Source]]] | None = None
+    closing_files: Callable[[Database, Erasure], Awaitable[list[Citation]]] | None = None
     # How many of its jobs may still hold a copy of that conversation's text. An erasure waits for them.
     copies: Callable[[Place], Op[int]] | None = None
     export: Callable[[Place], Op[list[str]]] | None = None  # lines for /export

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from agent.files.image_formats import FORMATS, MAX_BYTES, MAX_SIDE, longest_side
+from agent.context.image_formats import FORMATS, MAX_BYTES, MAX_SIDE, longest_side
 from agent.transcript import Image, Question, Reply, Result
 
 # In a request. The present question's own count toward these, but always go.
@@ -22,7 +22,7 @@ def image_of(data: bytes) -> Image:
     return Image(f"image/{kind.lastgroup}", base64.b64encode(data).decode())
 
 
-def carried(messages: Iterable[Question | Reply | Result]) -> list[Image]:
+def images_in(messages: Iterable[Question | Reply | Result]) -> list[Image]:
     return [image for message in messages if not isinstance(message, Reply) for image in message.images]
 
 

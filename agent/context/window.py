@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import cast
 
 from agent.context.excerpts import excerpt
-from agent.context.images import NO_IMAGE, bounded, carried, newest
+from agent.context.images import NO_IMAGE, bounded, images_in, newest
 from agent.model import Aside, Message, Model, Request
 from agent.results import UNKNOWN_OUTCOME
 from agent.text.lengths import clip as clip
@@ -58,7 +58,7 @@ def size(messages: Iterable[Message]) -> int:
     return total
 
 
-async def room(model: Model, blank: Request, limit: int) -> int:
+async def tokens_for_messages(model: Model, blank: Request, limit: int) -> int:
     """The tokens left for messages beside the system prompt, the tools and the reply."""
     context = await model.context_tokens()
     tools = f"[{', '.join(tool.as_text[0] for tool in blank.tools)}]"
@@ -103,7 +103,7 @@ def fit(transcript: Sequence[Entry], room: int, history: int = sys.maxsize) -> l
         room -= tokens(preface) + 1  # for rounding, once it is joined to a question
     else:
         preface = ""
-    kept, shown = [messages], carried(messages)
+    kept, shown = [messages], images_in(messages)
     most = len(shown) + max(1, room // 2 // IMAGE_TOKENS)  # earlier photos leave half to the words
     earlier = [turn for turn in current_turns(found) if turn is not found[-1]]
     for turn in reversed(earlier):
@@ -252,8 +252,8 @@ def _squeezed(turn: Turn, question: Question, room: int) -> list[Message] | None
             limit = limit * 2 // 3
         elif older:
             remarks += older.pop(0).remarks
-        elif images and carried(steps):
-            images = len(carried(steps)) - 1
+        elif images and images_in(steps):
+            images = len(images_in(steps)) - 1
         else:
             return None
 

@@ -5,8 +5,8 @@ import io
 import re
 from typing import TYPE_CHECKING
 
+from agent.context.image_formats import FORMATS, MAX_BYTES, MAX_SIDE, longest_side
 from agent.documents import BadFile
-from agent.files.image_formats import FORMATS, MAX_BYTES, MAX_SIDE, longest_side
 
 if TYPE_CHECKING:
     from PIL.Image import Image

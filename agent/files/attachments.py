@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from agent.citations import Attached, Source
+from agent.citations import Attached, Citation
 from agent.context.window import FILE_ENDS, IMAGE_TOKENS, MAX_RESULT_TOKENS, NOTE_TOKENS, clip, tokens
 from agent.documents import BadFile, Document
 from agent.documents.images import kind_of
@@ -56,7 +56,7 @@ class Material:
     heard: str = ""
     brief: str = ""  # stands for a long `text` in later turns
     trust: Trust = "reader"  # "model" if it is the asker speaking
-    source: Source | None = None  # with which its text is erased
+    source: Citation | None = None  # with which its text is erased
 
     @property
     def encoding(self) -> str:
@@ -136,7 +136,7 @@ def with_materials(question: Question, materials: Sequence[Material]) -> Questio
     return replace(_preceded(question, materials), images=images, typed=typed, trust=trust)
 
 
-def without_materials(question: Question, erased: Callable[[Source], bool]) -> Question:
+def without_materials(question: Question, erased: Callable[[Citation], bool]) -> Question:
     """A note takes the place of the text of each attachment that is erased."""
     if not any(part.source and erased(part.source) for part in question.attached):
         return question

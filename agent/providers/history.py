@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from agent.context.images import carried
+from agent.context.images import images_in
 from agent.model import Message, Request
 from agent.providers.wires.wire import compact, unused_id
 from agent.transcript import Call, Question, Reply, Result
@@ -78,7 +78,7 @@ def _with_images_apart(messages: Iterator[Message]) -> Iterator[Message]:
     """Most servers take images only from the user, so a step's follow its last result."""
     for are_results, run in groupby(messages, lambda message: isinstance(message, Result)):
         yield from (said := list(run))
-        if are_results and (images := carried(said)):
+        if are_results and (images := images_in(said)):
             yield Question(IMAGES, images=tuple(images))
 
 

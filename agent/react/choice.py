@@ -8,7 +8,7 @@ from typing import Any
 
 from agent.context import window
 from agent.context.window import FILE_ENDS
-from agent.files.outputs import DELIVERED
+from agent.guards.outputs import DELIVERED
 from agent.model import Aside, Message, Request
 from agent.react.grammar import one_call
 from agent.react.matching import likeliest, unrelated

@@ -2,7 +2,7 @@
 
 import re
 
-from agent.context.images import carried
+from agent.context.images import images_in
 from agent.context.window import present_start
 from agent.model import Request
 from agent.react.prompt import TEXT, describe, flatten, without_reasoning
@@ -43,5 +43,5 @@ def fill(template: str, request: Request) -> Request:
     # In one pass, so that braces in what is filled in stay text.
     text = PLACEHOLDER.sub(lambda found: values[found[1]] if found[1] else found[0][0], template)
     inline = "chat_history" in PLACEHOLDER.findall(template)
-    last = Question(text, images=tuple(carried(messages if inline else messages[start:])))
+    last = Question(text, images=tuple(images_in(messages if inline else messages[start:])))
     return Request(request.system, [last] if inline else [*earlier, last])

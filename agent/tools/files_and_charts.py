@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import WithJsonSchema
 
-from agent.files.outputs import plain_name
+from agent.guards.outputs import plain_name
 from agent.isolation.isolated import isolated
 from agent.tool import Output, ToolError, tool
 from agent.transcript import File

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from agent.files.outputs import MAX_RESULT_FILES
+from agent.guards.outputs import MAX_RESULT_FILES
 from agent.tool import Context, Output, ToolError
 from agent.tools.files_and_charts import make_chart, make_file
 

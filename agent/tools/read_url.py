@@ -6,8 +6,8 @@ from typing import Annotated
 import httpx
 from pydantic import Field
 
-from agent.context.provenance import may_open
 from agent.documents import downloaded
+from agent.guards.provenance import may_open
 from agent.isolation.isolated import isolated
 from agent.net.public_net import download, parse
 from agent.text.paging import page_tokens, split

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agent.errors import ToolError
-from agent.text.surrogates import well_formed
+from agent.text import well_formed
 from agent.writers.values import decoded, figures
 
 # Only other names for the very same picture. A pie is drawn as a ring.

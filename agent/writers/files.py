@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from agent.errors import ToolError
-from agent.text.surrogates import well_formed
+from agent.text import well_formed
 from agent.writers.grids import Grid, grids
 from agent.writers.values import decoded
 

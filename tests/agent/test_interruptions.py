@@ -6,9 +6,10 @@ import httpx
 import pytest
 
 from agent import Agent, NoAnswer, answers, tool
-from agent.context import exposure, window
-from agent.context.provenance import may_open
+from agent.context import window
 from agent.edits import carried_over
+from agent.guards import exposure
+from agent.guards.provenance import may_open
 from agent.model import Aside
 from agent.react import with_protocol
 from agent.results import ALREADY_DONE, DENIED, REPEATED

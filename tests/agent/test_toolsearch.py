@@ -203,7 +203,9 @@ async def test_a_server_that_finds_the_tools_too_long_gets_fewer():
 async def test_the_room_that_is_promised_is_left_by_any_list():
     agent = Agent(ScriptedModel(context=4096), [*builtin_tools(httpx.AsyncClient()), *MANY])
     request = await first_request(agent.tools, "Read the record of kind k1")
-    assert 2_000 < await agent.capacity() <= await window.room(agent.model, request, sys.maxsize)
+    assert (
+        2_000 < await agent.capacity() <= await window.tokens_for_messages(agent.model, request, sys.maxsize)
+    )
 
 
 NODE = {"type": "object", "properties": {f"branch_{n}": {"$ref": "#/$defs/node"} for n in range(30)}}

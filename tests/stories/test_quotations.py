@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from agent.citations import Source
+from agent.citations import Citation
 from agent.context.excerpts import excerpt
 from agent.edits import carried_over
 from agent.transcript import Call, Question, Reply, Result, last_turn
@@ -243,7 +243,7 @@ async def test_listen_off_takes_what_was_read_of_the_log_in_every_topic(world, f
 @pytest.mark.parametrize("sourced", [True, False])
 async def test_what_was_read_on_in_a_result_goes_with_that_result(world, forum, sourced):
     await say(world, world.member, "Hello", chat=forum)
-    sources = (Source("turn", world.member.id),) if sourced else ()
+    sources = (Citation("turn", world.member.id),) if sourced else ()
     found = Result("c", "word " * 500 + "quince", sources=sources)
     asked = Question("Medlar?", "Bea", author_id=world.boss.id, id="old")
     await store(world, f"{forum.id}:0", [asked, Reply(calls=(Call("c", "search_history", {}),)), found])
@@ -261,7 +261,7 @@ async def test_nothing_stays_beside_the_text_of_a_result_or_of_its_carried_copy(
         "c",
         "quince",
         writes=True,
-        sources=(Source("turn", world.member.id),),
+        sources=(Citation("turn", world.member.id),),
         note="[It was a quince.]",
         dropped=4321,
         replaces=(Call("b", "post", {"text": "quince"}),),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from agent import Agent, Context, ToolError, tool
-from agent.citations import Source, cite
+from agent.citations import Citation, cite
 from agent.text.paging import page_tokens
 from agent.tool import in_thread
 from agent.transcript import last_turn
@@ -45,7 +45,9 @@ async def read_chat_log(
     midnight = datetime.fromtimestamp(now, zone).replace(hour=0, minute=0, second=0, microsecond=0)
     since = midnight.timestamp() if today else now - KEPT_SECONDS
     kept = list((await lines(scope.lease.database, scope.caller.place)).values())
-    cite(*{Source("log", line.author_id, line.topic, "" if line.author_id else line.author) for line in kept})
+    cite(
+        *{Citation("log", line.author_id, line.topic, "" if line.author_id else line.author) for line in kept}
+    )
     hidden = [] if await _hears_all(scope.caller) else [HIDDEN]
     # Up to the question, so that the pages stay as they are while the group writes on.
     recent = [line for line in kept if since <= line.at <= scope.ask.asked_at]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agent.citations import Quoted, Source
+from agent.citations import Citation, Quoted
 from agent.context.excerpts import name_of, read_result
 from agent.context.window import FILE_ENDS
 from agent.files.attachments import DELETED_FILE, without_materials
@@ -119,7 +119,7 @@ def _takes(erasure: Erasure, call: Call, step: Step, question: Question, topic: 
         return False
     if not (result.sources or result.failed) and erasure.reach in UNSOURCED.get(call.tool, ()):
         return True
-    made = (Source("file", question.author_id, topic, file.name) for file in result.files)
+    made = (Citation("file", question.author_id, topic, file.name) for file in result.files)
     return any(map(erasure.covers, [*result.sources, *made]))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agent import Agent
-from agent.citations import Source
+from agent.citations import Citation
 from agent.files.offering import readable, reading
 from agent.tools.document import read_document
 from agent.transcript import Result
@@ -39,7 +39,7 @@ def _takes_everyones(erasure: Erasure) -> bool:
     return erasure.reach != "person" and (erasure.reach != "new" or erasure.place.private)
 
 
-async def closing_files(database: Database, erasure: Erasure) -> list[Source]:
+async def closing_files(database: Database, erasure: Erasure) -> list[Citation]:
     place, everyones = erasure.place, _takes_everyones(erasure)
     listed = await database.read(Shelf.of(place).listed())
     own = [kept for kept in listed if everyones or kept.owner == erasure.person]

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from agent.citations import Source
+from agent.citations import Citation
 from agent.documents import BadFile
 from agent.documents.parts import Parts
 from bot.chat import Place
@@ -43,12 +43,12 @@ class Kept:
     sender: int = 0  # of a file that someone else, its owner, pinned or asked about
     scans: tuple[str, ...] = ()  # of photos, the digests of the documents whose pages are among them
 
-    def sources(self, topic: int) -> list[Source]:
+    def sources(self, topic: int) -> list[Citation]:
         """As quotations of it name it. A pin or a tool's file is one with its earlier versions."""
         if self.kind == "pin":
-            return [Source("pin", who, 0, self.name) for who in (self.owner, self.sender) if who]
+            return [Citation("pin", who, 0, self.name) for who in (self.owner, self.sender) if who]
         version = self.digest if self.kind == "upload" else ""
-        return [Source("file", self.owner, topic, self.name, version, self.sender)]
+        return [Citation("file", self.owner, topic, self.name, version, self.sender)]
 
     @property
     def id(self) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 
-from agent.citations import Source, cite
+from agent.citations import Citation, cite
 from agent.documents import BadFile
 from agent.documents.parts import Opened, pack
 from agent.documents.reader import read_file
@@ -58,8 +58,8 @@ class Stock:
         return [n for n, k in self.by_name().items() if isinstance(k, Kept) and (k.name, k.digest) in pinned]
 
 
-def sources_of(file: Kept | str, place: Place) -> list[Source]:
-    return [Source("file", 0, place.topic, file)] if isinstance(file, str) else file.sources(place.topic)
+def sources_of(file: Kept | str, place: Place) -> list[Citation]:
+    return [Citation("file", 0, place.topic, file)] if isinstance(file, str) else file.sources(place.topic)
 
 
 def stock(place: Place) -> Op[Stock]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from agent import Agent
-from agent.citations import Source
+from agent.citations import Citation
 from agent.documents import BadFile
 from agent.documents.parts import Parts, pack
 from agent.files.attachments import MAX_MEGABYTES, Material, Upload, evened_out, share_of, with_materials
@@ -64,7 +64,7 @@ async def describe(journal: Journal, halt: Halt) -> bool:
         await journal.halt(_halt(error))
     else:
         ask = journal.run.ask
-        source = Source("file", ask.owner, ask.place.topic, question.id, sender=_sender(ask))  # its photos'
+        source = Citation("file", ask.owner, ask.place.topic, question.id, sender=_sender(ask))  # its photos'
         await journal.reword(with_materials(question, [replace(material, source=source)]))
     return True
 
@@ -101,7 +101,7 @@ async def _read(journal: Journal, capacity: int) -> _Read:
         if item.own:
             material = replace(material, trust="model")
         if not (document := material.document):
-            theirs = Source("turn", item.sender, ask.place.topic) if item.sender else None
+            theirs = Citation("turn", item.sender, ask.place.topic) if item.sender else None
             found.materials.append(replace(material, source=theirs))
             continue
         kept = Kept("upload", document.name, file_store.digest(data), ask.owner, sender=item.sender)

@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from agent import Context, Tool, ToolError
 from agent.calls import settle
-from agent.context import provenance
+from agent.guards import provenance
 from agent.net.public_net import parse
 from agent.tool import Arguments
 from agent.transcript import Call, Entry, Question, Reply, Result, Turn, last_turn

@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass, replace
 
 from agent import Agent, Context, ToolError, ranking, tool
-from agent.citations import Source, cite
-from agent.context import clock, exposure, window
+from agent.citations import Citation, cite
+from agent.context import clock, window
+from agent.guards import exposure
 from agent.text.paging import page_tokens, split
 from agent.tool import in_thread
 from agent.trust import mixed
@@ -45,7 +46,7 @@ async def search_history(query: str, context: Context, dates: str = "") -> str:
     """Search what was said or decided earlier in this chat. dates: YYYY-MM-DD..YYYY-MM-DD"""
     scope: Scope = context.env
     # Its own words, so that a result which quotes nobody else is known for that.
-    cite(Source("turn", scope.ask.owner, scope.caller.place.topic))
+    cite(Citation("turn", scope.ask.owner, scope.caller.place.topic))
     if address := ADDRESS.fullmatch(query.strip()):
         topic, position, page = map(int, address.groups("1"))
         return await _whole(topic, position, page, context)
@@ -91,8 +92,8 @@ def _quote(hit: Hit, context: Context) -> None:
     """An old answer may retell what its turn read, or any turn before it."""
     question = hit.turn.question
     context.quotes(mixed("unknown", exposure.read_in(hit.turn)))
-    cite(Source("turn", question.author_id, hit.topic, "" if question.author_id else question.author))
-    cite(*(Source("turn", quote.author_id, hit.topic) for quote in question.quoted))
+    cite(Citation("turn", question.author_id, hit.topic, "" if question.author_id else question.author))
+    cite(*(Citation("turn", quote.author_id, hit.topic) for quote in question.quoted))
     cite(*(part.source for part in question.attached if part.source))
     cite(*(source for step in hit.turn.steps for r in step.results.values() for source in r.sources))
 

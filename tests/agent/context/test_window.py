@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from agent import Agent, Example, Tool
 from agent.context import window
-from agent.context.images import carried
+from agent.context.images import images_in
 from agent.model import Aside, Request
 from agent.results import UNKNOWN_OUTCOME
 from agent.testing import ScriptedModel, calling
@@ -44,7 +44,9 @@ ENTRY = st.one_of(
     QUESTION,
     st.builds(Reply, TEXT, CALLS.map(tuple)),
     st.builds(Reply, TEXT, problem=st.sampled_from(["", "Mend it."])),
-    st.builds(Result, ID, TEXT, st.sampled_from(["ok", "failed"]), images=st.sampled_from([(), (), (PHOTO,) * 3])),
+    st.builds(
+        Result, ID, TEXT, st.sampled_from(["ok", "failed"]), images=st.sampled_from([(), (), (PHOTO,) * 3])
+    ),
     st.builds(Remark, TEXT),
     st.builds(Summary, TEXT),
     st.sampled_from(
@@ -172,7 +174,7 @@ def test_the_newest_images_of_tools_are_shown_and_only_in_their_turn():
         (3, 0),
     ]
     assert [len(r.images) for r in window.fit([Question("Read"), *steps], 1_500)[2::2]] == [0, 0, 0, 1]
-    assert not carried(window.fit([Question("Read"), *steps, Reply("Done"), Question("Next")], 99_999))
+    assert not images_in(window.fit([Question("Read"), *steps, Reply("Done"), Question("Next")], 99_999))
 
 
 @pytest.mark.parametrize(
@@ -274,5 +276,5 @@ async def test_a_tools_examples_are_written_out_once_however_often_the_room_is_m
             return "An example."
 
     request = Request("", [], [Tool("add", "Add.", {}, None, examples=[Counted("1+1?", [], "2")])])
-    rooms = {await window.room(ScriptedModel(), request, 10**6) for _ in range(3)}
+    rooms = {await window.tokens_for_messages(ScriptedModel(), request, 10**6) for _ in range(3)}
     assert len(rooms) == len(written) == 1

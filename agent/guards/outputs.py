@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from agent.context.image_formats import FORMATS
 from agent.context.images import MAX_TOOL_IMAGES, image_of
-from agent.files.image_formats import FORMATS
 from agent.tool import Output
 from agent.transcript import File, Image, Result
 

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from agent import Agent, File, tool
-from agent.files.outputs import plain_name
+from agent.guards.outputs import plain_name
 from agent.hooks import hook_tool, logged
 from agent.results import REPEATED
 from agent.secrets.scrubber import Scrubber

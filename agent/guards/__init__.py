@@ -1,0 +1,1 @@
+"""The checks around a call: whether it may run unasked, and what it may give."""
