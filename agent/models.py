@@ -11,7 +11,7 @@ import httpx
 from agent.context import window
 from agent.model import Model, ModelError, ModelWrapper, Piece, Request
 from agent.net.http import Transport, http_client
-from agent.providers.errors.overflow import WithLess
+from agent.providers.errors.overflow import RetrySmaller
 from agent.providers.host import Host
 from agent.providers.remote import RemoteModel
 from agent.providers.vendors import NO_ADDRESS, VENDORS, Price, Server, Tuning
@@ -81,7 +81,7 @@ class Models:
             remote = RemoteModel(name, model_id, self._host(server), self._tuning_of(name))
             model = self._wrap(remote) if self._wrap else remote
             model = with_protocol(model, self._protocol, self._template, size=remote.size)
-            model = WithLess(WithWordsForImages(model, self._describer))
+            model = RetrySmaller(WithWordsForImages(model, self._describer))
             if self._fallback and name != self._fallback:
                 model = WithFallback(model, self.get(self._fallback))
             self._models[name] = model

@@ -13,14 +13,14 @@ from agent.files.attachments import UploadReader, default_transcriber
 from agent.hooks import logged
 from agent.model import Model, Request, complete
 from agent.models import Models, WithFallback
-from agent.providers.outgoing import headers_for, merged
+from agent.providers.request_fields import headers_for, merged
 from agent.providers.sizes import UNREADABLE
 from agent.providers.vendors import NO_ADDRESS, VENDORS, Server, Tuning
 from agent.react import check_template
 from agent.secrets import scrubber
 from agent.tools.builtin import Services, builtin_tools
 from agent.tools.calculator import calculator
-from agent.toolsources.mcp.sign_in import TokenStore
+from agent.toolsources.sign_in import TokenStore
 from agent.toolsources.toolbox import Toolbox
 from agent.transcript import Question, Reply
 from bot import logs
@@ -143,7 +143,7 @@ def open_models(settings: Settings) -> Models:
             with _blaming(setting):
                 (models.locate if setting == "MODEL_SETTINGS" else models.get)(name)
     if settings.speech_model:
-        from agent.providers.media.speech import check_speaker
+        from agent.media.speech import check_speaker
 
         with _blaming("SPEECH_MODEL"):
             check_speaker(models, settings.speech_model)
@@ -177,7 +177,7 @@ async def _bots_tokens(settings: Settings, stack: AsyncExitStack) -> TokenStore:
 def _picture_tool(settings: Settings, models: Models) -> list[Tool]:
     if not settings.image_model:
         return []
-    from agent.providers.media.pictures import picture_tool
+    from agent.media.pictures import picture_tool
 
     with _blaming("IMAGE_MODEL"):
         return [picture_tool(models, settings.image_model)]

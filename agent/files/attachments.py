@@ -10,9 +10,9 @@ from agent.context.window import FILE_ENDS, IMAGE_TOKENS, MAX_RESULT_TOKENS, NOT
 from agent.documents import BadFile, Document
 from agent.documents.images import kind_of
 from agent.documents.reader import read_file, read_image
+from agent.media.transcription import default_transcriber, transcribe
 from agent.model import ModelError, Request, complete
 from agent.models import Models
-from agent.providers.media.transcription import default_transcriber, transcribe
 from agent.text.paging import split
 from agent.transcript import Image, Question, well_formed
 from agent.trust import Trust, mixed

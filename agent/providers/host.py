@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from agent.providers.outgoing import headers_for
+from agent.providers.request_fields import headers_for
 from agent.providers.sizes import UNREADABLE, Sizes, from_ollama, from_price_list, from_server
 from agent.providers.vendors import Server
 from agent.providers.wires.wire import Json

@@ -18,12 +18,12 @@ from agent.meter import Attempt, metered
 from agent.model import Failure, ModelError, Piece, Request
 from agent.net.http import parsed_url
 from agent.providers.errors.faults import Fault, refusal
-from agent.providers.errors.quirks import lessons
 from agent.providers.history import acceptable
 from agent.providers.host import Host
 from agent.providers.limits import REPLY_TOKENS, Limits, input_tokens
-from agent.providers.offer import Offer, reason_for
-from agent.providers.outgoing import LIMITS, WIRES, adapted, headers_for, merged, without
+from agent.providers.quirks import lessons
+from agent.providers.refused_tools import ToolFilter, reason_for
+from agent.providers.request_fields import LIMITS, WIRES, adapted, headers_for, merged, without
 from agent.providers.vendors import Tuning
 from agent.providers.wires.wire import MALFORMED, Draft, EventStream, Json, Wire, compact
 from agent.tool import Tool
@@ -49,7 +49,7 @@ class RemoteModel:
         self._quirks: set[str] = set(host.server.needs)
         if "claude" not in model_id.lower():  # other models cache unasked
             self._quirks.discard("cache_marks")
-        self._offer = Offer(all_plain="gemini" in model_id.lower())
+        self._offer = ToolFilter(all_plain="gemini" in model_id.lower())
 
     async def context_tokens(self) -> int:
         return await self._limits.context()
@@ -139,7 +139,7 @@ class RemoteModel:
             fields[name] = self._limits.reply(sendable, _limit_in(extra))
         return adapted(fields, quirks)
 
-    def _fewer_tools(self, fault: Fault, offer: Offer, tools: Sequence[Tool]) -> Offer | None:
+    def _fewer_tools(self, fault: Fault, offer: ToolFilter, tools: Sequence[Tool]) -> ToolFilter | None:
         if fault.reason not in (
             "rejected",
             "unavailable",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from agent.tool import Tool
-from agent.toolsources.mcp.sign_in import SignIn
+from agent.toolsources.sign_in import SignIn
 
 
 class Publish(Protocol):

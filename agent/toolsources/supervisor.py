@@ -16,7 +16,7 @@ RETIRING_CHECK_SECONDS = 0.5
 STARTING = "still starting"
 
 
-class Supply:
+class SourceSupervisor:
     """`offer` gives a tool as it is to be used, and `name` gives each its name."""
 
     def __init__(
@@ -28,7 +28,9 @@ class Supply:
     ) -> None:
         self.source, self._name, self._offer, self._on_change = source, name, offer, on_change
         self.problem, self.tried = STARTING, asyncio.Event()
-        self.before: Supply | None = None  # the one that it replaces, which stands in until this one works
+        self.before: SourceSupervisor | None = (
+            None  # the one that it replaces, which stands in until this one works
+        )
         self._tools: dict[str, tuple[Tool, Tool]] = {}  # as published and as offered
         self._held = weakref.WeakSet[object]()
         self._wake, self._retired = asyncio.Event(), asyncio.Event()
@@ -65,7 +67,7 @@ class Supply:
         self._retired.set()
         self.tried.set()
 
-    def replace(self, old: "Supply") -> None:
+    def replace(self, old: "SourceSupervisor") -> None:
         if old.before or not old.tools:
             self.before, old.before = old.before, None
             old.retire()

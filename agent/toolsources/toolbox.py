@@ -12,20 +12,12 @@ from typing import Self
 import httpx
 
 from agent.secrets import credentials
-from agent.secrets.growing import Secrets
-from agent.secrets.scrubber import Scrubber
+from agent.secrets.scrubber import GrowingScrubber, Scrubber
 from agent.tool import Tool, in_thread
 from agent.toolsources import names
-from agent.toolsources.mcp.sign_in import (
-    NEEDS_SIGN_IN,
-    SignIn,
-    SignInError,
-    TokenStore,
-    Vault,
-    pasted_address,
-)
+from agent.toolsources.sign_in import NEEDS_SIGN_IN, SignIn, SignInError, TokenStore, Vault, pasted_address
 from agent.toolsources.source import Source, SourceError
-from agent.toolsources.supervisor import STARTING, Supply, taken
+from agent.toolsources.supervisor import STARTING, SourceSupervisor, taken
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +59,9 @@ class Toolbox:
         paths = {"folder": folder, "skills": skills_dir, "mcp": mcp_config, "openapi": openapi_config}
         self._paths = {kind: path for kind, path in paths.items() if path}
         self._client, self._variables, self._no_approval = client, variables, frozenset(no_approval)
-        self._secrets = Secrets(on_secrets)
+        self._secrets = GrowingScrubber(on_secrets)
         self._vault = None if tokens is None else Vault(tokens, self._secrets.add_tokens)
-        self._supplies: dict[str, Supply] = {}
+        self._supervisors: dict[str, SourceSupervisor] = {}
         self._status: dict[str, str] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._reloading = asyncio.Lock()
@@ -110,7 +102,7 @@ class Toolbox:
 
     async def settled(self, timeout: float) -> None:
         """Wait until each source has connected or failed once, but no longer than `timeout` seconds."""
-        await self._tried(list(self._supplies.values()), timeout)
+        await self._tried(list(self._supervisors.values()), timeout)
 
     async def reload(
         self, variables: Mapping[str, str] | None = None, timeout: float = SETTLE_SECONDS
@@ -141,7 +133,7 @@ class Toolbox:
 
     def sign_ins(self) -> dict[str, bool]:
         """The name of each MCP server that could be signed in to, and whether it asks for that."""
-        return {name: NEEDS_SIGN_IN in supply.problem for name, supply in self._signable().items()}
+        return {name: NEEDS_SIGN_IN in supervisor.problem for name, supervisor in self._signable().items()}
 
     async def sign_in_link(self, server: str, person: str) -> str:
         """For the person to open within 30 minutes. Like the next two, it raises SignInError."""
@@ -170,17 +162,17 @@ class Toolbox:
 
     async def reconnect(self, server: str, timeout: float = SETTLE_SECONDS) -> None:
         """Do now what would happen within half a minute, as after a sign-in in another process."""
-        if supply := self._supplies.get(f"mcp:{server}"):
-            supply.renew()
-            await self._tried([supply], timeout)
+        if supervisor := self._supervisors.get(f"mcp:{server}"):
+            supervisor.renew()
+            await self._tried([supervisor], timeout)
 
-    def _signable(self) -> dict[str, Supply]:
-        return {each.source.prefix or "": each for each in self._supplies.values() if each.source.sign_in}
+    def _signable(self) -> dict[str, SourceSupervisor]:
+        return {each.source.prefix or "": each for each in self._supervisors.values() if each.source.sign_in}
 
     async def _sign_in(self, server: str) -> SignIn:
-        if not (supply := self._signable().get(server)) or not supply.source.sign_in:
+        if not (supervisor := self._signable().get(server)) or not supervisor.source.sign_in:
             raise SignInError("no_server", f"No MCP server called {server} can be signed in to.")
-        return await supply.source.sign_in()
+        return await supervisor.source.sign_in()
 
     @contextmanager
     def _scrubbed_errors(self) -> Iterator[None]:
@@ -209,60 +201,62 @@ class Toolbox:
 
         return list(folder.sources(path))
 
-    def _adopt(self, by_kind: dict[str, list[Source]]) -> list[Supply]:
-        """Gives the supplies that are new. Raises ValueError before it changes anything."""
+    def _adopt(self, by_kind: dict[str, list[Source]]) -> list[SourceSupervisor]:
+        """Gives the supervisors that are new. Raises ValueError before it changes anything."""
         sources = [source for group in by_kind.values() for source in group]
         self._prefixes, self._sources = names.prefixes(sources), by_kind
         self._secrets.add(secret for source in sources for secret in source.secrets)
-        earlier, self._supplies, new = self._supplies, {}, []
+        earlier, self._supervisors, new = self._supervisors, {}, []
         for source in sources:
             old = earlier.pop(source.name, None)
             if old and (source is old.source or (source.refresh and source.version == old.source.version)):
-                self._supplies[source.name] = old
+                self._supervisors[source.name] = old
                 old.renew()
                 continue
             name = partial(names.named, prefix=self._prefixes.get(source.name, ""))
-            self._supplies[source.name] = supply = Supply(source, name, self._offered, self._gather)
-            new.append(supply)
+            self._supervisors[source.name] = supervisor = SourceSupervisor(
+                source, name, self._offered, self._gather
+            )
+            new.append(supervisor)
             if old:
-                supply.replace(old)
+                supervisor.replace(old)
         for gone in earlier.values():
             gone.retire()
         return new
 
-    def _start(self, supplies: Iterable[Supply]) -> None:
-        for supply in supplies:
-            self._tasks.add(task := asyncio.create_task(supply.run()))
+    def _start(self, supervisors: Iterable[SourceSupervisor]) -> None:
+        for supervisor in supervisors:
+            self._tasks.add(task := asyncio.create_task(supervisor.run()))
             task.add_done_callback(self._tasks.discard)
 
-    async def _tried(self, supplies: Sequence[Supply], timeout: float) -> None:
+    async def _tried(self, supervisors: Sequence[SourceSupervisor], timeout: float) -> None:
         try:
             async with asyncio.timeout(timeout):
-                for supply in supplies:
-                    await supply.tried.wait()
+                for supervisor in supervisors:
+                    await supervisor.tried.wait()
         except TimeoutError:
             log.info(
-                "Going on without %s", ", ".join(s.source.name for s in supplies if not s.tried.is_set())
+                "Going on without %s", ", ".join(s.source.name for s in supervisors if not s.tried.is_set())
             )
 
     def _gather(self) -> None:
         tools, status = {tool.name: tool for tool in self._builtin}, {}
-        for name, supply in self._supplies.items():
+        for name, supervisor in self._supervisors.items():
             # A prefix is its server's even while that is down, so a name never passes to another source.
             reserved = tuple(prefix for owner, prefix in self._prefixes.items() if owner != name)
-            problems, offered = [supply.problem], supply.tools
+            problems, offered = [supervisor.problem], supervisor.tools
             for tool in offered:
                 if tool.name.startswith(reserved) or tools.setdefault(tool.name, tool) is not tool:
                     problems.append(taken(tool.name))
-            problems += ["its earlier tools stay"] if supply.before and offered else []
+            problems += ["its earlier tools stay"] if supervisor.before and offered else []
             status[name] = self._worded("; ".join(filter(None, problems)))
-            if supply.problem != STARTING and status[name] != self._status.get(name):
+            if supervisor.problem != STARTING and status[name] != self._status.get(name):
                 level = logging.WARNING if status[name] else logging.INFO
                 log.log(level, "Tools from %s: %s", name, status[name] or f"{len(offered)} ready")
         self._tools, self._status = list(tools.values()), status
 
     def _outline(self) -> dict[str, object]:
-        versions = {name: supply.version for name, supply in self._supplies.items()}
+        versions = {name: supervisor.version for name, supervisor in self._supervisors.items()}
         return {t.name: (t.description, t.parameters, t.source, versions.get(t.source)) for t in self._tools}
 
     def _worded(self, problem: str) -> str:

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 from agent import Agent, answers
 from agent.files.attachments import Upload, UploadReader, share_of, with_materials
 from agent.files.offering import reading, scans
+from agent.media.pictures import picture_tool
 from agent.models import Models
-from agent.providers.media.pictures import picture_tool
 from agent.providers.vendors import Server
 from agent.tools.builtin import builtin_tools
 from agent.tools.document import Shelf

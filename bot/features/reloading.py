@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from agent.providers import offer
+from agent.providers import refused_tools
 from agent.toolsources.toolbox import Reloaded
 from bot.chat import Person, Place
 from bot.delivery import outbox
@@ -66,11 +66,11 @@ async def reload_everywhere(runtime: Runtime, lease: Lease, job: Reload) -> None
 
 
 def tell_of_tools_left_out(spawn: Spawn) -> None:
-    def hear(news: offer.LeftOut) -> None:
+    def hear(news: refused_tools.LeftOut) -> None:
         cause = f"left_out:{digest(f'{news.model} {news.too_many or news.tools}')}"
         spawn(lambda runtime: billing.alert(runtime, cause, lambda: _left_out(news)))
 
-    offer.listener.set(hear)
+    refused_tools.listener.set(hear)
 
 
 def _changes(done: Reloaded, count: int) -> list[str]:
@@ -95,7 +95,7 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:MAX_NAMES]) + f" … ({len(names)})" * (len(names) > MAX_NAMES)
 
 
-def _left_out(news: offer.LeftOut) -> str:
+def _left_out(news: refused_tools.LeftOut) -> str:
     values = {"model": news.model, "names": _some(list(news.tools)), "detail": clip(news.detail, FAULT_CHARS)}
     if news.too_many:
         return t("{model} takes no more tools ({detail}), so it is not sent: {names}", **values)

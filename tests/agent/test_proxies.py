@@ -4,7 +4,7 @@ import pytest
 
 from agent.net.http import http_client
 from agent.net.proxies import Proxies
-from tests.agent.tools.own import call, opened
+from tests.agent.toolsources.own import call, opened
 from tests.fakes.mcp_server import running_listing, running_mcp
 from tests.fakes.proxy import Proxy
 from tests.fakes.shop import running_shop

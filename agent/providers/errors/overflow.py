@@ -16,7 +16,7 @@ REPLY_TOKENS = 4_096  # the limit on the reply may be what was too large
 
 
 @dataclass(frozen=True)
-class WithLess(ModelWrapper):
+class RetrySmaller(ModelWrapper):
     """If less is refused too, size was not the cause, and the first refusal is what the caller hears."""
 
     model: Model

@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeAlias, TypeGuard
 from pydantic_core import from_json
 
 from agent.model import Request
-from agent.providers.thinking import Splitter
+from agent.providers.wires.thinking import ThinkingSplitter
 from agent.transcript import Call, Reply, Usage, well_formed
 
 Json: TypeAlias = dict[str, Any]
@@ -72,7 +72,7 @@ class DraftCall:
     arguments: list[str] = field(default_factory=list)  # pieces of JSON
 
 
-class Draft(Splitter):
+class Draft(ThinkingSplitter):
     """A reply as it arrives."""
 
     def __init__(self) -> None:

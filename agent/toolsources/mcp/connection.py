@@ -21,8 +21,8 @@ from agent.tool import ToolError
 from agent.toolsources.mcp import clients
 from agent.toolsources.mcp.oauth import OAuth
 from agent.toolsources.mcp.servers import Server
-from agent.toolsources.mcp.sign_in import NEEDS_SIGN_IN, Vault
 from agent.toolsources.mcp.tools import Catalogue, as_sent
+from agent.toolsources.sign_in import NEEDS_SIGN_IN, Vault
 from agent.toolsources.source import Publish, SourceError, cause
 
 log = logging.getLogger(__name__)

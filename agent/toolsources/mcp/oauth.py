@@ -13,7 +13,7 @@ from mcp.client import oauth
 from agent.net.proxies import Proxies
 from agent.toolsources.mcp import clients
 from agent.toolsources.mcp.servers import OAuthClient, Server
-from agent.toolsources.mcp.sign_in import Reason, SignInError, Vault
+from agent.toolsources.sign_in import Reason, SignInError, Vault
 from agent.toolsources.source import SourceError
 
 REDIRECT_URI = "http://127.0.0.1:8765/{issuer_hash}/callback"  # nothing listens there

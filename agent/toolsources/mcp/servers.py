@@ -15,7 +15,7 @@ from pydantic.alias_generators import to_camel
 from agent.net.proxies import Proxies
 from agent.toolsources import config
 from agent.toolsources.config import Filled
-from agent.toolsources.mcp.sign_in import SignIn, Vault
+from agent.toolsources.sign_in import SignIn, Vault
 from agent.toolsources.source import Publish, Source, with_trust
 
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")

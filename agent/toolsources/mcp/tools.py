@@ -11,8 +11,7 @@ from pydantic import Field, ValidationError
 
 from agent.tool import Arguments, Context, Output, Tool, tool
 from agent.toolsources.mcp import content
-from agent.toolsources.schema import input_shape
-from agent.toolsources.shape import Json
+from agent.toolsources.schema import Json, input_shape
 from agent.toolsources.source import SourceError, cause, left_out
 
 T = TypeVar("T")

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from agent.toolsources.schema import Reader, label_for
-from agent.toolsources.shape import Json, Shape
+from agent.toolsources.schema import Json, Reader, Shape, label_for
 from agent.toolsources.source import SourceError
 
 METHODS = ("get", "post", "put", "patch", "delete", "head", "options")

@@ -19,7 +19,7 @@ from agent.toolsources import config, response_body
 from agent.toolsources.config import Filled
 from agent.toolsources.openapi.spec import FORM, Input, Operation, Spec
 from agent.toolsources.response_body import Received, is_text
-from agent.toolsources.shape import as_text
+from agent.toolsources.schema import as_text
 from agent.toolsources.source import Publish, Source, SourceError, cause, left_out, with_trust
 
 MAX_SPEC_BYTES = 30_000_000

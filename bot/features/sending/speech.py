@@ -94,7 +94,7 @@ async def answer_aloud(runtime: Runtime, lease: Lease, job: Speak) -> None:
 
 async def _audio(caller: Caller, lease: Lease, job: Speak, batch: str) -> bytes | None:
     """None if there is nothing to say, and empty if it has been tried too often."""
-    from agent.providers.media.speech import speak
+    from agent.media.speech import speak
 
     runtime, place, name = caller.runtime, job.place, outgoing_files.id_of(batch, "")
     if not (turn := await _turn(runtime.database, job)):

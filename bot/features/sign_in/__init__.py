@@ -8,7 +8,7 @@ from typing import Literal
 
 from telegram import Message
 
-from agent.toolsources.mcp.sign_in import SignInError
+from agent.toolsources.sign_in import SignInError
 from bot.chat import MessageRef, Person, Place
 from bot.delivery import outbox
 from bot.feature import Command, Feature, OnPress

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from agent.toolsources.mcp.sign_in import pasted_address
+from agent.toolsources.sign_in import pasted_address
 from bot.runtime import Runtime
 from bot.store.ops import Write, reply
 

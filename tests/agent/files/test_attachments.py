@@ -19,9 +19,9 @@ from agent.files.attachments import (
     share_of,
     with_materials,
 )
+from agent.media import transcription
 from agent.model import ModelError
 from agent.models import Models
-from agent.providers.media import transcription
 from agent.providers.vendors import VENDORS, Server
 from agent.transcript import Question
 from tests.fakes import samples

@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.providers.thinking import Splitter
+from agent.providers.wires.thinking import ThinkingSplitter
 from agent.transcript import Restart
 
 
 def split(pieces):
     """The reasoning and the answer, as someone who watches the deltas sees them."""
-    splitter, seen = Splitter(), {"reasoning": "", "text": ""}
+    splitter, seen = ThinkingSplitter(), {"reasoning": "", "text": ""}
     for piece in pieces:
         splitter.feed(piece)
     splitter.feed("", last=True)

@@ -2,7 +2,7 @@
 
 from agent import Example, Use, tool
 from agent.model import Request
-from agent.providers.thinking import Splitter
+from agent.providers.wires.thinking import ThinkingSplitter
 from agent.react import with_protocol
 from agent.transcript import Delta, Question, Reply, Restart, Usage
 
@@ -59,7 +59,7 @@ class Chunked:
         self.chunks, self.cut_off, self.sent, self.closed = chunks, cut_off, 0, False
 
     async def stream(self, request):
-        splitter = Splitter()
+        splitter = ThinkingSplitter()
         try:
             for chunk in [*self.chunks, None]:
                 self.sent += 1

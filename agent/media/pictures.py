@@ -8,11 +8,11 @@ from weakref import WeakValueDictionary
 import httpx
 
 from agent.context import window
+from agent.media.posting import post, vendor_of
 from agent.model import ModelError
 from agent.models import Models
 from agent.net.public_net import Rule, download, is_public, parse
 from agent.providers.errors.faults import Fault, fault_from
-from agent.providers.media.posting import post, vendor_of
 from agent.providers.wires.wire import Json, stated_cost
 from agent.tool import Context, Tool, ToolError, tool
 from agent.transcript import File, Usage, well_formed

@@ -6,7 +6,7 @@ import pytest
 
 from agent import ToolError
 from agent.toolsources import folder
-from tests.agent.tools.own import call, named, opened
+from tests.agent.toolsources.own import call, named, opened
 
 ROOT = Path(__file__).parents[3]
 

@@ -14,7 +14,7 @@ _QUOTED = re.compile(r"""[`'"“‘(]\0[`'"”’)]""")
 _IN_A_SENTENCE = re.compile(r"""([\w,:] |['"“‘(])\0[ .,;:?'"”’)]|\n {4,}\0""")
 
 
-class Splitter:
+class ThinkingSplitter:
     """Feed it text in pieces of any size: the result is the same. `out` collects what to show."""
 
     def __init__(self) -> None:

@@ -10,7 +10,7 @@ from agent import File, ToolError
 from agent.tool import Output
 from agent.toolsources import response_body
 from agent.toolsources.mcp import content as mcp_results
-from tests.agent.tools.own import call, named, opened, until
+from tests.agent.toolsources.own import call, named, opened, until
 from tests.fakes.mcp_server import notes_server, running_listing, running_mcp
 from tests.fakes.shop import serving
 

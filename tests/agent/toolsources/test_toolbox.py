@@ -10,7 +10,7 @@ from agent import Agent, Context, ToolError, tool
 from agent.testing import ScriptedModel, calling
 from agent.toolsources.toolbox import Toolbox
 from agent.transcript import Progress, Question, Result
-from tests.agent.tools.own import call, opened
+from tests.agent.toolsources.own import call, opened
 from tests.fakes.shop import free_port
 
 SECRET = 'pa"ss/wörd 1'

@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request
 from agent import File, ToolError
 from agent.tool import Output
 from agent.toolsources.openapi import tools as openapi
-from tests.agent.tools.own import call, named, opened, until
+from tests.agent.toolsources.own import call, named, opened, until
 from tests.fakes.shop import API_KEY, BEARER_TOKEN, free_port, running_shop, serving
 
 TEXT = {"type": "string"}

@@ -4,7 +4,7 @@ from typing import Literal
 import pytest
 
 from agent import tool
-from agent.providers import offer
+from agent.providers import refused_tools
 from tests.agent.providers.asking import add, ask, failure
 from tests.fakes.model import Fail, Rules
 
@@ -20,9 +20,9 @@ def roll(sides: Literal[4, 6], marks: list, at: tuple[int, int]) -> int:
 @pytest.fixture
 def heard():
     news = []
-    token = offer.listener.set(news.append)
+    token = refused_tools.listener.set(news.append)
     yield news
-    offer.listener.reset(token)
+    refused_tools.listener.reset(token)
 
 
 @pytest.mark.parametrize("schemas", [None, "gemini"])

@@ -7,8 +7,8 @@ import pytest
 from agent import Context
 from agent.toolsources.mcp.tools import Catalogue
 from agent.toolsources.toolbox import Reloaded
-from tests.agent.test_toolbox import api, defining
-from tests.agent.tools.own import call, named, opened, until
+from tests.agent.toolsources.own import call, named, opened, until
+from tests.agent.toolsources.test_toolbox import api, defining
 from tests.fakes.mcp_server import STDIO, running_listing, running_mcp
 
 PRICE = """from agent import tool

@@ -11,8 +11,8 @@ from agent.meter import Attempt, metered
 from agent.model import ModelError
 from agent.models import Models
 from agent.providers.errors.faults import Fault, refusal
-from agent.providers.outgoing import headers_for
 from agent.providers.remote import BACKOFF, LONGEST_WAIT, UNREACHED
+from agent.providers.request_fields import headers_for
 from agent.providers.vendors import VENDORS, Server
 from agent.providers.wires.wire import Json
 from agent.transcript import Usage

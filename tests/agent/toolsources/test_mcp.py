@@ -12,7 +12,7 @@ from agent import Agent, Context, File, ToolError
 from agent.testing import ScriptedModel, calling
 from agent.toolsources.mcp import clients
 from agent.transcript import Result
-from tests.agent.tools.own import call, named, opened, until
+from tests.agent.toolsources.own import call, named, opened, until
 from tests.fakes.mcp_server import STDIO, notes_server, running_mcp
 from tests.fakes.shop import free_port, running_shop, serving
 

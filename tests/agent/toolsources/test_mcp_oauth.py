@@ -6,8 +6,8 @@ import pytest
 
 from agent import File, ToolError
 from agent.tool import Output
-from agent.toolsources.mcp.sign_in import SignInError, pasted_address
-from tests.agent.tools.own import call, opened, until
+from agent.toolsources.sign_in import SignInError, pasted_address
+from tests.agent.toolsources.own import call, opened, until
 from tests.fakes.mcp_oauth import MemoryTokens, consent, running_oauth_mcp
 from tests.fakes.mcp_server import running_mcp
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import httpx
 
+from agent.media.posting import post, vendor_of
 from agent.models import Models
 from agent.providers.errors.faults import fault_from
-from agent.providers.media.posting import post, vendor_of
 from agent.tool import in_thread
 from agent.transcript import Usage, well_formed
 

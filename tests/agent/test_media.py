@@ -7,11 +7,11 @@ from contextlib import AsyncExitStack, aclosing
 import pytest
 
 from agent import Agent, Context, File, ToolError, meter
+from agent.media import posting, speech
+from agent.media.pictures import PICTURE_TOKENS, picture_tool
+from agent.media.speech import check_speaker, speak, spoken
 from agent.model import ModelError
 from agent.models import Models
-from agent.providers.media import posting, speech
-from agent.providers.media.pictures import PICTURE_TOKENS, picture_tool
-from agent.providers.media.speech import check_speaker, speak, spoken
 from agent.providers.vendors import VENDORS, Server
 from agent.transcript import Usage
 from tests.agent.providers.test_metering import Book, open_book

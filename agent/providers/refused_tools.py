@@ -57,7 +57,7 @@ def reason_for(fault: Fault) -> Failure:
 
 
 @dataclass(frozen=True)
-class Offer:
+class ToolFilter:
     """A lesson holds for the schema that was refused, so a tool that has been mended gets another try."""
 
     all_plain: bool = False
@@ -69,7 +69,7 @@ class Offer:
     def of(self, tools: Sequence[Tool]) -> list[Tool]:
         return [_plainest(tool) if self._is_plain(tool) else tool for tool in self._kept(tools)]
 
-    def after(self, fault: Fault, tools: Sequence[Tool], detail: str) -> "Offer | None":
+    def after(self, fault: Fault, tools: Sequence[Tool], detail: str) -> "ToolFilter | None":
         """What to try next, if the refusal calls for a change."""
         sent = self._kept(tools)
         if TOO_MANY.search(fault.said):
@@ -88,7 +88,7 @@ class Offer:
             self, refused=self.refused | refused, details=self.details | dict.fromkeys(refused, detail)
         )
 
-    def joined(self, tried: "Offer", model: str, tools: Sequence[Tool]) -> "Offer":
+    def joined(self, tried: "ToolFilter", model: str, tools: Sequence[Tool]) -> "ToolFilter":
         """With what a request that worked has learnt. Others may have learnt it meanwhile."""
         news = [
             LeftOut(model, (name,), False, tried.details[name])
@@ -105,7 +105,7 @@ class Offer:
                 hear(each)
         most = min(filter(None, [self.most, tried.most]), default=None)
         plain, refused = self.plain | tried.plain, self.refused | tried.refused
-        return Offer(self.all_plain, plain, refused, most, self.details | tried.details)
+        return ToolFilter(self.all_plain, plain, refused, most, self.details | tried.details)
 
     def _kept(self, tools: Sequence[Tool]) -> list[Tool]:
         kept = [tool for tool in tools if self.refused.get(tool.name) != tool.parameters]
