@@ -1,1 +1,1 @@
-"""Pictures, speech and transcription."""
+"""Models that draw pictures, speak and transcribe speech."""

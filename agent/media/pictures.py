@@ -24,9 +24,10 @@ SIGNATURES = {"png": rb"\x89PNG", "jpg": rb"\xff\xd8\xff", "webp": rb"RIFF....WE
 
 
 def picture_tool(models: Models, name: str, may_connect: Rule = is_public) -> Tool:
-    """`name` is that of an image model. Raises ValueError."""
+    """Make the tool that draws with the image model `name`. Raise ValueError if its server cannot draw."""
     server, model_id = models.locate(name)
-    if (vendor := vendor_of(server, name)) in WITHOUT_PICTURES:
+    vendor = vendor_of(server, name)
+    if vendor in WITHOUT_PICTURES:
         raise ValueError(f"{vendor} has no /images/generations, so name a model on another server.")
     path = "/images" if vendor == "openrouter" else "/images/generations"
     # A conversation's pictures take turns, so that each meets the caps with the last one charged.
@@ -36,13 +37,14 @@ def picture_tool(models: Models, name: str, may_connect: Rule = is_public) -> To
     @tool(trust="model", writes=False, guarded=False, timeout=300)
     async def draw_picture(prompt: str, context: Context) -> File:
         """Draw a picture from a description, and send it. Not for charts."""
-        if not 0 < len(prompt := well_formed(prompt).strip()) <= MAX_PROMPT_CHARS:
+        prompt = well_formed(prompt).strip()
+        if not 0 < len(prompt) <= MAX_PROMPT_CHARS:
             raise ToolError(f"Give a prompt of 1 to {MAX_PROMPT_CHARS} characters.")
         body = {"model": model_id, "prompt": prompt, "n": 1} | _options(vendor, model_id)
-        likely = Usage(max(1, window.tokens(prompt)), PICTURE_TOKENS)
+        estimate = Usage(max(1, window.tokens(prompt)), PICTURE_TOKENS)
         try:
             async with locks.setdefault(id(context.transcript), asyncio.Lock()):
-                found = await post(models, name, path, body, likely, lambda reply: _drawn(reply, likely))
+                found = await post(models, name, path, body, estimate, lambda reply: _drawn(reply, estimate))
         except ModelError as error:
             raise ToolError(f"No picture was drawn. {error}") from None
         data = found if isinstance(found, bytes) else await _fetched(found, may_connect)
@@ -63,28 +65,31 @@ def _options(vendor: str, model_id: str) -> Json:
     return {"response_format": "b64_json"}
 
 
-def _drawn(response: httpx.Response, likely: Usage) -> tuple[bytes | str, Usage]:
-    """The picture or its address."""
+def _drawn(response: httpx.Response, estimate: Usage) -> tuple[bytes | str, Usage]:
+    """Return the picture or its address, and what it used."""
     body = response.json()
     if body.get("error"):
         raise fault_from(body, 400)
     first = (body.get("data") or [{}])[0]
-    if not (found := first.get("b64_json") or first.get("url")):
+    found = first.get("b64_json") or first.get("url")
+    if not found:
         raise Fault("rejected", "it sent no picture, perhaps for its content rules")
     used = body.get("usage") or {}
     usage = Usage(
-        int(used.get("input_tokens") or used.get("prompt_tokens") or likely.input_tokens),
-        int(used.get("output_tokens") or used.get("completion_tokens") or likely.output_tokens),
+        int(used.get("input_tokens") or used.get("prompt_tokens") or estimate.input_tokens),
+        int(used.get("output_tokens") or used.get("completion_tokens") or estimate.output_tokens),
         usd=stated_cost(used),
     )
-    inline = first.get("b64_json") or found.startswith("data:")
-    return b64decode(found.rpartition(",")[2]) if inline else found, usage
+    if first.get("b64_json") or found.startswith("data:"):
+        return b64decode(found.rpartition(",")[2]), usage
+    return found, usage
 
 
 async def _fetched(address: str, may_connect: Rule) -> bytes:
-    """Without the API key, and only from the public internet: the server chose the address."""
+    """Download the picture. The server chose the address, so it must be public and gets no API key."""
     try:
         return (await download(parse(address), may_connect)).data
     except ToolError as error:
-        reason = str(error).partition(". ")[0].rstrip(".")
-        raise ToolError(f"The picture was drawn, but not fetched. {reason}. Tell the user.") from None
+        raise ToolError(
+            f"The picture was drawn, but not fetched: {error} Do not draw it again; tell the user."
+        ) from None

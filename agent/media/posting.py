@@ -1,7 +1,7 @@
-"""One request for a picture or for speech: metered, and tried again while the server is out."""
+"""Posts one request for a picture or for speech. It is metered, and retried while the server is down."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -23,9 +23,17 @@ TIMEOUT = httpx.Timeout(180, connect=10)
 
 
 def vendor_of(server: Server, name: str) -> str:
-    """By the server's address, or else by the start of the model's name: a vendor may have several hosts."""
+    """Name a server's vendor by its address, or else by the model's prefix: a vendor may have many hosts."""
     hosts = {urlsplit(row.base_url).hostname: vendor for vendor, row in VENDORS.items() if not row.local}
     return hosts.get(urlsplit(server.base_url).hostname) or name.partition(":")[0]
+
+
+async def wait_to_retry(fault: Fault, pauses: Iterator[float], name: str, server: Server) -> None:
+    """Sleep until the next try is due, or raise ModelError if there is to be none."""
+    pause = next(pauses, None) if fault.reason in ("unavailable", "rate_limit") else None
+    if pause is None or (fault.wait or 0) > LONGEST_WAIT:
+        raise ModelError(fault.final_reason, name, fault.detail(server))
+    await asyncio.sleep(pause if fault.wait is None else fault.wait)
 
 
 async def post(
@@ -33,15 +41,18 @@ async def post(
     name: str,
     path: str,
     body: Json,
-    likely: Usage,
+    estimate: Usage,
     read: Callable[[httpx.Response], tuple[T, Usage]],
 ) -> T:
-    """A try counts as `likely` unless it is refused, or `read` finds what it used. Raises ModelError."""
+    """Post `body` for the model `name`, and return the value that `read` finds. Raise ModelError on failure.
+
+    Each try is charged as `estimate`, unless it is refused or `read` finds what it really used.
+    """
     server, _ = models.locate(name)
     pauses = iter(BACKOFF)
     while True:
         # Nothing streams, so the estimate stands however the request ends.
-        attempt = Attempt(name, likely, reported=likely, finished=True)
+        attempt = Attempt(name, estimate, reported=estimate, finished=True)
         try:
             async with metered(attempt, even_in_a_tool=True):
                 try:
@@ -64,7 +75,4 @@ async def post(
             raise ModelError("unavailable", name, "its reply could not be read") from None
         except Fault as refused:
             fault = refused
-        pause = next(pauses, None) if fault.reason in ("unavailable", "rate_limit") else None
-        if pause is None or (fault.wait or 0) > LONGEST_WAIT:
-            raise ModelError(fault.final_reason, name, fault.detail(server))
-        await asyncio.sleep(pause if fault.wait is None else fault.wait)
+        await wait_to_retry(fault, pauses, name, server)

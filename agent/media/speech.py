@@ -1,4 +1,4 @@
-"""An answer as speech, on any server that has /audio/speech."""
+"""Turns an answer into speech, on any server that has /audio/speech."""
 
 import re
 from base64 import b64decode
@@ -20,12 +20,8 @@ MAX_CHARS = 2_000  # about two minutes, which every server takes
 MAX_SOURCE_CHARS = 30_000
 TOKENS_A_CHARACTER = 1.5  # of audio: no server reports what speech used
 WITHOUT_MP3 = ("anthropic", "dashscope", "deepseek", "gemini", "groq", "ollama", "xai")  # Groq has only WAV
-VOICES = {
-    "kokoro": "af_heart",
-    "voxtral": "en_paul_neutral",
-    "gemini": "Kore",
-    "": "alloy",
-}  # by a model's name
+DEFAULT_VOICE = "alloy"
+VOICES = {"kokoro": "af_heart", "voxtral": "en_paul_neutral", "gemini": "Kore"}  # by a part of a model's name
 MP3 = re.compile(rb"ID3|\xff[\xe0-\xff]")
 ADDRESS = re.compile(
     r"(?:\b[a-z]{2,8}://|\bwww\.)[!-~]*[\w/=]|\b(?:[a-z\d-]{1,63}\.){1,5}[a-z]{2,12}/[!-~]*[\w/]", re.ASCII
@@ -38,17 +34,21 @@ SENTENCE_END = re.compile(r"[.!?…](?=\s)|[。！？\n]")
 
 
 def check_speaker(models: Models, name: str) -> None:
-    """Raises ValueError."""
-    if (vendor := vendor_of(models.locate(name)[0], name)) in WITHOUT_MP3:
+    """Raise ValueError if the model's server is known to give no speech as MP3."""
+    server, _ = models.locate(name)
+    vendor = vendor_of(server, name)
+    if vendor in WITHOUT_MP3:
         raise ValueError(f"{vendor} has no /audio/speech that gives MP3, so name a model on another server.")
 
 
 async def speak(models: Models, name: str, markdown: str, voice: str = "") -> bytes | None:
-    """As MP3, or None if there is nothing to say. Raises ModelError."""
-    if not (text := await in_thread(spoken, markdown)):
+    """Return the text spoken as MP3, or None if there is nothing to say. Raise ModelError on failure."""
+    text = await in_thread(spoken, markdown)
+    if not text:
         return None
     server, model_id = models.locate(name)
-    voice = voice or next(own for family, own in VOICES.items() if family in model_id.lower())
+    if not voice:
+        voice = next((own for family, own in VOICES.items() if family in model_id.lower()), DEFAULT_VOICE)
     field = "voice_id" if vendor_of(server, name) == "mistral" else "voice"
     body = {"model": model_id, "input": text, field: voice, "response_format": "mp3"}
     # A character counts as a token, since that is what most vendors charge by.
@@ -59,7 +59,8 @@ async def speak(models: Models, name: str, markdown: str, voice: str = "") -> by
 def _audio(response: httpx.Response) -> bytes:
     audio = response.content
     if audio.startswith(b"{"):
-        if (body := response.json()).get("error"):
+        body = response.json()
+        if body.get("error"):
             raise fault_from(body, 400)
         audio = b64decode(body["audio_data"])  # Mistral's
     if not MP3.match(audio):
@@ -68,22 +69,32 @@ def _audio(response: httpx.Response) -> bytes:
 
 
 def spoken(markdown: str) -> str:
-    """What a person would read aloud of it. A long text ends with the last sentence that fits."""
+    """Return what a person would read aloud of the Markdown, up to the last sentence that fits."""
     from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     lines = _lines(SyntaxTreeNode(parser.parse(well_formed(markdown[:MAX_SOURCE_CHARS]))))
-    # Without a full stop, a heading or an item runs into the next.
-    text = "\n".join(line + "." * line[-1].isalnum() for line in lines if re.search(r"[^\W_]", line))
-    if len(text) <= MAX_CHARS:
-        return text
-    ends = [end.end() for end in SENTENCE_END.finditer(text, MAX_CHARS // 2, MAX_CHARS)]
-    return text[: ends[-1] if ends else text.rfind(" ", MAX_CHARS // 2, MAX_CHARS) + 1 or MAX_CHARS].strip()
+    text = "\n".join(_with_full_stop(line) for line in lines if re.search(r"[^\W_]", line))
+    return text if len(text) <= MAX_CHARS else text[: _place_to_stop(text)].strip()
+
+
+def _with_full_stop(line: str) -> str:
+    """Without a full stop, a heading or an item would run into the next."""
+    return f"{line}." if line[-1].isalnum() else line
+
+
+def _place_to_stop(text: str) -> int:
+    """Find the end of the last sentence that fits, or else that of the last word."""
+    sentences = list(SENTENCE_END.finditer(text, MAX_CHARS // 2, MAX_CHARS))
+    if sentences:
+        return sentences[-1].end()
+    space = text.rfind(" ", MAX_CHARS // 2, MAX_CHARS)
+    return space + 1 if space >= 0 else MAX_CHARS
 
 
 def _lines(node: "SyntaxTreeNode") -> Iterator[str]:
-    """Blocks of code have no inline part, so they give none."""
+    """Yield a line for each paragraph, item or table row. A block of code gives none."""
     if node.type == "tr":
         yield ", ".join(filter(None, (line for cell in node.children for line in _lines(cell))))
     elif node.type == "inline":

@@ -1,16 +1,15 @@
 """Speech to text, on any server that has /audio/transcriptions."""
 
-import asyncio
 import math
 from dataclasses import replace
 
 import httpx
 
+from agent.media.posting import wait_to_retry
 from agent.meter import Attempt, metered
-from agent.model import ModelError
 from agent.models import Models
 from agent.providers.errors.faults import Fault, refusal
-from agent.providers.remote import BACKOFF, LONGEST_WAIT, UNREACHED
+from agent.providers.remote import BACKOFF, UNREACHED
 from agent.providers.request_fields import headers_for
 from agent.providers.vendors import VENDORS
 from agent.providers.wires.wire import stated_cost
@@ -19,11 +18,13 @@ from agent.transcript import Usage, well_formed
 DEFAULTS = {"openai": "gpt-transcribe", "groq": "whisper-large-v3-turbo", "mistral": "voxtral-mini-latest"}
 TIMEOUT = httpx.Timeout(300, connect=10)
 TOKENS_A_SECOND = 25  # what speech counts as where a server reports no tokens
-SPARSEST, DENSEST = 2_000, 40_000  # bytes a second of compressed speech
+# The bytes that a second of compressed speech takes.
+MIN_BYTES_A_SECOND = 2_000
+MAX_BYTES_A_SECOND = 40_000
 
 
 def default_transcriber(models: Models, model_name: str) -> str | None:
-    """A speech model on that model's own server, if the server is known to have one."""
+    """Name a speech model on that model's own server, if the server is known to have one."""
     server, model_id = models.locate(model_name)
     known = {VENDORS[vendor].base_url: speech for vendor, speech in DEFAULTS.items()}
     return model_name.removesuffix(model_id) + known[server.base_url] if server.base_url in known else None
@@ -32,11 +33,14 @@ def default_transcriber(models: Models, model_name: str) -> str | None:
 async def transcribe(
     models: Models, name: str, audio: bytes, extension: str, stated_seconds: float = 0
 ) -> str:
-    """Raises ModelError."""
+    """Return the words that the model `name` hears in the audio. Raise ModelError on failure."""
     server, model_id = models.locate(name)
     file = f"audio.{extension}", audio, f"audio/{'mpeg' if extension == 'mp3' else extension}"
     # The sender states the length, so it is believed only as far as the size bears it out.
-    length = max(stated_seconds, len(audio) / DENSEST) if stated_seconds else len(audio) / SPARSEST
+    if stated_seconds:
+        length = max(stated_seconds, len(audio) / MAX_BYTES_A_SECOND)
+    else:
+        length = len(audio) / MIN_BYTES_A_SECOND
     pauses = iter(BACKOFF)
     while True:
         attempt = Attempt(name, _by_length(length))
@@ -67,10 +71,7 @@ async def transcribe(
             fault = Fault("unavailable", "its reply could not be read")
         except Fault as refused:
             fault = refused
-        pause = next(pauses, None) if fault.reason in ("unavailable", "rate_limit") else None
-        if pause is None or (fault.wait or 0) > LONGEST_WAIT:
-            raise ModelError(fault.final_reason, name, fault.detail(server))
-        await asyncio.sleep(pause if fault.wait is None else fault.wait)
+        await wait_to_retry(fault, pauses, name, server)
 
 
 def _by_length(seconds: float) -> Usage:
@@ -78,6 +79,7 @@ def _by_length(seconds: float) -> Usage:
 
 
 def _heard(response: httpx.Response) -> tuple[str, Usage, float]:
+    """Return a response's words, the tokens that it reports, and the audio's seconds or 0."""
     if not response.is_success:
         raise refusal(response)
     body = response.json()

@@ -1,4 +1,4 @@
-"""A conversation in the form that the strictest gateways and chat templates take."""
+"""Rewrites a conversation into the form that the strictest gateways and chat templates accept."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -16,18 +16,23 @@ BRIDGE = "I have the results."
 
 
 def acceptable(request: Request, model: str, quirks: Collection[str]) -> Request:
-    tools = request.tools if request.may_call or "tool_choice" not in quirks else ()
+    """Return the request in a form that this model, with its known quirks, will accept."""
+    tools = request.tools
+    if not request.may_call and "tool_choice" in quirks:  # leaving them out is the only way to forbid calls
+        tools = ()
     offered = () if "calls_as_text" in quirks else {tool.name for tool in tools}
     messages = _addressed_to(None if "opaque" in quirks else model, request.messages)
     system = request.system if request.system.strip() else ""
     if system and "system_role" in quirks:
-        system, messages = "", [Question(system), *messages]
-    told = _with_calls_to(offered, messages, strictly=not offered or "unknown_calls" in quirks)
-    return replace(request, system=system, messages=_in_turns(_with_images_apart(told)), tools=tools)
+        messages = [Question(system), *messages]
+        system = ""
+    strictly = not offered or "unknown_calls" in quirks
+    retold = _with_other_calls_in_words(offered, messages, strictly)
+    return replace(request, system=system, messages=_alternating(_with_images_apart(retold)), tools=tools)
 
 
 def _addressed_to(model: str | None, messages: Sequence[Message]) -> list[Message]:
-    """The messages with no opaque data but that of `model`, and with call ids valid and unique throughout."""
+    """Drop the opaque data of every model but this one, and make all call ids valid and unique."""
     taken: set[str] = set()
     ids: dict[str, str] = {}
     sendable: list[Message] = []
@@ -37,7 +42,9 @@ def _addressed_to(model: str | None, messages: Sequence[Message]) -> list[Messag
             for call in message.calls:  # opaque data may refer to the ids that came with it
                 ids[call.id] = call.id if opaque and call.id not in taken else unused_id(taken)
                 taken.add(ids[call.id])
-            calls = tuple(Call(ids[call.id], _legal(call.tool), call.arguments) for call in message.calls)
+            calls = tuple(
+                Call(ids[call.id], _legal_name(call.tool), call.arguments) for call in message.calls
+            )
             message = replace(message, calls=calls, opaque=opaque)
         elif isinstance(message, Result):
             message = Result(ids[message.call_id], message.text, message.status, images=message.images)
@@ -45,45 +52,49 @@ def _addressed_to(model: str | None, messages: Sequence[Message]) -> list[Messag
     return sendable
 
 
-def _legal(name: str) -> str:
-    """A model can make up a name that its own server refuses to be shown."""
+def _legal_name(name: str) -> str:
+    """Repair a tool's name, since a model can make up one that its own server refuses to be shown."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "_"
 
 
-def _with_calls_to(
+def _with_other_calls_in_words(
     offered: Collection[str], messages: Sequence[Message], strictly: bool
 ) -> Iterator[Message]:
-    """A step that used any other tool is told in words, on the user's side, so that it is not imitated.
+    """Retell each step that used a tool which is not offered, so that the model does not imitate it.
 
-    A slip in the turn under way stays a call, unless `strictly`.
+    The call and its result become words on the user's side. In the turn under way such a call is the
+    model's own slip, and it stays a call unless `strictly` is set.
     """
-    asked = max((at for at, message in enumerate(messages) if isinstance(message, Question)), default=0)
-    told: dict[str, Call] = {}
+    questions = (at for at, message in enumerate(messages) if isinstance(message, Question))
+    last_question = max(questions, default=0)
+    retold: dict[str, Call] = {}
     for at, message in enumerate(messages):
-        if isinstance(message, Result) and (call := told.get(message.call_id)):
+        if isinstance(message, Result) and message.call_id in retold:
+            call = retold[message.call_id]
             text = f"Result of {call.tool}({compact(call.arguments)}):\n{message.text}"
             yield Question(text, images=message.images)
         elif (
             isinstance(message, Reply)
-            and (strictly or at < asked)
+            and (strictly or at < last_question)
             and any(call.tool not in offered for call in message.calls)
         ):
-            told |= {call.id: call for call in message.calls}
+            retold |= {call.id: call for call in message.calls}
             yield Reply(message.text)
         else:
             yield message
 
 
 def _with_images_apart(messages: Iterator[Message]) -> Iterator[Message]:
-    """Most servers take images only from the user, so a step's follow its last result."""
-    for are_results, run in groupby(messages, lambda message: isinstance(message, Result)):
-        yield from (said := list(run))
-        if are_results and (images := images_in(said)):
+    """Put a step's images in a user's message after its results, as most servers take them only there."""
+    for are_results, group in groupby(messages, lambda message: isinstance(message, Result)):
+        neighbours = list(group)
+        yield from neighbours
+        if are_results and (images := images_in(neighbours)):
             yield Question(IMAGES, images=tuple(images))
 
 
-def _in_turns(messages: Iterator[Message]) -> list[Message]:
-    """The sides alternate, the user never speaks straight after a tool, and no text is blank."""
+def _alternating(messages: Iterator[Message]) -> list[Message]:
+    """Make the two sides alternate, with no blank text and no user's message straight after a result."""
     turns: list[Message] = []
     for message in messages:
         last = turns[-1] if turns else None

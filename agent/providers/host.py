@@ -1,6 +1,6 @@
-"""What the models of one server share: its queue, its time-outs, and what it says of them.
+"""What all models on one server share: its queue, its time-outs, and the sizes that it reports.
 
-Ollama drops input past its context without a word, so there a question waits until that size is known.
+Ollama silently drops input that exceeds its context, so there a question waits until that size is known.
 """
 
 import asyncio
@@ -18,21 +18,27 @@ from agent.providers.vendors import Server
 from agent.providers.wires.wire import Json
 
 OLLAMA_PORT = 11434
-LOCAL_CONTEXT, UNKNOWN_CONTEXT = 4_096, 16_384
+LOCAL_CONTEXT = 4_096
+UNKNOWN_CONTEXT = 16_384
 UNKNOWN_SIZES = Sizes()
 LOCAL_CONCURRENCY = 2
 LONGEST_REPLY = 1800  # seconds, and more for a server that is slow to begin
 PATIENCE = 1.0  # the most seconds that a model's very first question waits to hear its size
-FRESH_SECONDS, SETTLED_SECONDS = 60, 3600  # how long sizes are believed: passing ones, and others
+FRESH_SECONDS = 60  # how long provisional sizes are believed
+SETTLED_SECONDS = 3600  # how long all other sizes are believed
 
 
 class Host:
+    """One server. A time-out that is not given depends on whether the server is local."""
+
     def __init__(
         self, server: Server, client: httpx.AsyncClient, first_token: float | None, stall: float | None
     ) -> None:
-        self.server, self.client = server, client
+        self.server = server
+        self.client = client
         self.ollama = False
-        self._first_token, self._stall = first_token, stall
+        self._first_token = first_token
+        self._stall = stall
         self._local = server.local or urlsplit(server.base_url).port == OLLAMA_PORT
         self._slots = asyncio.Semaphore(server.max_concurrent or LOCAL_CONCURRENCY)
         self.vendor = server.key_variable is not None and not self._local
@@ -59,45 +65,51 @@ class Host:
         return self.server.usual_context or (LOCAL_CONTEXT if self._local else UNKNOWN_CONTEXT)
 
     def slot(self) -> AbstractAsyncContextManager[None]:
+        """Return what a request must hold while it runs, so that a small server is not overloaded."""
         return self._slots if self._local or self.server.max_concurrent else nullcontext()
 
     def sizes(self, model: str) -> Sizes:
-        """What is known so far."""
+        """Return what is known of the model so far, without asking the server."""
         return self._sizes.get(model, UNKNOWN_SIZES)
 
-    async def study(self, model: str, wait: bool = True) -> None:
-        """Bring `sizes` up to date. Only the first time is waited for."""
-        now, probe = time.monotonic(), self._probes.get(model)
+    async def refresh_sizes(self, model: str, wait: bool = True) -> None:
+        """Ask the server for the model's sizes if they are stale. Only the first answer is waited for."""
+        now = time.monotonic()
+        probe = self._probes.get(model)
         if not probe or (probe.done() and now >= self._stale_at.get(model, now)):
-            probe = self._probes[model] = asyncio.create_task(self._learn(model))
+            probe = asyncio.create_task(self._probe(model))
+            self._probes[model] = probe
             self._patience_ends[model] = now + PATIENCE
-        if wait and model not in self._stale_at:
-            if (patience := self._patience_ends[model] - now) > 0:
-                await asyncio.wait([probe], timeout=patience)
-            if self._local:
-                await asyncio.wait([probe])
+        answered_before = model in self._stale_at
+        if answered_before or not wait:
+            return
+        patience = self._patience_ends[model] - now
+        if patience > 0:
+            await asyncio.wait([probe], timeout=patience)
+        if self._local:
+            await asyncio.wait([probe])
 
     async def warm(self, model: str) -> None:
-        """Not on Ollama, which would have to load the model."""
+        """Start to find the sizes before the first question, except on Ollama, which would load the model."""
         if not (self._identified or self._local):
             await self._identify()
         if self._identified and not self._local:
-            await self.study(model, wait=False)
+            await self.refresh_sizes(model, wait=False)
 
     async def aclose(self) -> None:
         running = [probe for probe in self._probes.values() if probe.cancel()]
         await asyncio.gather(*running, return_exceptions=True)
 
-    async def _learn(self, model: str) -> None:
+    async def _probe(self, model: str) -> None:
         if not self._identified:
             await self._identify()
         if self.ollama:
             with suppress(*UNREADABLE):
-                self._keep(model, await self._measure(model))
+                self._keep(model, await self._ollama_sizes(model))
         elif self._identified:
-            sizes = await from_server(self._ask, self.server, model)
-            if sizes.passing and not sizes.context:
-                sizes = replace(self.sizes(model), passing=True)
+            sizes = await from_server(self._fetch_json, self.server, model)
+            if sizes.provisional and not sizes.context:
+                sizes = replace(self.sizes(model), provisional=True)
             # Without a key it is a server of one's own, where a model may have any part of its full context.
             if not (sizes.context or self._local) and self.server.api_key:
                 sizes = replace(sizes, context=await asyncio.to_thread(from_price_list, self.server, model))
@@ -105,11 +117,12 @@ class Host:
 
     def _keep(self, model: str, sizes: Sizes) -> None:
         self._sizes[model] = sizes
-        self._stale_at[model] = time.monotonic() + (FRESH_SECONDS if sizes.passing else SETTLED_SECONDS)
+        self._stale_at[model] = time.monotonic() + (FRESH_SECONDS if sizes.provisional else SETTLED_SECONDS)
 
     async def _identify(self) -> None:
+        """Find out whether the server is Ollama. If it seems to be down, the question stays open."""
         try:
-            await self._loaded()
+            await self._ollama_models()
             self.ollama = self._local = True
         except (httpx.ConnectError, httpx.ConnectTimeout):
             return  # it may only be down for now
@@ -120,21 +133,26 @@ class Host:
             pass
         self._identified = True
 
-    async def _measure(self, model: str) -> Sizes:
-        """Only a loaded model has a context size. The question would have to wait for the loading anyway."""
+    async def _ollama_sizes(self, model: str) -> Sizes:
+        """Load the model if need be, because only a loaded one has a context size.
+
+        The question would have to wait for the loading anyway.
+        """
         name = (model if ":" in model else f"{model}:latest").lower()
-        loaded = await self._loaded()
+        loaded = await self._ollama_models()
         if name not in loaded and model not in self._sizes:
             load = {"model": model, "stream": False}
-            await self._ask(self.server.beside("/api/generate"), load, self.first_token_timeout)
-            loaded = await self._loaded()
-        return from_ollama(loaded[name]) if name in loaded else replace(self.sizes(model), passing=True)
+            await self._fetch_json(self.server.outside_api("/api/generate"), load, self.first_token_timeout)
+            loaded = await self._ollama_models()
+        return from_ollama(loaded[name]) if name in loaded else replace(self.sizes(model), provisional=True)
 
-    async def _loaded(self) -> dict[str, Json]:
-        models = (await self._ask(self.server.beside("/api/ps")))["models"]
+    async def _ollama_models(self) -> dict[str, Json]:
+        """Return the models that Ollama has loaded, by name. Any other server makes this raise."""
+        models = (await self._fetch_json(self.server.outside_api("/api/ps")))["models"]
         return {str(model["name"]).lower(): model for model in models}
 
-    async def _ask(self, url: str, body: Json | None = None, timeout: float = 5) -> Any:
-        method, headers = "POST" if body else "GET", headers_for(self.server)
+    async def _fetch_json(self, url: str, body: Json | None = None, timeout: float = 5) -> Any:
+        method = "POST" if body else "GET"
+        headers = headers_for(self.server)
         response = await self.client.request(method, url, headers=headers, json=body, timeout=timeout)
         return response.raise_for_status().json()

@@ -1,4 +1,4 @@
-"""One model's context and the limit on its replies, from the settings, its server's word and its refusals."""
+"""Works out one model's context size and reply limit from the settings, its server and its refusals."""
 
 import re
 import time
@@ -40,28 +40,35 @@ _NO_SUCH_FIELD = re.compile(r"unsupported.param|not supported|unknown|unrecogni|
 
 class Limits:
     def __init__(self, model: str, host: Host, tuning: Tuning) -> None:
-        self._model, self._host, self._tuning = model, host, tuning
+        self._model = model
+        self._host = host
+        self._tuning = tuning
         self._stated = tuning.context_tokens or host.server.context_tokens
-        self._refusals, self._forget_at = UNKNOWN_SIZES, 0.0
+        self._refusals = UNKNOWN_SIZES
+        self._forget_at = 0.0
 
     async def context(self) -> int:
-        await self._host.study(self._model, wait=not self._stated)
+        """Return the size of the context in tokens, or a guess if nobody has stated it."""
+        await self._host.refresh_sizes(self._model, wait=not self._stated)
         return self._known_context() or self._host.guessed_context
 
     def reply(self, request: Request, chosen: int | None = None) -> int:
-        """The limit to send. One that was `chosen` in the extra body yields only to a refusal."""
+        """Return the reply limit to send.
+
+        One that was `chosen` in the extra body yields only to a refusal.
+        """
         wanted = chosen or self._tuning.max_reply_tokens or REPLY_TOKENS
         bounds = [wanted, request.max_tokens, self._learned().output]
         if not chosen:
-            bounds += [self._host.sizes(self._model).output, self._space(request)]
+            bounds += [self._host.sizes(self._model).output, self._space_for_reply(request)]
         return min(filter(None, bounds))
 
     def characters(self, sent: int) -> int:
-        """The length at which a reply is cut, for a server that ignores its limit."""
+        """Return the length at which we cut a reply, in case the server ignores the limit that was `sent`."""
         return LONGEST_TOKEN * max(sent, self._tuning.max_reply_tokens or REPLY_TOKENS)
 
     def lower(self, fault: Fault, request: Request, sent: int) -> int | None:
-        """Learn from a refusal. The result is a smaller limit, if the request may pass with that."""
+        """Learn from a refusal, and return a smaller reply limit if the request may pass with that."""
         text = f"{fault.parameter} {fault.message} {fault.said}".lower()
         if fault.reason == "overflow":
             return self._after_overflow(text, request, sent)
@@ -73,17 +80,19 @@ class Limits:
             return limit if SHORTEST_REPLY <= limit < sent else None
         if not (fault.reason == "rejected" or fault.vague) or sent <= SHORT_REPLY:
             return None
-        if below := [n for n in _figures(_FIGURE, text) if SHORT_REPLY <= n < sent]:
-            return max(below) - ("exclusive" in text)
+        below = [figure for figure in _figures(_FIGURE, text) if SHORT_REPLY <= figure < sent]
+        if below:
+            return max(below) - 1 if "exclusive" in text else max(below)
         return None if _NO_SUCH_FIELD.search(text) else _quarter(sent)
 
     def learn_output(self, limit: int) -> None:
         self._learn(replace(self._learned(), output=limit))
 
     def _after_overflow(self, text: str, request: Request, sent: int) -> int | None:
-        """Many servers count the limit as if the reply were that long."""
-        stated = (n for form in _STATED_CONTEXT for n in _figures(form, text) if n >= SMALLEST_CONTEXT)
-        context, given = next(stated, None), input_tokens(request)
+        """A smaller limit can mend an overflow, as many servers count the limit as part of the request."""
+        figures = (figure for form in _STATED_CONTEXT for figure in _figures(form, text))
+        context = next((figure for figure in figures if figure >= SMALLEST_CONTEXT), None)
+        given = input_tokens(request)
         blames_reply = _ABOUT_REPLY.search(text) or _PER_MINUTE.search(text)
         if not context:
             if given < sent and sent > SHORT_REPLY:  # the limit was the greater part
@@ -98,7 +107,7 @@ class Limits:
         limit = fitting if fitting < sent else _reserve(context)
         return limit if blames_reply and given < context and limit < sent else None
 
-    def _space(self, request: Request) -> int:
+    def _space_for_reply(self, request: Request) -> int:
         context = self._known_context()
         if self._host.ollama:  # it makes room as it writes, and lets a looping model fill it ten times over
             return context or MODEST_REPLY
@@ -108,15 +117,16 @@ class Limits:
         return max(context - input_tokens(request) - margin, _reserve(context))
 
     def _known_context(self) -> int | None:
-        figures = self._stated or self._host.sizes(self._model).context, self._learned().context
-        return min(filter(None, figures), default=None)
+        declared = self._stated or self._host.sizes(self._model).context
+        return min(filter(None, [declared, self._learned().context]), default=None)
 
     def _learned(self) -> Sizes:
-        """It lapses, since a server can be restarted with more, and a plan can be raised."""
+        """Return what refusals have taught. It lapses, since a server or a plan can be made larger."""
         return self._refusals if time.monotonic() < self._forget_at else UNKNOWN_SIZES
 
     def _learn(self, sizes: Sizes) -> None:
-        self._refusals, self._forget_at = sizes, time.monotonic() + SETTLED_SECONDS
+        self._refusals = sizes
+        self._forget_at = time.monotonic() + SETTLED_SECONDS
 
 
 def input_tokens(request: Request) -> int:
@@ -125,7 +135,7 @@ def input_tokens(request: Request) -> int:
 
 
 def _reserve(context: int) -> int:
-    """What the window leaves free, however full it is."""
+    """Return the tokens that are left free for the reply, however long the conversation is."""
     return min(context // 8, window.MAX_REPLY_ROOM)
 
 

@@ -1,6 +1,6 @@
-"""From a refusal to the change that it calls for.
+"""Reads in a refusal which quirk the model may have.
 
-A quirk names a field that the model refuses, or a form that it turned out to need.
+A quirk names a field that the model refuses, or a form of the messages that it turned out to need.
 """
 
 import re
@@ -26,8 +26,8 @@ NO_SYSTEM = re.compile(
 )
 
 
-def lessons(fault: Fault, request: Request, body: Json, model: str, wire: str) -> Iterator[str]:
-    """The likeliest first."""
+def likely_quirks(fault: Fault, request: Request, body: Json, model: str, wire: str) -> Iterator[str]:
+    """Yield the quirks that would explain the refusal, the likeliest first."""
     said = fault.said
     replies = [message for message in request.messages if isinstance(message, Reply)]
     if "/v1/responses" in said:  # OpenAI's reasoning models take tools only there
@@ -37,15 +37,17 @@ def lessons(fault: Fault, request: Request, body: Json, model: str, wire: str) -
     if OPAQUE.search(said) and any(reply.opaque and reply.model == model for reply in replies):
         yield "opaque"
     if fault.reason == "rejected":
-        yield from _forms(said, request, replies, body)
-        yield from _fields(fault, body, ESSENTIAL | {"max_tokens"} if wire == "messages" else ESSENTIAL)
+        yield from _message_quirks(said, request, replies, body)
+        essential = ESSENTIAL | {"max_tokens"} if wire == "messages" else ESSENTIAL
+        yield from _field_quirks(fault, body, essential)
 
 
-def _forms(said: str, request: Request, replies: list[Reply], body: Json) -> Iterator[str]:
-    """What a chat template or a gateway wants of the messages."""
+def _message_quirks(said: str, request: Request, replies: list[Reply], body: Json) -> Iterator[str]:
+    """Yield the forms of the messages that a chat template or a gateway seems to want."""
     if request.system and NO_SYSTEM.search(said):
         yield "system_role"
-    if not (called := {call.tool for reply in replies for call in reply.calls}):
+    called = {call.tool for reply in replies for call in reply.calls}
+    if not called:
         return
     if re.search(r"roles must alternate|only user and assistant|single tool.call", said):
         yield "calls_as_text"
@@ -58,12 +60,14 @@ def _forms(said: str, request: Request, replies: list[Reply], body: Json) -> Ite
         yield "text_beside_calls"
 
 
-def _fields(fault: Fault, body: Json, essential: set[str]) -> Iterator[str]:
+def _field_quirks(fault: Fault, body: Json, essential: set[str]) -> Iterator[str]:
+    """Yield the optional fields of the body that the refusal names."""
     words = re.findall(r"\w+", fault.parameter or fault.message)
     if "anthropic-beta" in fault.said or "beta flag" in fault.said:
         words.append("block_binding")
     for name, parts in OPTIONAL_PARTS.items():
-        if isinstance(value := body.get(name), dict):
+        value = body.get(name)
+        if isinstance(value, dict):
             yield from (f"{name}.{part}" for part in parts if part in words and part in value)
     named = [word for word in words if word in body and word not in essential]
     if "response_format" in named:

@@ -1,4 +1,4 @@
-"""Which of a request's tools one model is sent, once its server has refused some."""
+"""Decides which of a request's tools a model is sent, once its server has refused some of them."""
 
 import logging
 import re
@@ -36,7 +36,7 @@ PLACES = (
 
 @dataclass(frozen=True)
 class LeftOut:
-    """A model is no longer sent these tools."""
+    """The news that a model is no longer sent these tools."""
 
     model: str
     tools: tuple[str, ...]
@@ -44,80 +44,106 @@ class LeftOut:
     detail: str  # the server's words, fit for a chat
 
 
-# Hears of each once. Tasks inherit it, so an application sets it as it starts.
+# It is told once of each tool that is left out. Tasks inherit it, so an application sets it as it starts.
 listener: ContextVar[Callable[[LeftOut], None] | None] = ContextVar("left_out", default=None)
 
 
 def reason_for(fault: Fault) -> Failure:
-    """A refusal of some tools must not pass for one of tools as such, which moves every chat to text."""
+    """Tell a refusal of some tools from a refusal of all tool use, which changes every chat's protocol."""
     if fault.reason in ("rejected", "no_tools") and TOO_MANY.search(fault.said):
         return "rejected"
-    as_such = fault.parameter == "tools" and not ABOUT_A_SCHEMA.search(fault.said)
-    return "no_tools" if fault.reason == "rejected" and as_such else fault.reason
+    blames_tool_use = fault.parameter == "tools" and not ABOUT_A_SCHEMA.search(fault.said)
+    if fault.reason == "rejected" and blames_tool_use:
+        return "no_tools"
+    return fault.reason
 
 
 @dataclass(frozen=True)
 class ToolFilter:
-    """A lesson holds for the schema that was refused, so a tool that has been mended gets another try."""
+    """What one model's refusals have taught about the tools that it takes.
 
-    all_plain: bool = False
-    plain: dict[str, Json] = field(default_factory=dict)  # tools that are sent in the plainest form
-    refused: dict[str, Json] = field(default_factory=dict)
-    most: int | None = None
-    details: dict[str, str] = field(default_factory=dict)  # by the tool's name, and under "" for `most`
+    Each tool's name is kept with the schema that was refused, so a tool that is mended gets another try.
+    """
 
-    def of(self, tools: Sequence[Tool]) -> list[Tool]:
-        return [_plainest(tool) if self._is_plain(tool) else tool for tool in self._kept(tools)]
+    all_plain: bool = False  # every schema is sent in the plainest form
+    plain: dict[str, Json] = field(default_factory=dict)  # the tools that are sent in that form
+    refused: dict[str, Json] = field(default_factory=dict)  # the tools that are not sent at all
+    why_refused: dict[str, str] = field(default_factory=dict)  # the server's words on each of those
+    max_tools: int | None = None
+    why_limited: str = ""  # the server's words on `max_tools`
+
+    def apply(self, tools: Sequence[Tool]) -> list[Tool]:
+        """Return the tools that can be sent, each in the form that the model takes."""
+        return [_with_plain_schema(tool) if self._is_plain(tool) else tool for tool in self._kept(tools)]
 
     def after(self, fault: Fault, tools: Sequence[Tool], detail: str) -> "ToolFilter | None":
-        """What to try next, if the refusal calls for a change."""
+        """Return the filter to try next, or None if changing the tools would not help."""
         sent = self._kept(tools)
         if TOO_MANY.search(fault.said):
             stated = [int(number) for number in MOST.findall(fault.said)]
-            most = next((most for most in (*stated, USUAL_MOST, len(sent) // 2) if 0 < most < len(sent)), 0)
-            return replace(self, most=most, details=self.details | {"": detail}) if most else None
+            for limit in (*stated, USUAL_MOST, len(sent) // 2):
+                if 0 < limit < len(sent):
+                    return replace(self, max_tools=limit, why_limited=detail)
+            return None
         if not ABOUT_A_SCHEMA.search(fault.said) or ABOUT_A_REPLY.search(fault.said):
             return None
-        blamed = _blamed(fault.said, sent)
-        if mendable := [t for t in blamed or sent if not self._is_plain(t) and _plainest(t) != t]:
-            return replace(self, plain=self.plain | {tool.name: tool.parameters for tool in mendable})
+        blamed = _blamed_tools(fault.said, sent)
+        mendable = {
+            tool.name: tool.parameters
+            for tool in blamed or sent
+            if not self._is_plain(tool) and _with_plain_schema(tool) != tool
+        }
+        if mendable:
+            return replace(self, plain=self.plain | mendable)
         if not blamed:
             return None
         refused = {tool.name: tool.parameters for tool in blamed}
-        return replace(
-            self, refused=self.refused | refused, details=self.details | dict.fromkeys(refused, detail)
-        )
+        why_refused = self.why_refused | dict.fromkeys(refused, detail)
+        return replace(self, refused=self.refused | refused, why_refused=why_refused)
 
     def joined(self, tried: "ToolFilter", model: str, tools: Sequence[Tool]) -> "ToolFilter":
-        """With what a request that worked has learnt. Others may have learnt it meanwhile."""
-        news = [
-            LeftOut(model, (name,), False, tried.details[name])
-            for name, schema in tried.refused.items()
-            if self.refused.get(name) != schema
-        ]
-        if tried.most and (not self.most or tried.most < self.most):
+        """Add the filter with which a request has worked, and announce what it newly leaves out.
+
+        Other requests may have learnt the same meanwhile, and then nothing is announced again.
+        """
+        for name, schema in tried.refused.items():
+            if self.refused.get(name) != schema:
+                _announce(LeftOut(model, (name,), too_many=False, detail=tried.why_refused[name]))
+        if tried.max_tools and (not self.max_tools or tried.max_tools < self.max_tools):
             fitting = {tool.name for tool in tried._kept(tools)}
-            over = tuple(t.name for t in replace(tried, most=None)._kept(tools) if t.name not in fitting)
-            news.append(LeftOut(model, over, True, tried.details[""]))
-        for each in news:
-            log.warning("%s is not sent %s: %s", model, ", ".join(each.tools), each.detail)
-            if hear := listener.get():
-                hear(each)
-        most = min(filter(None, [self.most, tried.most]), default=None)
-        plain, refused = self.plain | tried.plain, self.refused | tried.refused
-        return ToolFilter(self.all_plain, plain, refused, most, self.details | tried.details)
+            over = tuple(tool.name for tool in tried._accepted(tools) if tool.name not in fitting)
+            _announce(LeftOut(model, over, too_many=True, detail=tried.why_limited))
+        return ToolFilter(
+            all_plain=self.all_plain,
+            plain=self.plain | tried.plain,
+            refused=self.refused | tried.refused,
+            why_refused=self.why_refused | tried.why_refused,
+            max_tools=min(filter(None, [self.max_tools, tried.max_tools]), default=None),
+            why_limited=tried.why_limited or self.why_limited,
+        )
+
+    def _accepted(self, tools: Sequence[Tool]) -> list[Tool]:
+        return [tool for tool in tools if self.refused.get(tool.name) != tool.parameters]
 
     def _kept(self, tools: Sequence[Tool]) -> list[Tool]:
-        kept = [tool for tool in tools if self.refused.get(tool.name) != tool.parameters]
-        if self.most and len(kept) > self.most:
-            return sorted(kept, key=lambda tool: tool.source != "built-in")[: self.most]
-        return kept
+        """Return the accepted tools. If they are too many, the built-in ones go first."""
+        accepted = self._accepted(tools)
+        if self.max_tools and len(accepted) > self.max_tools:
+            return sorted(accepted, key=lambda tool: tool.source != "built-in")[: self.max_tools]
+        return accepted
 
     def _is_plain(self, tool: Tool) -> bool:
         return self.all_plain or self.plain.get(tool.name) == tool.parameters
 
 
-def _blamed(said: str, sent: Sequence[Tool]) -> list[Tool]:
+def _announce(news: LeftOut) -> None:
+    log.warning("%s is not sent %s: %s", news.model, ", ".join(news.tools), news.detail)
+    if hear := listener.get():
+        hear(news)
+
+
+def _blamed_tools(said: str, sent: Sequence[Tool]) -> list[Tool]:
+    """Find the tools that an error points to, by a quoted name, by a place in the list or by a bare name."""
     names = set(re.findall(r"\b(?:function|tool)(?: name)?(?::? \W{0,2})([\w-]+)", said))
     quoted = set(re.findall(r"""['"`]([\w-]+)\\?['"`]""", said))
     if named := [tool for tool in sent if tool.name.lower() in names & quoted]:
@@ -129,8 +155,8 @@ def _blamed(said: str, sent: Sequence[Tool]) -> list[Tool]:
     return [tool for tool in sent if tool.name.lower() in words]
 
 
-def _plainest(tool: Tool) -> Tool:
-    """As Gemini needs it. A function's own schema has not been repaired, so this may do for others too."""
+def _with_plain_schema(tool: Tool) -> Tool:
+    """Simplify the tool's schema as Gemini needs it, which may satisfy other servers too."""
     from agent.toolsources.schema import input_shape  # few set-ups get here
     from agent.toolsources.source import SourceError
 

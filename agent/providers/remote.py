@@ -1,4 +1,4 @@
-"""A model on a server: time-outs, retries, and learning what it refuses."""
+"""A model on a server. It streams replies, retries failures, and learns what the server refuses."""
 
 import asyncio
 import json
@@ -6,7 +6,7 @@ import logging
 import random
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, cast
 
@@ -21,7 +21,7 @@ from agent.providers.errors.faults import Fault, refusal
 from agent.providers.history import acceptable
 from agent.providers.host import Host
 from agent.providers.limits import REPLY_TOKENS, Limits, input_tokens
-from agent.providers.quirks import lessons
+from agent.providers.quirks import likely_quirks
 from agent.providers.refused_tools import ToolFilter, reason_for
 from agent.providers.request_fields import LIMITS, WIRES, adapted, headers_for, merged, without
 from agent.providers.vendors import Tuning
@@ -41,37 +41,53 @@ SLICE_BYTES = 8192  # of a reply that comes all at once; other tasks get their t
 UNREACHED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 
+@dataclass
+class _Adjustments:
+    """How one request has been changed in answer to refusals. The model keeps them once it has worked."""
+
+    quirks: set[str]
+    tool_filter: ToolFilter
+    longest_reply: int | None = None  # that the model allows, if a refusal has told it
+    lowered_for_credit: bool = False  # it has been tried with the reply that the account can afford
+
+
 class RemoteModel:
     def __init__(self, name: str, model_id: str, host: Host, tuning: Tuning | None = None) -> None:
         self.name = name
-        self._id, self._host, self._tuning = model_id, host, tuning or Tuning()
+        self._id = model_id
+        self._host = host
+        self._tuning = tuning or Tuning()
         self._limits = Limits(model_id, host, self._tuning)
         self._quirks: set[str] = set(host.server.needs)
         if "claude" not in model_id.lower():  # other models cache unasked
             self._quirks.discard("cache_marks")
-        self._offer = ToolFilter(all_plain="gemini" in model_id.lower())
+        self._tool_filter = ToolFilter(all_plain="gemini" in model_id.lower())
 
     async def context_tokens(self) -> int:
         return await self._limits.context()
 
     async def size(self) -> float | None:
-        """The number of parameters, if the server tells it and can hold a reply to a JSON schema."""
+        """Return the number of parameters, if the server tells it and can hold a reply to a JSON schema."""
         if not self._host.vendor:
-            await self._host.study(self._id)
+            await self._host.refresh_sizes(self._id)
         return self._host.sizes(self._id).parameters
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
-        quirks = self._quirks | ({"tool_choice"} if self._host.ollama else set())  # which Ollama ignores
+        """Send the request, and again after each failure that a change or a pause may mend."""
+        adjustments = _Adjustments(set(self._quirks), self._tool_filter)
+        quirks = adjustments.quirks
+        if self._host.ollama:  # which ignores that field
+            quirks.add("tool_choice")
         pauses = iter(BACKOFF)
-        output: int | None = None  # the longest reply that the model allows, if a refusal has told it
-        pleaded = False  # it has been tried with what the account can afford
-        offer, tools = self._offer, request.tools
+        tools = request.tools
         while True:
-            request = replace(request, tools=offer.of(tools))
+            request = replace(request, tools=adjustments.tool_filter.apply(tools))
             wire = WIRES["responses" if "responses" in quirks else self._host.server.wire]
-            body, draft, begun = self._body(wire, request, quirks), Draft(), False
-            given = Usage(input_tokens(request) + FRAME_TOKENS)
-            attempt = Attempt(self.name, given, _limit_in(body) or REPLY_TOKENS)
+            body = self._body(wire, request, quirks)
+            draft = Draft()
+            begun = False
+            estimate = Usage(input_tokens(request) + FRAME_TOKENS)
+            attempt = Attempt(self.name, estimate, _limit_in(body) or REPLY_TOKENS)
             try:
                 async with (
                     self._host.slot(),
@@ -81,10 +97,9 @@ class RemoteModel:
                     async for piece in pieces:
                         if not begun:
                             begun = True
-                            self._remember(quirks, output)
-                            self._offer = self._offer.joined(offer, self.name, tools)
+                            self._remember(adjustments, tools)
                         yield piece
-                if await self._cut_input(draft.usage.input_tokens):
+                if await self._input_was_cut(draft.usage.input_tokens):
                     raise ModelError("overflow", self.name)
                 break
             except Fault as fault:
@@ -92,36 +107,54 @@ class RemoteModel:
                 if fault.failed_generation is not None:
                     yield Reply(well_formed(fault.failed_generation), problem=MALFORMED, model=self.name)
                     return
-                fault.reason, pause = _reason(fault, request, body), 0.0
-                limit = self._limits.lower(fault, request, _limit_in(body) or 0)
-                if "tools" in body and (fewer := self._fewer_tools(fault, offer, tools)):
-                    offer = fewer
-                elif limit and not (pleaded and fault.reason == "credit"):
-                    request, pleaded = replace(request, max_tokens=limit), pleaded or fault.reason == "credit"
-                    output = output if fault.reason in ("credit", "overflow") else limit
-                elif quirk := self._lesson(fault, request, body, quirks):
-                    quirks.add(quirk)
-                elif fault.reason == "not_found" and "responses" in quirks - self._quirks:
-                    raise ModelError("no_tools", self.name) from None  # a gateway without that endpoint
+                fault.reason = _reason(fault, request, body)
+                if adjusted := self._adjust(adjustments, fault, request, body, tools):
+                    request = adjusted
+                    pause = 0.0
                 else:
                     pause = self._pause(fault, next(pauses, None))
             if begun:
                 yield Restart()
             await asyncio.sleep(pause)
-        self._remember(quirks, output)
-        self._offer = self._offer.joined(offer, self.name, tools)
+        self._remember(adjustments, tools)
         yield draft.reply(self.name)
 
-    def _remember(self, quirks: set[str], output: int | None) -> None:
-        """Only once a request has worked, so that a misread error teaches nothing."""
-        if output:
-            self._limits.learn_output(output)
-        for quirk in quirks - self._quirks - {"opaque"}:  # stale opaque data is one conversation's trouble
+    def _adjust(
+        self, adjustments: _Adjustments, fault: Fault, request: Request, body: Json, tools: Sequence[Tool]
+    ) -> Request | None:
+        """Make the one change that a refusal calls for. Return the request to try, or None if none helps."""
+        limit = self._limits.lower(fault, request, _limit_in(body) or 0)
+        # A gateway may pass a refusal on as an outage of its own.
+        if "tools" in body and fault.reason in ("rejected", "unavailable"):
+            stricter = adjustments.tool_filter.after(fault, tools, fault.detail(self._host.server))
+            if stricter:
+                adjustments.tool_filter = stricter
+                return request
+        if limit and not (fault.reason == "credit" and adjustments.lowered_for_credit):
+            if fault.reason == "credit":
+                adjustments.lowered_for_credit = True
+            elif fault.reason != "overflow":
+                adjustments.longest_reply = limit
+            return replace(request, max_tokens=limit)
+        if quirk := self._new_quirk(fault, request, body, adjustments.quirks):
+            adjustments.quirks.add(quirk)
+            return request
+        if fault.reason == "not_found" and "responses" in adjustments.quirks - self._quirks:
+            raise ModelError("no_tools", self.name) from None  # a gateway without that endpoint
+        return None
+
+    def _remember(self, adjustments: _Adjustments, tools: Sequence[Tool]) -> None:
+        """Keep the changes for later requests. Call it only after success, as an error can be misread."""
+        if adjustments.longest_reply:
+            self._limits.learn_output(adjustments.longest_reply)
+        # Stale opaque data is the trouble of one conversation, and not of the model.
+        for quirk in adjustments.quirks - self._quirks - {"opaque"}:
             log.info("Requests to %s are adapted from now on: %s", self.name, quirk)
             self._quirks.add(quirk)
+        self._tool_filter = self._tool_filter.joined(adjustments.tool_filter, self.name, tools)
 
-    async def _cut_input(self, input_tokens: int) -> bool:
-        """Whether Ollama seems to have cut a request to fit. The window aims to leave an eighth free."""
+    async def _input_was_cut(self, input_tokens: int) -> bool:
+        """Guess whether Ollama cut the request to fit: ours aim to leave an eighth of the context free."""
         if not self._host.ollama:
             return False
         context = await self.context_tokens()
@@ -139,23 +172,15 @@ class RemoteModel:
             fields[name] = self._limits.reply(sendable, _limit_in(extra))
         return adapted(fields, quirks)
 
-    def _fewer_tools(self, fault: Fault, offer: ToolFilter, tools: Sequence[Tool]) -> ToolFilter | None:
-        if fault.reason not in (
-            "rejected",
-            "unavailable",
-        ):  # a gateway may pass a refusal on as its own fault
-            return None
-        return offer.after(fault, tools, fault.detail(self._host.server))
-
-    def _lesson(self, fault: Fault, request: Request, body: Json, quirks: Collection[str]) -> str | None:
-        """A change to the request that the refusal calls for, and that has not been tried."""
+    def _new_quirk(self, fault: Fault, request: Request, body: Json, quirks: Collection[str]) -> str | None:
+        """Return a quirk that would explain the refusal and has not been tried."""
         if fault.reason not in ("rejected", "no_tools"):
             return None
-        found = lessons(fault, request, body, self.name, self._host.server.wire)
+        found = likely_quirks(fault, request, body, self.name, self._host.server.wire)
         return next((lesson for lesson in found if lesson not in quirks), None)
 
     def _pause(self, fault: Fault, backoff: float | None) -> float:
-        """How long to wait before another try. Raises ModelError if there is to be none."""
+        """Return the seconds to wait before another try, or raise ModelError if there is to be none."""
         if fault.reason in ("unavailable", "rate_limit") and backoff is not None:
             pause = backoff * random.uniform(0.75, 1) if fault.wait is None else fault.wait
             if pause <= LONGEST_WAIT:
@@ -169,9 +194,12 @@ class RemoteModel:
         self, wire: Wire, body: Json, draft: Draft, attempt: Attempt
     ) -> AsyncGenerator[Piece, None]:
         """Fill the draft from one request. Only the model's work puts the deadline off; a ping does not."""
-        now, payer = asyncio.get_running_loop().time, meter.current.get()
-        deadline, ceiling = now() + self._host.first_token_timeout, now() + LONGEST_THOUGHT
-        cut_at, longest = now() + self._host.reply_timeout, self._limits.characters(attempt.limit)
+        now = asyncio.get_running_loop().time
+        payer = meter.current.get()
+        deadline = now() + self._host.first_token_timeout
+        thinking_ends = now() + LONGEST_THOUGHT
+        cut_at = now() + self._host.reply_timeout
+        max_characters = self._limits.characters(attempt.limit)
         try:
             async with aclosing(self._events(wire, body, attempt)) as events:
                 while True:
@@ -184,13 +212,14 @@ class RemoteModel:
                         await payer.follow(attempt)
                     for piece in pieces:
                         yield piece
-                    if not draft.finished and (attempt.characters > longest or now() > cut_at):
+                    if not draft.finished and (attempt.characters > max_characters or now() > cut_at):
                         draft.finished = draft.cut_off = True
                         break
                     if draft.advanced:
-                        deadline, draft.advanced = now() + self._host.stall_timeout, False
+                        deadline = now() + self._host.stall_timeout
+                        draft.advanced = False
                     if draft.pondering:
-                        deadline = max(deadline, min(now() + self._host.stall_timeout, ceiling))
+                        deadline = max(deadline, min(now() + self._host.stall_timeout, thinking_ends))
                     if draft.finished:
                         deadline = min(deadline, now() + LINGER)
         except TimeoutError:
@@ -212,9 +241,11 @@ class RemoteModel:
             yield piece
 
     async def _events(self, wire: Wire, body: Json, attempt: Attempt) -> AsyncGenerator[list[str], None]:
-        """The data of the events, as many at a time as have arrived, up to a slice."""
-        server, content = self._host.server, compact(body).encode(errors="replace")
-        url, headers = parsed_url(server.url(wire.PATH)), headers_for(server, body)
+        """Post the request and yield the data of its events, in batches of what has arrived together."""
+        server = self._host.server
+        content = compact(body).encode(errors="replace")
+        url = parsed_url(server.url(wire.PATH))
+        headers = headers_for(server, body)
         headers["Content-Type"] = "application/json"
         async with self._host.client.stream(
             "POST", url, content=content, headers=headers, timeout=CONNECTING
@@ -239,23 +270,30 @@ class RemoteModel:
 
 
 def _take_in(events: list[str], wire: Wire, draft: Draft, attempt: Attempt) -> list[Delta | Restart]:
-    """All that has arrived is counted before any is passed on, since the reader may stop at any piece."""
+    """Read events into the draft and return what to show.
+
+    All of them are metered before any is passed on, since the caller may stop reading at any piece.
+    """
     try:
         for data in filter(None, map(str.strip, events)):
             if data == "[DONE]":
                 draft.finished = True
             else:
-                wire.read(_parsed(data), draft)
+                wire.read(_parse_event(data), draft)
     finally:
-        pieces, unshown, draft.out, draft.unshown = draft.out, draft.unshown, [], []
+        pieces = draft.out
+        unshown = draft.unshown
+        draft.out = []
+        draft.unshown = []
         texts = [piece.text for piece in pieces if isinstance(piece, Delta)]
         attempt.receive(well_formed("".join(texts + unshown)), answering=bool(draft.answer or unshown))
-        attempt.reported, attempt.finished = draft.usage, draft.finished
+        attempt.reported = draft.usage
+        attempt.finished = draft.finished
     draft.advanced = draft.advanced or bool(pieces)
     return _joined(pieces)
 
 
-def _parsed(data: str) -> Any:
+def _parse_event(data: str) -> Any:
     try:
         return from_json(data)
     except ValueError:  # this slower reader takes a raw line break, and half of a character
@@ -263,7 +301,7 @@ def _parsed(data: str) -> Any:
 
 
 def _joined(pieces: list[Delta | Restart]) -> list[Delta | Restart]:
-    """Neighbours in one channel become one."""
+    """Join neighbouring pieces of one channel into one."""
     joined: list[Delta | Restart] = []
     for channel, run in groupby(pieces, lambda piece: piece.channel if isinstance(piece, Delta) else None):
         if channel:
@@ -274,11 +312,16 @@ def _joined(pieces: list[Delta | Restart]) -> list[Delta | Restart]:
 
 
 def _limit_in(fields: Json) -> int | None:
-    return next((limit for name in LIMITS if isinstance(limit := fields.get(name), int) and limit > 0), None)
+    """Return the reply limit in a body, under whichever name it has there."""
+    for name in LIMITS:
+        limit = fields.get(name)
+        if isinstance(limit, int) and limit > 0:
+            return limit
+    return None
 
 
 def _reason(fault: Fault, request: Request, body: Json) -> Failure:
-    """A server cannot have refused tools or images that it was not sent."""
+    """Correct a fault's reason: a server cannot have refused tools or images that it was not sent."""
     reason = reason_for(fault)
     pictured = any(isinstance(message, Question) and message.images for message in request.messages)
     unsent = (reason == "no_tools" and "tools" not in body) or (reason == "no_vision" and not pictured)

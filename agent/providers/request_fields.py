@@ -1,4 +1,4 @@
-"""What is sent: a wire's body and headers, with the operator's additions and less what the model refuses."""
+"""Builds a request's headers and body fields, with the operator's additions and the model's quirks."""
 
 from collections.abc import Collection
 
@@ -16,24 +16,26 @@ RENAMED = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_
 def headers_for(server: Server, body: Json | None = None) -> httpx.Headers:
     headers = httpx.Headers(WIRES[server.wire].headers(server.api_key))
     headers.update(server.headers)
-    if body and isinstance(thinking := body.get("thinking"), dict) and "block_binding" in thinking:
+    thinking = body.get("thinking") if body else None
+    if isinstance(thinking, dict) and "block_binding" in thinking:
         betas = filter(None, [headers.get("anthropic-beta"), messages.BINDING_BETA])
         headers["anthropic-beta"] = ",".join(betas)
     return headers
 
 
 def merged(fields: Json, more: Json) -> Json:
-    """Objects are merged at every depth, unless their `type` differs."""
+    """Merge `more` into `fields`. Objects are merged at every depth, unless their `type` differs."""
     result = fields | more
     for name in fields.keys() & more.keys():
-        old, new = fields[name], more[name]
+        old = fields[name]
+        new = more[name]
         if isinstance(old, dict) and isinstance(new, dict) and new.get("type") in (None, old.get("type")):
             result[name] = merged(old, new)
     return result
 
 
 def without(fields: Json, removals: Json) -> Json:
-    """Less each field, at any depth, that is null in `removals`, and any object that this leaves empty."""
+    """Remove each field that is null in `removals`, at any depth, and any object that this leaves empty."""
     result = dict(fields)
     for name, removal in removals.items():
         if removal and isinstance(removal, dict) and isinstance(result.get(name), dict):
@@ -44,8 +46,10 @@ def without(fields: Json, removals: Json) -> Json:
 
 
 def adapted(fields: Json, quirks: Collection[str]) -> Json:
-    """A quirk that names a field, or a part of one as in "thinking.display", removes or renames it."""
-    fields = fields | {RENAMED[name]: fields[name] for name in RENAMED if name in quirks and name in fields}
-    for name, _, part in (quirk.partition(".") for quirk in quirks):
+    """Remove or rename each field that a quirk names. A quirk such as "thinking.display" names a part."""
+    renamed = {new: fields[old] for old, new in RENAMED.items() if old in quirks and old in fields}
+    fields = fields | renamed
+    for quirk in quirks:
+        name, _, part = quirk.partition(".")
         fields = without(fields, {name: {part: None} if part else None})
     return {name: value for name, value in fields.items() if value is not None}

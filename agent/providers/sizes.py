@@ -1,4 +1,4 @@
-"""The ways to find out how large a model is: each kind of server's own word, and the price list."""
+"""Finds out how large a model is, from what each kind of server reports or from the price list."""
 
 import math
 import re
@@ -20,6 +20,7 @@ UNREADABLE = (httpx.HTTPError, ValueError, LookupError, TypeError, AttributeErro
 CONTEXT_KEYS = ("max_model_len", "max_input_tokens", "max_context_length", "context_length", "context_window")
 OUTPUT_KEYS = ("max_completion_tokens", "max_output_tokens")
 SMALLEST_CONTEXT = 512  # a smaller figure is a placeholder, or was misread
+MAGNITUDES = {"K": 10**3, "M": 10**6, "B": 10**9, "T": 10**12}
 
 
 @dataclass(frozen=True)
@@ -27,30 +28,37 @@ class Sizes:
     context: int | None = None
     output: int | None = None  # the longest reply
     parameters: float | None = None  # only from a server that holds replies to a schema by grammar
-    passing: bool = False  # worth asking again soon: the model may be loaded anew, or the server was down
+    provisional: bool = False  # ask again soon, since the model may be loaded anew or the server was down
     price: Price | None = None  # OpenRouter lists it beside them
 
 
 def from_ollama(loaded: Json) -> Sizes:
-    """`loaded` is an entry of /api/ps."""
-    count = re.fullmatch(r"(\d+(?:\.\d+)?)([KMBT])", str((loaded.get("details") or {}).get("parameter_size")))
-    parameters = float(count[1]) * 1000 ** ("KMBT".index(count[2]) + 1) if count else None
-    return Sizes(_count(loaded, "context_length"), parameters=parameters, passing=True)
+    """Read the sizes in an entry of Ollama's /api/ps."""
+    details = loaded.get("details") or {}
+    parameters = None
+    if written := re.fullmatch(r"(\d+(?:\.\d+)?)([KMBT])", str(details.get("parameter_size"))):
+        parameters = float(written[1]) * MAGNITUDES[written[2]]
+    return Sizes(_count(loaded, "context_length"), parameters=parameters, provisional=True)
 
 
 async def from_server(get: Get, server: Server, model: str) -> Sizes:
-    """The list of models, and then the pages on which llama.cpp and LM Studio give the loaded size."""
+    """Ask the list of models, and then the pages on which llama.cpp and LM Studio give the loaded size."""
     if urlsplit(server.base_url).hostname in LIST_NO_SIZES:
         return Sizes()
-    sizes = await _or_nothing(_listed(get, server, model))
-    for ask in () if server.key_variable else (_props, _studio):
-        if not sizes.context and (loaded := await _or_nothing(ask(get, server, model))).passing:
-            sizes = replace(sizes, context=loaded.context, passing=True)
+    sizes = await _or_unknown(_from_model_list(get, server, model))
+    if server.key_variable:  # a vendor has no such pages
+        return sizes
+    for ask in (_from_llama_cpp, _from_lm_studio):
+        if sizes.context:
+            break
+        loaded = await _or_unknown(ask(get, server, model))
+        if loaded.provisional:
+            sizes = replace(sizes, context=loaded.context, provisional=True)
     return sizes
 
 
 def from_price_list(server: Server, model: str) -> int | None:
-    """The list is slow to import, so call this in a thread."""
+    """Look the context size up in the price list. That is slow to import, so call this in a thread."""
     import genai_prices
 
     for url in (server.base_url, None):  # a gateway that the list does not know serves the maker's model
@@ -60,18 +68,20 @@ def from_price_list(server: Server, model: str) -> int | None:
     return None
 
 
-async def _or_nothing(asking: Awaitable[Sizes]) -> Sizes:
+async def _or_unknown(asking: Awaitable[Sizes]) -> Sizes:
     try:
         return await asking
     except httpx.HTTPStatusError as error:
-        return Sizes(passing=error.response.status_code >= 429)
+        return Sizes(provisional=error.response.status_code >= 429)
     except UNREADABLE as error:
-        return Sizes(passing=isinstance(error, httpx.TransportError))
+        return Sizes(provisional=isinstance(error, httpx.TransportError))
 
 
-async def _listed(get: Get, server: Server, model: str) -> Sizes:
+async def _from_model_list(get: Get, server: Server, model: str) -> Sizes:
     url = httpx.URL(server.url("/models"))
-    listing = await get(str(url.copy_add_param("limit", 1000) if server.wire == "messages" else url))
+    if server.wire == "messages":  # Anthropic's list comes in pages
+        url = url.copy_add_param("limit", 1000)
+    listing = await get(str(url))
     entries = listing if isinstance(listing, list) else listing["data"]
     named = {name: entry for entry in entries for name in (*(entry.get("aliases") or ()), entry["id"])}
     entry = named.get(model) or named.get(model.partition(":")[0]) or {}  # OpenRouter's ":nitro" is a route
@@ -85,7 +95,7 @@ async def _listed(get: Get, server: Server, model: str) -> Sizes:
 
 
 def _price(entry: Json) -> Price | None:
-    """It is listed by the token, and as -1 where it depends on the route."""
+    """Read OpenRouter's price, which is listed by the token, and as -1 where it depends on the route."""
     with suppress(*UNREADABLE):
         listed = entry["pricing"]
         cache = (listed.get(name) or listed["prompt"] for name in ("input_cache_read", "input_cache_write"))
@@ -95,15 +105,20 @@ def _price(entry: Json) -> Price | None:
     return None
 
 
-async def _props(get: Get, server: Server, model: str) -> Sizes:
-    props = await get(server.beside("/props"))
-    return Sizes(_count(props["default_generation_settings"], "n_ctx"), passing=True)
+async def _from_llama_cpp(get: Get, server: Server, model: str) -> Sizes:
+    props = await get(server.outside_api("/props"))
+    return Sizes(_count(props["default_generation_settings"], "n_ctx"), provisional=True)
 
 
-async def _studio(get: Get, server: Server, model: str) -> Sizes:
-    entries = {entry["id"]: entry for entry in (await get(server.beside("/api/v0/models")))["data"]}
-    return Sizes(_count(entries[model], "loaded_context_length"), passing=True)
+async def _from_lm_studio(get: Get, server: Server, model: str) -> Sizes:
+    entries = {entry["id"]: entry for entry in (await get(server.outside_api("/api/v0/models")))["data"]}
+    return Sizes(_count(entries[model], "loaded_context_length"), provisional=True)
 
 
 def _count(entry: Json, *keys: str) -> int | None:
-    return next((n for key in keys if isinstance(n := entry.get(key), int) and n >= SMALLEST_CONTEXT), None)
+    """Return the first believable figure under one of these keys."""
+    for key in keys:
+        figure = entry.get(key)
+        if isinstance(figure, int) and figure >= SMALLEST_CONTEXT:
+            return figure
+    return None

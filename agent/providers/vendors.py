@@ -1,4 +1,4 @@
-"""What there is to know about a server, and the servers that are known by name."""
+"""The description of a model server, and the table of the vendors that are known by name."""
 
 import re
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ Dollars: TypeAlias = Annotated[float, Field(ge=0, le=1e6)]
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Price:
-    """In dollars for a million tokens. The cache's tokens cost as much as other input, unless given."""
+    """A price in dollars for a million tokens. Cached tokens cost as much as other input, unless given."""
 
     input: Dollars
     output: Dollars
@@ -42,6 +42,8 @@ class Tuning:
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Server:
+    """Where a model server is and how to talk to it. Making one checks and completes its address."""
+
     base_url: str  # /v1 is added unless the path holds a version or names a whole endpoint
     api_key: str | None = field(default=None, repr=False)
     wire: Literal["chat", "responses", "messages"] = "chat"
@@ -55,7 +57,8 @@ class Server:
     usual_context: PositiveInt | None = None  # for a model whose size cannot be found out
 
     def __post_init__(self) -> None:
-        url, key = urlsplit(self.base_url.strip()), (self.api_key or "").strip()
+        url = urlsplit(self.base_url.strip())
+        key = (self.api_key or "").strip()
         if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
             raise ValueError("A base URL starts with http:// or https://, as in http://127.0.0.1:11434/v1.")
         if not (key.isascii() and key.isprintable()):
@@ -65,7 +68,8 @@ class Server:
                 raise ValueError('A header is a name and one line of ASCII, as in {"X-Team": "blue"}.')
         path = url.path.rstrip("/")
         if _AZURE.search(url.hostname) and _ENDPOINT.sub("", path) in ("", "/openai", "/openai/v1"):
-            path, url = "/openai/v1", url._replace(query="")  # that API refuses an api-version
+            path = "/openai/v1"
+            url = url._replace(query="")  # that API refuses an api-version
         if not re.search(r"/v\d", path) and not _ENDPOINT.search(path):
             path += "/v1"
         object.__setattr__(self, "base_url", url._replace(path=path).geturl())
@@ -76,20 +80,23 @@ class Server:
         return [*filter(None, [self.api_key]), *header_secrets(self.headers)]
 
     def url(self, path: str) -> str:
-        """The address of an endpoint such as "/models"."""
+        """Return the address of an endpoint such as "/models"."""
         url = urlsplit(self.base_url)
         return url._replace(path=_ENDPOINT.sub("", url.path) + path).geturl()
 
-    def beside(self, path: str) -> str:
-        """The address of a page of the server's own, outside /v1."""
+    def outside_api(self, path: str) -> str:
+        """Return the address of one of the server's own pages, which are outside /v1."""
         url = urlsplit(self.url(""))
         return url._replace(path=url.path.removesuffix("/v1") + path).geturl()
 
 
 def header_secrets(headers: dict[str, str]) -> list[str]:
-    """Each value that is long enough to be a key, with and without a word such as Bearer before it."""
-    values = (part for value in headers.values() for part in (value.strip(), value.strip().partition(" ")[2]))
-    return [value for value in values if len(value) >= 8]
+    """Return each value that is long enough to be a key, with and without a first word such as Bearer."""
+    candidates = []
+    for value in map(str.strip, headers.values()):
+        _, _, after_first_word = value.partition(" ")
+        candidates += [value, after_first_word]
+    return [candidate for candidate in candidates if len(candidate) >= 8]
 
 
 # Context sizes are cautious figures for a vendor's whole range. These servers report an overflow.

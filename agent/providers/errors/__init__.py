@@ -1,1 +1,1 @@
-"""Reading a server's refusal, and what to change for the next try."""
+"""Reading a server's errors, and retrying a request that may have been too large."""

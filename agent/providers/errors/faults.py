@@ -1,4 +1,4 @@
-"""Reading a server's error. Its body outranks its status."""
+"""Reads a server's error as a Fault. What its body says counts for more than its HTTP status."""
 
 import json
 import math
@@ -71,7 +71,7 @@ _PRIVATE = re.compile(
 
 @dataclass(eq=False)
 class Fault(Exception):
-    """One attempt's failure."""
+    """The failure of one attempt. It becomes a ModelError if no further attempt succeeds."""
 
     reason: Failure
     message: str = ""
@@ -83,82 +83,115 @@ class Fault(Exception):
 
     @property
     def final_reason(self) -> Failure:
-        """Once no more tries are made."""
-        daily = self.reason == "rate_limit" and (self.wait or 0) > 60 and re.search(r"per.?day", self.said)
-        return "daily_limit" if daily else self.reason
+        """The reason to report once no more tries are made."""
+        long_wait = (self.wait or 0) > 60
+        if self.reason == "rate_limit" and long_wait and re.search(r"per.?day", self.said):
+            return "daily_limit"
+        return self.reason
 
     def detail(self, server: Server) -> str:
-        """Short, and fit for a chat."""
-        text, url = self.message[:2000], urlsplit(server.base_url)
+        """Return the server's message, shortened and without keys or addresses, so that a chat may see it."""
+        text = self.message[:2000]
+        url = urlsplit(server.base_url)
         for secret in filter(None, (*server.secrets, url.password, url.hostname)):
             text = re.sub(rf"(?<![A-Za-z\d]){re.escape(secret)}(?![A-Za-z\d])", "…", text)
-        text = " ".join(_PRIVATE.sub("…", text).encode(errors="replace").decode().split()).rstrip(".")
+        text = _PRIVATE.sub("…", text).encode(errors="replace").decode()
+        text = " ".join(text.split()).rstrip(".")
         return text if len(text) <= 160 else f"{text[:159]}…"
 
 
 def refusal(response: httpx.Response) -> Fault:
-    """From a response that has been read."""
+    """Make a Fault of an error response whose body has been read."""
     fault = fault_from(response.text, response.status_code)
-    if fault.wait != math.inf and (wait := retry_after(response.headers)) is not None:
+    wait = retry_after(response.headers)
+    if wait is not None and fault.wait != math.inf:
         fault.wait = wait
     return fault
 
 
 def fault_from(body: Any, status: int | None = None) -> Fault:
-    """`body` is JSON, parsed or not, or any other text. An error inside a stream has no status."""
-    with suppress(TypeError, ValueError):
-        body = json.loads(body)
-    error = body[0] if isinstance(body, list) and body else body
-    error = (error.get("error") or error) if isinstance(error, dict) else error
+    """Make a Fault of JSON, parsed or not, or of any other text. An error inside a stream has no status."""
+    error = _error_in(body)
     fields = error if isinstance(error, dict) else {"message": error}
-    message = fields.get("message") or fields.get("detail") or ""
     said = json.dumps(_without_echo(error), ensure_ascii=False)[:10_000].lower()
     if status is None:
-        code = fields.get("code")
-        status = code if isinstance(code, int) else 400 if "invalid_request" in said else 500
+        status = _implied_status(fields, said)
     match fields:
         case {"metadata": {"raw": raw}} if raw:  # OpenRouter's own message is only "Provider returned error"
             return fault_from(raw, status)
+
+    message = fields.get("message") or fields.get("detail") or ""
     if not isinstance(message, str) or not message or message.lstrip().startswith("<"):
         message = f"error {status}"
     parameter = str(fields.get("param") or "")
     if place := re.search(r'"loc": \["body", "(\w+)"', said):  # Mistral, and other servers on FastAPI
-        parameter, message = place[1], f"{message} in {place[1]}"
-    usual: Failure = "unavailable" if status >= 500 else "rejected" if status >= 400 else "not_found"
+        parameter = place[1]
+        message = f"{message} in {parameter}"
+
     worded = next((reason for reason, pattern in _WORDINGS if re.search(pattern, said)), None)
-    reason = worded or _STATUSES.get(status, usual)
+    reason = worded or _reason_of_status(status)
     if status == 413 and reason == "rate_limit":  # the request alone is over the limit for a minute
         reason = "overflow"
     if status == 429 and reason == "overflow" and "request too large" not in said:
         reason = "rate_limit"  # "too many tokens" for this minute
-    failed = str(fields.get("failed_generation") or "") if _UNPARSED.search(said) else None
+
+    failed_generation = str(fields.get("failed_generation") or "") if _UNPARSED.search(said) else None
     blames_text = re.match(r"$|messages|input|prompt", parameter) and not _NOT_SIZE.search(said)
-    vague = not worded and bool(blames_text) and (status in (400, 422, 500) or status >= 600)
-    return Fault(reason, message, said, parameter, failed, _stated_wait(said), vague)
+    unspecific_status = status in (400, 422, 500) or status >= 600
+    vague = not worded and bool(blames_text) and unspecific_status
+    return Fault(reason, message, said, parameter, failed_generation, _stated_wait(said), vague)
+
+
+def _error_in(body: Any) -> Any:
+    """Unwrap the error, which servers put in a list, under the key "error", or in neither."""
+    with suppress(TypeError, ValueError):
+        body = json.loads(body)
+    if isinstance(body, list) and body:
+        body = body[0]
+    if isinstance(body, dict):
+        return body.get("error") or body
+    return body
+
+
+def _implied_status(fields: Mapping[str, Any], said: str) -> int:
+    code = fields.get("code")
+    if isinstance(code, int):
+        return code
+    return 400 if "invalid_request" in said else 500
+
+
+def _reason_of_status(status: int) -> Failure:
+    if status in _STATUSES:
+        return _STATUSES[status]
+    if status >= 500:
+        return "unavailable"
+    return "rejected" if status >= 400 else "not_found"
 
 
 def _without_echo(error: Any) -> Any:
-    """A validation error quotes the request, whose words must not be taken for the server's."""
+    """Drop the request that a validation error quotes, so that its words are not taken for the server's."""
     if isinstance(error, dict):
         return {key: _without_echo(value) for key, value in error.items() if key != "input"}
     return [_without_echo(item) for item in error] if isinstance(error, list) else error
 
 
 def _stated_wait(said: str) -> float | None:
-    """The seconds that an error's own words ask for. A day's quota outlasts what Gemini says to wait."""
+    """Return the seconds that an error's words ask us to wait, or infinity for a day's quota.
+
+    Gemini names a short wait even then.
+    """
     said = said.replace("millisecond", "ms")
     if re.search(r"quotaid\W+[\w-]*perday", said):
         return math.inf
-    if stated := re.search(
-        r"(?:retrydelay\W+|(?:retry|again) (?:in|after) )((?:\d+(?:\.\d+)? ?[hms]+)+)", said
-    ):
+    stated = re.search(r"(?:retrydelay\W+|(?:retry|again) (?:in|after) )((?:\d+(?:\.\d+)? ?[hms]+)+)", said)
+    if stated:
         units = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
         return sum(float(n) * units[unit] for n, unit in re.findall(r"([\d.]+) ?(ms|[hms])", stated[1]))
     return math.inf if re.search(r"per.day", said) else None
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that the server asks us to wait."""
+    """Return the seconds that the response's headers ask us to wait."""
     with suppress(KeyError, ValueError):
         return float(headers["retry-after-ms"]) / 1000
     with suppress(KeyError, ValueError):

@@ -1,4 +1,7 @@
-"""An overflow can be worded in any way, so a large request that is refused unclearly is tried with less."""
+"""Retries a large request with fewer messages when it is refused for no clear reason.
+
+Servers word an overflow in any way, so it cannot always be recognised.
+"""
 
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
@@ -17,7 +20,7 @@ REPLY_TOKENS = 4_096  # the limit on the reply may be what was too large
 
 @dataclass(frozen=True)
 class RetrySmaller(ModelWrapper):
-    """If less is refused too, size was not the cause, and the first refusal is what the caller hears."""
+    """If the smaller requests are refused too, size was not the cause, and the first refusal is raised."""
 
     model: Model
 
@@ -37,8 +40,10 @@ class RetrySmaller(ModelWrapper):
                 if not error.vague:
                     raise
                 if not first:
-                    first, smaller = error, _smaller(request.messages, DIVISORS[error.reason])
-            if not (messages := next(smaller, None)):
+                    first = error
+                    smaller = _smaller(request.messages, DIVISORS[error.reason])
+            messages = next(smaller, None)
+            if not messages:
                 raise first
             limit = min(request.max_tokens or REPLY_TOKENS, REPLY_TOKENS)
             request = replace(request, messages=messages, max_tokens=limit)
@@ -46,13 +51,18 @@ class RetrySmaller(ModelWrapper):
 
 
 def _smaller(messages: Sequence[Message], divisors: Sequence[int]) -> Iterator[Sequence[Message]]:
-    whole = refused = window.size(messages)
+    """Yield ever shorter forms of the messages, each clearly smaller than the last one refused."""
+    whole = window.size(messages)
+    refused = whole
     question = window.size([messages[window.present_start(messages)]])  # which cannot be shortened
     for divisor in divisors:
         if refused <= SMALL_TOKENS:
             return
-        room = max(whole // divisor, SMALL_TOKENS // 2)
-        less = window.refit(messages, room) or window.refit(messages, room + question)
-        if less and (size := window.size(less)) < refused * 0.9:
+        budget = max(whole // divisor, SMALL_TOKENS // 2)
+        shorter = window.refit(messages, budget) or window.refit(messages, budget + question)
+        if not shorter:
+            continue
+        size = window.size(shorter)
+        if size < refused * 0.9:
             refused = size
-            yield less
+            yield shorter

@@ -1,1 +1,1 @@
-"""One file for each wire format."""
+"""The wire formats, one to a file. `wire.py` says what each provides."""

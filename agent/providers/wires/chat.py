@@ -8,7 +8,8 @@ from agent.providers.errors.faults import Fault, fault_from
 from agent.providers.wires.wire import Draft, DraftCall, Json, bearer, compact, stated_cost
 from agent.transcript import Question, Reply, Result, Usage
 
-PATH, LIMIT = "/chat/completions", "max_tokens"
+PATH = "/chat/completions"
+LIMIT = "max_tokens"
 headers = bearer
 # Gemini takes this in place of a signature, on calls that it did not make.
 UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -38,11 +39,13 @@ def effort(level: str, quirks: Collection[str]) -> Json:
 
 
 def _mark_for_cache(message: Json) -> None:
-    """Claude caches only up to a mark."""
-    if (content := message["content"]) and isinstance(content, str):
+    """Mark the message's last text, because Claude caches only up to a mark."""
+    content = message["content"]
+    if content and isinstance(content, str):
         message["content"] = [{"type": "text", "text": content}]
-    for part in [part for part in message["content"] or () if part.get("text")][-1:]:
-        part["cache_control"] = {"type": "ephemeral"}
+    texts = [part for part in message["content"] or () if part.get("text")]
+    if texts:
+        texts[-1]["cache_control"] = {"type": "ephemeral"}
 
 
 def _message(message: Message, quirks: Collection[str]) -> Json:
@@ -63,7 +66,8 @@ def _reply(reply: Reply, quirks: Collection[str]) -> Json:
     opaque = reply.opaque or {}
     text = "" if reply.calls and "bare_calls" in quirks else reply.text
     # Gateways to Claude refuse an empty text beside calls, and a few templates refuse a null.
-    message: Json = {"role": "assistant", "content": text or ("" if "text_beside_calls" in quirks else None)}
+    no_text = "" if "text_beside_calls" in quirks else None
+    message: Json = {"role": "assistant", "content": text or no_text}
     if "reasoning_content" in opaque or "reasoning_content" in quirks:
         message["reasoning_content"] = reply.reasoning if opaque else ""
     if "reasoning_details" in opaque:
@@ -93,18 +97,21 @@ def read(event: Json, draft: Draft) -> None:
                 raise Fault("rejected", failed_generation="".join(draft.answer))
             if finish in ("error", "insufficient_system_resource"):
                 raise fault_from(choice.get("error") or finish)
-            draft.finished, draft.cut_off = True, finish in ("length", "model_length")
+            draft.finished = True
+            draft.cut_off = finish in ("length", "model_length")
 
 
 def _read_delta(delta: Json, draft: Draft) -> None:
     if delta.get("refusal"):
         raise Fault("rejected", "it declined to answer")
-    if reasoning := delta.get("reasoning_content"):
+    reasoning = delta.get("reasoning_content")
+    if reasoning:
         draft.opaque["reasoning_content"] = True
     draft.reason(reasoning or delta.get("reasoning") or "")
     for detail in delta.get("reasoning_details") or ():
         _read_detail(detail, draft.opaque.setdefault("reasoning_details", []))
-    if isinstance(content := delta.get("content"), list):  # Mistral's blocks
+    content = delta.get("content")
+    if isinstance(content, list):  # Mistral's blocks
         for block in content:
             draft.reason("".join(part.get("text", "") for part in block.get("thinking", ())))
             draft.feed(block.get("text", ""))
@@ -115,48 +122,78 @@ def _read_delta(delta: Json, draft: Draft) -> None:
 
 
 def _read_detail(detail: Json, details: list[Json]) -> None:
-    """A signature covers a whole block of reasoning, so the block's fragments are put together again."""
-    key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
+    """Join a fragment of reasoning to its block, because a signature covers the whole block."""
+    text_key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
+    if not text_key:
+        details.append(detail)
+        return
     last = details[-1] if details else {}
-    if key and not last.get("signature") and all(last.get(k) == detail.get(k) for k in ("type", "index")):
-        last |= {name: value for name, value in detail.items() if value and name != key}
+    same_block = all(last.get(key) == detail.get(key) for key in ("type", "index"))
+    if same_block and not last.get("signature"):
+        last |= {name: value for name, value in detail.items() if value and name != text_key}
     else:
-        details.append(detail | {key: StringIO()} if key else detail)
-    if key:
-        details[-1][key].write(detail.get(key) or "")
+        details.append(detail | {text_key: StringIO()})
+    details[-1][text_key].write(detail.get(text_key) or "")
 
 
 def _read_call(fragment: Json, draft: Draft) -> None:
-    """`index` may be missing or always 0, and `id` missing, empty or repeated."""
+    """Add a fragment to the call that it belongs to, or begin a new call with it."""
     function: Json = fragment.get("function") or {}
-    index, call_id, name = fragment.get("index"), fragment.get("id"), function.get("name")
-    if isinstance(arguments := function.get("arguments") or "", dict):
+    index = fragment.get("index")
+    call_id = fragment.get("id") or ""
+    name = function.get("name") or ""
+    arguments = function.get("arguments") or ""
+    if isinstance(arguments, dict):
         arguments = compact(arguments)
-    position = draft.open.get(index, len(draft.calls) - 1 if index is None or not (name or call_id) else -1)
-    if position >= 0:
-        call = draft.calls[position]
-        complete = call.arguments and call.arguments[-1].endswith("}")
-        if call_id and call.id and call_id != call.id:
-            position = next((at for at, other in enumerate(draft.calls) if other.id == call_id), -1)
-        elif name and not call_id and complete and arguments.startswith("{"):
-            position = -1
-    if position < 0:
+    position = _continued_call(draft, index, call_id, name, arguments)
+    if position is None:
         position = len(draft.calls)
         draft.calls.append(DraftCall())
-    draft.open[index], draft.advanced, call = position, True, draft.calls[position]
-    call.id, call.tool = call.id or call_id or "", call.tool or name or ""
-    draft.unshown += [name or "", arguments]
-    call.arguments += [arguments] if arguments else []
+    draft.open[index] = position
+    draft.advanced = True
+    draft.unshown += [name, arguments]
+    call = draft.calls[position]
+    call.id = call.id or call_id
+    call.tool = call.tool or name
+    if arguments:
+        call.arguments.append(arguments)
     if extra := fragment.get("extra_content"):
         draft.opaque.setdefault("extra_content", {})[str(position)] = extra
 
 
+def _continued_call(draft: Draft, index: int | None, call_id: str, name: str, arguments: str) -> int | None:
+    """Return the position of the call that a fragment continues, or None if it begins one.
+
+    Depending on the server, `index` may be missing or always 0, and the id missing, empty or repeated.
+    """
+    position: int
+    if index in draft.open:
+        position = draft.open[index]
+    elif draft.calls and (index is None or not (name or call_id)):
+        position = len(draft.calls) - 1
+    else:
+        return None
+    call = draft.calls[position]
+    if call_id and call.id and call_id != call.id:
+        return next((at for at, other in enumerate(draft.calls) if other.id == call_id), None)
+    complete = call.arguments and call.arguments[-1].endswith("}")
+    if name and not call_id and complete and arguments.startswith("{"):
+        return None
+    return position
+
+
 def _usage(usage: Json) -> Usage:
-    given = usage.get("prompt_tokens") or 0
+    input_tokens = usage.get("prompt_tokens") or 0
     # Gemini counts reasoning in the total alone.
-    made = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - given)
+    output_tokens = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - input_tokens)
     details = usage.get("prompt_tokens_details") or {}
     cached = (
         details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("num_cached_tokens")
     )
-    return Usage(given, made, cached or 0, details.get("cache_write_tokens") or 0, usd=stated_cost(usage))
+    return Usage(
+        input_tokens,
+        output_tokens,
+        cached or 0,
+        details.get("cache_write_tokens") or 0,
+        usd=stated_cost(usage),
+    )

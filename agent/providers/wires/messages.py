@@ -8,7 +8,8 @@ from agent.providers.errors.faults import Fault, fault_from
 from agent.providers.wires.wire import Draft, DraftCall, Json, compact, stated_cost
 from agent.transcript import Question, Reply, Result, Usage
 
-PATH, LIMIT = "/messages", "max_tokens"
+PATH = "/messages"
+LIMIT = "max_tokens"
 # Claude hides its thinking unless asked, and refuses an earlier block once anything before it has changed.
 THINKING = {
     "type": "adaptive",
@@ -24,7 +25,10 @@ def headers(key: str | None) -> dict[str, str]:
 
 def body(request: Request, quirks: Collection[str]) -> Json:
     sides = groupby(request.messages, lambda message: "assistant" if isinstance(message, Reply) else "user")
-    messages = [{"role": role, "content": [b for m in said for b in _blocks(m)]} for role, said in sides]
+    messages = [
+        {"role": role, "content": [block for message in group for block in _blocks(message)]}
+        for role, group in sides
+    ]
     fields: Json = {
         "system": request.system or None,
         "messages": messages,
@@ -48,7 +52,10 @@ def _blocks(message: Message) -> Iterator[Json]:
     match message:
         case Result():
             result = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}
-            yield result | ({"is_error": True} if message.failed else {})
+            if message.failed:
+                yield result | {"is_error": True}
+            else:
+                yield result
         case Question():
             for image in message.images:
                 source = {"type": "base64", "media_type": image.media_type, "data": image.data}
@@ -76,13 +83,15 @@ def read(event: Json, draft: Draft) -> None:
             _read_usage(event["message"].get("usage") or {}, draft)
         case "message_delta":
             _read_usage(event.get("usage") or {}, draft)
-            if (reason := event["delta"].get("stop_reason")) == "refusal":
+            reason = event["delta"].get("stop_reason")
+            if reason == "refusal":
                 category = (event["delta"].get("stop_details") or {}).get("category")
                 raise Fault("rejected", "it declined to answer" + (f": {category}" if category else ""))
             for block in draft.open.values():  # one that the output limit left open
                 _close_block(block, draft)
             draft.open.clear()
-            draft.finished, draft.cut_off = True, reason in ("max_tokens", "model_context_window_exceeded")
+            draft.finished = True
+            draft.cut_off = reason in ("max_tokens", "model_context_window_exceeded")
         case kind if kind == "error" or event.get("error"):
             raise fault_from(event)
 
@@ -113,10 +122,11 @@ def _close_block(block: Json, draft: Draft) -> None:
 
 
 def _read_usage(usage: Json, draft: Draft) -> None:
-    """Counts are running totals, and `input_tokens` leaves out what the cache read or wrote."""
+    """Update the usage. The counts are running totals, and `input_tokens` leaves out the cache's."""
     cached = usage.get("cache_read_input_tokens") or 0
     stored = usage.get("cache_creation_input_tokens") or 0
-    given, old = (usage.get("input_tokens") or 0) + stored + cached, draft.usage
+    given = (usage.get("input_tokens") or 0) + stored + cached
+    old = draft.usage
     draft.usage = Usage(
         max(given, old.input_tokens),
         usage.get("output_tokens") or old.output_tokens,

@@ -7,7 +7,8 @@ from agent.providers.errors.faults import Fault, fault_from
 from agent.providers.wires.wire import Draft, DraftCall, Json, bearer, compact, stated_cost
 from agent.transcript import Delta, Question, Reply, Result, Usage, well_formed
 
-PATH, LIMIT = "/responses", "max_output_tokens"
+PATH = "/responses"
+LIMIT = "max_output_tokens"
 headers = bearer
 
 
@@ -44,8 +45,10 @@ def _items(message: Message) -> Iterator[Json]:
             yield {"role": "user", "content": [{"type": "input_text", "text": message.text}, *images]}
         case Reply():
             opaque = message.opaque or {}
-            yield from (kept := opaque.get("reasoning_items", ()))
-            if message.text and message.text != "\n\n".join(i["content"] for i in kept if "phase" in i):
+            items = opaque.get("reasoning_items", ())
+            yield from items
+            commentary = "\n\n".join(item["content"] for item in items if "phase" in item)
+            if message.text and message.text != commentary:  # or the items have said it already
                 phase = {"phase": opaque["phase"]} if "phase" in opaque else {}
                 yield {"role": "assistant", "content": message.text} | phase
             for call in message.calls:
@@ -58,7 +61,7 @@ def read(event: Json, draft: Draft) -> None:
         case "response.output_item.added":
             _open_item(event["item"], event.get("output_index"), draft)
         case "response.output_text.delta" if draft.open.get(event.get("output_index")) == "commentary":
-            draft.remarks[-1] += event["delta"]
+            draft.commentary[-1] += event["delta"]
             draft.out.append(Delta("thought", well_formed(event["delta"])))
         case "response.output_text.delta":
             draft.feed(event["delta"])
@@ -67,7 +70,8 @@ def read(event: Json, draft: Draft) -> None:
         case "response.reasoning_summary_part.added" if draft.reasoning:
             draft.reason("\n\n")
         case "response.function_call_arguments.delta":
-            draft.advanced, draft.open[event.get("output_index")] = True, "arguments"
+            draft.advanced = True
+            draft.open[event.get("output_index")] = "arguments"
             draft.unshown.append(event.get("delta", ""))
         case "response.output_item.done":
             _read_item(event["item"], draft.open.pop(event.get("output_index"), None), draft)
@@ -79,7 +83,8 @@ def read(event: Json, draft: Draft) -> None:
             reason = (response.get("incomplete_details") or {}).get("reason")
             if reason == "content_filter":
                 raise Fault("rejected", "its content filter stopped the reply")
-            draft.finished, draft.cut_off = True, event["type"] == "response.incomplete"
+            draft.finished = True
+            draft.cut_off = event["type"] == "response.incomplete"
         case "response.failed":
             raise fault_from(event["response"].get("error"))
         case kind if kind == "error" or event.get("error"):
@@ -98,10 +103,12 @@ def _usage(usage: Json) -> Usage:
 
 
 def _open_item(item: Json, index: int | None, draft: Draft) -> None:
-    draft.open[index], draft.pondering = item.get("phase"), item["type"] == "reasoning"
+    draft.open[index] = item.get("phase")
+    draft.pondering = item["type"] == "reasoning"
     if item.get("phase") == "commentary":
-        draft.out += [Delta("thought", "\n\n")] if draft.remarks else []
-        draft.remarks.append("")
+        if draft.commentary:
+            draft.out.append(Delta("thought", "\n\n"))
+        draft.commentary.append("")
     elif item["type"] == "message" and draft.answer:
         draft.feed("\n\n")
 
@@ -109,16 +116,17 @@ def _open_item(item: Json, index: int | None, draft: Draft) -> None:
 def _read_item(item: Json, phase: str | None, draft: Draft) -> None:
     draft.pondering = False
     if phase == "commentary":
-        if draft.remarks[-1].strip():  # it goes back in its place among the reasoning
-            remark = {"role": "assistant", "content": draft.remarks[-1], "phase": phase}
-            draft.opaque.setdefault("reasoning_items", []).append(remark)
+        if draft.commentary[-1].strip():  # it goes back in its place among the reasoning
+            comment = {"role": "assistant", "content": draft.commentary[-1], "phase": phase}
+            draft.opaque.setdefault("reasoning_items", []).append(comment)
     elif item["type"] == "function_call":
         draft.calls.append(DraftCall(item.get("call_id") or "", item["name"], [item.get("arguments") or ""]))
-        draft.unshown += [] if phase == "arguments" else draft.calls[-1].arguments  # counted as they came
+        if phase != "arguments":  # otherwise they were counted as they came
+            draft.unshown += draft.calls[-1].arguments
         draft.advanced = True
     elif item["type"] == "reasoning" and item.get("encrypted_content"):
         # Without its id, which would name an item that was never stored.
         kept = {"type": "reasoning", "summary": [], "encrypted_content": item["encrypted_content"]}
         draft.opaque.setdefault("reasoning_items", []).append(kept)
-    elif phase := phase or item.get("phase"):
-        draft.opaque["phase"] = phase
+    elif phase or item.get("phase"):
+        draft.opaque["phase"] = phase or item["phase"]

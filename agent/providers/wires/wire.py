@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from io import StringIO
 from itertools import count
@@ -33,17 +33,17 @@ class Wire(Protocol):
     def headers(self, key: str | None) -> dict[str, str]: ...
 
     def body(self, request: Request, quirks: Collection[str]) -> Json:
-        """All but the model, `stream`, the limit and the effort."""
+        """Return all fields of the body but the model, `stream`, the limit and the effort."""
 
     def effort(self, level: str, quirks: Collection[str]) -> Json:
-        """The fields that say how hard to think."""
+        """Return the fields that tell the model how hard to think."""
 
     def read(self, event: Json, draft: "Draft") -> None:
         """Add one event of the stream to the draft. Raises Fault."""
 
 
 class EventStream:
-    """Server-sent events. Feed it bytes in pieces of any size, and it gives each whole event's data."""
+    """Reads server-sent events from bytes that arrive in pieces of any size."""
 
     def __init__(self) -> None:
         self._line: list[bytes] = []
@@ -51,17 +51,23 @@ class EventStream:
         self._after_cr = False
 
     def feed(self, received: bytes) -> list[str]:
+        """Return the data of each event that these bytes complete."""
+        ends_in_cr = received.endswith(b"\r")
+        if self._after_cr:  # a CRLF may have been cut in two
+            received = received.removeprefix(b"\n")
+        self._after_cr = ends_in_cr
         events = []
-        rest, self._after_cr = received.removeprefix(b"\n" * self._after_cr), received.endswith(b"\r")
-        for piece in rest.splitlines(keepends=True):
+        for piece in received.splitlines(keepends=True):
             self._line.append(piece)
-            if piece.endswith((b"\n", b"\r")):
-                line, self._line = b"".join(self._line).rstrip(b"\r\n"), []
-                if line.startswith(b"data:"):
-                    self._data.append(line[5:].removeprefix(b" "))
-                elif self._data and not line:
-                    events.append(b"\n".join(self._data).decode(errors="replace"))
-                    self._data = []
+            if not piece.endswith((b"\n", b"\r")):
+                continue
+            line = b"".join(self._line).rstrip(b"\r\n")
+            self._line = []
+            if line.startswith(b"data:"):
+                self._data.append(line[5:].removeprefix(b" "))
+            elif self._data and not line:
+                events.append(b"\n".join(self._data).decode(errors="replace"))
+                self._data = []
         return events
 
 
@@ -84,34 +90,44 @@ class Draft(ThinkingSplitter):
         self.unshown: list[str] = []  # pieces of calls, until they are counted
         self.advanced = False  # the model produced something that `out` does not show
         self.pondering = False  # it is thinking out of sight, so any sign of life is progress
-        self.remarks: list[str] = []  # what the wire marks as said on the way, and not as the answer
-        self.finished = self.cut_off = False
+        self.commentary: list[str] = []  # what the wire marks as said on the way, and not as the answer
+        self.finished = False
+        self.cut_off = False  # it ended at the reply limit
 
     def reply(self, model: str) -> Reply:
-        text, problem, calls = "".join(self.answer), CUT_OFF if self.calls and self.cut_off else "", []
-        reasoning, remarks = "".join(self.reasoning), "\n\n".join(self.remarks)
+        """Return the finished reply. Calls that cannot be read become its text, with a problem to mend."""
+        text = "".join(self.answer)
+        reasoning = "".join(self.reasoning)
+        commentary = "\n\n".join(self.commentary)
         if self.calls and not text:
-            text = well_formed(remarks)
-        elif remarks:
-            reasoning = f"{reasoning}\n\n{remarks}".lstrip()
-        try:
-            taken: set[str] = set()
-            for call in self.calls:
-                arguments = json.loads("".join(call.arguments).strip() or "{}", strict=False)
-                if not call.tool or not isinstance(arguments, dict | None):
-                    raise ValueError(call)
-                call_id = call.id if call.id and call.id not in taken else unused_id(taken)
-                taken.add(call_id)
-                calls.append(
-                    Call(well_formed(call_id), well_formed(call.tool), _storable_json(arguments or {}))
-                )
-        except (ValueError, RecursionError):
-            problem = problem or MALFORMED
+            text = well_formed(commentary)
+        elif commentary:
+            reasoning = f"{reasoning}\n\n{commentary}".lstrip()
+        calls: tuple[Call, ...] = ()
+        problem = ""
+        if self.calls and self.cut_off:
+            problem = CUT_OFF
+        else:
+            try:
+                calls = tuple(self._finished_calls())
+            except (ValueError, RecursionError):
+                problem = MALFORMED
         if problem:
-            raw = "\n".join([text, *(f"{call.tool}({''.join(call.arguments)})" for call in self.calls)])
-            text, calls = well_formed(raw.strip()), []
-        reasoning, opaque = well_formed(reasoning), _storable_json(self.opaque) or None
-        return Reply(text, tuple(calls), reasoning, problem, self.cut_off, model, opaque, self.usage)
+            written = [f"{call.tool}({''.join(call.arguments)})" for call in self.calls]
+            text = well_formed("\n".join([text, *written]).strip())
+        opaque = _storable_json(self.opaque) or None
+        return Reply(text, calls, well_formed(reasoning), problem, self.cut_off, model, opaque, self.usage)
+
+    def _finished_calls(self) -> Iterator[Call]:
+        """Yield each call with an id of its own, or raise ValueError at one that is malformed."""
+        taken: set[str] = set()
+        for call in self.calls:
+            arguments = json.loads("".join(call.arguments).strip() or "{}", strict=False)
+            if not call.tool or not isinstance(arguments, dict | None):
+                raise ValueError(call)
+            call_id = call.id if call.id and call.id not in taken else unused_id(taken)
+            taken.add(call_id)
+            yield Call(well_formed(call_id), well_formed(call.tool), _storable_json(arguments or {}))
 
 
 def _storable_json(value: Json) -> Any:
@@ -119,8 +135,12 @@ def _storable_json(value: Json) -> Any:
 
 
 def stated_cost(usage: Json) -> float | None:
-    """In dollars, as xAI and OpenRouter give it. With one's own key, OpenRouter's `cost` is only its fee."""
-    if _is_amount(ticks := usage.get("cost_in_usd_ticks")):
+    """Return the cost in dollars, if xAI or OpenRouter has stated it.
+
+    With one's own key, OpenRouter's `cost` is only its fee, so the upstream cost is added.
+    """
+    ticks = usage.get("cost_in_usd_ticks")
+    if _is_amount(ticks):
         return float(ticks / 10**10)
     parts = [usage.get("cost")]
     if usage.get("is_byok"):
@@ -137,5 +157,6 @@ def bearer(key: str | None) -> dict[str, str]:
 
 
 def unused_id(taken: Collection[str]) -> str:
-    """Nine letters and digits, which is all that the strictest server takes."""
-    return next(made for number in count(len(taken) + 1) if (made := f"call{number:05}") not in taken)
+    """Make a call id of nine letters and digits, which is all that the strictest server takes."""
+    ids = (f"call{number:05}" for number in count(len(taken) + 1))
+    return next(call_id for call_id in ids if call_id not in taken)
