@@ -4,9 +4,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Literal
 
+JOINT = "\n\n"  # stands after each attachment in a question's text
+
 
 @dataclass(frozen=True, slots=True)
 class Citation:
+    """Names the turn, log, file or pin that a text was taken from."""
+
     kind: Literal["turn", "log", "file", "pin"]
     author_id: int = 0
     topic: int = 0
@@ -31,6 +35,7 @@ class Attached:
     brief_chars: int
     checksum: int  # tells whether the question still has that text
     source: Citation | None = None
+    whole_file: bool = False  # it is a file's full text, and not an outline, speech or a note
 
 
 cited: ContextVar[list[Citation]] = ContextVar("cited")  # by the call that is running

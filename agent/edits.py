@@ -32,6 +32,7 @@ def carried_over(turn: Turn, *, edited: bool = True) -> list[Entry]:
                     note=EARLIER_FAILURE if result.failed else EARLIER,
                     trust=mixed(result.trust, echoed),
                     files=(),  # the person has them already
+                    delivered=False,
                     images=without_data(result.images),
                     replaces=() if turn.succeeded else result.replaces,
                 )

@@ -81,6 +81,8 @@ def logged(model: Model) -> Model:
         ]
         shown: dict[str, Any] = asdict(replace(request, tools=())) | {"tools": tools}
         for message in shown["messages"]:
+            for repeat in ("parts", "outlined"):  # an opening's text holds them already
+                message.pop(repeat, None)
             for image in message.get("images", ()):
                 del image["data"]
         prompts.debug("Request to %s: %s", model.name, json.dumps(shown, ensure_ascii=False))

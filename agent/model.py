@@ -14,6 +14,11 @@ class Aside(Question):
 
     __slots__ = ()
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.typed and not self.text.startswith(self.typed):  # a hook has rewritten the text
+            object.__setattr__(self, "typed", None)
+
 
 Message: TypeAlias = Question | Reply | Result
 Piece: TypeAlias = Delta | Restart | Reply

@@ -30,6 +30,8 @@ def with_status(stored: Any) -> Any:
     """An older result has a `failed` flag. In the oldest, only its text tells why, and holds the notes."""
     if not isinstance(stored, dict) or not isinstance(stored.get("text"), str):
         return stored
+    if stored.get("files") and "delivered" not in stored:
+        stored = stored | {"delivered": True}
     if "status" not in stored:
         text, note = _text_and_note(stored["text"])
         status = _STATUSES.get(text, "failed") if stored.get("failed") else "ok"

@@ -69,7 +69,7 @@ async def _before(agent: Agent, transcript: Sequence[Entry], cut: int) -> list[M
         if id(turn) in current
         for message in window.past(turn, window.MAX_RESULT_TOKENS, window.still_waits(turn, found))
     ]
-    whole = window.prefaced(whole, window.summary_preface(earlier))
+    whole = window.prefaced(whole, earlier)
     return whole if whole == (await agent.messages(transcript) or [])[: len(whole)] else []
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from agent import recap
 from agent.context import window
+from agent.context.openings import summary_preface
 from agent.guards import exposure
 from agent.loop import Agent
 from agent.model import Model, ModelError, Request, complete
@@ -37,7 +38,7 @@ def due(transcript: Sequence[Entry], room: int) -> int | None:
     current = [(i, turn) for i, turn in zip(openings, found, strict=True) if id(turn) in current_ids]
     if not current:
         return None
-    sizes = _sizes_as_sent(transcript[start:], room - window.tokens(window.summary_preface(earlier)))
+    sizes = _sizes_as_sent(transcript[start:], room - window.tokens(summary_preface(earlier)))
     cut, _ = current[-1]
     staying = 0
     for (opening, turn), size in zip(reversed(current), reversed(sizes), strict=False):
@@ -56,7 +57,7 @@ def _sizes_as_sent(entries: Sequence[Entry], room: int) -> list[int]:
     """The tokens of each turn that the next question's request would carry, oldest first."""
     sizes: list[int] = []
     for message in window.fit([*entries, Question("")], room) or []:
-        if type(message) is Question:  # a remark opens no turn
+        if window.opens_a_turn(message):
             sizes.append(0)
         sizes[-1] += window.size([message])
     return sizes[:-1]

@@ -179,6 +179,7 @@ class Result:
     images: Annotated[tuple[Image, ...], PlainSerializer(without_data)] = ()  # for the model
     sources: tuple[Citation, ...] = field(default=(), compare=False)  # that it may quote
     note: str = ""  # follows the text for the model, and is shown to no person
+    delivered: bool = field(default=False, compare=False)  # the person has a file from this call
     dropped: int = 0  # the characters that were too many to keep
     replaces: tuple[Call, ...] = ()  # earlier calls of the turn, which are undone once it has succeeded
     kind: Literal["result"] = "result"

@@ -22,6 +22,10 @@ class Excerpt(Result):
     length: int = 0  # of the result's own text
     name: str = ""  # by which `read_result` finds it, once it is clipped
 
+    def __post_init__(self) -> None:
+        if self.note not in self.text:  # a hook has rewritten it, so it must not be added again
+            object.__setattr__(self, "note", "")
+
 
 def excerpt(result: Result, limit: int) -> Result:
     """With no more than `limit` tokens of its text. It may be an excerpt already."""
@@ -47,6 +51,7 @@ def excerpt(result: Result, limit: int) -> Result:
         images=result.images,
         files=result.files,
         note=result.note,
+        delivered=result.delivered,
         dropped=result.dropped,
         shown=shown,
         length=length,

@@ -38,7 +38,7 @@ def newest(images: Sequence[Image], beside: Sequence[Image], most: int) -> tuple
     return tuple(kept)
 
 
-def bounded(
+def with_newest_images(
     steps: Sequence[Question | Reply | Result], beside: Sequence[Image], most: int
 ) -> list[Question | Reply | Result]:
     """With the newest images of their results, and a note for each of the others."""

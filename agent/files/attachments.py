@@ -5,8 +5,8 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from agent.citations import Attached, Citation
-from agent.context.window import FILE_ENDS, IMAGE_TOKENS, MAX_RESULT_TOKENS, NOTE_TOKENS, clip, tokens
+from agent.citations import JOINT, Attached, Citation
+from agent.context.window import IMAGE_TOKENS, MAX_RESULT_TOKENS, NOTE_TOKENS, clip, tokens
 from agent.documents import BadFile, Document
 from agent.documents.images import kind_of
 from agent.documents.reader import read_file, read_image
@@ -33,7 +33,7 @@ VIDEO_TRACK = re.compile(rb"hdlr.{8}vide|\x86.V_(?:VP|AV1|MPEG)", re.S)
 SOUND_ONLY = "[These words are from a video. Its picture is not shown.]\n"
 MAX_LISTED_PAGES = 20
 DELETED_FILE = "[A file was attached here, and has been deleted.]"
-JOINT = "\n\n"
+FILE_ENDS = "[End of file]"
 DESCRIBE = (
     "Describe each image for someone who cannot see it and must answer the user's message. "
     "Copy out the text and numbers in it exactly. Do not answer the message."
@@ -57,6 +57,7 @@ class Material:
     brief: str = ""  # stands for a long `text` in later turns
     trust: Trust = "reader"  # "model" if it is the asker speaking
     source: Citation | None = None  # with which its text is erased
+    whole_file: bool = False  # `text` has all of `document`
 
     @property
     def encoding(self) -> str:
@@ -122,7 +123,9 @@ def evened_out(materials: Sequence[Material], share: int) -> list[Material]:
     for n in sorted(documents, key=lambda n: sum(map(len, documents[n].pages))):
         spare += tokens(evened[n].text)
         if text := _whole(documents[n], spare):
-            evened[n] = replace(evened[n], text=text, brief=_brief(documents[n], text, share))
+            evened[n] = replace(
+                evened[n], text=text, brief=_brief(documents[n], text, share), whole_file=True
+            )
         spare -= tokens(evened[n].text)
     return evened
 
@@ -143,7 +146,12 @@ def without_materials(question: Question, erased: Callable[[Citation], bool]) ->
     text, brief, typed = question.text, question.brief or question.text, question.typed
     materials = list[Material]()
     for part in question.attached:
-        material = Material(text[: part.chars], brief=brief[: part.brief_chars], source=part.source)
+        material = Material(
+            text[: part.chars],
+            brief=brief[: part.brief_chars],
+            source=part.source,
+            whole_file=part.whole_file,
+        )
         if zlib.crc32(material.text.encode()) != part.checksum:  # it was asked again, and not yet read
             return question
         text = text[part.chars + len(JOINT) :]
@@ -161,7 +169,15 @@ def _preceded(question: Question, materials: Sequence[Material]) -> Question:
         if text := well_formed(material.text):
             texts.append(text)
             briefs.append(well_formed(material.brief) or text)
-            attached.append(Attached(len(text), len(briefs[-1]), zlib.crc32(text.encode()), material.source))
+            attached.append(
+                Attached(
+                    len(text),
+                    len(briefs[-1]),
+                    zlib.crc32(text.encode()),
+                    material.source,
+                    material.whole_file,
+                )
+            )
     text = JOINT.join(filter(None, [*texts, question.text]))
     brief = JOINT.join(filter(None, [*briefs, question.brief or question.text]))
     brief = brief if brief != text else ""
@@ -170,8 +186,9 @@ def _preceded(question: Question, materials: Sequence[Material]) -> Question:
 
 def _present(document: Document, room: int) -> Material:
     """The whole of it if there is room, and otherwise an outline and how to read on."""
-    text = _whole(document, room) or _outline(document, room)
-    return Material(text, document=document, brief=_brief(document, text, room))
+    whole = _whole(document, room)
+    text = whole or _outline(document, room)
+    return Material(text, document=document, brief=_brief(document, text, room), whole_file=bool(whole))
 
 
 def _brief(document: Document, text: str, room: int) -> str:

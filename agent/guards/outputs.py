@@ -15,7 +15,6 @@ from agent.context.images import MAX_TOOL_IMAGES, image_of
 from agent.tool import Output
 from agent.transcript import File, Image, Result
 
-DELIVERED = "[The user gets the file"
 MAX_FILE_MEGABYTES = 20
 MAX_RESULT_FILES = 10
 MAX_TURN_FILES, MAX_TURN_MEGABYTES = 20, 50
@@ -61,18 +60,23 @@ def rationed(result: Result, given: Sequence[File]) -> Result:
     kept: list[File] = []
     notes: dict[str, None] = {}
     refused: dict[str, list[str]] = defaultdict(list)
+    delivered = False
     for file in result.files:
         # Its note stays the same, so that a repeated call is seen to bring nothing new.
         again = any((file.name, file.digest) == (other.name, other.digest) for other in (*given, *kept))
         if not again and (why := _refusal(file, kept, given)):
             refused[why].append(repr(file.name))
             continue
-        kept += [] if again else [file]
-        notes[f"{DELIVERED} {file.name!r}.]"] = None
+        if not again:
+            kept.append(file)
+        delivered = True
+        notes[f"[The user gets the file {file.name!r}.]"] = None
     for why, names in refused.items():
         more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
         notes[f"[Not sent to the user, since {why}: {', '.join(names[:MAX_NAMED])}{more}.]"] = None
-    return replace(result, note="\n".join(filter(None, [result.note, *notes])), files=tuple(kept))
+    return replace(
+        result, note="\n".join(filter(None, [result.note, *notes])), files=tuple(kept), delivered=delivered
+    )
 
 
 def _refusal(file: File, kept: Sequence[File], given: Sequence[File]) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from agent.answers import SENTENCE_END
 from agent.context import window
+from agent.context.openings import parts_of
 from agent.model import Aside, Request
 from agent.tool import Tool
 from agent.transcript import Question, Reply
@@ -79,7 +80,7 @@ def promise(text: str, tools: Sequence[Tool]) -> bool:
 def asked(request: Request) -> str:
     """The end of the question, since its files come first, and the remarks on it."""
     question, *steps = request.messages[window.present_start(request.messages) :]
-    end = window.unstamped(question)[-MAX_CHARS:] if isinstance(question, Question) else ""
+    end = parts_of(question).without_time()[-MAX_CHARS:] if isinstance(question, Question) else ""
     return "\n".join([end, *(step.own_words[-MAX_CHARS:] for step in steps if isinstance(step, Aside))])
 
 

@@ -61,7 +61,7 @@ def _with_results(exchange: Exchange, computing: set[str]) -> str:
         long = use.tool in computing and re.fullmatch(r"-?[1-9][0-9]{4,30}", use.result)
         result = f"{int(use.result):,}" if long else use.result
         lines.append(f"- {use.tool.replace('_', ' ')}{given and f' for {given}'}: {result}")
-    task = SENT if exchange.delivered else REASON if is_story(exchange.question) else REPORT
+    task = SENT if exchange.delivered else REASON if is_story(exchange.asked) else REPORT
     return exchange.question + (FOUND.format("\n".join(lines), task) if lines else "")
 
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agent.context import window
-from agent.context.window import FILE_ENDS
-from agent.guards.outputs import DELIVERED
+from agent.context.openings import parts_of
 from agent.model import Aside, Message, Request
 from agent.react.grammar import one_call
 from agent.react.matching import likeliest, unrelated
@@ -60,6 +59,13 @@ class Exchange:
     answer: str = ""
     images: tuple[Image, ...] = ()
     delivered: frozenset[str] = frozenset()  # the tools that have given the person a file
+    background_chars: int = 0  # at the start of `question`: a summary, and files
+
+    @property
+    def asked(self) -> str:
+        """The request itself. A summary's or a file's words and figures are no part of it."""
+        words = self.question[self.background_chars :].lstrip() if self.background_chars else self.question
+        return words[-REQUEST_CHARS:]
 
 
 PRICE = _pretend("part_price", "The price of a spare part.", "part")
@@ -121,7 +127,7 @@ def choosing(request: Request, only: Tool | None = None) -> Request:
     *earlier, present = exchanges(request.messages)
     named = (tool for tool in request.tools if "_" in tool.name and tool.name in request.system)
     found = next((tool for tool in request.tools if tool.name == request.likeliest), None)
-    present.ending, present.hint = None, found or _hint(_tail(present.question), listed) or next(named, None)
+    present.ending, present.hint = None, found or _hint(present.asked, listed) or next(named, None)
     own = _own_examples(request.tools, present.hint)
     messages: list[Message] = [m for exchange in [*EXAMPLES, *own] for m in _acted_out(exchange)]
     said = ""
@@ -135,9 +141,9 @@ def choosing(request: Request, only: Tool | None = None) -> Request:
     if present.hint and not present.uses:
         # Or it might start with a neighbour of the tool that plainly fits. Those that search or compute stay.
         undeclared = [tool for tool in left if tool.trust == "unknown"]
-        astray = unrelated(_tail(present.question), present.hint, undeclared)
+        astray = unrelated(present.asked, present.hint, undeclared)
         left = [tool for tool in left if tool.name not in astray]
-    if present.delivered and (due := likeliest(_tail(present.question), left)):
+    if present.delivered and (due := likeliest(present.asked, left)):
         rest = f"That part is done and sent. For the rest, you have {describe([due])}"
         messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\n{rest}")
     if only:
@@ -165,12 +171,18 @@ def exchanges(messages: Sequence[Message]) -> list[Exchange]:
             found[-1].question += f"\n{message.own_words}"
             found[-1].answer, found[-1].delivered = "", frozenset()
         elif isinstance(message, Question):
-            found.append(Exchange(window.unstamped(message), images=message.images))
+            parts = parts_of(message)
+            found.append(
+                Exchange(
+                    parts.without_time(), images=message.images, background_chars=parts.background_chars()
+                )
+            )
         elif isinstance(message, Result):
             thought, call = calls[message.call_id]
             found[-1].uses = [*found[-1].uses, Use(thought, call.tool, call.arguments, message.text)]
             found[-1].images += message.images
-            found[-1].delivered |= {call.tool} if DELIVERED in message.text else set()
+            if message.delivered:
+                found[-1].delivered |= {call.tool}
         elif message.problem:
             break
         elif message.calls:
@@ -180,9 +192,9 @@ def exchanges(messages: Sequence[Message]) -> list[Exchange]:
     return found
 
 
-def unused(question: str, uses: Sequence[Use]) -> list[str]:
+def unused(asked: str, uses: Sequence[Use]) -> list[str]:
     """The figures that no call has taken: the question's, and those that are a result by themselves."""
-    left = figures(_tail(question))
+    left = figures(asked)
     for use in uses:
         taken, given = figures(_compact(use.arguments), grouped=False), figures(use.result)
         left = [figure for figure in left if figure not in taken]
@@ -202,9 +214,9 @@ def borrows(call: Call, request: Request) -> bool:
     return any(all(figure not in figures(m.text) for m in request.messages) for figure in suspect)
 
 
-def is_story(question: str) -> bool:
+def is_story(asked: str) -> bool:
     """Long and with figures, as a problem that takes reasoning is."""
-    return len(_tail(question).split()) >= STORY_WORDS and bool(figures(_tail(question)))
+    return len(asked.split()) >= STORY_WORDS and bool(figures(asked))
 
 
 def _hint(question: str, listed: Sequence[Tool]) -> Tool | None:
@@ -225,7 +237,7 @@ def _own_examples(tools: Sequence[Tool], hint: Tool | None) -> list[Exchange]:
 
 def _shortened(exchange: Exchange) -> Exchange:
     uses = [replace(use, result=_start_of(use.result)) for use in exchange.uses]
-    return Exchange(_tail(exchange.question), uses, answer=window.clip(exchange.answer, EARLIER_TOKENS))
+    return Exchange(exchange.asked, uses, answer=window.clip(exchange.answer, EARLIER_TOKENS))
 
 
 def _start_of(result: str) -> str:
@@ -240,7 +252,7 @@ def _acted_out(exchange: Exchange, preface: str = "") -> list[Message]:
     messages: list[Message] = [
         Question(f"{preface}{hint}Request: {exchange.question}", images=exchange.images)
     ]
-    asked = _tail(exchange.question)
+    asked = exchange.asked
     for count, use in enumerate(exchange.uses, 1):
         left = unused(asked, exchange.uses[:count])
         reminder = f"\nNot used yet: {', '.join(left)}" if len(left) > 1 else ""
@@ -248,12 +260,6 @@ def _acted_out(exchange: Exchange, preface: str = "") -> list[Message]:
         messages.append(Reply(_compact([{"name": use.tool, "arguments": use.arguments, "thought": thought}])))
         messages.append(Question(f"Result: {use.result}\n\nRequest: {asked}{reminder}"))
     return [*messages, Reply(_compact([{"name": exchange.ending.name}]))] if exchange.ending else messages
-
-
-def _tail(question: str) -> str:
-    """The request itself. A summary's or a file's words and figures are no part of it."""
-    asked = question.rpartition(window.SUMMARY_CLOSES)[2]
-    return (asked.rpartition(FILE_ENDS)[2].lstrip() if FILE_ENDS in asked else asked)[-REQUEST_CHARS:]
 
 
 def _compact(value: Any) -> str:

@@ -53,7 +53,7 @@ def _worth_making(call: Call, request: Request, present: Exchange, pressed: bool
         (use.tool, use.arguments) == (call.tool, call.arguments) for use in present.uses
     ):
         return False
-    taken = set(figures(str(call.arguments))) & set(unused(present.question, present.uses))
+    taken = set(figures(str(call.arguments))) & set(unused(present.asked, present.uses))
     return not pressed or len(taken) > 1
 
 
@@ -62,7 +62,7 @@ def _to_go_on_with(request: Request, present: Exchange) -> Tool | None:
 
     That takes two figures that it has not used, and a tool for arithmetic that changes nothing.
     """
-    if not present.uses or present.delivered or len(unused(present.question, present.uses)) < 2:
+    if not present.uses or present.delivered or len(unused(present.asked, present.uses)) < 2:
         return None
     harmless = [tool for tool in request.tools if tool.writes is False and tool.trust == "model"]
     return likeliest("arithmetic", harmless)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agent import Agent, meter
-from agent.context import window
+from agent.context.images import NO_IMAGE
 from agent.models import Models
 from agent.providers.vendors import Server
 from agent.testing import calling
@@ -73,7 +73,7 @@ async def test_an_image_reaches_a_model_that_sees(agent_on, fake, entries):
     assert {received.model for received in fake.requests} == {"sees"}
 
 
-@pytest.mark.parametrize(("entries", "note"), [(SCANNED, "which you cannot see"), (PHOTO, window.NO_IMAGE)])
+@pytest.mark.parametrize(("entries", "note"), [(SCANNED, "which you cannot see"), (PHOTO, NO_IMAGE)])
 async def test_a_model_that_cannot_see_gets_a_note(agent_on, fake, entries, note):
     agent = agent_on("blind")
     assert await ending(agent, entries) == "Fine."

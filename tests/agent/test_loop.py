@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from agent import Agent, NoAnswer, Tool, tool
 from agent.context import clock, window
+from agent.context.openings import Opening, parts_of
 from agent.model import SENTENCES, ModelError
 from agent.results import REPEATED
 from agent.testing import ScriptedModel, calling
@@ -38,7 +39,7 @@ async def double(n: int):
 
 
 def texts(request):
-    return [window.unstamped(m) if isinstance(m, Question) else m.text for m in request.messages]
+    return [parts_of(m).without_time() if isinstance(m, Question) else m.text for m in request.messages]
 
 
 async def test_a_step_then_an_answer_then_a_follow_up():
@@ -69,7 +70,7 @@ async def test_each_request_starts_with_the_one_before_it_across_midnight(monkey
     await Agent(model, [double]).ask("Sure?", loads(dumps(transcript)))
     for earlier, later in pairwise(model.requests):
         assert (later.system, later.messages[: len(earlier.messages)]) == (earlier.system, earlier.messages)
-    assert model.requests[-1].messages[-1] == Question(
+    assert model.requests[-1].messages[-1] == Opening(
         "Sure?\n[Local time: Tuesday 00:01]", time="Tuesday 00:01"
     )
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from agent.citations import Citation, Quoted
 from agent.context.excerpts import name_of, read_result
-from agent.context.window import FILE_ENDS
-from agent.files.attachments import DELETED_FILE, without_materials
+from agent.files.attachments import DELETED_FILE, FILE_ENDS, without_materials
 from agent.transcript import Call, Entry, Question, Reply, Result, Step, Turn
 from bot.feature import Erasure
 from bot.jobs import Ask
@@ -132,7 +131,7 @@ def _emptied(call: Call, step: Step) -> Call:
 
 def _deleted(result: Result) -> Result:
     """A call with an effect keeps the record of that, unless it quotes something."""
-    result = replace(result, files=(), images=(), note="", replaces=())
+    result = replace(result, files=(), images=(), note="", delivered=False, replaces=())
     if result.writes is not False and not result.sources:
         return result
     nameless = tuple(replace(source, name="", version="") for source in result.sources)

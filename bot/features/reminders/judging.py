@@ -6,7 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from agent import Agent, ToolError, answers, tool
-from agent.context import window
+from agent.context.openings import TIME_LINE
 from agent.model import Model, ModelWrapper, Piece, Request
 from agent.transcript import Entry, Reply, Turn, last_turn
 from bot.delivery.sender import Record
@@ -74,7 +74,7 @@ def judgement(turn: Turn) -> Judgement | None:
 
 def _as_news(text: str, turn: Turn) -> Judgement | None:
     """Without the notes that the model was given, which it may echo. None if that was all."""
-    briefed = turn.question.text + window.TIME_LINE.format(turn.question.time)
+    briefed = turn.question.text + TIME_LINE.format(turn.question.time)
     for note in (line for line in briefed.splitlines() if line.startswith("[")):
         text = text.replace(note, "")
     if _letters(text) == _letters(stay_silent.name):

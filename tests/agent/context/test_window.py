@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from agent import Agent, Example, Tool
 from agent.context import window
-from agent.context.images import images_in
+from agent.context.images import NO_IMAGE, images_in
+from agent.context.openings import Opening
 from agent.model import Aside, Request
 from agent.results import UNKNOWN_OUTCOME
 from agent.testing import ScriptedModel, calling
@@ -84,6 +85,7 @@ def assert_valid(messages, room):
             continue
         assert not owed
         assert type(previous) is not type(message) or type(message) is Aside
+        assert not (window.opens_a_turn(previous) and window.opens_a_turn(message))
         owed = [call.id for call in message.calls] if isinstance(message, Reply) else []
         assert owed or message.text.strip()
     assert not owed
@@ -150,8 +152,8 @@ def test_a_retry_takes_the_place_of_the_turn_before():
 
 
 def test_a_photo_is_shown_while_it_has_data_and_room():
-    photo, gone = Question("A", images=(PHOTO,)), Question("A" + window.NO_IMAGE)
-    assert window.fit([photo, Reply("Cat"), Question("B")], 9999)[0] == photo
+    photo, gone = Question("A", images=(PHOTO,)), Opening("A" + NO_IMAGE)
+    assert window.fit([photo, Reply("Cat"), Question("B")], 9999)[0] == Opening("A", images=photo.images)
     assert window.fit([photo, Reply("Cat"), Question("B")], 9999, history=500)[0] == gone
     assert window.fit([Question("A", images=(Image("image/png", ""),)), Question("B")], 9999)[0] == gone
 
@@ -167,7 +169,7 @@ def test_the_newest_photos_are_shown_within_bounds(room, length, shown):
 def test_the_newest_images_of_tools_are_shown_and_only_in_their_turn():
     steps = [e for n in range(4) for e in (calling("t", n=n), Result("call_1", "Page", images=(PHOTO,) * 3))]
     results = window.fit([Question("Read"), *steps], 99_999)[2::2]
-    assert [(len(r.images), r.text.count(window.NO_IMAGE)) for r in results] == [
+    assert [(len(r.images), r.text.count(NO_IMAGE)) for r in results] == [
         (0, 3),
         (2, 1),
         (3, 0),
@@ -264,7 +266,7 @@ def test_a_request_that_is_fitted_again_tells_each_time_once():
     ]
     messages = window.fit(transcript, 999)
     assert window.refit(messages, 99) == messages[2:]
-    assert (messages[-1].text, window.unstamped(messages[-1])) == ("C\n[Local time: one]", "C")
+    assert (messages[-1].text, messages[-1].parts.words) == ("C\n[Local time: one]", "C")
 
 
 async def test_a_tools_examples_are_written_out_once_however_often_the_room_is_measured():
