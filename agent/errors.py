@@ -1,4 +1,4 @@
-"""This imports nothing, since each child process of `agent.isolation.isolated` loads it afresh."""
+"""The error that tools raise. It is apart from `agent.tool`, which child processes are too brief to load."""
 
 
 class ToolError(Exception):

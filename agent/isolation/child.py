@@ -1,23 +1,15 @@
-"""The program that `isolated` starts. Its arguments are the job's module and the import path."""
+"""The program that `isolated` starts. Its arguments are the import path."""
 
 import json
 import os
 import pickle
 import sys
-from importlib.util import find_spec, module_from_spec
-
-
-def skip_package_start() -> None:
-    """`agent/__init__.py` imports the loop and pydantic, which takes longer than most jobs do."""
-    spec = find_spec("agent")
-    assert spec
-    sys.modules["agent"] = module_from_spec(spec)
 
 
 def failure(error: Exception, megabytes: int) -> str:
     if isinstance(error, MemoryError):
         return f"It needs over {megabytes} MB of memory."
-    from agent.errors import ToolError
+    from agent.errors import ToolError  # here, since the import path is not set before
 
     return (
         str(error) if isinstance(error, ToolError) else f"It could not be processed ({type(error).__name__})."
@@ -41,7 +33,5 @@ def serve() -> None:
 
 
 if __name__ == "__main__":
-    module, *sys.path = sys.argv[1:]
-    if module.startswith(("agent.documents", "agent.writers")):
-        skip_package_start()
+    sys.path = sys.argv[1:]
     serve()

@@ -33,7 +33,7 @@ async def isolated(function: Callable[..., T], *args: Any, seconds: float = 20, 
     """
     megabytes = min(megabytes, (machine.memory() >> 20) // 2)
     job = pickle.dumps((function, args, megabytes))
-    command = [sys.executable, "-I", str(PROGRAM), str(function.__module__), *sys.path]
+    command = [sys.executable, "-I", str(PROGRAM), *sys.path]
     async with _turn():
         child = await asyncio.create_subprocess_exec(
             *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env={}
