@@ -1,1 +1,1 @@
-"""The checks around a call: whether it may run unasked, and what it may give."""
+"""The checks around a step: on a reply, on whether its calls may run unasked, and on what they give."""
