@@ -1,1 +1,1 @@
-"""Finding the secrets, and keeping them out of what tools give."""
+"""Finding the secrets in the settings, and keeping them out of what tools return."""

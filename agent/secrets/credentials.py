@@ -24,7 +24,7 @@ MIN_CHARS = 6
 
 
 def in_variables(variables: Iterable[tuple[str, str]]) -> Iterator[str]:
-    """An environment holds much that no tool uses, so what could be ordinary text is left alone."""
+    """Yield the secrets in an environment. It holds much that no tool uses, so ordinary words are spared."""
     for name, value in variables:
         yield from (secret for secret in in_setting(name, value, ENDS_AS_SECRET) if not _is_ordinary(secret))
         if "webhook" in name.lower():  # whoever has such an address may post to it
@@ -32,12 +32,14 @@ def in_variables(variables: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 
 def is_word(value: str) -> bool:
+    """Whether it is a short word, written as people write one."""
     return len(value) < 10 and value.isalpha() and (value.islower() or value.isupper() or value.istitle())
 
 
 def _is_ordinary(value: str) -> bool:
-    """A word such as "postgres" or a small number. Hiding it would garble results, and give it away."""
-    return is_word(value) or len(value) < (8 if value.isdigit() else MIN_CHARS)
+    """Whether it is a word such as "postgres", or a small number. Hiding one would only give it away."""
+    shortest_secret = 8 if value.isdigit() else MIN_CHARS
+    return is_word(value) or len(value) < shortest_secret
 
 
 def names_a_secret(name: str) -> bool:
@@ -46,7 +48,7 @@ def names_a_secret(name: str) -> bool:
 
 
 def in_setting(name: str, value: str, sure: re.Pattern[str]) -> Iterator[str]:
-    """A name that `sure` matches makes a secret of a value that does not look like one."""
+    """Yield the secrets in one setting. If `sure` matches a name, its value need not look like a key."""
     for key, text in [(name, value), *_parts(value)]:
         if _is_secret(key, text, sure):
             yield from (text, unquote(text), re.sub(r"(?i)^(bearer|basic|token) +", "", text))
@@ -61,9 +63,10 @@ def in_setting(name: str, value: str, sure: re.Pattern[str]) -> Iterator[str]:
 
 
 def _parts(value: str) -> list[tuple[str, str]]:
-    """The named values in a query, a connection string or a JSON object."""
+    """Return the named values in a query, a connection string or a JSON object."""
     with suppress(ValueError, RecursionError):
-        if isinstance(fields := json.loads(value), dict):
+        fields = json.loads(value)
+        if isinstance(fields, dict):
             return [(key, text) for key, text in fields.items() if isinstance(text, str)]
     return re.findall(r"(?<![\w-])([\w-]+)=([^&;\s]+)", value)
 
@@ -75,16 +78,16 @@ def _is_secret(name: str, value: str, sure: re.Pattern[str]) -> bool:
 
 
 def _words(name: str) -> str:
-    """Without numbers, which only tell one key from another."""
+    """Write a name as lower-case words joined by underscores, without its numbers."""
     return "_".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
 
 
 def _looks_generated(value: str) -> bool:
-    """This tells a STRIPE_KEY from a SORT_KEY."""
+    """Whether a value looks random, which tells a STRIPE_KEY from a SORT_KEY."""
     mixed = len(value) >= 8 and re.search(r"[0-9]", value) and re.search(r"[A-Za-z]", value)
     return bool(mixed or re.search(r"\S{12}", value))
 
 
 def _is_path(value: str) -> bool:
-    """A key in Base64 can start with a slash too, but it has capitals."""
+    """Whether it is a file's path. A key in Base64 can start with a slash too, but it has capitals."""
     return os.path.exists(value) or (value.startswith(("/", "~/", "./")) and value.islower())  # noqa: PTH110

@@ -1,4 +1,4 @@
-"""Reading the files that name MCP servers and web APIs, and finding the credentials in them."""
+"""Reads the files that name MCP servers and web APIs, and finds the credentials in them."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, TypeAdapter, ValidationError, ValidationInfo
 
 from agent.secrets.credentials import MAY_END_AS_SECRET, RANDOM_LOOKING, in_setting
+from agent.toolsources.source import ConfigError
 
 T = TypeVar("T")
 
@@ -17,9 +18,13 @@ VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
 def _fill(text: str, info: ValidationInfo) -> str:
+    """Replace each ${NAME} or ${NAME:-default} from the variables, which are the validation's context."""
+
     def value(match: re.Match[str]) -> str:
-        if (found := (info.context or {}).get(match[1], match[2])) is None:
-            raise ValueError(f"the variable {match[1]} is not set")
+        name, default = match.groups()
+        found = (info.context or {}).get(name, default)
+        if found is None:
+            raise ValueError(f"the variable {name} is not set")
         return str(found)
 
     return VARIABLE.sub(value, text)
@@ -29,30 +34,39 @@ Filled = Annotated[str, AfterValidator(_fill)]
 
 
 def read(path: Path, shape: type[T], variables: Mapping[str, str]) -> tuple[T, list[str]]:
-    """The file's content, and the values of the secret variables in it. No error quotes a value."""
+    """Return the file's content, and the values of the secret variables that it uses.
+
+    A file that cannot be used raises ConfigError, whose message never quotes a value.
+    """
     try:
         document = parse(path.read_bytes(), path.name, unique_keys=True)
         content = TypeAdapter(shape).validate_python(document, context=variables)
     except OSError as error:
-        raise ValueError(f"{path}: {error.strerror}") from None
+        raise ConfigError(path, str(error.strerror)) from None
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"])) or "the whole file"
-        raise ValueError(f"{path}: {place}: {fault['msg'].removeprefix('Value error, ')}") from None
+        message = fault["ctx"]["error"] if fault["type"] == "value_error" else fault["msg"]
+        raise ConfigError(path, f"{place}: {message}") from None
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise ConfigError(path, str(error)) from None
     except RecursionError:
-        raise ValueError(f"{path}: nested too deeply") from None
+        raise ConfigError(path, "nested too deeply") from None
     used = [match[1] for match in VARIABLE.finditer(str(document))]
     return content, list(credentials((name, variables.get(name, "")) for name in used))
 
 
 def parse(data: bytes, name: str, unique_keys: bool = False) -> Any:
-    """JSON or, unless the name rules it out, YAML. Raises ValueError with one line."""
+    """Parse JSON or, unless the file's name rules it out, YAML.
+
+    Raise ValueError with one line if it fails.
+    """
 
     def mapping(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-        if unique_keys and (twice := [key for key, n in Counter(key for key, _ in pairs).items() if n > 1]):
-            raise ValueError(f"{twice[0]} is there twice")
+        if unique_keys:
+            for key, count in Counter(key for key, _ in pairs).items():
+                if count > 1:
+                    raise ValueError(f"{key} is there twice")
         return dict(pairs)
 
     try:
@@ -63,7 +77,7 @@ def parse(data: bytes, name: str, unique_keys: bool = False) -> Any:
     import yaml
 
     class Loader(yaml.SafeLoader):
-        """Only JSON's kinds of value, as OpenAPI asks: NO, 012, 12:30 and 2026-01-01 stay text."""
+        """Reads only JSON's kinds of value, as OpenAPI asks: NO, 012, 12:30 and 2026-01-01 stay text."""
 
         yaml_implicit_resolvers = {}  # noqa: RUF012
 
@@ -86,7 +100,11 @@ def parse(data: bytes, name: str, unique_keys: bool = False) -> Any:
 
 
 def credentials(settings: Iterable[tuple[str, str]]) -> Iterator[str]:
-    """What is handed to a server is likelier to be a key, and one may stand there without a name."""
+    """Yield the secrets in a server's settings.
+
+    The rules are wider than for the environment: what is handed to a server is more often a key, and a key
+    may stand there with no name.
+    """
     for name, value in settings:
         yield from in_setting(name, value, MAY_END_AS_SECRET)
         yield from RANDOM_LOOKING.findall(value)

@@ -13,14 +13,14 @@ from pathlib import Path
 from types import CodeType
 
 from agent.tool import Tool, in_thread
-from agent.toolsources.source import Publish, Source, SourceError, cause
+from agent.toolsources.source import ConfigError, Publish, Source, SourceError, cause
 
 IMPORT_SECONDS = 30.0
 PACKAGE = "own_tools_"
 
 
 class _FromSource(SourceFileLoader):
-    """Cached bytecode would hide an edit that was made within the same second and kept the file's size."""
+    """Loads without cached bytecode, which hides an edit in the same second that keeps the size."""
 
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)
@@ -34,11 +34,11 @@ class _FromSource(SourceFileLoader):
 
 
 def sources(folder: Path) -> list[Source]:
-    """One for each file, but for those whose name starts with a dot or an underscore."""
+    """Make a source of each Python file whose name does not start with a dot or an underscore."""
     try:
-        files = sorted(p for p in folder.iterdir() if p.suffix == ".py" and p.name[0] not in "._")
+        files = sorted(path for path in folder.iterdir() if path.suffix == ".py" and path.name[0] not in "._")
     except OSError as error:
-        raise ValueError(f"{folder}: {error.strerror}") from None
+        raise ConfigError(folder, str(error.strerror)) from None
     # A package of their own lets the files import each other, and keeps a json.py from hiding the real one.
     # A new one each time leaves the tools from an earlier reading with the modules that they had.
     package = ModuleSpec(f"{PACKAGE}{uuid.uuid4().hex[:8]}", None, is_package=True)
@@ -47,7 +47,7 @@ def sources(folder: Path) -> list[Source]:
     if _FromSource not in sys.meta_path:
         sys.meta_path.insert(0, _FromSource)
     importlib.invalidate_caches()
-    shared = _digest(sorted([*folder.glob("_*.py"), *folder.glob("_*/**/*.py")]))
+    helpers_digest = _digest(sorted([*folder.glob("_*.py"), *folder.glob("_*/**/*.py")]))
     in_order = asyncio.Lock()  # so that a contested name always goes to the same file
     seen: set[int] = set()  # a tool that one file imports from another is offered once
 
@@ -62,7 +62,7 @@ def sources(folder: Path) -> list[Source]:
                 publish([tool for tool in tools if id(tool) not in seen])
                 seen.update(map(id, tools))
 
-        return Source(f"folder:{path.name}", serve, retry=False, version=(_digest([path]), shared))
+        return Source(f"folder:{path.name}", serve, retry=False, version=(_digest([path]), helpers_digest))
 
     return [source(path) for path in files]
 
@@ -76,7 +76,9 @@ def _digest(paths: Sequence[Path]) -> str:
 
 
 def _load(path: Path, package: str) -> list[Tool]:
-    name, path = f"{package}.{path.stem.replace('.', '-')}", path.resolve()
+    """Import one file and return its tools, or raise SourceError with the line that failed."""
+    name = f"{package}.{path.stem.replace('.', '-')}"
+    path = path.resolve()
     try:
         if name not in sys.modules:
             spec = importlib.util.spec_from_file_location(name, path, loader=_FromSource(name, str(path)))
@@ -85,8 +87,10 @@ def _load(path: Path, package: str) -> list[Tool]:
             spec.loader.exec_module(sys.modules[name])
     except BaseException as error:
         sys.modules.pop(name, None)
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-        raise SourceError(cause(error) + (f" (line {lines[-1]})" if lines else "")) from None
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        place = f" (line {lines[-1]})" if lines else ""
+        raise SourceError(cause(error) + place) from None
     tools = {id(value): value for value in vars(sys.modules[name]).values() if isinstance(value, Tool)}
     if not tools:
         raise SourceError("it has no @tool function; start a helper file's name with _")

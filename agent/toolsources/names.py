@@ -13,7 +13,10 @@ MAX_PREFIX_CHARS = 20
 
 
 def prefixes(sources: Sequence[Source]) -> dict[str, str]:
-    """None holds a double underscore before its end, so none is the start of another."""
+    """Return the prefix of each source's tool names, or raise ValueError if two would be the same.
+
+    A prefix has a double underscore only at its end, so none is the start of another.
+    """
     owners: dict[str, str] = {}
     for source in sources:
         if source.prefix is not None:
@@ -24,15 +27,17 @@ def prefixes(sources: Sequence[Source]) -> dict[str, str]:
 
 
 def named(tools: Sequence[Tool], prefix: str) -> list[tuple[str, Tool]]:
+    """Pair each tool with its full name."""
     uses = Counter(_valid(prefix + tool.name, MAX_NAME_CHARS) for tool in tools)
     clashing = {name for name, count in uses.items() if count > 1}
     return [(_valid(prefix + tool.name, MAX_NAME_CHARS, clashing), tool) for tool in tools]
 
 
 def _valid(name: str, limit: int, clashing: Collection[str] = ()) -> str:
-    """A name that every provider takes. Where that loses what told it apart, a digest makes up for it."""
+    """Make a name that every provider takes. If that loses what told it from others, add a digest."""
     plain = re.sub(r"[^A-Za-z0-9_-]|^(?=[0-9-])", "_", name)
     distinct = name.isascii() and plain.strip("_") and (plain == name or plain not in clashing)
     if distinct and len(plain) <= limit:
         return plain
-    return f"{plain[: limit - 7]}_{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}"
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]
+    return f"{plain[: limit - 7]}_{digest}"

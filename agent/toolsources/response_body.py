@@ -1,4 +1,4 @@
-"""Bytes that a server returned, as text for the model or as a file for the person."""
+"""Turns the bytes that a server returned into text for the model or a file for the person."""
 
 import mimetypes
 import re
@@ -26,23 +26,24 @@ TEXTUAL = re.compile(
 
 
 def is_text(media_type: str) -> bool:
-    return bool(TEXTUAL.fullmatch(_bare(media_type)))
+    return bool(TEXTUAL.fullmatch(_without_parameters(media_type)))
 
 
-def _bare(media_type: str) -> str:
+def _without_parameters(media_type: str) -> str:
     return media_type.partition(";")[0].strip().lower()
 
 
-class Received:
-    """Collects one result. `stem` names the files that bring no name."""
+class ResultBuilder:
+    """Collects the texts and files of one result. `stem` names the files that bring no name."""
 
     def __init__(self, stem: str) -> None:
         self.texts: list[str] = []
-        self._stem, self._files = stem, dict[str, bytes]()
+        self._stem = stem
+        self._files: dict[str, bytes] = {}
 
-    def add_file(self, data: bytes, media_type: str, place: str = "") -> None:
-        """`place` is its name, path or address, if it has one."""
-        name = self._name(place, _bare(media_type))
+    def add_file(self, data: bytes, media_type: str, location: str = "") -> None:
+        """Add a file, or a line on why it is left out. `location` is its name, path or address."""
+        name = self._name(location, _without_parameters(media_type))
         if not data:
             self.texts.append(f"[The file {name} is empty]")
         elif len(self._files) >= MAX_FILES:
@@ -54,20 +55,33 @@ class Received:
 
     @property
     def result(self) -> str | Output:
-        text, files = "\n".join(self.texts), tuple(File(*each) for each in self._files.items())
+        text = "\n".join(self.texts)
+        files = tuple(File(*each) for each in self._files.items())
         return Output(text, files) if files else text
 
-    def _name(self, place: str, media_type: str) -> str:
-        last = PurePosixPath(re.split(r"[/\\]", unquote(place.partition("?")[0]))[-1])
-        own = last.suffix if re.fullmatch(r"\.[A-Za-z0-9]{1,8}", last.suffix) else ""
-        usual = SUFFIXES.get(media_type, mimetypes.guess_extension(media_type))
-        agrees = own and (not usual or mimetypes.guess_type(f"a{own}")[0] == media_type)
-        suffix = own if agrees else usual or ".bin"
-        stem = _safe(last.stem if own else last.name)
-        if not own and not re.search(r"[^\W\d]", stem):  # a bare number says nothing
+    def _name(self, location: str, media_type: str) -> str:
+        """Make a safe name that no other file has, with a suffix that agrees with the media type."""
+        path = unquote(location.partition("?")[0])
+        given = PurePosixPath(re.split(r"[/\\]", path)[-1])
+        own_suffix = given.suffix if re.fullmatch(r"\.[A-Za-z0-9]{1,8}", given.suffix) else ""
+        suffix = _suffix(own_suffix, media_type)
+        stem = _safe(given.stem if own_suffix else given.name)
+        if not own_suffix and not re.search(r"[^\W\d]", stem):  # a bare number says nothing
             stem = "-".join(filter(None, [_safe(self._stem) or "file", stem]))
-        names = (f"{stem or 'file'}{f'-{n}' if n > 1 else ''}{suffix}" for n in range(1, MAX_FILES + 2))
-        return next(name for name in names if name not in self._files)
+        stem = stem or "file"
+        name = stem + suffix
+        number = 1
+        while name in self._files:
+            number += 1
+            name = f"{stem}-{number}{suffix}"
+        return name
+
+
+def _suffix(own: str, media_type: str) -> str:
+    usual = SUFFIXES.get(media_type, mimetypes.guess_extension(media_type))
+    if own and (not usual or mimetypes.guess_type(f"a{own}")[0] == media_type):
+        return own
+    return usual or ".bin"
 
 
 def _safe(stem: str) -> str:

@@ -1,10 +1,14 @@
-"""Reading JSON Schemas as people and generators really write them, in any draft or in OpenAPI's dialect."""
+"""Reads JSON Schemas as people and generators really write them, in any draft or in OpenAPI's dialect.
+
+A `SchemaReader` turns a schema into a `Shape`. The shape gives a schema that every provider takes, and
+converts a model's arguments back into what the tool expects.
+"""
 
 import json
 import math
 import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,7 +20,7 @@ Json = dict[str, Any]
 
 KINDS = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 NUMBER = re.compile(r"[-+]?[0-9]{1,300}(\.[0-9]{1,300})?([eE][-+]?[0-9]{1,3})?")
-WORDS = {"true": True, "false": False}
+BOOLEANS = {"true": True, "false": False}
 
 
 def kind_of(value: Any) -> str:
@@ -29,8 +33,10 @@ def as_text(value: Any) -> str:
 
 @dataclass
 class Shape:
+    """What a value must look like."""
+
     kind: str = ""  # a JSON type, or none for any
-    words: Json = field(default_factory=dict)  # keywords that are passed on as they are
+    keywords: Json = field(default_factory=dict)  # keywords that are passed on as they are
     choices: list[Any] = field(default_factory=list)
     options: list["Shape"] = field(default_factory=list)
     fields: dict[str, "Shape"] = field(default_factory=dict)  # by the label that the model uses
@@ -40,8 +46,9 @@ class Shape:
     nullable: bool = False
 
     def schema(self, any_item: str = "") -> Json:
-        """`any_item` is the type to claim for items that have none."""
-        out: Json = ({"type": self.kind} if self.kind else {}) | self.words
+        """Write it as JSON Schema. `any_item` is the type to claim for an array's items that have none."""
+        out: Json = {"type": self.kind} if self.kind else {}
+        out |= self.keywords
         texts = list(dict.fromkeys(map(as_text, self.choices)))
         if any(isinstance(choice, str) for choice in self.choices):
             out |= {"type": "string", "enum": texts}
@@ -53,7 +60,9 @@ class Shape:
             out["required"] = self.required
         if self.kind == "array":
             items = (self.rest or Shape()).schema(any_item)
-            out["items"] = ({"type": any_item} if any_item and "anyOf" not in items else {}) | items
+            if any_item and "anyOf" not in items:
+                items = {"type": any_item} | items
+            out["items"] = items
         elif self.rest:
             out["additionalProperties"] = self.rest.schema(any_item)
         if self.options:
@@ -61,17 +70,20 @@ class Shape:
         return out
 
     def parameters(self, any_item: str = "") -> Json:
-        """As a tool's whole input."""
+        """Write it as the schema of a tool's whole input."""
         return {"type": "object", "properties": {}} | self.schema(any_item)
 
     @property
     def renames(self) -> bool:
-        inner = [*self.fields.values(), *self.options, *filter(None, [self.rest])]
-        return any(label != name for label, name in self.names.items()) or any(s.renames for s in inner)
+        """Whether the model knows any field, at any depth, by another name than its real one."""
+        if any(label != name for label, name in self.names.items()):
+            return True
+        inner = [*self.fields.values(), *self.options, self.rest]
+        return any(shape.renames for shape in inner if shape)
 
     def fit(self, value: Any) -> Any:
-        """Under its real names, and converted where it can mean only one thing. The rest is left as it is."""
-        if not self._takes(value):
+        """Give a model's value its real field names, and convert each part that can mean only one thing."""
+        if not self._accepts(value):
             value = self._converted(value)
         if self.options:
             value = self._by_options(value)
@@ -87,28 +99,37 @@ class Shape:
 
     def _means_absent(self, label: str) -> bool:
         """Models send null for what they mean to leave out."""
-        return label in self.fields and label not in self.required and not self.fields[label]._takes(None)
+        return label in self.fields and label not in self.required and not self.fields[label]._accepts(None)
 
-    def _takes(self, value: Any) -> bool:
+    def _accepts(self, value: Any) -> bool:
         if value is None and self.nullable:
             return True
-        if self.options and not any(option._takes(value) for option in self.options):
+        if self.options and not any(option._accepts(value) for option in self.options):
             return False
         if self.choices and value not in self.choices:
             return False
-        return self.kind in ("", kind := kind_of(value)) or (self.kind, kind) == ("number", "integer")
+        kind = kind_of(value)
+        return self.kind in ("", kind) or (self.kind == "number" and kind == "integer")
 
     def _by_options(self, value: Any) -> Any:
-        options = [option for option in self.options if option._takes(value)]
+        """Fit the value to the options that suit it best. If they disagree, it stays as it is."""
+        options = [option for option in self.options if option._accepts(value)]
         if options and isinstance(value, dict):
             known = [len(value.keys() & option.fields.keys()) for option in options]
             options = [option for option, count in zip(options, known, strict=True) if count == max(known)]
-        readings = [read for option in options or self.options if option._takes(read := option.fit(value))]
-        return readings[0] if readings and all(read == readings[0] for read in readings) else value
+        readings = []
+        for option in options or self.options:
+            reading = option.fit(value)
+            if option._accepts(reading):
+                readings.append(reading)
+        if readings and all(reading == readings[0] for reading in readings):
+            return readings[0]
+        return value
 
     def _converted(self, value: Any) -> Any:
         text = as_text(value).strip()
-        if len(same := [c for c in self.choices if as_text(c).lower() == text.lower()]) == 1:
+        same = [choice for choice in self.choices if as_text(choice).lower() == text.lower()]
+        if len(same) == 1:
             return same[0]
         if value is None:
             return None
@@ -118,17 +139,19 @@ class Shape:
             case "string" if not isinstance(value, list | dict):
                 return as_text(value)
             case "boolean":
-                return WORDS.get(text.lower(), value)
+                return BOOLEANS.get(text.lower(), value)
             case "integer" | "number" if NUMBER.fullmatch(text):
                 if re.fullmatch(r"[-+]?[0-9]+", text):
                     return int(text)
-                if self.kind == "number" and math.isfinite(number := float(text)):
-                    return number
-                return int(whole[1]) if (whole := re.fullmatch(r"([-+]?[0-9]+)\.0+", text)) else value
+                if self.kind == "number" and math.isfinite(float(text)):
+                    return float(text)
+                if whole := re.fullmatch(r"([-+]?[0-9]+)\.0+", text):
+                    return int(whole[1])
             case "array" | "object" if isinstance(value, str) and text.startswith(("[", "{")):
                 with suppress(ValueError, RecursionError):
-                    json.dumps(read := json.loads(text), allow_nan=False)
-                    return read if kind_of(read) == self.kind else value
+                    parsed = json.loads(text)
+                    json.dumps(parsed, allow_nan=False)  # raises on NaN, which no server takes
+                    return parsed if kind_of(parsed) == self.kind else value
             case "array" if not isinstance(value, str) or (text and "," not in text):  # a comma may part two
                 return [value]
         return value
@@ -145,25 +168,44 @@ MAX_HOPS = 100
 MAX_LABEL_CHARS = 64
 
 
+class _TooLarge(Exception):
+    """A schema has more parts than its budget allows."""
+
+
+@dataclass
+class _Budget:
+    """How many more schemas may be read. References can make a short document endless."""
+
+    left: int
+
+    def take(self) -> bool:
+        self.left -= 1
+        return self.left >= 0
+
+
 def input_shape(schema: Any) -> Shape:
-    """A tool's input as one object. Raises SourceError if it cannot be one."""
+    """Read a tool's input as one object, or raise SourceError if it cannot be one."""
     if not isinstance(schema, dict):
         raise SourceError("its schema is not a JSON object")
-    reader = Reader(schema)
+    reader = SchemaReader(schema)
     if "$ref" in schema and not reader.resolved({"$ref": schema["$ref"]}):
         raise SourceError("its schema refers to one that is not there")
-    if not (flat := reader.flattened(schema, iter(range(MAX_SCHEMAS)))):
+    flat = reader.flattened(schema, _Budget(MAX_SCHEMAS))
+    if not flat:
         raise SourceError("its input is not an object")
     properties, required = flat
-    shape = reader.object_of(properties | {name: {} for name in required if name not in properties}, required)
-    if isinstance(rest := reader.merged(schema).get("additionalProperties"), dict):
+    undescribed: Json = {name: {} for name in required if name not in properties}
+    shape = reader.object_of(properties | undescribed, required)
+    rest = reader.merged(schema).get("additionalProperties")
+    if isinstance(rest, dict):
         shape.rest = reader.object_of({"rest": rest}, ()).fields["rest"]
     return shape
 
 
 def label_for(name: str, taken: Collection[str] = ()) -> str:
-    """Anthropic refuses $top, ids[] or größe as a key."""
-    label = plain = re.sub(r"[^A-Za-z0-9_.-]", "_", name)[:MAX_LABEL_CHARS] or "_"
+    """Return the name by which the model knows a field. Anthropic refuses keys such as $top or größe."""
+    plain = re.sub(r"[^A-Za-z0-9_.-]", "_", name)[:MAX_LABEL_CHARS] or "_"
+    label = plain
     number = 1
     while label in taken:
         number += 1
@@ -171,42 +213,56 @@ def label_for(name: str, taken: Collection[str] = ()) -> str:
     return label
 
 
-class Reader:
-    """For the schemas of one document. In a web API's, null may clear any field, and some are read-only."""
+class SchemaReader:
+    """Reads the schemas of one document. In a web API's, any field may be null, and some are read-only."""
 
     def __init__(self, document: Json, web_api: bool = False) -> None:
-        self._document, self._web_api = document, web_api
+        self._document = document
+        self._web_api = web_api
 
     def object_of(self, properties: Mapping[str, Any], required: Collection[str]) -> Shape:
-        """References are written out, as not every model server follows them, to the depth that fits."""
-        for depth in (8, 5, 3, 2, 1):
-            with suppress(StopIteration):
-                budget = iter(range(MAX_SCHEMAS + len(properties)))
-                return _object(
-                    {n: self._shape(p, depth, (), budget) for n, p in properties.items()}, required
-                )
-        budget = iter(range(len(properties)))
-        return _object({n: self._shape(p, 0, (), budget) for n, p in properties.items()}, required)
+        """Make an object's shape.
 
-    def flattened(self, node: Any, budget: Iterator[int]) -> tuple[Json, list[str]] | None:
-        """The properties of all of a union's branches, and those that each requires. None if no object."""
+        Not all servers follow references, so they are written out as deep as fits.
+        """
+
+        def read(depth: int) -> Shape:
+            budget = _Budget(MAX_SCHEMAS + len(properties))
+            fields = {name: self._shape(schema, depth, (), budget) for name, schema in properties.items()}
+            return _object(fields, required)
+
+        for depth in (8, 5, 3, 2, 1):
+            with suppress(_TooLarge):
+                return read(depth)
+        return read(0)
+
+    def flattened(self, node: Any, budget: _Budget) -> tuple[Json, list[str]] | None:
+        """Return an object's properties and required names, or None if the schema is not of an object.
+
+        A union gives the properties of all its branches, and requires what every branch requires.
+        """
         schema = self.merged(node)
         if "object" not in (_types(schema) or ["object"]):
             return None
-        properties, required = self.writable(schema), schema["required"]
-        for options in schema["unions"]:
-            within = [option for option in options if next(budget, None) is not None]
-            branches = [flat for option in within if (flat := self.flattened(option, budget))]
-            if within and not branches and not properties:
-                return None
+        properties = self.writable(schema)
+        required = schema["required"]
+        for union in schema["unions"]:
+            options = [option for option in union if budget.take()]
+            branches = list(filter(None, (self.flattened(option, budget) for option in options)))
+            if not branches:
+                if options and not properties:
+                    return None
+                continue
             for name in dict.fromkeys(name for fields, _ in branches for name in fields):
                 forms = [fields[name] for fields, _ in branches if name in fields]
                 either = forms[0] if len(forms) == 1 else {"anyOf": forms}
                 properties[name] = {"allOf": [properties[name], either]} if name in properties else either
-            required += [n for _, names in branches[:1] for n in names if all(n in b[1] for b in branches)]
+            first, *others = (names for _, names in branches)
+            required += [name for name in first if all(name in names for names in others)]
         return properties, required
 
     def writable(self, schema: Json) -> Json:
+        """Return the properties of a merged schema that a caller may set."""
         return {
             name: member
             for name, member in schema["properties"].items()
@@ -214,24 +270,23 @@ class Reader:
         }
 
     def merged(self, node: Any) -> Json:
-        """A schema and all that it inherits through allOf, as one. `unions` has each anyOf and oneOf."""
-        parts, merged = [node], dict[str, Any](properties={}, required=[], unions=[])
-        for part in map(self.resolved, parts):  # grows as it is read
-            parts += [p for p in _listed(part, "allOf") if not any(p is known for known in parts)][:MAX_HOPS]
+        """Join a schema with all that it inherits through allOf. `unions` collects each anyOf and oneOf."""
+        parts = [node]
+        merged: Json = {"properties": {}, "required": [], "unions": []}
+        for part in map(self.resolved, parts):  # `parts` grows as it is read
+            parents = [each for each in _listed(part, "allOf") if not any(each is seen for seen in parts)]
+            parts += parents[:MAX_HOPS]
             merged = part | merged
-            fields = part.get("properties")
-            for name, member in fields.items() if isinstance(fields, dict) else ():
-                known = merged["properties"].setdefault(str(name), member)
-                if known is not member:
-                    merged["properties"][str(name)] = {"allOf": [known, member]}
-                if isinstance(member, dict) and member.get("required") is True:  # as draft 3 has it
-                    merged["required"].append(str(name))
-            merged["required"] += [str(n) for n in _listed(part, "required") if isinstance(n, str | int)]
+            if isinstance(part.get("properties"), dict):
+                for name, member in part["properties"].items():
+                    _add_property(merged, str(name), member)
+            required = _listed(part, "required")
+            merged["required"] += [str(name) for name in required if isinstance(name, str | int)]
             merged["unions"] += filter(None, [_listed(part, "anyOf"), _listed(part, "oneOf")])
         return merged
 
     def resolved(self, node: Any) -> Json:
-        """What a reference points to, or {} if it leads nowhere or to another file."""
+        """Follow a schema's references. One that leads nowhere, or to another file, gives {}."""
         if isinstance(node, str) and node in TYPES:
             return {"type": node}
         for _ in range(MAX_HOPS):
@@ -252,43 +307,70 @@ class Reader:
             return target if isinstance(target, dict) else {}
         return {}
 
-    def _shape(self, node: Any, depth: int, within: tuple[Any, ...], budget: Iterator[int]) -> Shape:
-        next(budget)
+    def _shape(self, node: Any, depth: int, within: tuple[Any, ...], budget: _Budget) -> Shape:
+        """Read one schema down to `depth`. `within` holds the references that led here, to stop a cycle."""
+        if not budget.take():
+            raise _TooLarge
         reference = node.get("$ref") if isinstance(node, dict) else None
         schema = self.merged(node)
-        deeper = depth > 0 and not (reference and reference in within)
+        go_deeper = depth > 0 and not (reference and reference in within)
 
         def inner(child: Any) -> Shape:
             return self._shape(child, depth - 1, (*within, reference), budget)
 
+        def of_kind(kind: str) -> Shape:
+            if go_deeper and kind == "object":
+                return self._object_shape(node, schema, inner)
+            if go_deeper and kind == "array":
+                return Shape(kind, rest=_either([inner(item) for item in _item_schemas(schema)]))
+            return Shape(kind)
+
         values = [schema["const"]] if "const" in schema else _listed(schema, "enum")
         choices = [value for value in values if _is_plain(value) and value is not None]
-        kinds = _types(schema) or _implied(schema, choices)
-        shapes = []
-        for kind in kinds[:1] if choices else kinds or [""]:
-            shape = Shape(kind)
-            if deeper and kind == "object":
-                # What a union's branches add is offered beside the common fields.
-                flat = schema["properties"] and self.flattened(node, iter(range(MAX_HOPS)))
-                fields, required = flat or ({}, ())
-                shape = _object({name: inner(member) for name, member in fields.items()}, required)
-                if isinstance(rest := schema.get("additionalProperties"), dict):
-                    shape.rest = inner(rest)
-            elif deeper and kind == "array":  # a tuple's places become alternatives
-                items = [*_listed(schema, "prefixItems"), *_listed(schema, "items")]
-                items += [schema["items"]] if isinstance(schema.get("items"), dict | str) else []
-                shape.rest = _either([inner(item) for item in items])
-            shapes.append(shape)
-        shape = _either(shapes)
+        kinds = _types(schema) or _implied_types(schema, choices)
         if choices:
-            shape.choices = [Shape(shape.kind).fit(c) for c in choices] if len(kinds) == 1 else choices
-            shape.kind = shape.kind if {*kinds} - {"null"} == {shape.kind} else ""
-        if deeper and schema["unions"] and not (choices or shape.fields or shape.rest or shape.options):
-            union = _either([inner(option) for option in schema["unions"][0]])
-            shape = union if union.kind or union.options or union.choices else shape
-        shape.words |= _words(schema)
-        shape.nullable |= self._web_api or schema.get("nullable") is True or None in values or "null" in kinds
+            shape = of_kind(kinds[0])
+            if len(kinds) == 1:
+                choices = [Shape(shape.kind).fit(choice) for choice in choices]
+            shape.choices = choices
+            if set(kinds) - {"null"} != {shape.kind}:
+                shape.kind = ""
+        else:
+            shape = _either([of_kind(kind) for kind in kinds or [""]])
+            if go_deeper and schema["unions"] and not (shape.fields or shape.rest or shape.options):
+                union = _either([inner(option) for option in schema["unions"][0]])
+                if union.kind or union.options or union.choices:
+                    shape = union
+        shape.keywords |= _keywords(schema)
+        if self._web_api or schema.get("nullable") is True or None in values or "null" in kinds:
+            shape.nullable = True
         return shape
+
+    def _object_shape(self, node: Any, schema: Json, inner: Callable[[Any], Shape]) -> Shape:
+        """What a union's branches add is offered beside the fields that they have in common."""
+        flat = self.flattened(node, _Budget(MAX_HOPS)) if schema["properties"] else None
+        fields, required = flat or ({}, [])
+        shape = _object({name: inner(member) for name, member in fields.items()}, required)
+        rest = schema.get("additionalProperties")
+        if isinstance(rest, dict):
+            shape.rest = inner(rest)
+        return shape
+
+
+def _add_property(merged: Json, name: str, schema: Any) -> None:
+    known = merged["properties"].setdefault(name, schema)
+    if known is not schema:
+        merged["properties"][name] = {"allOf": [known, schema]}
+    if isinstance(schema, dict) and schema.get("required") is True:  # as draft 3 has it
+        merged["required"].append(name)
+
+
+def _item_schemas(array: Json) -> list[Any]:
+    """Return each schema that an array's items may have. A tuple's places become alternatives."""
+    items = [*_listed(array, "prefixItems"), *_listed(array, "items")]
+    if isinstance(array.get("items"), dict | str):
+        items.append(array["items"])
+    return items
 
 
 def _object(fields: Mapping[str, Shape], required: Collection[str]) -> Shape:
@@ -297,36 +379,44 @@ def _object(fields: Mapping[str, Shape], required: Collection[str]) -> Shape:
     for name, member in fields.items():
         label = name if label_for(name) == name else label_for(name, taken)
         taken.add(label)
-        shape.fields[label], shape.names[label] = member, name
-        shape.required += [label] if name in required else []
+        shape.fields[label] = member
+        shape.names[label] = name
+        if name in required:
+            shape.required.append(label)
         if not name.isascii():  # its label may be all underscores
-            member.words.setdefault("description", name)
+            member.keywords.setdefault("description", name)
     return shape
 
 
 def _either(shapes: Iterable[Shape]) -> Shape:
+    """Make one shape of alternatives. Those that differ only in their choices become one."""
     options: list[Shape] = []
     for shape in shapes:
-        for option in shape.options if shape.options and not shape.words else [shape]:
+        is_bare_union = shape.options and not shape.keywords
+        for option in shape.options if is_bare_union else [shape]:
             if not (option.kind or option.options or option.choices):
-                return Shape()
-            same = next((o for o in options if replace(o, choices=option.choices) == option), None)
+                return Shape()  # this option takes anything
+            same = next((each for each in options if replace(each, choices=option.choices) == option), None)
             if same is None:
                 options.append(option)
-            else:
+            elif same.choices and option.choices:
                 more = [choice for choice in option.choices if choice not in same.choices]
-                same.choices = [*same.choices, *more] if same.choices and option.choices else []
+                same.choices = [*same.choices, *more]
+            else:
+                same.choices = []
     return options[0] if len(options) == 1 else Shape(options=options)
 
 
 def _types(schema: Json) -> list[str]:
+    """Return the JSON types that a schema states, with null last."""
     named = _listed(schema, "type") or [schema.get("type", "")]
     known = [TYPES.get(name.lower()) if isinstance(name, str) else None for name in named]
-    known += ["null"] if len(named) > 1 and None in named else []  # YAML's unquoted null
+    if len(named) > 1 and None in named:  # YAML's unquoted null
+        known.append("null")
     return sorted(dict.fromkeys(filter(None, known)), key=lambda kind: kind == "null")
 
 
-def _implied(schema: Json, choices: list[Any]) -> list[str]:
+def _implied_types(schema: Json, choices: list[Any]) -> list[str]:
     if choices:
         return list(dict.fromkeys(map(kind_of, choices)))
     if schema["properties"] or isinstance(schema.get("additionalProperties"), dict):
@@ -334,25 +424,30 @@ def _implied(schema: Json, choices: list[Any]) -> list[str]:
     return ["array"] if "items" in schema or "prefixItems" in schema else []
 
 
-def _words(schema: Json) -> Json:
-    """The keywords that tell a model something, where their values are valid."""
-    words = {key: schema[key] for key in ("description", "format") if isinstance(schema.get(key), str)}
+def _keywords(schema: Json) -> Json:
+    """Return the keywords that tell a model something, where their values are valid."""
+    keywords = {key: schema[key] for key in ("description", "format") if isinstance(schema.get(key), str)}
     if "default" in schema and all(map(_is_plain, _listed(schema, "default") or [schema["default"]])):
-        words["default"] = schema["default"]
+        keywords["default"] = schema["default"]
     with suppress(KeyError, TypeError, re.error, OverflowError), warnings.catch_warnings(action="ignore"):
-        words["pattern"] = re.compile(schema["pattern"]).pattern
-    words |= {key: schema[key] for key in LENGTHS if type(schema.get(key)) is int and schema[key] >= 0}
-    words |= {k: schema[k] for k in BOUNDS if type(schema.get(k)) in (int, float) and _is_plain(schema[k])}
+        keywords["pattern"] = re.compile(schema["pattern"]).pattern
+    for key in LENGTHS:
+        if type(schema.get(key)) is int and schema[key] >= 0:
+            keywords[key] = schema[key]
+    for key in BOUNDS:
+        if type(schema.get(key)) in (int, float) and _is_plain(schema[key]):
+            keywords[key] = schema[key]
     for bound, exclusive in zip(BOUNDS[:2], BOUNDS[2:], strict=True):
-        if schema.get(exclusive) is True and bound in words:  # as draft 4 has it
-            words[exclusive] = words.pop(bound)
-    return words
+        if schema.get(exclusive) is True and bound in keywords:  # as draft 4 has it
+            keywords[exclusive] = keywords.pop(bound)
+    return keywords
 
 
 def _listed(schema: Json, key: str) -> list[Any]:
-    return value if isinstance(value := schema.get(key), list) else []
+    value = schema.get(key)
+    return value if isinstance(value, list) else []
 
 
 def _is_plain(value: Any) -> bool:
-    """Nested values are left out: YAML aliases can make a short one vast."""
+    """Whether it is a single JSON value. Nested ones are left out, as YAML aliases can make them vast."""
     return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int | None)

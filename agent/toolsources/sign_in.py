@@ -5,32 +5,32 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias
 
-NEEDS_SIGN_IN = "it needs a sign-in, or credentials in its headers (HTTP 401)"
-
 Reason: TypeAlias = Literal[
     "no_server", "needs_client", "unavailable", "no_address", "expired", "other_person", "denied", "failed"
 ]
 
 
 class TokenStore(Protocol):
-    """Shared by all processes. Keys are ASCII, under 128 characters. Values hold secrets, and up to 64 KB."""
+    """A store that all processes share. Keys are ASCII and under 128 characters; values are up to 64 KB."""
 
     async def get(self, key: str) -> str | None: ...
 
     async def compare_and_set(
         self, key: str, expected: str | None, value: str | None, ttl: int | None
     ) -> bool:
-        """Atomically, if `get` would give `expected`. A `value` of None deletes. `ttl` is in seconds."""
+        """Store `value` atomically if `get` would give `expected`. None deletes; `ttl` is in seconds."""
 
 
 @dataclass(frozen=True)
 class Vault:
+    """Where tokens are kept, and who is told to keep them out of results and logs."""
+
     store: TokenStore
     hide: Callable[[Iterable[str]], None]  # is told of each token and code before it is used
 
 
 class SignInError(Exception):
-    """Its message holds no token or code."""
+    """A sign-in failed. The message holds no token or code."""
 
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
@@ -38,18 +38,18 @@ class SignInError(Exception):
 
 
 class SignIn(Protocol):
-    """One server's. Each method raises SignInError."""
+    """The steps of signing in to one server. Each method may raise SignInError."""
 
     async def link(self, person: str) -> str: ...
 
     async def finish(self, address: str, person: str) -> bool:
-        """False if that sign-in was begun for another server."""
+        """Complete the sign-in, or return False if it was begun for another server."""
 
     async def forget(self) -> None: ...
 
 
 def pasted_address(text: str) -> str | None:
-    """The address at which a sign-in ends, if the text holds one. Keep such a text from logs and models."""
+    """Find the address at which a sign-in ends. Keep a text that holds one from logs and models."""
     for word in re.findall(r"""[^\s<>"'`]+""", text):
         if re.search(r"[?&]state=", word) and re.search(r"[?&](code|error)=", word):
             return word if "://" in word.partition("?")[0] else f"http://{word}"  # browsers hide the scheme

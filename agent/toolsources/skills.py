@@ -13,7 +13,7 @@ import yaml
 from agent import ranking
 from agent.context import window
 from agent.tool import Context, Tool, ToolError, tool
-from agent.toolsources.source import Publish, Source
+from agent.toolsources.source import ConfigError, Publish, Source
 from agent.transcript import well_formed
 
 MAIN_FILE = "SKILL.md"
@@ -41,7 +41,7 @@ def sources(folder: Path) -> list[Source]:
     try:
         skills, problems = _load(folder)
     except OSError as error:
-        raise ValueError(f"{folder}: {error.strerror}") from None
+        raise ConfigError(folder, str(error.strerror)) from None
 
     async def serve(publish: Publish) -> None:
         publish([_use_skill(skills)] if skills else [], "; ".join(problems))
@@ -50,17 +50,20 @@ def sources(folder: Path) -> list[Source]:
 
 
 def _version(skill: Skill) -> object:
-    """Its other files are read when they are asked for, so their times stand for them."""
-    files = list[object]()
+    """Return what changes when a skill is edited. Its other files count by their sizes and times."""
+    files = []
     with suppress(OSError):
         for name in islice(_files(skill.folder), MAX_FILES):
-            files.append((name, (stat := (skill.folder / name).stat()).st_size, stat.st_mtime_ns))
+            stat = (skill.folder / name).stat()
+            files.append((name, stat.st_size, stat.st_mtime_ns))
     return skill.description, skill.body, files
 
 
 def _load(folder: Path) -> tuple[dict[str, Skill], list[str]]:
+    """Return the skills by their names in lower case, and a line on each one that is left out."""
     skills: dict[str, Skill] = {}
-    root, problems = folder.resolve(), []
+    root = folder.resolve()
+    problems = []
     for path in sorted(root.iterdir()):
         try:
             if path.name == MAIN_FILE:
@@ -76,22 +79,25 @@ def _load(folder: Path) -> tuple[dict[str, Skill], list[str]]:
 
 
 def _skill(path: Path, root: Path) -> Skill:
-    if not (folder := path.resolve()).is_relative_to(root):
+    folder = path.resolve()
+    if not folder.is_relative_to(root):
         raise ToolError("it is a link out of the folder")
     spellings = sorted(file.name for file in folder.iterdir() if file.name.lower() == MAIN_FILE.lower())
     text = _read(folder, spellings[0] if spellings else MAIN_FILE)
-    if not (front := FRONT_MATTER.match(text)):
+    front = FRONT_MATTER.match(text)
+    if not front:
         raise ToolError(f"{MAIN_FILE} must open with a name and a description between two lines of ---")
     fields = _fields(front[1])
     if not fields.get("description"):
         raise ToolError("it has no description")
-    if not (name := next(filter(NAME.fullmatch, [fields.get("name", ""), path.name]), "")):
+    name = next(filter(NAME.fullmatch, [fields.get("name", ""), path.name]), "")
+    if not name:
         raise ToolError("its name must be up to 64 letters, digits and hyphens")
     return Skill(name, fields["description"], folder, text[front.end() :].strip())
 
 
 def _fields(front: str) -> dict[str, str]:
-    """People write `description: Use when: …`, which is no YAML. Then the lines are taken as they stand."""
+    """Read the front matter as YAML, or else line by line: `description: Use when: …` is not valid YAML."""
     fields = None
     with suppress(yaml.YAMLError, RecursionError, ValueError):
         fields = yaml.load(front, yaml.BaseLoader)  # which makes only strings, lists and dicts
@@ -101,7 +107,7 @@ def _fields(front: str) -> dict[str, str]:
 
 
 def _within(folder: Path, name: str) -> Path | None:
-    """The file, unless it is hidden, or its path or a link leads out of the folder."""
+    """Return the file's path, unless it is hidden or its path or a link leads out of the folder."""
     with suppress(OSError, RuntimeError, ValueError):
         path = (folder / name).resolve()
         if not any(part.startswith(".") for part in path.relative_to(folder).parts) and path.is_file():
@@ -110,7 +116,8 @@ def _within(folder: Path, name: str) -> Path | None:
 
 
 def _read(folder: Path, name: str) -> str:
-    if not (path := _within(folder, name)):
+    path = _within(folder, name)
+    if not path:
         raise ToolError(f"there is no file {name} in the skill's folder")
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
@@ -134,15 +141,16 @@ def _files(folder: Path) -> Iterator[str]:
 
 
 def _instructions(skill: Skill) -> str:
-    """The files come first, so that every first page names them."""
-    if not (files := list(islice(_files(skill.folder), MAX_FILES + 1))):
+    """Return a skill's text. The names of its files come first, so that they are on the first page."""
+    files = list(islice(_files(skill.folder), MAX_FILES + 1))
+    if not files:
         return skill.body
     names = ", ".join(files[:MAX_FILES]) + (" and more" if files[MAX_FILES:] else "")
     return f"[Its files, which `file` reads: {names}. Scripts among them cannot be run.]\n\n{skill.body}"
 
 
 def _menu(skills: Mapping[str, Skill]) -> str:
-    """Descriptions get shorter as skills get more, and then only names are left."""
+    """List the skills for the model. The more there are, the shorter their descriptions, down to names."""
     for chars in DESCRIPTION_CHARS:
         menu = "\n".join(_line(skill, chars) for skill in skills.values())
         if len(menu.encode()) <= MENU_BYTES:
@@ -159,7 +167,9 @@ def _line(skill: Skill, chars: int) -> str:
 def _nearest(query: str, skills: list[Skill]) -> str:
     hits = ranking.search(query, (f"{skill.name} {skill.description}" for skill in skills), SUGGESTED)
     lines = [_line(skills[number], 250) for number, _ in hits]
-    return "\n".join(["No skill has that name." + " These come nearest:" * bool(lines), *lines])
+    if not lines:
+        return "No skill has that name."
+    return "\n".join(["No skill has that name. These come nearest:", *lines])
 
 
 def _use_skill(skills: Mapping[str, Skill]) -> Tool:

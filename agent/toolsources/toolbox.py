@@ -15,9 +15,9 @@ from agent.secrets import credentials
 from agent.secrets.scrubber import GrowingScrubber, Scrubber
 from agent.tool import Tool, in_thread
 from agent.toolsources import names
-from agent.toolsources.sign_in import NEEDS_SIGN_IN, SignIn, SignInError, TokenStore, Vault, pasted_address
-from agent.toolsources.source import Source, SourceError
-from agent.toolsources.supervisor import STARTING, SourceSupervisor, taken
+from agent.toolsources.sign_in import SignIn, SignInError, TokenStore, Vault, pasted_address
+from agent.toolsources.source import ConfigError, Source, SourceError
+from agent.toolsources.supervisor import SourceSupervisor, name_taken
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ SETTLE_SECONDS = 30.0
 
 @dataclass(frozen=True)
 class Reloaded:
-    """The names of tools, and what is wrong with each source or config that has a fault."""
+    """The names of the tools that a reload affected, and the fault of each source that failed."""
 
     added: list[str]
     removed: list[str]
@@ -58,7 +58,9 @@ class Toolbox:
     ) -> None:
         paths = {"folder": folder, "skills": skills_dir, "mcp": mcp_config, "openapi": openapi_config}
         self._paths = {kind: path for kind, path in paths.items() if path}
-        self._client, self._variables, self._no_approval = client, variables, frozenset(no_approval)
+        self._client = client
+        self._variables = variables
+        self._no_approval = frozenset(no_approval)
         self._secrets = GrowingScrubber(on_secrets)
         self._vault = None if tokens is None else Vault(tokens, self._secrets.add_tokens)
         self._supervisors: dict[str, SourceSupervisor] = {}
@@ -68,7 +70,7 @@ class Toolbox:
         self._sources = {kind: self._read(kind, variables) for kind in self._paths}
         self._secrets.add([*secrets, *credentials.in_variables(variables.items())])
         self._unstarted = self._adopt(self._sources)
-        self._builtin = [self._offered(tool, tool.name, "built-in") for tool in builtin]
+        self._builtin = [self._prepared(tool, tool.name, "built-in") for tool in builtin]
         self._gather()
 
     async def __aenter__(self) -> Self:
@@ -83,66 +85,74 @@ class Toolbox:
 
     @property
     def tools(self) -> list[Tool]:
-        """What is available now: the built-in tools, then each source's. An unchanged one is reused."""
+        """The tools that are available now: the built-in ones, then each source's."""
         return list(self._tools)
 
     @property
     def secrets(self) -> frozenset[str]:
-        """Those given, and those in the variables, configs and tokens, also in their escaped spellings."""
+        """Every spelling of the secrets that were given or found in variables, configs and tokens."""
         return self._secrets.secrets
 
     @property
     def scrubber(self) -> Scrubber:
-        """It follows `secrets` as they change."""
+        """A scrubber that follows `secrets` as they change."""
         return self._secrets
 
     def status(self) -> dict[str, str]:
-        """For each of the operator's sources, "" or what is wrong with it."""
+        """Return what is wrong with each of the operator's sources, or "" for one that works."""
         return dict(self._status)
 
     async def settled(self, timeout: float) -> None:
         """Wait until each source has connected or failed once, but no longer than `timeout` seconds."""
-        await self._tried(list(self._supervisors.values()), timeout)
+        await self._wait_until_tried(list(self._supervisors.values()), timeout)
 
     async def reload(
         self, variables: Mapping[str, str] | None = None, timeout: float = SETTLE_SECONDS
     ) -> Reloaded:
         """Read everything again. What is broken keeps its old tools, and tools in use go on working."""
         async with self._reloading:
-            self._variables = self._variables if variables is None else variables
+            if variables is not None:
+                self._variables = variables
             self._secrets.add(credentials.in_variables(self._variables.items()))
-            before, sources, failed = self._outline(), dict(self._sources), {}
+            before = self._fingerprints()
+            sources = dict(self._sources)
+            failed = {}
             for kind, path in self._paths.items():
                 try:
                     sources[kind] = await in_thread(self._read, kind, self._variables)
                 except ValueError as error:
-                    failed[path.name] = self._worded(str(error).removeprefix(f"{path}: "))
+                    problem = error.problem if isinstance(error, ConfigError) else str(error)
+                    failed[path.name] = self._for_operator(problem)
             try:
                 self._start(self._adopt(sources))
             except ValueError as error:
-                failed["names"] = self._worded(str(error))
+                failed["names"] = self._for_operator(str(error))
             self._gather()
             await self.settled(timeout)
-            after = self._outline()
+            after = self._fingerprints()
             return Reloaded(
-                [name for name in after if name not in before],
-                [name for name in before if name not in after],
-                [name for name in after if before.get(name, after[name]) != after[name]],
-                failed | {name: problem for name, problem in self._status.items() if problem},
+                added=[name for name in after if name not in before],
+                removed=[name for name in before if name not in after],
+                changed=[name for name in after if name in before and before[name] != after[name]],
+                failed=failed | {name: problem for name, problem in self._status.items() if problem},
             )
 
     def sign_ins(self) -> dict[str, bool]:
-        """The name of each MCP server that could be signed in to, and whether it asks for that."""
-        return {name: NEEDS_SIGN_IN in supervisor.problem for name, supervisor in self._signable().items()}
+        """Return the name of each MCP server that can be signed in to, and whether it asks for that."""
+        return {name: supervisor.needs_sign_in for name, supervisor in self._signable().items()}
 
     async def sign_in_link(self, server: str, person: str) -> str:
-        """For the person to open within 30 minutes. Like the next two, it raises SignInError."""
+        """Return a link for the person to open within 30 minutes, or raise SignInError."""
         with self._scrubbed_errors():
             return await (await self._sign_in(server)).link(person)
 
     async def finish_sign_in(self, pasted: str, person: str) -> str:
-        """From the address at which that person's browser ended, in any process. Gives the server's name."""
-        if not (address := pasted_address(pasted)):
+        """Finish a sign-in with the address at which the person's browser ended.
+
+        Any process can do it. It returns the server's name, or raises SignInError.
+        """
+        address = pasted_address(pasted)
+        if not address:
             raise SignInError("no_address", "That is not the address at which the sign-in ended.")
         with self._scrubbed_errors():
             for server in self._signable():
@@ -156,21 +166,23 @@ class Toolbox:
         raise SignInError("no_server", "That sign-in is for a server that is no longer there.")
 
     async def sign_out(self, server: str) -> None:
+        """Forget the server's tokens, or raise SignInError."""
         with self._scrubbed_errors():
             await (await self._sign_in(server)).forget()
         await self.reconnect(server)
 
     async def reconnect(self, server: str, timeout: float = SETTLE_SECONDS) -> None:
-        """Do now what would happen within half a minute, as after a sign-in in another process."""
+        """Connect now and not at the next retry, as is needed after a sign-in in another process."""
         if supervisor := self._supervisors.get(f"mcp:{server}"):
             supervisor.renew()
-            await self._tried([supervisor], timeout)
+            await self._wait_until_tried([supervisor], timeout)
 
     def _signable(self) -> dict[str, SourceSupervisor]:
         return {each.source.prefix or "": each for each in self._supervisors.values() if each.source.sign_in}
 
     async def _sign_in(self, server: str) -> SignIn:
-        if not (supervisor := self._signable().get(server)) or not supervisor.source.sign_in:
+        supervisor = self._signable().get(server)
+        if not supervisor or not supervisor.source.sign_in:
             raise SignInError("no_server", f"No MCP server called {server} can be signed in to.")
         return await supervisor.source.sign_in()
 
@@ -180,10 +192,10 @@ class Toolbox:
             yield
         except (SignInError, SourceError) as error:
             reason = error.reason if isinstance(error, SignInError) else "failed"
-            raise SignInError(reason, self._worded(str(error))) from None
+            raise SignInError(reason, self._for_operator(str(error))) from None
 
     def _read(self, kind: str, variables: Mapping[str, str]) -> list[Source]:
-        """A kind's module is imported only if it is used."""
+        """Read the sources of one kind. Its module is imported here, so that an unused kind costs nothing."""
         path = self._paths[kind]
         if kind == "mcp":
             from agent.toolsources.mcp import servers
@@ -202,11 +214,17 @@ class Toolbox:
         return list(folder.sources(path))
 
     def _adopt(self, by_kind: dict[str, list[Source]]) -> list[SourceSupervisor]:
-        """Gives the supervisors that are new. Raises ValueError before it changes anything."""
+        """Switch to these sources, and return the new supervisors, which are still to be started.
+
+        If two sources would share a prefix, it raises ValueError before it changes anything.
+        """
         sources = [source for group in by_kind.values() for source in group]
-        self._prefixes, self._sources = names.prefixes(sources), by_kind
+        self._prefixes = names.prefixes(sources)
+        self._sources = by_kind
         self._secrets.add(secret for source in sources for secret in source.secrets)
-        earlier, self._supervisors, new = self._supervisors, {}, []
+        earlier = self._supervisors
+        self._supervisors = {}
+        new = []
         for source in sources:
             old = earlier.pop(source.name, None)
             if old and (source is old.source or (source.refresh and source.version == old.source.version)):
@@ -214,9 +232,8 @@ class Toolbox:
                 old.renew()
                 continue
             name = partial(names.named, prefix=self._prefixes.get(source.name, ""))
-            self._supervisors[source.name] = supervisor = SourceSupervisor(
-                source, name, self._offered, self._gather
-            )
+            supervisor = SourceSupervisor(source, name, self._prepared, self._gather)
+            self._supervisors[source.name] = supervisor
             new.append(supervisor)
             if old:
                 supervisor.replace(old)
@@ -226,43 +243,53 @@ class Toolbox:
 
     def _start(self, supervisors: Iterable[SourceSupervisor]) -> None:
         for supervisor in supervisors:
-            self._tasks.add(task := asyncio.create_task(supervisor.run()))
+            task = asyncio.create_task(supervisor.run())
+            self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
 
-    async def _tried(self, supervisors: Sequence[SourceSupervisor], timeout: float) -> None:
+    async def _wait_until_tried(self, supervisors: Sequence[SourceSupervisor], timeout: float) -> None:
         try:
             async with asyncio.timeout(timeout):
                 for supervisor in supervisors:
                     await supervisor.tried.wait()
         except TimeoutError:
-            log.info(
-                "Going on without %s", ", ".join(s.source.name for s in supervisors if not s.tried.is_set())
-            )
+            late = [each.source.name for each in supervisors if not each.tried.is_set()]
+            log.info("Going on without %s", ", ".join(late))
 
     def _gather(self) -> None:
-        tools, status = {tool.name: tool for tool in self._builtin}, {}
+        """Rebuild the list of tools and the status from all supervisors, and log what has changed."""
+        tools = {tool.name: tool for tool in self._builtin}
+        status = {}
         for name, supervisor in self._supervisors.items():
             # A prefix is its server's even while that is down, so a name never passes to another source.
             reserved = tuple(prefix for owner, prefix in self._prefixes.items() if owner != name)
-            problems, offered = [supervisor.problem], supervisor.tools
+            problems = [supervisor.problem]
+            offered = supervisor.tools
             for tool in offered:
                 if tool.name.startswith(reserved) or tools.setdefault(tool.name, tool) is not tool:
-                    problems.append(taken(tool.name))
-            problems += ["its earlier tools stay"] if supervisor.before and offered else []
-            status[name] = self._worded("; ".join(filter(None, problems)))
-            if supervisor.problem != STARTING and status[name] != self._status.get(name):
+                    problems.append(name_taken(tool.name))
+            if supervisor.stand_in and offered:
+                problems.append("its earlier tools stay")
+            status[name] = self._for_operator("; ".join(filter(None, problems)))
+            if not supervisor.starting and status[name] != self._status.get(name):
                 level = logging.WARNING if status[name] else logging.INFO
                 log.log(level, "Tools from %s: %s", name, status[name] or f"{len(offered)} ready")
-        self._tools, self._status = list(tools.values()), status
+        self._tools = list(tools.values())
+        self._status = status
 
-    def _outline(self) -> dict[str, object]:
+    def _fingerprints(self) -> dict[str, object]:
+        """Return, for each tool, a value that differs once the tool has changed."""
         versions = {name: supervisor.version for name, supervisor in self._supervisors.items()}
-        return {t.name: (t.description, t.parameters, t.source, versions.get(t.source)) for t in self._tools}
+        return {
+            tool.name: (tool.description, tool.parameters, tool.source, versions.get(tool.source))
+            for tool in self._tools
+        }
 
-    def _worded(self, problem: str) -> str:
+    def _for_operator(self, problem: str) -> str:
+        """Make a problem one line of bounded length, with no secret in it."""
         return " ".join(self._secrets.text(problem).split())[:MAX_PROBLEM_CHARS]
 
-    def _offered(self, tool: Tool, name: str, source: str) -> Tool:
+    def _prepared(self, tool: Tool, name: str, source: str) -> Tool:
         if name in self._no_approval:
             tool = replace(tool, approval=False, guarded=False)
         return replace(self._secrets.tool(tool), name=name, source=source)

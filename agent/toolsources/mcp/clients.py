@@ -14,7 +14,7 @@ certificates = cache(httpx2.create_ssl_context)  # slow to load, and every retry
 
 
 def plain_client(proxies: Proxies) -> httpx2.AsyncClient:
-    """httpx2's own reading of the proxy variables fails on socks:// and on IPv6 ranges."""
+    """Make a client that reads the proxy variables our way, as httpx2 fails on socks:// and IPv6 ranges."""
     return httpx2.AsyncClient(transport=_Routed(proxies), trust_env=False)
 
 
@@ -31,11 +31,15 @@ def server_client(
 
 
 class _Routed(httpx2.AsyncBaseTransport):
+    """Sends each request through the proxy that applies to its address."""
+
     def __init__(self, proxies: Proxies) -> None:
-        self._proxies, self._routes = proxies, dict[str | None, httpx2.AsyncHTTPTransport]()
+        self._proxies = proxies
+        self._routes: dict[str | None, httpx2.AsyncHTTPTransport] = {}
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if (proxy := self._proxies.for_url(str(request.url))) not in self._routes:
+        proxy = self._proxies.for_url(str(request.url))
+        if proxy not in self._routes:
             self._routes[proxy] = httpx2.AsyncHTTPTransport(verify=certificates(), proxy=proxy)
         return await self._routes[proxy].handle_async_request(request)
 
@@ -45,12 +49,12 @@ class _Routed(httpx2.AsyncBaseTransport):
 
 
 async def _hurry_farewell(request: httpx2.Request) -> None:
-    """The SDK ends a session with DELETE, and a frozen server must hold up neither a retry nor our exit."""
+    """Limit the DELETE that ends a session, so that a frozen server delays no retry and no exit."""
     if request.method == "DELETE":
         request.extensions["timeout"] = httpx2.Timeout(FAREWELL_SECONDS).as_dict()
 
 
 async def _name_refusal(response: httpx2.Response) -> None:
-    """The SDK would say only that the server returned an error."""
+    """Explain a 401, of which the SDK would say only that the server returned an error."""
     if response.status_code == 401 and response.request.method == "POST":
         raise SourceError("it answered HTTP 401, so check the credentials in its headers")

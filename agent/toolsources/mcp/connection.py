@@ -20,10 +20,10 @@ from agent.net.proxies import Proxies
 from agent.tool import ToolError
 from agent.toolsources.mcp import clients
 from agent.toolsources.mcp.oauth import OAuth
-from agent.toolsources.mcp.servers import Server
-from agent.toolsources.mcp.tools import Catalogue, as_sent
-from agent.toolsources.sign_in import NEEDS_SIGN_IN, Vault
-from agent.toolsources.source import Publish, SourceError, cause
+from agent.toolsources.mcp.settings import ServerEntry
+from agent.toolsources.mcp.tools import Catalogue, keep_raw_entries
+from agent.toolsources.sign_in import Vault
+from agent.toolsources.source import Publish, SignInNeeded, SourceError, cause
 
 log = logging.getLogger(__name__)
 
@@ -32,22 +32,26 @@ T = TypeVar("T")
 REPLY_SECONDS = 120.0  # a first start may download the server, and a busy one may answer nothing else
 CHECK_SECONDS = 30.0
 MAX_EVENT_BYTES = 32_000_000
+NEEDS_SIGN_IN = "it needs a sign-in, or credentials in its headers (HTTP 401)"
 CHANGES = (types.ToolListChangedNotification, types.ResourceListChangedNotification)
 
 
 class Connection:
     def __init__(
-        self, name: str, server: Server, folder: Path, proxies: Proxies, vault: Vault | None
+        self, name: str, server: ServerEntry, folder: Path, proxies: Proxies, vault: Vault | None
     ) -> None:
-        self._name, self._server, self._folder, self._proxies = name, server, folder, proxies
+        self._name = name
+        self._server = server
+        self._folder = folder
+        self._proxies = proxies
         self._client: Client | None = None
         self.stale = asyncio.Event()  # list the tools again, which also shows whether the server is there
-        self._overtaken = False  # the listing under way, by a sign-in or a reload
-        self._catalogue = Catalogue(server.tools, self._ask, self.stale.set)
+        self._overtaken = False  # a sign-in or a reload has outdated the listing that is under way
+        self._catalogue = Catalogue(server.tools, self._send, self.stale.set)
         self.oauth = OAuth(name, server, vault, proxies) if vault else None
 
     def refresh(self) -> None:
-        """What is published next was asked for after now."""
+        """List the tools again, and discard any listing that was asked for before now."""
         self._overtaken = True
         self.stale.set()
 
@@ -61,19 +65,22 @@ class Connection:
                 message_handler=self._on_message,
                 read_timeout_seconds=REPLY_SECONDS,
                 cache=None,
-                middleware=[as_sent],
+                middleware=[keep_raw_entries],
                 validate_tool_results=False,  # by then the call has had its effect
             ) as client,
         ):
-            self._client, listener = client, asyncio.create_task(self._listen(client))
+            self._client = client
+            listener = asyncio.create_task(self._listen(client))
             try:
                 while True:
                     self.stale.clear()
                     self._overtaken = False
                     tools, problem = await self._catalogue.read(client)
-                    wanting = NEEDS_SIGN_IN if self.oauth and await self.oauth.is_wanted() else ""
+                    needs_sign_in = self.oauth is not None and await self.oauth.is_wanted()
+                    if needs_sign_in:
+                        problem = "; ".join(filter(None, [NEEDS_SIGN_IN, problem]))
                     if not self._overtaken:
-                        publish(tools, "; ".join(filter(None, [wanting, problem])))
+                        publish(tools, problem, needs_sign_in)
                     with suppress(TimeoutError):
                         async with asyncio.timeout(CHECK_SECONDS):
                             await self.stale.wait()
@@ -81,7 +88,7 @@ class Connection:
                 self._client = None
                 listener.cancel()
 
-    async def _ask(self, request: Callable[[Client], Awaitable[T]], read_only: bool) -> T:
+    async def _send(self, request: Callable[[Client], Awaitable[T]], read_only: bool) -> T:
         if not self._client:
             raise ToolError(f"The server {self._name} is down, so this call was not made.")
         try:
@@ -119,12 +126,13 @@ class Connection:
                         keep_open_on_network_error=True,  # one broken call must not fail the others
                     )
         except* AuthorizationRequiredError:
-            raise SourceError(NEEDS_SIGN_IN) from None
+            raise SignInNeeded(NEEDS_SIGN_IN) from None
 
     @asynccontextmanager
     async def _child(self) -> AsyncIterator[Any]:
-        """Of our environment the SDK passes on only the likes of PATH and HOME."""
-        server, last_words = self._server, ""
+        """Start the server as a child process. It inherits only variables such as PATH and HOME."""
+        server = self._server
+        last_words = ""
         reading, writing = os.pipe()
 
         def relay() -> None:  # through logging, where secrets can be filtered
@@ -143,15 +151,17 @@ class Connection:
                 yield stdio_client(parameters, errlog)
         except Exception as error:
             await asyncio.to_thread(thread.join, 1)
-            raise SourceError(cause(error) + (last_words and f". It last wrote: {last_words}")) from None
+            last_output = f". It last wrote: {last_words}" if last_words else ""
+            raise SourceError(cause(error) + last_output) from None
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, CHANGES):
             self.stale.set()
 
     async def _listen(self, client: Client) -> None:
-        """Since protocol 2026-07-28 a server announces changes only to those who ask."""
-        while (tools := client.server_capabilities.tools) and tools.list_changed:
+        """Subscribe to changes of the tools. Since protocol 2026-07-28 a server tells only those who ask."""
+        capability = client.server_capabilities.tools
+        while capability and capability.list_changed:
             try:
                 async with client.listen(tools_list_changed=True) as changes:
                     self.stale.set()  # changes before this point are not replayed

@@ -1,4 +1,4 @@
-"""What an MCP server returns, as text for the model and files for the person."""
+"""Turns what an MCP server returns into text for the model and files for the person."""
 
 import base64
 import json
@@ -9,79 +9,85 @@ from typing import Any
 from mcp import types
 
 from agent.tool import Output, ToolError
-from agent.toolsources.response_body import Received, is_text
+from agent.toolsources.response_body import ResultBuilder, is_text
 
 Contents = types.TextResourceContents | types.BlobResourceContents
 
 
 def of_call(result: types.CallToolResult, tool: str) -> str | Output:
-    received, encoded = Received(tool), set[str]()
+    builder = ResultBuilder(tool)
+    encoded: set[str] = set()  # the files' Base64, which the structured content may repeat
     for block in result.content:
         match block:
             case types.TextContent():
-                received.texts.append(block.text)
+                builder.texts.append(block.text)
             case types.ResourceLink():
                 about = f" ({block.description})" if block.description else ""
-                received.texts.append(f"[A link to {block.name}{about}: {block.uri}]")
+                builder.texts.append(f"[A link to {block.name}{about}: {block.uri}]")
             case types.EmbeddedResource():
                 encoded.add(getattr(block.resource, "blob", ""))
-                _add_contents(received, block.resource)
+                _add_contents(builder, block.resource)
             case _:
                 encoded.add(block.data)
-                _add_encoded(received, block.data, block.mime_type)
+                _add_encoded(builder, block.data, block.mime_type)
     structured = result.structured_content
     blocks = [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
-    if structured is not None and not _repeats(structured, received.texts, blocks):
+    if structured is not None and not _repeats(structured, builder.texts, blocks):
         text = json.dumps(structured, ensure_ascii=False)
         for data in filter(None, encoded):
             text = text.replace(f'"{data}"', '"[the file]"')
-        received.texts.append(text)
+        builder.texts.append(text)
     if result.is_error:
-        raise ToolError("\n".join(received.texts) or "The tool failed and gave no reason.")
-    return received.result
+        raise ToolError("\n".join(builder.texts) or "The tool failed and gave no reason.")
+    return builder.result
 
 
 def of_resource(contents: Sequence[Contents]) -> str | Output:
-    received = Received("resource")
+    builder = ResultBuilder("resource")
     for each in contents:
-        _add_contents(received, each)
-    return received.result
+        _add_contents(builder, each)
+    return builder.result
 
 
-def _add_contents(received: Received, contents: Contents) -> None:
+def _add_contents(builder: ResultBuilder, contents: Contents) -> None:
     if isinstance(contents, types.TextResourceContents):
-        received.texts.append(contents.text)
+        builder.texts.append(contents.text)
     else:
-        _add_encoded(received, contents.blob, contents.mime_type or "", contents.uri)
+        _add_encoded(builder, contents.blob, contents.mime_type or "", contents.uri)
 
 
-def _add_encoded(received: Received, encoded: str, media_type: str, place: str = "") -> None:
+def _add_encoded(builder: ResultBuilder, encoded: str, media_type: str, location: str = "") -> None:
     try:
         # Some send a whole data: address, the alphabet for URLs, or no padding.
         data = base64.urlsafe_b64decode(encoded.rpartition(",")[2] + "==")
     except ValueError:
-        received.texts.append("[A file that the server sent damaged]")
+        builder.texts.append("[A file that the server sent damaged]")
         return
     with suppress(UnicodeDecodeError):
         if is_text(media_type):
-            received.texts.append(data.decode())
+            builder.texts.append(data.decode())
             return
-    received.add_file(data, media_type, place)
+    builder.add_file(data, media_type, location)
 
 
 def _repeats(structured: Any, texts: Sequence[str], blocks: list[Any]) -> bool:
-    """Servers wrap what is no object, as in {"result": 4}, and give each item of a list a text of its own."""
+    """Whether the structured content only repeats the blocks.
+
+    Servers wrap what is not an object, as in {"result": 4}, and give each item of a list a text of its own.
+    """
     values = [_parsed(text) for text in texts]
-    forms = {_spelled(form) for form in (*texts, *values, "\n".join(texts), texts, values, blocks)}
-    inner = (
-        next(iter(structured.values()))
-        if isinstance(structured, dict) and len(structured) == 1
-        else structured
-    )
-    return bool(blocks) and (structured == {} or not forms.isdisjoint(map(_spelled, (structured, inner))))
+    forms = {_canonical(form) for form in (*texts, *values, "\n".join(texts), texts, values, blocks)}
+    if not blocks:
+        return False
+    if structured == {} or _canonical(structured) in forms:
+        return True
+    if isinstance(structured, dict) and len(structured) == 1:
+        (wrapped,) = structured.values()
+        return _canonical(wrapped) in forms
+    return False
 
 
-def _spelled(value: Any) -> str:
+def _canonical(value: Any) -> str:
     return json.dumps(value, sort_keys=True)
 
 

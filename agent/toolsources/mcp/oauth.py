@@ -1,4 +1,4 @@
-"""OAuth for one MCP server, with no public address: the person pastes the one at which their browser ends."""
+"""OAuth for one MCP server. We have no public address, so the person pastes where their browser ends."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from mcp.client import oauth
 
 from agent.net.proxies import Proxies
 from agent.toolsources.mcp import clients
-from agent.toolsources.mcp.servers import OAuthClient, Server
+from agent.toolsources.mcp.settings import OAuthClient, ServerEntry
 from agent.toolsources.sign_in import Reason, SignInError, Vault
 from agent.toolsources.source import SourceError
 
@@ -26,28 +26,29 @@ REASONS: dict[str, Reason] = {
 
 
 class OAuth(httpx2.Auth):
-    """The store is left alone until the server first asks for a token."""
+    """Signs a server's requests. The store is not read until the server first asks for a token."""
 
-    def __init__(self, name: str, server: Server, vault: Vault, proxies: Proxies) -> None:
-        self._client, self._hide = server.oauth, vault.hide
+    def __init__(self, name: str, server: ServerEntry, vault: Vault, proxies: Proxies) -> None:
+        self._client = server.oauth
+        self._hide = vault.hide
         app = oauth.OAuthApp(
             "Thinkaloud",
-            store=_Store(vault),
+            store=_HidingStore(vault),
             server_settings={server.url: _settings(server.oauth)},
             http_client_factory=partial(clients.plain_client, proxies),
         )
         self._auth = app.auth(server.url, user_id="bot", account=name)
-        self._asked = False
+        self._wants_token = False
         # The last demand for a sign-in, and the tokens that did not do. It may name further scopes.
         self._demand: tuple[oauth.Challenge | None, oauth.Tokens | None] | None = None
 
     async def async_auth_flow(
         self, request: httpx2.Request
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
-        if not self._asked:
+        if not self._wants_token:
             if (yield request).status_code != 401:
                 return
-            self._asked = True
+            self._wants_token = True
         async with aclosing(self._auth.async_auth_flow(request)) as flow:
             try:
                 with suppress(StopAsyncIteration):
@@ -84,7 +85,7 @@ class OAuth(httpx2.Auth):
                 if error.reason == "wrong_server":
                     return False
                 raise
-        self._asked = True
+        self._wants_token = True
         return True
 
     async def forget(self) -> None:
@@ -92,21 +93,22 @@ class OAuth(httpx2.Auth):
             await self._auth.delete_tokens()
 
 
-class _Store:
-    """Every token passes here before it is sent, whichever process got it."""
+class _HidingStore:
+    """Reports each token as a secret before it is used, whichever process obtained it."""
 
     def __init__(self, vault: Vault) -> None:
-        self._store, self._hide = vault.store, vault.hide
+        self._store = vault.store
+        self._hide = vault.hide
 
     async def get(self, key: oauth.StoreKey) -> str | None:
-        return self._noted(await self._store.get(str(key)))
+        return self._hiding_secrets(await self._store.get(str(key)))
 
     async def compare_and_set(
         self, key: oauth.StoreKey, expected: str | None, value: str | None, ttl: int | None
     ) -> bool:
-        return await self._store.compare_and_set(str(key), expected, self._noted(value), ttl)
+        return await self._store.compare_and_set(str(key), expected, self._hiding_secrets(value), ttl)
 
-    def _noted(self, value: str | None) -> str | None:
+    def _hiding_secrets(self, value: str | None) -> str | None:
         self._hide(map(json.loads, SECRET.findall(value or "")))
         return value
 
@@ -132,14 +134,15 @@ def _settings(client: OAuthClient) -> oauth.ServerSettings:
 
 @contextmanager
 def _translated() -> Iterator[None]:
-    """Without the SDK's tracebacks, whose variables hold secrets."""
+    """Turn the SDK's errors into SignInError, without its tracebacks, whose variables hold secrets."""
     try:
         yield
     except oauth.PreRegistrationRequiredError as error:
-        message = f"Register a client at {error.issuer} with the redirect address {error.redirect_uri},"
-        raise SignInError(
-            "needs_client", f'{message} and give it under "oauth" in the server\'s entry.'
-        ) from None
+        message = (
+            f"Register a client at {error.issuer} with the redirect address {error.redirect_uri}, "
+            'and give it under "oauth" in the server\'s entry.'
+        )
+        raise SignInError("needs_client", message) from None
     except oauth.OAuthUnavailableError as error:
         raise SignInError("unavailable", f"{error}.") from None
     except oauth.OAuthError as error:

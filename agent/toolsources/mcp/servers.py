@@ -1,4 +1,4 @@
-"""MCP servers, from a file in the usual `mcpServers` format."""
+"""Makes a source of each MCP server in the settings. The SDK is imported only when one connects."""
 
 import asyncio
 import importlib
@@ -7,86 +7,22 @@ from collections.abc import Mapping
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Self, cast
-
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator, model_validator
-from pydantic.alias_generators import to_camel
+from typing import Any, cast
 
 from agent.net.proxies import Proxies
 from agent.toolsources import config
-from agent.toolsources.config import Filled
+from agent.toolsources.mcp.settings import ServerEntry, ServersFile
 from agent.toolsources.sign_in import SignIn, Vault
 from agent.toolsources.source import Publish, Source, with_trust
 
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
 
 
-class OAuthClient(BaseModel):
-    """For a server that does not let clients register themselves."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True, alias_generator=to_camel, populate_by_name=True)
-
-    client_id: Filled = ""
-    client_secret: Filled = Field("", repr=False)
-    issuer: Filled = ""
-    scopes: list[Filled] | Filled | None = None
-    redirect_uri: Filled = ""
-
-
-class Server(BaseModel):
-    """Other programs share this format and add keys of their own, so unknown keys are passed over."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-    command: Filled = ""
-    args: list[Filled] = []
-    env: dict[str, Filled] = {}
-    cwd: Filled = "."
-    url: Filled = ""
-    headers: dict[str, Filled] = {}
-    type: str = ""
-    disabled: bool = False
-    trust_links: bool = False
-    tools: list[str] = Field(["*"], validation_alias=AliasChoices("tools", "allowedTools", "includeTools"))
-    oauth: OAuthClient = OAuthClient()
-
-    @property
-    def may_sign_in(self) -> bool:
-        return bool(self.url) and "authorization" not in map(str.lower, self.headers)
-
-    @field_validator("oauth", mode="before")
-    @classmethod
-    def _not_a_switch(cls, value: Any) -> Any:
-        return value if isinstance(value, dict) else {}
-
-    @field_validator("tools", mode="before")
-    @classmethod
-    def _not_settings_by_tool(cls, value: Any) -> Any:
-        return ["*"] if value is None or isinstance(value, dict) else value
-
-    @model_validator(mode="before")
-    @classmethod
-    def _unread_if_disabled(cls, entry: Any) -> Any:
-        return {"disabled": True} if isinstance(entry, dict) and entry.get("disabled") is True else entry
-
-    @model_validator(mode="after")
-    def _reachable(self) -> Self:
-        if not self.disabled and bool(self.command) == bool(self.url):
-            raise ValueError("give either a command or a url")
-        if self.url and not self.url.startswith(("http://", "https://")):
-            raise ValueError("the url must start with http:// or https://")
-        return self
-
-
-class File(BaseModel):
-    servers: dict[str, Server] = Field(alias="mcpServers")
-
-
 def sources(path: Path, variables: Mapping[str, str], vault: Vault | None = None) -> list[Source]:
-    file, secrets = config.read(path, File, variables)
+    file, secrets = config.read(path, ServersFile, variables)
     proxies = Proxies({**os.environ, **variables})
 
-    def source(name: str, server: Server) -> Source:
+    def source(name: str, server: ServerEntry) -> Source:
         connection: Any = None  # one for all attempts, so that a tool listed before a restart works after it
 
         async def connect() -> Any:
@@ -97,10 +33,12 @@ def sources(path: Path, variables: Mapping[str, str], vault: Vault | None = None
             return connection
 
         async def serve(publish: Publish) -> None:
-            await (await connect()).serve(with_trust(publish, server.trust_links))
+            opened = await connect()
+            await opened.serve(with_trust(publish, server.trust_links))
 
         async def sign_in() -> SignIn:
-            return cast(SignIn, (await connect()).oauth)
+            opened = await connect()
+            return cast(SignIn, opened.oauth)
 
         def refresh() -> None:
             if connection:
@@ -122,8 +60,8 @@ def sources(path: Path, variables: Mapping[str, str], vault: Vault | None = None
     return [source(name, server) for name, server in file.servers.items() if not server.disabled]
 
 
-def _program_times(server: Server, folder: Path) -> list[int]:
-    """So that a reload restarts a server whose own script was edited."""
+def _program_times(server: ServerEntry, folder: Path) -> list[int]:
+    """Return when the server's own scripts were last edited, so that a reload restarts it after an edit."""
     times = []
     for word in [server.command, *server.args]:
         with suppress(OSError, ValueError):

@@ -1,4 +1,4 @@
-"""An MCP server's tools and resources, as our tools."""
+"""Makes our tools of an MCP server's tools and resources."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -21,18 +21,19 @@ MAX_RESOURCES = 100  # in one result
 ENTRIES = "thinkaloud/entries"
 
 
-class Ask(Protocol):
+class Send(Protocol):
     async def __call__(self, request: Callable[[Client], Awaitable[T]], read_only: bool) -> T:
-        """On the present connection. Raises ToolError."""
+        """Make the request on the present connection, or raise ToolError."""
 
 
-async def as_sent(message: Any, call_next: Callable[[Any], Awaitable[Json]]) -> Json:
-    """One odd tool makes the SDK refuse a whole listing, so the entries go round it.
+async def keep_raw_entries(message: Any, call_next: Callable[[Any], Awaitable[Json]]) -> Json:
+    """Carry a listing's entries past the SDK, which would refuse them all for one odd tool.
 
-    It is shown what it needs: the names, and the properties that go into headers.
+    The SDK is shown only what it needs: the names, and the properties that go into headers.
     """
     result = await call_next(message)
-    if message.method != "tools/list" or not isinstance(entries := result.get("tools"), list):
+    entries = result.get("tools") if message.method == "tools/list" else None
+    if not isinstance(entries, list):
         return result
     shown = []
     for entry in filter(_name_of, entries):
@@ -43,17 +44,21 @@ async def as_sent(message: Any, call_next: Callable[[Any], Awaitable[Json]]) -> 
 
 
 class Catalogue:
-    """An entry that has not changed keeps its Tool."""
+    """The tools of one server. An entry that has not changed since the last listing keeps its Tool."""
 
-    def __init__(self, allowed: Sequence[str], ask: Ask, on_change: Callable[[], None]) -> None:
-        self._allowed, self._ask, self._on_change = allowed, ask, on_change
+    def __init__(self, allowed: Sequence[str], send: Send, on_change: Callable[[], None]) -> None:
+        self._allowed = allowed
+        self._send = send
+        self._on_change = on_change
         self._made: dict[str, tuple[Json, Tool | str]] = {}  # a text says why there is no tool
-        self._resource_tools, self._has_resources = _resource_tools(ask), False
+        self._resource_tools = _resource_tools(send)
+        self._has_resources = False
 
     async def read(self, client: Client) -> tuple[list[Tool], str]:
-        """The tools, and what is left out."""
+        """List the server's tools, and return them with a line on those that are left out."""
         entries, faults = await _entries(client)
-        await asyncio.to_thread(self._make, {n: e for n, e in entries.items() if self._allows(n)})
+        allowed = {name: entry for name, entry in entries.items() if self._allows(name)}
+        await asyncio.to_thread(self._make, allowed)
         made = {name: each for name, (_, each) in self._made.items()}
         own = [each for each in self._resource_tools if self._allows(each.name) and each.name not in entries]
         if own and client.server_capabilities.resources:
@@ -80,39 +85,42 @@ class Catalogue:
         self._made = made
 
     def _tool(self, name: str, entry: Json) -> Tool:
+        shape = input_shape(entry.get("inputSchema") or {})
+        hints = _part(entry, "annotations")
+        read_only = hints.get("readOnlyHint") is True
+        destructive = not read_only and hints.get("destructiveHint") is True
+        writes = hints.get("readOnlyHint") is False or destructive
+        idempotent = hints.get("idempotentHint") is True
+
         async def run(arguments: Arguments, context: Context) -> str | Output:
-            async def progress(progress: float, total: float | None, message: str | None) -> None:
-                context.progress(message or (f"{progress:g} of {total:g}" if total else f"{progress:g}"))
+            async def report(progress: float, total: float | None, message: str | None) -> None:
+                count = f"{progress:g} of {total:g}" if total else f"{progress:g}"
+                context.progress(message or count)
 
             fitted = shape.fit(arguments)
-            result = await self._ask(
-                lambda c: c.call_tool(name, fitted, progress_callback=progress), read_only
+            result = await self._send(
+                lambda client: client.call_tool(name, fitted, progress_callback=report), read_only
             )
             if not self._has_resources and any(block.type == "resource_link" for block in result.content):
                 self._has_resources = True  # a server need not list what it links to
                 self._on_change()
             return content.of_call(result, name)
 
-        shape, hints = input_shape(entry.get("inputSchema") or {}), _part(entry, "annotations")
-        read_only = hints.get("readOnlyHint") is True
-        writes = hints.get("readOnlyHint") is False or (
-            not read_only and hints.get("destructiveHint") is True
-        )
-        texts = (entry.get("description"), entry.get("title"), name)
+        descriptions = (entry.get("description"), entry.get("title"), name)
         return Tool(
             name,
-            next(text for text in texts if text and isinstance(text, str)),
+            next(text for text in descriptions if text and isinstance(text, str)),
             shape.parameters(),
             run,
             approval=not read_only,
             repeatable=read_only,
             trust="outside",
-            writes=True if writes and hints.get("idempotentHint") is not True else None,
+            writes=True if writes and not idempotent else None,
         )
 
 
 async def _entries(client: Client) -> tuple[dict[str, Json], dict[str, str]]:
-    """Those that can be called, and what is wrong with the others."""
+    """Return the entries that can be called, and what is wrong with each of the others, both by name."""
     entries: dict[str, Json] = {}
     faults: dict[str, str] = {}
     cursor = None
@@ -123,19 +131,23 @@ async def _entries(client: Client) -> tuple[dict[str, Json], dict[str, str]]:
             if error.code == types.METHOD_NOT_FOUND and not client.server_capabilities.tools:
                 return entries, faults  # it has only resources
             raise
-        taken = {listed.name for listed in page.tools}
+        accepted = {listed.name for listed in page.tools}
         for entry in (page.meta or {})[ENTRIES]:
-            if (name := _name_of(entry)) in taken:
+            name = _name_of(entry)
+            if name in accepted:
                 entries[name] = entry
+            elif name:
+                faults[name] = "its x-mcp-header is not valid"
             else:
-                faults[name or "an entry"] = "its x-mcp-header is not valid" if name else "it has no name"
-        if not (cursor := page.next_cursor):
+                faults["an entry"] = "it has no name"
+        cursor = page.next_cursor
+        if not cursor:
             return entries, faults
     raise SourceError(f"its list of tools has over {MAX_PAGES} pages")
 
 
 async def _lists_resources(client: Client) -> bool:
-    """Many servers claim resources and have none, and every request would pay for the two tools."""
+    """Whether the server really has resources. Many only claim to, and the two tools cost bytes."""
     with suppress(MCPError, ValidationError):
         if (await client.list_resources()).resources:
             return True
@@ -144,19 +156,21 @@ async def _lists_resources(client: Client) -> bool:
     return False
 
 
-def _resource_tools(ask: Ask) -> list[Tool]:
+def _resource_tools(send: Send) -> list[Tool]:
     @tool(repeatable=True, trust="outside")
     async def list_resources(containing: str = "") -> str:
         """List this server's documents and other resources, or those with a text in their entry."""
-        lines = await ask(_resource_lines, True)
+        lines = await send(_resource_lines, True)
         lines = [line for line in lines if containing.casefold() in line.casefold()]
-        more = [f"[And {len(lines) - MAX_RESOURCES} more: narrow the list]"] if lines[MAX_RESOURCES:] else []
-        return "\n".join([*lines[:MAX_RESOURCES], *more]) or "There are none."
+        if len(lines) > MAX_RESOURCES:
+            lines[MAX_RESOURCES:] = [f"[And {len(lines) - MAX_RESOURCES} more: narrow the list]"]
+        return "\n".join(lines) or "There are none."
 
     @tool(repeatable=True, trust="outside")
     async def read_resource(uri: Annotated[str, Field(min_length=1)]) -> str | Output:
         """Read a resource that this server has listed or linked to."""
-        return content.of_resource((await ask(lambda client: client.read_resource(uri), True)).contents)
+        resource = await send(lambda client: client.read_resource(uri), True)
+        return content.of_resource(resource.contents)
 
     return [list_resources, read_resource]
 
@@ -179,14 +193,18 @@ async def _resource_lines(client: Client) -> list[str]:
             for each in getattr(page, field):
                 words = [getattr(each, address), each.title or each.name, (each.description or "")[:200]]
                 lines.append(" ".join(" | ".join(filter(None, words)).split()))
-            if not (cursor := page.next_cursor):
+            cursor = page.next_cursor
+            if not cursor:
                 break
     return lines
 
 
 def _name_of(entry: Any) -> str:
-    return name if isinstance(entry, dict) and isinstance(name := entry.get("name"), str) else ""
+    name = entry.get("name") if isinstance(entry, dict) else None
+    return name if isinstance(name, str) else ""
 
 
 def _part(parent: Json, key: str) -> Json:
-    return part if isinstance(part := parent.get(key), dict) else {}
+    """Return the object under a key, or {} if something else is there."""
+    part = parent.get(key)
+    return part if isinstance(part, dict) else {}

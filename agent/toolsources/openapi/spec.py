@@ -1,11 +1,11 @@
-"""An OpenAPI 3.0 or 3.1 document, read as operations that each take one flat object of arguments."""
+"""Reads an OpenAPI 3.0 or 3.1 document as operations that each take one flat object of arguments."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from agent.toolsources.schema import Json, Reader, Shape, label_for
+from agent.toolsources.schema import Json, SchemaReader, Shape, label_for
 from agent.toolsources.source import SourceError
 
 METHODS = ("get", "post", "put", "patch", "delete", "head", "options")
@@ -47,58 +47,75 @@ class Spec:
     def __init__(self, document: Any) -> None:
         if not isinstance(document, dict) or not str(document.get("openapi")).startswith("3."):
             raise SourceError("the spec is not an OpenAPI 3 document")
-        self._document, self._schemas = document, Reader(document, web_api=True)
+        self._document = document
+        self._schemas = SchemaReader(document, web_api=True)
         self._resolved = self._schemas.resolved
 
     def routes(self) -> Iterator[tuple[str, str, str]]:
-        """Each operation's name, method and path."""
+        """Yield each operation's name, method and path."""
         for path, item in (self._document.get("paths") or {}).items():
-            for method, operation in self._resolved(item).items() if path.startswith("/") else ():
+            if not path.startswith("/"):
+                continue
+            for method, operation in self._resolved(item).items():
                 if method in METHODS:
                     made_up = "_".join([method, *re.findall(r"\w+", path)])
-                    yield str((operation or {}).get("operationId") or made_up), method.upper(), path
+                    name = (operation or {}).get("operationId") or made_up
+                    yield str(name), method.upper(), path
 
     def operation(self, name: str, method: str, path: str, key_header: str | None) -> Operation:
+        """Read one operation. `key_header` overrides the place that the spec gives to the API key."""
         item = self._resolved(self._document["paths"][path])
         operation = item[method.lower()]
         key = ("header", key_header) if key_header else self._key(operation)
         declared = [*item.get("parameters", ()), *operation.get("parameters", ())]
-        found = {(p["in"], str(p["name"])): p for p in map(self._resolved, declared)}
-        for hole in re.findall(r"{([^}]+)}", path):
-            found.setdefault(("path", hole), {"schema": {"type": "string"}})
-        hidden = key and (key[0], key[1].lower())
-        wanted = [
-            _parameter(place, called, parameter)
-            for (place, called), parameter in found.items()
-            if place != "cookie" and (place, called.lower()) != hidden
-            if not (place == "header" and OWN_HEADERS.fullmatch(called))
-        ]
+        parameters = self._parameters(declared, path, key)
         body = self._resolved(operation.get("requestBody"))
         if operation.get("requestBody") and not body:
             raise SourceError("its body is described outside the spec")
         media_type, fields = self._body(body)
-        inputs: dict[str, Input] = {}
-        for each in [*wanted, *fields]:
-            label = label_for(each.name)
-            if label in inputs:
-                label = label_for(f"{'body' if each.place == 'field' else each.place}_{label}", inputs)
-            inputs[label] = each
-        server = (operation.get("servers") or item.get("servers") or self._document.get("servers") or [{}])[0]
-        variables = server.get("variables")
-        address = re.sub(r"{(.+?)}", lambda m: str(variables[m[1]]["default"]), server.get("url", "/"))
-        words, needs_body = _words(operation) or f"{method} {path}", bool(body.get("required"))
-        shape = self._shape(inputs)
-        return Operation(name, method, path, words, address, inputs, shape, media_type, needs_body, key)
+        inputs = _labelled([*parameters, *fields])
+        servers = operation.get("servers") or item.get("servers") or self._document.get("servers") or [{}]
+        return Operation(
+            name=name,
+            method=method,
+            path=path,
+            description=_description(operation) or f"{method} {path}",
+            server=_address(servers[0]),
+            inputs=inputs,
+            shape=self._shape(inputs),
+            media_type=media_type,
+            needs_body=bool(body.get("required")),
+            key=key,
+        )
+
+    def _parameters(self, declared: list[Any], path: str, key: tuple[str, str] | None) -> list[Input]:
+        """Return the parameters that the model may set: no cookie, no API key and none of our own headers."""
+        found = {(each["in"], str(each["name"])): each for each in map(self._resolved, declared)}
+        for placeholder in re.findall(r"{([^}]+)}", path):
+            found.setdefault(("path", placeholder), {"schema": {"type": "string"}})
+        inputs = []
+        for (place, name), parameter in found.items():
+            is_key = key and place == key[0] and name.lower() == key[1].lower()
+            is_own_header = place == "header" and OWN_HEADERS.fullmatch(name)
+            if not (place == "cookie" or is_key or is_own_header):
+                inputs.append(_parameter(place, name, parameter))
+        return inputs
 
     def _key(self, operation: Json) -> tuple[str, str] | None:
+        """Return the place and the name of the API key. A scheme that the operation asks for goes first."""
         schemes = (self._document.get("components") or {}).get("securitySchemes") or {}
         options = operation.get("security", self._document.get("security")) or ()
         asked = [name for option in options for name in option]
         ranked = (self._resolved(schemes.get(name)) for name in [*asked, *schemes])
-        return next(((s["in"], s["name"]) for s in ranked if s.get("type") == "apiKey"), None)
+        for scheme in ranked:
+            if scheme.get("type") == "apiKey":
+                return scheme["in"], scheme["name"]
+        return None
 
     def _body(self, body: Json) -> tuple[str, list[Input]]:
-        content, required = body.get("content") or {}, bool(body.get("required"))
+        """Return the body's media type and its inputs: one for each field, or else one for all of it."""
+        content = body.get("content") or {}
+        required = bool(body.get("required"))
         usable = [kind for pattern in BODY_TYPES for kind in content if re.search(pattern, kind)]
         if not usable:
             if required:
@@ -108,7 +125,7 @@ class Spec:
         written = (content[usable[0]] or {}).get("schema")
         schema = self._schemas.merged(written)
         if not schema.get("properties") or any(map(schema.get, ("additionalProperties", "oneOf", "anyOf"))):
-            return media_type, [Input("body", "body", written, required, _words(body))]
+            return media_type, [Input("body", "body", written, required, _description(body))]
         return media_type, [
             Input("field", str(name), field, required and name in schema["required"])
             for name, field in self._schemas.writable(schema).items()
@@ -118,23 +135,44 @@ class Spec:
         required = [label for label, each in inputs.items() if each.required]
         shape = self._schemas.object_of({label: each.schema for label, each in inputs.items()}, required)
         for label, each in inputs.items():
-            words = shape.fields[label].words
-            if not each.name.isascii():  # its label may be all underscores
-                words.setdefault("description", each.name)
-            words |= {"description": each.description} if each.description else {}
+            keywords = shape.fields[label].keywords
+            if each.description:
+                keywords["description"] = each.description
+            elif not each.name.isascii():  # its label may be all underscores
+                keywords.setdefault("description", each.name)
         return shape
+
+
+def _labelled(inputs: list[Input]) -> dict[str, Input]:
+    """Give each input the name that the model uses. Of two with one name, the later gets its place too."""
+    labelled: dict[str, Input] = {}
+    for each in inputs:
+        label = label_for(each.name)
+        if label in labelled:
+            place = "body" if each.place == "field" else each.place
+            label = label_for(f"{place}_{label}", labelled)
+        labelled[label] = each
+    return labelled
+
+
+def _address(server: Json) -> str:
+    """Return a server's address, with the default of each variable filled in."""
+    return re.sub(
+        r"{(.+?)}", lambda name: str(server["variables"][name[1]]["default"]), server.get("url", "/")
+    )
 
 
 def _parameter(place: str, name: str, parameter: Json) -> Input:
     style = parameter.get("style", "form" if place == "query" else "simple")
     schema = parameter.get("schema")
     for media in (parameter.get("content") or {}).values():
-        style, schema = "json", media.get("schema")
+        style = "json"
+        schema = media.get("schema")
     required = place == "path" or bool(parameter.get("required"))
     explode = parameter.get("explode", style == "form")
-    return Input(place, name, schema, required, _words(parameter), style, explode)
+    return Input(place, name, schema, required, _description(parameter), style, explode)
 
 
-def _words(node: Json) -> str:
+def _description(node: Json) -> str:
     texts = (node.get("summary"), node.get("description"))
     return "\n".join(dict.fromkeys(text.strip() for text in texts if isinstance(text, str))).strip()
