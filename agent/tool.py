@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import cached_property
-from typing import Annotated, Any, TypedDict, TypeVar, Unpack, get_args, get_type_hints, overload
+from typing import Annotated, Any, Literal, TypedDict, TypeVar, Unpack, get_args, get_type_hints, overload
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
@@ -107,6 +107,9 @@ class Tool:
     writes: bool | None = None
     adds: bool | Callable[[Arguments], bool] = False  # this write only adds what is easily taken away
     guarded: bool = True  # outside text in view can make it wait: see agent.steering
+    # What a built-in tool uses. One that uses no more than the web can run where nobody attends.
+    reach: Literal["nothing", "web", "anything"] = "anything"
+    worded: Callable[[Arguments], Arguments] | None = None  # gives the arguments as a person reads them
 
     def __post_init__(self) -> None:
         if self.writes is None and self.repeatable:
@@ -139,6 +142,8 @@ class Options(TypedDict, total=False):
     trust: Trust
     writes: bool
     adds: bool | Callable[[Arguments], bool]
+    reach: Literal["nothing", "web", "anything"]
+    worded: Callable[[Arguments], Arguments]
     guarded: bool
     timeout: float
     examples: Sequence[Example]

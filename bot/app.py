@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from telegram import Bot
 from telegram.error import InvalidToken, TelegramError
@@ -18,134 +18,169 @@ from bot.backoff import backoff
 from bot.delivery import ephemeral, outbox
 from bot.delivery.connection import Connection
 from bot.errors import SetupError
-from bot.feature import Spawn, Work
+from bot.feature import Feature, lua_of
 from bot.features import FEATURES
-from bot.features.erasure.jobs import expire_conversations
-from bot.heartbeat import Pulse
+from bot.heartbeat import Heartbeat
 from bot.intake import command_menus, polling, router
-from bot.jobs import Ask, Decide
+from bot.intake.handlers import UpdateHooks
+from bot.jobs import Job
 from bot.policy import alerts
 from bot.policy.access import bot_admins
 from bot.prices import Prices
-from bot.questions import work as opening
+from bot.questions import messages, work
+from bot.questions.declaration import QUESTIONS
 from bot.run import apology
-from bot.runtime import Runtime
+from bot.runtime import JobHandler, Runtime, Spawn, Work
 from bot.settings import Settings
 from bot.store import changes, chats, upkeep
 from bot.store.database import Database, open_database
 from bot.store.embedded.server import Complaint, embedded_server
-from bot.store.ops import Write
 from bot.store.queue import Lease
 from bot.store.tokens import Tokens
 from bot.wiring import equip
 from bot.worker import Poller, Worker
+
+if TYPE_CHECKING:  # it is imported only if metrics are on
+    from bot.monitor import Monitor
 
 log = logging.getLogger(__name__)
 
 TOOL_SOURCES_SECONDS = 5
 UPKEEP_SECONDS = 10  # with a lease's grace, the longest that a dead process's runs wait for an idle one
 PURGE_RETRY_SECONDS = 300
-RETENTION_SWEEP_SECONDS = 3600
-JOBS: dict[type, Any] = {Ask: opening.answer, Decide: opening.decide}
-JOBS[ephemeral.Whisper] = lambda runtime, lease, job: ephemeral.deliver(runtime.bot, lease, job)
-JOBS |= {job: handler for feature in FEATURES for job, handler in feature.jobs.items()}
-UPDATES = sorted(
-    {"message", "edited_message", "callback_query"}.union(*(feature.on_update for feature in FEATURES))
-)
+
+
+def all_features() -> list[Feature]:
+    return [QUESTIONS, *FEATURES]
 
 
 async def serve(settings: Settings) -> None:
     """Until cancelled; then the runs in hand go to other processes, or to the next start."""
-    bot_id, follower = settings.bot_id, changes.Follower()
-    opened = asyncio.Future[Database]()
+    features = all_features()
     async with AsyncExitStack() as stack:
-        if settings.metrics_port:
-            from bot.http_server import listening
-            from bot.monitor import Monitor
-
-            metrics.listener.set((monitor := Monitor()).record)
-            address = settings.listen_host, settings.metrics_port
-            await stack.enter_async_context(listening(monitor.routes, *address, "METRICS_PORT"))
-        tools = [tool for feature in FEATURES for tool in feature.tools]
-        models, toolbox = await stack.enter_async_context(
-            equip(settings, tools, Tokens(partial(asyncio.shield, opened)))
-        )
+        monitor = await _monitor(settings, stack)
         complaint = Complaint()
-        server = embedded_server(settings.data_dir, settings.redis_url.get_secret_value(), complaint)
-        url = await stack.enter_async_context(server)
-        database = await stack.enter_async_context(open_database(url, bot_id, patient=True))
-        await upkeep.upgrade(database)
-        await upkeep.assume_limit(database)
-        opened.set_result(database)
-        bot = await stack.enter_async_context(_telegram(settings))
-        prices = Prices(models, settings.image_model, settings.speech_model)
-        runtime = Runtime(settings, database, bot, models, toolbox, prices, FEATURES, JOBS)
+        runtime = await _runtime(settings, features, complaint, stack)
+        database = runtime.database
         spawn = await stack.enter_async_context(_background(runtime))
         outages = alerts.Outages(runtime, complaint.recent)
         spawn(outages.learn_admins)
         spawn(outages.watch)
-        for feature in FEATURES:
-            if feature.on_start:
-                feature.on_start(spawn)
-        turns = runtime.work, partial(apology.apologise, runtime)
-        updates = partial(_handle, runtime), partial(_apologise, runtime)
-        workers = [
-            Poller(database, await stack.enter_async_context(_intake(runtime))),
-            Worker(database, "updates", *updates, partial(router.first_reads, runtime)),
-            Worker(database, "outbox", partial(outbox.deliver, bot)),
-            Worker(database, "menus", partial(command_menus.register, runtime)),
-            Worker(database, "turns", *turns, partial(opening.first_reads, runtime)),
-            Worker(database, "chores", *turns),
-        ]
-        await database.run(
-            polling.ensure(), command_menus.refresh(), *(w for f in FEATURES for w in f.at_start)
-        )
+        for feature in features:
+            if feature.process.on_start:
+                feature.process.on_start(spawn)
+        poller = Poller(database, await stack.enter_async_context(_intake(runtime)))
+        workers = _workers(runtime)
+        at_start = [write for feature in features for write in feature.process.at_start]
+        await database.run(polling.ensure(), command_menus.refresh(), *at_start)
         await _announce(runtime)
+        heartbeat = Heartbeat(runtime, [poller, *workers], outages, UPKEEP_SECONDS)
+        on_change = {name: run for feature in features for name, run in feature.process.on_change.items()}
         async with asyncio.TaskGroup() as group:
-            pulse = Pulse(runtime, workers, outages, UPKEEP_SECONDS)
-            handlers = {name: work for feature in FEATURES for name, work in feature.on_change.items()}
-            group.create_task(pulse.relay_signals())
-            group.create_task(workers[0].run())
-            group.create_task(pulse.beat(follower, handlers, spawn))
+            group.create_task(heartbeat.relay_signals())
+            group.create_task(poller.run())
+            group.create_task(heartbeat.beat(changes.Follower(), on_change, spawn))
             group.create_task(_purge_disk(runtime))
-            group.create_task(_apply_retention(runtime))
             group.create_task(_learn_context(runtime))
             # Updates are stored meanwhile. A run that resumed now would miss its tools.
-            await asyncio.gather(
-                toolbox.settled(TOOL_SOURCES_SECONDS), runtime.prices.load(settings.model_names)
-            )
-            for worker in workers[1:]:
+            tools_are_up = runtime.toolbox.settled(TOOL_SOURCES_SECONDS)
+            await asyncio.gather(tools_are_up, runtime.prices.load(settings.model_names))
+            for worker in workers:
                 group.create_task(worker.run())
-            if settings.metrics_port:
+            if monitor:
                 monitor.database = database
 
 
-async def _handle(runtime: Runtime, lease: Lease) -> None:
-    for feature in runtime.features:
-        if feature.screen and await feature.screen(runtime, lease):
-            return
-    await router.handle(runtime, lease)
+async def _monitor(settings: Settings, stack: AsyncExitStack) -> "Monitor | None":
+    if not settings.metrics_port:
+        return None
+    from bot.http_server import listening
+    from bot.monitor import Monitor
+
+    monitor = Monitor()
+    metrics.listener.set(monitor.record)
+    server = listening(monitor.routes, settings.listen_host, settings.metrics_port, "METRICS_PORT")
+    await stack.enter_async_context(server)
+    return monitor
 
 
-async def _apologise(runtime: Runtime, lease: Lease) -> list[Write]:
-    for feature in runtime.features:
-        if feature.redact:
-            lease.job = feature.redact(runtime, lease.job)
-    return await router.apologise(runtime, lease)
+async def _runtime(
+    settings: Settings, features: Sequence[Feature], complaint: Complaint, stack: AsyncExitStack
+) -> Runtime:
+    """Opens the models, the tools, Redis and Telegram."""
+    enter = stack.enter_async_context
+    opened = asyncio.Future[Database]()  # MCP servers start at once, and ask for their tokens meanwhile
+    tools = [tool for feature in features for tool in feature.tools]
+    models, toolbox = await enter(equip(settings, tools, Tokens(partial(asyncio.shield, opened))))
+    url = await enter(embedded_server(settings.data_dir, settings.redis_url.get_secret_value(), complaint))
+    database = await enter(open_database(url, settings.bot_id, patient=True, lua=lua_of(features)))
+    await upkeep.upgrade(database)
+    await upkeep.assume_limit(database)
+    opened.set_result(database)
+
+    declarations: dict[type, list[object]] = {}
+    jobs: dict[type[Job], JobHandler] = {ephemeral.EphemeralPost: _post_unseen}
+    for feature in features:
+        jobs |= feature.jobs
+        tools = [*tools, *feature.extra_tools]
+        for declaration in feature.declarations():
+            declarations.setdefault(type(declaration), []).append(declaration)
+    switches = [switch for feature in features for switch in feature.switches]
+    return Runtime(
+        settings,
+        database,
+        await enter(_telegram(settings)),
+        models,
+        toolbox,
+        Prices(models, settings.image_model, settings.speech_model),
+        declarations,
+        jobs,
+        feature_tools={tool.name: tool for tool in tools},
+        hidden_switches=frozenset(switch.name for switch in switches if not switch.when(settings)),
+    )
+
+
+async def _post_unseen(runtime: Runtime, lease: Lease, job: ephemeral.EphemeralPost) -> None:
+    await ephemeral.deliver(runtime.bot, lease, job)
+
+
+def _workers(runtime: Runtime) -> list[Worker]:
+    """One for each queue, with what it does for a job, and for a job that keeps failing."""
+    database = runtime.database
+    apologise = partial(apology.apologise, runtime)
+    return [
+        Worker(
+            database,
+            "updates",
+            partial(router.handle, runtime),
+            partial(router.apologise, runtime),
+            partial(router.first_reads, messages.scene_of),
+        ),
+        Worker(database, "outbox", partial(outbox.deliver, runtime.bot)),
+        Worker(database, "menus", partial(command_menus.register, runtime)),
+        Worker(database, "turns", runtime.work, apologise, partial(work.first_reads, runtime)),
+        Worker(database, "chores", runtime.work, apologise),
+    ]
+
+
+def update_kinds(hooks: Sequence[UpdateHooks]) -> list[str]:
+    """Those that Telegram is asked to send."""
+    return sorted({"message", "callback_query", *(kind for each in hooks for kind in each.on_update)})
 
 
 @asynccontextmanager
 async def _background(runtime: Runtime) -> AsyncIterator[Spawn]:
     tasks = set[asyncio.Task[None]]()
 
-    async def logged(work: Work) -> None:
+    async def logged(task: Work) -> None:
         try:
-            await work(runtime)
+            await task(runtime)
         except Exception:
             log.exception("Work in the background failed")
 
-    def spawn(work: Work) -> None:
-        tasks.add(task := asyncio.create_task(logged(work)))
+    def spawn(background: Work) -> None:
+        task = asyncio.create_task(logged(background))
+        tasks.add(task)
         task.add_done_callback(tasks.discard)
 
     try:
@@ -160,9 +195,10 @@ async def _background(runtime: Runtime) -> AsyncIterator[Spawn]:
 async def _intake(runtime: Runtime) -> AsyncIterator[Callable[[Lease], Awaitable[None]]]:
     """Gives the job that only one process does at a time."""
     settings = runtime.settings
+    kinds = update_kinds(runtime.declared(UpdateHooks))
     if not settings.webhook_url:
         async with http_client(proxy=telegram_proxy(settings)) as client:
-            yield partial(polling.poll, runtime.bot, client, UPDATES)
+            yield partial(polling.poll, runtime.bot, client, kinds)
         return
     from bot.http_server import listening
     from bot.intake import webhook
@@ -170,7 +206,7 @@ async def _intake(runtime: Runtime) -> AsyncIterator[Callable[[Lease], Awaitable
     route = webhook.route(runtime.database, settings.webhook_url, settings.webhook_key)
     async with listening([route], settings.listen_host, settings.port, "PORT"):
         log.info("The webhook listens on %s:%d", settings.listen_host, settings.port)
-        yield partial(webhook.keep_set, runtime.bot, settings.webhook_url, settings.webhook_key, UPDATES)
+        yield partial(webhook.keep_set, runtime.bot, settings.webhook_url, settings.webhook_key, kinds)
 
 
 def telegram_proxy(settings: Settings) -> str | None:
@@ -224,12 +260,6 @@ async def _purge_disk(runtime: Runtime) -> None:
             runtime.disk.behind.clear()
             if await runtime.disk.purge(runtime.database):
                 break
-
-
-async def _apply_retention(runtime: Runtime) -> None:
-    while days := runtime.settings.retention_days:
-        await expire_conversations(runtime, days)
-        await asyncio.sleep(RETENTION_SWEEP_SECONDS)
 
 
 async def _learn_context(runtime: Runtime) -> None:

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from bot import worker
-from bot.feature import Spawn, Work
 from bot.intake import polling
 from bot.policy import alerts
-from bot.runtime import Runtime
+from bot.runtime import Runtime, Spawn, Work
 from bot.store import changes, chats, space, upkeep
 from bot.store.conversations import ERASURES
 from bot.store.database import FORMAT
@@ -19,7 +18,7 @@ from bot.store.queue import due_in
 from bot.store.signals import Signals
 
 
-class Pulse:
+class Heartbeat:
     """It slows down after the last job, to one look in `longest` seconds."""
 
     def __init__(

@@ -1,30 +1,32 @@
 """What every job may use. `bot.app` wires it."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias, TypeVar
 
 from telegram import Bot
 
+from agent import Tool
 from agent.isolation import isolated
 from agent.models import Models
+from agent.tool import Arguments
 from agent.toolsources.toolbox import Toolbox
-from bot.jobs import Ask, kind_of
+from agent.transcript import Call
+from bot.jobs import Job, load_job
 from bot.logs import run_id
 from bot.prices import Prices
 from bot.settings import Settings
 from bot.store.database import Database
 from bot.store.embedded.disk import Disk
-from bot.store.ops import load
 from bot.store.questions import MORE_SIGNAL, NEWS_SIGNAL, STOP_SIGNAL
 from bot.store.queue import Lease
 
-if TYPE_CHECKING:
-    from bot.feature import Command, Feature
+T = TypeVar("T")
+JobHandler: TypeAlias = Callable[["Runtime", Lease, Any], Awaitable[None]]
+Work: TypeAlias = Callable[["Runtime"], Awaitable[object]]
+Spawn: TypeAlias = Callable[[Work], None]  # runs it in the background, and logs its failure
 
 
 @dataclass(slots=True)
@@ -63,32 +65,33 @@ class Runtime:
     models: Models
     toolbox: Toolbox
     prices: Prices
-    features: Sequence["Feature"]
-    jobs: Mapping[type, Callable[["Runtime", Lease, Any], Awaitable[None]]]
+    declarations: Mapping[type, Sequence[Any]]  # all that the features declare, by type
+    jobs: Mapping[type[Job], JobHandler]
+    feature_tools: Mapping[str, Tool]  # by name, with those that are not in the toolbox
+    hidden_switches: frozenset[str]  # those that these settings cannot serve
     running: dict[str, StopSwitch] = field(default_factory=dict)  # this process's runs
     disk: Disk = field(default_factory=Disk)
 
-    @cached_property
-    def commands(self) -> dict[str, "Command"]:
-        """By name and by alias."""
-        return {name: c for f in self.features for c in f.commands for name in (c.name, *c.aliases)}
+    def declared(self, kind: type[T]) -> Sequence[T]:
+        """In the order of the features. Each layer asks for its own types, and so knows no feature."""
+        return self.declarations.get(kind, ())
 
-    def serving(self, ask: Ask) -> Sequence["Feature"]:
-        return [f for f in self.features if ask.surface in f.surfaces] if ask.scratch else self.features
-
-    def job_of(self, stored: str) -> Any:
-        name = json.loads(stored)["kind"]
-        return load(next(kind for kind in self.jobs if kind_of(kind) == name), stored)
+    def wording(self, call: Call) -> Arguments:
+        """The call's arguments as a person reads them."""
+        tool = self.feature_tools.get(call.tool)
+        return tool.worded(call.arguments) if tool and tool.worded else call.arguments
 
     async def work(self, lease: Lease) -> None:
-        await self.jobs[type(job := self.job_of(lease.job))](self, lease, job)
+        job = load_job(lease.job)
+        await self.jobs[type(job)](self, lease, job)
 
     @contextmanager
     def switch(self, run: str) -> Iterator[StopSwitch]:
         """In place before the stored flag is read, so that no Stop falls between the two."""
         run_id.set(run)
         isolated.caller.set(run)
-        switch = self.running[run] = StopSwitch()
+        switch = StopSwitch()
+        self.running[run] = switch
         try:
             yield switch
         finally:
@@ -96,11 +99,16 @@ class Runtime:
                 del self.running[run]
 
     def interrupt(self, signal: str) -> None:
+        """Passes a signal on to the run that it names, if that is in this process."""
         self.database.interruptions += 1
-        if switch := self.running.get(signal.removeprefix(STOP_SIGNAL)):
+        kind, _, run = signal.partition(":")
+        switch = self.running.get(run)
+        if not switch:
+            return
+        if kind == STOP_SIGNAL:
             switch.pull()
-        elif (switch := self.running.get(signal.removeprefix(MORE_SIGNAL))) and switch.may_restart:
+        elif kind == MORE_SIGNAL and switch.may_restart:
             switch.restart = switch.restart or not switch.pulled
             switch.pull()
-        elif switch := switch or self.running.get(signal.removeprefix(NEWS_SIGNAL)):
+        elif kind in (MORE_SIGNAL, NEWS_SIGNAL):
             switch.news.set()

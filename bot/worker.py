@@ -23,7 +23,7 @@ MAX_FAILURES = 3
 MAX_TAKEOVERS = 10  # the job may be what kills its workers, but is more often a bystander
 CLAIM_AT_ONCE = 32  # few enough that other processes get their share of a burst
 EAGER_BELOW = 8  # running jobs; a busier process leaves new ones to whichever hears of them first
-RECHECK_SECONDS = 2.0  # how soon after work the pulse looks for what a lost signal told of
+RECHECK_SECONDS = 2.0  # how soon after work the heartbeat looks for what a lost signal told of
 HANDOVER_SECONDS = 4.0
 
 

@@ -48,7 +48,7 @@ EXAMPLES = [
 ]
 
 
-@tool(repeatable=True, trust="model", examples=EXAMPLES)
+@tool(repeatable=True, reach="nothing", trust="model", examples=EXAMPLES)
 def calculator(expression: str) -> str:
     """Exact arithmetic, for any calculation. Has + - * / ^ %, sqrt, ln, log10, sin (radians), round,
     factorial, pi etc."""

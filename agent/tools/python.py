@@ -50,7 +50,7 @@ def python_tool() -> Tool:
     # A conversation's calls take turns, so that one chat cannot hold every worker.
     locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
-    @tool(repeatable=True, trust="model", examples=EXAMPLES)
+    @tool(repeatable=True, reach="nothing", trust="model", examples=EXAMPLES)
     async def run_python(code: str, context: Context) -> str | Output:
         """Run Python; gives prints and the last expression. For dates, text, data and loops.
         Has only math, re, json, datetime, decimal, statistics, random, itertools, collections, csv.

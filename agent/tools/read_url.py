@@ -21,7 +21,7 @@ def read_url_tool(services: Services) -> Tool:
     # Page 1 is always fetched afresh. Later pages come from that copy, so they fit it and cost no download.
     kept: dict[httpx.URL, tuple[float, str, str]] = {}
 
-    @tool(repeatable=True, trust="reader", approval=_needs_approval)
+    @tool(repeatable=True, reach="web", trust="reader", approval=_needs_approval)
     async def read_url(url: str, context: Context, page: Annotated[int, Field(ge=1)] = 1) -> str:
         """Read a web page or PDF by a link from the user or a search, copied exactly. Link it."""
         address = parse(url)

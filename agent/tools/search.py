@@ -24,7 +24,9 @@ EXAMPLES = [
 
 
 def search_tool(client: httpx.AsyncClient, services: Services) -> Tool:
-    @tool(repeatable=True, trust="reader", guarded=False, examples=EXAMPLES)  # it opens no address
+    @tool(
+        repeatable=True, reach="web", trust="reader", guarded=False, examples=EXAMPLES
+    )  # it opens no address
     async def web_search(query: str) -> str:
         """Search the web for news, prices and anything recent. Link your sources."""
         hits = [hit for hit in await _search(client, services, short(query, "query")) if hit[1]]

@@ -52,7 +52,7 @@ EXAMPLES = [
 
 
 def weather_tool(client: httpx.AsyncClient, services: Services) -> Tool:
-    @tool(repeatable=True, trust="model", examples=EXAMPLES)
+    @tool(repeatable=True, reach="web", trust="model", examples=EXAMPLES)
     async def get_weather(city: str, context: Context, days: Annotated[int, Field(ge=1, le=16)] = 1) -> str:
         """Weather now and forecast. city: in English, any region after a comma. days=1 is today."""
         place = await _locate(client, services, short(city, "city"), context.language)

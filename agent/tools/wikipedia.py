@@ -25,7 +25,7 @@ def wikipedia_tool(client: httpx.AsyncClient, services: Services) -> Tool:
     agent = [USER_AGENT, contact and f"({contact})", f"httpx/{httpx.__version__}"]
     headers = {"User-Agent": " ".join(filter(None, agent))}
 
-    @tool(repeatable=True, trust="reader", guarded=False)  # it opens no address
+    @tool(repeatable=True, reach="web", trust="reader", guarded=False)  # it opens no address
     async def wikipedia(query: str, context: Context, language: str = "") -> str:
         """Search Wikipedia for facts you do not know. language: a code, as en. Link it."""
         code = re.fullmatch(r"([a-z]{2,3}|simple)([-_]\w+)*", (language or context.language or "en").lower())

@@ -8,8 +8,8 @@ import agent
 import bot
 from agent.documents import Format
 from agent.toolsearch import FIND_TOOLS
+from bot.app import all_features
 from bot.cli.main import parser
-from bot.features import FEATURES
 
 # Some tools exist only with a setting or within a run, so they are found by their decorator.
 DECORATED = re.compile(r"^ *@tool\b.*?def (\w+)", re.M | re.S)
@@ -20,7 +20,7 @@ def offered():
     tools = {FIND_TOOLS, *(name for path in sources for name in DECORATED.findall(path.read_text()))}
     programs = next(action.choices for action in parser()._actions if action.dest == "command")
     return {
-        *(f"/{command.name}" for feature in FEATURES for command in feature.commands),
+        *(f"/{command.name}" for feature in all_features() for command in feature.commands),
         *(f"tool {name}" for name in tools),
         *(f"thinkaloud {name}" for name in programs),
         *(f"file {name}" for name in get_args(Format)),

@@ -12,8 +12,8 @@ from benchmarks.everything.scene import ANSWER, expect
 from bot.chat import Place
 from bot.features.chat_log import MAX_LINES
 from bot.features.chat_log.pages import LogLine
+from bot.records import dump
 from bot.store import conversations
-from bot.store.ops import dump
 from tests.fakes.mcp_oauth import consent, running_oauth_mcp
 from tests.fakes.model import Say
 from tests.stories.world import calls, eventually

@@ -7,8 +7,8 @@ from agent import summary
 from agent.transcript import Call, Question, Reply, Result, Usage
 from benchmarks.speed.bots import CHEAPEST_CALLS
 from benchmarks.speed.stage import SENTENCE, SUMMARY, THOUGHT, question_text
+from bot.ask import Ask
 from bot.chat import Person, Place
-from bot.jobs import Ask
 from bot.run import state
 from bot.store import conversations
 from bot.store.database import open_database

@@ -21,11 +21,10 @@ from agent.tool import Context
 from agent.toolsearch import budget
 from agent.toolsources.toolbox import Toolbox
 from agent.transcript import Usage
-from bot.app import telegram_bot
+from bot.app import all_features, telegram_bot
 from bot.cli.advice import misspellings
 from bot.cli.terminal import TOOL_SOURCES_SECONDS, harmless
 from bot.errors import SetupError
-from bot.features import FEATURES
 from bot.policy.options import BUILT_IN, added_models
 from bot.prices import Prices
 from bot.settings import Settings
@@ -147,7 +146,10 @@ async def _equipment(settings: Settings) -> AsyncIterator[Finding]:
     # A fallback would answer for a broken model, so it is tried as one more model.
     others = [*settings.model_names, *filter(None, [settings.fallback_model])]
     alone = settings.model_copy(update={"fallback_model": "", "models": others})
-    async with equip(alone, [tool for feature in FEATURES for tool in feature.tools]) as (models, toolbox):
+    async with equip(alone, [tool for feature in all_features() for tool in feature.tools]) as (
+        models,
+        toolbox,
+    ):
         defaults = await _defaults(settings)
         others = [*others, *(added := added_models(models, defaults))]
         for name in (name for key in defaults if (name := key.removeprefix(ADDED)) not in (key, *added)):

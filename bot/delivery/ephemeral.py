@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from telegram import Bot, ChatMember
 from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
@@ -17,7 +17,7 @@ from bot.delivery import outbox
 from bot.delivery.calls import Flooded, call_with_json, translated
 from bot.delivery.fields import keyboard, words
 from bot.delivery.sender import Sender
-from bot.jobs import dump_job
+from bot.jobs import Job, dump_job
 from bot.store import pacing
 from bot.store.ops import Words, Write
 from bot.store.pacing import Urgency
@@ -39,7 +39,9 @@ class Reader:
 
 
 @dataclass(frozen=True, slots=True)
-class Whisper:
+class EphemeralPost(Job):
+    kind: ClassVar[str] = "whisper"
+
     place: Place
     post: Post
     reader: Reader
@@ -52,7 +54,7 @@ def post(place: Place, post: Post, reader: Reader, once: str = "") -> Write:
     """Nobody can be singled out in private, or among those who write as a chat."""
     if place.private or reader.id < 0:
         return outbox.post(place, post, once=once)
-    job = dump_job(Whisper(place, post, reader))
+    job = dump_job(EphemeralPost(place, post, reader))
     return push("chores", f"whispers:{place.address}", job, cap=outbox.MAX_WAITING, once=once)
 
 
@@ -66,12 +68,12 @@ def only_posts(command: Words) -> bool:
     return False
 
 
-async def deliver(bot: Bot, lease: Lease, job: Whisper) -> None:
+async def deliver(bot: Bot, lease: Lease, job: EphemeralPost) -> None:
     if not await finish_with(bot, lease, job):
         await lease.finish(outbox.post(job.place, job.post, droppable=False))
 
 
-async def finish_with(bot: Bot, lease: Lease, job: Whisper, *writes: Write) -> bool:
+async def finish_with(bot: Bot, lease: Lease, job: EphemeralPost, *writes: Write) -> bool:
     """Whether the post was shown. Only then has the lease's job ended, with these writes."""
     try:
         with translated():
@@ -82,7 +84,7 @@ async def finish_with(bot: Bot, lease: Lease, job: Whisper, *writes: Write) -> b
     return lease.ended
 
 
-async def _persist(bot: Bot, lease: Lease, job: Whisper, writes: Sequence[Write]) -> None:
+async def _persist(bot: Bot, lease: Lease, job: EphemeralPost, writes: Sequence[Write]) -> None:
     """Any refusal but a flood limit is for the outbox to make sense of."""
     for pause in (*PAUSES, 0):
         try:
@@ -96,7 +98,7 @@ async def _persist(bot: Bot, lease: Lease, job: Whisper, writes: Sequence[Write]
         await asyncio.sleep(pause)
 
 
-async def _attempt(bot: Bot, lease: Lease, job: Whisper, writes: Sequence[Write]) -> None:
+async def _attempt(bot: Bot, lease: Lease, job: EphemeralPost, writes: Sequence[Write]) -> None:
     """Ends the job if the post is shown."""
     reader, address = job.reader, job.place.address
     has_cause = reader.press or reader.message
@@ -116,7 +118,7 @@ async def _attempt(bot: Bot, lease: Lease, job: Whisper, writes: Sequence[Write]
             await bot.do_api_request("deleteEphemeralMessage", _target(job))
 
 
-def _target(job: Whisper) -> dict[str, Any]:
+def _target(job: EphemeralPost) -> dict[str, Any]:
     address, reader = job.place.address, job.reader
     return {"chat_id": address, "receiver_user_id": reader.id, "ephemeral_message_id": reader.message}
 
@@ -125,7 +127,7 @@ def _content(post: Post) -> dict[str, Any]:
     return words(post.text) | keyboard(post.buttons)
 
 
-async def _edit(bot: Bot, job: Whisper) -> bool:
+async def _edit(bot: Bot, job: EphemeralPost) -> bool:
     """False if the text is too long for an edit, or the message is no longer there."""
     if job.post.text.units > MAX_EDIT_UNITS:
         return False
@@ -136,7 +138,7 @@ async def _edit(bot: Bot, job: Whisper) -> bool:
     return True
 
 
-async def _send(bot: Bot, job: Whisper) -> None:
+async def _send(bot: Bot, job: EphemeralPost) -> None:
     place, reader, more = job.place, job.reader, _content(job.post)
     cause = {"callback_query_id": reader.press} if reader.press else {}
     more["ephemeral_message_parameters"] = {"receiver_user_id": reader.id, **cause}

@@ -6,12 +6,12 @@ from telegram import Bot
 
 from bot.chat import MessageRef, Place
 from bot.delivery.calls import Gone
-from bot.delivery.sender import OutboxJob, Sender, Strays, finish_with, look_for
-from bot.delivery.strays import sweep
+from bot.delivery.sender import OutboxJob, Sender, finish_with
 from bot.language import language
 from bot.markdown.text import Text, split
+from bot.records import dump, load
 from bot.store import conversations, questions
-from bot.store.ops import Op, Write, dump, load
+from bot.store.ops import Op, Write
 from bot.store.pacing import Urgency
 from bot.store.queue import DAY, Lease, length, push
 from bot.view.post import Keyboard, Post
@@ -23,6 +23,10 @@ def post(place: Place, post: Post, *, droppable: bool = True, once: str = "", ev
     """With `once`, at most one post of that name is sent in `every` seconds."""
     job, cap = dump(OutboxJob(place, post, language=language.get())), MAX_WAITING if droppable else 0
     return push("outbox", str(place.address), job, cap=cap, once=once, every=every)
+
+
+def delete(place: Place, message: MessageRef) -> Write:
+    return post(place, Post(replaces=message), droppable=False)
 
 
 def say(
@@ -46,18 +50,10 @@ def notice(place: Place, run: str, post: Post) -> list[Write]:
     return [questions.expect_notice(run), push("outbox", f"notices:{place.address}", job)]
 
 
-def clear_dead_card(place: Place, message_id: int, button: str) -> Write:
-    """For a press on the Stop of a run that is over. The message goes only if it still has that button."""
-    return look_for(place, Strays(button, message_id, message_id))
-
-
 async def deliver(bot: Bot, lease: Lease) -> None:
     job = load(OutboxJob, lease.job)
     sender = Sender(bot, lease, job.place)
     language.set(job.language)
-    if job.strays:
-        await sweep(sender, job.strays)
-        return
     if job.mend and job.post.replaces:
         await _mend(sender, job.post.replaces)
         return
@@ -67,7 +63,7 @@ async def deliver(bot: Bot, lease: Lease) -> None:
 
     async def record(sent: MessageRef | None) -> None:
         taken = sent and (await lease.commit(offer := questions.offer_notice(job.notice_for, sent)))[offer]
-        await lease.finish(*([] if taken else [post(job.place, Post(replaces=sent), droppable=False)]))
+        await lease.finish(*([] if taken or not sent else [delete(job.place, sent)]))
 
     if await lease.database.read(questions.notice_wanted(job.notice_for)):
         with suppress(Gone):

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -17,9 +17,10 @@ from bot.chat import MessageRef, Place
 from bot.delivery.calls import Flooded, Gone, Missing, Unfit, Vanished, reachable, show
 from bot.language import t
 from bot.markdown.text import Text
+from bot.records import dump
 from bot.store import conversations, pacing
 from bot.store.database import LeaseLost
-from bot.store.ops import Write, dump
+from bot.store.ops import Write
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, push
 from bot.view import card
@@ -31,19 +32,7 @@ log = logging.getLogger(__name__)
 SLOT_SECONDS = 0.25  # how long a slot that was taken ahead stays good
 VANISHED_TRIES = 3
 UNFIT_TRIES = 8  # of a file or a rich message that fails while Telegram is up
-STRAY_IDS = 20  # how far back a stray card is looked for; private chats share one series of ids
 Record = Callable[[MessageRef | None], Awaitable[Any]]
-
-
-@dataclass(frozen=True, slots=True)
-class Strays:
-    """Copies of a card whose ids the bot never learnt."""
-
-    button: str  # the data of their Stop
-    oldest: int
-    newest: int
-    most: int = 1
-    text: str = ""  # a notice's, since the live card has that button too
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +43,6 @@ class OutboxJob:
     post: Post
     notice_for: str = ""  # the waiting run whose card this becomes
     mend: bool = False  # a late edit may have spoiled the message that the post replaces
-    strays: Strays | None = None  # to look for, in the place of a post
     language: str = "en"  # in which to say that its file was refused
 
 
@@ -64,7 +52,6 @@ class Sender:
     lease: Lease
     place: Place
     slot_taken_at: float | None = None  # for the next call, along with an earlier commit
-    _in_doubt: list[Post] = field(default_factory=list, init=False)  # cards that may have been shown
 
     async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:
         """Wait out any flood limit or outage, then show what `draw` gives at that moment. Raises Gone.
@@ -99,7 +86,6 @@ class Sender:
                 await self.lease.commit(pacing.block(self.place.address, flood.seconds))
             except NotNow:
                 metrics.record("telegram_errors", 1, "outage")
-                self._doubt(post)
                 if (post.file or post.rich) and (failures := failures + 1) >= UNFIT_TRIES:
                     failures = 0
                     refusals += [_noted(post, Unfit("it keeps failing"))] if await reachable(self.bot) else []
@@ -114,7 +100,6 @@ class Sender:
                 may_edit = False
             except ChatMigrated as moved:
                 self.place, may_edit = replace(self.place, address=moved.new_chat_id), False
-                self._in_doubt.clear()
             except BadRequest as error:
                 if not post.text.spans:
                     raise
@@ -123,19 +108,11 @@ class Sender:
 
     async def _show(self, post: Post, record: Record) -> None:
         """No lease stops an edit that is on its way. One that lands after another worker's is mended."""
-        sent = None
         try:
             sent = await show(self.bot, self.place, post)
-            if self.lease.takeovers:  # the last worker may have died between a send and its record
-                self._doubt(post)
-            if sent and self._in_doubt and not post.replaces:
-                await self._look_for_strays(sent)
+            if sent and not post.replaces and card.can_stop(post.buttons) and not self.lease.fresh:
+                await self._confirm_lease(sent)
             await record(sent)
-        except LeaseLost:
-            if sent and not post.replaces and card.can_stop(post.buttons):  # no other worker knows of it
-                stray = Strays(post.buttons[0][0].data, sent.id, sent.id)
-                await self.lease.database.run(look_for(self.place, stray))
-            raise
         finally:
             if post.replaces and not self.lease.fresh:
                 kept = await self.lease.database.read(conversations.shown(self.place, post.replaces))
@@ -143,18 +120,14 @@ class Sender:
                     job = OutboxJob(self.place, Post(replaces=post.replaces), mend=True)
                     await self.lease.database.run(push("outbox", str(self.place.address), dump(job)))
 
-    def _doubt(self, post: Post) -> None:
-        if not post.replaces and card.can_stop(post.buttons):
-            self._in_doubt.append(post)
-
-    async def _look_for_strays(self, sent: MessageRef) -> None:
-        """They lie between the question and the first message that is known to have come after them."""
-        posts, self._in_doubt = self._in_doubt, []
-        oldest, text = max(posts[0].reply_to + 1, sent.id - STRAY_IDS), posts[0].text.text
-        if oldest < sent.id:
-            notice = text if self.lease.queue == "outbox" else ""
-            strays = Strays(posts[0].buttons[0][0].data, oldest, sent.id - 1, len(posts), notice)
-            await self.lease.commit(look_for(self.place, strays))
+    async def _confirm_lease(self, sent: MessageRef) -> None:
+        """A process that froze during a send may have lost its job. Then no other knows of this card."""
+        try:
+            await self.lease.commit()
+        except LeaseLost:
+            job = OutboxJob(self.place, Post(replaces=sent))
+            await self.lease.database.run(push("outbox", str(self.place.address), dump(job)))
+            raise
 
     async def take_slot(self, urgency: Urgency) -> None:
         """Through the lease, so a worker that has lost its job shows nothing more."""
@@ -167,11 +140,6 @@ class Sender:
             if not wait:
                 return
             await asyncio.sleep(wait / 1000)
-
-
-def look_for(place: Place, strays: Strays) -> Write:
-    """In a lane of its own, since it waits for spare budget."""
-    return push("outbox", f"strays:{place.address}", dump(OutboxJob(place, Post(), strays=strays)), cap=10)
 
 
 def _noted(post: Post, refusal: Unfit) -> Unfit:

@@ -19,12 +19,8 @@ from bot.features import (
     spending,
     summaries,
 )
-from bot.questions import edit, messages, stop
 
 FEATURES = [
-    messages.FEATURE,
-    edit.FEATURE,
-    stop.FEATURE,
     history.FEATURE,
     erasure.FEATURE,  # before admission, which turns away whoever is left
     summaries.FEATURE,

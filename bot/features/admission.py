@@ -5,14 +5,17 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 from telegram import Update
 
 from bot.chat import ID, Person, Place
 from bot.delivery import outbox
-from bot.feature import Command, Feature, OnPress
+from bot.feature import Feature, Storage
 from bot.intake import command_menus, labels, reading
+from bot.intake.handlers import Command, OnPress, UpdateHooks
 from bot.intake.incoming import Declined, Incoming
+from bot.jobs import Job
 from bot.language import in_language, t
 from bot.markdown.text import Text
 from bot.policy.access import Caller, Right, Role, admin_languages, bot_admins, how_to_ask, meet, meet_at
@@ -27,7 +30,9 @@ UPGRADE_SECONDS = 3  # how long the messages about an upgrade may trail the join
 
 
 @dataclass(frozen=True, slots=True)
-class Greet:
+class Greet(Job):
+    kind: ClassVar[str] = "greet"
+
     place: Place
     author: Person  # who added the bot
     title: str | None
@@ -60,7 +65,7 @@ def _turn_away(incoming: Incoming) -> None:
     may_request = incoming.caller.role is Role.STRANGER
     buttons = ((Button(t("Request access"), "request"),),) if may_request else ()
     post = Post(Text(text), buttons, reply_to=incoming.reply_to)
-    incoming.whisper(post, once=f"stranger:{place.chat}:{person.id}")
+    incoming.post_unseen(post, once=f"stranger:{place.chat}:{person.id}")
 
 
 async def request(incoming: Incoming) -> None:
@@ -203,11 +208,12 @@ FEATURE = Feature(
             rf"(allow|deny):({ID})", lambda incoming, verb, who: rule(incoming, who, verb), Right.ADMINISTER
         ),
     ],
-    intercept=guard,
-    on_update={"my_chat_member": membership_changed},
     jobs={Greet: greet},
-    keys={
-        "name:CHAT": "the name of a person or group that a bot admin has decided on; one each",
-        "usernames": "the bot's own, where getMe does not tell them; 10 minutes",
-    },
+    storage=Storage(
+        keys={
+            "name:CHAT": "the name of a person or group that a bot admin has decided on; one each",
+            "usernames": "the bot's own, where getMe does not tell them; 10 minutes",
+        }
+    ),
+    updates=UpdateHooks(intercept=guard, on_update={"my_chat_member": membership_changed}),
 )

@@ -1,7 +1,8 @@
 """/help and /start."""
 
-from bot.feature import Command, Feature
+from bot.feature import Feature
 from bot.intake import command_menus
+from bot.intake.handlers import Command
 from bot.intake.incoming import Incoming, Personal
 from bot.language import t
 from bot.policy.access import Caller, Right, Role, how_to_ask, least_role
@@ -12,9 +13,9 @@ async def help_(incoming: Incoming, _: str) -> None:
     caller = incoming.caller
     role = max(caller.role, Role.GROUP_ADMIN if await caller.may(Right.CONFIGURE) else Role.MEMBER)
     lines = [
-        f"/{name} {t(command.usage)}".strip() + f": {t(command.description)}"
-        for name, command in incoming.runtime.commands.items()
-        if name == command.name and role >= least_role(command.right, True, caller.place.private)
+        f"/{command.name} {t(command.usage)}".strip() + f": {t(command.description)}"
+        for command in incoming.runtime.declared(Command)
+        if role >= least_role(command.right, True, caller.place.private)
     ]
     incoming.reply("\n".join([how_to_ask(caller), "", *lines]))
 
@@ -49,5 +50,5 @@ FEATURE = Feature(
     commands=[
         Command("help", Personal(help_), "List the commands", menu=Role.MEMBER),
         Command("start", start, "Say how to ask", menu=None),
-    ]
+    ],
 )

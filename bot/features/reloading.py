@@ -3,20 +3,22 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from agent.providers import refused_tools
 from agent.toolsources.toolbox import Reloaded
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.errors import SetupError
-from bot.feature import Command, Feature, Spawn
+from bot.feature import Feature, ProcessHooks, Storage
 from bot.features.settings import digest, sign_ins_due
+from bot.intake.handlers import Command
 from bot.intake.incoming import Declined, Incoming
-from bot.jobs import dump_job
+from bot.jobs import Job, dump_job
 from bot.language import t
-from bot.policy import billing
+from bot.policy import alerts
 from bot.policy.access import Right, Role, meet
-from bot.runtime import Runtime
+from bot.runtime import Runtime, Spawn
 from bot.store import changes
 from bot.store.queue import Lease, length, push
 from bot.view import notices
@@ -28,7 +30,9 @@ MAX_NAMES, MAX_FAULTS, FAULT_CHARS = 8, 6, 250
 
 
 @dataclass(frozen=True)
-class Reload:
+class Reload(Job):
+    kind: ClassVar[str] = "reload"
+
     place: Place
     author: Person
     message_id: int
@@ -68,7 +72,7 @@ async def reload_everywhere(runtime: Runtime, lease: Lease, job: Reload) -> None
 def tell_of_tools_left_out(spawn: Spawn) -> None:
     def hear(news: refused_tools.LeftOut) -> None:
         cause = f"left_out:{digest(f'{news.model} {news.too_many or news.tools}')}"
-        spawn(lambda runtime: billing.alert(runtime, cause, lambda: _left_out(news)))
+        spawn(lambda runtime: alerts.alert(runtime, cause, lambda: _left_out(news)))
 
     refused_tools.listener.set(hear)
 
@@ -107,7 +111,10 @@ FEATURE = Feature(
         Command("reload", ask, "Read tools and skills again", right=Right.ADMINISTER, menu=Role.BOT_ADMIN)
     ],
     jobs={Reload: reload_everywhere},
-    on_start=tell_of_tools_left_out,
-    on_change={"tools": reload_here},
-    keys={"changes": "when tools were last reloaded, a model added and a sign-in changed, for all processes"},
+    storage=Storage(
+        keys={
+            "changes": "when tools were last reloaded, a model added and a sign-in changed, for all processes"
+        }
+    ),
+    process=ProcessHooks(on_start=tell_of_tools_left_out, on_change={"tools": reload_here}),
 )

@@ -6,8 +6,9 @@ from collections import Counter
 from itertools import accumulate
 
 from bot.chat import ID
-from bot.feature import Command, Feature
+from bot.feature import Feature
 from bot.intake import labels
+from bot.intake.handlers import Command
 from bot.intake.incoming import Declined, Incoming, Personal
 from bot.language import t
 from bot.policy import quota
@@ -107,5 +108,5 @@ FEATURE = Feature(
         Command(
             "stats", Personal(stats), "Show use, cost, errors and speed", "", Right.ADMINISTER, Role.BOT_ADMIN
         ),
-    ]
+    ],
 )

@@ -3,18 +3,20 @@
 import logging
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import ClassVar
 
 from agent import Agent, summary
 from agent.model import ModelError
 from agent.transcript import Entry
+from bot.ask import Ask, Content
 from bot.chat import Person, Place
 from bot.feature import Feature
-from bot.jobs import Ask
+from bot.jobs import Job
 from bot.policy import private_results
 from bot.policy.access import Caller, meet
 from bot.policy.quota import Account
-from bot.policy.spend_meter import Overspent, Tab
-from bot.run.journal import Journal
+from bot.policy.spend_meter import Overspent, SpendMeter
+from bot.run.hooks import RunHooks, RunView, prepares_for
 from bot.run.prepare import Scope, agent_for, loading, plain_agent
 from bot.runtime import Runtime
 from bot.store import chapters, conversations
@@ -25,7 +27,9 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Summarise:
+class Summarise(Job):
+    kind: ClassVar[str] = "summarise"
+
     place: Place
     author: Person
 
@@ -33,9 +37,9 @@ class Summarise:
         return ""
 
 
-async def when_due(journal: Journal, agent: Agent) -> list[Write]:
-    ask = journal.run.ask
-    due = journal.turn.answer and summary.due(journal.transcript, await agent.room())
+async def when_due(view: RunView) -> list[Write]:
+    ask = view.run.ask
+    due = view.turn.answer and summary.due(view.transcript, await view.agent.room())
     return (
         [push_chore(conversations.summary_lane(ask.place), Summarise(ask.place, ask.author))] if due else []
     )
@@ -47,7 +51,7 @@ async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
     indices = list(islice(chain(*chapter.uncovered), conversations.MAX_LOADED))
     entries = await runtime.database.read(chapters.oldest_uncovered(job.place, chapter, len(indices)))
     transcript = [chapter.summary, *private_results.for_the_chat(caller, entries)]
-    agent, tab, writes = plain_agent(caller), Tab(Account(caller), lease), []
+    agent, tab, writes = plain_agent(caller), SpendMeter(Account(caller), lease), []
     try:
         async with tab.metering():
             room = await agent.room()
@@ -64,11 +68,14 @@ async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
 
 async def _as_in_the_chat(caller: Caller, lease: Lease, transcript: list[Entry]) -> Agent | None:
     """None if its instructions quote saved facts or pins: a summary would keep them once they are deleted."""
-    ask = Ask("", caller.place, caller.person, "", 0)
-    prepares = [feature.prepare for feature in caller.runtime.serving(ask) if feature.prepare]
+    ask = Ask("", caller.place, caller.person, Content(""), 0)
+    prepares = prepares_for(caller.runtime, ask)
     loaded = await lease.database.read(loading(prepares, caller.place))
     agent = await agent_for(Scope(caller, lease, ask, [*transcript]), loaded)
     return agent if agent.instructions == plain_agent(caller).instructions else None
 
 
-FEATURE = Feature(on_end=when_due, jobs={Summarise: summarise})
+FEATURE = Feature(
+    jobs={Summarise: summarise},
+    runs=RunHooks(on_end=when_due),
+)

@@ -8,6 +8,7 @@ from telegram import BotCommandScopeDefault as Everyone
 
 from bot.backoff import backoff
 from bot.delivery.calls import Flooded, Gone, translated
+from bot.intake.handlers import Command
 from bot.intake.incoming import Personal
 from bot.language import LANGUAGES, language, t
 from bot.policy.access import Role, bot_admins
@@ -33,7 +34,7 @@ async def register(runtime: Runtime, lease: Lease) -> None:
         (BotCommandScopeAllChatAdministrators(), Role.GROUP_ADMIN),
         *((BotCommandScopeChat(admin), Role.BOT_ADMIN) for admin in await bot_admins(runtime)),
     ]
-    commands = [command for feature in runtime.features for command in feature.commands]
+    commands = runtime.declared(Command)
     for code in LANGUAGES:
         language.set(code)
         for scope, role in scopes:

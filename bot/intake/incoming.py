@@ -20,6 +20,7 @@ from bot.view.names import with_names
 from bot.view.post import Keyboard, Post
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Declined(Exception):
@@ -64,6 +65,11 @@ class Incoming:
     async def gather(self, *ops: Op[Any]) -> Replies:
         return await self.runtime.database.gather(*ops)
 
+    async def read_both(self, one: Op[T], other: Op[U]) -> tuple[T, U]:
+        """In one round trip."""
+        got = await self.gather(one, other)
+        return got[one], got[other]
+
     def write(self, *commands: Write) -> None:
         self.writes += commands
 
@@ -83,13 +89,13 @@ class Incoming:
         if personal or self.pressed:
             pages = split(text)[: 1 if self.pressed else None]
             for page in pages:
-                self.whisper(Post(page, buttons if page is pages[-1] else (), reply_to=self.reply_to))
+                self.post_unseen(Post(page, buttons if page is pages[-1] else (), reply_to=self.reply_to))
         if not personal:
             name = self.person.name
             shown = with_names(t("Changed by {name}:", name=name), name) + "\n" + text if unseen else text
             self.write(*outbox.say(self.place, shown, () if self.pressed else buttons, self.reply_to))
 
-    def whisper(self, post: Post, once: str = "") -> None:
+    def post_unseen(self, post: Post, once: str = "") -> None:
         """For this person alone, if that can be. With `once`, at most one of that name a day."""
         press = self.update.callback_query
         reader = ephemeral.Reader(

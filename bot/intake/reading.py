@@ -8,9 +8,9 @@ from telegram.constants import MessageAttachmentType, MessageType
 
 from agent.files.attachments import MAX_MEGABYTES
 from agent.trust import Trust
+from bot.ask import Attachment
 from bot.chat import NAME_CHARS, Person
 from bot.intake.parsing import MEDIA, UNHEARD, UNPARSED
-from bot.jobs import Attachment
 from bot.language import LANGUAGES, in_language
 from bot.view.post import clip
 

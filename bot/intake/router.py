@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from telegram import CallbackQuery, Message, Update
@@ -12,7 +14,9 @@ from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.calls import toast
 from bot.intake import parsing, reading, usernames
+from bot.intake.handlers import OnPress, UpdateHooks, command_named, is_question
 from bot.intake.incoming import Declined, Incoming, stale
+from bot.jobs import set_aside
 from bot.language import language, t
 from bot.markdown.text import Text
 from bot.policy.access import Caller, Right, Role, meet_at
@@ -20,15 +24,15 @@ from bot.runtime import Runtime
 from bot.store import chats, choices
 from bot.store.ops import Op, Write
 from bot.store.queue import Lease
-from bot.view import notices
 from bot.view.post import Post
 from bot.wiring import upload_reader
 
 
 async def handle(runtime: Runtime, lease: Lease) -> None:
-    raw = parsing.plain(
-        json.loads(lease.job), lambda: upload_reader(runtime.settings, runtime.models).transcribe_model
-    )
+    for hooks in runtime.declared(UpdateHooks):
+        if hooks.screen and await hooks.screen(runtime, lease):
+            return
+    raw = parsing.plain(json.loads(lease.job), partial(_transcribe_model, runtime))
     update = parsing.parse(raw, runtime.bot, await usernames.own_among(runtime, lease, parsing.named(raw)))
     if _ignored(update):
         await lease.finish()
@@ -37,10 +41,14 @@ async def handle(runtime: Runtime, lease: Lease) -> None:
         await _on_press(runtime, lease, update, query)
         return
     writes = await _on_message(runtime, lease, update, update.message) if update.message else []
-    for feature in runtime.features:
-        for kind in feature.on_update.keys() & raw.keys():
-            writes += await feature.on_update[kind](runtime, lease, update)
+    for hooks in runtime.declared(UpdateHooks):
+        for kind in hooks.on_update.keys() & raw.keys():
+            writes += await hooks.on_update[kind](runtime, lease, update)
     await lease.finish(*writes)
+
+
+def _transcribe_model(runtime: Runtime) -> str | None:
+    return upload_reader(runtime.settings, runtime.models).transcribe_model
 
 
 def _ignored(update: Update) -> bool:
@@ -62,13 +70,16 @@ def _place_of(message: dict[str, Any]) -> Place:
     return Place(address, address, message["message_thread_id"] if message.get("is_topic_message") else 0)
 
 
-def first_reads(runtime: Runtime, job: str) -> list[Op[Any]]:
-    """From the raw update, which is far quicker to read than the library's."""
+def first_reads(of_a_message: Callable[[Place, int, int], Op[Any]], job: str) -> list[Op[Any]]:
+    """From the raw update, which is far quicker to read than the library's.
+
+    `of_a_message` gives what a message's handler reads, by its place, its author and its update's id.
+    """
     match json.loads(job):
         case {"message": message, "update_id": number}:
-            place, person = _place_of(message), (message.get("sender_chat") or message["from"])["id"]
-            of_features = (f.first_read(place, person, number) for f in runtime.features if f.first_read)
-            return [choices.caller_record(place, person), *of_features]
+            place = _place_of(message)
+            person = (message.get("sender_chat") or message["from"])["id"]
+            return [choices.caller_record(place, person), of_a_message(place, person, number)]
         case {"callback_query": {"message": message, "from": {"id": person}}}:
             return [choices.caller_record(_place_of(message), person)]
     return []
@@ -76,14 +87,19 @@ def first_reads(runtime: Runtime, job: str) -> list[Op[Any]]:
 
 async def apologise(runtime: Runtime, lease: Lease) -> list[Write]:
     """From the raw update, since the library may be unable to parse it. A group hears only if it asked."""
-    payload, message = lease.job, json.loads(lease.job)["message"]
-    address = (place := _place_of(message)).address
+    for hooks in runtime.declared(UpdateHooks):
+        if hooks.redact:
+            lease.job = hooks.redact(runtime, lease.job)
+    payload = lease.job
+    message = json.loads(payload)["message"]
+    place = _place_of(message)
+    address = place.address
     if address < 0 and runtime.bot.username.lower() not in payload.lower() and '"bot_command"' not in payload:
         return []
     spoken = reading.base_language(message.get("from", {}).get("language_code"))
     with suppress(ValueError):  # a record that cannot be read may be the very cause
         await meet_at(runtime, address, place.topic, Person(address, "", spoken))
-    return outbox.say(place, notices.set_aside(), reply_to=message["message_id"])
+    return outbox.say(place, set_aside(), reply_to=message["message_id"])
 
 
 async def _on_message(runtime: Runtime, lease: Lease, update: Update, message: Message) -> list[Write]:
@@ -97,9 +113,8 @@ async def _on_message(runtime: Runtime, lease: Lease, update: Update, message: M
         return []
     caller = await _meet(runtime, lease, message, author)
     name, text = reading.command(message, me) or (None, reading.words(message, me))
-    for_me = (
-        caller.place.private or name in runtime.commands or (name != "" and reading.addressed(message, me))
-    )
+    is_my_command = command_named(runtime, name) is not None
+    for_me = caller.place.private or is_my_command or (name != "" and reading.addressed(message, me))
     incoming = Incoming(caller, lease, update, message, name, text, for_me)
     try:
         await _route(incoming)
@@ -111,26 +126,29 @@ async def _on_message(runtime: Runtime, lease: Lease, update: Update, message: M
 
 
 async def _route(incoming: Incoming) -> None:
-    caller, features = incoming.caller, incoming.runtime.features
-    for feature in features:
-        if feature.intercept and await feature.intercept(incoming):
+    caller = incoming.caller
+    runtime = incoming.runtime
+    for hooks in runtime.declared(UpdateHooks):
+        if hooks.intercept and await hooks.intercept(incoming):
             return
     if caller.role < Role.MEMBER:
         return
-    if reading.ephemeral_id(incoming.message) and incoming.command in (None, "ask"):
+    asks = is_question(runtime, incoming.command)
+    if asks and reading.ephemeral_id(incoming.message):
         raise Declined(t("Only you and I see this, but I answer for all to see. Ask in an ordinary message."))
-    if command := incoming.runtime.commands.get(incoming.command or ""):
+    command = command_named(runtime, incoming.command)
+    if command:
         await incoming.require(command.right)
         await command.handler(incoming, incoming.text)
-        if command.name != "ask" and caller.options.admins_chat:
+        if not asks and caller.options.admins_chat:
             incoming.write(*caller.note_language())
     elif incoming.command is None:
-        for feature in features:
-            if feature.on_message and await feature.on_message(incoming):
+        for hooks in runtime.declared(UpdateHooks):
+            if hooks.on_message and await hooks.on_message(incoming):
                 break
     elif incoming.for_me:
         raise Declined(t("I do not know that command. /help lists them."))
-    if incoming.for_me and incoming.command in (None, "ask") and not incoming.writes:
+    if asks and incoming.for_me and not incoming.writes:
         _say_if_unreadable(incoming)
 
 
@@ -160,7 +178,7 @@ async def _on_press(runtime: Runtime, lease: Lease, update: Update, query: Callb
 
 async def _route_press(incoming: Incoming, data: str) -> None:
     """Data that matches no button is stale or forged."""
-    for button in (button for feature in incoming.runtime.features for button in feature.buttons):
+    for button in incoming.runtime.declared(OnPress):
         if found := re.fullmatch(button.pattern, data):
             if button.right:
                 await incoming.require(button.right)

@@ -7,7 +7,7 @@ from functools import cached_property
 from telegram import ChatMemberBanned, ChatMemberRestricted
 from telegram.error import BadRequest, ChatMigrated
 
-from bot.chat import Person, Place
+from bot.chat import Audience, Person, Place
 from bot.delivery.calls import Gone, group_admins, translated
 from bot.language import language, t
 from bot.policy.options import Options
@@ -58,6 +58,7 @@ class Caller:
     place: Place
     person: Person
     record: choices.CallerRecord
+    audience: Audience  # of the replies
 
     @cached_property
     def role(self) -> Role:
@@ -104,7 +105,9 @@ class Caller:
 async def meet(runtime: Runtime, place: Place, person: Person, lease: Lease | None = None) -> Caller:
     """From here on, the bot's texts are in their language. With a `lease`, it is a first read of that job."""
     read = lease.first_read if lease else runtime.database.read
-    caller = Caller(runtime, place, person, await read(choices.caller_record(place, person.id)))
+    caller = Caller(
+        runtime, place, person, await read(choices.caller_record(place, person.id)), place.audience
+    )
     language.set(caller.language)
     return caller
 

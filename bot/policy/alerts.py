@@ -1,24 +1,54 @@
-"""Telling bot admins of trouble with Redis itself."""
+"""Telling bot admins what only they can mend."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
 from telegram.error import TelegramError
 
+from agent.transcript import Halt
+from bot.chat import Place
+from bot.delivery import outbox
 from bot.language import in_language, t
-from bot.policy import billing
+from bot.markdown.text import Text
+from bot.policy import quota
 from bot.policy.access import admin_languages
+from bot.policy.quota import Account
 from bot.runtime import Runtime
+from bot.view import notices
+from bot.view.card import explanation
+from bot.view.post import Post
 
 log = logging.getLogger(__name__)
 
 OUTAGE_SECONDS = 20.0  # longer than a restart or a failover
 AGAIN_SECONDS = 3600
 MAX_CAUSE_CHARS = 1000
+
+
+async def warn_near_cap(account: Account, totals: Mapping[str, int]) -> None:
+    if any(name.startswith("bot:") for name in account.reached(totals, quota.NEARLY)):
+        runtime = account.caller.runtime
+        await alert(runtime, f"cap:{quota.day(runtime.settings)}", notices.near_cap)
+
+
+async def warn_of(runtime: Runtime, halt: Halt) -> None:
+    if halt.reason in ("key", "credit"):
+        await alert(runtime, f"{halt.reason}:{halt.model}", lambda: explanation(halt))
+
+
+async def alert(runtime: Runtime, cause: str, compose: Callable[[], str]) -> None:
+    """Each admin hears of one cause once a day."""
+    posts = []
+    for admin, code in (await admin_languages(runtime)).items():
+        post = Post(Text(f"🔔 {in_language(code, compose)}"))
+        posts.append(
+            outbox.post(Place.private_chat(admin), post, droppable=False, once=f"alert:{admin}:{cause}")
+        )
+    await runtime.database.run(*posts)
 
 
 def _how_to_free_memory() -> str:
@@ -38,7 +68,7 @@ def _how_to_free_the_machine() -> str:
 async def tell_of_memory(runtime: Runtime) -> None:
     advice = _how_to_free_memory if runtime.settings.redis_url else _how_to_free_the_machine
     log.warning("%s", in_language("en", advice))
-    await billing.alert(runtime, "memory", advice)
+    await alert(runtime, "memory", advice)
 
 
 def _outage(cause: str) -> str:

@@ -142,8 +142,7 @@ class Options:
         return ZoneInfo(name) if name else self.runtime.settings.timezone
 
     def is_on(self, switch: str) -> bool:
-        declared = (s for feature in self.runtime.features for s in feature.switches if s.name == switch)
-        return self.value(switch) == "on" and all(s.when(self.runtime.settings) for s in declared)
+        return self.value(switch) == "on" and switch not in self.runtime.hidden_switches
 
 
 def _switched(level: Mapping[str, str], tool: Tool, offered: bool = True, prefix: str = "") -> bool | None:

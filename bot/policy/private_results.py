@@ -6,6 +6,7 @@ from dataclasses import replace
 from agent import answers
 from agent.toolsearch import FIND_TOOLS
 from agent.transcript import Entry, Question, Reply, Result, Turn, turns
+from bot.chat import Audience
 from bot.policy.access import Caller, Role
 from bot.policy.options import BUILT_IN
 from bot.runtime import Runtime
@@ -18,18 +19,18 @@ def public_tools(runtime: Runtime) -> frozenset[str]:
 
     The search for tools finds only those that /tools shows to the chat anyway.
     """
-    extra = (tool for feature in runtime.features for tool in feature.extra_tools)
-    sources = {FIND_TOOLS: BUILT_IN} | {tool.name: tool.source for tool in (*extra, *runtime.toolbox.tools)}
+    tools = [*runtime.feature_tools.values(), *runtime.toolbox.tools]
+    sources = {FIND_TOOLS: BUILT_IN} | {tool.name: tool.source for tool in tools}
     return frozenset(name for name, source in sources.items() if source == BUILT_IN)
 
 
 def for_the_chat(caller: Caller, entries: Sequence[Entry]) -> list[Entry]:
     """As everyone in the caller's chat may see them."""
-    return list(entries) if caller.place.private else _withhold(caller.runtime, entries, None)
+    return list(entries) if caller.audience is Audience.ASKER else _withhold(caller.runtime, entries, None)
 
 
 def for_the_person(caller: Caller, entries: Sequence[Entry]) -> list[Entry]:
-    if caller.place.private or caller.role is Role.BOT_ADMIN:
+    if caller.audience is Audience.ASKER or caller.role is Role.BOT_ADMIN:
         return list(entries)
     return _withhold(caller.runtime, entries, caller.person.id)
 
@@ -42,7 +43,7 @@ def confided(caller: Caller, entries: Sequence[Entry]) -> bool:
 
 def discreet(caller: Caller, turn: Turn, reply: Reply) -> Reply:
     """What is only perhaps an answer stays a thought, once it may retell such a result."""
-    if caller.place.private or reply.purpose != "draft":
+    if caller.audience is Audience.ASKER or reply.purpose != "draft":
         return reply
     public = public_tools(caller.runtime)
     told = any(call.tool not in public for step in turn.steps for call in step.reply.calls)
@@ -51,7 +52,7 @@ def discreet(caller: Caller, turn: Turn, reply: Reply) -> Reply:
 
 def reachable(caller: Caller) -> bool:
     """Whether there is another chat for their eyes only. Someone who writes as a chat has none."""
-    return not caller.place.private and caller.person.id > 0
+    return caller.audience is Audience.GROUP and caller.person.id > 0
 
 
 def _withhold(runtime: Runtime, entries: Sequence[Entry], reader: int | None) -> list[Entry]:

@@ -73,6 +73,10 @@ class Account:
         spent = dict(zip(UNITS, (questions, price or 0, tokens), strict=True))
         return {f"{subject}:{unit}": spent[unit] for subject in self.subjects.values() for unit in UNITS}
 
+    def questions(self, count: int) -> dict[str, int]:
+        """What that many questions add to the counters, before anything is spent on them."""
+        return self.amounts(self.caller.options.model, Usage(), questions=count)
+
     def affordable(self, totals: Mapping[str, int]) -> int:
         """The tokens that the chat's model can still be sent, with the counters at `totals`."""
         return min(

@@ -13,14 +13,14 @@ from dataclasses import replace
 from agent import meter
 from agent.meter import Attempt
 from agent.transcript import Halt, Usage
-from bot.policy import billing, quota
+from bot.policy import alerts, billing, quota
 from bot.policy.billing import AHEAD_TOKENS, REPLY_TOKENS
 from bot.policy.quota import Account
 from bot.store import usage
 from bot.store.database import LeaseLost
 from bot.store.ops import Replies, Write
 from bot.store.queue import Lease
-from bot.store.usage import Hold
+from bot.store.usage import Reservation
 
 WATCH_SECONDS = 5  # a model that thinks unseen sends nothing to follow
 
@@ -31,21 +31,25 @@ class Overspent(Exception):
         self.halt = halt
 
 
-class Tab:
+class SpendMeter:
     """A chore has nowhere to `keep` its risk, so it pays that ahead."""
 
     def __init__(
         self,
         account: Account,
         lease: Lease,
-        hold: Hold | None = None,
+        reservation: Reservation | None = None,
         likely: Usage | None = None,
         used: Mapping[str, int] | None = None,
     ) -> None:
-        self.used = dict(used or {})  # the account's counters, without this hold
-        self._account, self._lease, self._hold = account, lease, hold or Hold()
-        self.keep: Callable[[Hold], list[Write]] | None = None
-        self._least = billing.hold_for(account, account.caller.options.model, likely) if likely else Hold()
+        self.used = dict(used or {})  # the account's counters, without this reservation
+        self._account, self._lease, self._reservation = account, lease, reservation or Reservation()
+        self.keep: Callable[[Reservation], list[Write]] | None = None
+        self._least = (
+            billing.reservation_for(account, account.caller.options.model, likely)
+            if likely
+            else Reservation()
+        )
         self._next = self._least  # for a request like the last
         self._owed: Counter[str] = Counter()
         self._open: Attempt | None = None
@@ -63,10 +67,10 @@ class Tab:
     async def admit(self, attempt: Attempt) -> None:
         """Raises Overspent."""
         likely = replace(attempt.given, output_tokens=min(REPLY_TOKENS, attempt.limit))
-        self._next = self._hold_for(attempt, likely)
+        self._next = self._reservation_for(attempt, likely)
         self._covered = AHEAD_TOKENS
         needed = billing.cost(self._account, attempt.model, replace(likely, output_tokens=AHEAD_TOKENS))
-        if self._owed or any(amount > self._hold.risk.get(name, 0) for name, amount in needed.items()):
+        if self._owed or any(amount > self._reservation.risk.get(name, 0) for name, amount in needed.items()):
             await self._commit(self._next)
         if halt := self.overspent:
             raise Overspent(halt)
@@ -75,7 +79,7 @@ class Tab:
     async def follow(self, attempt: Attempt) -> None:
         if (written := attempt.written) + AHEAD_TOKENS // 2 > self._covered:
             self._covered = written + AHEAD_TOKENS
-            await self._commit(self._hold_for(attempt, replace(attempt.given, output_tokens=written)))
+            await self._commit(self._reservation_for(attempt, replace(attempt.given, output_tokens=written)))
 
     def close(self, attempt: Attempt) -> None:
         self._open = None
@@ -98,8 +102,8 @@ class Tab:
 
     async def recover(self) -> None:
         """Charge the request that a worker may have had under way when it died."""
-        if self._hold.risk:
-            self._owed += self._hold.risk
+        if self._reservation.risk:
+            self._owed += self._reservation.risk
             await self.rest()
 
     async def carry(self, *writes: Write) -> Replies:
@@ -112,25 +116,27 @@ class Tab:
 
     async def release(self, *writes: Write) -> Replies:
         """The same, when no more need be held."""
-        return await self._commit(Hold(), writes)
+        return await self._commit(Reservation(), writes)
 
-    def _hold_for(self, attempt: Attempt, likely: Usage) -> Hold:
-        hold, least = billing.hold_for(self._account, attempt.model, likely), self._least
-        amounts = Counter(hold.amounts) | Counter(least.amounts) if self.keep else hold.risk
-        return Hold(hold.day, dict(amounts), dict(Counter(hold.risk) | Counter(least.risk)))
+    def _reservation_for(self, attempt: Attempt, likely: Usage) -> Reservation:
+        reservation, least = billing.reservation_for(self._account, attempt.model, likely), self._least
+        amounts = Counter(reservation.amounts) | Counter(least.amounts) if self.keep else reservation.risk
+        return Reservation(
+            reservation.day, dict(amounts), dict(Counter(reservation.risk) | Counter(least.risk))
+        )
 
-    async def _commit(self, hold: Hold, writes: Sequence[Write] = ()) -> Replies:
-        """Puts `hold` in the place of the last one."""
+    async def _commit(self, reservation: Reservation, writes: Sequence[Write] = ()) -> Replies:
+        """Puts `reservation` in the place of the last one."""
         day = quota.day(self._account.caller.runtime.settings)
-        old, hold, owed = self._hold, replace(hold, day=day), self._owed
-        self._hold, self._owed = hold, Counter()
-        added = dict.fromkeys(self._account.caps, 0) | dict(owed + Counter(hold.amounts))
+        old, reservation, owed = self._reservation, replace(reservation, day=day), self._owed
+        self._reservation, self._owed = reservation, Counter()
+        added = dict.fromkeys(self._account.caps, 0) | dict(owed + Counter(reservation.amounts))
         commands = [*writes, billing.release(old)] if old.amounts else [*writes]
         got = await self._lease.commit(
-            *commands, *(self.keep(hold) if self.keep else ()), totals := usage.add(day, added)
+            *commands, *(self.keep(reservation) if self.keep else ()), totals := usage.add(day, added)
         )
-        self.used = billing.without_hold(got[totals], hold)
-        await billing.warn_near_cap(self._account, {name: self.used[name] for name in owed})
+        self.used = billing.without(reservation, got[totals])
+        await alerts.warn_near_cap(self._account, {name: self.used[name] for name in owed})
         return got
 
     async def _watch(self) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from bot.language import t
-from bot.policy import alerts, billing
+from bot.policy import alerts
 from bot.policy.access import Caller, Role
 from bot.store import gauge, space
 from bot.store.ops import Write
@@ -62,7 +62,7 @@ async def _no_room(caller: Caller, counter: str, cap: int) -> NoRoom:
     scope, _, part = counter.split(":")
     size = f"{cap / MEGABYTE:.4g}"
     if scope == "bot":
-        await billing.alert(caller.runtime, "storage", _how_admins_make_room)
+        await alerts.alert(caller.runtime, "storage", _how_admins_make_room)
         whose = _bot_is_full()
     elif scope == "chat":
         whose = t("There is no room for this in the {size} MB that this group may store.", size=size)

@@ -1,218 +1,193 @@
-"""Whether a question starts a run, and what it does to the history and to the runs before it."""
+"""Whether an ask starts a run, and what that does to the history and to the runs before it."""
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from agent.context import clock
-from agent.edits import carried_over
-from agent.transcript import CONTINUE, Entry, Halt, Question, Usage, last_opening, last_turn
-from agent.trust import mixed
+from agent.transcript import Halt, Usage, last_opening
+from bot import intents
+from bot.ask import Ask, RefusedAsk
 from bot.chat import MessageRef
 from bot.delivery import ephemeral, outbox
 from bot.delivery.calls import Gone
-from bot.jobs import Ask
+from bot.intake.incoming import Incoming, stale
 from bot.language import t
 from bot.markdown.text import Text
-from bot.policy import billing, private_results, quota, storage_quota
-from bot.policy.access import Caller, Right, Role
+from bot.policy import alerts, billing, quota, storage_quota
+from bot.policy.access import Right, Role
 from bot.policy.quota import Account
-from bot.questions import revision, waits
-from bot.run import followups, state
+from bot.questions import asks, channel_posts, continuing, edit, retry, waits
+from bot.questions.start import Found, OverQuota, Refused, Start, TooOld, new
+from bot.run import state
 from bot.run.state import Done, Reading, Run, Waiting, Working
-from bot.run.surface import Surface
 from bot.store import conversations, pacing, questions, usage
-from bot.store.conversations import Conversation
 from bot.store.ops import Write
 from bot.store.pacing import Urgency
-from bot.store.queue import Lease
-from bot.view import card, notices, waiting
-from bot.view.post import Button, Keyboard, Post
+from bot.view import card
+from bot.view.post import Button, Post
 
 MAX_KEPT = 10  # ended runs beside the latest, one a person, so that each can still edit their question
 
 
-class Refused(Exception):
-    """The question starts no run. The asker is told why."""
+async def admit(found: Found, ask: Ask) -> Start:
+    """By the asker's rights and storage as they stand now. Raises Refused."""
+    if found.caller.role < Role.MEMBER:
+        raise Refused(card.explanation(Halt("denied")))
+    start = await _start_of(found, ask)
+    age = time.time() - ask.asked_at
+    if age > found.caller.runtime.settings.stale_seconds and not ask.scheduled_by:
+        offer = ((Button(t("Answer it"), f"revive:{ask.run}"),),)
+        text = t("This came while I was away. Do you still want an answer?")
+        raise Refused(text, offer, questions.keep_stale(ask))
+    try:
+        await storage_quota.require(found.caller, found.stored_bytes)
+    except storage_quota.NoRoom as refusal:
+        raise OverQuota(str(refusal)) from None
+    return start
 
-    def __init__(self, text: str, buttons: Keyboard = (), writes: Sequence[Write] = ()) -> None:
-        self.text, self.buttons, self.writes = text, buttons, writes
 
-
-class OverQuota(Refused):
-    """Of scheduled questions that repeat, a chat is told this once a day."""
-
-
-class TooOld(Refused):
-    """An edit of a question that is not the asker's latest. There is nothing in it to retry."""
-
-
-@dataclass(frozen=True)
-class Found:
-    """How things stand as a job begins."""
-
-    caller: Caller
-    conversation: Conversation
-    runs: dict[str, Run]
-    notice: MessageRef | None  # that the question has had while it waited
-    stored_bytes: dict[str, int]
+async def _start_of(found: Found, ask: Ask) -> Start:
+    match ask.intent:
+        case intents.Continue():
+            return await continuing.start(found, ask, ask.intent)
+        case intents.Retry():
+            start = await retry.start(found, ask)
+        case intents.Edit() | intents.Part():
+            start = await edit.start(found, ask)
+        case _:  # a remark or an answer that no run has taken is a question too
+            start = new(found, ask)
+    return await channel_posts.without_known_file(found, start)
 
 
 async def begin(
-    found: Found, lease: Lease, surface: Surface, ask: Ask, likely: Usage, writes: Sequence[Write]
+    found: Found, start: Start, likely: Usage, writes: Sequence[Write]
 ) -> tuple[Run, dict[str, int]]:
-    """Check the asker's rights and quota as they stand now, and put the question in the history.
+    """One commit counts the question and puts it in the history. Raises OverQuota.
 
-    That commit also takes the card's flood slot. Gives the run, and the counters without its hold.
+    It gives the run, and the day's counters without the run's reservation.
     """
-    caller, place, transcript, notice = found.caller, ask.place, found.conversation.transcript, found.notice
-    old = revision.of(ask, found.runs.values(), found.conversation.refused)
-    if ask.edits == ask.message_id != 0 and not old:
-        raise TooOld(waiting.too_old_to_edit())
-    await _admit(found, ask)
-    before = waits.last_question(transcript)
-    last = next((run for run in reversed(found.runs.values()) if before and run.question == before.id), None)
-    if ask.series:  # a part that came too late for its question's run has one of its own
-        writes = [*writes, questions.add_pending(ask)]
-    if old:
-        entries, notice = await old.entries(lease.database, ask, transcript), old.card(ask)
-        writes, ask = [*writes, *old.clearing(ask)], old.revised(ask)
-    elif not ask.continues:
-        ask, entries = await _retried(found, lease, ask, last) if ask.retry else _new(ask)
-    elif (last := found.runs.get(ask.continues)) and last.phase == Done(may_continue=True):
-        entries = [*await waits.bring_back(lease.database, last, [*transcript]), CONTINUE]
-        if last.card:
-            writes = [*writes, outbox.post(place, Post(replaces=last.card, only_buttons=True))]
-    else:
-        raise Refused(notices.stale_button())
-    if isinstance(question := entries[0], Question) and not ask.continues:
-        time_told, confided = clock.now(caller.options.timezone), private_results.confided(caller, transcript)
-        entries[0] = replace(question, time=time_told, confided=confided)
-    name = question.id if isinstance(question, Question) else last.question if last else ""
-    replaced = old.run if old else None
-    writes = [*writes, *await _retire(found, ask, name, last if ask.retry else None, replaced)]
-    if notice and not old and any(run.card and run.card.id > notice.id for run in found.runs.values()):
-        # The previous answer went on below the notice, and this one must not land in its middle.
-        writes, notice = [*writes, outbox.post(place, Post(replaces=notice), droppable=False)], None
-    hold, reservation = billing.reserve(account := Account(caller), likely)
-    more_of_one = replaced and ask.edits != ask.message_id  # which has been counted
-    refund = [usage.add(hold.day, followups.as_questions(caller, -1))] if more_of_one else []
-    phase = Reading() if ask.attachments and not ask.continues else Working()
-    pages = last.pages if last and ask.continues else ()
-    files = earlier.files if (earlier := last if ask.continues else replaced) else ()
-    run, saving = state.advance(Run(ask, name, time.time(), phase, hold, notice, pages=pages, files=files))
-    transcript += entries
-    slot = pacing.take_slot(place.address, Urgency.CARD)
-    got = await lease.commit(
+    ask = start.ask
+    account = Account(found.caller)
+    transcript = found.conversation.transcript
+    start = _below_earlier_answers(found, start)
+    retiring = await _retire(found, start)
+    reservation, reserving = billing.reserve(account, likely)
+    refund = [usage.add(reservation.day, account.questions(-1))] if start.counted else []
+    has_files_to_read = ask.content.attachments and not isinstance(ask.intent, intents.Continue)
+    phase = Reading() if has_files_to_read else Working()
+    run = Run(ask, start.question, time.time(), phase, reservation, start.card)
+    run, saving = state.advance(run, pages=start.pages, files=start.files)
+    transcript += start.entries
+    slot = pacing.take_slot(ask.place.address, Urgency.CARD)
+    got = await found.lease.commit(
         *refund,
-        reservation,
+        reserving,  # over a cap, the batch ends here
         *writes,
-        conversations.mark_turn(place, found.conversation.offset + last_opening(transcript)),
-        *conversations.append(place, entries, ask.owner),
+        *start.writes,
+        *retiring,
+        conversations.mark_turn(ask.place, found.conversation.offset + last_opening(transcript)),
+        *conversations.append(ask.place, start.entries, ask.owner),
         *saving,
         questions.drop_notice(ask.run),
-        *([] if ask.scratch else [slot]),
+        *([slot] if found.surface.attended else []),
     )
-    if isinstance(used := got[reservation], str):
+    used = got[reserving]
+    if isinstance(used, str):  # the counter that is at its cap
         raise OverQuota(card.quota_used_up(used.partition(":")[0]))
-    surface.slot_taken_at = None if ask.scratch or got[slot] else time.monotonic()
-    await billing.warn_near_cap(account, used)
-    return run, billing.without_hold(used, hold)
+    if found.surface.attended and not got[slot]:
+        found.surface.slot_taken_at = time.monotonic()
+    await alerts.warn_near_cap(account, used)
+    return run, billing.without(reservation, used)
 
 
-async def _admit(found: Found, ask: Ask) -> None:
-    caller = found.caller
-    if caller.role < Role.MEMBER:
-        raise Refused(card.explanation(Halt("denied")))
-    if not ask.scheduled and time.time() - ask.asked_at > caller.runtime.settings.stale_seconds:
-        text = t("This came while I was away. Do you still want an answer?")
-        raise Refused(text, ((Button(t("Answer it"), f"revive:{ask.run}"),),), questions.keep_stale(ask))
-    try:
-        await storage_quota.require(caller, found.stored_bytes)
-    except storage_quota.NoRoom as refusal:
-        raise OverQuota(str(refusal)) from None
+def _below_earlier_answers(found: Found, start: Start) -> Start:
+    """If the previous answer went on below the notice, this one must not land in its middle."""
+    notice = found.notice
+    if not notice or start.card != notice:
+        return start
+    if not any(run.card and run.card.id > notice.id for run in found.runs.values()):
+        return start
+    return replace(start, card=None, writes=[*start.writes, outbox.delete(start.ask.place, notice)])
 
 
-def _new(ask: Ask) -> tuple[Ask, list[Entry]]:
-    """The question as it stands before its attachments are read."""
-    return replace(ask, first_asker=ask.author.id), [revision.question_of(ask, ask.run)]
-
-
-async def _retried(found: Found, lease: Lease, ask: Ask, latest: Run | None) -> tuple[Ask, list[Entry]]:
-    """The last question again, with the remarks on it and what was done for it."""
-    transcript, refused = found.conversation.transcript, found.conversation.refused
-    last = refused or (latest and latest.ask)
-    if not last:
-        raise Refused(t("There is nothing to retry yet."))
-    if not await found.caller.may(Right.MANAGE, last.owner):
-        raise Refused(notices.only_own())
-    if not refused:
-        turn = last_turn(transcript)
-        entries = [_again(turn.question, last, ask.run), *carried_over(turn, edited=False)]
-    elif edited := revision.of(refused, found.runs.values(), None):
-        entries = await edited.entries(lease.database, refused, transcript)
-    else:
-        entries = [revision.question_of(refused, ask.run)]
-    question = last_turn(entries).question
-    ask = replace(ask, text=last.text, attachments=last.attachments, pieces=last.parts, remarks=last.remarks)
-    ask = replace(ask, quoted=last.quoted)
-    return replace(ask, first_asker=question.author_id, typed=question.typed, trust=question.trust), entries
-
-
-def _again(before: Question, asked: Ask, run: str) -> Question:
-    """As it stood before its attachments were read."""
-    typed = before.typed if asked.typed is None and not asked.attachments else asked.typed
-    question = replace(before, text=asked.text, brief="", images=(), typed=typed)
-    return replace(question, trust=mixed(before.trust, asked.trust), id=before.id or run, retry=not before.id)
-
-
-async def _retire(found: Found, ask: Ask, name: str, retried: Run | None, edited: Run | None) -> list[Write]:
+async def _retire(found: Found, start: Start) -> list[Write]:
     """Of the other runs, those stay that wait, or whose question is its asker's latest."""
-    writes, kept, transcript = list[Write](), 0, found.conversation.transcript
-    last = (question := waits.last_question(transcript)) and question.id
-    for run in sorted(found.runs.values(), key=lambda run: (run.question != last, -run.started_at)):
-        moved_on = run.ask.author.id == ask.author.id and not (ask.scheduled or ask.continues)
-        if run is edited:
+    ask = start.ask
+    asks_something_new = not isinstance(ask.intent, intents.Scheduled | intents.Continue)
+    last = found.conversation.last_question
+    last_id = last.id if last else ""
+    writes: list[Write] = []
+    kept = 0
+    for run in sorted(found.runs.values(), key=lambda run: (run.question != last_id, -run.started_at)):
+        is_over = run is start.replaces or (asks_something_new and run.ask.author.id == ask.author.id)
+        if run is start.replaces and ask.amended_message:  # the new run takes over its card
             writes += state.forget(run)
         elif isinstance(run.phase, Waiting):
-            if moved_on or run is retried:
-                writes += await waits.supersede(found.caller, run, transcript)
-        elif moved_on or run.ask.scheduled or run.question in ("", name) or (kept := kept + 1) > MAX_KEPT:
+            if is_over:
+                writes += await waits.supersede(found.caller, run, found.conversation.transcript)
+        elif (
+            run.question == start.question
+            or run.ask.scheduled_by
+            or kept >= MAX_KEPT
+            or (asks_something_new and run.ask.author.id == ask.author.id)
+        ):
             writes += state.forget(run)
-        elif run.phase != Done():  # no turn can be continued once another is asked
-            writes += state.advance(run, Done())[1]
+        else:
+            kept += 1
+            if run.phase != Done():  # no turn can be continued once another is asked
+                writes += state.advance(run, Done())[1]
     return writes
 
 
-async def refuse(
-    found: Found, lease: Lease, surface: Surface, ask: Ask, refusal: Refused, taking: Sequence[Write]
-) -> None:
-    text, notice = Text(f"⏰ {ask.text}\n\n{refusal.text}" if ask.scheduled else refusal.text), found.notice
-    writes = [*refusal.writes, *taking, *questions.settled(ask), questions.drop_notice(ask.run)]
-    if old := revision.of(ask, found.runs.values(), found.conversation.refused):
-        ask, notice = old.revised(ask), old.notice  # an answer that it has had stays
-
-    place, runtime = ask.place, found.caller.runtime
-    marked = not (ask.retry or ask.continues or isinstance(refusal, TooOld))
-    no_notice = [outbox.post(place, Post(replaces=notice), droppable=False)] if notice else []
+async def refuse(found: Found, ask: Ask, refusal: Refused, writes: Sequence[Write]) -> None:
+    """Tells the asker, and ends the job."""
+    lease = found.lease
+    place = ask.place
+    runtime = found.caller.runtime
+    text = Text(f"⏰ {ask.content.text}\n\n{refusal.text}" if ask.scheduled_by else refusal.text)
+    writes = [*refusal.writes, *writes, *questions.settled(ask), questions.drop_notice(ask.run)]
+    notice = found.notice
+    before = edit.amended(ask, found.runs.values(), found.conversation.refused)
+    if before:  # an answer that it has had stays
+        ask = before.revised(ask)
+        notice = before.notice
+    can_be_retried = not isinstance(ask.intent, intents.Retry | intents.Continue)
+    without_notice = [outbox.delete(place, notice)] if notice else []
 
     def closing(sent: MessageRef | None) -> list[Write]:
-        return [*writes, *[conversations.mark_refused(replace(ask, refusal=sent))] * marked]
+        if can_be_retried and not isinstance(refusal, TooOld):
+            return [*writes, conversations.mark_refused(RefusedAsk(ask, sent))]
+        return list(writes)
 
-    if ask.repeats and isinstance(refusal, OverQuota):
+    if ask.intent == intents.Scheduled(repeats=True) and isinstance(refusal, OverQuota):
         once = f"quota:{place.chat}:{quota.day(runtime.settings)}"
-        await lease.finish(
-            *closing(None), *no_notice, outbox.post(place, Post(text), droppable=False, once=once)
-        )
+        told = outbox.post(place, Post(text), droppable=False, once=once)
+        await lease.finish(*closing(None), *without_notice, told)
         return
     post = Post(text, refusal.buttons, reply_to=ask.message_id)
     # An offer to answer is for the group's admins too.
-    if not (place.private or ask.scheduled or refusal.buttons) and ask.author.id > 0:
-        whisper = ephemeral.Whisper(place, post, ephemeral.Reader(ask.author.id))
-        if await ephemeral.finish_with(runtime.bot, lease, whisper, *closing(None), *no_notice):
+    if not (place.private or ask.scheduled_by or refusal.buttons) and ask.author.id > 0:
+        unseen = ephemeral.EphemeralPost(place, post, ephemeral.Reader(ask.author.id))
+        if await ephemeral.finish_with(runtime.bot, lease, unseen, *closing(None), *without_notice):
             return
     post = replace(post, replaces=notice)
     try:
-        await surface.send(lambda: post, Urgency.ANSWER, lambda sent: lease.finish(*closing(sent)))
+        await found.surface.send(lambda: post, Urgency.ANSWER, lambda sent: lease.finish(*closing(sent)))
     except Gone:
         await lease.finish(*closing(None))
+
+
+async def revive(incoming: Incoming, run: str) -> None:
+    """The button that has a stale question answered after all."""
+    place = incoming.place
+    kept, pending = await incoming.read_both(questions.stale(place), questions.pending(place))
+    ask = next((ask for ask in kept if ask.run == run), None)
+    if not ask:
+        raise stale()
+    await incoming.require(Right.MANAGE, ask.author.id)
+    if isinstance(ask.intent, intents.Part):
+        ask = replace(ask, intent=replace(ask.intent, series=""))
+    asks.enqueue(incoming, replace(ask, asked_at=time.time()), pending)
+    incoming.write(questions.drop_stale(place, run))
+    if not ask.amended_message:  # or its run clears the offer away
+        incoming.reply(t("I will answer it now."))

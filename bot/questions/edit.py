@@ -1,157 +1,150 @@
-"""An edit of a person's latest question has it answered again. `bot.questions.revision` is the run's side."""
+"""Asking a question anew, because a message of it was edited or more of it came too late for its run."""
 
-import hashlib
 import time
-import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from telegram import Message, Update
 
-from agent.transcript import Question
-from bot.chat import MessageRef, Place
-from bot.feature import Erasure, Feature
+from agent.edits import carried_over
+from agent.transcript import Entry, Remark, Turn, last_turn, turns
+from bot import intents
+from bot.ask import Ask, RefusedAsk
+from bot.chat import MessageRef
+from bot.delivery import outbox
 from bot.intake import reading
+from bot.intake.handlers import command_named, is_question
 from bot.intake.incoming import Declined, Incoming
-from bot.jobs import Ask
 from bot.policy.access import Role, meet_at
-from bot.questions import asks
+from bot.questions import asks, checksums
+from bot.questions.start import Found, Start, TooOld, new, question_of, stamped
 from bot.run import state
+from bot.run.state import Done, Run
 from bot.runtime import Runtime
 from bot.store import conversations, questions
-from bot.store.database import Database
-from bot.store.ops import Op, Write, dump, records
-from bot.store.queue import DAY, Lease
-from bot.view import waiting
-
-MAX_KEPT = 500
-KEPT_SECONDS = 2 * DAY  # Telegram lets nobody edit later
+from bot.store.ops import Write
+from bot.store.queue import Lease
+from bot.view import notices
 
 
-@dataclass(frozen=True, slots=True)
-class Said:
-    """Telegram also reports edits that change nothing, and never tells what stood there before."""
-
-    message: MessageRef
-    author: int
-    run: str
-    digest: int
-
-
-def _key(place: Place) -> str:
-    return f"said:{place.key}"
-
-
-def _all_said(place: Place) -> Op[list[Said]]:
-    return records(Said, ("LRANGE", _key(place), 0, -1))
-
-
-def _said(incoming: Incoming) -> Said:
-    message = incoming.message
-    file = message.photo[-1] if message.photo else message.effective_attachment
-    words = f"{incoming.command not in (None, 'ask')} {getattr(file, 'file_unique_id', '')} {incoming.text}"
-    here, run = MessageRef(message.chat_id, message.message_id), str(incoming.update.update_id)
-    return Said(here, incoming.person.id, run, zlib.crc32(words.encode(errors="replace")))
-
-
-def _keep(incoming: Incoming) -> list[Write]:
-    key = _key(incoming.place)
-    return [
-        ("RPUSH", key, dump(_said(incoming))),
-        ("LTRIM", key, -MAX_KEPT, -1),
-        ("EXPIRE", key, KEPT_SECONDS),
-    ]
-
-
-async def note(incoming: Incoming) -> bool:
-    asked = incoming.command in (None, "ask") and (incoming.text or asks.files_of(incoming.message))
-    if asked and incoming.for_me and incoming.caller.role >= Role.MEMBER:
-        incoming.write(*_keep(incoming))
-    return False
-
-
-async def on_edit(runtime: Runtime, lease: Lease, update: Update) -> list[Write]:
-    message, me = update.edited_message, runtime.bot.bot
+async def on_update(runtime: Runtime, lease: Lease, update: Update) -> list[Write]:
+    """Queues an ask for an edited message, if it is meant for the bot."""
+    message = update.edited_message
     if not message or not message.edit_date or message.location or not reading.from_a_person(message):
         return []
+    me = runtime.bot.bot
     name, text = reading.command(message, me) or (None, reading.words(message, me))
-    for_me = reading.addressed(message, me) if name is None else name in runtime.commands
-    if not for_me or not (text or asks.files_of(message)) or not (author := reading.author(message)):
+    for_me = reading.addressed(message, me) if name is None else command_named(runtime, name)
+    author = reading.author(message)
+    if not for_me or not author or not (text or asks.files_of(message)):
         return []
     caller = await meet_at(runtime, message.chat_id, reading.topic(message), author)
+    if caller.role < Role.MEMBER:
+        return []
     caller = replace(caller, place=replace(caller.place, thread=reading.thread(message)))
     incoming = Incoming(caller, lease, update, message, name, text)
     try:
-        if caller.role >= Role.MEMBER:
-            await _edited(incoming, message)
+        await _queue(incoming, message)
     except Declined as refusal:
         incoming.reply(str(refusal), personal=True)
     return incoming.writes
 
 
-async def _edited(incoming: Incoming, message: Message) -> None:
-    place, now = incoming.place, _said(incoming)
-    got = await incoming.gather(
-        said := _all_said(place), runs := state.runs(place), pending := questions.pending(place)
-    )
-    own = [old for old in got[said] if (old.author, old.message.address) == (now.author, message.chat_id)]
-    versions = [old for old in own if old.message == now.message]
+async def _queue(incoming: Incoming, message: Message) -> None:
+    past = await checksums.past_of(incoming)
+    if past.unchanged:
+        return
+    incoming.write(*checksums.keep(incoming))
+    runs, pending = await incoming.read_both(state.runs(incoming.place), questions.pending(incoming.place))
     edited_at = (message.edit_date or message.date).timestamp()
-    job = replace(asks.whole(incoming, incoming.text), asked_at=edited_at, edits=message.message_id)
-    if versions and versions[-1].digest == now.digest:
-        return
-    if not versions and await _perhaps_asked(incoming, job, got[said]):
-        return
-    incoming.write(*_keep(incoming))
-    names = {old.run for old in versions} & {other.run for other in got[pending]}
-    names |= {run.ask.run for run in got[runs].values() if job.amends(run.ask)}
-    newest = all(old.message.id <= message.message_id for old in own)
-    fresh = time.time() - message.date.timestamp() < incoming.runtime.settings.stale_seconds
-    if incoming.command not in (None, "ask") or not (names or (newest and (versions or fresh))):
-        raise Declined(waiting.too_old_to_edit())
-    # With no earlier version, it is the edit that made it a question.
-    asks.enqueue(incoming, job if names or versions else replace(job, edits=0), got[pending])
-    incoming.write(*map(questions.tell, names))
+    ask = replace(asks.whole(incoming, incoming.text), asked_at=edited_at, intent=intents.Edit())
+    affected = past.runs & {other.run for other in pending}
+    affected |= {run.ask.run for run in runs.values() if ask.amends(run.ask)}
+    recent = time.time() - message.date.timestamp() < incoming.runtime.settings.stale_seconds
+    may_be_asked = affected or (past.is_latest and (past.runs or recent))
+    if not may_be_asked or not is_question(incoming.runtime, incoming.command):
+        raise Declined(notices.too_old_to_edit())
+    if not affected and not past.runs:  # it is the edit that made it a question
+        ask = replace(ask, intent=intents.New())
+    asks.enqueue(incoming, ask, pending)
+    incoming.write(*map(questions.tell, affected))
 
 
-async def _perhaps_asked(incoming: Incoming, edit: Ask, kept: list[Said]) -> bool:
-    """Whether a message with no checksum may have been a question as it stands, so that nothing changed."""
-    place, message = incoming.place, incoming.message
-    if len(kept) >= MAX_KEPT and message.message_id < kept[0].message.id:
-        return True
-    keys = [_erased_key(place.chat), _erased_key(edit.author.id)]
-    marks = Op([("GET", key) for key in keys], lambda *found: found)
-    got = await incoming.gather(marks, recent := conversations.recent(place))
-    if any(at and message.date.timestamp() <= float(at) for at in got[marks]):
-        return True
-    # Format 1 kept no checksums, and its questions have no id.
-    asked = (entry for entry in got[recent].transcript if isinstance(entry, Question) and not entry.id)
-    return any(question.text.endswith(edit.text) for question in asked)
+@dataclass(frozen=True)
+class Before:
+    """The question as it last stood."""
+
+    ask: Ask
+    run: Run | None  # none if it was only ever refused
+    notice: MessageRef | None  # holds no answer: its refusal, or the card of a run that gave way
+
+    def revised(self, edit: Ask) -> Ask:
+        """The whole question after the edit. An edit of a remark leaves the question's own words."""
+        pieces = tuple(piece for piece in edit.parts if piece.message_id not in self.ask.remarks)
+        whole = self.ask.joined([edit.saying(pieces=pieces)] if pieces else [])
+        return replace(edit, content=replace(whole.content, pieces=whole.parts), remarks=self.ask.remarks)
+
+    async def entries(self, found: Found, edit: Ask) -> list[Entry]:
+        """The new turn, which takes the old one's place and knows what that did."""
+        if not self.run:
+            return [question_of(self.revised(edit), edit.run)]
+        turn = await _turn_of(found, self.run)
+        done = [entry for entry in carried_over(turn) if not isinstance(entry, Remark)]
+        new_words = {piece.message_id: piece.own_words.strip() for piece in edit.parts}
+        remarks = [
+            Remark(new_words.get(message, remark.text))
+            for message, remark in zip(self.ask.remarks, turn.remarks, strict=False)
+        ]
+        return [question_of(self.revised(edit), self.run.question), *done, *remarks]
+
+    @property
+    def shown(self) -> list[MessageRef]:
+        """The bot's messages about it, starting with the one on which its answer begins."""
+        pages = (self.run.pages or [self.run.card]) if self.run else []
+        return list(dict.fromkeys(message for message in [*pages, self.notice] if message))
 
 
-def _erased_key(subject: int) -> str:
-    """It outlasts an erasure, so it names neither the chat nor the person."""
-    return "erased:" + hashlib.sha256(str(subject).encode()).hexdigest()[:16]
+def amended(edit: Ask, runs: Iterable[Run], refused: RefusedAsk | None) -> Before | None:
+    """The question that this ask amends, if that is still known."""
+    run = next((run for run in runs if edit.amends(run.ask)), None)
+    if refused and edit.amends(refused.ask):
+        return Before(refused.ask, run, refused.notice)
+    if not run:
+        return None
+    return Before(run.ask, run, run.card if run.phase == Done(gave_way=True) else None)
 
 
-def _mark_erased(subject: int) -> Write:
-    return ("SET", _erased_key(subject), int(time.time()), "EX", KEPT_SECONDS)
+async def start(found: Found, ask: Ask) -> Start:
+    """For an edit, and for a part that came too late for its question's run."""
+    before = amended(ask, found.runs.values(), found.conversation.refused)
+    is_part = isinstance(ask.intent, intents.Part)
+    writes: list[Write] = []
+    if isinstance(ask.intent, intents.Part) and ask.intent.series:  # it was queued with no place of its own
+        writes.append(questions.add_pending(ask))
+    if not before and is_part:
+        return replace(new(found, ask), writes=writes)
+    if not before:
+        raise TooOld(notices.too_old_to_edit())
+    entries = await before.entries(found, ask)
+    question = stamped(found, last_turn(entries).question)
+    # A further message stands below the old answer, so the new one goes below that.
+    card = before.notice if is_part else next(iter(before.shown), None)
+    writes += [outbox.delete(ask.place, message) for message in before.shown if message != card]
+    writes.append(questions.drop_stale(ask.place, before.ask.run))
+    return Start(
+        before.revised(ask),
+        question.id,
+        [question, *entries[1:]],
+        card,
+        writes,
+        replaces=before.run,
+        files=before.run.files if before.run else (),
+        counted=is_part and before.run is not None,
+    )
 
 
-async def erase(database: Database, erasure: Erasure) -> list[Write]:
-    place = erasure.place
-    if erasure.reach in ("topic", "chat"):
-        return [_mark_erased(place.chat)]
-    kept = await database.read(_all_said(place)) if erasure.reach == "person" else []
-    removals = [("LREM", _key(place), 0, dump(said)) for said in kept if said.author == erasure.person]
-    return [*removals, _mark_erased(erasure.person)] if removals else []
-
-
-FEATURE = Feature(
-    intercept=note,
-    on_update={"edited_message": on_edit},
-    keys={
-        "said:CONV": f"a checksum of each question, to tell an edit by; {MAX_KEPT}, 2 days after the last",
-        "erased:HASH": "the time of an erasure, so that no edit of an older message undoes it; 2 days",
-    },
-    erase=erase,
-)
+async def _turn_of(found: Found, run: Run) -> Turn:
+    for turn in reversed(turns(found.conversation.transcript)):
+        if turn.question.id == run.question:
+            return turn
+    return await conversations.find_turn(found.lease.database, run.ask.place, run.question)

@@ -1,98 +1,135 @@
-"""The ways out of a wait for a person. Other turns may have followed the one that waits."""
+"""A run that waits for a person: its buttons, and the ways out of the wait."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from agent.transcript import (
-    AnswerNeeded,
-    ApprovalNeeded,
-    Entry,
-    Halt,
-    Question,
-    Verdict,
-    entries_of,
-    last_turn,
-)
+from agent.transcript import AnswerNeeded, ApprovalNeeded, Entry, Halt, Verdict, entries_of, last_turn, turns
+from bot import intents
+from bot.ask import Ask, Decide
 from bot.delivery import outbox
-from bot.jobs import Ask, Decide
+from bot.intake.incoming import Declined, Incoming, stale
 from bot.language import in_language, t
 from bot.markdown.text import Text
-from bot.policy.access import Caller
+from bot.policy.access import Caller, Right
+from bot.policy.options import BUILT_IN
 from bot.run import state
 from bot.run.journal import Journal
 from bot.run.state import Run, Waiting, Working
-from bot.store import conversations
+from bot.store import conversations, questions
 from bot.store.database import Database
 from bot.store.ops import Write
 from bot.view import card, waiting
 from bot.view.post import Post
 
-ALLOWING = ("allowed", "allowed_if_held")
+
+async def on_verdict(incoming: Incoming, verb: str, name: str, pause: str) -> None:
+    """Approve, Deny, or Allow for the rest of this run."""
+    run, wait = await _waiting(incoming, name, pause)
+    if wait.options:
+        raise stale()
+    tools = incoming.runtime.toolbox.tools
+    built_in = any(tool.name == wait.tool and tool.source == BUILT_IN for tool in tools)
+    # A held call is one that its tool would have let the asker have unasked.
+    await incoming.require(Right.APPROVE if built_in or wait.held else Right.ADMINISTER, run.ask.author.id)
+    decision = Decide(name, incoming.place, run.pauses, "denied" if verb == "refuse" else "approved")
+    if verb == "allow":  # for no call that this person could not have approved
+        for_all = built_in or await incoming.caller.may(Right.ADMINISTER)
+        decision = replace(decision, decision="allowed" if for_all else "allowed_if_held")
+    incoming.write(questions.push_turn(incoming.place, decision))
 
 
-def last_question(transcript: list[Entry]) -> Question | None:
-    return next((entry for entry in reversed(transcript) if isinstance(entry, Question)), None)
+async def on_choice(incoming: Incoming, name: str, pause: str, option: str) -> None:
+    run, wait = await _waiting(incoming, name, pause)
+    if int(option) >= wait.options:
+        raise stale()
+    asker = run.ask.author.id
+    if asker < 0:  # asked in a chat's name, which no press carries
+        await incoming.require(Right.MANAGE, asker)
+    elif incoming.person.id != asker:
+        raise Declined(t("Only the person who asked can answer."))
+    decision = Decide(name, incoming.place, run.pauses, "answered", int(option))
+    incoming.write(questions.push_turn(incoming.place, decision))
 
 
-async def bring_back(database: Database, run: Run, transcript: list[Entry]) -> list[Entry]:
-    """Entries attach to the last turn. So if that is not the run's, this appends a copy, and gives it."""
-    if (last := last_question(transcript)) and last.id == run.question:
-        return []
-    turn = await conversations.find_turn(database, run.ask.place, run.question)
-    transcript += (copy := entries_of(turn))
-    return copy
+async def _waiting(incoming: Incoming, name: str, pause: str) -> tuple[Run, Waiting]:
+    """A second press makes a second job, which finds the wait over and does nothing."""
+    runs = await incoming.read(state.runs(incoming.place))
+    run = runs.get(name)
+    if not run or not isinstance(run.outcome, Waiting) or run.pauses != int(pause):
+        raise stale()
+    return run, run.outcome
 
 
 def answer_in(ask: Ask, runs: Iterable[Run]) -> Decide | None:
     """If it is a typed answer, and its run still waits for one."""
     for run in runs:
-        if isinstance(run.phase, Waiting) and (run.question, run.pauses) == (ask.steers, ask.answers):
-            return Decide(run.ask.run, ask.place, run.pauses, "answered", ask.own_words.strip())
+        if isinstance(run.phase, Waiting) and ask.intent == intents.Answer(run.question, run.pauses):
+            return Decide(run.ask.run, ask.place, run.pauses, "answered", ask.content.own_words.strip())
     return None
 
 
-def _entry(journal: Journal, decision: Decide) -> Entry:
-    need, word = journal.turn.waits[0], decision.decision
-    if isinstance(need, AnswerNeeded) and word == "answered":
-        return need.answered(waiting.chosen(need, decision.answer))
-    if isinstance(need, AnswerNeeded) and word == "expired":
-        return Halt("unanswered")
-    if word in ("stopped", "expired"):
-        return Halt(word)
-    may_repeat = isinstance(need, ApprovalNeeded) and need.again and word in ALLOWING
-    return Verdict(need.call_id, word != "denied", rest_of_turn=may_repeat)
+async def copy_if_not_last(database: Database, run: Run, transcript: Sequence[Entry]) -> list[Entry]:
+    """New entries belong to the last turn. So a run whose turn is no longer last goes on in a copy of it."""
+    found = turns(transcript)
+    if found and found[-1].question.id == run.question:
+        return []
+    return entries_of(await conversations.find_turn(database, run.ask.place, run.question))
 
 
-async def resume(journal: Journal, wait: Waiting, decision: Decide, copy: list[Entry]) -> None:
-    journal.transcript.append(entry := _entry(journal, decision))
-    allowed = journal.run.allowed
-    if decision.decision in ALLOWING:
-        allowed = allowed | {wait.tool: decision.decision == "allowed"}
+async def resume(journal: Journal, decision: Decide, copy: Sequence[Entry]) -> None:
+    """The transcript has the copy already, and the history has not."""
+    wait = journal.run.phase
+    assert isinstance(wait, Waiting)
+    entry = _entry_for(decision, journal.turn.waits[0])
+    journal.transcript.append(entry)
     # The wait was a person's, so it counts neither as the run's time nor toward a notification.
-    ask = replace(journal.run.ask, asked_at=time.time())
-    moved = journal.advance(Working(), started_at=ask.asked_at - wait.seconds, ask=ask, allowed=allowed)
+    now = time.time()
+    moved = journal.advance(
+        Working(), started_at=now - wait.seconds, ask=replace(journal.run.ask, asked_at=now)
+    )
     await journal.save([*copy, entry], *moved)
+
+
+def _entry_for(decision: Decide, need: ApprovalNeeded | AnswerNeeded) -> Entry:
+    match decision.decision:
+        case "answered" if isinstance(need, AnswerNeeded):
+            return need.answered(waiting.chosen(need, decision.answer))
+        case "expired" if isinstance(need, AnswerNeeded):
+            return Halt("unanswered")
+        case "stopped" | "expired":
+            return Halt(decision.decision)
+        case "allowed":
+            return Verdict(need.call_id, True, rest_of_turn=True)
+        case "allowed_if_held":
+            return Verdict(need.call_id, True, rest_of_turn=True, only_held=True)
+    return Verdict(need.call_id, decision.decision == "approved")
 
 
 async def supersede(caller: Caller, run: Run, transcript: list[Entry] | None) -> list[Write]:
     """Forgets a run. If it waits, that ends, and its buttons go. With no transcript, its turn is erased."""
-    if not isinstance(run.phase, Waiting):
-        return state.forget(run)
-    place, halt, writes = run.ask.place, Halt("superseded"), state.forget(run)
-    wait, spoken = run.phase, replace(caller, person=run.ask.author).language
-    # The outbox is stored, so this must not quote what is erased.
-    pages = [Text("⏹ " + in_language(spoken, lambda: _left(wait, halt)))]
-    if transcript is not None:
-        copy = await bring_back(caller.runtime.database, run, transcript)
-        transcript.append(halt)
-        writes += conversations.append(place, [*copy, halt], run.ask.owner)
-        pages = card.left_behind(last_turn(transcript), pages[0].text)
-    posts = [Post(pages[0], replaces=run.card, only_replace=True), *map(Post, pages[1:])] if run.card else []
-    return [*writes, *(outbox.post(place, post, droppable=False) for post in posts)]
+    writes = state.forget(run)
+    wait = run.phase
+    if not isinstance(wait, Waiting):
+        return writes
+    place = run.ask.place
+    halt = Halt("superseded")
+    askers_language = replace(caller, person=run.ask.author).language
+    notice = "⏹ " + in_language(askers_language, lambda: _why_left(wait, halt))
+    if transcript is None:  # the outbox is stored, so this must not quote what is erased
+        first, *rest = [Text(notice)]
+    else:
+        entries = [*await copy_if_not_last(caller.runtime.database, run, transcript), halt]
+        transcript += entries
+        writes += conversations.append(place, entries, run.ask.owner)
+        first, *rest = card.left_behind(last_turn(transcript), notice, caller.runtime.wording)
+    if run.card:
+        posts = [Post(first, replaces=run.card, only_replace=True), *map(Post, rest)]
+        writes += [outbox.post(place, post, droppable=False) for post in posts]
+    return writes
 
 
-def _left(wait: Waiting, halt: Halt) -> str:
+def _why_left(wait: Waiting, halt: Halt) -> str:
     if wait.options:
         return t("The conversation moved on, so I no longer need an answer.")
     return f"{wait.tool}: {card.explanation(halt)}"

@@ -6,16 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from agent import Agent
+from bot.ask import Decide
 from bot.chat import MessageRef, Place
 from bot.delivery.calls import Gone, Unfit
 from bot.delivery.sender import Record, Sender
-from bot.jobs import Decide
 from bot.language import t
 from bot.markdown.text import Text
 from bot.run.journal import Journal
 from bot.run.state import Delivering, Done, Waiting
-from bot.run.surface import Surface, look_of
+from bot.run.surface import look_of
 from bot.store import questions
 from bot.store.ops import Write
 from bot.store.pacing import Urgency
@@ -29,14 +28,12 @@ AFTER_PAGES = 1_000_000
 MAX_FILES_KNOWN = 60
 
 
-async def deliver(journal: Journal, agent: Agent, surface: Surface) -> None:
+async def deliver(journal: Journal) -> None:
     phase = journal.run.phase
     assert isinstance(phase, Delivering)
-    surface.slot_taken_at = journal.slot_taken_at
+    journal.surface.slot_taken_at = journal.slot_taken_at
     # With no card, there is nothing to notify beside; that must hold once a page has become the card.
-    delivery = _Delivery(
-        journal, agent, surface, replace(phase, notify=phase.notify and bool(journal.run.card))
-    )
+    delivery = _Delivery(journal, replace(phase, notify=phase.notify and bool(journal.run.card)))
     try:
         await delivery.send_all()
     except Gone as refusal:
@@ -47,58 +44,81 @@ async def deliver(journal: Journal, agent: Agent, surface: Surface) -> None:
         await journal.lease.finish(*journal.advance(phase.then), *closing)
 
 
+@dataclass(frozen=True)
+class _Sending:
+    """What is recorded once a post has gone out."""
+
+    sent: int  # the new `Delivering.sent`
+    is_card: bool  # the run goes on in this message after a wait
+    file: int  # the checksum of a tool's file, or 0
+    closing: list[Write] | None  # the job ends with these, if it is the last post
+
+
 @dataclass
 class _Delivery:
     journal: Journal
-    agent: Agent
-    surface: Surface
     phase: Delivering
     stopped: bool = False
 
     async def send_all(self) -> None:
-        journal, at = self.journal, self.phase.sent
-        pages = self.surface.ending(journal.turn, look_of(journal, self.agent), journal.run, self.phase)
-        hooks = [f.more_posts for f in journal.features if f.more_posts and any(p.text for p in pages)]
-        more = [post for hook in hooks for post in await hook(journal)]
-        if self.phase.then == Done(gave_way=True):
-            pages = []
-        while pages and at < AFTER_PAGES and not journal.lease.ended:
-            while at >= len(pages) and (instead := pages[-1].instead):
-                pages += instead(journal.run.card)
+        journal = self.journal
+        look = look_of(journal.caller, journal.run, journal.turn, journal.agent)
+        pages = journal.surface.ending(journal.run, journal.turn, self.phase, look)
+        more: list[Post] = []
+        for hooks in journal.hooks:
+            if hooks.more_posts and any(page.text for page in pages):
+                more += await hooks.more_posts(journal.view())
+        if pages and self.phase.then != Done(gave_way=True):
+            await self._send_pages(pages, are_all=not more)
+        for number, post in enumerate(more, 1):
+            if AFTER_PAGES + number > self.phase.sent and not journal.lease.ended:
+                await self._send(post, AFTER_PAGES + number, is_last=number == len(more))
+
+    async def _send_pages(self, pages: list[Post], are_all: bool) -> None:
+        at = self.phase.sent
+        while at < AFTER_PAGES and not self.journal.lease.ended:
+            while at >= len(pages) and pages[-1].instead:  # Telegram has refused that post
+                pages += pages[-1].instead(self.journal.run.card)
             at = min(at, len(pages) - 1)  # the last page at least, as it has the buttons
-            page, later = pages[at], pages[at + 1 :]
-            # After a wait, the run goes on where the buttons are.
+            page = pages[at]
+            later = pages[at + 1 :]
             is_card = not page.file and all(post.file for post in later)
             try:
-                await self._send(page, at + 1 if later else AFTER_PAGES, not (later or more), is_card)
+                await self._send(page, at + 1 if later else AFTER_PAGES, are_all and not later, is_card)
             except Unfit:
                 at += 1
             else:
                 at = self.phase.sent
-        for number, post in list(enumerate(more, 1))[max(at - AFTER_PAGES, 0) :]:
-            if not journal.lease.ended:
-                await self._send(post, AFTER_PAGES + number, number == len(more), False)
 
     async def closing(self) -> list[Write]:
-        journal, run = self.journal, self.journal.run
-        writes = [w for f in journal.features if f.on_end for w in await f.on_end(journal, self.agent)]
+        """What goes with the job's last commit."""
+        writes: list[Write] = []
+        view = self.journal.view()
+        for hooks in self.journal.hooks:
+            if hooks.on_end:
+                writes += await hooks.on_end(view)
         if self.stopped and isinstance(self.phase.then, Waiting):  # it ends as any wait does
-            decision = Decide(run.ask.run, run.ask.place, run.pauses, "stopped")
-            writes.append(questions.push_turn(run.ask.place, decision))
+            ask = view.run.ask
+            writes.append(
+                questions.push_turn(ask.place, Decide(ask.run, ask.place, view.run.pauses, "stopped"))
+            )
         return writes
 
-    async def _send(self, post: Post, sent: int, last: bool, is_card: bool) -> None:
-        """The last post is recorded with the job's end."""
+    async def _send(self, post: Post, sent: int, is_last: bool, is_card: bool = False) -> None:
         if self.stopped and not isinstance(self.phase.then, Waiting):
-            post, last, is_card = Post(Text("⏹ " + t("Stopped, so the rest was not sent."))), True, False
-        file = _checksum(post)
-        record: Record = partial(self._record, sent, await self.closing() if last else None, is_card, file)
-        if file in self.journal.run.files:
+            post = Post(Text("⏹ " + t("Stopped, so the rest was not sent.")))
+            is_last = True
+            is_card = False
+        sending = _Sending(sent, is_card, _checksum(post), await self.closing() if is_last else None)
+        record = partial(self._record, sending)
+        if sending.file in self.journal.run.files:  # an earlier try has sent it
             await record(None)
-            return
-        if not post.only_for:
-            await self.surface.send(lambda: post, Urgency.ANSWER, record)
-            return
+        elif post.only_for:
+            await self._send_in_private(post, record)
+        else:
+            await self.journal.surface.send(lambda: post, Urgency.ANSWER, record)
+
+    async def _send_in_private(self, post: Post, record: Record) -> None:
         sender = Sender(
             self.journal.caller.runtime.bot, self.journal.lease, Place.private_chat(post.only_for)
         )
@@ -107,26 +127,33 @@ class _Delivery:
             return
         await record(None)
 
-    async def _record(
-        self, sent: int, closing: list[Write] | None, is_card: bool, file: int, message: MessageRef | None
-    ) -> None:
-        journal, ask = self.journal, self.journal.run.ask
-        pages, card = journal.run.pages, message if is_card else journal.run.card
-        if message and sent <= AFTER_PAGES:  # an edit of the question replaces these, and leaves tools' files
-            others = tuple(page for page in pages if page != message)
-            first = self.phase.sent == self.phase.notify  # with `notify`, the steps come before it
-            pages = (message, *others) if first else (*others, message)
-        files = (*journal.run.files, file)[-MAX_FILES_KNOWN:] if message and file else journal.run.files
-        self.phase, shown = replace(self.phase, sent=sent), {"card": card, "pages": pages, "files": files}
-        if closing is not None:
-            await journal.lease.finish(*journal.advance(self.phase.then, **shown), *closing)
+    async def _record(self, sending: _Sending, message: MessageRef | None) -> None:
+        journal = self.journal
+        run = journal.run
+        shown: dict[str, object] = {}
+        if sending.is_card:
+            shown["card"] = message
+        if message and sending.sent <= AFTER_PAGES:
+            shown["pages"] = self._pages_with(message)
+        if message and sending.file:
+            shown["files"] = (*run.files, sending.file)[-MAX_FILES_KNOWN:]
+        self.phase = replace(self.phase, sent=sending.sent)
+        if sending.closing is not None:
+            await journal.lease.finish(*journal.advance(self.phase.then, **shown), *sending.closing)
             return
-        stopped = questions.stopped(ask.place, ask.run)
+        stopped = questions.stopped(run.ask.place, run.ask.run)
         got = await journal.lease.commit(*journal.advance(self.phase, **shown), stopped)
         # A Stop that ended the run is spent: what the run had made by then still comes.
-        if got[stopped] and not (journal.turn.halt and journal.turn.halt.reason == "stopped"):
+        spent = journal.turn.halt and journal.turn.halt.reason == "stopped"
+        if got[stopped] and not spent:
             self.stopped = True
             journal.stop.pull()
+
+    def _pages_with(self, message: MessageRef) -> tuple[MessageRef, ...]:
+        """The page on which the answer begins comes first, since an edit of the question takes its place."""
+        others = [page for page in self.journal.run.pages if page != message]
+        begins_at = 1 if self.phase.notify else 0  # with `notify`, the steps come before it
+        return (message, *others) if self.phase.sent == begins_at else (*others, message)
 
 
 def _checksum(post: Post) -> int:

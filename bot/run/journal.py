@@ -2,78 +2,99 @@
 
 import logging
 import time
-import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from agent import Agent
 from agent.results import overtaken
-from agent.transcript import AnswerNeeded, Entry, Halt, Question, Remark, Started, entries_of, last_turn
+from agent.transcript import AnswerNeeded, Entry, Halt, Remark, Revocation, Started, entries_of, last_turn
 from bot import metrics
-from bot.jobs import Ask
-from bot.policy import billing, quota
+from bot.ask import Ask
+from bot.chat import Audience
+from bot.policy import alerts, quota
 from bot.policy.access import Caller, Role
 from bot.policy.quota import Account
-from bot.policy.spend_meter import Tab
+from bot.policy.spend_meter import SpendMeter
 from bot.run import followups, state
+from bot.run.hooks import Reworded, RunView, hooks_for
 from bot.run.state import Delivering, Done, Phase, Run, Waiting, Working
+from bot.run.surface import Surface
 from bot.runtime import StopSwitch
 from bot.store import conversations, pacing, questions, usage
-from bot.store.ops import Write
+from bot.store.ops import Replies, Write
 from bot.store.questions import Behind
 from bot.store.queue import Lease
 
 log = logging.getLogger(__name__)
 
 NOTIFY_AFTER_SECONDS = 30
-NOT_ERRORS = ("stopped", "expired", "unanswered", "quota", "denied", "file")
+QUIET_ENDINGS = ("stopped", "expired", "unanswered")
+NOT_ERRORS = ("answered", *QUIET_ENDINGS, "quota", "denied", "file")
 
 
 class Journal:
     def __init__(
-        self, caller: Caller, lease: Lease, run: Run, transcript: list[Entry], stop: StopSwitch, tab: Tab
+        self,
+        caller: Caller,
+        lease: Lease,
+        surface: Surface,
+        agent: Agent,
+        run: Run,
+        transcript: list[Entry],
+        stop: StopSwitch,
+        meter: SpendMeter,
     ) -> None:
-        self.caller, self.lease, self.run, self.stop, self.tab = caller, lease, run, stop, tab
-        self.transcript, self.turn = transcript, last_turn(transcript)
-        self.features = caller.runtime.serving(run.ask)
+        self.caller = caller
+        self.lease = lease
+        self.surface = surface
+        self.agent = replace(agent, budget=meter.budget)
+        self.run = run
+        self.transcript = transcript
+        self.stop = stop
+        self.meter = meter
+        self.turn = last_turn(transcript)
+        self.hooks = hooks_for(caller.runtime, run.ask)
         self.answer_began: float | None = None  # when the asker first saw some of it
         self.slot_taken_at: float | None = None  # for the ending's first page
+        self.unread_remarks: list[str] = []  # those that wait for the next step
         self._tally: dict[str, int] = {}  # what its ending added to the day's counters
         self._edit = ""  # the job to which it gives way
         stop.may_restart = not self.turn.steps
-        journal = weakref.proxy(self)  # a cycle would keep the run's files in memory after its end
-        tab.keep = lambda hold: journal.advance(hold=hold)
+        meter.keep = lambda reservation: self.advance(reservation=reservation)
+
+    def view(self) -> RunView:
+        transcript = tuple(self.transcript)
+        return RunView(self.caller, self.lease, self.agent, self.run, self.turn, transcript, self.stop.pulled)
 
     def advance(self, phase: Phase | None = None, **changes: Any) -> list[Write]:
         """Commit what it gives with no wait in between, since the card's task commits too."""
         self.run, writes = state.advance(self.run, phase, **changes)
         return writes
 
-    async def halt(self, halt: Halt) -> None:
-        if not self.turn.ended:
-            self.transcript.append(halt)
-            await self.save([halt])
-
-    async def reword(self, question: Question, *writes: Write) -> None:
-        """Put a fuller question in the place of the turn's own. The steps that it has taken stay."""
-        entries = [replace(question, retry=not question.id), *entries_of(self.turn)[1:]]
+    async def add(self, entries: Sequence[Entry], *writes: Write) -> None:
+        """For entries that do not come from the agent's loop, which appends its own."""
         self.transcript += entries
         await self.save(entries, *writes)
 
-    async def save(self, entries: Sequence[Entry], *more: Write) -> None:
-        """One commit for the transcript's last entries and all that follows from them."""
-        ask, paid = self.run.ask, self.tab.owes
-        self.transcript += (verdicts := followups.verdicts(self.run, last_turn(self.transcript)))
-        self.turn = last_turn(self.transcript)
-        self.stop.may_restart = not self.turn.steps
-        writes = [*conversations.append(ask.place, [*entries, *verdicts], ask.owner), *more]
-        slot = pacing.take_slot(ask.place.address, pacing.Urgency.ANSWER)
-        if last := self.turn.ended or self.turn.paused:
-            writes += [*self._conclude(), *([] if ask.scratch else [slot])]
-        commit = self.tab.release if last else self.tab.rest if self.turn.open_calls else self.tab.carry
-        stopped, behind = questions.stopped(ask.place, ask.run), questions.behind(ask.place)
-        got = await commit(*writes, stopped, behind)
-        self.slot_taken_at = time.monotonic() if last and not (ask.scratch or got[slot]) else None
+    async def halt(self, halt: Halt) -> None:
+        if not self.turn.ended:
+            await self.add([halt])
+
+    async def reword(self, reworded: Reworded) -> None:
+        """The steps that the turn has taken stay."""
+        _, *rest = entries_of(self.turn)
+        moved = self.advance(Working(), heading=reworded.heading or self.run.heading)
+        await self.add([reworded.question, *rest], *reworded.writes, *moved)
+
+    async def save(self, entries: Sequence[Entry], *writes: Write) -> None:
+        """Commits the transcript's last entries, and acts on whatever the asker has sent meanwhile."""
+        ask = self.run.ask
+        charged = self.meter.owes
+        stopped = questions.stopped(ask.place, ask.run)
+        behind = questions.behind(ask.place)
+        got = await self._commit(entries, [*writes, stopped, behind])
+
         if isinstance(entries[-1], Started) and (
             got[stopped] or followups.asker_wrote(self.run, got[behind])
         ):
@@ -82,69 +103,85 @@ class Journal:
         if got[stopped] and not self.turn.ended:  # its signal was lost
             self.stop.pull()
         if self.turn.halt:
-            await billing.warn_of(self.caller.runtime, self.turn.halt)
-        if paid and (halt := self.tab.overspent):
-            await self.halt(halt)
-        if not got[stopped] and (due := self.heed(got[behind])) and followups.may_take(self.run, self.turn):
-            await self._take(*next(iter(due.items())))
+            await alerts.warn_of(self.caller.runtime, self.turn.halt)
+        if charged and self.meter.overspent:
+            await self.halt(self.meter.overspent)
+        remarks = {} if got[stopped] else self.heed(got[behind])
+        if remarks and followups.may_take(self.run, self.turn):
+            first = next(iter(remarks))
+            await self._take(first, remarks[first])
+
+    async def _commit(self, entries: Sequence[Entry], more: Sequence[Write]) -> Replies:
+        ask = self.run.ask
+        self.turn = last_turn(self.transcript)
+        self.stop.may_restart = not self.turn.steps
+        self.slot_taken_at = None
+        writes = [*conversations.append(ask.place, entries, ask.owner), *more]
+        if self.turn.open_calls and not self.turn.paused:
+            return await self.meter.rest(*writes)
+        if not (self.turn.ended or self.turn.paused):
+            return await self.meter.carry(*writes)
+        writes += self._conclude()
+        if not self.surface.attended:
+            return await self.meter.release(*writes)
+        slot = pacing.take_slot(ask.place.address, pacing.Urgency.ANSWER)
+        got = await self.meter.release(*writes, slot)
+        if not got[slot]:
+            self.slot_taken_at = time.monotonic()
+        return got
+
+    def heed(self, behind: Behind) -> dict[str, Ask]:
+        """Gives way to an edit of its question. Otherwise it gives the remarks that wait, by their jobs."""
+        if self.stop.pulled or self.turn.halt or Account(self.caller).reached(self.meter.used):
+            return {}
+        self._edit = followups.edit_due(self.run, self.turn, behind)
+        if self._edit:
+            self.stop.pull()
+            return {}
+        remarks = followups.remarks_due(self.run, self.turn, behind)
+        self.unread_remarks = [remark.content.own_words for remark in remarks.values()]
+        return remarks
+
+    async def _take(self, job: str, remark: Ask) -> None:
+        """A remark counts as a question. An ending that was just committed is not yet shown, and is void."""
+        # Nobody is asked about calls that the model made without knowing of it. It may make them again.
+        entries: list[Entry] = [overtaken(call) for call in self.turn.open_calls]
+        if self.caller.audience is Audience.GROUP and self.caller.role is not Role.BOT_ADMIN:
+            entries.append(Revocation())  # a bot admin allowed tools for what had been asked by then
+        entries.append(Remark(remark.content.own_words.strip()))
+        counts = Account(self.caller).questions(1) | {name: -count for name, count in self._tally.items()}
+        self._tally = {}
+        self.unread_remarks = []
+        moved = self.advance(Working(), ask=_with_remark(self.run.ask, remark))
+        counted = usage.add(quota.day(self.caller.runtime.settings), counts)
+        await self.add(entries, *moved, *questions.take(job, remark), counted)
 
     async def _call_off(self) -> None:
         """The open calls were about to begin, and the asker has spoken since the model made them."""
         remarks = len(self.turn.remarks)
-        closed = [overtaken(call) for call in self.turn.open_calls]
-        self.transcript += closed
-        await self.save(closed)
+        await self.add([overtaken(call) for call in self.turn.open_calls])
         if len(self.turn.remarks) == remarks and not self.stop.pulled:
             # Their message cannot join this turn, as over a cap, so the model would only call again.
             await self.halt(Halt("superseded"))
 
     async def halt_stopped(self) -> None:
         """The remarks that were stopped with it join its turn, so that /retry has them."""
-        ask, database = self.run.ask, self.lease.database
-        waiting = (await database.read(questions.behind(ask.place))).remarks(self.run.question)
+        place = self.run.ask.place
+        database = self.lease.database
+        behind = await database.read(questions.behind(place))
         entries: list[Entry] = []
         writes: list[Write] = []
-        for job, remark in waiting.items():
-            if await database.read(questions.stopped(ask.place, remark.run)):
-                entries.append(Remark(remark.own_words.strip()))
-                ask = replace(ask, remarks=(*ask.remarks, remark.message_id))
+        for job, remark in behind.remarks(self.run.question).items():
+            if await database.read(questions.stopped(place, remark.run)):
+                entries.append(Remark(remark.content.own_words.strip()))
                 writes += questions.take(job, remark)
-        self.run = replace(self.run, ask=ask)
-        entries.append(Halt("stopped"))
-        self.transcript += entries
-        await self.save(entries, *writes)
-
-    def heed(self, behind: Behind) -> dict[str, Ask]:
-        """Gives way to an edit of its question. Gives the remarks that wait, and shows them on the card."""
-        if self.stop.pulled or self.turn.halt or Account(self.caller).reached(self.tab.used):
-            return {}
-        if edit := followups.edit_due(self.run, self.turn, behind):
-            self._edit = edit
-            self.stop.pull()
-            return {}
-        due = followups.remarks_due(self.run, self.turn, behind)
-        if due and not self.run.outcome:
-            self.run = replace(self.run, heading=followups.heading(self.run.heading, due.values()))
-        return due
-
-    async def _take(self, job: str, remark: Ask) -> None:
-        """It counts as a question. An ending that was just committed has not been shown, and is void."""
-        ask, caller, entries = self.run.ask, self.caller, followups.entries_for(remark, self.turn)
-        self.transcript += entries
-        counts = followups.as_questions(caller, 1) | {name: -amount for name, amount in self._tally.items()}
-        self._tally, ask = {}, replace(ask, remarks=(*ask.remarks, remark.message_id))
-        moved = self.advance(
-            Working(),
-            ask=ask,
-            heading=followups.heading(self.run.heading),
-            # A bot admin allowed them for what had been asked by then.
-            allowed=self.run.allowed if ask.place.private or caller.role is Role.BOT_ADMIN else {},
-        )
-        counted = usage.add(quota.day(caller.runtime.settings), counts)
-        await self.save(entries, *moved, *questions.take(job, remark), counted)
+                self.run = replace(self.run, ask=_with_remark(self.run.ask, remark))
+        await self.add([*entries, Halt("stopped")], *writes)
 
     def report(self) -> None:
-        if self._tally and isinstance(phase := self.run.phase, Delivering):
+        """To the log and the metrics."""
+        phase = self.run.phase
+        if self._tally and isinstance(phase, Delivering):
             log.info("The run ended after %.1f s: %s", phase.seconds, self._ending)
             metrics.record("turn_seconds", phase.seconds, self._ending)
 
@@ -153,21 +190,34 @@ class Journal:
         return self.turn.halt.reason if self.turn.halt else "answered"
 
     def _conclude(self) -> list[Write]:
-        run, turn, now, settings = self.run, self.turn, time.time(), self.caller.runtime.settings
-        seconds, heading = now - run.started_at, followups.heading(run.heading)
-        waited = ((turn.answer and self.answer_began) or now) - run.ask.asked_at
-        quiet = self._ending in ("stopped", "expired", "unanswered") or run.ask.edits
-        notify = not quiet and waited > NOTIFY_AFTER_SECONDS
-        done = Done(turn.may_continue, gave_way=bool(self._edit and turn.halt))
-        phase = Delivering(done, seconds, notify, self.caller.options.model)
-        if turn.paused:
-            need, until = turn.waits[0], now + settings.approval_seconds
-            tool = next(call.tool for call in turn.open_calls if call.id == need.call_id)
-            if isinstance(need, AnswerNeeded):
-                wait = Waiting(tool, False, seconds, until, options=len(need.options))
-            else:
-                wait = Waiting(tool, need.held, seconds, until, again=need.again)
-            return self.advance(replace(phase, then=wait), pauses=run.pauses + 1, heading=heading)
-        self._tally = quota.outcome_counters(seconds, failed=self._ending not in ("answered", *NOT_ERRORS))
-        writes = [*self.advance(phase, heading=heading), usage.add(quota.day(settings), self._tally)]
-        return [*writes, *(questions.put_next(self.lease, self._edit) if self._edit else ())]
+        """Moves a run whose turn has ended or paused on to Delivering."""
+        seconds = time.time() - self.run.started_at
+        gave_way = bool(self._edit and self.turn.halt)
+        then = self._wait(seconds) if self.turn.paused else Done(self.turn.may_continue, gave_way)
+        phase = Delivering(then, seconds, self._notifies(), self.caller.options.model)
+        if self.turn.paused:
+            return self.advance(phase, pauses=self.run.pauses + 1)
+        self._tally = quota.outcome_counters(seconds, failed=self._ending not in NOT_ERRORS)
+        writes = [*self.advance(phase), usage.add(quota.day(self.caller.runtime.settings), self._tally)]
+        if self._edit:
+            writes += questions.put_next(self.lease, self._edit)
+        return writes
+
+    def _wait(self, seconds: float) -> Waiting:
+        need = self.turn.waits[0]
+        tool = next(call.tool for call in self.turn.open_calls if call.id == need.call_id)
+        until = time.time() + self.caller.runtime.settings.approval_seconds
+        if isinstance(need, AnswerNeeded):
+            return Waiting(tool, False, seconds, until, options=len(need.options))
+        return Waiting(tool, need.held, seconds, until)
+
+    def _notifies(self) -> bool:
+        """Whether the asker has waited so long that the ending should come as a new message."""
+        if self._ending in QUIET_ENDINGS or self.run.ask.amended_message:
+            return False
+        first_seen = self.answer_began if self.turn.answer and self.answer_began else time.time()
+        return first_seen - self.run.ask.asked_at > NOTIFY_AFTER_SECONDS
+
+
+def _with_remark(ask: Ask, remark: Ask) -> Ask:
+    return replace(ask, remarks=(*ask.remarks, remark.message_id))

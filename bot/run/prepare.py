@@ -1,15 +1,15 @@
 """The agent as one run has it: the chat's options, and what each feature adds."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from agent import Agent
 from agent.tools.ask_user import ask_user
 from agent.tools.document import Documents
 from agent.transcript import Entry, last_turn
-from bot.chat import Person, Place
-from bot.jobs import Ask
+from bot.ask import Ask
+from bot.chat import Audience, Person, Place
 from bot.policy.access import Caller, Role
 from bot.store.ops import Op, combined
 from bot.store.queue import Lease
@@ -27,7 +27,10 @@ class Scope:
     lease: Lease
     ask: Ask
     transcript: list[Entry]
+    attended: bool = True  # a person is there to answer a question
     documents: Documents | None = None
+    # What a person is told of outside text in the instructions, when that makes a call wait.
+    outside_text_hints: list[str] = field(default_factory=list)
 
     @property
     def owner(self) -> Person:
@@ -62,13 +65,17 @@ def told(agent: Agent, line: str) -> Agent:
 
 
 def plain_agent(caller: Caller) -> Agent:
-    settings, options, private = caller.runtime.settings, caller.options, caller.place.private
-    # Only a bot admin may approve such a tool's calls, and there is none in someone else's private chat.
-    hopeless = private and caller.role < Role.BOT_ADMIN
+    settings = caller.runtime.settings
+    options = caller.options
+    tools = options.tools
+    if caller.place.private and caller.role < Role.BOT_ADMIN:
+        # Only a bot admin may approve such a tool's calls, and there is none in someone else's private chat.
+        tools = [tool for tool in tools if tool.approval is not True]
+    group_line = IN_A_GROUP if caller.audience is Audience.GROUP else ""
     return Agent(
         caller.runtime.models.get(options.model),
-        [tool for tool in options.tools if not (hopeless and tool.approval is True)],
-        "\n".join(filter(None, [settings.system_prompt, "" if private else IN_A_GROUP, options.prompt])),
+        tools,
+        "\n".join(filter(None, [settings.system_prompt, group_line, options.prompt])),
         options.steps,
         settings.window_tokens,
         options.timezone,
@@ -79,7 +86,7 @@ def plain_agent(caller: Caller) -> Agent:
 
 async def agent_for(scope: Scope, loaded: Sequence[tuple[Prepare[Any], Any]]) -> Agent:
     agent = replace(plain_agent(scope.caller), env=scope)
-    if scope.ask.scheduled or scope.ask.scratch:  # no answer could come
+    if not scope.attended:
         agent = replace(agent, tools=[tool for tool in agent.tools if tool.name != ask_user.name])
     for prepare, stored in loaded:
         agent = await prepare.apply(stored, scope, agent)

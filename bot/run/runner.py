@@ -4,47 +4,58 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
-from dataclasses import replace
 
-from agent import Agent
 from agent.toolsearch import FIND_TOOLS
-from agent.transcript import Delta, Entry, Event, Halt, Reply, Restart, Result, Turn
+from agent.transcript import Delta, Entry, Event, Halt, Reply, Restart, Result
 from bot import metrics
-from bot.policy import billing, private_results
+from bot.chat import Audience
+from bot.language import t
+from bot.policy import alerts, private_results
 from bot.policy.spend_meter import Overspent
 from bot.run.ending import deliver
+from bot.run.hooks import Reworded
 from bot.run.journal import Journal
+from bot.run.publisher import Publisher
 from bot.run.state import Reading, Working
-from bot.run.surface import Publisher, Surface
 from bot.store import questions
+from bot.store.ops import Write
 from bot.worker import NotNow
 
 
-async def carry_on(journal: Journal, agent: Agent, surface: Surface) -> None:
-    agent, stop = replace(agent, budget=journal.tab.budget), journal.stop
-    if not journal.run.outcome and not stop.pulled:
+async def carry_on(journal: Journal) -> None:
+    if not journal.run.outcome and not journal.stop.pulled:
         try:
-            async with Publisher(journal, agent, surface) as card, stop.cutting(), journal.tab.metering():
-                try:
-                    with _listening(journal, card):
-                        await _read(journal, agent, card)
-                        await _work(journal, agent, card)
-                except Overspent as refusal:
-                    await journal.halt(refusal.halt)
+            await _read_and_work(journal)
         except BaseException:  # a fault or a hand-over
             if not journal.run.outcome:
-                await journal.tab.rest()
+                await journal.meter.rest()
             raise
     if not journal.run.outcome:
-        if stop.restart:
-            await journal.tab.rest()
-            raise NotNow(0)
-        if not journal.lease.fresh:  # the publisher also stops a run whose lease is lost
-            await journal.lease.commit()
-        if not journal.turn.ended:
-            await journal.halt_stopped()
+        await _after_a_stop(journal)
     journal.report()
-    await deliver(journal, agent, surface)
+    await deliver(journal)
+
+
+async def _read_and_work(journal: Journal) -> None:
+    async with Publisher(journal) as card, journal.stop.cutting(), journal.meter.metering():
+        try:
+            with _listening(journal, card):
+                if isinstance(journal.run.phase, Reading):
+                    await _read(journal, card)
+                if isinstance(journal.run.phase, Working):
+                    await _work(journal, card)
+        except Overspent as refusal:
+            await journal.halt(refusal.halt)
+
+
+async def _after_a_stop(journal: Journal) -> None:
+    if journal.stop.restart:  # more of the question has come, and the job's next try takes that in
+        await journal.meter.rest()
+        raise NotNow(0)
+    if not journal.lease.fresh:  # the publisher also stops a run whose lease is lost, and then this raises
+        await journal.lease.commit()
+    if not journal.turn.ended:
+        await journal.halt_stopped()
 
 
 @contextmanager
@@ -54,7 +65,8 @@ def _listening(journal: Journal, card: Publisher) -> Iterator[None]:
     async def listen() -> None:
         while await journal.stop.news.wait():
             journal.stop.news.clear()
-            if journal.heed(await journal.lease.database.read(questions.behind(journal.caller.place))):
+            behind = await journal.lease.database.read(questions.behind(journal.caller.place))
+            if journal.heed(behind):
                 card.touch(step=True)
 
     task = asyncio.create_task(listen())
@@ -64,61 +76,85 @@ def _listening(journal: Journal, card: Publisher) -> Iterator[None]:
         task.cancel()
 
 
-async def _read(journal: Journal, agent: Agent, card: Publisher) -> None:
-    for feature in journal.features:
-        if feature.on_reading and isinstance(journal.run.phase, Reading):
-            await feature.on_reading(journal, agent)
-            card.touch(step=bool(journal.run.heading))
+async def _read(journal: Journal, card: Publisher) -> None:
+    read = next((hooks.on_reading for hooks in journal.hooks if hooks.on_reading), None)
+    outcome = await read(journal.view()) if read else Halt("file", detail=t("I cannot read files here."))
+    await _apply(journal, outcome)
+    card.touch(step=bool(journal.run.heading))
 
 
-async def _work(journal: Journal, agent: Agent, card: Publisher) -> None:
-    if not isinstance(journal.run.phase, Working):
-        return
-    since = time.monotonic()
-    async with aclosing(agent.run(journal.transcript)) as events:
+async def _work(journal: Journal, card: Publisher) -> None:
+    step_began = time.monotonic()
+    async with aclosing(journal.agent.run(journal.transcript)) as events:
         async for event in events:
             card.live.apply(event)
             if isinstance(event, Delta):
-                if journal.caller.place.private:
-                    card.touch(step=False)
-                    if event.channel == "text" and not journal.answer_began:
-                        journal.answer_began = time.time()
+                _stream(journal, card, event)
                 continue
-            _measure(journal.turn, agent, event, time.monotonic() - since)
+            _measure(journal, event, time.monotonic() - step_began)
             await _record(journal, event)
             if journal.turn.ended or journal.stop.pulled:
                 return
-            since, journal.answer_began = time.monotonic() if isinstance(event, Entry) else since, None
+            if isinstance(event, Entry):
+                step_began = time.monotonic()
+            journal.answer_began = None
             card.touch(step=isinstance(event, Entry))
 
 
+def _stream(journal: Journal, card: Publisher, delta: Delta) -> None:
+    """Only the asker's own chat sees a reply as it is written."""
+    if journal.caller.audience is Audience.ASKER:
+        card.touch(step=False)
+        if delta.channel == "text" and not journal.answer_began:
+            journal.answer_began = time.time()
+
+
 async def _record(journal: Journal, event: Event) -> None:
+    """The loop has appended an entry to the transcript already."""
     if isinstance(event, Halt):
-        journal.transcript.pop()
-        for feature in journal.features:
-            if feature.on_halt and await feature.on_halt(journal, event):
-                return
-        await journal.halt(event)
+        journal.transcript.pop()  # a feature may know a way on
+        await _apply(journal, await _instead_of(journal, event))
+    elif isinstance(event, Reply):
+        journal.transcript[-1] = private_results.discreet(journal.caller, journal.turn, event)
+        await journal.save(journal.transcript[-1:])
+    elif isinstance(event, Result):
+        await journal.save([event], *await _kept_of(journal, event))
     elif isinstance(event, Entry):
-        if isinstance(event, Reply):
-            journal.transcript[-1] = private_results.discreet(journal.caller, journal.turn, event)
-        stored = [
-            w
-            for f in journal.features
-            if f.on_result and isinstance(event, Result)
-            for w in await f.on_result(journal, event)
-        ]
-        await journal.save(journal.transcript[-1:], *stored)
+        await journal.save([event])
     elif isinstance(event, Restart) and event.cause:
-        await billing.warn_of(journal.caller.runtime, event.cause)
+        await alerts.warn_of(journal.caller.runtime, event.cause)
 
 
-def _measure(turn: Turn, agent: Agent, event: Event, seconds: float) -> None:
+async def _instead_of(journal: Journal, halt: Halt) -> Reworded | Halt:
+    for hooks in journal.hooks:
+        outcome = await hooks.on_halt(journal.view(), halt) if hooks.on_halt else None
+        if outcome:
+            return outcome
+    return halt
+
+
+async def _kept_of(journal: Journal, result: Result) -> list[Write]:
+    writes: list[Write] = []
+    for hooks in journal.hooks:
+        if hooks.on_result:
+            writes += await hooks.on_result(journal.view(), result)
+    return writes
+
+
+async def _apply(journal: Journal, outcome: Reworded | Halt) -> None:
+    if isinstance(outcome, Halt):
+        await journal.halt(outcome)
+    else:
+        await journal.reword(outcome)
+
+
+def _measure(journal: Journal, event: Event, seconds: float) -> None:
     if isinstance(event, Reply):
         metrics.record("model_seconds", seconds, event.model)
         metrics.record("tokens", event.usage.input_tokens, event.model, "input")
         metrics.record("tokens", event.usage.output_tokens, event.model, "output")
     elif isinstance(event, Result):
-        called = {call.tool for call in turn.open_calls if call.id == event.call_id}
-        name = next(iter(called & {FIND_TOOLS, *(tool.name for tool in agent.tools)}), "unknown")
-        metrics.record("tool_calls", 1, name, "failed" if event.failed else "ok")
+        called = next((call.tool for call in journal.turn.open_calls if call.id == event.call_id), "")
+        # A name that the model made up must not become a label.
+        known = called == FIND_TOOLS or any(tool.name == called for tool in journal.agent.tools)
+        metrics.record("tool_calls", 1, called if known else "unknown", "failed" if event.failed else "ok")

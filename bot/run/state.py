@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field
 
+from bot.ask import Ask, Decide
 from bot.chat import MessageRef, Place
-from bot.jobs import Ask, Decide
-from bot.run import format1
+from bot.records import dump
 from bot.store import questions
-from bot.store.ops import Op, Write, dump, load
+from bot.store.ops import Op, Write, records
 from bot.store.queue import drop, push_chore
-from bot.store.usage import Hold
+from bot.store.usage import Reservation
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,6 @@ class Waiting:
     seconds: float  # of work so far
     until: float
     options: int = 0  # if it waits for an answer, and not for a verdict
-    again: bool = False  # the call would repeat an effect
     kind: Literal["waiting"] = "waiting"
 
 
@@ -77,13 +76,12 @@ class Run:
     question: str  # the id of its turn's question
     started_at: float
     phase: Annotated[Phase, Field(discriminator="kind")]
-    hold: Hold = field(default_factory=Hold)
+    reservation: Reservation = field(default_factory=Reservation)
     card: MessageRef | None = None
     pauses: int = 0  # how often it has waited
     heading: str = ""  # stands above all else on its card
     pages: tuple[MessageRef, ...] = ()  # the messages of its endings; the first is where the last began
     files: tuple[int, ...] = ()  # checksums of those that this question has had, before an edit too
-    allowed: dict[str, bool] = field(default_factory=dict)  # tools that wait no more; False: only if held
 
     @property
     def outcome(self) -> Waiting | Done | None:
@@ -94,40 +92,40 @@ class Run:
 
 def advance(run: Run, phase: Phase | None = None, **changes: Any) -> tuple[Run, list[Write]]:
     """The changed run, with its write and all that follows from the move."""
-    moved, ask = replace(run, phase=phase or run.phase, **changes), run.ask
-    old, new = type(run.phase), type(moved.phase)
+    moved = replace(run, phase=phase or run.phase, **changes)
+    ask = run.ask
+    old = type(run.phase)
+    new = type(moved.phase)
     if new not in (old, Done, *MOVES[old]):
         raise ValueError(f"A run cannot go from {old.__name__} to {new.__name__}.")
-    writes = [("HSET", f"runs:{ask.place.key}", ask.run, dump(moved)), *_out_of_format_1(run)]
-    if old is Waiting and new is not Waiting:
-        writes += [*_drop_timer(run), *([questions.add_pending(ask)] if new is Working else [])]
-    elif new is not old and new in (Waiting, Done):
+    writes: list[Write] = [("HSET", f"runs:{ask.place.key}", ask.run, dump(moved))]
+    if new is old:
+        return moved, writes
+    if old is Waiting:
+        writes.append(drop("chores", _timer(ask)))
+        if new is Working:
+            writes.append(questions.add_pending(ask))
+    elif new in (Waiting, Done):
         writes += questions.settled(ask)
-    if isinstance(moved.phase, Waiting) and old is not Waiting:
+    if isinstance(moved.phase, Waiting):
         expiry = Decide(ask.run, ask.place, moved.pauses, "expired")
-        writes.append(push_chore(f"approval:{ask.place.key}:{ask.run}", expiry, moved.phase.until))
+        writes.append(push_chore(_timer(ask), expiry, moved.phase.until))
     return moved, writes
 
 
 def forget(run: Run) -> list[Write]:
-    return [("HDEL", f"runs:{run.ask.place.key}", run.ask.run), *_out_of_format_1(run), *_drop_timer(run)]
+    return [("HDEL", f"runs:{run.ask.place.key}", run.ask.run), drop("chores", _timer(run.ask))]
 
 
 def runs(place: Place) -> Op[dict[str, Run]]:
-    """By name: those that wait, and the latest of the last few people to ask."""
+    """By name, the oldest first: those that wait, and the latest of the last few people to ask."""
 
-    def parse(stored: list[str], old: str | None) -> dict[str, Run]:
-        found = [load(Run, each) for each in [*stored, *([format1.upgraded(old)] if old else [])]]
+    def by_name(found: list[Run]) -> dict[str, Run]:
         return {run.ask.run: run for run in sorted(found, key=lambda run: run.started_at)}
 
-    return Op([("HVALS", f"runs:{place.key}"), ("HGET", f"conversation:{place.key}", "run")], parse)
+    return records(Run, ("HVALS", f"runs:{place.key}")).map(by_name)
 
 
-def _drop_timer(run: Run) -> list[Write]:
-    lane = f"approval:{run.ask.place.key}"
-    return [drop("chores", f"{lane}:{run.ask.run}"), *([] if run.question else [drop("chores", lane)])]
-
-
-def _out_of_format_1(run: Run) -> list[Write]:
-    """Its questions had no id."""
-    return [] if run.question else [("HDEL", f"conversation:{run.ask.place.key}", "run")]
+def _timer(ask: Ask) -> str:
+    """The lane of the chore that ends its wait."""
+    return f"approval:{ask.place.key}:{ask.run}"

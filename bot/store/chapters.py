@@ -11,8 +11,9 @@ from itertools import accumulate, chain
 
 from agent.transcript import Entry, Summary, loads
 from bot.chat import Place
+from bot.records import dump, load
 from bot.store import conversations
-from bot.store.ops import Op, Write, dump, load
+from bot.store.ops import Op, Write
 from bot.store.queue import drop
 
 MAX_CLOSED = 300

@@ -8,11 +8,12 @@ from typing import cast
 
 from agent.transcript import Entry, Question, Summary, Turn, dumps, loads, turns
 from agent.trust import Trust
+from bot.ask import RefusedAsk
 from bot.chat import MessageRef, Place
-from bot.jobs import Ask, dump_job
+from bot.records import dump, load
 from bot.store import space, upkeep
 from bot.store.database import Database
-from bot.store.ops import Op, Write, load, reply
+from bot.store.ops import Op, Write, reply
 from bot.store.queue import DAY, aside_key, drop
 
 # Older entries reach the model through the summary, so a long history costs a turn nothing.
@@ -26,7 +27,11 @@ ERASURES = "erasures"
 class Conversation:
     transcript: list[Entry]  # the summary, if there is one, then recent entries
     offset: int  # from an index in the transcript's last turn to that in the history
-    refused: Ask | None  # the last question, if it started no run
+    refused: RefusedAsk | None  # the last question, if it started no run
+
+    @property
+    def last_question(self) -> Question | None:
+        return next((entry for entry in reversed(self.transcript) if isinstance(entry, Question)), None)
 
 
 def _keys(place: Place) -> tuple[str, str]:
@@ -44,7 +49,7 @@ def summary_of(text: str | None, trust: str | None) -> Summary:
 def recent(place: Place) -> Op[Conversation]:
     def parse(fields: list[str], history: tuple[int, list[str]]) -> Conversation:
         summary: list[Entry] = [summary_of(fields[0], fields[1])] if fields[0] else []
-        refused = load(Ask, fields[2]) if fields[2] else None
+        refused = load(RefusedAsk, fields[2]) if fields[2] else None
         return Conversation(summary + _entries(history[1]), history[0] - len(summary), refused)
 
     fields = ("HMGET", _keys(place)[0], "summary", "trust", "refused")
@@ -155,8 +160,8 @@ def mark_turn(place: Place, index: int) -> Write:
     return ("HSET", _keys(place)[0], "turn", index, "active", int(time.time()), "refused", "")
 
 
-def mark_refused(ask: Ask) -> Write:
-    return ("HSET", _keys(ask.place)[0], "active", int(time.time()), "refused", dump_job(ask))
+def mark_refused(refused: RefusedAsk) -> Write:
+    return ("HSET", _keys(refused.ask.place)[0], "active", int(time.time()), "refused", dump(refused))
 
 
 def summary_lane(place: Place) -> str:

@@ -6,7 +6,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,15 +25,17 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-FORMAT = 2
+FORMAT = 3
 NO_FENCE: Words = ("", "", "", 0, 0)
-_CORE = [
-    Path(__file__).with_name("lua") / f"{part}.lua"
-    for part in ("prelude", "queue", "pace", "records", "space", "upkeep", "batch")
-]
-_PARTS = [*_CORE[:-1], *sorted((Path(__file__).parents[1] / "features").rglob("*.lua")), _CORE[-1]]
-SCRIPT = "\n".join(part.read_text("utf-8") for part in _PARTS)
-SCRIPT_NAME = hashlib.sha1(SCRIPT.encode(), usedforsecurity=False).hexdigest()
+FEATURES_GO_HERE = "-- The features' commands."
+
+
+def _lua(*names: str) -> str:
+    return "\n".join((Path(__file__).with_name("lua") / f"{name}.lua").read_text("utf-8") for name in names)
+
+
+_COMMANDS = _lua("prelude", "queue", "pace", "records", "space", "tokens", "upkeep")
+SCRIPT = "\n".join([_COMMANDS, FEATURES_GO_HERE, _lua("batch")])
 # Replies with which a server says "not now": full, read-only, failing over, or unable to save.
 PASSING = ("OOM", "READONLY", "MISCONF", "MASTERDOWN", "NOREPLICAS", "BUSY", "LOADING", "UNBLOCKED")
 MOVING = ("MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN")
@@ -61,7 +63,9 @@ class LeaseLost(BaseException):
 class Database:
     """Calls wait out an outage and are repeated, so a write must be fenced by a lease or safe to repeat."""
 
-    def __init__(self, primary: Primary, prefix: str, timeout: float) -> None:
+    def __init__(self, primary: Primary, prefix: str, timeout: float, lua: Sequence[Path] = ()) -> None:
+        self._script = SCRIPT.replace(FEATURES_GO_HERE, "\n".join(path.read_text("utf-8") for path in lua))
+        self._script_name = hashlib.sha1(self._script.encode(), usedforsecurity=False).hexdigest()
         self._primary, self.prefix, self._timeout = primary, prefix, timeout
         self.waiting = 0  # calls that an outage holds up
         self.outage = (0.0, "")  # while any call waits: since when, and the latest cause
@@ -130,7 +134,7 @@ class Database:
         async with self.calling(patience) as client:
             pipe = self._pipes.get(client) or self._pipes.setdefault(client, Pipe(client, self._timeout))
             send = client.execute_command if patience else pipe.call
-            script, forced = ("EVALSHA", SCRIPT_NAME), 0
+            script, forced = ("EVALSHA", self._script_name), 0
             while True:  # a refused try has written nothing
                 now = await self._time(client) if self._clock else ""
                 try:
@@ -140,7 +144,7 @@ class Database:
                     break
                 except exceptions.ResponseError as refusal:
                     if isinstance(refusal, exceptions.NoScriptError) and script[0] == "EVALSHA":
-                        script = ("EVAL", SCRIPT)
+                        script = ("EVAL", self._script)
                     elif refusal.status_code == "OOM" and not forced:
                         # Or nobody could delete anything. The gauge keeps new questions and files out.
                         forced, self.gauge.refused = 1, True
@@ -206,10 +210,17 @@ def check_format(found: int) -> None:
 
 @asynccontextmanager
 async def open_database(
-    url: str, bot_id: int, *, patient: bool = False, timeout: float = 5, any_format: bool = False
+    url: str,
+    bot_id: int,
+    *,
+    patient: bool = False,
+    timeout: float = 5,
+    any_format: bool = False,
+    lua: Sequence[Path] = (),
 ) -> AsyncIterator[Database]:
     """With `patient`, it waits for a server that is loading or failing over.
 
+    `lua` adds the features' commands to the script.
     `any_format` is for a caller that copies or replaces the data without reading it. Then nothing is written.
     """
     prefix = f"thinkaloud:{{{bot_id}}}:"  # one hash tag, so that a script works on a cluster
@@ -220,7 +231,7 @@ async def open_database(
             "REDIS_URL is not a Redis address; write it as redis://host:6379/0, "
             "redis+sentinel://host:26379,host:26379/service or redis+cluster://host:6379,host:6379."
         ) from None
-    async with aclosing(Database(primary, prefix, timeout)) as database:
+    async with aclosing(Database(primary, prefix, timeout, lua)) as database:
         for delay in backoff(0.5):
             try:
                 if primary.topology:

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from pydantic import TypeAdapter
-from pydantic_core import to_json
+from bot.records import load
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -66,18 +64,6 @@ def reply(*words: str | int) -> Op[Any]:
 
 def counts(key: str, names: Sequence[str]) -> Op[dict[str, int]]:
     return Op([("HMGET", key, *names)], lambda got: {n: int(v or 0) for n, v in zip(names, got, strict=True)})
-
-
-def dump(record: object) -> str:
-    return to_json(record).decode()
-
-
-_adapter = cache(TypeAdapter)
-
-
-def load(kind: type[T], stored: str) -> T:
-    record: T = _adapter(kind).validate_json(stored)  # type: ignore[arg-type]
-    return record
 
 
 def records(kind: type[T], command: Words) -> Op[list[T]]:

@@ -1,17 +1,19 @@
-"""Questions that have no ending yet: those in a chat's queue, and those held back as stale."""
+"""Questions that have no ending yet: those in a chat's queue, and those kept as too old to answer unasked."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+from bot import intents
+from bot.ask import Ask
 from bot.chat import MessageRef, Place
-from bot.jobs import Ask, dump_job
-from bot.store.ops import Op, Write, load, records
+from bot.jobs import Job, dump_job, load_job
+from bot.store.ops import Op, Write, records
 from bot.store.queue import DAY, Lease, length, push
 
 MAX_PENDING_A_CHAT = 30
-STOP_SIGNAL, MORE_SIGNAL, NEWS_SIGNAL = "stop:", "more:", "news:"
-_SEQUEL = re.compile(r'"(series|steers)":"[^"]|"edits":[1-9]')  # in a text, these quotes would be escaped
+STOP_SIGNAL = "stop"
+MORE_SIGNAL = "more"  # of a question has come
+NEWS_SIGNAL = "news"  # waits behind a run
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +27,7 @@ def _member(ask: Ask) -> str:
     return f"{ask.run} {ask.place.topic} {ask.author.id}"
 
 
-def push_turn(place: Place, job: object) -> Write:
+def push_turn(place: Place, job: Job) -> Write:
     return push("turns", place.key, dump_job(job))
 
 
@@ -41,41 +43,65 @@ def enqueue(ask: Ask) -> list[Write]:
     return [add_pending(ask), push_turn(ask.place, ask)]
 
 
-def add_part(part: Ask) -> list[Write]:
-    return [push_turn(part.place, part), ("signal", MORE_SIGNAL + part.series)]
+def signal(kind: str, run: str) -> Write:
+    return ("signal", f"{kind}:{run}")
+
+
+def add_part(part: Ask, series: str) -> list[Write]:
+    return [push_turn(part.place, part), signal(MORE_SIGNAL, series)]
 
 
 def tell(run: str) -> Write:
     """That a job behind it may concern it. If this is lost, its next commit finds the job."""
-    return ("signal", NEWS_SIGNAL + run)
+    return signal(NEWS_SIGNAL, run)
 
 
 @dataclass(frozen=True, slots=True)
 class Behind:
     """The jobs that wait behind a conversation's first."""
 
-    count: int  # of those that a person has sent
-    sequels: dict[str, Ask]  # those that may belong to an earlier question, by their stored form
+    count: int  # of those that a person has just sent
+    asks: dict[str, Ask]  # by their stored form
 
     def parts(self, ask: Ask) -> dict[str, Ask]:
-        return {job: a for job, a in self.sequels.items() if a.series == (ask.series or ask.run)}
+        """The further parts of that ask's question."""
+        series = (ask.intent.series if isinstance(ask.intent, intents.Part) else "") or ask.run
+        return {
+            job: other
+            for job, other in self.asks.items()
+            if isinstance(other.intent, intents.Part) and other.intent.series == series
+        }
 
     def amendments(self, ask: Ask) -> dict[str, Ask]:
-        return {job: a for job, a in self.sequels.items() if a.amends(ask)}
+        return {job: other for job, other in self.asks.items() if other.amends(ask)}
 
     def remarks(self, question: str) -> dict[str, Ask]:
-        return {job: a for job, a in self.sequels.items() if question and a.steers == question}
+        return {
+            job: other
+            for job, other in self.asks.items()
+            if isinstance(other.intent, intents.Remark | intents.Answer) and other.intent.question == question
+        }
+
+
+def waiting_jobs(place: Place) -> Op[dict[str, Job]]:
+    """Those behind the conversation's first, by their stored form."""
+
+    def parse(stored: list[str]) -> dict[str, Job]:
+        jobs = {}
+        for each in stored:
+            with suppress(ValueError):  # it fails when its own turn comes
+                jobs[each] = load_job(each)
+        return jobs
+
+    return Op([("LRANGE", f"turns:lane:{place.key}", 1, -1)], parse)
 
 
 def behind(place: Place) -> Op[Behind]:
-    def parse(jobs: list[str]) -> Behind:
-        sequels = {}
-        for job in filter(_SEQUEL.search, jobs):
-            with suppress(ValueError):  # it fails when its own turn comes
-                sequels[job] = load(Ask, job)
-        return Behind(sum('"scheduled":true' not in job for job in jobs), sequels)
+    def sort_out(jobs: dict[str, Job]) -> Behind:
+        asks = {stored: job for stored, job in jobs.items() if isinstance(job, Ask)}
+        return Behind(sum(not job.scheduled_by for job in jobs.values()), asks)
 
-    return Op([("LRANGE", f"turns:lane:{place.key}", 1, -1)], parse)
+    return waiting_jobs(place).map(sort_out)
 
 
 def take(stored: str, ask: Ask) -> list[Write]:
@@ -111,7 +137,7 @@ def _stop_key(place: Place, run: str) -> str:
 
 
 def stop(place: Place, run: str) -> list[Write]:
-    return [("SET", _stop_key(place, run), 1, "EX", 7 * DAY), ("signal", STOP_SIGNAL + run)]
+    return [("SET", _stop_key(place, run), 1, "EX", 7 * DAY), signal(STOP_SIGNAL, run)]
 
 
 def stopped(place: Place, run: str) -> Op[bool]:
@@ -156,9 +182,9 @@ def keep_stale(ask: Ask) -> list[Write]:
     return [("hset_capped", key, ask.run, dump_job(ask), 100), ("EXPIRE", key, 7 * DAY)]
 
 
-def held(place: Place) -> Op[list[Ask]]:
+def stale(place: Place) -> Op[list[Ask]]:
     return records(Ask, ("HVALS", f"held:{place.key}"))
 
 
-def unhold(place: Place, run: str) -> Write:
+def drop_stale(place: Place, run: str) -> Write:
     return ("HDEL", f"held:{place.key}", run)

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypeVar
 
-from bot.jobs import dump_job
+from bot.jobs import Job, dump_job
 from bot.store.database import Database, LeaseLost
 from bot.store.ops import Op, Replies, Words, Write, reply
 from bot.store.prefetch import ReadAhead
@@ -42,18 +42,18 @@ def push_update(update: dict[str, Any]) -> Words:
         match content:
             case dict() if kind == "guest_message" or "inline_message_id" in content:
                 sender = content.get("from")
-                lane = guest_lane(sender.get("id", 0) if isinstance(sender, dict) else 0)
+                lane = person_lane(sender.get("id", 0) if isinstance(sender, dict) else 0)
             case {"chat": {"id": int(chat)}} | {"message": {"chat": {"id": int(chat)}}}:
                 lane = chat
     return ("push_update", "updates", lane, json.dumps(update), update["update_id"], REMEMBERED_UPDATES)
 
 
-def guest_lane(person: int) -> str:
-    """For what they do in chats that the bot is not in, whose ids may be other chats' too."""
+def person_lane(person: int) -> str:
+    """For a person's updates from chats that the bot is not in, whose ids may be other chats' too."""
     return f"guest:{person}"
 
 
-def push_chore(lane: str, job: object, due: float = 0) -> Words:
+def push_chore(lane: str, job: Job, due: float = 0) -> Words:
     return push("chores", lane, dump_job(job), due=due, cap=1)
 
 

@@ -11,7 +11,7 @@ KEPT_SECONDS = 8 * DAY
 
 
 @dataclass(frozen=True, slots=True)
-class Hold:
+class Reservation:
     """What a run has reserved of a day's caps until its true cost is known."""
 
     day: str = ""

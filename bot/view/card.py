@@ -1,18 +1,20 @@
 """The card: what one message shows of a run, from its first moment to its ending."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from agent import answers, documents, steering
 from agent.edits import replaced_calls
 from agent.model import SENTENCES
 from agent.transcript import Call, Delta, Event, Halt, Progress, Reply, Restart, Result, Step, Turn, findings
-from bot.features.reminders.schedule_words import worded
+from bot.chat import Audience
 from bot.language import t
 from bot.markdown.plain import render
 from bot.markdown.text import Text, split
 from bot.view import waiting
 from bot.view.post import Button, Keyboard, clip
+from bot.view.waiting import Wording, as_given
 
 STREAM_CHARS = 1400  # with the steps, this fits one message even if all of it is emoji
 STEPS_UNITS = 1000
@@ -23,7 +25,7 @@ CHANGE_CHARS = 300  # a whole fact
 
 @dataclass(frozen=True, slots=True)
 class Look:
-    private: bool
+    audience: Audience
     thinking: str = "full"  # or "actions", or "off"
     heading: str = ""  # what stands above all else, such as a scheduled question
     model: str = ""  # the one that was asked
@@ -31,6 +33,7 @@ class Look:
     public: frozenset[str] | None = None  # the tools whose words the chat may see, if not all
     why_held: str = ""
     rich: bool = False
+    wording: Wording = as_given
 
     def shows(self, call: Call) -> bool:
         return self.public is None or call.tool in self.public
@@ -43,6 +46,7 @@ class Live:
     streams: dict[str, str] = field(default_factory=dict)
     written: int = 0
     progress: dict[str, str] = field(default_factory=dict)
+    unread_remarks: Sequence[str] = ()  # those that wait for the next step
 
     def apply(self, event: Event) -> None:
         match event:
@@ -66,8 +70,9 @@ def can_stop(buttons: Keyboard) -> bool:
 
 def working(turn: Turn, live: Live, look: Look) -> Text:
     remarks = [Text(f"↪️ {clip(remark.text, 60)}") for remark in turn.remarks[-MAX_REMARKS_SHOWN:]]
+    remarks += [Text(f"↪️ {clip(remark, 60)} …") for remark in live.unread_remarks]
     parts = [_steps(turn, look, live)]
-    if look.private:
+    if look.audience is Audience.ASKER:
         thought = live.streams.get("thought") or live.streams.get("reasoning", "")
         if thought.strip() and look.thinking == "full":
             parts.append(Text(f"💭 {clip(thought, 200)}"))
@@ -93,7 +98,11 @@ def pages(turn: Turn, look: Look, seconds: float, notify: bool, answer: Text | N
 
 def frame(turn: Turn, look: Look, seconds: float, notify: bool) -> tuple[Text, Text]:
     """What stands above the answer, and below it."""
-    heading, ending, changed = Text(look.heading), _ending(turn, look), Text("\n".join(changes(turn)))
+    heading, ending, changed = (
+        Text(look.heading),
+        _ending(turn, look),
+        Text("\n".join(changes(turn, look.wording))),
+    )
     if turn.paused and not notify:
         return _lines(heading, _steps(turn, look)), _paragraphs(changed, ending)
     return heading, _paragraphs(ending, Text() if notify else _folded(turn, look, seconds), changed)
@@ -130,11 +139,11 @@ def quota_used_up(scope: str) -> str:
     return t("The bot's quota for today is used up. Try again tomorrow.")
 
 
-def arguments(call: Call) -> str:
+def arguments(call: Call, wording: Wording = as_given) -> str:
     values = list(call.arguments.values())
     if len(values) == 1 and isinstance(values[0], str):
         return values[0]
-    return ", ".join(f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in worded(call).items())
+    return ", ".join(f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in wording(call).items())
 
 
 def outcome(result: Result) -> str:
@@ -151,12 +160,14 @@ def outcome(result: Result) -> str:
     return result.text or ", ".join(file.name for file in result.files) or t("Done.")
 
 
-def changes(turn: Turn) -> list[str]:
+def changes(turn: Turn, wording: Wording = as_given) -> list[str]:
     """A line for each thing that the run changed. No setting hides them."""
     lines = []
     replaced = replaced_calls(turn)
     for call, runs in steering.changes(turn):
-        given = " · ".join(clip(waiting.spelled_out(" ".join(v.split())), CHANGE_CHARS) for v in _named(call))
+        given = " · ".join(
+            clip(waiting.spelled_out(" ".join(v.split())), CHANGE_CHARS) for v in _named(call, wording)
+        )
         line = f"{call.tool}  {clip(given, 2 * CHANGE_CHARS)}".strip()
         if any(call is other for other in replaced):
             lines.append("🗑 " + t("Replaced: {call}", call=line))
@@ -165,22 +176,22 @@ def changes(turn: Turn) -> list[str]:
     return lines
 
 
-def left_behind(turn: Turn, notice: str) -> list[Text]:
+def left_behind(turn: Turn, notice: str, wording: Wording) -> list[Text]:
     """In the place of a request for approval that nobody answered."""
-    return split(_paragraphs(render(answers.whole(turn)), Text("\n".join([notice, *changes(turn)]))))
+    return split(_paragraphs(render(answers.whole(turn)), Text("\n".join([notice, *changes(turn, wording)]))))
 
 
-def _named(call: Call) -> list[str]:
+def _named(call: Call, wording: Wording) -> list[str]:
     """The arguments, with a name where the value alone would say nothing."""
     return [
         v if isinstance(v, str) else f"{name}={json.dumps(v, ensure_ascii=False)}"
-        for name, v in worded(call).items()
+        for name, v in wording(call).items()
     ]
 
 
 def _ending(turn: Turn, look: Look) -> Text:
     if turn.paused:
-        return _lines(waiting.request(turn), Text.styled(look.why_held, "italic"))
+        return _lines(waiting.request(turn, look.wording), Text.styled(look.why_held, "italic"))
     if turn.halt:
         sign = "⏹" if turn.halt.reason == "stopped" else "⚠️"
         return _paragraphs(Text(f"{sign} {explanation(turn.halt)}"), _findings(turn, look))
@@ -242,8 +253,12 @@ def _step(step: Step, thought: str, look: Look, live: Live | None) -> Text:
     for call in calls[:MAX_CALLS_SHOWN]:
         result = step.results.get(call.id)
         state = " …" if live and not result else " ✗" if result and result.failed else ""
-        lines.append(f"🔧 {clip(call.tool, 64)}  " + Text.styled(clip(arguments(call), 80), "code") + state)
-        if result and full and look.private:
+        lines.append(
+            f"🔧 {clip(call.tool, 64)}  "
+            + Text.styled(clip(arguments(call, look.wording), 80), "code")
+            + state
+        )
+        if result and full and look.audience is Audience.ASKER:
             lines.append(Text(f"   ↳ {clip(outcome(result), 100)}"))
         elif not result and live and call.id in live.progress and look.shows(call):
             lines.append(Text(f"   ↳ {clip(live.progress[call.id], 100)}"))

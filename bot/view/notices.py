@@ -2,15 +2,13 @@
 
 from datetime import datetime, timedelta
 
-from agent.transcript import Halt
 from bot.language import t
 from bot.markdown.text import Text, as_units, excerpt, split
-from bot.view.card import explanation
 
 LATE = timedelta(minutes=1)
 
 
-def reminder(text: str, due: datetime, now: datetime) -> str:
+def scheduled(text: str, due: datetime, now: datetime) -> str:
     late = " " + t("(late: it was due {time})", time=moment(due)) if now - due > LATE else ""
     return f"⏰ {text}{late}"
 
@@ -29,8 +27,8 @@ def in_one_message(text: Text) -> Text:
     return excerpt(as_units(first.text)[room.units :], room.units, list(first.spans)) + "\n\n" + note
 
 
-def set_aside() -> str:
-    return "⚠️ " + explanation(Halt("failed"))
+def too_old_to_edit() -> str:
+    return t("I follow edits of your latest question only. Send this as a new message.")
 
 
 def no_longer_allowed() -> str:

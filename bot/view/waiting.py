@@ -2,17 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from agent import Agent
 from agent.edits import present_try
 from agent.transcript import AnswerNeeded, ApprovalNeeded, Call, Turn
-from bot.features.reminders.schedule_words import worded
 from bot.language import t
 from bot.markdown.text import Text
 from bot.view.post import Button, Keyboard, grid
+
+Wording = Callable[[Call], dict[str, Any]]  # gives a call's arguments as a person reads them
 
 LABEL_COLUMNS = 30  # a phone cuts a longer label
 # Letters and marks that draw nothing, but for the one that makes an emoji of a symbol.
@@ -21,6 +22,10 @@ _BLANK = re.compile(
     r"|(?<![\u2100-\u2bff\U0001f000-\U0001faff])\ufe0f"
 )
 _EDGES = re.compile(r"\A[ \n]+|(?<![ \n])[ \n]+\Z")
+
+
+def as_given(call: Call) -> dict[str, Any]:
+    return call.arguments
 
 
 def closing_buttons(turn: Turn, run: str, pause: int) -> Keyboard:
@@ -50,11 +55,7 @@ def chosen(need: AnswerNeeded, answer: int | str) -> str:
     return numbers.get(answer.rstrip(".)"), answer)
 
 
-def too_old_to_edit() -> str:
-    return t("I follow edits of your latest question only. Send this as a new message.")
-
-
-def why_held(turn: Turn, agent: Agent) -> str:
+def why_held(turn: Turn, agent: Agent, hints: Sequence[str] = ()) -> str:
     """Why a call waits whose tool would not have asked by itself, and how to be spared that."""
     if not turn.paused or not isinstance(need := turn.waits[0], ApprovalNeeded):
         return ""
@@ -62,7 +63,7 @@ def why_held(turn: Turn, agent: Agent) -> str:
     if need.again:
         said = [t("I have already run this tool for your question. Approve only if you want that again.")]
     elif need.held:
-        said = _why_outside_text_holds(turn, agent)
+        said = _why_outside_text_holds(turn, hints)
     else:
         return ""
     if any(tool.name == call.tool and tool.writes is None for tool in agent.tools):
@@ -70,13 +71,12 @@ def why_held(turn: Turn, agent: Agent) -> str:
     return " ".join(said)
 
 
-def _why_outside_text_holds(turn: Turn, agent: Agent) -> list[str]:
+def _why_outside_text_holds(turn: Turn, hints: Sequence[str]) -> list[str]:
     said = [
         t("I have read text that you did not write, and it may have put me up to this."),
         t("/new clears such text from the conversation."),
+        *hints,
     ]
-    if agent.instructions_trust != "model":
-        said.append(t("Saved facts hold some too: see /memory."))
     if any(result.trust == "unknown" for step in present_try(turn) for result in step.results.values()):
         said.append(t('If a tool returns nobody else\'s words, the operator can give it trust="model".'))
     return said
@@ -88,7 +88,7 @@ def spelled_out(text: str) -> str:
     return _BLANK.sub(lambda found: json.dumps(found[0])[1:-1], shown)
 
 
-def request(turn: Turn) -> Text:
+def request(turn: Turn, wording: Wording) -> Text:
     if isinstance(need := turn.waits[0], AnswerNeeded):
         listed = [f"{n}. {option}" for n, option in enumerate(need.options, 1)] if _numbered(need) else []
         hint = Text.styled(t("Choose below, or reply in your own words."), "italic")
@@ -96,7 +96,7 @@ def request(turn: Turn) -> Text:
     call = _waiting(turn)
     lines: list[Text | str] = ["⏸ " + t("May I run {tool} with this?", tool=call.tool)]
     # Each value has a block of its own, so none can pass for a name, or for the bot's words.
-    for name, value in (field for key, v in worded(call).items() for field in _fields(_name(key), v)):
+    for name, value in (field for key, v in wording(call).items() for field in _fields(_name(key), v)):
         lines += [Text.styled(spelled_out(name), "code") + ":", Text.styled(_value(value), "pre")]
     return Text.join("\n", lines if call.arguments else [*lines, t("(no arguments)")])
 

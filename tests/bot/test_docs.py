@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from agent.providers.vendors import VENDORS
+from bot.app import all_features
 from bot.cli.main import parser
-from bot.features import FEATURES
 from bot.policy.access import Role, least_role
 from bot.run.state import MOVES
 from bot.settings import FIELDS, FROM_FILES, NAMES, Settings
@@ -90,7 +90,7 @@ def commands_page():
             command.description,
             *(who[least_role(command.right, True, private)] for private in (True, False)),
         )
-        for feature in FEATURES
+        for feature in all_features()
         for command in feature.commands
     ]
     _, *actions = parser()._actions
@@ -113,7 +113,7 @@ def commands_page():
 
 
 def keys_page():
-    rows = [(f"`{key}`", holds) for feature in FEATURES for key, holds in feature.keys.items()]
+    rows = [(f"`{key}`", holds) for feature in all_features() for key, holds in feature.storage.keys.items()]
     lead = "[Stored data](storage.md#keys) has the core's keys, and says how all are named."
     return ["# The features' keys", NOTICE, lead, table(("Key", "Holds, and its bound"), *rows)]
 

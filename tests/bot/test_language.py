@@ -9,10 +9,10 @@ import pytest
 
 from agent import documents, model
 from bot import language
-from bot.features import FEATURES
+from bot.app import all_features
 from bot.language import LANGUAGES, LOCALES, catalogue, in_language, t
 
-COMMANDS = [command for feature in FEATURES for command in feature.commands]
+COMMANDS = [command for feature in all_features() for command in feature.commands]
 DESCRIPTIONS = [command.description for command in COMMANDS]
 TABLES = {  # by how a call of `t` reads from them
     "SENTENCES[halt.reason]": model.SENTENCES.values(),

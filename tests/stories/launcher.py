@@ -1,6 +1,5 @@
 """`thinkaloud`, with the changes that a test of faults needs. Each is chosen by a variable."""
 
-import hashlib
 import os
 import time
 from pathlib import Path
@@ -17,7 +16,6 @@ if os.environ.get("TEST_BREAK_LEASE_CHECK"):
     for check in ("if lease then", "if call('HGET', lease_key(queue, lane), 'token') ~= token then"):
         assert check in database.SCRIPT
         database.SCRIPT = database.SCRIPT.replace(check, "if false then")
-    database.SCRIPT_NAME = hashlib.sha1(database.SCRIPT.encode()).hexdigest()
 
 
 def trace_sends():

@@ -1,7 +1,6 @@
 """Ways in which a real Redis is made slow, metered or wrong."""
 
 import asyncio
-import hashlib
 from contextlib import suppress
 
 from bot.store import database
@@ -12,7 +11,6 @@ USED_UP = b"-ERR max requests limit exceeded. Limit: 500000, Usage: 500000\r\n"
 def change_script(monkeypatch, old, new):
     assert old in database.SCRIPT
     monkeypatch.setattr(database, "SCRIPT", database.SCRIPT.replace(old, new))
-    monkeypatch.setattr(database, "SCRIPT_NAME", hashlib.sha1(database.SCRIPT.encode()).hexdigest())
 
 
 def set_clock_back(monkeypatch, seconds):

@@ -7,7 +7,7 @@ import pytest
 
 from bot.features import chat_log
 from bot.features.chat_log.pages import LogLine
-from bot.store.ops import dump
+from bot.records import dump
 from tests.fakes.model import Rules
 from tests.stories.recall_kit import erase_person, use
 from tests.stories.world import calls

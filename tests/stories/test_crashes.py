@@ -9,7 +9,7 @@ import pytest
 
 from agent.results import UNKNOWN_OUTCOME
 from bot import app, worker
-from bot.jobs import Ask
+from bot.ask import Ask
 from bot.questions import work
 from bot.run import runner, surface
 from tests.fakes.model import Say

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from agent import Context, tool
 from bot import app
-from bot.feature import Command, Feature
-from bot.features import FEATURES
+from bot.app import all_features
+from bot.feature import Feature, Storage
+from bot.intake.handlers import Command
 from bot.store.ops import reply
 from tests.stories.world import calls
 
@@ -31,7 +32,12 @@ async def test_forget_leaves_no_key_of_any_feature_and_none_is_undeclared(world)
     world.member.send("document", b"quince", group, caption=world.addressed("Read", group), name="q.txt")
     await world.idle()
 
-    own = [pattern(key) for feature in FEATURES for key in feature.keys if re.search("CONV|CHAT", key)]
+    own = [
+        pattern(key)
+        for feature in all_features()
+        for key in feature.storage.keys
+        if re.search("CONV|CHAT", key)
+    ]
     manual = (Path(__file__).parents[2] / "docs/storage.md").read_text("utf-8").partition("## Keys")[2]
     core = [pattern(key) for row in manual.split("\n| ") for key in re.findall("`(.+?)`", row.split("|")[0])]
     stored = await world.stored()
@@ -42,6 +48,22 @@ async def test_forget_leaves_no_key_of_any_feature_and_none_is_undeclared(world)
     left = {key: value for key, value in (await world.stored()).items() if key != "options:0"}
     assert [key for key in left if str(group.id) in key and any(re.fullmatch(p, key) for p in own)] == []
     assert "quince" not in str(left)
+
+
+async def test_the_bot_answers_with_no_feature_at_all(world, monkeypatch):
+    monkeypatch.setattr(app, "FEATURES", [])
+    await world.start()
+    world.model.script(calls("calculator", expression="6*7"), "It is 42.", "Still 42.", "Edited.")
+    question = world.member.say("What is 6 times 7?")
+    await world.idle()
+    assert question.reply.text.startswith("It is 42.")
+    assert (await world.ask(world.member, "/retry")).text == "Still 42."
+    world.member.edit(question, "And 7 times 6?")
+    await world.idle()
+    assert world.member.chat.last.text == "Edited."
+    world.member.send("document", b"words", caption="Read this", name="a.txt")
+    await world.idle()
+    assert "cannot read files" in world.member.chat.last.text
 
 
 async def test_a_feature_needs_only_to_be_listed(world, monkeypatch):
@@ -55,9 +77,11 @@ async def test_a_feature_needs_only_to_be_listed(world, monkeypatch):
         incoming.reply(str(await incoming.read(reply("GET", f"count:{incoming.place.chat}"))))
 
     counter = Feature(
-        [Command("count", show, "Show the count")], tools=[count], keys={"count:CHAT": "a count"}
+        [Command("count", show, "Show the count")],
+        tools=[count],
+        storage=Storage(keys={"count:CHAT": "a count"}),
     )
-    monkeypatch.setattr(app, "FEATURES", [*FEATURES, counter])
+    monkeypatch.setattr(app, "FEATURES", [*app.FEATURES, counter])
     await world.start()
     world.model.script(calls("count"), "Done.")
     await world.ask(world.member, "Count")

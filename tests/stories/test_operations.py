@@ -8,9 +8,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from bot import logs
-from bot.jobs import Ask
+from bot.ask import Ask
+from bot.records import load
 from bot.settings import Settings
-from bot.store.ops import load
 from tests.stories.faults import answers, shopper
 from tests.stories.servers import Server, free_port
 from tests.stories.world import calls, eventually

@@ -7,9 +7,9 @@ import signal
 import pytest
 
 from bot import app
+from bot.ask import Ask
 from bot.chat import Place
 from bot.errors import SetupError
-from bot.jobs import Ask
 from bot.questions import work
 from bot.runtime import Runtime
 from bot.store import primary, questions

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from bot.features import FEATURES
+from bot.app import all_features
 from bot.features.settings.menus import digest
 from bot.policy.access import Right
 from tests.fakes.telegram import Chat, Person
@@ -302,7 +302,7 @@ async def test_every_command_and_button_follows_the_table(world, role):
 
 def test_no_command_or_button_lacks_a_row():
     """One that any member may use needs none: the router turns all others away."""
-    commands = [c for feature in FEATURES for c in feature.commands if c.right is not Right.ASK]
+    commands = [c for feature in all_features() for c in feature.commands if c.right is not Right.ASK]
     assert commands and {c.name for c in commands} <= {text.split()[0][1:] for text, *_ in TYPED}
-    patterns = [b.pattern for feature in FEATURES for b in feature.buttons if b.right is not Right.ASK]
+    patterns = [b.pattern for feature in all_features() for b in feature.buttons if b.right is not Right.ASK]
     assert [p for p in patterns if not any(re.fullmatch(p, data) for data, *_ in FORGED)] == []

@@ -13,11 +13,11 @@ import pytest
 from bot import app
 from bot.cli.backup import transfer
 from bot.errors import SetupError
+from bot.records import load
 from bot.run import format1, state
 from bot.settings import Settings
 from bot.store import snapshot
 from bot.store.database import FORMAT, open_database
-from bot.store.ops import load
 from tests.fakes.telegram import Message, Version
 from tests.stories.faults import answers, shopper
 from tests.stories.make_sample import SAMPLES, cast

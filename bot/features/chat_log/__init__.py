@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 from agent import Agent, Context, ToolError, tool
 from agent.citations import Citation, cite
@@ -11,14 +12,17 @@ from agent.tool import in_thread
 from agent.transcript import last_turn
 from bot.delivery import outbox
 from bot.delivery.calls import group_admins
-from bot.feature import Erasure, Feature, Switch, Withdraw
+from bot.erasures import Erasure, Withdraw
+from bot.feature import Feature, Storage, Switch
 from bot.features.chat_log import keeping, pages
 from bot.features.chat_log.keeping import KEPT_SECONDS, lines
 from bot.features.chat_log.pages import LogLine
 from bot.features.settings import switch_command
+from bot.intake.handlers import UpdateHooks
 from bot.intake.incoming import Incoming
 from bot.language import t
 from bot.policy.access import Caller
+from bot.run.hooks import RunHooks
 from bot.run.prepare import Prepare, Scope
 from bot.store import conversations
 
@@ -132,11 +136,13 @@ LISTEN = Switch(
 FEATURE = Feature(
     commands=[switch_command(LISTEN, "Keep a log of a group")],
     switches=[LISTEN],
-    on_message=overhear,
-    on_update={"edited_message": keeping.follow_edit},
     on_option=announce,
     extra_tools=[read_chat_log],
-    prepare=Prepare(offer),
-    keys={"heard:CHAT": f"the log of /listen; {MAX_LINES} lines, for 2 days"},
-    erase=keeping.erase,
+    storage=Storage(
+        keys={"heard:CHAT": f"the log of /listen; {MAX_LINES} lines, for 2 days"},
+        lua=[Path(__file__).with_name("log.lua")],
+        erase=keeping.erase,
+    ),
+    updates=UpdateHooks(on_message=overhear, on_update={"edited_message": keeping.follow_edit}),
+    runs=RunHooks(prepare=Prepare(offer)),
 )

@@ -7,14 +7,15 @@ from datetime import datetime
 from telegram import Message, Update
 
 from bot.chat import Place
-from bot.feature import Erasure
+from bot.erasures import Erasure
 from bot.features.chat_log.pages import LogLine
 from bot.intake import reading
 from bot.intake.incoming import Incoming
 from bot.policy.access import Role, meet_at
+from bot.records import dump, load
 from bot.runtime import Runtime
 from bot.store.database import Database
-from bot.store.ops import Op, Write, dump, load, reply
+from bot.store.ops import Op, Write, reply
 from bot.store.queue import DAY, Lease
 from bot.view.post import clip
 

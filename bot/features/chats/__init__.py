@@ -1,17 +1,22 @@
 """/chats: the conversations that /new has closed, and going on with one."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
 
 from bot.chat import MessageRef, Person, Place
 from bot.delivery import outbox
-from bot.feature import Command, Feature, OnPress
+from bot.feature import Feature, Storage
 from bot.features.chats import naming
 from bot.features.chats.titles import heading
+from bot.intake.handlers import Command, OnPress, UpdateHooks
 from bot.intake.incoming import Declined, Incoming, stale
+from bot.jobs import Job
 from bot.language import t
 from bot.markdown.text import Text
 from bot.policy.access import Right, meet
 from bot.questions.close_chapter import leave_chapter
+from bot.run.hooks import RunHooks
 from bot.runtime import Runtime
 from bot.store import chapters, questions
 from bot.store.queue import Lease
@@ -22,8 +27,10 @@ ON_A_PAGE = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Reopen:
+class Reopen(Job):
     """In the conversation's lane, so the questions before it are answered where they were asked."""
+
+    kind: ClassVar[str] = "reopen"
 
     place: Place
     author: Person
@@ -76,8 +83,11 @@ async def reopen(runtime: Runtime, lease: Lease, job: Reopen) -> None:
 FEATURE = Feature(
     commands=[Command("chats", show, "Go on with an earlier conversation")],
     buttons=[OnPress(r"chats:(\d{1,4})", show), OnPress(r"reopen:(\d{1,18})", choose)],
-    on_update={"message": naming.notice},
-    on_end=naming.when_unnamed,
     jobs={Reopen: reopen, naming.NameTopic: naming.name_topic},
-    keys={"unnamed:CONV": "marks a private topic that is yet to be named; 30 days"},
+    storage=Storage(
+        keys={"unnamed:CONV": "marks a private topic that is yet to be named; 30 days"},
+        lua=[Path(__file__).with_name("naming.lua")],
+    ),
+    updates=UpdateHooks(on_update={"message": naming.notice}),
+    runs=RunHooks(on_end=naming.when_unnamed),
 )

@@ -2,16 +2,17 @@
 
 import logging
 from dataclasses import dataclass
+from typing import ClassVar
 
 from telegram import Update
 from telegram.error import BadRequest
 
-from agent import Agent
 from bot.chat import Person, Place
 from bot.delivery.calls import Gone, translated
 from bot.features.chats.titles import OPENING_ENTRIES, first_question, title
+from bot.jobs import Job
 from bot.policy.access import Role, meet_at
-from bot.run.journal import Journal
+from bot.run.hooks import RunView
 from bot.runtime import Runtime
 from bot.store import conversations
 from bot.store.ops import Write, reply
@@ -21,7 +22,9 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class NameTopic:
+class NameTopic(Job):
+    kind: ClassVar[str] = "nametopic"
+
     place: Place
 
     def apology(self) -> str:
@@ -45,9 +48,9 @@ async def notice(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
     return []
 
 
-async def when_unnamed(journal: Journal, _: Agent) -> list[Write]:
+async def when_unnamed(view: RunView) -> list[Write]:
     """At the run's end, when a voice message has become words."""
-    if not (place := journal.run.ask.place).private or not place.topic:
+    if not (place := view.run.ask.place).private or not place.topic:
         return []
     return [("push_if_exists", _key(place), *push_chore(f"naming:{place.key}", NameTopic(place))[1:])]
 

@@ -7,17 +7,20 @@ from dataclasses import replace
 
 from bot.chat import ID, Place
 from bot.delivery import outbox
-from bot.feature import Command, Feature, OnPress, Withdraw
+from bot.erasures import Withdraw
+from bot.feature import Feature, ProcessHooks, Storage
 from bot.features.erasure import jobs, topics, withdrawal
 from bot.features.erasure.jobs import Clear, Erase, Purge
 from bot.intake import reading
+from bot.intake.handlers import Command, OnPress, UpdateHooks
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import dump_job
 from bot.language import t
 from bot.markdown.text import Text
 from bot.policy.access import Right, Role
+from bot.records import dump, load
 from bot.store import chats, conversations, questions
-from bot.store.ops import Op, Write, dump, load, reply
+from bot.store.ops import Op, Write, reply
 from bot.store.queue import forget_once, push
 from bot.view.post import Button, Keyboard, Post, grid
 
@@ -194,7 +197,8 @@ FEATURE = Feature(
         OnPress(r"forget_topic:(\d{1,10})", offer_topic, Right.OWN_CHAT),
         OnPress("forget_group", offer_group, Right.OWN_CHAT),
     ],
-    intercept=offer_to_outsider,
     jobs={Clear: jobs.clear, Erase: jobs.erase, Purge: jobs.report, Withdraw: withdrawal.withdraw},
-    keys={"forgetting:ID": "the deleted topics that a /forget has named; 10 minutes"},
+    storage=Storage(keys={"forgetting:ID": "the deleted topics that a /forget has named; 10 minutes"}),
+    updates=UpdateHooks(intercept=offer_to_outsider),
+    process=ProcessHooks(on_start=lambda spawn: spawn(jobs.apply_retention)),
 )

@@ -1,19 +1,21 @@
 """Carrying out /new, retention and /forget, through every feature. It says no more than is so."""
 
+import asyncio
 import logging
 import re
 import time
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 from agent.transcript import Question
+from bot.ask import Ask
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.calls import name_of
-from bot.feature import Erasure, Withdraw
+from bot.erasures import Erasure, Withdraw
+from bot.feature import Storage
 from bot.features.erasure import quotations, withdrawal
-from bot.jobs import Ask, dump_job
+from bot.jobs import Job, dump_job, set_aside
 from bot.language import t
 from bot.policy.access import Right, meet
 from bot.questions import waits
@@ -21,7 +23,7 @@ from bot.questions.close_chapter import leave_chapter
 from bot.run import state, unattended
 from bot.runtime import Runtime
 from bot.store import chapters, chats, conversations, questions, upkeep
-from bot.store.ops import Write, reply
+from bot.store.ops import Write
 from bot.store.queue import DAY, Lease, aside_key, push
 from bot.view import notices
 from bot.worker import NotNow
@@ -29,10 +31,11 @@ from bot.worker import NotNow
 log = logging.getLogger(__name__)
 
 OUTBOX_SECONDS = 0.2
+RETENTION_SWEEP_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Job(Job):
     place: Place  # where it was asked for
     author: Person
 
@@ -44,17 +47,21 @@ class _Job:
 class Clear(_Job):
     """/new, or /forget."""
 
+    kind: ClassVar[str] = "clear"
+
     message_id: int
     erase: Literal["", "conversation", "chat"] = ""
     deleted_topics: tuple[int, ...] = ()  # that go with it
 
     def apology(self) -> str:
-        return super().apology() if self.erase else notices.set_aside()
+        return super().apology() if self.erase else set_aside()
 
 
 @dataclass(frozen=True)
 class Erase(_Job):
     """All about a person or a group. A chore finds the conversations, and it then visits the lane of each."""
+
+    kind: ClassVar[str] = "erase"
 
     subject: int  # with none, the conversations that are `left` go whole
     left: tuple[Place, ...] = ()
@@ -65,18 +72,28 @@ class Erase(_Job):
 class Purge(_Job):
     """Ends an erasure: clears the disk, and says how that went."""
 
+    kind: ClassVar[str] = "purge"
+
     subject: int = 0  # none if it was the conversation
     places: tuple[Place, ...] = ()  # in which something was erased
 
 
 def declared_keys(runtime: Runtime, ending: str) -> list[str]:
     """What comes before `ending` in the features' keys."""
-    return [key.removesuffix(ending) for f in runtime.features for key in f.keys if key.endswith(ending)]
+    return [
+        key.removesuffix(ending)
+        for kept in runtime.declared(Storage)
+        for key in kept.keys
+        if key.endswith(ending)
+    ]
 
 
 async def _writes(runtime: Runtime, erasure: Erasure) -> list[Write]:
     place = erasure.place
-    writes = [w for f in runtime.features if f.erase for w in await f.erase(runtime.database, erasure)]
+    writes: list[Write] = []
+    for storage in runtime.declared(Storage):
+        if storage.erase:
+            writes += await storage.erase(runtime.database, erasure)
     if erasure.reach in ("idle", "topic", "chat"):
         writes += conversations.erase(place)
         writes += [("DEL", f"{kind}:{place.key}") for kind in declared_keys(runtime, ":CONV")]
@@ -112,7 +129,7 @@ async def clear(runtime: Runtime, lease: Lease, job: Clear) -> None:
 
 async def _closing(runtime: Runtime, erasure: Erasure) -> Erasure:
     """With the files that /new deletes."""
-    finders = [feature.closing_files for feature in runtime.features if feature.closing_files]
+    finders = [storage.closing_files for storage in runtime.declared(Storage) if storage.closing_files]
     files = [file for find in finders for file in await find(runtime.database, erasure)]
     return replace(erasure, files=tuple(files))
 
@@ -126,14 +143,20 @@ async def _carry_out(runtime: Runtime, lease: Lease, erasure: Erasure, writes: l
 
 async def _scheduled(runtime: Runtime, erasure: Erasure) -> list[Write]:
     """Cancels the waiting jobs that would put a reminder's text back into the history."""
-    place, writes = erasure.place, list[Write]()
-    for stored in await runtime.database.read(reply("LRANGE", f"turns:lane:{place.key}", 1, -1)):
-        with suppress(ValueError):  # it fails when its own turn comes
-            job = runtime.job_of(stored)
-            if getattr(job, "scheduled", False) and erasure.takes(place.topic, job.author.id):
-                writes.append(("cancel_job", "turns", place.key, stored))
-                writes += questions.settled(job) if isinstance(job, Ask) else []
+    place = erasure.place
+    writes: list[Write] = []
+    waiting = await runtime.database.read(questions.waiting_jobs(place))
+    for stored, job in waiting.items():
+        if job.scheduled_by and erasure.takes(place.topic, job.scheduled_by):
+            writes.append(("cancel_job", "turns", place.key, stored))
+            writes += questions.settled(job) if isinstance(job, Ask) else []
     return writes
+
+
+async def apply_retention(runtime: Runtime) -> None:
+    while runtime.settings.retention_days:
+        await expire_conversations(runtime, runtime.settings.retention_days)
+        await asyncio.sleep(RETENTION_SWEEP_SECONDS)
 
 
 async def expire_conversations(runtime: Runtime, days: float) -> None:
@@ -188,7 +211,7 @@ async def _plan(runtime: Runtime, lease: Lease, job: Erase) -> None:
             p for p in await database.read(questions.pending(place)) if job.subject in (chat, p.author)
         ]
         stops += [write for pending in waiting for write in questions.stop(place, pending.run)]
-        if topic < 0 and not waiting:  # a watcher's check is ended from the lane of its own topic
+        if place.temporary and not waiting:  # a watcher's check is ended from the lane of its own topic
             continue
         if chat == job.subject:
             own.append(place)
@@ -249,7 +272,7 @@ async def _left_in_group(runtime: Runtime, place: Place, job: Erase) -> tuple[Er
     own = [range(index, ends[index]) for index, author in openings.items() if erasure.takes(0, *author)]
     writes = await _writes(runtime, erasure)
     writes += [("DEL", key) for key, stored in got[aside].items() if str(subject) in stored]
-    if (refused := got[recent].refused) and refused.author.id == subject:
+    if (refused := got[recent].refused) and refused.ask.author.id == subject:
         writes.append(conversations.drop_refused(place))
     for run in got[runs].values():
         ended_it = own and own[-1].stop == length and isinstance(run.phase, state.Done)
@@ -263,7 +286,7 @@ async def report(runtime: Runtime, lease: Lease, job: Purge) -> None:
     """A chore, so that the next question does not wait for the disk."""
     await meet(runtime, job.place, job.author)
     places = [job.place, *job.places]
-    copies = [count(place) for place in places for f in runtime.features if (count := f.copies)]
+    copies = [kept.copies(place) for place in places for kept in runtime.declared(Storage) if kept.copies]
     unsent = [*copies, *map(outbox.waiting, places)]
     got = await runtime.database.gather(*unsent)
     if any(got[op] for op in unsent):  # such a message may quote what was erased

@@ -7,8 +7,8 @@ from agent.citations import Citation, Quoted
 from agent.context.excerpts import name_of, read_result
 from agent.files.attachments import DELETED_FILE, FILE_ENDS, without_materials
 from agent.transcript import Call, Entry, Question, Reply, Result, Step, Turn
-from bot.feature import Erasure
-from bot.jobs import Ask
+from bot.ask import Ask
+from bot.erasures import Erasure
 
 DELETED = "[Deleted along with what it quoted.]"
 DELETED_MESSAGE = "[A message was quoted here, and has been deleted.]"
@@ -28,13 +28,12 @@ def cites(turn: Turn, erasure: Erasure) -> bool:
 def withdrawn_from_ask(ask: Ask, erasures: Sequence[Erasure]) -> Ask:
     """So that asking it again brings back neither an erased person's message nor their file."""
     people = _people(erasures)
-    gone = [quote for quote in ask.quoted if quote.author_id in people]
-    return replace(
-        ask,
-        text=_unquoted(ask.text, gone),
-        pieces=tuple(replace(piece, text=_unquoted(piece.text, gone)) for piece in ask.pieces),
-        attachments=tuple(item for item in ask.attachments if item.sender not in people),
-        quoted=_others(ask.quoted, gone),
+    gone = [quote for quote in ask.content.quoted if quote.author_id in people]
+    return ask.saying(
+        text=_unquoted(ask.content.text, gone),
+        pieces=tuple(replace(piece, text=_unquoted(piece.text, gone)) for piece in ask.content.pieces),
+        attachments=tuple(item for item in ask.content.attachments if item.sender not in people),
+        quoted=_others(ask.content.quoted, gone),
     )
 
 

@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from agent.transcript import Entry
+from bot.ask import Ask
 from bot.chat import Place
-from bot.feature import Erasure, Withdraw
+from bot.erasures import Erasure, Withdraw
 from bot.features.erasure import quotations
-from bot.jobs import Ask
+from bot.jobs import load_job
 from bot.run import state
 from bot.runtime import Runtime
 from bot.store import chapters, conversations, questions
@@ -56,7 +57,7 @@ async def asked_about(runtime: Runtime, place: Place, erased: Sequence[Erasure])
         return False
     for stored in await runtime.database.read(reply("LRANGE", f"turns:lane:{place.key}", 0, -1)):
         with suppress(ValueError):  # it fails when its own turn comes
-            job = runtime.job_of(stored)
+            job = load_job(stored)
             if isinstance(job, Ask) and quotations.withdrawn_from_ask(job, here) != job:
                 return True
     return bool(await _in_asks(runtime.database, place, here))
@@ -71,7 +72,7 @@ async def _in_asks(database: Database, place: Place, erased: Sequence[Erasure]) 
     if not (here := _persons_in(place, erased)):
         return []
     runs = state.runs(place)
-    held = questions.held(place)
+    held = questions.stale(place)
     recent = conversations.recent(place)
     got = await database.gather(runs, held, recent)
     writes = list[Write]()
@@ -81,8 +82,9 @@ async def _in_asks(database: Database, place: Place, erased: Sequence[Erasure]) 
     for old in got[held]:
         if (ask := quotations.withdrawn_from_ask(old, here)) != old:
             writes += questions.keep_stale(ask)
-    if (refused := got[recent].refused) and (ask := quotations.withdrawn_from_ask(refused, here)) != refused:
-        writes.append(conversations.mark_refused(ask))
+    refused = got[recent].refused
+    if refused and (ask := quotations.withdrawn_from_ask(refused.ask, here)) != refused.ask:
+        writes.append(conversations.mark_refused(replace(refused, ask=ask)))
     return writes
 
 

@@ -1,17 +1,20 @@
 """Files and photos: as part of a question, within reach afterwards, and pinned for a chat."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from agent import Agent
 from agent.citations import Citation
 from agent.files.offering import readable, reading
 from agent.tools.document import read_document
 from agent.transcript import Result
-from bot.feature import Command, Erasure, Feature, OnPress
+from bot.erasures import Erasure
+from bot.feature import Feature, Storage
 from bot.features.files import file_store, format1, library, photos, pins, uploads
 from bot.features.files.file_store import Shelf
+from bot.intake.handlers import Command, OnPress
 from bot.policy.access import Right
-from bot.run.journal import Journal
+from bot.run.hooks import RunHooks, RunView
 from bot.run.prepare import Prepare, Scope
 from bot.store import space
 from bot.store.database import Database
@@ -20,7 +23,7 @@ from bot.store.ops import Write
 
 async def equip(found: library.Stock, scope: Scope, agent: Agent) -> Agent:
     await photos.restore(found.own, scope)
-    some, start = bool(scope.ask.attachments or found.by_name()), len(scope.transcript)
+    some, start = bool(scope.ask.content.attachments or found.by_name()), len(scope.transcript)
 
     def has_files() -> bool:
         return some or any(isinstance(e, Result) and readable(e.files) for e in scope.transcript[start:])
@@ -29,10 +32,10 @@ async def equip(found: library.Stock, scope: Scope, agent: Agent) -> Agent:
     return pins.announce(found, reading(replace(agent, env=env), has_files))
 
 
-async def on_end(journal: Journal, _: Agent) -> list[Write]:
-    if not (journal.run.ask.attachments or journal.turn.tool_steps):
+async def on_end(view: RunView) -> list[Write]:
+    if not (view.run.ask.content.attachments or view.turn.tool_steps):
         return []
-    return [Shelf.of(journal.caller.place).drop_unfinished(), *await photos.settle(journal)]
+    return [Shelf.of(view.caller.place).drop_unfinished(), *await photos.settle(view)]
 
 
 def _takes_everyones(erasure: Erasure) -> bool:
@@ -70,21 +73,26 @@ FEATURE = Feature(
     ],
     buttons=[OnPress(r"unfile:(\w+)", pins.delete)],
     extra_tools=[read_document],
-    prepare=Prepare(equip, library.stock),
-    on_reading=uploads.read,
-    on_halt=uploads.describe,
-    on_result=library.keep_made,
-    on_end=on_end,
     jobs={pins.Pin: pins.keep},
-    keys={
-        "files:CONV": f"the list of its files and photos; {file_store.MAX_A_CONVERSATION} files",
-        "file:CONV:ID": "one's pages, tables and index, for 7 days; or a question's photos; within the caps",
-        "pins:CHAT": f"the list of its pinned files; {pins.MAX_PINS}",
-        "pin:CHAT:ID": "one's pages, tables and index; within the caps",
-        "documents:CONV": "the names of format 1's files",
-        "document:CONV:NAME": "one of those; 7 days",
-        "images:CONV": "the images of format 1's last run; 7 days",
-    },
-    erase=erase,
-    closing_files=closing_files,
+    storage=Storage(
+        keys={
+            "files:CONV": f"the list of its files and photos; {file_store.MAX_A_CONVERSATION} files",
+            "file:CONV:ID": "one's pages, tables and index, for 7 days, or a question's photos; capped",
+            "pins:CHAT": f"the list of its pinned files; {pins.MAX_PINS}",
+            "pin:CHAT:ID": "one's pages, tables and index; within the caps",
+            "documents:CONV": "the names of format 1's files",
+            "document:CONV:NAME": "one of those; 7 days",
+            "images:CONV": "the images of format 1's last run; 7 days",
+        },
+        lua=[Path(__file__).with_name("files.lua")],
+        erase=erase,
+        closing_files=closing_files,
+    ),
+    runs=RunHooks(
+        prepare=Prepare(equip, library.stock),
+        on_reading=uploads.read,
+        on_result=library.keep_made,
+        on_halt=uploads.describe,
+        on_end=on_end,
+    ),
 )

@@ -16,8 +16,9 @@ from agent.documents.parts import Parts
 from bot.chat import Place
 from bot.policy import storage_quota
 from bot.policy.access import Caller
+from bot.records import dump
 from bot.store.database import Database
-from bot.store.ops import Op, Write, dump, records, reply
+from bot.store.ops import Op, Write, records, reply
 from bot.store.queue import DAY, Lease
 
 MAX_DOCUMENTS = 10  # that one person sent, and as many that were made for them

@@ -5,10 +5,11 @@ import time
 from agent.documents import Document
 from agent.transcript import Image, Question
 from bot.chat import Place
-from bot.feature import Erasure
+from bot.erasures import Erasure
+from bot.records import load
 from bot.store import conversations, space
 from bot.store.database import Database
-from bot.store.ops import Op, Write, as_dict, load
+from bot.store.ops import Op, Write, as_dict
 
 
 def names(place: Place) -> Op[list[str]]:

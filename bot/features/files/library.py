@@ -20,7 +20,7 @@ from bot.features.files.file_store import Kept, Shelf
 from bot.policy import private_results
 from bot.policy.access import Caller
 from bot.policy.storage_quota import NoRoom
-from bot.run.journal import Journal
+from bot.run.hooks import RunView
 from bot.store.ops import Op, Write, combined
 from bot.store.queue import Lease
 
@@ -112,21 +112,21 @@ class Library:
         return await Opened.by(partial(home.fetch, database, file))
 
 
-async def keep_made(journal: Journal, result: Result) -> list[Write]:
+async def keep_made(view: RunView, result: Result) -> list[Write]:
     """A tool's files are kept as they are, and read only if they are asked for."""
-    caller, home, new = journal.caller, Shelf.of(journal.caller.place), list[Kept]()
+    caller, home, new = view.caller, Shelf.of(view.caller.place), list[Kept]()
     if not (files := readable(result.files)):
         return []
-    tools = {call.tool for call in journal.turn.open_calls if call.id == result.call_id}
+    tools = {call.tool for call in view.turn.open_calls if call.id == result.call_id}
     if not caller.place.private and tools - private_results.public_tools(caller.runtime):
         return []  # it goes to the asker alone, and the whole group sees what is read here
-    listed = await journal.lease.database.read(home.listed())
+    listed = await view.lease.database.read(home.listed())
     made = {file.name: file.data for file in files}
     for name, data in made.items():
-        kept = Kept("made", name, file_store.digest(data), journal.run.ask.owner, unread=True)
+        kept = Kept("made", name, file_store.digest(data), view.run.ask.owner, unread=True)
         new.append(kept)  # even with no room for it, since an earlier version must not pass for it
         with suppress(NoRoom):
             if not file_store.has(listed, kept):
-                await home.put(caller, journal.lease, kept, {"source": b64encode(data).decode()})
+                await home.put(caller, view.lease, kept, {"source": b64encode(data).decode()})
     finished = (write for kept in new for write in home.finish(kept, file_store.KEPT_SECONDS))
     return [*finished, *map(home.drop, file_store.displaced(listed, new))]

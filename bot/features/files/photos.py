@@ -8,10 +8,11 @@ from agent.documents import BadFile
 from agent.transcript import Image, Question, last_opening
 from bot.features.files import file_store, format1
 from bot.features.files.file_store import Kept, Shelf
+from bot.records import dump, load
 from bot.run import state
-from bot.run.journal import Journal
+from bot.run.hooks import RunView
 from bot.run.prepare import Scope
-from bot.store.ops import Write, dump, load
+from bot.store.ops import Write
 from bot.store.queue import DAY
 
 KEPT_SECONDS = DAY
@@ -28,11 +29,11 @@ def record(
     return kept, {"images": stored}
 
 
-async def spare(journal: Journal, listed: Sequence[Kept]) -> list[Kept]:
+async def spare(view: RunView, listed: Sequence[Kept]) -> list[Kept]:
     """Those that no run needs any more, the oldest first."""
-    if not (photos := [k for k in listed if k.kind == "photos" and k.name != journal.run.question]):
+    if not (photos := [k for k in listed if k.kind == "photos" and k.name != view.run.question]):
         return []
-    runs = await journal.lease.database.read(state.runs(journal.caller.place))
+    runs = await view.lease.database.read(state.runs(view.caller.place))
     needed = {run.question for run in runs.values() if run.outcome != state.Done()}
     return [kept for kept in photos if kept.name not in needed or not kept.usable]
 
@@ -60,14 +61,14 @@ async def restore(listed: Sequence[Kept], scope: Scope) -> None:
             earlier += images if at != present else ()
 
 
-async def settle(journal: Journal) -> list[Write]:
+async def settle(view: RunView) -> list[Write]:
     """As a run ends or begins to wait."""
-    place, turn, over = journal.caller.place, journal.turn, journal.run.outcome == state.Done()
-    home, writes = Shelf.of(place), [format1.drop_images(place)] if over and not journal.run.question else []
+    place, turn, over = view.caller.place, view.turn, view.run.outcome == state.Done()
+    home, writes = Shelf.of(place), [format1.drop_images(place)] if over and not view.run.question else []
     unseen = turn.halt and turn.halt.reason == "no_vision"  # and so each follow-up would be refused too
     if turn.question.images and (unseen or not over):
-        for kept in await journal.lease.database.read(home.listed()):
-            if (kept.kind, kept.name) == ("photos", journal.run.question) and kept.usable:
+        for kept in await view.lease.database.read(home.listed()):
+            if (kept.kind, kept.name) == ("photos", view.run.question) and kept.usable:
                 writes += [home.drop(kept)] if unseen else home.finish(kept, file_store.KEPT_SECONDS)
     return writes
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from agent import Agent
 from agent.documents import BadFile
@@ -9,16 +10,17 @@ from agent.documents.images import kind_of
 from agent.documents.parts import pack
 from agent.files.attachments import MAX_MEGABYTES, SOUNDS, Upload
 from agent.trust import mixed
+from bot.ask import Attachment
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.downloads import download
-from bot.feature import Erasure, Withdraw
+from bot.erasures import Erasure, Withdraw
 from bot.features.files import file_store, format1
 from bot.features.files.file_store import Kept, Shelf
 from bot.features.files.library import Stock, sources_of, stock
 from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming, stale
-from bot.jobs import Attachment
+from bot.jobs import Job
 from bot.language import t
 from bot.policy.access import Caller, Right, meet
 from bot.policy.storage_quota import NoRoom
@@ -40,8 +42,10 @@ PINNED = (
 
 
 @dataclass(frozen=True)
-class Pin:
+class Pin(Job):
     """In the conversation's lane, so that the next question there finds the file."""
+
+    kind: ClassVar[str] = "pin"
 
     place: Place
     author: Person

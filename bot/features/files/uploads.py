@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from agent import Agent
 from agent.citations import Citation
 from agent.documents import BadFile
 from agent.documents.parts import Parts, pack
@@ -12,14 +11,13 @@ from agent.files.offering import scans
 from agent.model import ModelError
 from agent.transcript import Halt, Question
 from agent.trust import mixed
+from bot.ask import Ask
 from bot.delivery.downloads import download
 from bot.features.files import file_store, photos
 from bot.features.files.file_store import Kept, Shelf
 from bot.features.files.library import stock
-from bot.jobs import Ask
 from bot.policy import storage_quota
-from bot.run.journal import Journal
-from bot.run.state import Working
+from bot.run.hooks import Reworded, RunView
 from bot.store.ops import Write
 from bot.view import card
 from bot.view.files import assumed_encoding
@@ -39,39 +37,34 @@ class _Read:
     scanned: list[str] = field(default_factory=list)  # the digests of the files that came as images
 
 
-async def read(journal: Journal, agent: Agent) -> None:
-    """Puts a fuller question in the place of the turn's own, or halts with the reason why not."""
+async def read(view: RunView) -> Reworded | Halt:
     try:
-        found = await _read(journal, await agent.capacity())
-        question, writes = await _keep(journal, found)
+        found = await _read(view, await view.agent.capacity())
+        question, writes = await _keep(view, found)
     except (BadFile, ModelError, storage_quota.NoRoom) as error:
-        await journal.halt(_halt(error))
-    else:
-        heading = _heading(found.materials) or journal.run.heading
-        await journal.reword(question, *writes, *journal.advance(Working(), heading=heading))
+        return _halt(error)
+    return Reworded(question, writes, _heading(found.materials))
 
 
-async def describe(journal: Journal, halt: Halt) -> bool:
+async def describe(view: RunView, halt: Halt) -> Reworded | Halt | None:
     """For a model that turned out not to see."""
-    runtime, question = journal.caller.runtime, journal.turn.question
+    runtime = view.caller.runtime
+    question = view.turn.question
     if not (halt.reason == "no_vision" and question.images and runtime.settings.vision_model):
-        return False
+        return None
+    reader = upload_reader(runtime.settings, runtime.models)
     try:
-        material = await upload_reader(runtime.settings, runtime.models).describe(
-            question.images, question.text
-        )
+        material = await reader.describe(question.images, question.text)
     except (BadFile, ModelError) as error:
-        await journal.halt(_halt(error))
-    else:
-        ask = journal.run.ask
-        source = Citation("file", ask.owner, ask.place.topic, question.id, sender=_sender(ask))  # its photos'
-        await journal.reword(with_materials(question, [replace(material, source=source)]))
-    return True
+        return _halt(error)
+    ask = view.run.ask
+    photos_source = Citation("file", ask.owner, ask.place.topic, question.id, sender=_sender(ask))
+    return Reworded(with_materials(question, [replace(material, source=photos_source)]))
 
 
 def _sender(ask: Ask) -> int:
     """A question's photos are kept as one, so they go with whoever else sent any of its files."""
-    return next((item.sender for item in ask.attachments if item.sender), 0)
+    return next((item.sender for item in ask.content.attachments if item.sender), 0)
 
 
 def _heading(materials: Sequence[Material]) -> str:
@@ -86,15 +79,15 @@ def _halt(error: Exception) -> Halt:
     return error.halt if isinstance(error, ModelError) else Halt("file", detail=str(error))
 
 
-async def _read(journal: Journal, capacity: int) -> _Read:
-    runtime, ask = journal.caller.runtime, journal.run.ask
-    if len(ask.attachments) > MAX_ATTACHMENTS:
+async def _read(view: RunView, capacity: int) -> _Read:
+    runtime, ask = view.caller.runtime, view.run.ask
+    if len(ask.content.attachments) > MAX_ATTACHMENTS:
         raise BadFile("too_many", limit=MAX_ATTACHMENTS)
-    if any(item.size > MAX_MEGABYTES << 20 for item in ask.attachments):
+    if any(item.size > MAX_MEGABYTES << 20 for item in ask.content.attachments):
         raise BadFile("too_big", limit=MAX_MEGABYTES)
-    found = _Read(share_of(capacity, ask.text, len(ask.attachments)))
-    for number, item in enumerate(ask.attachments, 1):
-        twin = any(other.name == item.name for other in ask.attachments[: number - 1])
+    found = _Read(share_of(capacity, ask.content.text, len(ask.content.attachments)))
+    for number, item in enumerate(ask.content.attachments, 1):
+        twin = any(other.name == item.name for other in ask.content.attachments[: number - 1])
         data = await download(runtime.bot, item.file_id)
         upload = Upload(f"{number}-{item.name}" if twin else item.name, data, item.speech, item.seconds)
         material = await upload_reader(runtime.settings, runtime.models).read(upload, found.share)
@@ -114,20 +107,20 @@ async def _read(journal: Journal, capacity: int) -> _Read:
     return found
 
 
-async def _keep(journal: Journal, found: _Read) -> tuple[Question, list[Write]]:
+async def _keep(view: RunView, found: _Read) -> tuple[Question, list[Write]]:
     """The files come into use with the writes, so either all do or none. Raises NoRoom."""
-    caller, lease, ask, asked = journal.caller, journal.lease, journal.run.ask, journal.turn.question
+    caller, lease, ask, asked = view.caller, view.lease, view.run.ask, view.turn.question
     home, before, files = Shelf.of(ask.place), await lease.database.read(stock(ask.place)), dict(found.files)
     gone = file_store.displaced(before.own, list(files))
     own = [*(k for k in before.own if k not in gone), *(replace(k, whole=True) for k in files)]
     renamed = replace(before, own=own).namesakes({kept.name for kept in files})
     notes = [Material(f"[Earlier files of the same name are now called {renamed}.]")] if renamed else []
     # A scan's pages come out of its file's share.
-    share = found.share * len(ask.attachments) // max(1, len(found.materials))
-    bare = replace(asked, text=ask.text, brief="", attached=())
-    bare = replace(bare, typed=ask.typed, trust=mixed(asked.trust, ask.trust))
+    share = found.share * len(ask.content.attachments) // max(1, len(found.materials))
+    bare = replace(asked, text=ask.content.text, brief="", attached=())
+    bare = replace(bare, typed=ask.content.typed, trust=mixed(asked.trust, ask.content.trust))
     question = with_materials(bare, [*evened_out(found.materials, share), *notes])
-    spare = await photos.spare(journal, before.own)
+    spare = await photos.spare(view, before.own)
     gone += [k for k in before.own if (k.kind, k.name) == ("photos", asked.id)]
     if question.images:
         files.update([photos.record(question, ask.owner, tuple(found.scanned), _sender(ask))])

@@ -7,29 +7,35 @@ import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from telegram import CallbackQuery, Message, Update, User
 from telegram.error import BadRequest, TelegramError
 
 from agent import Agent
 from agent.trust import mixed
+from bot.ask import Ask, Content, Destination
 from bot.chat import ID, Place
 from bot.delivery.calls import Gone, toast
-from bot.feature import Erasure, Feature
+from bot.erasures import Erasure
+from bot.feature import Feature, Storage
 from bot.features.guests import surface
 from bot.features.guests.surface import GuestSurface
 from bot.intake import reading
-from bot.jobs import Ask, dump_job
+from bot.intake.handlers import UpdateHooks
+from bot.jobs import Job, dump_job, set_aside
 from bot.language import t
 from bot.markdown.text import Text
 from bot.policy.access import Right, Role, meet
 from bot.run import unattended
+from bot.run.hooks import OwnSurface
+from bot.run.hooks import RunHooks as RunHooks
 from bot.run.prepare import Prepare, Scope
 from bot.runtime import Runtime
 from bot.store import questions
 from bot.store.database import Database
 from bot.store.ops import Write, reply
-from bot.store.queue import DAY, Lease, aside_key, guest_lane
+from bot.store.queue import DAY, Lease, aside_key, person_lane
 from bot.view import notices
 from bot.view.post import Post
 from bot.worker import NotNow
@@ -44,8 +50,10 @@ AS_A_GUEST = (
 
 
 @dataclass(frozen=True, slots=True)
-class Visit:
+class Visit(Job):
     """Shows the card, which the run that follows can then edit."""
+
+    kind: ClassVar[str] = "visit"
 
     ask: Ask
     query: str
@@ -55,7 +63,7 @@ class Visit:
 
 
 def _place(member: int, run: str) -> Place:
-    """It has the member's rights and options. Its address has a flood budget, and reaches no chat."""
+    """A temporary conversation with the member's rights and options. Its address reaches no chat."""
     return Place(member, NO_CHAT - member, -1 - int(run))
 
 
@@ -70,16 +78,15 @@ async def summoned(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
         return []
     person = reading.person(message.from_user)
     caller = await meet(runtime, place := _place(person.id, run), person)
-    ask = _worded(
-        Ask(run, place, person, "", time.time(), surface=SURFACE, scratch=True), message, runtime.bot.bot
-    )
+    content = _content(message, runtime.bot.bot)
+    ask = Ask(run, place, person, content, time.time(), destination=Destination(SURFACE))
     if caller.role is Role.DENIED:
         return []
     if message.sender_chat:
         refusal = t("I cannot tell who you are. Ask me in your own name.")
     elif caller.role < Role.MEMBER:
         refusal = t("This bot is private. To ask for access, write to it directly.")
-    elif not ask.text:
+    elif not ask.content.text:
         refusal = t("Reply to this message with your question.")
     elif (
         sum(other.topic < 0 for other in await runtime.database.read(questions.pending(place))) >= MAX_AT_ONCE
@@ -93,25 +100,22 @@ async def summoned(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
     return []
 
 
-def _worded(ask: Ask, message: Message, me: User) -> Ask:
+def _content(message: Message, me: User) -> Content:
     """With the message that it replies to, which is all the context that there is."""
     target, own = reading.replied(message), reading.words(message, me)
     quotation = reading.quotation(message, me)
     if target and reading.written_by(target, me) and not message.quote:  # whole, since no history has it
         quotation = f"[In reply to your message: {reading.words(target, me)}]"
     unread = any(each and reading.attachment(each) for each in (message, target))
-    parts = [
-        quotation,
-        *reading.notes(message),
-        "[A file is attached that you cannot open here.]" * unread,
-        own,
-    ]
-    ask = replace(ask, text="\n".join(filter(None, parts)))
+    file_note = "[A file is attached that you cannot open here.]" if unread else ""
+    content = Content("\n".join(filter(None, [quotation, *reading.notes(message), file_note, own])))
     if reading.passed_on(message):
-        ask = replace(ask, typed="", trust=reading.trust(message, me))
+        content = replace(content, typed="", trust=reading.trust(message, me))
     elif quotation:
-        ask = replace(ask, typed=own)
-    return replace(ask, trust=mixed(ask.trust, reading.trust(target, me))) if quotation else ask
+        content = replace(content, typed=own)
+    if quotation:
+        content = replace(content, trust=mixed(content.trust, reading.trust(target, me)))
+    return content
 
 
 async def visit(runtime: Runtime, lease: Lease, job: Visit) -> None:
@@ -120,11 +124,12 @@ async def visit(runtime: Runtime, lease: Lease, job: Visit) -> None:
     await meet(runtime, ask.place, ask.author)
     async with lease.sending:
         try:
-            shown = await surface.answer(runtime.bot, job.query, surface.working(ask))
+            shown = await surface.answer(runtime.bot, job.query, surface.first_card(ask))
         except (BadRequest, Gone):
             await lease.finish(("SET", f"unanswered:{ask.run}", 1, "EX", 7 * DAY))
         else:
-            asking = dump_job(replace(ask, target=shown, asked_at=time.time()))
+            destination = Destination(SURFACE, inline_message=shown)
+            asking = dump_job(replace(ask, destination=destination, asked_at=time.time()))
             await lease.finish(("LINSERT", f"turns:lane:{ask.place.key}", "AFTER", lease.job, asking))
 
 
@@ -149,7 +154,7 @@ async def _stop(runtime: Runtime, lease: Lease, query: CallbackQuery, card: str)
     )
     if got[lost]:
         with suppress(TelegramError, Gone, NotNow):
-            await surface.edit(runtime.bot, card, Post(Text(notices.set_aside())))
+            await surface.edit(runtime.bot, card, Post(Text(set_aside())))
     elif any(other.run == run and other.topic == place.topic for other in got[pending]):
         await lease.commit(*questions.stop(place, run))
     else:
@@ -158,8 +163,6 @@ async def _stop(runtime: Runtime, lease: Lease, query: CallbackQuery, card: str)
 
 
 async def as_a_guest(_: None, scope: Scope, agent: Agent) -> Agent:
-    if scope.ask.surface != SURFACE:
-        return agent
     caller = scope.caller
     told = [caller.runtime.settings.system_prompt, caller.record.defaults.get("prompt"), AS_A_GUEST]
     tools = [unattended.unattended(tool) for tool in agent.tools if unattended.self_contained(tool)]
@@ -168,14 +171,15 @@ async def as_a_guest(_: None, scope: Scope, agent: Agent) -> Agent:
 
 async def erase(_: Database, erasure: Erasure) -> list[Write]:
     whole = erasure.reach == "chat" and erasure.place.private
-    return [("DEL", aside_key("updates", guest_lane(erasure.place.chat)))] if whole else []
+    return [("DEL", aside_key("updates", person_lane(erasure.place.chat)))] if whole else []
 
 
 FEATURE = Feature(
-    on_update={"guest_message": summoned, "callback_query": pressed},
-    prepare=Prepare(as_a_guest),
-    surfaces={SURFACE: GuestSurface},
+    surfaces=[OwnSurface(SURFACE, GuestSurface, Prepare(as_a_guest))],
     jobs={Visit: visit, unattended.Sweep: unattended.sweep},
-    keys={"unanswered:RUN": "marks a guest's question whose card could not be found or shown; 7 days"},
-    erase=erase,
+    storage=Storage(
+        keys={"unanswered:RUN": "marks a guest's question whose card could not be found or shown; 7 days"},
+        erase=erase,
+    ),
+    updates=UpdateHooks(on_update={"guest_message": summoned, "callback_query": pressed}),
 )

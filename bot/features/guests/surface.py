@@ -9,28 +9,32 @@ from telegram import InlineQueryResultArticle as Article
 from telegram import InputTextMessageContent as Content
 from telegram.error import BadRequest
 
-from agent.transcript import Question, Turn, last_turn
+from agent.transcript import Question, Turn
+from bot.ask import Ask
 from bot.backoff import backoff
-from bot.chat import MessageRef
+from bot.chat import Audience, MessageRef
 from bot.delivery.calls import Flooded, Gone, Missing, call_with_json, translated
 from bot.delivery.fields import words
 from bot.delivery.sender import Record, Sender
-from bot.jobs import Ask
 from bot.language import t
 from bot.markdown.text import Text
-from bot.policy.access import meet
 from bot.run.state import Delivering, Run
 from bot.runtime import Runtime
-from bot.store import conversations, pacing
+from bot.store import pacing
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease
-from bot.view import card, notices
+from bot.view import notices
+from bot.view.card import Live, Look, pages, working
 from bot.view.post import Button, Post
 from bot.worker import NotNow
 
 
-def working(ask: Ask, turn: Turn | None = None, thinking: str = "off") -> Post:
-    text = card.working(turn or Turn(Question("")), card.Live(), card.Look(False, thinking))
+def first_card(ask: Ask) -> Post:
+    """What Telegram shows before the run begins."""
+    return _card(ask, working(Turn(Question("")), Live(), Look(Audience.STRANGERS)))
+
+
+def _card(ask: Ask, text: Text) -> Post:
     return Post(text, ((Button(t("Stop"), f"guest:{ask.author.id}:{ask.run}"),),))
 
 
@@ -63,27 +67,32 @@ def _keyboard(post: Post) -> InlineKeyboardMarkup | None:
 
 
 class GuestSurface(Sender):
-    """The run's place is its asker's, and so private. What others read is drawn here, as for a group."""
+    audience = Audience.STRANGERS
+    attended = False
 
     def __init__(self, runtime: Runtime, lease: Lease, ask: Ask) -> None:
         super().__init__(runtime.bot, lease, ask.place)
-        self._runtime, self._ask = runtime, ask
+        self._ask = ask
         self._shown: Post | None = None
 
-    async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:
-        text = draw().text
-        if urgency is Urgency.CARD:  # it is there already
-            self._shown = working(self._ask)
-        else:  # no other feature's button works here
-            await self._put(await self._progress() if urgency is Urgency.PROGRESS else Post(text), urgency)
-        await record(MessageRef(self.place.address, 0))
+    def card(self, run: Run, turn: Turn, live: Live, look: Look) -> Post:
+        return _card(run.ask, working(turn, live, look))
 
-    def ending(self, turn: Turn, look: card.Look, run: Run, phase: Delivering) -> list[Post]:
-        look = replace(look, private=False)
-        pages = card.pages(turn, look, phase.seconds, False)
-        if len(pages) > 1:  # the steps give way first
-            pages = card.pages(turn, replace(look, thinking="off"), phase.seconds, False)
-        return [Post(notices.in_one_message(Text.join("\n", pages)))]
+    def ending(self, run: Run, turn: Turn, phase: Delivering, look: Look) -> list[Post]:
+        texts = pages(turn, look, phase.seconds, False)
+        if len(texts) > 1:  # the steps give way first
+            texts = pages(turn, replace(look, thinking="off"), phase.seconds, False)
+        return [Post(notices.in_one_message(Text.join("\n", texts)))]
+
+    async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:
+        post = draw()
+        if urgency is Urgency.CARD:  # it is there already
+            self._shown = first_card(self._ask)
+        elif urgency is Urgency.PROGRESS:
+            await self._put(Post(post.text, post.buttons), urgency)
+        else:  # no button but the card's own works here
+            await self._put(Post(post.text), urgency)
+        await record(MessageRef(self.place.address, 0))
 
     async def _put(self, post: Post, urgency: Urgency) -> None:
         delays = backoff(0.25)
@@ -91,17 +100,9 @@ class GuestSurface(Sender):
             await self.take_slot(urgency)
             try:
                 async with self.lease.sending:
-                    await edit(self.bot, self._ask.target, post)
+                    await edit(self.bot, self._ask.destination.inline_message, post)
                 self._shown = post
             except Flooded as flood:
                 await self.lease.commit(pacing.block(self.place.address, flood.seconds))
             except NotNow:
                 await asyncio.sleep(next(delays))
-
-    async def _progress(self) -> Post:
-        ask, runtime = self._ask, self._runtime
-        caller, stored = await asyncio.gather(
-            meet(runtime, ask.place, ask.author),
-            runtime.database.read(conversations.recent(ask.place)),
-        )
-        return working(ask, last_turn(stored.transcript), caller.options.thinking)

@@ -1,17 +1,21 @@
 """Looking at a conversation: /trace, /status and /export."""
 
+from pathlib import Path
+
 from agent.context.window import current_turns
 from agent.transcript import Entry, dumps, turns
 from bot.chat import Place
 from bot.delivery import outbox
-from bot.feature import Command, Feature
+from bot.feature import Feature, Storage, Switch
 from bot.features.history import answers, records
 from bot.features.history.export import Export, send_next, start_export, under_way
 from bot.intake import reading
+from bot.intake.handlers import Command
 from bot.intake.incoming import Declined, Incoming
 from bot.language import t
 from bot.policy import private_results
 from bot.policy.access import Right, Role
+from bot.run.hooks import RunHooks
 from bot.store import conversations, questions
 from bot.view import notices
 from bot.view.post import Post, TextFile
@@ -37,7 +41,11 @@ async def trace(incoming: Incoming, form: str) -> None:
         if form.lower() == "json":
             incoming.write(outbox.post(place, Post(file=TextFile("trace.json", dumps(shown)))))
         else:
-            incoming.write(*outbox.say(place, records.trace(turns(shown)[0]), reply_to=reply_to))
+            incoming.write(
+                *outbox.say(
+                    place, records.trace(turns(shown)[0], incoming.runtime.wording), reply_to=reply_to
+                )
+            )
 
     send(incoming.place, public := private_results.for_the_chat(caller, entries), incoming.reply_to)
     if (
@@ -62,7 +70,7 @@ async def status(incoming: Incoming, _: str) -> None:
         ),
         t("Running or waiting: {count}", count=sum(other.topic == place.topic for other in got[pending])),
     ]
-    switches = (switch for feature in incoming.runtime.features for switch in feature.switches)
+    switches = incoming.runtime.declared(Switch)
     lines += [switch.describe(incoming.caller) for switch in switches if options.is_on(switch.name)]
     incoming.reply("\n".join(lines))
 
@@ -73,8 +81,11 @@ FEATURE = Feature(
         Command("status", status, "Show the model, the tools and the queue"),
         Command("export", start_export, "Send the conversation as a file", right=Right.OWN_CHAT),
     ],
-    on_end=answers.note,
     jobs={Export: send_next},
-    copies=under_way,
-    keys={"answers:CONV": f"which messages show which turn, for /trace; the last {answers.MAX_ANSWERS}"},
+    storage=Storage(
+        keys={"answers:CONV": f"which messages show which turn, for /trace; the last {answers.MAX_ANSWERS}"},
+        lua=[Path(__file__).with_name("answers.lua")],
+        copies=under_way,
+    ),
+    runs=RunHooks(on_end=answers.note),
 )

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from agent import Agent
 from agent.transcript import Turn
 from bot.chat import MessageRef, Place
 from bot.run import state
-from bot.run.journal import Journal
+from bot.run.hooks import RunView
 from bot.store import conversations
 from bot.store.database import Database
 from bot.store.ops import Op, Write
@@ -33,8 +32,8 @@ def _answers(place: Place) -> Op[list[Answer]]:
     return Op([("LRANGE", f"answers:{place.key}", 0, -1)], lambda found: list(map(parse, found)))
 
 
-async def note(journal: Journal, _: Agent) -> list[Write]:
-    return [("note_answer", journal.run.ask.place.key, journal.run.ask.run, MAX_ANSWERS)]
+async def note(view: RunView) -> list[Write]:
+    return [("note_answer", view.run.ask.place.key, view.run.ask.run, MAX_ANSWERS)]
 
 
 async def turn_of(database: Database, place: Place, message_id: int) -> Turn | None:

@@ -2,13 +2,15 @@
 
 from collections import OrderedDict
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from agent.transcript import turns
 from bot.chat import Person, Place
 from bot.delivery import outbox
+from bot.feature import Storage
 from bot.features.history import records
 from bot.intake.incoming import Incoming
-from bot.jobs import dump_job
+from bot.jobs import Job, dump_job
 from bot.language import t
 from bot.policy import private_results
 from bot.policy.access import Caller, Right, meet
@@ -36,7 +38,9 @@ class Plan:
 
 
 @dataclass(frozen=True, slots=True)
-class Export:
+class Export(Job):
+    kind: ClassVar[str] = "export"
+
     place: Place
     author: Person
     plan: Plan | None = None
@@ -109,7 +113,10 @@ async def _plan(caller: Caller, cuts: int) -> Plan:
                 private_results.for_the_chat(caller, entries),
                 private_results.for_the_person(caller, entries),
             )
-            fuller = views[0] != views[1] and len({records.export(turns(view)[0]) for view in views}) > 1
+            fuller = (
+                views[0] != views[1]
+                and len({records.export(turns(view)[0], caller.runtime.wording) for view in views}) > 1
+            )
         previous = span
     return Plan(cuts, previous.stop, tuple(replaced), fuller)
 
@@ -122,10 +129,14 @@ async def _next_file(caller: Caller, job: Export, plan: Plan) -> tuple[str, int]
         if span.start >= plan.end:
             break
         if span.start not in replaced and (
-            text := records.export(turns(shown(caller, [turn.question, *turn.added]))[0])
+            text := records.export(
+                turns(shown(caller, [turn.question, *turn.added]))[0], caller.runtime.wording
+            )
         ):
             if (room := room - len(text)) < 0 and texts:
                 return "\n".join(texts), span.start
             texts.append(text)
-    got = await database.gather(*(ops := [f.export(job.place) for f in caller.runtime.features if f.export]))
+    got = await database.gather(
+        *(ops := [kept.export(job.place) for kept in caller.runtime.declared(Storage) if kept.export])
+    )
     return "\n".join([*texts, *(line for op in ops for line in got[op] if line)]), 0

@@ -7,11 +7,12 @@ from bot.language import t
 from bot.markdown.text import Text
 from bot.view.card import arguments, explanation, outcome
 from bot.view.post import clip
+from bot.view.waiting import Wording
 
 TRACE_CHARS = 7000  # two messages; the JSON form has everything
 
 
-def trace(turn: Turn) -> Text:
+def trace(turn: Turn, wording: Wording) -> Text:
     calls = sum(len(step.reply.calls) for step in turn.steps)
     limit = max(40, min(600, TRACE_CHARS // (len(turn.steps) + 2 * calls + len(turn.remarks) + 1)))
     lines = [Text.styled(f"❓ {clip(turn.question.text, limit)}", "bold")]
@@ -26,7 +27,7 @@ def trace(turn: Turn) -> Text:
             if asked := step.questions.get(call.id):
                 lines.append(Text(clip(_choice(asked), limit)))
             else:
-                lines.append(f"🔧 {call.tool}  " + Text.styled(clip(arguments(call), limit), "code"))
+                lines.append(f"🔧 {call.tool}  " + Text.styled(clip(arguments(call, wording), limit), "code"))
             if result := step.results.get(call.id):
                 lines.append(Text(f"   ↳ {clip(outcome(result), limit)}"))
         lines += [Text(clip(line, limit)) for line in _remarks(step.remarks)]
@@ -43,7 +44,7 @@ def trace(turn: Turn) -> Text:
     return Text.join("\n", lines)
 
 
-def export(turn: Turn) -> str:
+def export(turn: Turn, wording: Wording) -> str:
     """Plain text, so that nothing a person or a tool wrote can act as markup. Empty while it is at work."""
     if not (turn.ended or turn.paused):
         return ""
@@ -55,7 +56,7 @@ def export(turn: Turn) -> str:
             said.append(f"{'💭 ' if reply.calls else ''}{reply.text}")
         for call in reply.calls:
             asked = step.questions.get(call.id)
-            said.append(_choice(asked) if asked else f"🔧 {call.tool}  {arguments(call)}")
+            said.append(_choice(asked) if asked else f"🔧 {call.tool}  {arguments(call, wording)}")
             if result := step.results.get(call.id):
                 said.append("   ↳ " + outcome(result).replace("\n", "\n     "))
         said += _remarks(step.remarks)

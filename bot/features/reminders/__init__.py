@@ -3,21 +3,25 @@
 import time
 from dataclasses import replace
 from datetime import datetime, tzinfo
+from pathlib import Path
 
 from agent import Agent
 from agent.transcript import last_turn
+from bot import intents
+from bot.ask import Ask, Content
 from bot.delivery import outbox
-from bot.feature import Command, Erasure, Feature, OnPress
+from bot.erasures import Erasure
+from bot.feature import Feature, ProcessHooks, Storage
 from bot.features.reminders import checks, judging, once, replacing, schedule, store, zones
 from bot.features.reminders.schedule_words import in_words
 from bot.features.reminders.setting import set_reminder
 from bot.features.reminders.store import MAX_REMINDERS, LastCheck, Remind, Reminder, reminders
+from bot.intake.handlers import Command, OnPress
 from bot.intake.incoming import Incoming, stale
-from bot.jobs import Ask
 from bot.language import t
 from bot.policy.access import Right, Role, has_left, meet
 from bot.run import unattended
-from bot.run.journal import Journal
+from bot.run.hooks import OwnSurface, RunHooks, RunView
 from bot.run.prepare import Prepare, Scope, told
 from bot.runtime import Runtime
 from bot.store import questions
@@ -51,12 +55,13 @@ async def fire(runtime: Runtime, lease: Lease, job: Remind) -> None:
         await lease.finish(*(writes if following else ()), checks.start(reminder))
     elif reminder.ask:
         run = f"{reminder.id}-{reminder.due:.0f}"
-        ask = Ask(run, place, reminder.author, reminder.text, reminder.due, scheduled=True)
+        intent = intents.Scheduled(repeats=bool(following))
+        ask = Ask(run, place, reminder.author, Content(reminder.text), reminder.due, intent=intent)
         if not any(other.run.startswith(reminder.id) for other in got[pending]):
-            writes += questions.enqueue(replace(ask, repeats=bool(following)))
+            writes += questions.enqueue(ask)
         await lease.finish(*writes)
     elif following or place.private:
-        text = notices.reminder(reminder.text, datetime.fromtimestamp(reminder.due, zone), now)
+        text = notices.scheduled(reminder.text, datetime.fromtimestamp(reminder.due, zone), now)
         await lease.finish(*writes, *outbox.say(place, text, droppable=False))
     else:
         await lease.finish(once.start(reminder))
@@ -64,8 +69,6 @@ async def fire(runtime: Runtime, lease: Lease, job: Remind) -> None:
 
 async def when_scheduled(_: None, scope: Scope, agent: Agent) -> Agent:
     """A scheduled question cannot schedule another. /retry keeps the mark."""
-    if scope.ask.surface == judging.SURFACE:
-        return await judging.for_a_check(scope)
     if not last_turn(scope.transcript).question.dictated:
         return agent
     return told(replace(agent, tools=[x for x in agent.tools if x.name != set_reminder.name]), SCHEDULED)
@@ -123,8 +126,8 @@ async def resume(incoming: Incoming, name: str) -> None:
     await show(incoming, "", resumed=name)
 
 
-async def on_end(journal: Journal, agent: Agent) -> list[Write]:
-    return [*await replacing.cancel_replaced(journal, agent), *await once.keep_if_unseen(journal)]
+async def on_end(view: RunView) -> list[Write]:
+    return [*await replacing.cancel_replaced(view), *await once.keep_if_unseen(view)]
 
 
 async def erase(database: Database, erasure: Erasure) -> list[Write]:
@@ -137,9 +140,7 @@ FEATURE = Feature(
     buttons=[OnPress(r"unremind:(\w+)", cancel), OnPress(r"rewatch:(\w+)", resume)],
     on_option=zones.follow_zone,
     tools=[set_reminder],
-    on_end=on_end,
-    prepare=Prepare(when_scheduled),
-    surfaces={judging.SURFACE: lambda *_: judging.Unseen()},
+    surfaces=[OwnSurface(judging.SURFACE, lambda *_: judging.Unseen(), Prepare(judging.for_a_check))],
     jobs={
         Remind: fire,
         once.ShowReminder: once.show,
@@ -149,12 +150,18 @@ FEATURE = Feature(
         checks.Retell: checks.retell,
         unattended.Sweep: unattended.sweep,
     },
-    at_start=[zones.rezone()],
-    keys={
-        "reminders:CHAT": f"reminders, each with a timer among the chores; {MAX_REMINDERS}",
-        "checks:CHAT": "each watcher's last check",
-        "watched:CHAT:ID": "what a watcher last read and told; 100,000 characters, within the caps",
-    },
-    erase=erase,
-    export=lambda place: reminders(place).map(lambda found: [f"⏰ {r.author.name}: {r.text}" for r in found]),
+    storage=Storage(
+        keys={
+            "reminders:CHAT": f"reminders, each with a timer among the chores; {MAX_REMINDERS}",
+            "checks:CHAT": "each watcher's last check",
+            "watched:CHAT:ID": "what a watcher last read and told; 100,000 characters, within the caps",
+        },
+        lua=[Path(__file__).with_name("watch.lua")],
+        erase=erase,
+        export=lambda place: reminders(place).map(
+            lambda found: [f"⏰ {r.author.name}: {r.text}" for r in found]
+        ),
+    ),
+    runs=RunHooks(prepare=Prepare(when_scheduled), on_end=on_end),
+    process=ProcessHooks(at_start=[zones.rezone()]),
 )

@@ -7,10 +7,13 @@ import re
 import time
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import ClassVar
 
 from agent.context import clock
 from agent.tool import in_thread
 from agent.transcript import Question, Reply, Turn, turns
+from bot import intents
+from bot.ask import Ask, Content, Destination
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.calls import Gone
@@ -18,10 +21,11 @@ from bot.delivery.sender import Sender
 from bot.features.reminders import judging, sources, store
 from bot.features.reminders.sources import Source
 from bot.features.reminders.store import LastCheck, Memory, Outcome, Reminder
-from bot.jobs import Ask, dump_job
+from bot.jobs import Job, dump_job
 from bot.language import t
 from bot.markdown.plain import render
 from bot.markdown.text import Text
+from bot.policy import private_results
 from bot.policy.access import Caller, Role, meet
 from bot.run import state, unattended
 from bot.run.prepare import Scope, plain_agent
@@ -39,7 +43,9 @@ NO_FAULT = ("quota", "denied", "stopped")  # of the watcher's, so the next check
 
 
 @dataclass(frozen=True)
-class Check(unattended.Job):
+class Check(unattended.TemporaryJob):
+    kind: ClassVar[str] = "check"
+
     place: Place
     watcher: str
 
@@ -49,20 +55,27 @@ class Check(unattended.Job):
 
 @dataclass(frozen=True)
 class Review(Check):
+    kind: ClassVar[str] = "review"
+
     seen: Memory  # what the model was told of, to be remembered if all goes well
     trouble: str  # with a source that could not be read, while another changed
 
 
 @dataclass(frozen=True)
-class Retell:
+class Retell(Job):
     """Puts the news that was shown into the chat's history, in its order."""
+
+    kind: ClassVar[str] = "retell"
 
     place: Place
     author: Person
     question: Question
     news: str
     ask: Ask | None = None  # what /retry asks in its place
-    scheduled: bool = True  # so a remark may overtake it, and an erasure cancels it
+
+    @property
+    def scheduled_by(self) -> int:
+        return self.author.id
 
     def apology(self) -> str:
         return ""
@@ -86,14 +99,19 @@ class _Watch:
     def scope(self) -> Scope:
         watcher = self.watcher
         return Scope(
-            self.caller, self.lease, Ask(watcher.id, watcher.place, watcher.author, watcher.text, 0), []
+            self.caller,
+            self.lease,
+            Ask(watcher.id, watcher.place, watcher.author, Content(watcher.text), 0),
+            [],
         )
 
     def blame(self, failed: list[Source]) -> str:
         """A group is not told what an operator's tool says."""
         if not failed:
             return ""
-        shown = self.caller.place.private or failed[0].tool in unattended.FETCHING
+        shown = self.caller.place.private or failed[0].tool in private_results.public_tools(
+            self.caller.runtime
+        )
         return f"{failed[0].tool}: {clip(failed[0].text, 200) if shown else '✗'}"
 
     async def conclude(self, outcome: Outcome, trouble: str, *writes: Write) -> None:
@@ -138,10 +156,11 @@ async def check(runtime: Runtime, lease: Lease, job: Check) -> None:
     ]
     seen = store.clipped(replace(memory, sources=tuple(new if new.digest else old for old, new in pairs)))
     place, run = _scratch(watcher), f"{watcher.id}-{time.time():.0f}"
-    ask = Ask(run, place, watcher.author, judging.briefing(watcher.text, memory, changes), time.time())
     # The model wrote the text, so of all that stands there only these addresses have a person's authority.
-    ask = replace(ask, typed=" ".join([*watcher.links, *sources.addresses(memory.sources)]), trust="outside")
-    ask = replace(ask, surface=judging.SURFACE, target=str(watcher.place.topic), scratch=True)
+    addresses = " ".join([*watcher.links, *sources.addresses(memory.sources)])
+    content = Content(judging.briefing(watcher.text, memory, changes), typed=addresses, trust="outside")
+    destination = Destination(judging.SURFACE, topic=watcher.place.topic)
+    ask = Ask(run, place, watcher.author, content, time.time(), destination=destination)
     sweep = unattended.Sweep(run, place, watcher.author, origin=_origin(watcher))
     jobs = ask, Review(job.place, job.watcher, seen, trouble), sweep
     await lease.finish(*(questions.push_turn(place, each) for each in jobs))
@@ -226,8 +245,8 @@ async def _act(watch: _Watch, judged: judging.Judgement, memory: Memory, trouble
         author_id=watcher.author.id,
         id=f"{watcher.id}-{lease.token}",
     )
-    ask = Ask("news", watcher.place, watcher.author, watcher.text, time.time(), scheduled=True)
-    ask = replace(ask, typed=" ".join(watcher.links), trust="outside")
+    content = Content(watcher.text, typed=" ".join(watcher.links), trust="outside")
+    ask = Ask("news", watcher.place, watcher.author, content, time.time(), intent=intents.Scheduled())
     retelling = Retell(watcher.place, watcher.author, question, judged.news, ask)
     writes.append(questions.push_turn(watcher.place, retelling))
     try:

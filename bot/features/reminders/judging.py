@@ -9,6 +9,7 @@ from agent import Agent, ToolError, answers, tool
 from agent.context.openings import TIME_LINE
 from agent.model import Model, ModelWrapper, Piece, Request
 from agent.transcript import Entry, Reply, Turn, last_turn
+from bot.chat import Audience
 from bot.delivery.sender import Record
 from bot.features.reminders import sources
 from bot.features.reminders.store import Memory
@@ -105,11 +106,12 @@ def briefing(text: str, memory: Memory, changes: Sequence[str]) -> str:
     return "\n\n".join(filter(None, lines))
 
 
-async def for_a_check(scope: Scope) -> Agent:
+async def for_a_check(_: None, scope: Scope, __: Agent) -> Agent:
     """With the options of the conversation that the watcher was set in."""
-    caller, ask = scope.caller, scope.ask
-    if topic := int(ask.target):
-        caller = await meet(caller.runtime, replace(ask.place, topic=topic), ask.author)
+    caller = scope.caller
+    ask = scope.ask
+    if ask.destination.topic:
+        caller = await meet(caller.runtime, replace(ask.place, topic=ask.destination.topic), ask.author)
     agent = told(plain_agent(caller), WATCHING)
     tools = [tell_user, stay_silent, *(x for x in sources.readers(agent.tools) if x.name not in OWN)]
     model = _Judge(agent.model, scope.transcript)
@@ -138,7 +140,12 @@ class _Judge(ModelWrapper):
 class Unseen:
     """The surface of a check. What came of it is read from its history afterwards."""
 
+    audience = Audience.NOBODY
+    attended = False
     slot_taken_at: float | None = None
+
+    def card(self, *_: object) -> Post:
+        return Post()
 
     async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:
         await record(None)

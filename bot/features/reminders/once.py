@@ -4,16 +4,19 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import ClassVar
 
+from bot import intents
 from bot.chat import Place
 from bot.delivery.calls import Gone
 from bot.delivery.sender import Sender
 from bot.features.reminders import store
 from bot.features.reminders.store import Reminder
+from bot.jobs import Job
 from bot.language import t
 from bot.markdown.text import Text
 from bot.policy.access import meet
-from bot.run.journal import Journal
+from bot.run.hooks import RunView
 from bot.runtime import Runtime
 from bot.store import questions
 from bot.store.ops import Write
@@ -26,7 +29,9 @@ RETRY_SECONDS = 3600
 
 
 @dataclass(frozen=True, slots=True)
-class ShowReminder:
+class ShowReminder(Job):
+    kind: ClassVar[str] = "showreminder"
+
     place: Place
     reminder: str
 
@@ -41,7 +46,7 @@ async def show(runtime: Runtime, lease: Lease, job: ShowReminder) -> None:
         await lease.finish()
         return
     zone = (await meet(runtime, reminder.place, reminder.author)).options.timezone
-    text = notices.reminder(reminder.text, datetime.fromtimestamp(reminder.due, zone), datetime.now(zone))
+    text = notices.scheduled(reminder.text, datetime.fromtimestamp(reminder.due, zone), datetime.now(zone))
     if reminder.unanswered:
         text += "\n\n" + t("I have not answered this scheduled question.")
     elsewhere = text + "\n\n" + t("I could not write where this was set.")
@@ -62,13 +67,18 @@ async def _send(sender: Sender, words: str, reminder: Reminder) -> None:
     await sender.send(lambda: post, Urgency.NOTICE, lambda _: sender.lease.finish(*store.cancel(reminder)))
 
 
-async def keep_if_unseen(journal: Journal) -> list[Write]:
+async def keep_if_unseen(view: RunView) -> list[Write]:
     """A scheduled question whose run Telegram refused to show becomes a reminder of that."""
-    ask = journal.run.ask
-    if not ask.scheduled or ask.repeats or ask.place.private or journal.run.card or not journal.stop.pulled:
+    ask = view.run.ask
+    if (
+        ask.intent != intents.Scheduled(repeats=False)
+        or ask.place.private
+        or view.run.card
+        or not view.stopped
+    ):
         return []
-    if await journal.lease.database.read(questions.stopped(ask.place, ask.run)):  # by a person
+    if await view.lease.database.read(questions.stopped(ask.place, ask.run)):  # by a person
         return []
     name = ask.run.replace("-", "_")  # as a button may carry it
-    reminder = Reminder(name, ask.text, ask.author, ask.place, ask.asked_at, unanswered=True)
+    reminder = Reminder(name, ask.content.text, ask.author, ask.place, ask.asked_at, unanswered=True)
     return [store.keep(reminder), start(reminder)]

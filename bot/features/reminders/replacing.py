@@ -1,12 +1,11 @@
 """Which reminders of a question give way to those of its next try. They go once that has succeeded."""
 
-from agent import Agent
 from agent.answers import WORD
 from agent.edits import present_try, replaced_calls
 from agent.transcript import Call, Reply, Turn
 from bot.features.reminders import store
 from bot.features.reminders.store import Reminder
-from bot.run.journal import Journal
+from bot.run.hooks import RunView
 from bot.store.ops import Write
 
 TOOL = "set_reminder"
@@ -61,8 +60,8 @@ def _made(call: Call, reminder: Reminder) -> bool:
     return same_time and (reminder.text, reminder.ask, reminder.watch) == (text_of(call), ask, watch)
 
 
-async def cancel_replaced(journal: Journal, _: Agent) -> list[Write]:
-    if not (calls := [call for call in replaced_calls(journal.turn) if call.tool == TOOL]):
+async def cancel_replaced(view: RunView) -> list[Write]:
+    if not (calls := [call for call in replaced_calls(view.turn) if call.tool == TOOL]):
         return []
-    waiting = await journal.lease.database.read(store.reminders(journal.caller.place))
-    return [write for old in set_by(calls, journal.turn, waiting) for write in store.cancel(old)]
+    waiting = await view.lease.database.read(store.reminders(view.caller.place))
+    return [write for old in set_by(calls, view.turn, waiting) for write in store.cancel(old)]

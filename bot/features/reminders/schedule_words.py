@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 from cronsim import CronSim, CronSimError
 
-from agent.transcript import Call
+from agent.tool import Arguments
 from bot.language import t
 
 MAX_TIMES = 6  # of a day, that are listed although they have a pattern
@@ -30,10 +29,10 @@ def in_words(cron: str) -> str:
     return t("{times}, {days}", times=times, days=days) if days else times
 
 
-def worded(call: Call) -> dict[str, Any]:
-    """Its arguments as a person reads them. What any other tool makes of the same text is not known."""
-    when = call.arguments.get("when") if call.tool == "set_reminder" else None
-    return call.arguments | {"when": in_words(when)} if isinstance(when, str) else call.arguments
+def worded(arguments: Arguments) -> Arguments:
+    """Those of `set_reminder`."""
+    when = arguments.get("when")
+    return arguments | {"when": in_words(when)} if isinstance(when, str) else arguments
 
 
 def _times(minutes: Sequence[int], hours: Sequence[int]) -> list[str] | str:

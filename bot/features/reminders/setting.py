@@ -8,8 +8,9 @@ from datetime import datetime
 from agent import Context, ToolError, tool
 from agent.tool import Arguments, Output
 from agent.transcript import last_turn
+from bot import intents
 from bot.features.reminders import replacing, schedule, sources, store
-from bot.features.reminders.schedule_words import in_words
+from bot.features.reminders.schedule_words import in_words, worded
 from bot.features.reminders.store import MAX_REMINDERS, Memory, Reminder, reminders
 from bot.run.prepare import Scope
 from bot.store.ops import Write
@@ -23,7 +24,7 @@ def _only_adds(arguments: Arguments) -> bool:
     return not runs and not schedule.within_the_hour(str(arguments.get("when")))
 
 
-@tool(trust="model", adds=_only_adds)
+@tool(trust="model", adds=_only_adds, worded=worded)
 async def set_reminder(
     text: str, when: str, context: Context, ask: bool = False, watch: bool = False
 ) -> Output:
@@ -57,7 +58,7 @@ ask: text is a question for you to answer then. watch: ask it each time, but tel
         first_look = await store.remember(caller, scope.lease, reminder, memory)
         unread = "".join(f" But {page.name} fails at present." for page in pages if not page.digest)
     waiting = await scope.lease.database.read(reminders(caller.place))
-    replaced = replacing.giving_way(text, turn, scope.ask.retry)
+    replaced = replacing.giving_way(text, turn, isinstance(scope.ask.intent, intents.Retry))
     leaving = [old for old in replacing.set_by(replaced, turn, waiting) if old.id != name]
     cancelled = [write for old in waiting if old.id == name for write in store.cancel(old)]
     kept = store.keep(reminder, spare=len(leaving))

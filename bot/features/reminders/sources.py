@@ -76,7 +76,7 @@ def readers(tools: Sequence[Tool]) -> list[Tool]:
 
 def read_in(turn: Turn, tools: Iterable[Tool]) -> tuple[list[Source], list[Source]]:
     """What its calls read, with no digest if only in part; and those that failed, with their errors."""
-    names = {tool.name for tool in tools} - set(unattended.COMPUTING)
+    names = {tool.name for tool in tools if tool.reach != "nothing"}
     read, failed = dict[str, Source](), dict[str, Source]()
     for step in turn.steps:
         for call in step.reply.calls:

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 from bot.chat import Person, Place
 from bot.features.reminders.schedule import FURTHEST
 from bot.features.reminders.sources import Source
+from bot.jobs import Job
 from bot.policy import storage_quota
 from bot.policy.access import Caller
+from bot.records import dump, load
 from bot.store import space
-from bot.store.ops import Op, Words, Write, as_dict, dump, load, records
+from bot.store.ops import Op, Words, Write, as_dict, records
 from bot.store.queue import Lease, drop, push_chore
 
 MAX_REMINDERS = 25
@@ -37,7 +39,9 @@ class Reminder:
 
 
 @dataclass(frozen=True, slots=True)
-class Remind:
+class Remind(Job):
+    kind: ClassVar[str] = "remind"
+
     place: Place
     reminder: str
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from typing import ClassVar
 
 from bot.chat import Place
 from bot.features.reminders import schedule, store
 from bot.features.reminders.store import Reminder, reminders
 from bot.intake.incoming import Incoming
-from bot.jobs import dump_job
+from bot.jobs import Job, dump_job
 from bot.language import t
 from bot.policy.access import Caller
 from bot.policy.options import Options
@@ -22,7 +23,9 @@ TEXT_CHARS = 40  # so that a line for each reminder fits the reply
 
 
 @dataclass(frozen=True, slots=True)
-class Rezone:
+class Rezone(Job):
+    kind: ClassVar[str] = "rezone"
+
     def apology(self) -> str:
         return ""
 

@@ -3,8 +3,11 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar
 
-from agent import Agent, Context, ToolError, ranking, tool
+from agent import Agent as Agent
+from agent import Context, ToolError, ranking, tool
 from agent.citations import Citation, cite
 from agent.context import clock, window
 from agent.guards import exposure
@@ -12,11 +15,13 @@ from agent.text.paging import page_tokens, split
 from agent.tool import in_thread
 from agent.trust import mixed
 from bot.chat import Place
-from bot.feature import Erasure, Feature
+from bot.erasures import Erasure
+from bot.feature import Feature, Storage
 from bot.features.search import finding, index, words
 from bot.features.search.dates import span
 from bot.features.search.finding import Hit
-from bot.run.journal import Journal
+from bot.jobs import Job
+from bot.run.hooks import RunHooks, RunView
 from bot.run.prepare import Scope
 from bot.runtime import Runtime
 from bot.store import conversations
@@ -34,7 +39,9 @@ ADDRESS = re.compile(r"turn:(\d{1,10})-(\d{1,10})(?:-(\d{1,6}))?")
 
 
 @dataclass(frozen=True, slots=True)
-class IndexHistory:
+class IndexHistory(Job):
+    kind: ClassVar[str] = "indexhistory"
+
     place: Place
 
     def apology(self) -> str:
@@ -126,10 +133,10 @@ def _chore(place: Place) -> tuple[str | int, ...]:
     return push_chore(f"index:{place.key}", IndexHistory(place))
 
 
-async def when_due(journal: Journal, _: Agent) -> list[Write]:
-    place = journal.run.ask.place
+async def when_due(view: RunView) -> list[Write]:
+    place = view.run.ask.place
     writes: list[Write] = [("SADD", conversations.topics_key(place), place.topic)] if place.topic else []
-    if any(offered.name == search_history.name for offered in journal.caller.options.tools):
+    if any(offered.name == search_history.name for offered in view.caller.options.tools):
         writes.append(("push_if_unindexed", place.key, MAX_UNINDEXED, *_chore(place)[1:]))
     return writes
 
@@ -147,12 +154,15 @@ async def erase(_: Database, erasure: Erasure) -> list[Write]:
 
 FEATURE = Feature(
     tools=[search_history],
-    on_end=when_due,
     jobs={IndexHistory: index_history},
-    keys={
-        "index:CONV": "how far a history is indexed, and each question's latest turn; as long as the history",
-        "index:CONV:N": "the turns that have each word, in a stretch of a history; counts toward the caps",
-        "searchable:CHAT": "the topics that have a history",
-    },
-    erase=erase,
+    storage=Storage(
+        keys={
+            "index:CONV": "how far a history is indexed, and each question's latest turn",
+            "index:CONV:N": "the turns that have each word, in a stretch of a history; within the caps",
+            "searchable:CHAT": "the topics that have a history",
+        },
+        lua=[Path(__file__).with_name("index.lua")],
+        erase=erase,
+    ),
+    runs=RunHooks(on_end=when_due),
 )

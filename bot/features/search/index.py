@@ -16,9 +16,10 @@ from agent.tool import in_thread
 from agent.transcript import Turn
 from bot.chat import Place
 from bot.features.search import words
+from bot.records import dump
 from bot.store import conversations
 from bot.store.database import Database
-from bot.store.ops import Op, dump
+from bot.store.ops import Op
 
 # A turn's position in its stretch (13 bits), how often it has the term (3), and the logarithm of its length.
 # Three bytes make whole characters of base64, so Redis can join postings as text.

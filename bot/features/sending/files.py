@@ -8,7 +8,7 @@ from bot.features.sending import outgoing_files
 from bot.language import t
 from bot.markdown.text import Text
 from bot.policy import private_results
-from bot.run.journal import Journal
+from bot.run.hooks import RunView
 from bot.store.ops import Write
 from bot.view import notices
 from bot.view.post import Post, Upload
@@ -17,33 +17,33 @@ PHOTO_BYTES, PHOTO_SIDES, PHOTO_RATIO = 10 << 20, 10_000, 20
 PHOTO_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"RIFF")  # a GIF would lose its motion
 
 
-async def keep(journal: Journal, result: Result) -> list[Write]:
+async def keep(view: RunView, result: Result) -> list[Write]:
     """Before the result is saved, so that a saved result's files are there."""
-    if contents := {_id(journal, file): file.data for file in result.files if file.data}:
-        run = journal.run
-        await outgoing_files.keep(journal.caller, journal.lease, run.question, run.ask.owner, contents)
+    if contents := {_id(view, file): file.data for file in result.files if file.data}:
+        run = view.run
+        await outgoing_files.keep(view.caller, view.lease, run.question, run.ask.owner, contents)
     return []
 
 
-async def posts(journal: Journal) -> list[Post]:
+async def posts(view: RunView) -> list[Post]:
     made = [
         (call.tool, file)
-        for step in journal.turn.steps
+        for step in view.turn.steps
         for call in step.reply.calls
         if call.id in step.results
         for file in step.results[call.id].files
     ]
     if not made:
         return []
-    caller, database = journal.caller, journal.lease.database
+    caller, database = view.caller, view.lease.database
     due, public = (
         await database.read(outgoing_files.index(caller.place)),
         private_results.public_tools(caller.runtime),
     )
-    asker = journal.turn.question.author_id or caller.person.id
+    asker = view.turn.question.author_id or caller.person.id
     for_all, confided = list[Post](), list[Post]()
     for tool, file in made:
-        if parcel := due.pop(_id(journal, file), None):
+        if parcel := due.pop(_id(view, file), None):
             data = file.data or await outgoing_files.read(database, caller.place, parcel)
             if caller.place.private or tool in public:
                 for_all.append(_post(file.name, data))
@@ -54,15 +54,13 @@ async def posts(journal: Journal) -> list[Post]:
     return [*for_all, Post(Text(notices.sent_in_private())), *confided] if confided else for_all
 
 
-def drop(journal: Journal) -> list[Write]:
+def drop(view: RunView) -> list[Write]:
     """Also those of a result that a crash kept from being saved."""
-    return (
-        [outgoing_files.drop(journal.caller.place, journal.run.question)] if journal.turn.tool_steps else []
-    )
+    return [outgoing_files.drop(view.caller.place, view.run.question)] if view.turn.tool_steps else []
 
 
-def _id(journal: Journal, file: File) -> str:
-    return outgoing_files.id_of(journal.run.question, f"{file.digest} {file.name}")
+def _id(view: RunView, file: File) -> str:
+    return outgoing_files.id_of(view.run.question, f"{file.digest} {file.name}")
 
 
 def _post(name: str, data: bytes, only_for: int = 0) -> Post:

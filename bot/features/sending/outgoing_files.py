@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from bot.chat import Place
 from bot.policy import storage_quota
 from bot.policy.access import Caller
+from bot.records import dump
 from bot.store import space
 from bot.store.database import Database
-from bot.store.ops import Op, Write, dump, records, reply
+from bot.store.ops import Op, Write, records, reply
 from bot.store.queue import DAY, Lease
 
 PIECE_BYTES = 3 << 16

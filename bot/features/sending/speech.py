@@ -3,26 +3,29 @@
 import logging
 import zlib
 from dataclasses import dataclass
+from typing import ClassVar
 
 from agent import answers
 from agent.model import ModelError
 from agent.transcript import Turn
 from bot.chat import Person, Place
 from bot.delivery.sender import Sender, finish_with
-from bot.feature import Erasure, Switch
+from bot.erasures import Erasure
+from bot.feature import Switch
 from bot.features.sending import outgoing_files
-from bot.jobs import dump_job
+from bot.jobs import Job, dump_job
 from bot.language import t
 from bot.markdown.text import Text
-from bot.policy import billing
+from bot.policy import alerts
 from bot.policy.access import Caller, Role, meet
 from bot.policy.quota import Account
-from bot.policy.spend_meter import Overspent, Tab
-from bot.run.journal import Journal
+from bot.policy.spend_meter import Overspent, SpendMeter
+from bot.records import load
+from bot.run.hooks import RunView
 from bot.runtime import Runtime
 from bot.store import conversations
 from bot.store.database import Database
-from bot.store.ops import Write, load, reply
+from bot.store.ops import Write, reply
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, push
 from bot.view.post import Post, Upload
@@ -34,8 +37,10 @@ MAX_WAITING = 30
 
 
 @dataclass(frozen=True, slots=True)
-class Speak:
+class Speak(Job):
     """It names the turn and does not quote it, so what is erased is not spoken."""
+
+    kind: ClassVar[str] = "speak"
 
     place: Place
     author: Person
@@ -56,12 +61,12 @@ def _describe(caller: Caller) -> str:
 SWITCH = Switch("voice", lambda: t("Voice answers"), _describe, when=lambda s: bool(s.speech_model))
 
 
-def when_wanted(journal: Journal) -> list[Write]:
-    ask = journal.run.ask
-    spoke = any(item.speech and item.own for item in ask.attachments)
-    if not (spoke and journal.turn.answer and _is_on(journal.caller)) or journal.stop.pulled:
+def when_wanted(view: RunView) -> list[Write]:
+    ask = view.run.ask
+    spoke = any(item.speech and item.own for item in ask.content.attachments)
+    if not (spoke and view.turn.answer and _is_on(view.caller)) or view.stopped:
         return []
-    job = Speak(ask.place, ask.author, journal.run.question, ask.message_id, _checksum(journal.turn))
+    job = Speak(ask.place, ask.author, view.run.question, ask.message_id, _checksum(view.turn))
     return [push("chores", _name(ask.place), dump_job(job), cap=MAX_WAITING)]
 
 
@@ -83,7 +88,7 @@ async def answer_aloud(runtime: Runtime, lease: Lease, job: Speak) -> None:
         log.warning("An answer was not spoken: %s", error)
         audio = b""
         if isinstance(error, ModelError):
-            await billing.warn_of(runtime, error.halt)
+            await alerts.warn_of(runtime, error.halt)
     if audio is None:
         await lease.finish(*closing)
         return
@@ -105,7 +110,7 @@ async def _audio(caller: Caller, lease: Lease, job: Speak, batch: str) -> bytes 
     tries = reply("HINCRBY", _name(place), job.question, 1)
     if (await lease.commit(tries, ("EXPIRE", _name(place), outgoing_files.KEPT_SECONDS)))[tries] > MAX_TRIES:
         return b""
-    tab = Tab(Account(caller), lease)
+    tab = SpendMeter(Account(caller), lease)
     try:
         async with tab.metering():
             audio = await speak(runtime.models, runtime.settings.speech_model, answers.whole(turn))

@@ -1,8 +1,9 @@
 """Changing a topic's or a chat's options, the defaults for all chats, and what group admins are offered."""
 
 from functools import partial
+from pathlib import Path
 
-from bot.feature import Command, Feature, OnPress, Switch
+from bot.feature import Feature, ProcessHooks, Storage, Switch
 from bot.features.settings import menus, models, scopes, tools, values
 from bot.features.settings.menus import show
 from bot.features.settings.pages import digest
@@ -10,6 +11,7 @@ from bot.features.settings.scopes import CHAT, DEFAULTS, OF_A_TOPIC, OFFERS, TOP
 from bot.features.settings.tool_pages import ToolPages, sign_in_button, sign_in_note, sign_ins_due
 from bot.features.settings.words import first_word
 from bot.intake import reading
+from bot.intake.handlers import Command, OnPress, UpdateHooks
 from bot.intake.incoming import Incoming
 from bot.language import t
 from bot.policy.access import Right, Role
@@ -113,17 +115,20 @@ FEATURE = Feature(
         OnPress(r"add:([tcd]):(\w+):(\w+)", models.pick, Right.ADMINISTER),
         OnPress(r"unadd:([tcd]):(\w+)", models.remove, Right.ADMINISTER),
     ],
-    intercept=took_prompt,
-    on_update={"message": scopes.note_new_topic},
     jobs={models.AddModel: models.try_and_keep, models.ListModels: models.fetch_list},
-    on_start=lambda spawn: spawn(models.learn_added),
-    on_change={"models": models.learn_added},
-    keys={
-        "options:CHAT": "a chat's choices, and the language last spoken there; chat 0 has the defaults, "
-        f"the offers and up to {models.MAX_ADDED} added models",
-        "topic_options:CHAT": f"the choices of up to {scopes.MAX_TOPICS} of a chat's topics",
-        "topic_opened:CONV": "that a private chat's topic has just been opened with no name; for a minute",
-        "listed_models:PROVIDER": f"up to {models.MAX_LISTED:,} names from a provider's list, for 10 minutes",
-    },
-    erase=scopes.erase,
+    storage=Storage(
+        keys={
+            "options:CHAT": "a chat's choices, and the language last spoken there; chat 0 has the defaults, "
+            f"the offers and up to {models.MAX_ADDED} added models",
+            "topic_options:CHAT": f"the choices of up to {scopes.MAX_TOPICS} of a chat's topics",
+            "topic_opened:CONV": "that a private chat's topic has just been opened with no name; a minute",
+            "listed_models:PROVIDER": f"up to {models.MAX_LISTED:,} names from a provider's list; 10 minutes",
+        },
+        lua=[Path(__file__).with_name("topics.lua")],
+        erase=scopes.erase,
+    ),
+    updates=UpdateHooks(intercept=took_prompt, on_update={"message": scopes.note_new_topic}),
+    process=ProcessHooks(
+        on_start=lambda spawn: spawn(models.learn_added), on_change={"models": models.learn_added}
+    ),
 )

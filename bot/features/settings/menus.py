@@ -44,7 +44,7 @@ def prompt_request(scope: str) -> str:
 
 
 def switches(runtime: Runtime) -> dict[str, Switch]:
-    return {s.name: s for feature in runtime.features for s in feature.switches if s.when(runtime.settings)}
+    return {switch.name: switch for switch in runtime.declared(Switch) if switch.when(runtime.settings)}
 
 
 @dataclass

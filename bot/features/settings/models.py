@@ -3,6 +3,7 @@
 import asyncio
 import re
 from dataclasses import dataclass
+from typing import ClassVar
 
 from agent.model import ModelError
 from bot.chat import MessageRef, Person, Place
@@ -13,17 +14,18 @@ from bot.features.settings.pages import Menu, digest, paged
 from bot.features.settings.scopes import DEFAULTS, OFFERS
 from bot.features.settings.words import first_word, matches, one_of
 from bot.intake.incoming import Declined, Incoming, stale
-from bot.jobs import dump_job
+from bot.jobs import Job, dump_job
 from bot.language import t
 from bot.markdown.text import Text
 from bot.policy.access import Caller, Right, Role, meet
 from bot.policy.options import added_models
 from bot.policy.quota import Account
-from bot.policy.spend_meter import Overspent, Tab
+from bot.policy.spend_meter import Overspent, SpendMeter
+from bot.records import dump, load
 from bot.runtime import Runtime
 from bot.store import changes, choices
 from bot.store.choices import ADDED, Rule
-from bot.store.ops import Op, Write, dump, load
+from bot.store.ops import Op, Write
 from bot.store.queue import Lease, push
 from bot.view import notices
 from bot.view.card import explanation
@@ -39,7 +41,7 @@ LIST_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Job(Job):
     place: Place
     author: Person
     scope: str
@@ -59,11 +61,15 @@ class _Job:
 
 @dataclass(frozen=True)
 class AddModel(_Job):
+    kind: ClassVar[str] = "addmodel"
+
     name: str
 
 
 @dataclass(frozen=True)
 class ListModels(_Job):
+    kind: ClassVar[str] = "listmodels"
+
     provider: str
     page: int
     words: str
@@ -125,7 +131,7 @@ async def try_and_keep(runtime: Runtime, lease: Lease, job: AddModel) -> None:
     if not (caller := await job.admin(runtime, lease)):
         return
     await runtime.prices.load([job.name])
-    tab = Tab(Account(caller), lease)
+    tab = SpendMeter(Account(caller), lease)
     try:
         async with tab.metering():
             reply = await trial(runtime.models.get(job.name))

@@ -6,7 +6,7 @@ from typing import Any
 
 from telegram import Update
 
-from bot.feature import Erasure
+from bot.erasures import Erasure
 from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.language import t

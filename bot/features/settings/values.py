@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from zoneinfo import available_timezones
 
+from bot.feature import Feature
 from bot.features.settings import scopes
 from bot.features.settings.menus import Menus, switches
 from bot.features.settings.scopes import CHAT
@@ -26,7 +27,7 @@ async def change(incoming: Incoming, scope: str, option: str, text: str) -> None
     value = await _checked(incoming, option, text)
     await scopes.store(incoming, scope, scopes.pinned(before, scope, {option: value}))
     language.set(incoming.caller.language)
-    for feature in incoming.runtime.features:
+    for feature in incoming.runtime.declared(Feature):
         if feature.on_option:
             await feature.on_option(incoming, option, before)
 

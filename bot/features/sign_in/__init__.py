@@ -4,19 +4,20 @@ import asyncio
 import json
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import ClassVar, Literal
 
 from telegram import Message
 
 from agent.toolsources.sign_in import SignInError
 from bot.chat import MessageRef, Person, Place
 from bot.delivery import outbox
-from bot.feature import Command, Feature, OnPress
+from bot.feature import Feature, ProcessHooks, Storage
 from bot.features.settings import digest, sign_in_button, sign_in_note
 from bot.features.sign_in import pasting
 from bot.intake import reading
+from bot.intake.handlers import Command, OnPress, UpdateHooks
 from bot.intake.incoming import Declined, Incoming, stale
-from bot.jobs import dump_job
+from bot.jobs import Job, dump_job
 from bot.language import in_language, t
 from bot.markdown.text import Text
 from bot.policy.access import Right, Role, admin_languages, bot_admins, meet, meet_at
@@ -34,8 +35,10 @@ MAX_SERVERS = 40
 
 
 @dataclass(frozen=True)
-class SignIn:
+class SignIn(Job):
     """A job that is set aside is kept, so this one only names the key that holds what was pasted."""
+
+    kind: ClassVar[str] = "signin"
 
     place: Place
     author: Person
@@ -197,15 +200,15 @@ FEATURE = Feature(
         _admins("signout", sign_out, "Sign out of an MCP server", "[NAME]"),
     ],
     buttons=[OnPress(r"signin:(\w+)", pressed, Right.ADMINISTER)],
-    screen=screen,
-    redact=pasting.without_any,
     jobs={SignIn: work},
-    on_start=lambda spawn: spawn(watch),
-    on_change={"sign_ins": reconnect},
-    keys={
-        "oauth:KEY": "an MCP server's tokens and client, or a sign-in under way",
-        "oauth_swap:NONCE": "that one of those was written; for 5 minutes",
-        "sign_in_pasted:UPDATE": "the address at which a sign-in ended, until it is used; 10 minutes at most",
-        pasting.REDIRECTS: "where the MCP servers' sign-ins end",
-    },
+    storage=Storage(
+        keys={
+            "oauth:KEY": "an MCP server's tokens and client, or a sign-in under way",
+            "oauth_swap:NONCE": "that one of those was written; for 5 minutes",
+            "sign_in_pasted:UPDATE": "the address at which a sign-in ended, until it is used; 10 minutes",
+            pasting.REDIRECTS: "where the MCP servers' sign-ins end",
+        }
+    ),
+    updates=UpdateHooks(screen=screen, redact=pasting.without_any),
+    process=ProcessHooks(on_start=lambda spawn: spawn(watch), on_change={"sign_ins": reconnect}),
 )

@@ -6,7 +6,7 @@ from agent import Agent, NoAnswer
 from agent.models import Models
 from agent.providers.vendors import Server
 from agent.tools.builtin import builtin_tools
-from bot.features import FEATURES
+from bot.app import all_features
 
 
 @pytest.mark.parametrize("wire", ["chat", "responses", "messages"])
@@ -22,7 +22,10 @@ async def test_the_first_request_is_small(protocol, wire):
     app.router.add_post("/v1/{endpoint:.*}", refuse)
     async with TestServer(app) as server:
         models = Models({}, default=Server(str(server.make_url("/v1")), wire=wire), protocol=protocol)
-        tools = [*builtin_tools(models.client), *(tool for feature in FEATURES for tool in feature.tools)]
+        tools = [
+            *builtin_tools(models.client),
+            *(tool for feature in all_features() for tool in feature.tools),
+        ]
         with pytest.raises(NoAnswer):
             await Agent(models.get("a-model"), tools, "Be brief. " * 30).ask("What is 90417 * 2683?")
         await models.aclose()

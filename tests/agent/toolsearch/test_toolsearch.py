@@ -20,7 +20,7 @@ from agent.toolsearch.budget import cost, request_bytes
 from agent.toolsearch.index import Index
 from agent.toolsearch.shorten import shortened
 from agent.transcript import Question, Remark, Result, Started, dumps, loads
-from bot.features import FEATURES
+from bot.app import all_features
 
 PROTOCOLS = ["native", "text", "json", "choose"]
 
@@ -61,7 +61,7 @@ async def first_request(tools, question, context=4096):
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 async def test_as_many_tools_as_the_bot_has_stay_listed_on_a_small_model(protocol):
-    own = [tool for feature in FEATURES for tool in (*feature.tools, *feature.extra_tools)]
+    own = [tool for feature in all_features() for tool in (*feature.tools, *feature.extra_tools)]
     tools = [*builtin_tools(httpx.AsyncClient()), *own]
     context = await with_protocol(ScriptedModel(context=4096), protocol).context_tokens()
     assert (await first_request(tools, "Hello", context)).tools == tools
