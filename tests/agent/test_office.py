@@ -1,5 +1,4 @@
 import io
-import shutil
 
 import docx
 import openpyxl
@@ -14,10 +13,9 @@ from pptx.enum.chart import XL_CHART_TYPE
 
 from agent.documents import BadFile, formats
 from tests.fakes import samples
-from tests.fakes.papers import odf, resaved, text_of
+from tests.fakes.papers import odf, sample, text_of
 
 RELATION = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/"
-libreoffice = pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice to write the file")
 
 
 def run(words, look=""):
@@ -84,11 +82,9 @@ def offer():
     return saved(document)
 
 
-@pytest.mark.parametrize(
-    "kind", ["docx", *(pytest.param(k, marks=libreoffice) for k in ("doc", "odt", "rtf"))]
-)
+@pytest.mark.parametrize("kind", ["docx", "doc", "odt", "rtf"])
 def test_a_document_says_the_same_in_each_format(kind):
-    text = text_of(offer() if kind == "docx" else resaved(offer(), "docx", kind))
+    text = text_of(offer() if kind == "docx" else sample(f"offer.{kind}"))
     assert [line for line in LINES if line not in text.split("\n")] == []
     for shown in (
         "Offer 7731",
@@ -182,6 +178,7 @@ def test_an_open_document_text():
 
 def deck():
     slides = pptx.Presentation()
+    slides.core_properties.last_modified_by = ""  # the template names its author
     first, second = (slides.slides.add_slide(slides.slide_layouts[1]) for _ in range(2))
     first.shapes.title.text, second.shapes.title.text = "The hall opens at nine.", "Backup"
     line = first.placeholders[1].text_frame.paragraphs[0]
@@ -193,9 +190,9 @@ def deck():
     return slides
 
 
-@pytest.mark.parametrize("kind", ["pptx", *(pytest.param(k, marks=libreoffice) for k in ("ppt", "odp"))])
+@pytest.mark.parametrize("kind", ["pptx", "ppt", "odp"])
 def test_slides_say_the_same_in_each_format(kind):
-    text = text_of(saved(deck()) if kind == "pptx" else resaved(saved(deck()), "pptx", kind))
+    text = text_of(saved(deck()) if kind == "pptx" else sample(f"deck.{kind}"))
     order = [
         "[Slide 1]",
         "opens at nine.",
@@ -226,21 +223,29 @@ def test_a_chart_shows_its_values_in_their_format():
     assert "| Tea | 25% |" in text_of(saved(slides))
 
 
-@pytest.mark.parametrize("kind", ["docx", pytest.param("doc", marks=libreoffice)])
-def test_text_that_is_raised_by_hand_or_struck_twice(kind):
+def raised():
     power = (
         run("10") + run("6", '<w:position w:val="8"/>') + run(" or 1") + run("2", '<w:position w:val="1"/>')
     )
-    data = saved(word(power, run("90", "<w:dstrike/>") + run(" D", '<w:position w:val="-9"/>')))
-    assert text_of(data if kind == "docx" else resaved(data, "docx", kind)) == "10⁶ or 12\n[struck out: 90] D"
+    return saved(word(power, run("90", "<w:dstrike/>") + run(" D", '<w:position w:val="-9"/>')))
 
 
-@libreoffice
-def test_the_printed_header_of_an_ods_sheet():
+@pytest.mark.parametrize("kind", ["docx", "doc"])
+def test_text_that_is_raised_by_hand_or_struck_twice(kind):
+    data = raised() if kind == "docx" else sample("raised.doc")
+    assert text_of(data) == "10⁶ or 12\n[struck out: 90] D"
+
+
+def prices():
     book = openpyxl.Workbook()
-    book.active.append(["Tea", 4])
+    for row in ["Item", "Cost"], ["Tea", 4], ["Jam", 6]:
+        book.active.append(row)
     book.active.oddHeader.center.text = "Draft prices"
-    assert "[Beside the cells: Draft prices]" in text_of(resaved(saved(book), "xlsx", "ods"))
+    return saved(book)
+
+
+def test_the_printed_header_of_an_ods_sheet():
+    assert "[Beside the cells: Draft prices]" in text_of(sample("prices.ods"))
 
 
 def test_text_on_the_master():
@@ -259,9 +264,8 @@ def test_a_comment_on_a_slide():
     assert "[comment: Too early]" in text_of(saved(slides)).partition("[Slide 2")[0]
 
 
-@libreoffice
 def test_an_old_workbook_is_a_table_and_a_locked_file_is_named():
-    book = resaved(samples.xlsx(S=[["Item", "Cost"], ["Tea", 4], ["Jam", 6]]), "xlsx", "xls")
+    book = sample("prices.xls")
     assert "Tea,4\nJam,6" in text_of(book)
     # An encrypted Office file is the same container, with a stream of this name.
     name = "Workbook".encode("utf-16-le").ljust(64, b"\0") + b"\x12"

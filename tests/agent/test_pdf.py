@@ -1,15 +1,13 @@
 import base64
 import io
-import shutil
 
 import pytest
 from PIL import Image
 
 from agent.documents import pdf
 from agent.documents.reader import parse, render_pages
-from agent.writers.word import as_docx
 from tests.fakes import samples
-from tests.fakes.papers import drawn_pdf, resaved, text_of
+from tests.fakes.papers import drawn_pdf, sample, text_of
 
 SCAN = "q 600 0 0 800 0 0 cm /I Do Q "
 STATEMENT = [(50, 700, "Text"), (200, 700, "Paid out"), (300, 700, "Paid in")]
@@ -130,10 +128,12 @@ def test_an_arabic_word_whose_ligature_is_spelled_out_as_browsers_do():
     assert text_of(drawn_pdf(content, glyphs=["إ"])) == "إلا"
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice to write the file")
-@pytest.mark.parametrize("text", ["Layoff by Friday", "جدول الأسعار لهذا الأسبوع"], ids=["tails", "Arabic"])
-def test_letters_of_unequal_height_stay_on_their_line(text):
-    assert text_of(resaved(as_docx(text)[0], "docx", "pdf")) == text
+UNEVEN_LINES = {"tails.pdf": "Layoff by Friday", "arabic.pdf": "جدول الأسعار لهذا الأسبوع"}
+
+
+@pytest.mark.parametrize("name", UNEVEN_LINES)
+def test_letters_of_unequal_height_stay_on_their_line(name):
+    assert text_of(sample(name)) == UNEVEN_LINES[name]
 
 
 def test_columns_of_prose_are_read_one_after_the_other():

@@ -7,12 +7,18 @@ from tempfile import TemporaryDirectory
 from agent.documents.package import zipped
 from agent.documents.reader import parse
 
+SAMPLES = Path(__file__).parents[1] / "agent" / "samples"
 ODF_SPACES = {name: name for name in ("office", "text", "style", "table", "presentation", "form")}
 ODF_SPACES |= {"draw": "drawing", "fo": "xsl-fo-compatible"}
 
 
 def text_of(data):
     return "".join(parse("a", data).pages)
+
+
+def sample(name):
+    """A file that LibreOffice wrote. `remake.py`, beside it, says from what."""
+    return (SAMPLES / name).read_bytes()
 
 
 def epub(body):
@@ -68,7 +74,7 @@ def drawn_pdf(content, *annotations, glyphs=()):
 
 
 def resaved(data, source, kind):
-    """As LibreOffice saves it in another format."""
+    """As LibreOffice saves it in another format. For samples and benchmarks: no test may need it."""
     with TemporaryDirectory() as folder:
         Path(folder, f"a.{source}").write_bytes(data)
         command = ["soffice", f"-env:UserInstallation=file://{folder}/profile", "--headless", "--convert-to"]
