@@ -6,11 +6,10 @@ streams, and its parser costs several times as much for each streamed chunk.
 
 import asyncio
 import ssl
-import time
-import weakref
-from collections.abc import AsyncIterator, Callable, Iterator, Sized
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
 import aiohttp
@@ -22,28 +21,18 @@ from agent.proxies import usual_form
 IDLE_SECONDS = 50.0  # under the minute after which many load balancers drop a connection
 TIMEOUT = httpx.Timeout(30, connect=10)
 MAX_HEADER_BYTES = 65_536
-# A read costs far more than an event in it. So in a crowd, event streams take turns and read many at once.
-READS_A_SECOND = 1000  # of all a transport's streams together
-SHORTEST_REST, LONGEST_REST = 0.005, 0.5  # seconds
 
 
 def http_client(*, proxy: str | None = None, **options: Any) -> httpx.AsyncClient:
     """`proxy` is an http, https, socks or socks5 URL. Other options are those of `httpx.AsyncClient`."""
     options.setdefault("timeout", TIMEOUT)
-    return _Client(transport=Transport(proxy), **options)
+    # All chats share a client, and a cookie would go to every port of the host that set it.
+    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+    return httpx.AsyncClient(transport=Transport(proxy), cookies=no_cookies, **options)
 
 
 # Parsing an address takes longer than building the rest of its request.
 parsed_url = lru_cache(64)(httpx.URL)
-
-
-class _NoCookies(httpx.Cookies):
-    def extract_cookies(self, response: httpx.Response) -> None:
-        """All chats share a client, and a cookie would go to every port of the host that set it."""
-
-
-class _Client(httpx.AsyncClient):
-    cookies = _NoCookies()  # type: ignore[override]
 
 
 @cache
@@ -66,7 +55,8 @@ class Transport(httpx.AsyncBaseTransport):
         self._used = False
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        url, limits = request.url, request.extensions.get("timeout", {})
+        url = request.url
+        limits = request.extensions.get("timeout", {})
         connect, write, read = (limits.get(stage) for stage in ("connect", "write", "read"))
         self._busy.add(request)
         try:
@@ -84,17 +74,19 @@ class Transport(httpx.AsyncBaseTransport):
                         timeout=aiohttp.ClientTimeout(connect=connect, sock_read=read),
                     )
         except BaseException:
-            self._rest(request)
+            self._finished(request)
             raise
-        return _Body(response, self._busy, lambda: self._rest(request)).as_response()
+        body = _Body(response, on_close=lambda: self._finished(request))
+        return httpx.Response(response.status, headers=response.raw_headers, stream=body)
 
     async def aclose(self) -> None:
-        session, self._session = self._session, None
+        session = self._session
+        self._session = None
         if session and self._keeper:
             self._keeper.cancel()
             await session.close()
 
-    def _rest(self, request: httpx.Request) -> None:
+    def _finished(self, request: httpx.Request) -> None:
         self._busy.discard(request)
         self._used = True
 
@@ -164,45 +156,15 @@ def _translated() -> Iterator[None]:
 
 
 class _Body(httpx.AsyncByteStream):
-    def __init__(self, source: aiohttp.ClientResponse, crowd: Sized, on_close: Callable[[], None]) -> None:
-        self._source, self._crowd, self._on_close = source, crowd, on_close
-
-    def as_response(self) -> httpx.Response:
-        response = httpx.Response(self._source.status, headers=self._source.raw_headers, stream=self)
-        self._response = weakref.ref(response)
-        return response
+    def __init__(self, source: aiohttp.ClientResponse, on_close: Callable[[], None]) -> None:
+        self._source = source
+        self._on_close = on_close
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        streamed, began = "text/event-stream" in self._source.headers.get("Content-Type", ""), 0.0
         with _translated():
-            while data := await self._source.content.readany():
-                began = began or time.monotonic()
+            async for data in self._source.content.iter_any():
                 yield data
-                # No longer than it has been streaming, so that a short reply is not held up.
-                rest = min(len(self._crowd) / READS_A_SECOND, time.monotonic() - began, LONGEST_REST)
-                if streamed and rest >= SHORTEST_REST:
-                    await self._leave_unread(rest)
-
-    async def _leave_unread(self, seconds: float) -> None:
-        """What arrives meanwhile waits in the kernel, at no cost. A whole response has no connection."""
-        if transport := self._source.connection and _beneath_tls(self._source.connection.transport):
-            transport.pause_reading()
-            try:
-                await asyncio.sleep(seconds)
-            finally:
-                if not transport.is_closing():
-                    transport.resume_reading()
 
     async def aclose(self) -> None:
         self._source.close()  # a whole response has given its connection back already
         self._on_close()
-        # httpx's wrapper of this stream refers to its response. That cycle would keep both bodies in memory.
-        if response := self._response():
-            response.stream = httpx.ByteStream(b"")
-
-
-def _beneath_tls(transport: Any) -> Any:
-    """A paused TLS transport goes on reading its socket, and drops what it holds if the server hangs up."""
-    while tls := getattr(transport, "_ssl_protocol", None):
-        transport = tls._transport
-    return transport

@@ -1,12 +1,8 @@
 import asyncio
 import contextlib
-import gc
-import itertools
 import socket
 import ssl
 import struct
-import weakref
-from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -58,13 +54,6 @@ async def tls(tmp_path, monkeypatch):
     return context
 
 
-@pytest.fixture
-def crowd(monkeypatch):
-    monkeypatch.setattr(http, "READS_A_SECOND", 1)
-    clock = itertools.count()  # so that the stream seems to have run for a while
-    monkeypatch.setattr(http, "time", SimpleNamespace(monotonic=lambda: next(clock) / 10 + 1))
-
-
 async def test_many_streams_run_at_once_and_their_connections_are_used_again():
     async with FakeModel() as model, http_client() as client:
         for wave in (1, 2):
@@ -106,7 +95,7 @@ async def test_a_transport_works_again_after_it_is_closed():
 
 
 @pytest.mark.parametrize("ending", [b"0\r\n\r\n", b""], ids=["whole", "broken"])
-async def test_in_a_crowd_a_stream_reads_many_events_at_once_and_a_break_loses_none(crowd, ending):
+async def test_a_stream_gives_events_as_they_come_and_a_break_loses_none(ending):
     begun, received = asyncio.Event(), []
 
     async def handle(reader, writer):
@@ -124,19 +113,19 @@ async def test_in_a_crowd_a_stream_reads_many_events_at_once_and_a_break_loses_n
                 async for data in response.aiter_bytes():
                     received.append(data)
                     begun.set()
-    assert received == [b"a", b"bcd"]
+    assert b"".join(received) == b"abcd"
 
 
 @pytest.mark.parametrize("reset", [False, True], ids=["closed", "reset"])
-async def test_in_a_crowd_a_tls_stream_keeps_its_end_when_the_server_hangs_up(crowd, tls, reset):
+async def test_a_tls_stream_keeps_its_end_when_the_server_hangs_up(tls, reset):
     writers, received = [], []
-    resting = asyncio.Event()
+    caught_up = asyncio.Event()
 
     async def handle(reader, writer):
         await reader.readuntil(b"\r\n\r\n")
         writers.append(writer)
         writer.write(STREAM_HEAD + b"1\r\na\r\n")
-        await resting.wait()
+        await caught_up.wait()
         writer.write(b"1\r\nc\r\n0\r\n\r\n")
         linger = struct.pack("ii", reset, 0)
         writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
@@ -149,21 +138,11 @@ async def test_in_a_crowd_a_tls_stream_keeps_its_end_when_the_server_hangs_up(cr
     ):
         async for data in response.aiter_bytes():
             received.append(data)
-            if data == b"a":  # more arrives while the reader is busy, so a second rest follows at once
+            if data == b"a":  # more arrives while the reader is busy
                 writers[0].write(b"1\r\nb\r\n")
                 await loop_turns()
-                resting.set()
+                caught_up.set()
     assert b"".join(received) == b"abc"
-
-
-async def test_a_response_is_freed_without_the_collector():
-    async with serving(answer) as address, http_client() as client:
-        gc.disable()
-        try:
-            response = weakref.ref(await client.post(f"http://{address}"))
-            assert response() is None
-        finally:
-            gc.enable()
 
 
 async def test_no_cookie_is_kept():
