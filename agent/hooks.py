@@ -64,10 +64,11 @@ def hook_tool(
             output = output_of(await tool.run(given, context))
         except (Exception, SystemExit) as error:
             raise ToolError(await _through(after, tool.name, failure(tool, error))) from None
-        if after and output.note:  # nothing gets past the hook
-            output = replace(output, text=f"{output.text}\n{output.note}", note="")
-        text = str(await _through(after, tool.name, output.text))
-        return replace(output, text=text).plainest()
+        # Nothing gets past the hook. A note that it leaves as it is stays the model's alone.
+        ending = f"\n{output.note}" if output.note else ""
+        text = str(await _through(after, tool.name, output.text + ending))
+        note = output.note if text.endswith(ending) else ""
+        return replace(output, text=text.removesuffix(ending), note=note).plainest()
 
     return replace(tool, run=run)
 

@@ -91,7 +91,7 @@ def nothing_new(call: Call, result: Result, turn: Turn) -> bool:
     if result.files or not seen.issuperset(result.images) or not (runs := _runs(call, before)):
         return False
     last = runs[-1].result
-    return not last.failed and last.whole == result.whole and in_a_row(call, before) > 0
+    return not last.failed and last.text == result.text and in_a_row(call, before) > 0
 
 
 def looping(turn: Turn) -> bool:

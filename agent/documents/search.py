@@ -5,17 +5,19 @@ from collections.abc import Mapping
 from agent import ranking
 from agent.documents import index
 from agent.documents.parts import Opened
-from agent.tool import in_thread
+from agent.tool import Output, in_thread
 from agent.window import NOTE_TOKENS, clip, tokens
 
 MAX_QUERY_CHARS, MAX_TERMS = 300, 32
 MAX_SHOWN, MAX_LISTED = 5, 15
 MIN_PASSAGE_TOKENS, BEGINNING_TOKENS = 100, 150
 CITE = "In your answer, name the file and the page."
+TRY_AGAIN = "Try other words, in the file's language, or read a page."
+SEE_SCANS = "Give `page` to look at a scanned page."
 
 
-async def search(files: Mapping[str, Opened], query: str, limit: int) -> str:
-    """For the model, in about `limit` tokens. `files` is by name, the newest first. Raises BadFile."""
+async def search(files: Mapping[str, Opened], query: str, limit: int) -> Output:
+    """In about `limit` tokens. `files` is by name, the newest first. Raises BadFile."""
     query = query[:MAX_QUERY_CHARS]
     (hits, covered), passages = await _ranked(files, query), list[str]()
     shown = min(len(hits), MAX_SHOWN)
@@ -28,13 +30,16 @@ async def search(files: Mapping[str, Opened], query: str, limit: int) -> str:
         passages.append(f"[{name}, page {number}]\n{text.strip()}")
         limit -= tokens(text) + NOTE_TOKENS
     if not hits:
-        passages.append("Nothing matches. Try other words, in the file's language, or read a page.")
+        passages.append("Nothing matches.")
         for name, file in list(files.items())[:MAX_SHOWN]:
             (page,) = await file.pages([1])
             passages.append(f"[{name}, page 1 of {file.length}]\n{clip(page, BEGINNING_TOKENS)}")
     elif others := hits[len(passages) :]:
         pages = {name: [n for other, n in others if other == name] for name, _ in others}
         passages.append(f"[The next best pages: {pages}]")
+    notes = [CITE if hits else TRY_AGAIN]
+    if any(file.scanned for file in files.values()):
+        notes.append(SEE_SCANS)
     for name, file in files.items():
         if covered[name] < file.length:
             passages.append(
@@ -42,8 +47,8 @@ async def search(files: Mapping[str, Opened], query: str, limit: int) -> str:
             )
         if file.scanned:
             scans = f"{len(file.scanned)} scanned pages, from page {file.scanned[0]} on"
-            passages.append(f"[Not searched in {name}: {scans}. Give `page` to look at one.]")
-    return "\n\n".join([*passages, *[f"[{CITE}]"] * bool(hits)])
+            passages.append(f"[Not searched in {name}: {scans}.]")
+    return Output("\n\n".join(passages), note=f"[{' '.join(notes)}]")
 
 
 async def _ranked(files: Mapping[str, Opened], query: str) -> tuple[list[tuple[str, int]], dict[str, int]]:

@@ -73,7 +73,8 @@ async def read_document(
         except BadFile as error:
             left_out += f"\n[Not searched: {each}. {error}]"
     with _about("One of the files"):
-        return Output(await search_in(files, search, min(limit, MAX_SEARCH_TOKENS)) + left_out)
+        found = await search_in(files, search, min(limit, MAX_SEARCH_TOKENS))
+    return Output(found.text + left_out, note=found.note)
 
 
 async def table(context: Context, name: str, sheet: str, raw: bool = False) -> str:
@@ -143,7 +144,7 @@ async def _read(name: str, file: Opened, page: int, part: int, limit: int) -> Ou
         raise ToolError(f"There is no page {page}. The pages are 1 to {file.length}.")
     texts = await _pages_within(file, page, limit if part == 1 and limit > PAGE_TOKENS else 0)
     numbers = range(page, page + len(texts))
-    more = f" For more, call again with page={numbers.stop}." * (numbers.stop <= file.length)
+    more = f"For more, call again with page={numbers.stop}. " if numbers.stop <= file.length else ""
     if len(texts) > 1:
         where = f"pages {page} to {numbers[-1]}"
         body = "\n".join(f"[Page {n}]\n{text}" for n, text in zip(numbers, texts, strict=True))
@@ -152,10 +153,10 @@ async def _read(name: str, file: Opened, page: int, part: int, limit: int) -> Ou
         if not 1 <= part <= len(parts):
             raise ToolError(f"There is no part {part}. The last on this page is part {len(parts)}.")
         where, body = f"page {page}", parts[part - 1]
-        more = f" It goes on: call again with part={part + 1}." if part < len(parts) else more
+        more = f"It goes on: call again with part={part + 1}. " if part < len(parts) else more
     if images := await file.pictures(numbers if part == 1 else ()):
         body += f"\n[The images show these pages: {[n for n in numbers if n in file.scanned]}]"
-    return Output(f"[{name}, {where} of {file.length}.{more} {CITE}]\n{body}", images=images)
+    return Output(f"[{name}, {where} of {file.length}]\n{body}", images=images, note=f"[{more}{CITE}]")
 
 
 async def _pages_within(file: Opened, first: int, limit: int) -> list[str]:

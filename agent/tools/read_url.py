@@ -9,7 +9,7 @@ from pydantic import Field
 from agent.documents import downloaded
 from agent.documents.paging import page_tokens, split
 from agent.isolated import isolated
-from agent.tool import Arguments, Context, Tool, ToolError, in_thread, tool
+from agent.tool import Arguments, Context, Output, Tool, ToolError, in_thread, tool
 from agent.tools.provenance import may_open
 from agent.tools.public_net import download, parse
 from agent.tools.services import Services
@@ -22,7 +22,7 @@ def read_url_tool(services: Services) -> Tool:
     kept: dict[httpx.URL, tuple[float, str, str]] = {}
 
     @tool(repeatable=True, trust="reader", approval=_needs_approval)
-    async def read_url(url: str, context: Context, page: Annotated[int, Field(ge=1)] = 1) -> str:
+    async def read_url(url: str, context: Context, page: Annotated[int, Field(ge=1)] = 1) -> Output:
         """Read a web page or PDF by a link from the user or a search, copied exactly. Link it."""
         address = parse(url)
         copy = kept.get(address)
@@ -37,9 +37,9 @@ def read_url_tool(services: Services) -> Tool:
         pages = await in_thread(split, text, page_tokens(context.room))
         if page > len(pages):
             raise ToolError(f"There is no page {page}. The last is page {len(pages)}.")
-        more = f" For more, call again with page={page + 1}." if page < len(pages) else ""
-        position = f"[Page {page} of {len(pages)}.{more}]\n" if len(pages) > 1 else ""
-        return f"{source}\n{position}{pages[page - 1]}"
+        more = f"[For more, call again with page={page + 1}.]" if page < len(pages) else ""
+        position = f"[Page {page} of {len(pages)}.]\n" if len(pages) > 1 else ""
+        return Output(f"{source}\n{position}{pages[page - 1]}", note=more)
 
     return read_url
 

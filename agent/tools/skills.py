@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from agent import ranking, window
-from agent.tool import Context, Tool, ToolError, tool
+from agent.tool import Context, Output, Tool, ToolError, tool
 from agent.tools.source import Publish, Source
 from agent.transcript import well_formed
 
@@ -163,7 +163,7 @@ def _nearest(query: str, skills: list[Skill]) -> str:
 
 def _use_skill(skills: Mapping[str, Skill]) -> Tool:
     @tool(repeatable=True, trust="model")  # the operator's words, as the system prompt is
-    def use_skill(context: Context, name: str, file: str = "", start: int = 0) -> str:
+    def use_skill(context: Context, name: str, file: str = "", start: int = 0) -> Output:
         """Described by the menu."""
         if not (skill := skills.get(name.strip().casefold())):
             raise ToolError(_nearest(name, list(skills.values())))
@@ -171,8 +171,8 @@ def _use_skill(skills: Mapping[str, Skill]) -> Tool:
         rest = text[(start := max(start, 0)) :]
         limit = min(context.room // 2 or MAX_PAGE_TOKENS, MAX_PAGE_TOKENS)
         if window.tokens(rest) <= limit:
-            return rest
+            return Output(rest)
         page = window.clip(rest, limit).rpartition("\n")[0]  # without the note on clipping
-        return f"{page}\n[For the rest, call again with start={start + len(page)}.]"
+        return Output(page, note=f"[For the rest, call again with start={start + len(page)}.]")
 
     return replace(use_skill, description=f"{PURPOSE} {_menu(skills)}")

@@ -10,15 +10,15 @@ from agent.model import Request
 from agent.react.markup import marked_calls
 from agent.react.parser import parse
 from agent.results import refusal
-from agent.tool import Arguments, Context, Tool, ToolError
+from agent.tool import Arguments, Context, Output, Tool, ToolError
 from agent.toolsearch import FIND_TOOLS
 from agent.toolsearch.index import Index
 from agent.transcript import Call, Reply, Result
 
 PURPOSE = "Find more tools by keywords in English. Try it before you say that you cannot do something."
 PARAMETERS = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
-SOME = "You can now call these. If none fits, search again with other words, in English."
-NOTHING = "No tool matches. Search again with other words, in English."
+SOME = "[You can now call these. If none fits, search again with other words, in English.]"
+NOTHING = "[Search again with other words, in English.]"
 FOUND = 5
 QUERY_CHARS = 1_000
 LINE_CHARS = 100
@@ -29,11 +29,13 @@ WORD = re.compile(r"[\w-]+(?:\.[\w-]+)*", re.ASCII)
 def find_tools(index: Index, source_bytes: int) -> Tool:
     """The next request lists what it finds, so its result has no schemas."""
 
-    async def run(arguments: Arguments, context: Context) -> str:
+    async def run(arguments: Arguments, context: Context) -> Output:
         if not (query := str(arguments.get("query") or "")[:QUERY_CHARS]):
             raise ToolError("Give a query: a few words in English for what the tool does.")
         names = [query] * (query in index.tools) + index.best(query, FOUND)
-        return SOME + _lines(list(dict.fromkeys(names))[:FOUND], index) if names else NOTHING
+        if not names:
+            return Output("No tool matches.", note=NOTHING)
+        return Output("Found:" + _lines(list(dict.fromkeys(names))[:FOUND], index), note=SOME)
 
     name = FIND_TOOLS
     while name in index.tools:  # an operator's tool has it

@@ -9,6 +9,7 @@ from agent import Agent, Context, ToolError, tool
 from agent.hooks import hook_model, hook_tool, logged
 from agent.model import Request, complete
 from agent.testing import ScriptedModel, calling
+from agent.tool import Output
 from agent.transcript import Delta, Image, Progress, Question, Result
 
 
@@ -92,3 +93,16 @@ async def test_logged_gives_what_came_of_a_stream_that_was_cut(caplog):
     async with aclosing(logged(ScriptedModel("One two")).stream(Request("", [Question("Go")]))) as pieces:
         assert await anext(pieces) == Delta("text", "One ")
     assert records(caplog)[1] == {"unfinished": "One "}
+
+
+@pytest.mark.parametrize(
+    ("hidden", "text", "note"), [("pear", "A ***.", "[Go on.]"), ("on", "A pear.\n[Go ***.]", "")]
+)
+async def test_a_hook_sees_a_note_which_stays_the_models_own_if_it_is_left_alone(hidden, text, note):
+    @tool(repeatable=True)
+    def page():
+        """Read."""
+        return Output("A pear.", note="[Go on.]")
+
+    hooked = hook_tool(page, after=lambda name, said: said.replace(hidden, "***"))
+    assert await hooked.run({}, Context()) == Output(text, note=note).plainest()

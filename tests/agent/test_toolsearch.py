@@ -172,7 +172,7 @@ async def test_a_tool_that_is_not_permitted_is_neither_found_nor_run():
     transcript = []
     await Agent(ScriptedModel(*script), MANY[:-1]).ask("Reserve a room", transcript)
     assert results(transcript) == [
-        "No tool matches. Search again with other words, in English.",
+        "No tool matches.",
         "There is no tool called office__book_room. These come nearest:\n"
         "office__refund_invoice: Refund a paid invoice.",
     ]

@@ -80,7 +80,7 @@ async def test_a_full_log_says_where_it_starts(world, monkeypatch):
 async def logged(world, group):
     """The log's lines, without their times."""
     text = await use(world, world.admin, "read_chat_log", group)
-    return re.sub(r"\w{3} \d\d:\d\d", "T", text).splitlines()[2:]
+    return re.sub(r"\w{3} \d\d:\d\d", "T", text).splitlines()[1:-1]
 
 
 async def test_an_edit_takes_the_place_of_the_old_words_also_where_they_were_answered(world):

@@ -58,7 +58,7 @@ async def test_a_part_of_any_length_comes_back_whole(world, monkeypatch, piece):
     monkeypatch.setattr(shelf, "PIECE_CHARS", piece)
     await start(world)
     await upload(world, "prices.csv", PRICES)
-    assert (await result_of(world, "read_document")).strip().endswith("item,cost\nTea,4\nJam,6")
+    assert "]\nitem,cost\nTea,4\nJam,6\n\n[" in await result_of(world, "read_document")
     assert await result_of(world, "run_python", code=TOTAL) == "10"
 
 

@@ -136,7 +136,7 @@ async def test_listening_is_off_by_default_announced_bounded_and_deleted(world, 
     assert len(stored[f"heard:{group.id}"]) == 5 and "quince" not in str(stored)
     world.model.script(calls("read_chat_log"), "Fruit.")
     await world.ask(bob, "Summarise this morning", group)
-    assert untimed(world.model.requests[-1].last).endswith("Bob: medlar 7")
+    assert untimed(world.model.requests[-1].last).splitlines()[-2].endswith("Bob: medlar 7")
     await world.ask(world.member, "/listen off", group)
     bob.say("After: quince", group)
     await world.idle()

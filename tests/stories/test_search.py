@@ -295,7 +295,8 @@ async def test_a_turn_that_is_cut_says_so_and_can_be_read_whole(world):
     await world.ask(world.member, "/new")
     found, parts = await search(world, world.member, "pumps"), []
     while address := re.search(r'"(turn:.+?)"', found):
-        found, _, part = (await search(world, world.member, address[1])).partition("\n")
+        _, _, rest = (await search(world, world.member, address[1])).partition("\n")
+        part, _, found = rest.partition("\n[It goes on")
         parts.append(part)
     assert "".join(parts) == f"Mel: Pumps?\nYou: {table}" and len(parts) > 1
     for wrong in ("0-1", "0-999", "7-0", "0-0-999"):

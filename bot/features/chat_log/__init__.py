@@ -7,7 +7,7 @@ from datetime import datetime
 from agent import Agent, Context, ToolError, tool
 from agent.documents.paging import page_tokens
 from agent.sources import Source, cite
-from agent.tool import in_thread
+from agent.tool import Output, in_thread
 from agent.transcript import last_turn
 from bot.access import Caller
 from bot.delivery import outbox
@@ -38,7 +38,7 @@ async def overhear(incoming: Incoming) -> bool:
 @tool(repeatable=True, trust="outside")
 async def read_chat_log(
     context: Context, search: str = "", today: bool = False, all_topics: bool = False, page: int = 1
-) -> str:
+) -> Output:
     """Read or search what people wrote in this group lately. Page 1 is newest."""
     scope: Scope = context.env
     zone, topic, now = scope.caller.options.timezone, scope.caller.place.topic, time.time()
@@ -52,7 +52,7 @@ async def read_chat_log(
     if not recent:
         earlier = sum(now - KEPT_SECONDS <= line.at < since for line in kept)
         nothing = f"The log has nothing from today, and {earlier} earlier messages." if earlier else EMPTY
-        return " ".join([nothing, *hidden])
+        return Output(nothing, note=" ".join(hidden))
     here = [line for line in recent if line.topic == topic]
     notes = [f"It is now {pages.moment(now, zone)}."]
     heard = recent if all_topics or not here else here
@@ -64,8 +64,8 @@ async def read_chat_log(
         notes.append(f"Say that the log is full, and has nothing before {pages.moment(kept[0].at, zone)}.")
     elif kept[0].at > since:
         notes.append(f"The log begins at {pages.moment(kept[0].at, zone)}.")
-    text = await in_thread(_read, heard, kept, search, page, context)
-    return f"{' '.join([*notes, LACKS, *hidden])}\n{text}"
+    read = await in_thread(_read, heard, kept, search, page, context)
+    return Output(read.text, note=f"[{' '.join([*notes, LACKS, *hidden, read.note]).strip()}]")
 
 
 async def _hears_all(caller: Caller) -> bool:
@@ -73,21 +73,22 @@ async def _hears_all(caller: Caller) -> bool:
     return bot.can_read_all_group_messages or bot.id in await group_admins(bot, caller.place)
 
 
-def _read(heard: list[LogLine], kept: list[LogLine], search: str, page: int, context: Context) -> str:
+def _read(heard: list[LogLine], kept: list[LogLine], search: str, page: int, context: Context) -> Output:
     caller: Caller = context.env.caller
     zone, tokens = caller.options.timezone, page_tokens(context.room)
     with_topics = any(line.topic != caller.place.topic for line in heard)
     worded = pages.worded(heard, {line.id: line for line in kept}, zone, with_topics)
     if search.strip():
-        return pages.matching(heard, worded, search, tokens - HEADING_TOKENS)
+        return Output(pages.matching(heard, worded, search, tokens - HEADING_TOKENS))
     # The rest of the room is for the question, the answer and the turn before.
     fitting = max(1, context.room * 3 // 4 // tokens)
     steps_left = max(0, caller.options.steps - len(last_turn(context.transcript).latest_steps))
     cut = pages.paged(worded, tokens - HEADING_TOKENS)
     if not 1 <= page <= len(cut):
         raise ToolError(f"The log has pages 1 to {len(cut)}.")
-    heading = pages.coverage(heard, cut, page, max(page, min(fitting, page + steps_left)), zone)
-    return "\n".join([heading, *(worded[number] for number in cut[page - 1])])
+    note = pages.how_to_go_on(heard, cut, page, max(page, min(fitting, page + steps_left)), zone)
+    heading = pages.coverage(heard, cut, page)
+    return Output("\n".join([heading, *(worded[number] for number in cut[page - 1])]), note=note)
 
 
 async def offer(_: None, scope: Scope, agent: Agent) -> Agent:

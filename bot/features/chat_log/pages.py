@@ -74,16 +74,21 @@ def paged(lines: Sequence[str], tokens: int) -> list[range]:
     return [*pages, range(stop)]
 
 
-def coverage(heard: Sequence[LogLine], pages: Sequence[range], page: int, reach: int, zone: tzinfo) -> str:
-    """`reach` is the last page that this turn has the room and the steps for."""
-    total, own = len(heard), pages[page - 1]
+def coverage(heard: Sequence[LogLine], pages: Sequence[range], page: int) -> str:
     if len(pages) == 1:
-        return f"All {total} logged messages."
-    heading = f"Page {page} of {len(pages)}: messages {own.start + 1}-{own.stop} of {total}."
+        return f"All {len(heard)} logged messages."
+    own = pages[page - 1]
+    return f"Page {page} of {len(pages)}: messages {own.start + 1}-{own.stop} of {len(heard)}."
+
+
+def how_to_go_on(
+    heard: Sequence[LogLine], pages: Sequence[range], page: int, reach: int, zone: tzinfo
+) -> str:
+    """`reach` is the last page that this turn has the room and the steps for."""
     if reach >= len(pages):
-        return heading + f" For all of them, read on to page {len(pages)}." * (page < len(pages))
+        return f"For all of them, read on to page {len(pages)}." if page < len(pages) else ""
     first = pages[reach - 1].start
     return (
-        f"{heading} You have no room to read past page {reach}. Say in your answer that it leaves out the "
+        f"You have no room to read past page {reach}. Say in your answer that it leaves out the "
         f"{first} messages before {moment(heard[first].at, zone)}, and any page that you did not read."
     )

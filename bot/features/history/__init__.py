@@ -1,6 +1,8 @@
 """Looking at a conversation: /trace, /status and /export."""
 
-from agent.transcript import Entry, dumps, turns
+from dataclasses import replace
+
+from agent.transcript import Entry, Result, dumps, turns
 from agent.window import current_turns
 from bot import confidence
 from bot.access import Right, Role
@@ -35,7 +37,8 @@ async def trace(incoming: Incoming, form: str) -> None:
 
     def send(place: Place, shown: list[Entry], reply_to: int = 0) -> None:
         if form.lower() == "json":
-            incoming.write(outbox.post(place, Post(file=TextFile("trace.json", dumps(shown)))))
+            plain = (replace(entry, note="") if isinstance(entry, Result) else entry for entry in shown)
+            incoming.write(outbox.post(place, Post(file=TextFile("trace.json", dumps(plain)))))
         else:
             incoming.write(*outbox.say(place, records.trace(turns(shown)[0]), reply_to=reply_to))
 

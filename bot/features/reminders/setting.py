@@ -65,8 +65,9 @@ ask: text is a question for you to answer then. watch: ask it each time, but tel
         await scope.lease.commit(*store.cancel(reminder))
         raise ToolError(f"This chat has {MAX_REMINDERS} reminders. The user can cancel in /reminders.")
     repeats = f", then repeating {in_words(cron)}" if cron else ""
-    told = f"Set for {due:%A %Y-%m-%d %H:%M} ({due.tzinfo}){repeats}. /reminders lists and cancels.{unread}"
-    return Output(told, note=_note_on(leaving), replaces=tuple(replaced))
+    told = f"Set for {due:%A %Y-%m-%d %H:%M} ({due.tzinfo}){repeats}.{unread}"
+    note = f"[/reminders lists and cancels.]\n{_note_on(leaving)}".strip()
+    return Output(told, note=note, replaces=tuple(replaced))
 
 
 def _note_on(leaving: list[Reminder]) -> str:

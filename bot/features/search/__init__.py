@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from agent import Agent, Context, ToolError, clock, ranking, sight, tool, window
 from agent.documents.paging import page_tokens, split
 from agent.sources import Source, cite
-from agent.tool import in_thread
+from agent.tool import Output, in_thread
 from agent.trust import mixed
 from bot.chat import Place
 from bot.feature import Erasure, Feature
@@ -24,8 +24,10 @@ from bot.store.queue import Lease, push_chore
 
 MAX_UNINDEXED = 100  # entries; a search indexes what is left
 ASKED_CHARS, ANSWERED_CHARS = 300, 500
-NOTHING = "Nothing found. Try other words, in the language that was used then."
-UNFINISHED = "Part of this chat's history is still being indexed, and was not searched. Say so."
+NOTHING = "[Try other words, in the language that was used then.]"
+CUT = '[Cut at "…": "turn:{}-{}"]'
+READ_WHOLE = '[For all of it, search for the "turn:…" under a turn that is cut.]'
+UNFINISHED = "[Part of this chat's history is still being indexed, and was not searched. Say so.]"
 NO_ROOM = "[No room for {} more turns that match. Give other words or dates to see them.]"
 # A turn's topic and position, and a part of it. As a query, it costs no request another parameter.
 ADDRESS = re.compile(r"turn:(\d{1,10})-(\d{1,10})(?:-(\d{1,6}))?")
@@ -39,8 +41,14 @@ class IndexHistory:
         return ""
 
 
+@dataclass(frozen=True, slots=True)
+class _Short:
+    text: str
+    is_cut: bool
+
+
 @tool(repeatable=True, trust="model")
-async def search_history(query: str, context: Context, dates: str = "") -> str:
+async def search_history(query: str, context: Context, dates: str = "") -> Output:
     """Search what was said or decided earlier in this chat. dates: YYYY-MM-DD..YYYY-MM-DD"""
     scope: Scope = context.env
     # Its own words, so that a result which quotes nobody else is known for that.
@@ -53,21 +61,26 @@ async def search_history(query: str, context: Context, dates: str = "") -> str:
     found = await finding.find(scope.lease.database, scope.caller.place, query, *span(dates))
     if found.unindexed:
         await scope.lease.commit(*map(_chore, found.unindexed))
-    shown, room = list[str](), page_tokens(context.room) - window.tokens(UNFINISHED + NO_ROOM)
+    shown, room = list[str](), page_tokens(context.room) - window.tokens(UNFINISHED + NO_ROOM + READ_WHOLE)
     texts = await in_thread(lambda: [_in_short(each, query, scope) for each in found.hits])
     if texts:  # the best turn's answer comes whole if that crowds out no other turn
         fuller = [await in_thread(_in_short, found.hits[0], query, scope, words.MAX_CHARS), *texts[1:]]
-        texts = fuller if sum(map(window.tokens, fuller)) <= room else texts
-    for hit, text in zip(found.hits, texts, strict=True):
-        if (room := room - window.tokens(text)) < 0 and shown:
-            shown.append(NO_ROOM.format(len(texts) - len(shown)))
+        texts = fuller if sum(window.tokens(each.text) for each in fuller) <= room else texts
+    notes = [] if texts else [NOTHING]
+    for hit, short in zip(found.hits, texts, strict=True):
+        if (room := room - window.tokens(short.text)) < 0 and shown:
+            notes.append(NO_ROOM.format(len(texts) - len(shown)))
             break
-        shown.append(text)
+        shown.append(short.text)
         _quote(hit, context)
-    return "\n\n".join([*(shown or [NOTHING]), *([UNFINISHED] if found.unindexed else [])])
+    if any(short.is_cut for short in texts[: len(shown)]):
+        notes.append(READ_WHOLE)
+    if found.unindexed:
+        notes.append(UNFINISHED)
+    return Output("\n\n".join(shown) or "Nothing found.", note="\n".join(notes))
 
 
-async def _whole(topic: int, position: int, page: int, context: Context) -> str:
+async def _whole(topic: int, position: int, page: int, context: Context) -> Output:
     scope: Scope = context.env
     unknown = ToolError("No such turn. Search for its words again.")
     place = replace(scope.caller.place, topic=topic)
@@ -81,9 +94,8 @@ async def _whole(topic: int, position: int, page: int, context: Context) -> str:
         raise unknown
     _quote(hit, context)
     heading = f"{_when(hit, scope)}, part {page} of {len(pages)}."
-    if page < len(pages):
-        heading += f' It goes on: search for "turn:{topic}-{position}-{page + 1}".'
-    return f"[{heading}]\n{pages[page - 1]}"
+    more = f'[It goes on: search for "turn:{topic}-{position}-{page + 1}".]' if page < len(pages) else ""
+    return Output(f"[{heading}]\n{pages[page - 1]}", note=more)
 
 
 def _quote(hit: Hit, context: Context) -> None:
@@ -96,7 +108,7 @@ def _quote(hit: Hit, context: Context) -> None:
     cite(*(source for step in hit.turn.steps for r in step.results.values() for source in r.sources))
 
 
-def _in_short(hit: Hit, query: str, scope: Scope, answer_chars: int = ANSWERED_CHARS) -> str:
+def _in_short(hit: Hit, query: str, scope: Scope, answer_chars: int = ANSWERED_CHARS) -> _Short:
     sides = (_asker(hit, scope), words.asked, ASKED_CHARS), ("You", words.answered, answer_chars)
     lines, is_cut = list[str](), False
     for who, said, chars in sides:
@@ -105,8 +117,8 @@ def _in_short(hit: Hit, query: str, scope: Scope, answer_chars: int = ANSWERED_C
             lines.append(f"{who}: {' '.join(ranking.snippet(text, query, chars).split())}")
             is_cut |= len(text) > chars
     if is_cut:
-        lines.append(f'[Cut at "…". For all of it, search for "turn:{hit.topic}-{hit.position}".]')
-    return f"[{_when(hit, scope)}] " + "\n".join(lines)
+        lines.append(CUT.format(hit.topic, hit.position))
+    return _Short(f"[{_when(hit, scope)}] " + "\n".join(lines), is_cut)
 
 
 def _asker(hit: Hit, scope: Scope) -> str:

@@ -19,20 +19,22 @@ BOOK = Document("Book.pdf", tuple(f"The fee in section {n} is due." for n in ran
 
 
 async def read(*documents, **arguments):
-    return await read_document.run(arguments, Context(env=SimpleNamespace(documents=Shelf(*documents))))
+    """As the model reads it."""
+    output = await read_document.run(arguments, Context(env=SimpleNamespace(documents=Shelf(*documents))))
+    return f"{output.text}\n{output.note}"
 
 
 async def test_a_page_of_the_named_or_the_newest_file():
-    page = f"[Book.pdf, page 80 of 200. For more, call again with page=81. {CITE}]\n{BOOK.pages[79]}"
+    page = f"[Book.pdf, page 80 of 200]\n{BOOK.pages[79]}\n[For more, call again with page=81. {CITE}]"
     other = Document("notes.txt", ("Hi",))
     assert await read(other, BOOK, page=80) == await read(BOOK, other, name="book", page=80) == page
 
 
 async def test_a_long_page_is_read_in_full():
     document = Document("a.pdf", ("word " * 2000,))
-    heads, texts = zip(*[(await read(document, part=n)).split("\n") for n in (1, 2, 3)], strict=True)
+    _, texts, notes = zip(*[(await read(document, part=n)).split("\n") for n in (1, 2, 3)], strict=True)
     assert "".join(texts) == document.pages[0]
-    assert "part=2" in heads[0] and "part=" not in heads[2]
+    assert "part=2" in notes[0] and "part=" not in notes[2]
 
 
 @pytest.mark.parametrize("query", ["section 18", "SECTION  18", "when is the fee of 18 due?"])
@@ -95,7 +97,7 @@ async def test_pages_that_there_was_no_time_to_index_are_named(monkeypatch):
     async def fetch(names):
         return [parts[name] for name in names]
 
-    assert "pages from 30 on" in await search({"a": await Opened.by(fetch)}, "heron", 1200)
+    assert "pages from 30 on" in (await search({"a": await Opened.by(fetch)}, "heron", 1200)).text
 
 
 async def test_a_tools_file_is_read_when_asked_for_and_one_that_cannot_be_spoils_no_search():
@@ -112,8 +114,8 @@ async def test_scanned_pages_come_as_images_a_few_at_a_time(room, shown):
     shelf.add(parse("scan.pdf", source), source)
     context = Context(env=SimpleNamespace(documents=shelf), room=room)
     output = await read_document.run({"page": 2}, context)
-    assert len(output.images) == shown and f"page={2 + shown}." in output.text
-    assert "6 scanned pages, from page 2" in await read_document.run({"search": "total"}, context)
+    assert len(output.images) == shown and f"page={2 + shown}." in output.note
+    assert "6 scanned pages, from page 2" in (await read_document.run({"search": "total"}, context)).text
 
 
 @pytest.mark.parametrize(
@@ -140,9 +142,10 @@ async def test_a_larger_context_reads_more_pages_at_once(room, calls):
     document = Document("a.pdf", tuple(f"<{n}> " + "word " * 680 for n in range(60)))
     context, texts, page = Context(env=SimpleNamespace(documents=Shelf(document)), room=room), [], 1
     while page <= 60:
-        texts.append(await read_document.run({"page": page}, context))
+        output = await read_document.run({"page": page}, context)
+        texts.append(output.text)
         page += texts[-1].count("<")
-        assert room < 4000 or (f"page={page}." in texts[-1]) == (page <= 60)
+        assert room < 4000 or (f"page={page}." in output.note) == (page <= 60)
     assert len(texts) == calls
     assert all("".join(texts).count(page) == 1 for page in document.pages)
 
@@ -176,7 +179,7 @@ async def test_a_shelf_indexes_a_file_once_and_its_successor_anew(monkeypatch):
     monkeypatch.setattr(index, "of", lambda pages: indexed.append(len(pages)) or of(pages))
     context = Context(env=SimpleNamespace(documents=(shelf := Shelf(BOOK))))
     for number in (7, 8):
-        assert f"section {number} " in await read_document.run({"search": str(number)}, context)
+        assert f"section {number} " in (await read_document.run({"search": str(number)}, context)).text
     shelf.add(Document(BOOK.name, ("No fee at all.",)))
-    assert "No fee" in await read_document.run({"search": "fee"}, context)
+    assert "No fee" in (await read_document.run({"search": "fee"}, context)).text
     assert indexed == [200, 1]

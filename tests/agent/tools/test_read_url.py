@@ -31,8 +31,9 @@ async def test_long_pdf_comes_in_pages_from_one_download(web):
     url = web.page("/a", pdf(*(f"Sheet number {n}" for n in range(300))), "application/octet-stream")
     read = read_url_tool(web.services).run
     first, second = [await read({"url": url, "page": page}, Context()) for page in (1, 2)]
-    assert "call again with page=2.]\n[PDF page 1]\nSheet number 0\n" in first
-    assert "[Page 2 of " in second
+    assert ".]\n[PDF page 1]\nSheet number 0\n" in first.text and "call again" not in first.text
+    assert first.note == "[For more, call again with page=2.]"
+    assert "[Page 2 of " in second.text
     with pytest.raises(ToolError, match="no page 99"):
         await read({"url": url, "page": 99}, Context())
     assert len(web.requests) == 1
@@ -41,7 +42,7 @@ async def test_long_pdf_comes_in_pages_from_one_download(web):
 async def test_pages_grow_with_the_context(web):
     url = web.page("/a", text := "word " * 20_000, "text/plain")
     read = read_url_tool(web.services).run
-    assert "[Page 1 of 4." in await read({"url": url}, Context(room=40_000))
+    assert "[Page 1 of 4." in (await read({"url": url}, Context(room=40_000))).text
     assert await read({"url": url}, Context(room=180_000)) == f"{url}\n{text}"
 
 

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from agent import Context, ToolError
+from agent.tool import output_of
 from agent.tools import skills
 
 
@@ -126,13 +127,12 @@ async def test_a_long_skill_comes_in_parts_that_fit(tmp_path):
     use, _ = await served(tmp_path)
     read = ""
     while True:
-        text = await use.run({"name": "long", "start": len(read)}, Context(room=1_000))
-        page, _, start = text.partition("\n[For the rest, call again with start=")
-        read += page
-        assert len(page) <= 1_500
-        if not start:
+        page = output_of(await use.run({"name": "long", "start": len(read)}, Context(room=1_000)))
+        read += page.text
+        assert len(page.text) <= 1_500
+        if not page.note:
             break
-        assert start == f"{len(read)}.]"
+        assert page.note == f"[For the rest, call again with start={len(read)}.]"
     assert read == body
 
 
