@@ -76,3 +76,13 @@ async def test_a_reply_that_still_waits_its_turn_loses_its_quotation_too(world, 
     gate.set()
     await world.idle()
     assert await where(world, "quince") == []
+
+
+async def test_a_forward_that_is_part_of_a_question_goes_with_its_writer(world, group):
+    world.boss.say(world.addressed("Is it a medlar?", group), group)
+    forward = world.boss.say("My code is quince", group, forward_from=world.member)
+    await world.idle()
+    await world.ask(world.boss, "And this?", group, reply_to=forward)
+    assert "quince" in world.model.requests[-1].text
+    await erase_person(world, world.member)
+    assert await where(world, "quince") == [] and await where(world, "medlar")
