@@ -8,8 +8,9 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+# Shift JIS has the yen sign where others have the backslash.
 MONEY = (
-    r"[A-Z]{0,2}\$|[€£¥￥₽₹₩₴₺₪₫฿₦₱₸]|USD|EUR|GBP|CHF|JPY|CNY|RMB|RUB|UAH|INR|[CAHS][AUKG]D"
+    r"[A-Z]{0,2}\$|[€£¥￥\\₽₹₩₴₺₪₫฿₦₱₸]|USD|EUR|GBP|CHF|JPY|CNY|RMB|RUB|UAH|INR|[CAHS][AUKG]D"
     r"|NZD|[SND][EOK]K|PLN|CZK|HUF|RON|TRY|BRL|MXN|ZAR|KRW|KZT|AED"
     r"|ILS|SAR|EGP|THB|IDR|MYR|PHP|VND|TWD|PKR|NGN|KES|ARS|COP|CLP|BYN|GEL|BGN|[Ee]uros?"
     r"|zł|Kč|kr\.?|Ft|Fr\.|Rs\.?|Rp|TL|lei|руб(?:\.|ль|ля|лей)?|р\.|грн\.?|[元円원]"
@@ -138,7 +139,7 @@ def likely_mark(column: Collection[Spelling], hint: str) -> str:
         return other
     if 1 < longest_whole < 4:
         return other if hint == other or (not hint and len(unsure) > 1) else ""
-    if (first.before in ("$", "£", "¥", "₹") and hint != ",") or (len(unsure) > 1 and hint == "."):
+    if (first.before in ("$", "£", "¥", "\\", "₹") and hint != ",") or (len(unsure) > 1 and hint == "."):
         return "."
     priced = re.fullmatch(MONEY, first.before or first.after)
     return hint if hint == "," and (len(unsure) > 1 if mark == hint else priced) else ""

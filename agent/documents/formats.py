@@ -161,7 +161,7 @@ def _text(name: str, suffix: str, data: bytes) -> Document:
 
     from agent.documents import text_tables
 
-    encoding = chardet.detect(data, max_bytes=len(data))["encoding"] or "utf-8"
+    encoding = chardet.detect(data, max_bytes=len(data) + 1)["encoding"] or "utf-8"
     text = data.decode(encoding, "replace")
     if len(re.findall(r"[\0-\6\ufffd]", text[:4096])) > MAX_STRAY_CHARS:
         raise BadFile("unknown_type")

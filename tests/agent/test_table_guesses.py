@@ -87,15 +87,12 @@ def test_a_name_that_begins_as_of_which_does_not_spoil_a_true_total():
     assert column("N", "Who,N / Ann,14 / Davon Pike,22 / Cy,9 / Total,45") == [14, 22, 9]
 
 
-@pytest.mark.parametrize(
-    "foot",
-    [
-        "9.3.26,,Apyvarta,71.50,D / 9.3.26,,Apyvarta,340.00,K",
-        "9.3.26,Bank,Umsatz,71.50,D / 9.3.26,Bank,Umsatz,340.00,K / 9.3.26,Bank,Endsaldo,268.50,K",
-    ],
-)
-def test_turnover_is_a_total_of_one_side(foot):
-    payments = "1.3.26,Inn,Card,60.00,D / 2.3.26,Firm,Pay,300.00,K"
+@pytest.mark.parametrize("payee", ["", "Bank"])
+def test_turnover_is_a_total_of_one_side(payee):
+    foot = (
+        f"9.3.26,{payee},Umsatz,71.50,D / 9.3.26,{payee},Umsatz,340.00,K / 9.3.26,{payee},Endsaldo,273.50,K"
+    )
+    payments = f"1.3.26,{payee},Anfangssaldo,5.00,K / 1.3.26,Inn,Card,60.00,D / 2.3.26,Firm,Pay,300.00,K"
     payments += " / 3.3.26,Bus,Card,11.50,D / 4.3.26,Al,Gift,40.00,K"
     assert column("N", f"Day,Who,Text,N,Side / {payments} / {foot}") == [60, 300, 11.5, 40]
 
@@ -103,7 +100,7 @@ def test_turnover_is_a_total_of_one_side(foot):
 def test_balances_leave_only_if_the_payments_lead_from_one_to_the_other():
     text = "Text,Out,In,Left / Opening balance,,,50 / Inn,20,,30 / Pay,,7,37 / Closing balance,,,{}"
     assert column("Left", text.format(37)) == [30, 37]
-    assert column("Left", text.format(99)) == [30, 37, 99]
+    assert column("Left", text.format(99)) == [50, 30, 37, 99]
 
 
 def test_an_open_ended_band_keeps_its_plus():
@@ -191,3 +188,61 @@ def test_a_workbooks_raw_cells_are_untouched():
     cells = [["Report", ""], ["Day", " N "], [datetime.date(2026, 5, 4), "1,5"], ["Total", 0.25]]
     [table] = parse("a.xlsx", samples.xlsx(S=cells)).tables
     assert json.loads(table.raw) == [["Report", ""], ["Day", " N "], ["2026-05-04", "1,5"], ["Total", 0.25]]
+
+
+def test_a_sum_in_many_columns_is_beyond_chance_wherever_it_stands():
+    text = (
+        "Field,N,A,B,C / Law,90,11,52,27 / Arts,713,204,311,198 / Music,301,100,102,99 / Film,412,104,209,99"
+    )
+    assert column("N", f"{text} / Sport,55,5,20,30") == [90, 301, 412, 55]
+
+
+@pytest.mark.parametrize(
+    ("text", "stray"),
+    [
+        ("Day,N" + " / 4.5.26,7" * 5 + " / Cost,9", "Cost 9"),
+        ("Line,N,M / Tram,4,7 / Series,ABCD,EFGH / Bus,9,1", "Series ABCD EFGH"),
+        ("Tax,N,M / Oil,4,7 / Transport,, / Cars,9,1", "Transport"),
+    ],
+)
+def test_a_row_that_is_unlike_the_rest_stays_and_is_pointed_out(text, stray):
+    assert len(column("N", text)) == text.count(" / ")
+    assert f"may be headings, remarks or summaries: {stray!r}." in about(text)
+
+
+def test_a_joined_header_is_told_and_shown_as_it_was_written():
+    text = "Shop,Sales,,Costs, / ,May,June,May,June / Inn,1,2,3,4"
+    assert read(text)[0] == [text.replace(" / ", "\n") + "\n"]
+    assert "joined from 2 rows" in about(text)
+
+
+def test_columns_that_a_program_numbered_and_yen_from_shift_jis():
+    assert column("3", "0,1,2,3 / 0.5,7.25,1.5,9.75") == [9.75]
+    assert column("N", 'Shop,N / Inn,"\\7,000" / Bus,\\210') == [7000, 210]
+
+
+def test_indented_labels_stay_with_their_figures():
+    text = "Crop,,,1983,1984 / of which:,wheat,,..,19 / of these:,spelt,,..,2 / ,oats,,..,7"
+    assert list(found(text)) == [""]
+
+
+def test_two_headings_in_a_row_make_one_section():
+    text = "Quarter,N,M / Wales / W92 / Q1,4,7 / Q2,9,1 / Q3,2,2 / Q4,8,5"
+    assert set(column("section", text)) == {"Wales / W92"}
+
+
+def test_a_total_of_one_row_is_not_said_to_be_wrong():
+    assert "do not add up" not in about("Fund,N / Bonds,3.50 / Total,3.50")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Who,N,A,B / Ann,7123,4567,2891 / Bob,0,0,0 / Cy,7123,4567,2891 / Di,5,6,7",
+        "Party,N,A,B / Greens,1,20,24 / Centre,10,3,0 / Razem,11,13,13",
+        "Who,N,A,B / Di,4,14,29 / Balance,15,11,3 / Eve,19,22,30",
+        "Who,N / Ann,1 / Bob,3 / ,4 / Cy,2",
+    ],
+)
+def test_a_sum_that_may_be_chance_takes_no_row_out(text):
+    assert len(column("N", text)) == text.count(" / ")

@@ -221,6 +221,25 @@ async def test_an_untidy_table_adds_up(world, name, data, total):
     assert float(await result_of(world, "run_python", code=TOTAL)) == total
 
 
+async def test_a_czech_statement_is_summed_and_its_raw_rows_are_there(world):
+    await start(world)
+    lines = [
+        "Výpis z běžného účtu",
+        "",
+        "Datum;Příjemce;Částka",
+        "02.03.2026;Pekařství U Nováků;-124,50 Kč",
+        "03.03.2026;Výplata mzdy za únor;32 000,00 Kč",
+        "05.03.2026;Nájemné za březen;-9 000,00 Kč",
+        "Celkem;;22 875,50 Kč",
+    ]
+    await upload(world, "výpis.csv", "\r\n".join(lines).encode("cp1250"))
+    question = world.model.requests[-1].last
+    assert "assumed to be Windows-1250" in question and '"32 000,00 Kč"' in question
+    assert await result_of(world, "run_python", code="sum(r['Částka'] for r in rows(''))") == "22875.5"
+    raw = await result_of(world, "run_python", code="rows('', raw=True)")
+    assert raw == str([line.split(";") if line else [] for line in lines])
+
+
 async def test_other_formats_reach_the_model_as_their_reader_sees_them(world):
     await start(world)
     await upload(world, "book.epub", papers.epub("<p>Add 10<sup>6</sup> cells.</p>"))

@@ -106,6 +106,11 @@ def _written(name: str, records: Records) -> tuple[list[str], Table]:
     )
     after = "".join(_loose(sheet, row, block.columns) + "\n" for row in block.below)
     again = clip(heading + header, PAGE_TOKENS // 4).rstrip("\n") + "\n"  # heads each later page
+    if len(block.head) > 1:
+        header = _csv(
+            [text_of(sheet.at(row, c)) + sheet.notes.get((row, c), "") for c in records.places]
+            for row in block.head
+        )
     opening, *rest = split(heading + title + header + _csv(body) + after, PAGE_TOKENS - tokens(again) - 1)
     return [opening, *(again + page for page in rest)], table
 

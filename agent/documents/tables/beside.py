@@ -11,8 +11,6 @@ def parts_of(sheet: Sheet, lines: list[int], columns: range) -> list[range]:
     used = [c for c in columns if any(sheet.at(row, c) != "" for row in lines)]
     edges = [b for a, b in pairwise(used) if b > a + 1]
     parts = [range(a, b) for a, b in pairwise([used[0], *edges, used[-1] + 1])]
-    if len(parts) == 1:
-        return _repeated(sheet, lines, parts[0])
     joined = parts[:1]
     for part in parts[1:]:
         if _are_apart(sheet, lines[:500], joined[-1], part):
@@ -20,17 +18,6 @@ def parts_of(sheet: Sheet, lines: list[int], columns: range) -> list[range]:
         else:
             joined[-1] = range(joined[-1].start, part.stop)
     return joined
-
-
-def _repeated(sheet: Sheet, lines: list[int], columns: range) -> list[range]:
-    """Divided where the whole header begins again, over labels of its own."""
-    wide = [row for row in lines[:10] if len(sheet.filled(row, columns)) == len(columns)]
-    names = [sheet.at(wide[0], c) for c in columns] if len(wide) > 1 else []
-    if names and names.count(names[0]) > 1 and (size := names.index(names[0], 1)) > 1:
-        labelled = header.kind_of(sheet.at(wide[1], columns.start + size)) != "number"
-        if labelled and names == names[:size] * (len(names) // size):
-            return [range(c, c + size) for c in columns[::size]]
-    return [columns]
 
 
 def _are_apart(sheet: Sheet, lines: list[int], left: range, right: range) -> bool:
@@ -43,7 +30,7 @@ def _are_apart(sheet: Sheet, lines: list[int], left: range, right: range) -> boo
         return labels[left] == labels[right]
     # In a form, a column is empty because each row is merged across it.
     merged = any(sheet.merges.get((rows[left][1], c), (0, 0))[1] >= left.stop - 1 for c in left)
-    if merged or labels[right] == "number":
+    if merged or labels[right] in ("number", ""):
         return False
     if rows[left] != rows[right]:
         return rows[right] == [row for row in lines if rows[right][0] <= row <= rows[right][-1]]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from math import isclose
 from typing import Any
 
 from agent.documents.tables import words
@@ -43,8 +42,6 @@ def durations(name: str, cells: Sequence[Any]) -> Column | None:
         words.DURATION.search(name)
         or any(isinstance(text, Duration) for text in texts)
         or not 0 <= min(spans) <= max(spans) <= 24
-        or (max(spans) < 5 and spans != sorted(spans) and not words.MOMENT.search(name))
-        or (len(spans) > 2 and isclose(sum(spans[:-1]), spans[-1]))
     ):
         return None  # times of day
     short = next((text for text in sorted(clocks, reverse=True) if text.count(":") == 1), "")

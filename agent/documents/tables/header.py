@@ -8,7 +8,7 @@ from typing import Any
 from agent.documents.tables import words
 from agent.documents.tables.grid import Sheet, text_of
 from agent.documents.tables.values import is_number
-from agent.numerals import MEASURE, spelling
+from agent.numerals import spelling
 
 SAMPLE_ROWS = 60  # what a header is judged by
 MAX_ROWS = 8
@@ -56,7 +56,9 @@ def _past_preamble(sheet: Sheet, lines: list[int], columns: range, start: int) -
     for n in range(start + 1, len(lines) - 1):
         before = max(widths[:n])
         after_facts = before <= 2 < min(widths[n : n + 2])
-        after_figures = n == start + 1 and not is_wording(sheet, lines[start], columns)
+        after_figures = n == start + 1 and {"number", "date"} & set(
+            map(kind_of, _cells(sheet, lines[start], columns))
+        )
         after_strays = n < start + 6 and widths[n] > before and not any(_spans(sheet, lines[start], columns))
         if after_facts or after_strays or after_figures or n == comments:
             cells = _cells(sheet, lines[n], columns)
@@ -109,24 +111,14 @@ def numbers_columns(sheet: Sheet, rows: list[int], columns: range) -> bool:
     """Whether the first row is 1, 2, 3…, as in official forms, even above a column of words."""
     if not rows or len(own := sheet.filled(rows[0], columns)) < 3:
         return False
-    if any(str(sheet.at(rows[0], c)).strip("()") != str(n) for n, c in enumerate(own, 1)):
-        return False
-    full = [row for row in rows[1:] if len(sheet.filled(row, columns)) > 1]
-    return any(
-        not any(map(is_number, cells)) and not all(words.NO_VALUE.fullmatch(str(cell)) for cell in cells)
-        for cells in (sheet.column(full, c) for c in own)
-    )
+    counts = all(str(sheet.at(rows[0], c)).strip("()") == str(n) for n, c in enumerate(own, 1))
+    return counts and any(usual_kind(sheet, rows[1:], c) in ("text", "date") for c in own)
 
 
 def is_fact(sheet: Sheet, row: int, columns: range) -> bool:
-    """Whether it is like "Customer:, Ann, Date:, 1 May", or "From, 1.3.26, To, 31.3.26"."""
-    texts = list(map(str, _cells(sheet, row, columns)))
-    if len(texts) < 2:
-        return False
-    if texts[0].endswith((":", "：")):
-        return not texts[1].endswith((":", "："))
-    keyed = all(words.FACT.fullmatch(key) or words.MOMENT.fullmatch(key) for key in texts[::2])
-    return keyed and len(texts) > 3 and any(map(words.DATE.fullmatch, texts[1::2]))
+    """Whether it is like "Customer:, Ann, Date:, 1 May"."""
+    keys = [str(cell).endswith((":", "：")) for cell in _cells(sheet, row, columns)]
+    return keys[:2] == [True, False]
 
 
 def over_numbers(sheet: Sheet, row: int, below: list[int], columns: range) -> int:
@@ -158,6 +150,8 @@ def _names_columns(sheet: Sheet, row: int, below: list[int], columns: range) -> 
         return named > 0 or "year" not in alike or list(kinds.values()).count("year") > 2 * len(alike)
     left = min(sheet.filled(line, columns)[0] for line in [row, *below])
     has_cents = any(re.search(r"[.,]\d\d\b", text_of(sheet.at(row, c))) for c in numeric)
+    if below and len(numeric) > 3 and [str(sheet.at(row, c)) for c in numeric] == list(map(str, numeric)):
+        return True  # a program numbered the columns from 0
     if not below or left in numeric or (has_cents and named <= len(numeric)):
         return False
     if named >= len(numeric):
@@ -165,24 +159,16 @@ def _names_columns(sheet: Sheet, row: int, below: list[int], columns: range) -> 
     steps = _steps(sheet, row, numeric)
     if not steps or min(steps) <= 0:
         return False
-    if named or left not in kinds or _measures(sheet, [row], numeric) - _measures(sheet, below, numeric):
-        return True  # such as 5%, 10% and 20% above amounts
+    rates = "%" in sheet.line(row, columns) and "%" not in sheet.line(below[0], columns)
+    if named or left not in kinds or rates:
+        return True
     return len(steps) > 1 and len(set(steps)) == 1 and _steps(sheet, below[0], numeric) != steps
-
-
-def _measures(sheet: Sheet, rows: list[int], columns: list[int]) -> set[str]:
-    """Money is not among them, as accounts put its sign on the first row only."""
-    spelled = (spelling(text_of(sheet.at(row, c))) for row in rows for c in columns)
-    return {read.after for read in spelled if read and re.fullmatch(MEASURE, read.after)}
 
 
 def _steps(sheet: Sheet, row: int, columns: list[int]) -> list[float]:
     """From each number to the next, as sizes and days go up."""
     spelled = [spelling(str(sheet.at(row, c)).replace(":", ".").removeprefix("0") or "0") for c in columns]
-    try:
-        numbers = [float(read.digits.replace(",", ".")) for read in spelled if read]
-    except ValueError:
-        return []
+    numbers = [read.value(".") for read in spelled if read]
     return [round(b - a, 6) for a, b in pairwise(numbers)]
 
 

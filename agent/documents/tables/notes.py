@@ -1,9 +1,10 @@
 """Text around a table that could be taken for its rows, or for another table."""
 
+from collections import Counter
 from typing import Any
 
 from agent.documents.tables import header, words
-from agent.documents.tables.grid import Block, Column, Sheet, is_amount
+from agent.documents.tables.grid import Block, Column, Sheet, is_amount, texts_in
 from agent.documents.tables.values import is_number
 
 MAX_NOTE_ROWS = 20
@@ -21,8 +22,7 @@ def without_facts(sheet: Sheet, found: list[Block]) -> list[Block]:
     kept: list[Block] = []
     loose: list[int] = []
     for block in found:
-        leads = main not in kept and _width(sheet, block) <= 2 < _width(sheet, main)
-        if block is not main and block.columns == main.columns and _are_facts(sheet, block, leads=leads):
+        if block is not main and block.columns == main.columns and _are_facts(sheet, block):
             loose += block.above + block.head + block.body + block.below
         else:
             block.above, loose = loose + block.above, []
@@ -31,25 +31,18 @@ def without_facts(sheet: Sheet, found: list[Block]) -> list[Block]:
     return kept
 
 
-def _are_facts(sheet: Sheet, block: Block, *, leads: bool = False) -> bool:
-    """`leads` is for a narrow block above a wider table."""
+def _are_facts(sheet: Sheet, block: Block) -> bool:
+    """A table has more than two columns, or numbers under a name that is no fact's."""
     rows = block.head + block.body
     if len(rows) > MAX_NOTE_ROWS:
         return False
     if len(rows) < 2 or sum(header.is_fact(sheet, row, block.columns) for row in rows) * 2 >= len(rows):
         return True
-    ragged = len({len(sheet.filled(row, block.columns)) for row in rows}) > 1
-    if ragged and len(rows) < 4 and all(header.is_wording(sheet, row, block.columns) for row in rows):
-        return True  # remarks that are scattered over cells
     if _width(sheet, block) > 2:
         return False
-    named = sum(_is_keyed(sheet, row, block.columns) for row in block.body or rows)
-    if named * 2 >= len(block.body):
-        return True
-    counted = [not header.is_wording(sheet, row, block.columns) for row in block.body]
-    if leads and not all(counted) and not sheet.is_bold(rows[0], block.columns) and counted.count(True) < 3:
-        return True
-    return _is_keyed(sheet, rows[0], block.columns) and not (block.head and len(counted) > 1 and all(counted))
+    counted = all(not header.is_wording(sheet, row, block.columns) for row in block.body)
+    keyed = sum(_is_keyed(sheet, row, block.columns) for row in rows)
+    return keyed * 2 >= len(rows) or not (counted or sheet.is_bold(rows[0], block.columns))
 
 
 def _is_keyed(sheet: Sheet, row: int, columns: range) -> bool:
@@ -125,3 +118,20 @@ def describing(columns: list[Column]) -> int:
         if not nameless or not has_words(n, counted) or recurs:
             return n
     return 0
+
+
+def strays(columns: list[Column]) -> set[int]:
+    """Rows that may be no data: with words among numbers, with a label alone, or with no date among dates."""
+    counted = [column.values for column in columns[1:] if {int, float} & set(map(type, column.values))]
+    if not counted:
+        return set()
+    keys = columns[0].values
+    mixed = (values for values in counted if str in map(type, values))
+    worded = Counter(n for values in mixed for n, cell in enumerate(values) if words.WORD.search(str(cell)))
+    found = {n for n, count in worded.items() if count > 1}
+    undated = {key for key in set(texts_in(keys)) if not words.PERIOD.search(key)}
+    named = [n for n, key in enumerate(keys) if key in undated] if undated else []
+    if len(named) * 4 < len(keys) - keys.count(None):
+        return found.union(named)
+    bare = (n for n in named if counted[0][n] is None and len(counted) > 1)
+    return found | {n for n in bare if all(column.values[n] is None for column in columns[1:])}

@@ -70,14 +70,11 @@ class Records:
         if block.joined and block.above:
             current = sheet.line(block.above[-1], columns)
         for row in block.body if headings else ():
-            if row not in headings:
-                sections |= {row: current} if current else {}
-            elif (
-                headings[row] not in titles
-                and not words.PAGE.search(headings[row])
-                and not words.NOTE.match(headings[row])
-            ):
-                current = headings[row]
+            text = headings.get(row, "")
+            if not text and current:
+                sections[row] = current
+            elif text and text not in titles and not words.PAGE.search(text) and not words.NOTE.match(text):
+                current = f"{current} / {text}" if headings.get(row - 1) == current else text
         if headings:
             self.told.append(
                 f"Headings and remarks between the rows are not rows of rows(): {self._quoted(headings)}."
@@ -240,13 +237,13 @@ class Records:
             tell("It has no header, so its first row is data.")
         elif not header.is_wording(sheet, block.head[-1], block.columns):
             tell("The numbers in its first row are taken as names of columns.")
+        if len(block.head) > 1:
+            tell(f"Its names are joined from {len(block.head)} rows, so check them against the text.")
+        if strays := notes.strays(self.columns) - self.left_out:
+            lines = self._quoted(self.rows[n] for n in strays)
+            tell(f"These are in rows(), but may be headings, remarks or summaries: {lines}.")
         first = [self.columns[0].values[n] for n in self.data]
-        if (
-            len(self.columns) > 2
-            and first
-            and isinstance(first[0], str)
-            and first.count(None) * 3 >= len(first)
-        ):
+        if len(self.columns) > 2 and first and first[0] and first.count(None) * 3 >= len(first):
             tell(f"Where {self.columns[0].name!r} is empty, the name above it may be meant.")
         for side, rows in (("above", block.above), ("below", block.below)):
             if rows:

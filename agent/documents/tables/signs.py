@@ -7,6 +7,8 @@ from typing import Any
 from agent.documents.tables import words
 from agent.documents.tables.grid import Column, is_amount, numbers_in, shapes, texts_in
 
+MAX_UNMARKED_ROWS = 500  # a longer table is an export, whose totals have some sign
+
 
 class Signs:
     def __init__(self, columns: Sequence[Column], skipped: int, bold: set[int]) -> None:
@@ -18,8 +20,10 @@ class Signs:
         self.labels = [c for c in range(len(columns)) if c not in self.amounts]
         self.named: dict[int, str] = {}  # rows with a word for a total in them
         self.others: dict[int, str] = {}  # rows named as another kind of summary
-        self.holes: dict[int, tuple[int, ...]] = {}  # the columns that data fills and the row does not
-        self.bold = (bold if len(bold) < self.size * 0.7 else set()) | self._parents()
+        # The columns that data fills and the row does not. Item 2 above 2.1 lacks a part of its number.
+        codes = pairwise(str(row[0]).rstrip(".") for row in self.rows[:MAX_UNMARKED_ROWS])
+        self.holes: dict[int, tuple[int, ...]] = {n: (-1,) for n, (a, b) in enumerate(codes) if b == f"{a}.1"}
+        self.bold = bold if len(bold) < self.size * 0.7 else set()
         for cells in self.columns:
             self._read_names(cells)
         for c, cells in enumerate(self.columns):
@@ -32,11 +36,6 @@ class Signs:
         numbers = numbers_in(self.columns[c])
         counts_rows = c == 0 and len(numbers) > 1 and all(b == a + 1 for a, b in pairwise(numbers))
         return not counts_rows and not all(words.YEAR.fullmatch(str(number)) for number in numbers)
-
-    def _parents(self) -> set[int]:
-        """Item 2 above 2.1 stands out as a bold row does."""
-        codes = [str(row[0]).rstrip(".") for row in self.rows[:5000]]
-        return {n for n, (code, after) in enumerate(pairwise(codes)) if after == f"{code}.1"}
 
     def _read_names(self, cells: list[Any]) -> None:
         if not any(map(_kind, shapes(texts := set(texts_in(cells))))):
@@ -87,4 +86,4 @@ def _kind(text: str) -> str:
         return "other"
     if words.TOTAL.search(name) or words.ALL.match(name):
         return "total"
-    return "other" if any(word.fullmatch(name) for word in words.STATISTICS) else ""
+    return "other" if words.MEAN.match(name) or any(word.fullmatch(name) for word in words.STATISTICS) else ""

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from agent.documents.tables import words
 from agent.documents.tables.grid import is_amount, numbers_in
-from agent.documents.tables.signs import Signs
+from agent.documents.tables.signs import MAX_UNMARKED_ROWS, Signs
 
 LEVELS = 40  # how many earlier totals a later one may reach back over, besides to the top
 FOOT = 8  # rows at the end, where summaries gather
-MAX_UNMARKED_ROWS = 500  # a longer table is an export, whose totals have some sign
+BEYOND_CHANCE = 7  # digits that agree, as in four columns of three
 CENT = 0.0051
 
 
@@ -19,6 +19,7 @@ class Match(NamedTuple):
     rows: int  # how many it is the sum of
     columns: int  # in how many columns
     odds: int  # against its being chance
+    digits: int  # that agree in all columns, without the first of each
 
 
 class Totals:
@@ -30,9 +31,9 @@ class Totals:
         self.last = signs.size - 1
         self.rows = set(formulas) if len(formulas) < signs.size * 0.7 else set()
         self.leading: set[int] = set()  # of those, the ones that head their parts, as in a pivot table
-        self.doubtful = {*signs.named, *signs.others, *signs.bold}  # like totals, but kept as data
+        self.doubtful = {*signs.bold, *signs.others, *signs.named}  # like totals, but kept as data
+        downward = range(signs.size)
         if signs.size > 1 and signs.amounts:
-            downward = range(signs.size)
             self._by_sums(downward)
             self._by_sums(downward[::-1])  # a total may stand above its parts
             if self.leading:
@@ -40,7 +41,6 @@ class Totals:
             self._by_sides()
             for order in downward, downward[::-1]:
                 self._by_pattern(order)
-            self._at_an_end()
             self._balances()
             self._differences()
             self._statistics()
@@ -49,9 +49,12 @@ class Totals:
             for n in range(end, signs.size):
                 is_remark = not signs.figures(n) and len(set(signs.rows[n]) - {None}) == 1
                 (self.rows if is_remark else self.doubtful).add(n)
-        self.doubtful = {n for n in self.doubtful - self.rows if signs.figures(n)}
-        # Named as the total of the table, which it is not.
-        self.unequal = {n for n in self.doubtful if n >= self.last - FOOT and signs.is_exact(n)}
+        looks = {signs.holes[n] for n in self.rows if n in signs.holes}
+        self.doubtful |= {n for n, holes in signs.holes.items() if holes in looks}
+        self.doubtful = set(filter(signs.figures, self.doubtful - self.rows))
+        # Named as the one total of the table, which it is not.
+        claims = {n for n in self.doubtful if signs.is_exact(n)}
+        self.unequal = claims - dict(self._matches(downward, claims)).keys() if len(claims) == 1 else set()
 
     def _by_sums(self, order: range) -> None:
         signs = self.signs
@@ -63,7 +66,8 @@ class Totals:
             without = self._proven(suspects, dict(self._matches(order, suspects, signs.others)))
             if len(without) > len(proven):
                 proven = without
-                self.rows |= {n for n, name in signs.others.items() if words.OF_WHICH.match(name)}
+                covered = order[: max(map(order.index, proven))]
+                self.rows |= {n for n in covered if words.OF_WHICH.match(signs.others.get(n, ""))}
         self.rows |= proven
         if order.step < 0:
             self.leading |= proven - signs.named.keys()
@@ -91,7 +95,8 @@ class Totals:
                 )
             else:
                 sure = named and names[signs.named[n]] <= 2 and (signs.is_exact(n) or match.odds > 3)
-            if sure and match.rows > 1:
+            is_digit = not match.digits and max(map(abs, signs.figures(n).values())) < 10
+            if sure and match.rows > 1 and (named or n in signs.bold or not is_digit):
                 proven.add(n)
             elif named or sure:
                 self.doubtful.add(n)
@@ -121,33 +126,29 @@ class Totals:
                     matches[n] = len(group)
         if len(matches) > 1 and max(matches.values()) > 1:
             self.rows |= matches.keys()
-        self.doubtful |= matches.keys()
+        self.doubtful |= {n for n, size in matches.items() if size > 1}
 
     def _by_pattern(self, order: range) -> None:
         """With no sign at all, as quarters stand among months: every group of rows ends in its sum."""
         signs = self.signs
         if signs.size > MAX_UNMARKED_ROWS or not signs.labels or signs.is_dated(0):
             return
-        matches = dict(self._matches(order, set(order) - self.rows, least=2))
+        # Across a row of zeros, a row that comes twice would pass for a sum.
+        blank = {n for n in order if not any(signs.figures(n).values())} - self.rows
+        matches = dict(self._matches(order, set(order) - self.rows - blank, blank, least=2))
         # Above zero if some rows are in two sums, as under a total of totals.
-        twice = sum(match.rows for match in matches.values()) + len(matches) + len(self.rows) - signs.size
+        twice = (
+            sum(match.rows for match in matches.values()) + len(matches) + len(self.rows | blank) - signs.size
+        )
         ends = next((n for n in reversed(order) if n not in self.rows), None) in matches
-        if len(matches) > 1 and twice >= 0 and ends:
+        if twice >= 0 and ends:
             odds = sum(match.odds for match in matches.values()) + (twice > 0)
-            (self.rows if odds > len(matches) + 1 else self.doubtful).update(matches)
-
-    def _at_an_end(self) -> None:
-        """A first or last row under any name, such as a country's, that is the sum of all the rest."""
-        signs = self.signs
-        if signs.size - len(self.rows) < 3 or self.rows & {0, self.last}:
-            return
-        sums = [sum(self._parts(c, range(signs.size))) for c in signs.amounts]
-        for n in self.last, 0:
-            own = [signs.figures(n).get(c, 0) for c in signs.amounts]
-            if (match := self._match(n, signs.size - len(self.rows) - 1, sums, own)) and match.odds:
-                unlikely = match.odds > 1 + max(1, len(signs.labels)) or n in self.breaks
-                (self.rows if unlikely and not signs.is_dated(n) else self.doubtful).add(n)
-                return
+            # One such row is likelier to be data if it has many labels.
+            needed = len(matches) + (len(signs.labels) if len(matches) == 1 else 1)
+            (self.rows if odds > needed else self.doubtful).update(matches)
+        self.rows |= {
+            n for n, match in matches.items() if match.columns > 1 and match.digits >= BEYOND_CHANCE
+        }
 
     def _matches(
         self, order: range, suspects: Collection[int], aside: Collection[int] = (), least: int = 1
@@ -158,6 +159,7 @@ class Totals:
         sums = [0.0] * len(signs.amounts)
         top = (count, sums)
         starts: list[tuple[int, list[float]]] = []
+        reached = {0.0: top}  # where the first column had each sum
         runs = dict.fromkeys(signs.labels[:3], top)  # where each of the first labels last changed
         for n in order:
             row = signs.rows[n]
@@ -169,6 +171,8 @@ class Totals:
                 # The more places that are tried, the more likely is a sum by chance.
                 points = [top, *starts[-LEVELS if n in signs.named or n in signs.bold else -3 :]]
                 points += runs.values() if n in signs.named else ()
+                if least > 1 and is_amount(first := row[signs.amounts[0]]):
+                    points.append(reached.get(round(sums[0] - first, 6), top))
                 fits = (self._match(n, count - at, sums, base) for at, base in points if at + least <= count)
                 if match := max(filter(None, fits), key=lambda fit: (fit.columns, fit.rows), default=None):
                     yield n, match
@@ -183,6 +187,7 @@ class Totals:
                     total + row[c] if type(row[c]) in (int, float) else total
                     for total, c in zip(sums, signs.amounts, strict=True)
                 ]
+                reached[round(sums[0], 6)] = (count, sums)
 
     def _match(self, n: int, count: int, sums: list[float], base: list[float]) -> Match | None:
         signs = self.signs
@@ -191,7 +196,7 @@ class Totals:
         others = 0
         for c, total, before in zip(signs.amounts, sums, base, strict=True):
             cell = signs.rows[n][c]
-            if not is_amount(cell) or (cell == 0 and not (signs.is_exact(n) and total == before)):
+            if not is_amount(cell) or (cell == 0 == total - before and not signs.is_exact(n)):
                 continue
             # Each part may have been rounded, but a sum that is only near proves nothing.
             rounding = count * _last_digit(cell) / 2 if marked or isinstance(cell, float) else 0
@@ -201,44 +206,34 @@ class Totals:
                 others += c > 0  # the first may number the rows
         if not equal or (others and not any(equal)):
             return None
-        digits = max(len(f"{abs(cell):.10g}".replace(".", "").strip("0")) for cell in equal)
+        lengths = [len(f"{abs(cell):.10g}".replace(".", "").strip("0")) for cell in set(equal)]
+        digits = max(lengths)
         # A total's other numbers may be averages or shares.
-        excused = len(equal) >= others and (digits > 2 or marked or not signs.label(n))
-        if others and not excused and not (signs.is_exact(n) or (marked and digits > 2)):
+        plainly = signs.is_exact(n) or n in signs.bold or not signs.label(n)
+        excused = (digits > 2 or plainly) if len(equal) >= others else marked and digits + plainly > 3
+        if others and not excused:
             return None
         small = max(map(abs, equal)) < 10 and digits < 2
-        return Match(count, len(equal), len(equal) + (count > 2) + (digits > 2) - small)
+        return Match(
+            count, len(equal), len(equal) + (count > 2) + (digits > 2) - small, sum(lengths) - len(lengths)
+        )
 
     def _balances(self) -> None:
-        """Two balances, or one and the end of a running balance, differ by the payments between them."""
+        """A balance differs from the next one, or from the last of a running one, by the payments between."""
         signs = self.signs
-        if not (
-            named := {n for n, name in (signs.others | signs.named).items() if words.BALANCE.match(name)}
-        ):
-            return
-        data = [n for n in range(signs.size) if self._is_data(n)]
-        spans = list(pairwise(sorted(named)))
-        if data and min(named) < data[0]:
-            spans.append((min(named), data[-1]))
-        if data and max(named) > data[-1]:
-            spans += [(data[0], max(named)), (-1, max(named))]
-        for a, b in spans:
-            if self._is_carried(a, b):
-                self.rows |= {a, b} & named
-
-    def _is_carried(self, a: int, b: int) -> bool:
-        """`a` is -1 for an account that begins with nothing."""
-        signs = self.signs
-        first = signs.figures(a) if a >= 0 else dict.fromkeys(signs.amounts, 0)
-        changes = [abs(cell - first[c]) for c, cell in signs.figures(b).items() if c in first]
-        for span in range(a + 1, b + 1), range(max(a, 0), b):  # the newest may come first
-            rows = [signs.rows[n] for n in span if self._is_data(n)]
+        named = sorted(n for n, name in (signs.others | signs.named).items() if words.BALANCE.match(name))
+        for a, b in pairwise([*named, self.last] if named else []):
+            first = {c: cell for c, cell in signs.figures(a).items() if cell}
+            if len(first) > 1 or (b not in named and (a > 0 or len(signs.amounts) == 1)):
+                continue  # a balance is one amount, and a running one has a column of its own
+            first = first or signs.figures(a)
+            changes = [abs(cell - first[c]) for c, cell in signs.figures(b).items() if c in first]
+            rows = [signs.rows[n] for n in range(a + 1, b + 1) if self._is_data(n)]
             sums = [sum(numbers_in([row[c] for row in rows])) for c in signs.amounts]
             nets = [*sums, *(abs(paid) - abs(got) for paid, got in combinations(sums, 2))]
             nets += [net for c in signs.amounts for k in signs.labels for net in _nets_by_side(rows, c, k)]
             if any(net and abs(abs(net) - change) < CENT for net in nets for change in changes):
-                return len(rows) + (a >= 0) > 1
-        return False
+                self.rows |= {a, b}.intersection(named)
 
     def _differences(self) -> None:
         """A result, such as a profit, that is one total less the next."""
@@ -252,29 +247,25 @@ class Totals:
                     self.rows.add(n)
 
     def _statistics(self) -> None:
-        """An average or the like at the foot, in a row that has no other label."""
+        """An average or the like under the data, in a row that has no other label."""
         signs = self.signs
-        end = signs.size
-        while end and not self._is_data(end - 1):
-            end -= 1
-        for n in range(end, signs.size):
-            name = signs.others.get(n, "")
+        for n, name in sorted(signs.others.items()):
+            if (
+                n <= self.last - FOOT
+                or name != signs.label(n)
+                or any(map(self._is_data, range(n, signs.size)))
+            ):
+                continue
+            data = [row for m, row in enumerate(signs.rows[:n]) if m not in self.rows]
+            pairs = [(own, numbers_in([row[c] for row in data])) for c, own in signs.figures(n).items()]
             for word, statistic in words.STATISTICS.items():
                 # Max is a name too, and some row is always the greatest.
-                in_place = word is words.MEAN or n - 1 in self.rows or signs.is_unlike(n)
-                if word.fullmatch(name) and name == signs.label(n) and in_place and signs.figures(n):
-                    pairs = [(own, self._parts(c, range(end))) for c, own in signs.figures(n).items()]
-                    if all(len(cells) > 1 and _rounds_to(statistic(cells), own) for own, cells in pairs):
-                        self.rows.add(n)
+                fits = word.fullmatch(name) and (word is words.MEAN or n - 1 in self.rows) and pairs
+                if fits and all(len(cells) > 1 and _rounds_to(statistic(cells), own) for own, cells in pairs):
+                    self.rows.add(n)
 
     def _is_data(self, n: int) -> bool:
         return n not in self.rows and n not in self.signs.others and not self.signs.is_exact(n)
-
-    def _parts(self, c: int, span: range) -> list[float]:
-        cells = self.signs.columns[c][span.start : span.stop]
-        return numbers_in(
-            [cell for n, cell in enumerate(cells) if n not in self.rows] if self.rows else cells
-        )
 
 
 def _nets_by_side(rows: list[tuple[Any, ...]], amounts: int, sides: int) -> list[float]:

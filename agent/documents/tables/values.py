@@ -122,7 +122,7 @@ def _examples(found: dict[str, Spelling], read_as: dict[str, float]) -> dict[str
     kinds: dict[object, str] = {}
     for text, read in found.items():
         odd_sign = bool(read.sign) and not text.startswith(("-", "+", "−"))
-        respelled = read.digits.count(",") == 1 or bool(numerals.two_way([read]) and "." in read.digits)
+        respelled = re.fullmatch(r"[^.,]*,[^.,]*", read.digits) or numerals.two_way([read])
         if odd_sign or read.side or read.scale or read.noted or respelled:
             kinds.setdefault((odd_sign, read.side, read.scale, read.noted), text)
     return {text: read_as[text] for text in kinds.values() if text != str(read_as[text])}

@@ -63,7 +63,6 @@ IDENTIFIER = _any(
     "[编編序番][号號] 版本 章[节節] [条條]款 [电電][话話] 邮编",
 )
 COUNT = re.compile(r"(no\.?|number|#) of\b", re.IGNORECASE)
-MOMENT = _any("start end from to in out at arrival departure beginn ende von bis uhrzeit начало конец")
 DURATION = _any(
     r"""durations? hours hrs elapsed length spent worked overtime runtime lap pace break dauer stunden std
     arbeitszeit pause durée heures duración horas durata ore duração uren duur длительность
@@ -72,10 +71,11 @@ DURATION = _any(
 )
 RULE = re.compile(r"[-=_*`~ ]{3,}(csv|tsv)?")  # drawn with characters
 NO_NAME = re.compile(r"\W*|[(\[].*[)\]]|(units?|einheit|ед\. ?изм\.?|[单單]位):?", re.IGNORECASE)
-NO_VALUE = re.compile(r"[-–—?.:…*x]*|n/?a|nan|null|none|tb[ad]|[#=].+", re.IGNORECASE)
+NO_VALUE = re.compile(r"[-–—?.:…*x ]*|n/?a|nan|null|none|tb[ad]|[#=].+", re.IGNORECASE)
+WORD = re.compile(r"(?<!#)\b(?!(?i:none|null|nan)\b)[^\W\d]{3}")  # which a mark for no value is not
 YEAR = re.compile(r"(19|20)\d\d ?([*†‡⁰¹²³⁴-⁹⁽⁾]+|[(\[]\w+[)\]])?")  # it may have a footnote's mark
 DATE = re.compile(r"\d{1,4}([-./ ])(\d\d?|[^\W\d]{3})\1\d{1,4}(?!\d).*")
-PERIOD = re.compile(rf"(?<!\d)(1[89]|20)\d\d(?!\d)|^{DATE.pattern}")
+PERIOD = re.compile(rf"(?<!\d)(?:1[89]|20)\d\d(?!\d)|^{DATE.pattern}")
 
 
 def is_identifier(name: str) -> bool:
@@ -86,4 +86,4 @@ def is_identifier(name: str) -> bool:
 
 def bare(text: str) -> str:
     """Without what decorates a label: a colon, stars, a unit in brackets, spaces between ideographs."""
-    return re.sub(r"\(.*\)$|（.*）$|(?<=[一-鿿])\s+", "", text.strip(":： ")).strip(" :：*=-_.")
+    return re.sub(r"(?<=.)(\(.*\)|（.*）)$|(?<=[一-鿿])\s+", "", text.strip(":： ")).strip(" :：*=-_.()")
