@@ -14,7 +14,7 @@ from agent.numerals import DECIMAL_MARKS
 
 SAMPLE_LINES = 200
 EXCELS_HINT = re.compile(r"\Asep=([,;\t|])\r?\n")
-DIVIDING_COMMA = re.compile(r"(?<!\d),(?! )|,(?![\d ])")
+DIVIDING_COMMA = re.compile(r",(?! )(?:(?<!\d,)|(?!\d))")
 
 
 def read(suffix: str, text: str) -> tuple[list[str], list[Table]] | None:
@@ -43,6 +43,7 @@ def read(suffix: str, text: str) -> tuple[list[str], list[Table]] | None:
     sheet.keep_raw()
     if '="' in text:  # how exports keep Excel from dropping a code's zeros
         sheet.rows = [[re.sub(r'^="(.*)"$', r"\1", cell) for cell in row] for row in sheet.rows]
+    sheet.rows = [list(map(str.strip, row)) for row in sheet.rows]
     pages, tables = tabulate([sheet])
     return pages if is_declared or suffix == ".xls" or delimiter == "\t" else split(text), tables
 
@@ -85,9 +86,10 @@ def delimited(text: str, delimiter: str) -> list[list[str]]:
 
 def _sample(text: str) -> list[str]:
     """The first lines, without what is quoted, and without the tabs that exports put beside a delimiter."""
-    bare = re.sub(r'(?<![^\s,;|=])"(?:[^"]|"")*+"', "q", text[:100_000])
-    lines = [line for line in bare.split("\n") if line.strip()][:SAMPLE_LINES]
-    return [re.sub(r"\t(?=[,;])|(?<=[,;])\t", "", line) for line in lines]
+    # Each pattern begins with its character and then looks behind, which is several times as quick.
+    bare = re.sub(r'"(?<![^\s,;|=]")(?:[^"]|"")*+"', "q", text[:100_000])
+    bare = re.sub(r"\t(?:(?=[,;])|(?<=[,;]\t))", "", bare)
+    return [line for line in bare.split("\n") if line.strip()][:SAMPLE_LINES]
 
 
 def _is_table(text: str, delimiter: str) -> bool:

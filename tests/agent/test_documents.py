@@ -210,11 +210,12 @@ LOCK = "<manifest><file-entry><encryption-data/></file-entry></manifest>"
         ("unknown_type", zipped({"a.bin": bytes(range(256))})),
         ("members", zipped({f"{n}.txt": "Hi" for n in range(201)})),
         ("too_heavy", nested(6)),
+        ("empty", b""),
         ("empty", b" \r\n"),
         ("empty", samples.docx()),
         ("empty", zipped({})),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_refusals(reason, data):
     with pytest.raises(BadFile) as refusal:

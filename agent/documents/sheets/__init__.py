@@ -5,11 +5,14 @@ import struct
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import timedelta
+from math import isfinite
+from typing import Any
 
 from agent.documents import BadFile, Table
 from agent.documents.sheets import ods, xls, xlsx
 from agent.documents.tables import MAX_CELLS, check_size, tabulate
-from agent.documents.tables.grid import Sheet
+from agent.documents.tables.grid import Duration, Sheet, plain
 
 FLAWS = (LookupError, ValueError, SyntaxError, ArithmeticError, OSError, struct.error)
 UNSEEN = "Its number formats, hidden rows, colours and comments could not be read, and are left out."
@@ -50,9 +53,26 @@ def _sheets(data: bytes) -> Iterator[Sheet]:
         except FLAWS:  # the values are still good
             sheet.remarks.append(UNSEEN)
         _empty_covered_cells(sheet)
+        sheet.rows = list(map(_cleaned, sheet.rows))
         if about.visible != shown and sheet.rows:
             sheet.remarks.insert(0, f"The sheet {about.name!r} is hidden, so the user may not know of it.")
         yield sheet
+
+
+def _cleaned(row: list[Any]) -> list[Any]:
+    return [cell.strip() if type(cell) is str else cell if type(cell) is int else _cell(cell) for cell in row]
+
+
+def _cell(cell: Any) -> Any:
+    if type(cell) is float:
+        return plain(cell) if isfinite(cell) else str(cell)
+    if isinstance(cell, int | float | str):
+        return cell
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(abs(cell.total_seconds()), 3), 60)
+        sign = "-" if cell < timedelta() else ""
+        return Duration(f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{'0' * (seconds < 10)}{seconds:g}")
+    return "" if cell is None else str(getattr(cell, "value", cell))
 
 
 def _empty_covered_cells(sheet: Sheet) -> None:

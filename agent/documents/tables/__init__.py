@@ -7,14 +7,12 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import timedelta
-from math import isfinite
 from typing import Any
 
 from agent.documents import BadFile, Table
 from agent.documents.paging import PAGE_TOKENS, split
 from agent.documents.tables import layout
-from agent.documents.tables.grid import Column, Duration, Sheet, as_json, plain, text_of, texts_in
+from agent.documents.tables.grid import Column, Sheet, as_json, text_of, texts_in
 from agent.documents.tables.records import Records
 from agent.lengths import clip, tokens
 
@@ -29,9 +27,7 @@ def tabulate(sheets: Iterable[Sheet]) -> tuple[list[str], list[Table]]:
     cells, names, blank = 0, set(), []
     for sheet in sheets:
         sheet.keep_raw()
-        if not sheet.records:
-            sheet.rows = list(map(_cleaned, sheet.rows))
-        widths = [len(row) for row in sheet.rows if row.count("") < len(row)]
+        widths = [len(row) for row in sheet.rows if any(row) or 0 in row]
         check_size(cells := cells + max(widths, default=0) * len(widths))
         blocks = layout.blocks(sheet)
         if sheet.remarks and not blocks:
@@ -57,22 +53,6 @@ def tabulate(sheets: Iterable[Sheet]) -> tuple[list[str], list[Table]]:
 def check_size(cells: int) -> None:
     if cells > MAX_CELLS:
         raise BadFile("cells", limit=MAX_CELLS)
-
-
-def _cleaned(row: list[Any]) -> list[Any]:
-    return [cell.strip() if type(cell) is str else cell if type(cell) is int else _cell(cell) for cell in row]
-
-
-def _cell(cell: Any) -> Any:
-    if type(cell) is float:
-        return plain(cell) if isfinite(cell) else str(cell)
-    if isinstance(cell, int | float | str):
-        return cell
-    if isinstance(cell, timedelta):
-        minutes, seconds = divmod(round(abs(cell.total_seconds()), 3), 60)
-        sign = "-" * (cell < timedelta())
-        return Duration(f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{'0' * (seconds < 10)}{seconds:g}")
-    return "" if cell is None else str(getattr(cell, "value", cell))
 
 
 def _written(name: str, records: Records) -> tuple[list[str], Table]:

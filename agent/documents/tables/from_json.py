@@ -81,7 +81,7 @@ def _records(value: Any) -> list[Record]:
             and _are(items[0], str)
             and {len(item) for item in items} == {len(set(items[0]))}
         ):
-            return [dict(zip(items[0], item, strict=True)) for item in items[1:]]
+            return list(map(dict, map(zip, repeat(items[0]), items[1:])))
         return items if _are(items, dict) else []
     if not isinstance(value, dict) or len(value) < 2:
         return []

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, repeat
+from operator import itemgetter
 from typing import Any
 
 Place = tuple[int, int]  # row and column, from 0
@@ -64,7 +65,7 @@ class Sheet:
 
     def column(self, rows: list[int], column: int) -> list[Any]:
         try:
-            return [self.rows[row][column] for row in rows]
+            return list(map(itemgetter(column), map(self.rows.__getitem__, rows)))
         except IndexError:
             return [self.at(row, column) for row in rows]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 from agent.documents.tables import beside, header, notes, words
 from agent.documents.tables.grid import Block, Sheet, shapes, texts_in
@@ -14,16 +13,17 @@ MAX_PARTS = 12  # more tables under one header are sections of one table
 def blocks(sheet: Sheet) -> list[Block]:
     if sheet.records:
         return [Block(range(len(sheet.rows[0])), [], [0], list(range(1, len(sheet.rows))))]
-    lines = [n for n, row in enumerate(sheet.rows) if row.count("") < len(row) and not _is_rule(row)]
+    lines = [n for n, row in enumerate(sheet.rows) if any(row) or 0 in row]
+    if any(map(words.RULE.fullmatch, set(texts_in(sheet.column(lines, 0))))):
+        lines = [
+            n
+            for n in lines
+            if not all(words.RULE.fullmatch(str(cell)) for cell in sheet.rows[n] if cell != "")
+        ]
     if not lines:
         return []
     columns = range(max(map(len, map(sheet.rows.__getitem__, lines))))
     return _stacked(sheet, lines, columns)
-
-
-def _is_rule(row: list[Any]) -> bool:
-    drawn = type(row[0]) is str and row[0][2:3] in ("-", "=", "_", "*", "`", "~")
-    return drawn and all(words.RULE.fullmatch(str(cell)) for cell in row if cell != "")
 
 
 def _stacked(sheet: Sheet, lines: list[int], columns: range, *, divide: bool = True) -> list[Block]:
@@ -63,7 +63,7 @@ def _starts(sheet: Sheet, lines: list[int], columns: range, gaps: set[int]) -> I
     yield start, False
     widths = [len(cells := sheet.rows[row][columns.start : columns.stop]) - cells.count("") for row in lines]
     labels = sheet.column(lines, columns.start)
-    totalled = any(map(_is_total, shapes(texts_in(labels))))
+    totalled = any(map(_is_total, shapes(set(texts_in(labels)))))
     corner = next((label for label, width in zip(labels, widths, strict=True) if width > 1), "")
     # A later header may begin as the first does.
     cornered = bool(corner) and not is_number(corner) and labels.count(corner) <= MAX_PARTS

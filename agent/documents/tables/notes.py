@@ -97,16 +97,17 @@ def describing(columns: list[Column]) -> int:
     """How many of the first rows describe the columns, as units do: they have words above the numbers."""
     if not columns:
         return 0
-    keys = columns[0].values
-    counted = [column.values for column in columns if any(map(is_amount, column.values))]
-    labels = [column.values for column in columns if not any(map(is_amount, column.values))]
+    tops = [column.values[: header.SAMPLE_ROWS] for column in columns]
+    keys = tops[0]
+    counted = [values for values in tops if any(map(is_amount, values))]
+    labels = [values for values in tops if not any(map(is_amount, values))]
 
     def has_words(n: int, among: list[list[Any]]) -> bool:
         cells = [values[n] for values in among if not words.NO_VALUE.fullmatch(str(values[n] or ""))]
         return bool(cells) and not any(map(is_number, cells))
 
     # In a series by date, they are the rows before the first date.
-    dated = [bool(words.PERIOD.search(str(key))) for key in keys[: 2 * MAX_NOTE_ROWS]]
+    dated = [bool(words.PERIOD.search(str(key))) for key in keys]
     start = dated.index(True) if True in dated else 0
     figures = [values for values in counted if values is not keys]
     worded = sum(has_words(n, figures) for n in range(start))
@@ -131,7 +132,7 @@ def strays(columns: list[Column]) -> set[int]:
     found = {n for n, count in worded.items() if count > 1}
     undated = {key for key in set(texts_in(keys)) if not words.PERIOD.search(key)}
     named = [n for n, key in enumerate(keys) if key in undated] if undated else []
-    if len(named) * 4 < len(keys) - keys.count(None):
+    if len(named) * 4 < len(keys) and len(named) + keys.count(None) < len(keys):
         return found.union(named)
     bare = (n for n in named if counted[0][n] is None and len(counted) > 1)
     return found | {n for n in bare if all(column.values[n] is None for column in columns[1:])}

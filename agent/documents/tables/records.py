@@ -91,7 +91,9 @@ class Records:
         lone = {}
         names = set[str]()
         sure = set()
-        for n, row in enumerate(body[:-1]):
+        gapped = (n for n, row in enumerate(body[:-1]) if "" in sheet.rows[row] or len(sheet.rows[row]) == 1)
+        for n in gapped:
+            row = body[n]
             cells = sheet.rows[row][columns.start : columns.stop]
             if len(cells) - cells.count("") != 1 or row in covered or len(columns) == 1:
                 continue

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from types import NoneType
 from typing import Any
 
 from agent.documents.tables import words
@@ -16,6 +17,7 @@ class Signs:
         self.columns = [(column.figures or column.values)[skipped:] for column in columns]
         self.rows = list(zip(*self.columns, strict=True))
         self.size = len(self.rows)
+        self.types = [set(map(type, cells)) for cells in self.columns]
         self.amounts = [c for c, column in enumerate(columns) if self._holds_amounts(c, column.name)]
         self.labels = [c for c in range(len(columns)) if c not in self.amounts]
         self.named: dict[int, str] = {}  # rows with a word for a total in them
@@ -24,21 +26,22 @@ class Signs:
         codes = pairwise(str(row[0]).rstrip(".") for row in self.rows[:MAX_UNMARKED_ROWS])
         self.holes: dict[int, tuple[int, ...]] = {n: (-1,) for n, (a, b) in enumerate(codes) if b == f"{a}.1"}
         self.bold = bold if len(bold) < self.size * 0.7 else set()
-        for cells in self.columns:
-            self._read_names(cells)
+        for cells, types in zip(self.columns, self.types, strict=True):
+            if not types <= {int, float, NoneType}:
+                self._read_names(cells)
         for c, cells in enumerate(self.columns):
             self._find_holes(c, cells)
 
     def _holds_amounts(self, c: int, name: str) -> bool:
         """Years and ids add up only by chance."""
-        if not {int, float} & set(map(type, self.columns[c])) or words.is_identifier(name):
+        if not {int, float} & self.types[c] or words.is_identifier(name):
             return False
-        numbers = numbers_in(self.columns[c])
+        numbers = numbers_in(self.columns[c][:MAX_UNMARKED_ROWS])
         counts_rows = c == 0 and len(numbers) > 1 and all(b == a + 1 for a, b in pairwise(numbers))
         return not counts_rows and not all(words.YEAR.fullmatch(str(number)) for number in numbers)
 
     def _read_names(self, cells: list[Any]) -> None:
-        if not any(map(_kind, shapes(texts := set(texts_in(cells))))):
+        if not any(map(_kind, shapes(texts := texts_in(list(set(cells)))))):
             return
         kinds = {text: kind for text in texts if (kind := _kind(text))}
         for n, cell in enumerate(cells):
@@ -48,8 +51,8 @@ class Signs:
                 self.named[n] = words.bare(cell)
 
     def _find_holes(self, c: int, cells: list[Any]) -> None:
-        empty = [n for n, cell in enumerate(cells) if cell is None] if None in cells else []
-        if c == 0 and c in self.amounts:
+        empty = [n for n, cell in enumerate(cells) if cell is None] if NoneType in self.types[c] else []
+        if c == 0 and c in self.amounts and str in self.types[c]:
             empty += [n for n, cell in enumerate(cells) if type(cell) is str]
         unnamed = sum(n not in self.named and n not in self.others for n in empty)
         if c in self.amounts and c > 0:

@@ -52,7 +52,7 @@ def _simple(name: str, cells: list[Any]) -> Column | None:
             return None
         values = [(float(cell) if "." in cell else int(cell)) if cell else None for cell in cells]
         return Column(name, cells, values)
-    if any(is_number(shape) or hours_of(shape) is not None for shape in shapes(cells)):
+    if any(is_number(shape) or hours_of(shape) is not None for shape in shapes(set(cells))):
         return None
     return Column(name, cells, [cell or None for cell in cells])
 
