@@ -7,6 +7,7 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from types import NoneType
 from typing import Any
 
 from agent.documents import BadFile, Table
@@ -27,7 +28,7 @@ def tabulate(sheets: Iterable[Sheet]) -> tuple[list[str], list[Table]]:
     cells, names, blank = 0, set(), []
     for sheet in sheets:
         sheet.keep_raw()
-        widths = [len(row) for row in sheet.rows if any(row) or 0 in row]
+        widths = list(map(len, filter(any, sheet.rows)))
         check_size(cells := cells + max(widths, default=0) * len(widths))
         blocks = layout.blocks(sheet)
         if sheet.remarks and not blocks:
@@ -122,7 +123,8 @@ def _loose(sheet: Sheet, row: int, columns: range) -> str:
 
 
 def _kind(column: Column, values: list[Any]) -> str:
-    texts, empty = texts_in(values), values.count(None)
+    texts = texts_in(values) if any(issubclass(kind, str) for kind in column.types) else []
+    empty = values.count(None) if NoneType in column.types else 0
     kind = "text" if len(texts) + empty == len(values) else "number"
     if kind == "number":
         kind = "true or false" if all(type(value) is bool for value in values if value is not None) else kind

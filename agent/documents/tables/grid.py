@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import compress, repeat
 from operator import itemgetter
 from typing import Any
@@ -92,7 +93,7 @@ class Block:
     joined: bool = False  # it is many titled parts
 
 
-@dataclass(slots=True)
+@dataclass
 class Column:
     name: str
     shown: list[Any]
@@ -101,6 +102,11 @@ class Column:
     doubt: str = ""  # why numbers are left as text
     converted: dict[str, float] = field(default_factory=dict)  # examples of what may be misread
     figures: list[Any] | None = None  # if it is left as text, one reading, by which to find totals
+
+    @cached_property
+    def types(self) -> set[type]:
+        """Of its values, so ask only once they are all there."""
+        return set(map(type, self.values))
 
 
 def styled(text: str, *, raised: bool = False, lowered: bool = False, struck: bool = False) -> str:

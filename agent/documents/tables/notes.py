@@ -123,16 +123,16 @@ def describing(columns: list[Column]) -> int:
 
 def strays(columns: list[Column]) -> set[int]:
     """Rows that may be no data: with words among numbers, with a label alone, or with no date among dates."""
-    counted = [column.values for column in columns[1:] if {int, float} & set(map(type, column.values))]
+    counted = [column for column in columns[1:] if {int, float} & column.types]
     if not counted:
         return set()
     keys = columns[0].values
-    mixed = (values for values in counted if str in map(type, values))
+    mixed = (column.values for column in counted if str in column.types)
     worded = Counter(n for values in mixed for n, cell in enumerate(values) if words.WORD.search(str(cell)))
     found = {n for n, count in worded.items() if count > 1}
-    undated = {key for key in set(texts_in(keys)) if not words.PERIOD.search(key)}
+    undated = {key for key in texts_in(list(set(keys))) if not words.PERIOD.search(key)}
     named = [n for n, key in enumerate(keys) if key in undated] if undated else []
     if len(named) * 4 < len(keys) and len(named) + keys.count(None) < len(keys):
         return found.union(named)
-    bare = (n for n in named if counted[0][n] is None and len(counted) > 1)
+    bare = (n for n in named if counted[0].values[n] is None and len(counted) > 1)
     return found | {n for n in bare if all(column.values[n] is None for column in columns[1:])}

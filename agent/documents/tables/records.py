@@ -244,7 +244,7 @@ class Records:
         if strays := notes.strays(self.columns) - self.left_out:
             lines = self._quoted(self.rows[n] for n in strays)
             tell(f"These are in rows(), but may be headings, remarks or summaries: {lines}.")
-        first = [self.columns[0].values[n] for n in self.data]
+        first = [self.columns[0].values[n] for n in self.data[: header.SAMPLE_ROWS]]
         if len(self.columns) > 2 and first and first[0] and first.count(None) * 3 >= len(first):
             tell(f"Where {self.columns[0].name!r} is empty, the name above it may be meant.")
         for side, rows in (("above", block.above), ("below", block.below)):
