@@ -79,8 +79,9 @@ def test_years_and_ids_prove_nothing():
 
 
 def test_a_series_that_is_named_total_keeps_every_year():
-    lines = [f"{area},{year},{year % 7 + 90}" for area in ("Chad", "IDA total") for year in range(1990, 1999)]
-    assert len(column("N", " / ".join(["Area,Year,N", *lines]))) == 18
+    starts = {"Chad,TCD": 37, "IDA total,IDA": 5200, "Peru,PER": 81}
+    lines = [f"{area},{1990 + n},{start * 1.07**n:.1f}" for area, start in starts.items() for n in range(12)]
+    assert len(column("N", " / ".join(["Area,Key,Year,N", *lines]))) == 36
 
 
 def test_a_name_that_begins_as_of_which_does_not_spoil_a_true_total():
