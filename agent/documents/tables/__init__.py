@@ -7,13 +7,12 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import timedelta
-from math import isfinite
+from types import NoneType
 from typing import Any
 
 from agent.documents import BadFile, Table
 from agent.documents.tables import layout
-from agent.documents.tables.grid import Column, Duration, Sheet, as_json, plain, text_of, texts_in
+from agent.documents.tables.grid import Column, Sheet, as_json, text_of, texts_in
 from agent.documents.tables.records import Records
 from agent.text.lengths import clip, tokens
 from agent.text.paging import PAGE_TOKENS, split
@@ -29,9 +28,7 @@ def tabulate(sheets: Iterable[Sheet]) -> tuple[list[str], list[Table]]:
     cells, names, blank = 0, set(), []
     for sheet in sheets:
         sheet.keep_raw()
-        if not sheet.records:
-            sheet.rows = list(map(_cleaned, sheet.rows))
-        widths = [len(row) for row in sheet.rows if row.count("") < len(row)]
+        widths = list(map(len, filter(any, sheet.rows)))
         check_size(cells := cells + max(widths, default=0) * len(widths))
         blocks = layout.blocks(sheet)
         if sheet.remarks and not blocks:
@@ -57,22 +54,6 @@ def tabulate(sheets: Iterable[Sheet]) -> tuple[list[str], list[Table]]:
 def check_size(cells: int) -> None:
     if cells > MAX_CELLS:
         raise BadFile("cells", limit=MAX_CELLS)
-
-
-def _cleaned(row: list[Any]) -> list[Any]:
-    return [cell.strip() if type(cell) is str else cell if type(cell) is int else _cell(cell) for cell in row]
-
-
-def _cell(cell: Any) -> Any:
-    if type(cell) is float:
-        return plain(cell) if isfinite(cell) else str(cell)
-    if isinstance(cell, int | float | str):
-        return cell
-    if isinstance(cell, timedelta):
-        minutes, seconds = divmod(round(abs(cell.total_seconds()), 3), 60)
-        sign = "-" * (cell < timedelta())
-        return Duration(f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{'0' * (seconds < 10)}{seconds:g}")
-    return "" if cell is None else str(getattr(cell, "value", cell))
 
 
 def _written(name: str, records: Records) -> tuple[list[str], Table]:
@@ -106,6 +87,11 @@ def _written(name: str, records: Records) -> tuple[list[str], Table]:
     )
     after = "".join(_loose(sheet, row, block.columns) + "\n" for row in block.below)
     again = clip(heading + header, PAGE_TOKENS // 4).rstrip("\n") + "\n"  # heads each later page
+    if len(block.head) > 1:
+        header = _csv(
+            [text_of(sheet.at(row, c)) + sheet.notes.get((row, c), "") for c in records.places]
+            for row in block.head
+        )
     opening, *rest = split(heading + title + header + _csv(body) + after, PAGE_TOKENS - tokens(again) - 1)
     return [opening, *(again + page for page in rest)], table
 
@@ -137,7 +123,8 @@ def _loose(sheet: Sheet, row: int, columns: range) -> str:
 
 
 def _kind(column: Column, values: list[Any]) -> str:
-    texts, empty = texts_in(values), values.count(None)
+    texts = texts_in(values) if any(issubclass(kind, str) for kind in column.types) else []
+    empty = values.count(None) if NoneType in column.types else 0
     kind = "text" if len(texts) + empty == len(values) else "number"
     if kind == "number":
         kind = "true or false" if all(type(value) is bool for value in values if value is not None) else kind

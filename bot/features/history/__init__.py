@@ -1,9 +1,10 @@
 """Looking at a conversation: /trace, /status and /export."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from agent.context.window import current_turns
-from agent.transcript import Entry, dumps, turns
+from agent.transcript import Entry, Result, dumps, turns
 from bot.chat import Place
 from bot.delivery import outbox
 from bot.feature import Feature, Storage, Switch
@@ -39,7 +40,8 @@ async def trace(incoming: Incoming, form: str) -> None:
 
     def send(place: Place, shown: list[Entry], reply_to: int = 0) -> None:
         if form.lower() == "json":
-            incoming.write(outbox.post(place, Post(file=TextFile("trace.json", dumps(shown)))))
+            plain = (replace(entry, note="") if isinstance(entry, Result) else entry for entry in shown)
+            incoming.write(outbox.post(place, Post(file=TextFile("trace.json", dumps(plain)))))
         else:
             incoming.write(
                 *outbox.say(
