@@ -19,7 +19,8 @@ from agent.text.wordforms import COMMON, stem
 Posting: TypeAlias = tuple[int, float, float]
 Hit: TypeAlias = tuple[int, float]  # a document's number, and its score
 
-K1, B = 1.2, 0.75
+K1 = 1.2  # BM25: how soon the repeats of a term stop counting
+B = 0.75  # BM25: how much a document's length counts against it
 MAX_TERM_CHARS = 40
 REMEMBERED_WORDS = 30_000
 
@@ -37,8 +38,11 @@ FOLDED = str.maketrans("ёЁ\u2010\u2012\u2013", "еЕ---", "\u00ad\u0301\u200c\
 
 
 def terms(text: str) -> list[str]:
-    """In order, with repeats. A compound or a code gives its parts, and itself without the separators."""
-    return list(chain.from_iterable(map(_known.__getitem__, text.split())))
+    """Return a text's terms in order, with repeats.
+
+    A compound or a code gives its parts, and also itself without the separators.
+    """
+    return list(chain.from_iterable(map(_term_cache.__getitem__, text.split())))
 
 
 def counts(text: str) -> Counter[str]:
@@ -48,11 +52,16 @@ def counts(text: str) -> Counter[str]:
 def bm25(
     postings: Iterable[Collection[Posting]], documents: int, total_length: float, limit: int
 ) -> list[Hit]:
-    """The best documents, given the postings of each distinct term of a query. Of equals, the first wins."""
+    """Return the best documents, given the postings of each distinct term of a query.
+
+    Of equals, the first wins.
+    """
     scores: defaultdict[int, float] = defaultdict(float)
-    fixed, slope = K1 * (1 - B), K1 * B * documents / (total_length or 1)
+    fixed = K1 * (1 - B)
+    slope = K1 * B * documents / (total_length or 1)
     for holders in postings:
-        weight = (K1 + 1) * math.log(1 + (max(documents - len(holders), 0) + 0.5) / (len(holders) + 0.5))
+        without_term = max(documents - len(holders), 0)
+        weight = (K1 + 1) * math.log(1 + (without_term + 0.5) / (len(holders) + 0.5))
         for document, count, length in holders:
             scores[document] += weight * count / (count + fixed + slope * length)
     return heapq.nsmallest(limit, scores.items(), key=lambda hit: (-hit[1], hit[0]))
@@ -61,60 +70,69 @@ def bm25(
 def rank(
     asked: Iterable[str], documents: Iterable[tuple[Mapping[str, float], float]], limit: int
 ) -> list[Hit]:
-    """Without an index. Each document is its terms' counts, which may be weighted, and their sum."""
+    """Rank documents that have no index. Each is its terms' counts, which may be weighted, and their sum."""
     postings: dict[str, list[Posting]] = {term: [] for term in asked}
-    wanted, number, total = set(postings), -1, 0.0
-    for number, (held, length) in enumerate(documents):
+    wanted = set(postings)
+    number = -1
+    total = 0.0
+    for number, (counted, length) in enumerate(documents):
         total += length
-        for term in held.keys() & wanted:
-            postings[term].append((number, held[term], length))
+        for term in counted.keys() & wanted:
+            postings[term].append((number, counted[term], length))
     return bm25(postings.values(), number + 1, total, limit)
 
 
 def search(query: str, texts: Iterable[str], limit: int) -> list[Hit]:
-    """Reads every text, so give a long file to a thread."""
-    return rank(terms(query), ((held, held.total()) for held in map(counts, texts)), limit)
+    """Rank texts by a query. It reads every text, so search a long file in a thread."""
+    return rank(terms(query), ((counted, counted.total()) for counted in map(counts, texts)), limit)
 
 
 def snippet(text: str, query: str, chars: int = 300) -> str:
-    """At most `chars` of the text, where it has most of the query, with "…" for what is cut off."""
+    """Return the `chars` characters of a text that have most of the query, with "…" for what is cut off."""
     if len(text) <= chars:
         return text
-    wanted, room = set(terms(query)), max(chars - 2, 0)
+    wanted = set(terms(query))
+    width = max(chars - 2, 0)
     places = [
         (place.start(), place.end(), term)
         for place in re.finditer(PLACE, text)
-        for term in _known[place[0] + (place[1] or "")]
+        for term in _term_cache[place[0] + (place[1] or "")]
         if term in wanted
     ]
-    first, last = _densest(places, room)
-    start = max(0, min(first - max(room - (last - first), 0) // 2, len(text) - room))
-    end = start + room
-    # Between words, where one ends nearby.
+    first, last = _densest(places, width)
+    start = max(0, min(first - max(width - (last - first), 0) // 2, len(text) - width))
+    end = start + width
+    # Cut between words, if one ends nearby.
     if start and (space := re.search(r"\s", text[start - 1 : min(first, start + 20)])):
         start += space.start()
     if end < len(text) and (space := re.search(r"\s\S*\Z", text[max(last, end - 20) : end + 1])):
         end -= len(space[0]) - 1
-    return "…" * (start > 0) + text[start:end].strip() + "…" * (end < len(text))
+    before = "…" if start > 0 else ""
+    after = "…" if end < len(text) else ""
+    return before + text[start:end].strip() + after
 
 
-def _densest(places: Sequence[tuple[int, int, str]], room: int) -> tuple[int, int]:
-    """The bounds of the run that has most terms. One that is all over the text counts for less."""
+def _densest(places: Sequence[tuple[int, int, str]], width: int) -> tuple[int, int]:
+    """Return the bounds of the stretch that has most terms. One that is all over the text counts less."""
     worth = {term: 1 + 1 / uses for term, uses in Counter(term for _, _, term in places).items()}
     inside: Counter[str] = Counter()
-    best, bounds, left = 0.0, (0, 0), 0
+    best = 0.0
+    bounds = (0, 0)
+    left = 0
     for right, (_, end, term) in enumerate(places):
         inside[term] += 1
-        while left < right and (end - places[left][0] > room or inside[places[left][2]] > 1):
+        while left < right and (end - places[left][0] > width or inside[places[left][2]] > 1):
             inside[places[left][2]] -= 1
             left += 1
-        if (score := sum(worth[held] for held, uses in inside.items() if uses)) > best:
-            best, bounds = score, (places[left][0], end)
+        score = sum(worth[each] for each, uses in inside.items() if uses)
+        if score > best:
+            best = score
+            bounds = places[left][0], end
     return bounds
 
 
-class _Known(dict[str, Sequence[str]]):
-    """The terms of what stands between two spaces. Most of a long text is the same few thousand of those."""
+class _TermCache(dict[str, Sequence[str]]):
+    """Remembers the terms of what stands between two spaces, as most of a text is the same few words."""
 
     def __missing__(self, chunk: str) -> Sequence[str]:
         found: list[str] = []
@@ -122,8 +140,10 @@ class _Known(dict[str, Sequence[str]]):
         for unspaced, word in re.findall(WORD, plain):
             if unspaced:
                 found += _of_unspaced(unspaced)
+            elif word == chunk:
+                found += _of_word(word)
             else:
-                found += _of_word(word) if word == chunk else self[word]
+                found += self[word]
         if len(chunk) <= MAX_TERM_CHARS:
             if len(self) >= REMEMBERED_WORDS:
                 self.clear()
@@ -131,21 +151,23 @@ class _Known(dict[str, Sequence[str]]):
         return found
 
 
-_known = _Known()
+_term_cache = _TermCache()
 
 
 def _of_unspaced(run: str) -> list[str]:
     """Nothing shows where its words end, so each pair of characters is a term, and so is each ideograph."""
-    singles = [single for single in (re.findall(IDEOGRAPH, run) if run[1:] else run) if single not in COMMON]
-    return [*map(add, run, run[1:]), *singles]
+    pairs = map(add, run, run[1:])
+    singles = re.findall(IDEOGRAPH, run) if len(run) > 1 else [run]
+    return [*pairs, *(single for single in singles if single not in COMMON)]
 
 
 def _of_word(word: str) -> list[str]:
-    if (word := word.replace(",", "")).isdigit():
+    word = word.replace(",", "")
+    if word.isdigit():
         return [word[:MAX_TERM_CHARS]]
     parts = [part for run in PART.findall(word) for part in HUMP.split(run)]
     # In capitals, a common word is a name: IT, US, WHO.
-    kept = [part for part in parts if part.casefold() not in COMMON or (part.isupper() and part[1:])]
+    kept = [part for part in parts if part.casefold() not in COMMON or (part.isupper() and len(part) > 1)]
     found = [part if part.isdigit() else stem(part.casefold()[:MAX_TERM_CHARS]) for part in kept]
     if len(parts) > 1 and len(word) <= MAX_TERM_CHARS:
         whole = "".join(parts).casefold()

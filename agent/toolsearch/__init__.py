@@ -1,3 +1,3 @@
-"""Which tools a request lists when there are too many for it. Start at `offer.py`."""
+"""Chooses which tools a request lists when there are too many for it. Start at `offer.py`."""
 
 FIND_TOOLS = "find_tools"

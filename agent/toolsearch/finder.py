@@ -1,4 +1,4 @@
-"""How a model gets to a tool that is not listed: it searches for it, or simply calls it."""
+"""How a model gets to a tool that is not listed: it searches for it, or it simply calls it."""
 
 import re
 from collections import Counter
@@ -26,53 +26,80 @@ MAX_MENTIONED = 20
 WORD = re.compile(r"[\w-]+(?:\.[\w-]+)*", re.ASCII)
 
 
-def find_tools(index: Index, source_bytes: int) -> Tool:
-    """The next request lists what it finds, so its result has no schemas."""
+class Finder(Tool):
+    """The tool that searches for tools."""
+
+
+def find_tools(index: Index, source_bytes: int) -> Finder:
+    """Make the tool. Its result holds no schemas, because the next request lists what it has found."""
 
     async def run(arguments: Arguments, context: Context) -> str:
-        if not (query := str(arguments.get("query") or "")[:QUERY_CHARS]):
+        query = _query(arguments)
+        if not query:
             raise ToolError("Give a query: a few words in English for what the tool does.")
-        names = [query] * (query in index.tools) + index.best(query, FOUND)
-        return SOME + _lines(list(dict.fromkeys(names))[:FOUND], index) if names else NOTHING
+        names = _search(query, index)
+        return SOME + _lines(names, index) if names else NOTHING
 
+    description = f"{PURPOSE} Sources: {_sources(index, source_bytes)}."
+    return Finder(_finder_name(index), description, PARAMETERS, run, repeatable=True, trust="model")
+
+
+def _finder_name(index: Index) -> str:
     name = FIND_TOOLS
     while name in index.tools:  # an operator's tool has it
         name += "_"
-    description = f"{PURPOSE} Sources: {_sources(index, source_bytes)}."
-    return Tool(name, description, PARAMETERS, run, repeatable=True, trust="model")
+    return name
 
 
-def is_finder(tool: Tool) -> bool:
-    return tool.description.startswith(PURPOSE)
+def _query(arguments: Arguments) -> str:
+    return str(arguments.get("query") or "")[:QUERY_CHARS]
+
+
+def _search(query: str, index: Index) -> list[str]:
+    """Return the names of the best matches. A tool that has the query as its name comes first."""
+    names = index.best(query, FOUND)
+    if query in index.tools:
+        names.insert(0, query)
+    return list(dict.fromkeys(names))[:FOUND]
+
+
+def _nearest(call: Call, index: Index) -> list[str]:
+    return index.best(call.tool[:QUERY_CHARS], FOUND)
 
 
 def no_such_tool(call: Call, index: Index) -> Result:
-    nearest = _lines(index.best(call.tool[:QUERY_CHARS], FOUND), index)
-    text = f"There is no tool called {call.tool}.{nearest and ' These come nearest:'}{nearest}"
+    """Refuse a call of a tool that does not exist, and suggest those that come nearest."""
+    text = f"There is no tool called {call.tool}."
+    if nearest := _nearest(call, index):
+        text += f" These come nearest:{_lines(nearest, index)}"
     return refusal(call, "not_run", text)
 
 
-def found_in(result: str, index: Index) -> list[str]:
-    """The tools that either of those results gave."""
-    names = (line.partition(": ")[0] for line in result.split("\n", FOUND + 1)[1 : FOUND + 1])
-    return [name for name in names if name in index.tools]
+def found_by(call: Call, result: Result, index: Index) -> list[str]:
+    """Return the tools that a search or `no_such_tool` gave for this call, by searching again."""
+    if call.tool == _finder_name(index):
+        return _search(_query(call.arguments), index) if result.status == "ok" else []
+    return _nearest(call, index) if result.status == "not_run" else []
 
 
 def mentioned(text: str, index: Index) -> list[str]:
-    words = dict.fromkeys(WORD.findall(text))
-    return [name for word in words if (name := word.removeprefix("functions.")) in index.tools][
-        :MAX_MENTIONED
-    ]
+    """Return the names of tools that stand in the text."""
+    words = (word.removeprefix("functions.") for word in dict.fromkeys(WORD.findall(text)))
+    return [word for word in words if word in index.tools][:MAX_MENTIONED]
 
 
 def with_unlisted_calls(reply: Reply, request: Request, index: Index) -> Reply:
-    """A protocol reads only calls of what is listed out of a text. The same reply if it has no others."""
+    """Read the calls of unlisted tools in a reply's text, which its protocol has passed over.
+
+    If there are none, the same reply is returned.
+    """
     if reply.calls or not request.may_call:
         return reply
     listed = {tool.name for tool in request.tools}
-    if not (more := [index.tools[name] for name in mentioned(reply.text, index) if name not in listed]):
+    unlisted = [index.tools[name] for name in mentioned(reply.text, index) if name not in listed]
+    if not unlisted:
         return reply
-    wider = replace(request, tools=[*request.tools, *more])
+    wider = replace(request, tools=[*request.tools, *unlisted])
     readings = [parse(reply.text, wider.tools)] if reply.problem else []
     for read in [*readings, marked_calls(reply.text, wider)]:
         if read and read.calls:
@@ -81,14 +108,16 @@ def with_unlisted_calls(reply: Reply, request: Request, index: Index) -> Reply:
 
 
 def _lines(names: Sequence[str], index: Index) -> str:
-    texts = (" ".join(index.tools[name].description[: 9 * LINE_CHARS].split()) for name in names)
-    return "".join(
-        f"\n{name}: {ranking.snippet(t, '', LINE_CHARS)}" for name, t in zip(names, texts, strict=True)
-    )
+    """Describe each tool in a line, with a line break before each."""
+    lines = []
+    for name in names:
+        description = " ".join(index.tools[name].description[: 9 * LINE_CHARS].split())
+        lines.append(f"\n{name}: {ranking.snippet(description, '', LINE_CHARS)}")
+    return "".join(lines)
 
 
 def _sources(index: Index, size: int) -> str:
-    """The largest first. A model that does not see them denies that it has the ability."""
+    """List the sources, the largest first. A model that does not see them denies that it has the ability."""
     counts = Counter(tool.source for tool in index.tools.values())
     text = ", ".join(f"{source} ({count})" for source, count in counts.most_common())
     return text if len(text) <= size else f"{text[:size].rpartition(', ')[0]} and more".lstrip()

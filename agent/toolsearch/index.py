@@ -1,4 +1,4 @@
-"""Ranking tools by what their names, descriptions and parameters share with a query."""
+"""Ranks tools by the terms that their names, descriptions and parameters share with a query."""
 
 import heapq
 import re
@@ -16,9 +16,15 @@ from agent.toolsearch.budget import cost
 # What a term counts for in each part of a tool. benchmarks/tool_search.py chooses them.
 WEIGHTS = {"name": 2.0, "description": 0.5, "parameter": 0.5, "note": 0.3, "value": 0.5}
 USUAL_TERMS = {"name": 5, "description": 15, "parameter": 10, "note": 40, "value": 10}
-# What an API calls that which people say.
-SAID = {"create": "add make new post send start", "update": "change edit modify rename", "delete": "remove"}
-SAID |= {"directory": "folder", "repo": "repository", "org": "organization organisation"}
+# The word that APIs use, and the words that people use for the same.
+SYNONYMS = {
+    "create": "add make new post send start",
+    "update": "change edit modify rename",
+    "delete": "remove",
+    "directory": "folder",
+    "repo": "repository",
+    "org": "organization organisation",
+}
 PATH = re.compile(r"(?<![^\s\"'`(])(?:~|\.\.?|[A-Za-z]:)?[/\\][^\s\"'`]+")
 CROWDING = 0.95  # what each further tool of one source counts for
 PLAIN_SHARE = 0.25  # of a query's words
@@ -31,12 +37,14 @@ REMEMBERED_TOOLS = 3_000  # or twice the longest list
 
 @dataclass(frozen=True, slots=True)
 class Digest:
+    """What the ranking needs of one tool: the weighted counts of its terms, and its size in a request."""
+
     counts: Mapping[str, float]
     cost: int
     parameters: object  # kept alive, since its id is in the key
 
 
-# By tool and not by list, since each chat may permit others. No function is held, nor what it encloses.
+# The cache is by tool, since each chat may permit other ones. It holds no tool, so that old ones are freed.
 _digests: OrderedDict[tuple[str, str, str, int], Digest] = OrderedDict()
 _digesting = threading.Lock()
 
@@ -49,23 +57,29 @@ class Index:
 
     @classmethod
     async def of(cls, tools: Sequence[Tool]) -> Self:
-        """Each tool is read once, in a thread."""
-        known = [found for tool in tools if (found := _digests.get(_key(tool)))]
-        return cls(tools, known if len(known) == len(tools) else await in_thread(_digest_all, tools))
+        """Index the tools. One that has not been seen before is read in a thread."""
+        digests = list(filter(None, (_digests.get(_key(tool)) for tool in tools)))
+        if len(digests) < len(tools):
+            digests = await in_thread(_digest_all, tools)
+        return cls(tools, digests)
 
     def best(self, query: str, limit: int) -> list[str]:
-        """Their names."""
+        """Return the names of the best matches, the best first."""
         terms = _telling_terms(query)
-        terms += [stem(word) for word, said in SAID.items() if set(ranking.terms(said)).intersection(terms)]
-        tools, taken, scores = list(self.tools.values()), Counter[str](), {}
+        asked = set(terms)
+        terms += [stem(word) for word, said in SYNONYMS.items() if asked.intersection(ranking.terms(said))]
+        tools = list(self.tools.values())
+        better_in_source: Counter[str] = Counter()
+        scores = {}
         for number, score in ranking.rank(terms, self._documents, MAX_CANDIDATES + limit):
             # Among a thousand tools some match by chance, and would crowd out a small source's right one.
-            scores[tools[number].name] = score * CROWDING ** taken[tools[number].source]
-            taken[tools[number].source] += 1
+            tool = tools[number]
+            scores[tool.name] = score * CROWDING ** better_in_source[tool.source]
+            better_in_source[tool.source] += 1
         return heapq.nlargest(limit, scores, key=scores.__getitem__)
 
     def plain_match(self, query: str) -> str:
-        """The name of the best, if it has too many of the query's words for that to be chance."""
+        """Return the best match's name if it has too many of the query's words for chance, or else ""."""
         asked = set(_telling_terms(query))
         for name in self.best(query, 1):
             counts, _ = self._documents[list(self.tools).index(name)]
@@ -75,9 +89,10 @@ class Index:
 
 
 def _telling_terms(query: str) -> list[str]:
-    """Figures and paths in a question are arguments, whose words say nothing of the tool."""
-    idle, terms = ranking.terms(COURTESIES), ranking.terms(PATH.sub(_kind_of_path, query))
-    return [term for term in terms if not term.isdigit() and term not in idle]
+    """Return a query's terms without courtesies, figures and paths, which say nothing of the tool."""
+    courtesies = ranking.terms(COURTESIES)
+    terms = ranking.terms(PATH.sub(_kind_of_path, query))
+    return [term for term in terms if not term.isdigit() and term not in courtesies]
 
 
 def _kind_of_path(path: re.Match[str]) -> str:
@@ -85,7 +100,7 @@ def _kind_of_path(path: re.Match[str]) -> str:
 
 
 def digest(tool: Tool, weights: Mapping[str, float] = WEIGHTS) -> Digest:
-    """Each part is discounted for its own length (BM25F), or a huge schema would drown its tool's name."""
+    """Count a tool's terms. Each part is weighed by its own length (BM25F), so no schema drowns a name."""
     source = tool.source.partition(":")[2]
     parts = defaultdict(list, name=[tool.name], description=[tool.description], note=[source])
     for part, text in _schema_parts(tool.parameters, 0):
@@ -115,6 +130,7 @@ def _digest_all(tools: Sequence[Tool]) -> list[Digest]:
 
 
 def _schema_parts(schema: Any, depth: int) -> Iterator[tuple[str, str]]:
+    """Yield each text in a schema, after the key of WEIGHTS that it counts under."""
     if not isinstance(schema, dict) or depth > MAX_DEPTH:
         return
     for key, value in schema.items():

@@ -1,7 +1,7 @@
-"""The few tools that one request lists, out of more than fit."""
+"""Chooses the few tools that one request lists, out of more than fit."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,9 +9,9 @@ from agent.model import Request
 from agent.tool import Tool
 from agent.toolsearch import finder
 from agent.toolsearch.budget import MAX_TOOLS, SMALL_BYTES, cost
+from agent.toolsearch.finder import Finder
 from agent.toolsearch.index import Index
-from agent.toolsearch.offer import Offer
-from agent.toolsearch.preselect import asked, need
+from agent.toolsearch.preselect import likely_tools, question_words
 from agent.toolsearch.shorten import shortened
 from agent.transcript import Entry, Reply, Result, Turn, last_turn
 
@@ -21,7 +21,10 @@ FIRST_SOURCES = ("skills", "built-in")
 
 
 @dataclass(frozen=True)
-class Search(Offer):
+class ToolSearch:
+    """An `Offer` that lists the likeliest tools, and `find_tools` for the rest."""
+
+    tools: Sequence[Tool]
     index: Index
     size: int  # the most bytes that a list takes, without its examples
 
@@ -30,28 +33,44 @@ class Search(Offer):
         return cls(tools, await Index.of(tools), min(allowed * 5 // 6, MAX_BYTES))
 
     def listed(self, transcript: Sequence[Entry], instructions: str) -> list[Tool]:
-        """Those that every request has come first, and all keep their order, for the servers' caches."""
-        index, standing, search = self.index, self._standing(), self._finder()
-        question, wanted = need(index, transcript, instructions, 5 if self.size < 2 * SMALL_BYTES else 10)
-        # The likeliest get more room than a guess does.
-        limits = {name: self.size // 4 for name in standing if index.tools[name].source in FIRST_SOURCES}
-        limits |= dict(zip(wanted, (self.size // 3, self.size // 5), strict=False))
-        chosen: dict[str, Tool] = {}
-        left = self.size - cost(search)
-        for name in dict.fromkeys([*wanted, *standing]):
-            tool, price = index.tools[name], index.costs[name]
-            limit = max(limits.get(name, self.size // 10), MIN_TOOL_BYTES)
-            if price > limit and left > MIN_TOOL_BYTES // 2:
-                price = cost(tool := shortened(tool, min(limit, left), question))
-            if price <= left and len(chosen) < MAX_TOOLS - 1:
-                chosen[name], left = tool, left - price
-        some_unlisted = len(chosen) < len(index.tools)
-        tools = [chosen.pop(name) for name in standing if name in chosen] + [search] * some_unlisted
-        tools += [chosen[name] for name in index.tools if name in chosen]
+        """Those that every request lists come first, and all keep their order, for the servers' caches."""
+        always_listed = self._always_listed()
+        search = self._finder()
+        matches = 5 if self.size < 2 * SMALL_BYTES else 10
+        question, likely = likely_tools(self.index, transcript, instructions, matches)
+        # Our own tools and the two likeliest get more bytes than a mere guess does.
+        limits = {
+            name: self.size // 4 for name in always_listed if self.index.tools[name].source in FIRST_SOURCES
+        }
+        limits |= dict(zip(likely, (self.size // 3, self.size // 5), strict=False))
+        chosen = self._fitting([*likely, *always_listed], limits, self.size - cost(search), question)
+
+        some_unlisted = len(chosen) < len(self.index.tools)
+        tools = [chosen.pop(name) for name in always_listed if name in chosen]
+        if some_unlisted:
+            tools.append(search)
+        tools += [chosen[name] for name in self.index.tools if name in chosen]
         return _with_few_examples(tools, self.size // 6)
 
+    def _fitting(
+        self, names: Sequence[str], limits: Mapping[str, int], bytes_left: int, question: str
+    ) -> dict[str, Tool]:
+        """Take tools in this order while there are bytes left, and shorten each that is over its limit."""
+        chosen: dict[str, Tool] = {}
+        for name in dict.fromkeys(names):
+            tool = self.index.tools[name]
+            price = self.index.costs[name]
+            limit = max(limits.get(name, self.size // 10), MIN_TOOL_BYTES)
+            if price > limit and bytes_left > MIN_TOOL_BYTES // 2:
+                tool = shortened(tool, min(limit, bytes_left), question)
+                price = cost(tool)
+            if price <= bytes_left and len(chosen) < MAX_TOOLS - 1:
+                chosen[name] = tool
+                bytes_left -= price
+        return chosen
+
     def likeliest(self, transcript: Sequence[Entry]) -> str:
-        return self.index.plain_match(asked(last_turn(transcript)))
+        return self.index.plain_match(question_words(last_turn(transcript)))
 
     def heaviest(self) -> list[Tool]:
         return [replace(self._finder(), description="x" * (self.size + self.size // 6))]
@@ -61,7 +80,8 @@ class Search(Offer):
         return self.index.tools | {search.name: search}
 
     def misses(self, turn: Turn) -> list[Result]:
-        tools, started = self.callable(), turn.steps[-1].started
+        tools = self.callable()
+        started = turn.steps[-1].started
         unknown = [call for call in turn.open_calls if call.tool not in tools and call.id not in started]
         return [finder.no_such_tool(call, self.index) for call in unknown]
 
@@ -71,8 +91,8 @@ class Search(Offer):
     def _finder(self) -> Tool:
         return finder.find_tools(self.index, self.size // 6)
 
-    def _standing(self) -> list[str]:
-        """Whole sources that are small. Of a large one, the tools that somebody wrote examples for."""
+    def _always_listed(self) -> list[str]:
+        """Name every tool of each small source, and of a large one those that have examples."""
         sources = defaultdict[str, list[Tool]](list, {source: [] for source in FIRST_SOURCES})
         costs: Counter[str] = Counter()
         for tool in self.tools:
@@ -80,25 +100,29 @@ class Search(Offer):
             costs[tool.source] += min(self.index.costs[tool.name], self.size // 4)
         names: list[str] = []
         for source, tools in sources.items():
-            small = costs[source] <= max(self.size // 2, SMALL_BYTES * (source in FIRST_SOURCES))
-            names += [tool.name for tool in tools if small or tool.examples]
+            limit = self.size // 2
+            if source in FIRST_SOURCES:
+                limit = max(limit, SMALL_BYTES)
+            names += [tool.name for tool in tools if costs[source] <= limit or tool.examples]
         return names
 
 
 async def fewer(request: Request, allowed: int) -> list[Tool]:
-    """Its own `find_tools` stays, if it has one, since that knows of the sources that it does not list."""
-    kept = [shortened(tool, allowed // 6, "") for tool in request.tools if finder.is_finder(tool)]
-    others = [tool for tool in request.tools if not finder.is_finder(tool)]
-    listed = (await Search.of(others, allowed - sum(map(cost, kept)))).listed(
-        request.messages, request.system
-    )
-    return [tool for tool in listed if not (kept and finder.is_finder(tool))] + kept
+    """Choose among a request's tools. If it has a `find_tools`, that stays: it knows the unlisted ones."""
+    finders = [shortened(tool, allowed // 6, "") for tool in request.tools if isinstance(tool, Finder)]
+    others = [tool for tool in request.tools if not isinstance(tool, Finder)]
+    search = await ToolSearch.of(others, allowed - sum(map(cost, finders)))
+    listed = search.listed(request.messages, request.system)
+    if not finders:
+        return listed
+    return [tool for tool in listed if not isinstance(tool, Finder)] + finders
 
 
-def _with_few_examples(tools: Sequence[Tool], room: int) -> list[Tool]:
+def _with_few_examples(tools: Sequence[Tool], bytes_left: int) -> list[Tool]:
+    """Leave each tool at most its first example, for as long as there are bytes left."""
     kept = []
     for tool in tools:
-        examples = tool.examples[:1] if len(repr(tool.examples[:1])) <= room else ()
-        room -= len(repr(examples))
+        examples = tool.examples[:1] if len(repr(tool.examples[:1])) <= bytes_left else ()
+        bytes_left -= len(repr(examples))
         kept.append(tool if len(examples) == len(tool.examples) else replace(tool, examples=examples))
     return kept

@@ -1,4 +1,4 @@
-"""Which tools a turn is likely to need. The transcript alone decides, so a resumed turn gets the same."""
+"""Guesses which tools a turn will need. It reads only the transcript, so a resumed turn gets the same."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -14,52 +14,63 @@ READ_CHARS = 30_000  # of what may name a tool
 EARLIER_TURNS = 2
 
 
-def need(index: Index, transcript: Sequence[Entry], instructions: str, matches: int) -> tuple[str, list[str]]:
-    """What was asked, and the tools' names with the likeliest first."""
+def likely_tools(
+    index: Index, transcript: Sequence[Entry], instructions: str, matches: int
+) -> tuple[str, list[str]]:
+    """Return the words of the question, and the names of tools with the likeliest first."""
     turn, *earlier = _latest_turns(transcript)
-    question = asked(turn)
+    question = question_words(turn)
     matching = index.best(question, matches)
     if turn.remarks:
-        matching = _in_turns(index.best(turn.remarks[-1].text[:QUESTION_CHARS], 2), matching)
+        matching = _interleaved(index.best(turn.remarks[-1].text[:QUESTION_CHARS], 2), matching)
+
     # A follow-up may say no more than "and tomorrow?", or "yes".
-    before = [name for past in earlier for name in _used(index, past)]
-    before += index.best(asked(earlier[0]), 2) if earlier and not before else []
-    results = (result.text for step in reversed(turn.steps) for result in step.results.values())
-    tried = (step.reply.text for step in turn.steps[-1:])
-    told = _named(index, [*tried, *results, instructions])
-    guesses = _in_turns(told, before, matching[2:])
-    names = [*_used(index, turn), *_named(index, [question, turn.question.text]), *matching[:2], *guesses]
+    from_earlier = [name for past in earlier for name in _used(index, past)]
+    if earlier and not from_earlier:
+        from_earlier = index.best(question_words(earlier[0]), 2)
+
+    last_reply = [step.reply.text for step in turn.steps[-1:]]
+    results = [result.text for step in reversed(turn.steps) for result in step.results.values()]
+    read_of = _named(index, [*last_reply, *results, instructions])
+
+    asked_for = _named(index, [question, turn.question.text])
+    guesses = _interleaved(read_of, from_earlier, matching[2:])
+    names = [*_used(index, turn), *asked_for, *matching[:2], *guesses]
     return question, list(dict.fromkeys(names))
 
 
 def _used(index: Index, turn: Turn) -> list[str]:
-    """What it called or found, the latest first."""
+    """Return the tools that the turn has called or found, the latest first."""
     names: list[str] = []
     for step in reversed(turn.steps):
-        ranked = [
-            [call.tool] if call.tool in index.tools else finder.found_in(result.text, index)
-            for call in step.reply.calls
-            if (result := step.results.get(call.id))
-        ]
-        names += _in_turns(*ranked)
+        by_call = []
+        for call in step.reply.calls:
+            if call.id not in step.results:
+                continue
+            if call.tool in index.tools:
+                by_call.append([call.tool])
+            else:
+                by_call.append(finder.found_by(call, step.results[call.id], index))
+        names += _interleaved(*by_call)
     return names
 
 
 def _named(index: Index, texts: Iterable[str]) -> list[str]:
-    """A model that is held to a grammar can call only what is listed, so whatever it reads of must be.
+    """Return the tools that the texts name, unless the name is a plain word that may be there by chance.
 
-    A name that is a plain word is there by chance.
+    A model that is held to a grammar can call only what is listed, so each tool that it reads of must be.
     """
     names = finder.mentioned("\n".join(text[:READ_CHARS] for text in texts)[:READ_CHARS], index)
     return [name for name in names if not (name.isalpha() and name[1:].islower())][:MAX_NAMED]
 
 
-def _in_turns(*rankings: Sequence[str]) -> list[str]:
-    """The best of each before the second of any."""
+def _interleaved(*rankings: Sequence[str]) -> list[str]:
+    """Merge rankings, with the best of each before the second of any."""
     return [name for name in chain.from_iterable(zip_longest(*rankings)) if name]
 
 
-def asked(turn: Turn) -> str:
+def question_words(turn: Turn) -> str:
+    """Return the question and the remarks on it, or both ends of them if they are long."""
     words = turn.question.own_words.strip() or turn.question.text
     words = "\n".join([words, *(remark.text for remark in turn.remarks)])
     long = len(words) > 2 * QUESTION_CHARS
@@ -67,7 +78,7 @@ def asked(turn: Turn) -> str:
 
 
 def _latest_turns(transcript: Sequence[Entry]) -> list[Turn]:
-    """The last one first."""
+    """Return the last few turns, the last one first."""
     found = [last_turn(transcript)]
     with suppress(ValueError):  # there is no earlier one
         while len(found) <= EARLIER_TURNS:

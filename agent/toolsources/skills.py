@@ -12,6 +12,7 @@ import yaml
 
 from agent import ranking
 from agent.context import window
+from agent.text.lengths import fitting_chars
 from agent.tool import Context, Tool, ToolError, tool
 from agent.toolsources.source import ConfigError, Publish, Source
 from agent.transcript import well_formed
@@ -176,14 +177,16 @@ def _use_skill(skills: Mapping[str, Skill]) -> Tool:
     @tool(repeatable=True, trust="model")  # the operator's words, as the system prompt is
     def use_skill(context: Context, name: str, file: str = "", start: int = 0) -> str:
         """Described by the menu."""
-        if not (skill := skills.get(name.strip().casefold())):
+        skill = skills.get(name.strip().casefold())
+        if not skill:
             raise ToolError(_nearest(name, list(skills.values())))
         text = _read(skill.folder, file) if file else _instructions(skill)
-        rest = text[(start := max(start, 0)) :]
+        start = max(start, 0)
+        rest = text[start:]
         limit = min(context.room // 2 or MAX_PAGE_TOKENS, MAX_PAGE_TOKENS)
         if window.tokens(rest) <= limit:
             return rest
-        page = window.clip(rest, limit).rpartition("\n")[0]  # without the note on clipping
+        page = rest[: fitting_chars(rest, limit)]
         return f"{page}\n[For the rest, call again with start={start + len(page)}.]"
 
     return replace(use_skill, description=f"{PURPOSE} {_menu(skills)}")
