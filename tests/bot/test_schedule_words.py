@@ -38,8 +38,7 @@ from bot.language import LANGUAGES, in_language
 def test_a_schedule_in_words(cron, words):
     assert in_words(cron) == words
     given = {"text": cron, "when": cron}
-    assert worded(Call("1", "set_reminder", given)) == {"text": cron, "when": words}
-    assert worded(Call("1", "schedule_backup", given)) == given
+    assert worded(given) == {"text": cron, "when": words}
 
 
 def test_russian_and_chinese():

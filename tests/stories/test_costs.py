@@ -6,7 +6,7 @@ import weakref
 from dataclasses import replace
 
 from bot.delivery import sender
-from bot.run import surface
+from bot.run import publisher
 from bot.run.journal import Journal
 from bot.store.database import Database, open_database
 from bot.store.pipe import Pipe
@@ -47,8 +47,8 @@ def spy_on_trips(monkeypatch):
 
 
 async def test_a_one_tool_turn_waits_for_three_round_trips_until_its_card_and_six_in_all(world, monkeypatch):
-    monkeypatch.setattr(surface, "STEP_SECONDS", 60)  # the number of progress edits depends on the clock
-    monkeypatch.setattr(surface, "STREAM_SECONDS", 60)
+    monkeypatch.setattr(publisher, "STEP_SECONDS", 60)  # the number of progress edits depends on the clock
+    monkeypatch.setattr(publisher, "STREAM_SECONDS", 60)
     monkeypatch.setattr("bot.intake.command_menus.register", lambda *_: asyncio.Event().wait())
     await world.start()
     world.model.script("Hello.")

@@ -8,10 +8,11 @@ import signal
 import pytest
 
 from agent.results import UNKNOWN_OUTCOME
+from bot.questions.declaration import QUESTIONS
 from bot import app, worker
 from bot.ask import Ask
 from bot.questions import work
-from bot.run import runner, surface
+from bot.run import runner, publisher
 from tests.fakes.model import Say
 from tests.stories.faults import Fuse, answers, give_tools, launch, progress, shopper
 from tests.stories.world import calls, eventually
@@ -22,7 +23,7 @@ async def test_a_two_tool_turn_keeps_the_promise_through_a_crash_at_every_bounda
     effects, fuse, seen = give_tools(world), Fuse(monkeypatch), []
     # The card has its own clock. It goes first and then rests, so that each round has the same boundaries.
     monkeypatch.setattr(runner, "_read", lambda journal, *_: eventually(lambda: journal.run.card))
-    monkeypatch.setattr(surface.Publisher, "_rest", lambda _: asyncio.Event().wait())
+    monkeypatch.setattr(publisher.Publisher, "_rest", lambda _: asyncio.Event().wait())
     world.model.respond = shopper
     people = [world.telegram.person() for _ in range(80)]
     world.environment["ADMIN_USER_IDS"] = ",".join(str(person.id) for person in people)
@@ -165,7 +166,7 @@ async def test_a_job_that_keeps_failing_is_set_aside_in_its_place_in_the_order(w
 
 
 async def test_a_job_that_has_killed_many_workers_is_set_aside_untried(world, monkeypatch):
-    monkeypatch.setitem(app.JOBS, Ask, lambda *_: pytest.fail("It was tried again."))
+    monkeypatch.setitem(QUESTIONS.jobs, Ask, lambda *_: pytest.fail("It was tried again."))
     lease = f"{world.prefix}turns:lease:{world.member.id}:0"
     await world.redis.hset(
         lease, mapping={"token": "dead", "overdue": 1, "takeovers": worker.MAX_TAKEOVERS - 1}

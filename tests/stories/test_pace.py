@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from agent.transcript import Question, Remark, last_turn
-from bot.run import surface
+from bot.run import publisher
 from bot.store import pacing
 from bot.store.database import open_database
 from bot.store.pacing import Urgency
@@ -65,20 +65,20 @@ async def test_after_a_429_progress_slows_down_and_answers_do_not(database):
 
 async def gaps_between_edits(world, say, count):
     """They are bounded from below, which no load can spoil."""
-    drawn, draw = [], surface.Publisher._next
+    drawn, draw = [], publisher.Publisher._next
 
     def noted(publisher):
         drawn.append((asyncio.get_running_loop().time(), post := draw(publisher)))
         return post
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(surface.Publisher, "_next", noted)
+        patch.setattr(publisher.Publisher, "_next", noted)
         await world.start()
         world.model.script(say)
         world.member.say("Write")
         await world.telegram.until(lambda: len(drawn) > count, 30)
         await world.ask(world.member, "/stop")
-    return [(b[0] - a[0]) / surface.STREAM_SECONDS for a, b in pairwise(drawn)], drawn
+    return [(b[0] - a[0]) / publisher.STREAM_SECONDS for a, b in pairwise(drawn)], drawn
 
 
 async def test_edits_slow_down_as_a_run_goes_on(world):
@@ -88,7 +88,7 @@ async def test_edits_slow_down_as_a_run_goes_on(world):
 
 async def test_the_counter_alone_is_rarely_worth_an_edit(world):
     gaps, drawn = await gaps_between_edits(world, Say("x" * 900_000, chunk=1500, pace=0.02), 3)
-    assert "characters" in drawn[1][1].text.text and min(gaps[1:]) >= surface.SLOWEST
+    assert "characters" in drawn[1][1].text.text and min(gaps[1:]) >= publisher.SLOWEST
 
 
 def test_the_card_shows_its_heading_and_that_a_remark_was_taken_in():

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from bot.questions.declaration import QUESTIONS
 from bot import app
 from bot.ask import Ask
 from bot.chat import Place
@@ -68,7 +69,7 @@ async def test_a_stop_between_what_a_run_read_ahead_and_its_start_is_obeyed(worl
 
     await world.start()
     await world.ask(world.member, "/help")  # by its end, every worker is at rest
-    monkeypatch.setitem(app.JOBS, Ask, late)
+    monkeypatch.setitem(QUESTIONS.jobs, Ask, late)
     heard = spy_on(monkeypatch, Runtime, "interrupt")
     assert (await world.ask(world.member, "hello")).text.startswith("⏹ Stopped.")
     assert not world.model.requests
