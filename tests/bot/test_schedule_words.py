@@ -7,7 +7,6 @@ from itertools import islice
 import pytest
 from cronsim import CronSim
 
-from agent.transcript import Call
 from bot.features.reminders.schedule_words import in_words, worded
 from bot.language import LANGUAGES, in_language
 

@@ -8,11 +8,11 @@ import signal
 import pytest
 
 from agent.results import UNKNOWN_OUTCOME
-from bot.questions.declaration import QUESTIONS
-from bot import app, worker
+from bot import worker
 from bot.ask import Ask
 from bot.questions import work
-from bot.run import runner, publisher
+from bot.questions.declaration import QUESTIONS
+from bot.run import publisher, runner
 from tests.fakes.model import Say
 from tests.stories.faults import Fuse, answers, give_tools, launch, progress, shopper
 from tests.stories.world import calls, eventually

@@ -6,12 +6,11 @@ import signal
 
 import pytest
 
-from bot.questions.declaration import QUESTIONS
-from bot import app
 from bot.ask import Ask
 from bot.chat import Place
 from bot.errors import SetupError
 from bot.questions import work
+from bot.questions.declaration import QUESTIONS
 from bot.runtime import Runtime
 from bot.store import primary, questions
 from bot.store.database import open_database
