@@ -33,22 +33,14 @@ class Finder(Tool):
 def find_tools(index: Index, source_bytes: int) -> Finder:
     """Make the tool. Its result holds no schemas, because the next request lists what it has found."""
 
-<<<<<<< HEAD
     async def run(arguments: Arguments, context: Context) -> Output:
-        if not (query := str(arguments.get("query") or "")[:QUERY_CHARS]):
-            raise ToolError("Give a query: a few words in English for what the tool does.")
-        names = [query] * (query in index.tools) + index.best(query, FOUND)
-        if not names:
-            return Output("No tool matches.", note=NOTHING)
-        return Output("Found:" + _lines(list(dict.fromkeys(names))[:FOUND], index), note=SOME)
-=======
-    async def run(arguments: Arguments, context: Context) -> str:
         query = _query(arguments)
         if not query:
             raise ToolError("Give a query: a few words in English for what the tool does.")
         names = _search(query, index)
-        return SOME + _lines(names, index) if names else NOTHING
->>>>>>> redesign
+        if not names:
+            return Output("No tool matches.", note=NOTHING)
+        return Output("Found:" + _lines(names, index), note=SOME)
 
     description = f"{PURPOSE} Sources: {_sources(index, source_bytes)}."
     return Finder(_finder_name(index), description, PARAMETERS, run, repeatable=True, trust="model")

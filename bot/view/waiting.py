@@ -88,7 +88,7 @@ def spelled_out(text: str) -> str:
     return _BLANK.sub(lambda found: json.dumps(found[0])[1:-1], shown)
 
 
-def request(turn: Turn, wording: Wording) -> Text:
+def request(turn: Turn, wording: Wording = as_given) -> Text:
     if isinstance(need := turn.waits[0], AnswerNeeded):
         listed = [f"{n}. {option}" for n, option in enumerate(need.options, 1)] if _numbered(need) else []
         hint = Text.styled(t("Choose below, or reply in your own words."), "italic")

@@ -261,7 +261,7 @@ async def test_an_edit_that_changes_nothing_brings_no_erased_question_back(world
 
 
 async def test_an_edit_that_changes_nothing_does_nothing_in_a_busy_group(world, monkeypatch):
-    monkeypatch.setattr("bot.questions.edit.MAX_KEPT", 3)
+    monkeypatch.setattr("bot.questions.checksums.MAX_KEPT", 3)
     group = world.group(members=[world.admin, world.member])
     await world.start()
     question = await asked(world, "first", "Fine.", person=world.member, chat=group)

@@ -8,7 +8,7 @@ import os
 import pytest
 
 from bot.features.files import file_store
-from bot.questions import messages
+from bot.questions import series
 from tests.fakes import samples
 from tests.fakes.model import Fail, Rules, Say
 from tests.stories.faults import give_tools
@@ -19,7 +19,7 @@ NOTES = b"The boiler code is 7341."
 
 @pytest.fixture(autouse=True)
 def short_wait(monkeypatch):
-    monkeypatch.setattr(messages, "QUIET_SECONDS", 0.3)
+    monkeypatch.setattr(series, "QUIET_SECONDS", 0.3)
 
 
 async def sent(world, kind, data=b"", person=None, **options):

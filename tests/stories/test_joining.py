@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from bot.questions import messages
+from bot.questions import series
 from tests.fakes import samples
 from tests.stories.admin_kit import handled
 from tests.stories.talk_kit import echo, said, used, working
@@ -15,8 +15,8 @@ FILES = {"photo": samples.jpeg(), "document": b"The code is 7341."}
 
 @pytest.fixture(autouse=True)
 def echoing(world, monkeypatch):
-    monkeypatch.setattr(messages, "JOIN_SECONDS", 60)  # so that a slow machine changes nothing
-    monkeypatch.setattr(messages, "QUIET_SECONDS", 0.5)
+    monkeypatch.setattr(series, "JOIN_SECONDS", 60)  # so that a slow machine changes nothing
+    monkeypatch.setattr(series, "QUIET_SECONDS", 0.5)
     world.model.respond = echo
 
 

@@ -10,7 +10,7 @@ import pytest
 from agent.providers import remote
 from bot import worker
 from bot.policy import spend_meter
-from bot.questions import messages
+from bot.questions import series
 from tests.fakes import samples
 from tests.fakes.model import Fail, Raw, Rules, Say
 from tests.stories.faults import Fuse
@@ -24,7 +24,7 @@ IN, OUT = 2.5, 10  # millionths of a dollar for one of gpt-4o's tokens
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(remote, "BACKOFF", (0, 0, 0))
-    monkeypatch.setattr(messages, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(series, "QUIET_SECONDS", 0.01)
 
 
 async def counted(world, counter="bot:0:usd"):

@@ -6,7 +6,7 @@ import pytest
 
 from agent.net.public_net import Download
 from agent.tools import read_url, search
-from bot.questions import messages
+from bot.questions import series
 from tests.fakes import samples
 from tests.fakes.model import Rules, Say
 from tests.fakes.shop import API_KEY, running_shop
@@ -62,8 +62,8 @@ def opened(world, monkeypatch):
     monkeypatch.setattr(read_url, "download", download)
     monkeypatch.setattr(read_url, "isolated", in_place)
     monkeypatch.setattr(search, "_search", hits)
-    monkeypatch.setattr(messages, "QUIET_SECONDS", 0.01)
-    monkeypatch.setattr(messages, "JOIN_SECONDS", -1)  # what follows a forward is a question of its own
+    monkeypatch.setattr(series, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(series, "JOIN_SECONDS", -1)  # what follows a forward is a question of its own
     return seen
 
 
