@@ -17,7 +17,7 @@ from email.message import EmailMessage
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agent.documents.package import zipped
+from agent.documents.xml_package import zipped
 from tests.fakes import papers, samples
 
 # Each reads its file twice. The second reading, which imports nothing, is timed by itself.

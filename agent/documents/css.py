@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 
-from agent.documents.marks import FONTS, red
-from agent.documents.package import Element
+from agent.documents.text_styles import FONTS, red
+from agent.documents.xml_package import Element
 
 LOOKS = {"sup": "raised", "sub": "lowered", "mark": "highlighted", "ins": "inserted", "u": "underlined"}
 STYLES = {

@@ -14,7 +14,7 @@ from pathlib import PurePath
 from typing import Literal
 
 from agent.documents import BadFile, Document, Format, Table, images
-from agent.documents.marks import spelled
+from agent.documents.text_styles import spelled
 
 MAX_CHARS = 10_000_000
 MAX_UNPACKED_MEGABYTES, MAX_MEMBERS, MAX_DEPTH = 100, 200, 4
@@ -53,13 +53,13 @@ class _Reading:
         elif data.startswith(b"\xd0\xcf\x11\xe0"):
             document = _compound(name, data)
         elif data.lstrip().startswith(b"{\\rtf"):
-            from agent.documents import rtf
+            from agent.documents.office import rtf
 
             document = _prose(name, data, "rtf", lambda: rtf.text(data.lstrip()))
         elif suffix in (".eml", ".mht", ".mhtml") or MAIL.match(re.split(rb"\n\r?\n", data[:20_000])[0]):
-            from agent.documents import bundles
+            from agent.documents import archives_and_mail
 
-            document = bundles.mail(name, data, self._member)
+            document = archives_and_mail.mail(name, data, self._member)
         elif images.kind_of(data):
             raise BadFile("unknown_type")
         else:
@@ -81,7 +81,7 @@ class _Reading:
             self.depth -= 1
 
     def _zip(self, name: str, data: bytes) -> Document:
-        from agent.documents.package import Package, local
+        from agent.documents.xml_package import Package, local
 
         archive = zipfile.ZipFile(io.BytesIO(data))
         self.unpacked += sum(part.file_size for part in archive.infolist())
@@ -96,15 +96,15 @@ class _Reading:
         if root == "workbook" or declared.startswith(b"spreadsheet"):
             return _workbook(name, data)
         if root == "document":
-            from agent.documents import docx
+            from agent.documents.office import docx
 
             return _prose(name, data, "docx", lambda: docx.text(package))
         if root == "presentation":
-            from agent.documents import pptx
+            from agent.documents.office import pptx
 
             return _prose(name, data, "pptx", lambda: pptx.text(package))
         if declared.startswith((b"text", b"presentation")):
-            from agent.documents import opendocument
+            from agent.documents.office import opendocument
 
             kind: Literal["odt", "odp"] = "odt" if declared.startswith(b"text") else "odp"
             return _prose(name, data, kind, lambda: opendocument.text(package, kind))
@@ -114,9 +114,9 @@ class _Reading:
             return _prose(name, data, "epub", lambda: webpage.book(package))
         if {"[Content_Types].xml", "mimetype"} & set(package.parts):  # another program's own format
             raise BadFile("unknown_type" if main or declared else "damaged")
-        from agent.documents import bundles
+        from agent.documents import archives_and_mail
 
-        return bundles.archive(name, archive, self._member)
+        return archives_and_mail.archive(name, archive, self._member)
 
 
 def _compound(name: str, data: bytes) -> Document:
@@ -127,11 +127,12 @@ def _compound(name: str, data: bytes) -> Document:
     if file.exists("EncryptedPackage") or file.exists("EncryptedSummary"):
         raise BadFile("encrypted")
     if (word := file.exists("WordDocument")) or file.exists("PowerPoint Document"):
-        from agent.documents import blocks, doc, ppt
+        from agent.documents import anydoc_text
+        from agent.documents.office import doc, ppt
 
         kind: Format = "doc" if word else "ppt"
         return _prose(
-            name, data, kind, lambda: (doc if word else ppt).amended(blocks.convert(data, kind), file)
+            name, data, kind, lambda: (doc if word else ppt).amended(anydoc_text.convert(data, kind), file)
         )
     if file.exists("Workbook") or file.exists("Book"):
         return _workbook(name, data)
@@ -182,14 +183,14 @@ def _text(name: str, suffix: str, data: bytes) -> Document:
 
 def _prose(name: str, data: bytes, kind: Format, amended: Callable[[], str]) -> Document:
     """A fault in a lesser part, such as the comments, does not cost the text."""
-    from agent.documents import blocks
+    from agent.documents import anydoc_text
 
     try:
         text = amended()
     except (BadFile, MemoryError):
         raise
     except Exception:
-        text = blocks.convert(data, kind).strip()
+        text = anydoc_text.convert(data, kind).strip()
         text = text and f"{text}\n{BODY_ONLY}"
     return Document(name, (spelled(text).strip(),))
 

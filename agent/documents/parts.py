@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from agent.documents import BadFile, Document, index
+from agent.documents import BadFile, Document, page_index
 from agent.documents.reader import render_pages
 from agent.isolation.isolated import isolated
 from agent.tool import ToolError, in_thread
@@ -30,9 +30,9 @@ async def pack(document: Document, source: bytes, *, indexed: bool = True) -> Pa
     if indexed and (chars := sum(map(len, pages))) > INDEXED_CHARS:
         try:
             buckets, lengths = await (
-                isolated(index.in_buckets, pages, INDEX_SECONDS, seconds=4 * INDEX_SECONDS)
+                isolated(page_index.in_buckets, pages, INDEX_SECONDS, seconds=4 * INDEX_SECONDS)
                 if chars > THREAD_CHARS
-                else in_thread(index.in_buckets, pages, INDEX_SECONDS)
+                else in_thread(page_index.in_buckets, pages, INDEX_SECONDS)
             )
         except ToolError:
             raise BadFile("too_heavy") from None
@@ -57,7 +57,7 @@ class Opened:
     buckets: int
     raw_sheets: Sequence[tuple[int, str]] = ()  # the number of each sheet's first table, and the sheet's name
     _source: bytes = b""
-    _whole_index: tuple[index.Terms, list[int]] | None = None
+    _whole_index: tuple[page_index.Terms, list[int]] | None = None
 
     @classmethod
     async def by(cls, fetch: Fetch) -> "Opened":
@@ -91,12 +91,14 @@ class Opened:
         self._source = self._source or b64decode((await self.fetch(["source"]))[0])
         return tuple(await render_pages(self._source, wanted))
 
-    async def index(self, terms: Collection[str]) -> tuple[index.Terms, list[int]]:
+    async def index(self, terms: Collection[str]) -> tuple[page_index.Terms, list[int]]:
         """At least as far as it concerns these terms, with the length of each page that it covers."""
         if not self.buckets:
             if not self._whole_index:
-                self._whole_index = await in_thread(index.of, await self.pages(range(1, self.length + 1)))
+                self._whole_index = await in_thread(
+                    page_index.of, await self.pages(range(1, self.length + 1))
+                )
             return self._whole_index
-        wanted = {f"terms {index.bucket_of(term, self.buckets)}" for term in terms}
+        wanted = {f"terms {page_index.bucket_of(term, self.buckets)}" for term in terms}
         lengths, *buckets = await self.fetch(["lengths", *wanted])
-        return index.from_buckets(buckets), json.loads(lengths)
+        return page_index.from_buckets(buckets), json.loads(lengths)

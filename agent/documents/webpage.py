@@ -4,10 +4,10 @@ import re
 
 from lxml import etree  # type: ignore[import-untyped]
 
-from agent.documents import BadFile, blocks
+from agent.documents import BadFile, anydoc_text
 from agent.documents.css import LOOKS, looks_of, rules_of, style_of
-from agent.documents.marks import around, aside, tick
-from agent.documents.package import Element, Package, become, beside, enclose, zipped
+from agent.documents.text_styles import around, aside, tick
+from agent.documents.xml_package import Element, Package, become, beside, enclose, zipped
 
 KEPT = {"href", "alt", "colspan", "rowspan", "start", "type", "value", "reversed"}
 ROWS = {"thead", "tbody", "tfoot", "tr"}
@@ -32,7 +32,7 @@ def text(source: str) -> str:
     """A page is read as a book of one chapter."""
     page = _parsed(source)
     title = " ".join((page.findtext("head/title") or "").split())
-    body = blocks.convert(zipped(BOOK | {"page.xhtml": _amended(page, "")}), "epub")
+    body = anydoc_text.convert(zipped(BOOK | {"page.xhtml": _amended(page, "")}), "epub")
     return body if title in body or not body.strip() else f"{title}\n{body}"
 
 
@@ -52,7 +52,7 @@ def book(package: Package) -> str:
                 # HTML ignores the slash.
                 closed = re.sub(r"<(?!br\b)([\w:]+)([^<>]*)/>", r"<\1\2></\1>", source)
                 package.replaced[name] = _amended(_parsed(closed), styles)
-    return blocks.convert(package.saved(), "epub")
+    return anydoc_text.convert(package.saved(), "epub")
 
 
 def _parsed(source: str) -> Element:
@@ -89,7 +89,7 @@ def _amended(page: Element, styles: str) -> bytes:
             _mark(element, looks_of(element, style))
             _space_out(element, style.get("display", ""))
             if element.tag == "img" and not element.get("alt"):
-                become(element, "span", "" if "" in element.values() else blocks.picture(None))
+                become(element, "span", "" if "" in element.values() else anydoc_text.picture(None))
             elif element.tag == "abbr":
                 enclose(element, "", aside("stands for", element.get("title", "")))
             names = [name for name in element.attrib if name.isalpha() and name != "xmlns"]
@@ -166,5 +166,5 @@ def _shown(element: Element) -> str:
         case "rt", _:
             return f"({words})"
         case "svg", _:
-            return blocks.picture(words) if words.strip() or element.find("image") is not None else ""
+            return anydoc_text.picture(words) if words.strip() or element.find("image") is not None else ""
     return f" [{element.tag}, not shown] "

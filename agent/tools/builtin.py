@@ -9,9 +9,9 @@ from agent.tools.calculator import calculator
 from agent.tools.files_and_charts import draw_chart, send_file
 from agent.tools.python import python_tool
 from agent.tools.read_url import read_url_tool
-from agent.tools.search import search_tool
 from agent.tools.services import Services
 from agent.tools.weather import weather_tool
+from agent.tools.web_search import search_tool
 from agent.tools.wikipedia import wikipedia_tool
 
 __all__ = ["Services", "builtin_tools"]

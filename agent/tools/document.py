@@ -6,10 +6,10 @@ from typing import Protocol
 
 from agent.context.window import IMAGE_TOKENS, NOTE_TOKENS, clip, tokens
 from agent.documents import BadFile, Document
+from agent.documents.page_search import CITE
+from agent.documents.page_search import search as search_in
 from agent.documents.parts import Opened
 from agent.documents.reader import read_file
-from agent.documents.search import CITE
-from agent.documents.search import search as search_in
 from agent.text.paging import PAGE_TOKENS, page_tokens, split
 from agent.tool import Context, Output, ToolError, in_thread, tool
 from agent.transcript import File

@@ -45,7 +45,7 @@ async def draw_chart(kind: str, labels: Labels, series: Series, title: Text = ""
 
 async def make_file(name: str, content_json: str) -> Output:
     """The content comes as JSON, so that the event loop does no work for each row."""
-    from agent.writers.files import write
+    from agent.writers.by_extension import write
 
     name = plain_name(name)
     extension = name.rpartition(".")[2].lower() if "." in name else ""
@@ -62,7 +62,7 @@ async def make_file(name: str, content_json: str) -> Output:
 
 async def make_chart(fields_json: str) -> Output:
     """From the kind, labels, series and title, as a JSON list."""
-    from agent.writers.chart_process import draw
+    from agent.writers.charts.process import draw
 
     with TemporaryDirectory() as folder:
         name, data, note = await isolated(draw, fields_json, folder, seconds=SECONDS)

@@ -19,7 +19,7 @@ from docx.table import Table
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from agent.writers.direction import runs_leftward, ways_of
-from agent.writers.markdown import parsed
+from agent.writers.markdown_tree import parsed
 
 NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 LINKED = re.compile(r"https?://|mailto:", re.IGNORECASE)

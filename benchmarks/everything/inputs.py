@@ -10,7 +10,7 @@ from string import ascii_lowercase
 
 from PIL import Image
 
-from agent.documents.package import zipped
+from agent.documents.xml_package import zipped
 from tests.fakes import papers, samples
 
 KEY = "passphrase"  # the word to search for; the secret follows it

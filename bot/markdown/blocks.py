@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from bot.markdown.cells import html_rows, is_rule, split_row
 from bot.markdown.formulas import formula_at
-from bot.markdown.signs import literal_lines
+from bot.markdown.literal_marks import literal_lines
+from bot.markdown.table_cells import html_rows, is_rule, split_row
 
 MAX_FORMULA_LINES = 40
 BOXES = {None: "", True: "☑ ", False: "☐ "}

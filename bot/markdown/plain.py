@@ -20,7 +20,7 @@ from bot.markdown.blocks import (
     indentation,
     parse,
 )
-from bot.markdown.table import render_table
+from bot.markdown.plain_table import render_table
 from bot.markdown.text import Text
 
 _INLINE_MARK = re.compile(r"[*`$\\&<]|(?<!\w)_|~~|\]\(")

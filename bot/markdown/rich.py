@@ -21,8 +21,8 @@ from bot.markdown.blocks import (
     parse,
 )
 from bot.markdown.inline import render_inline
-from bot.markdown.nodes import Node, rich_text, text_blocks
-from bot.markdown.table import alignment
+from bot.markdown.plain_table import alignment
+from bot.markdown.rich_nodes import Node, rich_text, text_blocks
 from bot.markdown.text import Text
 
 MAX_BYTES = 32768  # The limit is in characters, but Telegram silently cuts a text of many more bytes.

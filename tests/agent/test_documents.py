@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent.documents import BadFile, formats, reader
-from agent.documents.package import zipped
 from agent.documents.reader import parse, read_file
+from agent.documents.xml_package import zipped
 from tests.fakes import samples
 from tests.fakes.papers import epub, odf, text_of
 

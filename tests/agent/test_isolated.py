@@ -73,7 +73,7 @@ async def test_failures(call, message):
         ("documents.formats", "read('a.csv', b'a,b')"),
         ("documents.downloaded", "text(b'a', 'text/plain')"),
         ("writers.files", """write('csv', '"a,b"')"""),
-        ("writers.chart_process", "checked('bar', ['a'], {'b': [1]}, '')"),
+        ("writers.charts.process", "checked('bar', ['a'], {'b': [1]}, '')"),
     ],
 )
 async def test_readers_and_writers_start_without_the_rest_of_the_library(module, call):

@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import given, settings
 
-from bot.markdown.nodes import text_blocks
 from bot.markdown.rich import render_rich
+from bot.markdown.rich_nodes import text_blocks
 from bot.markdown.text import Span, Text
 from tests.bot.answers import answers, assert_every_word_once
 from tests.fakes.telegram import parse_rich

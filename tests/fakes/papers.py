@@ -4,8 +4,8 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agent.documents.package import zipped
 from agent.documents.reader import parse
+from agent.documents.xml_package import zipped
 
 SAMPLES = Path(__file__).parents[1] / "agent" / "samples"
 ODF_SPACES = {name: name for name in ("office", "text", "style", "table", "presentation", "form")}

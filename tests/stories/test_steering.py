@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agent.net.public_net import Download
-from agent.tools import read_url, search
+from agent.tools import read_url, web_search
 from bot.questions import messages
 from tests.fakes import samples
 from tests.fakes.model import Rules, Say
@@ -61,7 +61,7 @@ def opened(world, monkeypatch):
 
     monkeypatch.setattr(read_url, "download", download)
     monkeypatch.setattr(read_url, "isolated", in_place)
-    monkeypatch.setattr(search, "_search", hits)
+    monkeypatch.setattr(web_search, "_search", hits)
     monkeypatch.setattr(messages, "QUIET_SECONDS", 0.01)
     monkeypatch.setattr(messages, "JOIN_SECONDS", -1)  # what follows a forward is a question of its own
     return seen

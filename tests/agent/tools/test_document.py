@@ -7,10 +7,10 @@ import pytest
 
 from agent import Agent, Context, File, ToolError
 from agent.context.window import tokens
-from agent.documents import Document, index
+from agent.documents import Document, page_index
+from agent.documents.page_search import CITE, search
 from agent.documents.parts import Opened, pack
 from agent.documents.reader import parse
-from agent.documents.search import CITE, search
 from agent.testing import ScriptedModel, calling
 from agent.tools.document import Shelf, read_document, table
 from tests.fakes import samples
@@ -91,7 +91,7 @@ async def test_a_stored_index_ranks_as_the_text_does_and_few_parts_are_fetched(p
 
 
 async def test_pages_that_there_was_no_time_to_index_are_named(monkeypatch):
-    monkeypatch.setattr(index, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+    monkeypatch.setattr(page_index, "time", SimpleNamespace(monotonic=itertools.count().__next__))
     parts = await pack(Document("a", (samples.PROSE * 10,) * 49 + ("heron",)), b"")
 
     async def fetch(names):
@@ -175,8 +175,8 @@ async def test_a_match_at_the_end_of_a_page_reaches_a_small_model(context):
 
 
 async def test_a_shelf_indexes_a_file_once_and_its_successor_anew(monkeypatch):
-    indexed, of = [], index.of
-    monkeypatch.setattr(index, "of", lambda pages: indexed.append(len(pages)) or of(pages))
+    indexed, of = [], page_index.of
+    monkeypatch.setattr(page_index, "of", lambda pages: indexed.append(len(pages)) or of(pages))
     context = Context(env=SimpleNamespace(documents=(shelf := Shelf(BOOK))))
     for number in (7, 8):
         assert f"section {number} " in (await read_document.run({"search": str(number)}, context)).text

@@ -6,8 +6,8 @@ import pytest
 from matplotlib.text import Text
 
 from agent import ToolError
-from agent.writers import chart, lettering
-from agent.writers.chart_fields import checked
+from agent.writers.charts import drawing, lettering
+from agent.writers.charts.fields import checked
 
 AB = ["a", "b"]
 OTHER_KINDS = ["stacked_bar", "stacked bar", "histogram", "area", "barh", "bar+line", "spline", "timeline"]
@@ -81,7 +81,7 @@ def drawn(monkeypatch):
     """The texts that are really painted, each with its box, and the page."""
 
     def drawn(*fields):
-        boxes, pages, paint, png = [], [], Text.draw, chart.Page.png
+        boxes, pages, paint, png = [], [], Text.draw, drawing.Page.png
 
         def noting(text, renderer):
             if text.get_visible() and text.get_text():
@@ -89,8 +89,8 @@ def drawn(monkeypatch):
             paint(text, renderer)
 
         monkeypatch.setattr(Text, "draw", noting)
-        monkeypatch.setattr(chart.Page, "png", lambda page: pages.append(page) or png(page))
-        chart.as_png(checked(*fields))
+        monkeypatch.setattr(drawing.Page, "png", lambda page: pages.append(page) or png(page))
+        drawing.as_png(checked(*fields))
         return boxes, pages[0]
 
     return drawn
@@ -135,7 +135,7 @@ def test_dates_are_put_in_order_and_at_their_distance(drawn):
 
 
 def test_the_model_is_told_what_the_picture_lacks():
-    _, note = chart.as_png(checked("bar", [f"Item {n}" for n in range(60)], [1] * 60))
+    _, note = drawing.as_png(checked("bar", [f"Item {n}" for n in range(60)], [1] * 60))
     assert "Only some of the labels" in note and lettering.lacking("aя中ก") == "ก"
 
 
@@ -189,13 +189,13 @@ def test_dates_lie_at_their_distance_however_they_are_written(drawn, labels, day
     ids=lambda value: str(value)[:24],
 )
 def test_the_model_is_told_how_the_picture_differs(fields, told):
-    assert told in chart.as_png(checked(*fields))[1]
+    assert told in drawing.as_png(checked(*fields))[1]
 
 
 @pytest.mark.parametrize("kind", ["Grouped bars", "line_chart", "scatter plot"])
 def test_a_chart_that_is_as_asked_needs_no_note(kind):
     series = {"Sales": [100, 180, 150], "Target": [140] * 3, "Returns": [0] * 3}
-    assert chart.as_png(checked(kind, ["Q1", "Q2", "Other…"], series, "Sales"))[1] == ""
+    assert drawing.as_png(checked(kind, ["Q1", "Q2", "Other…"], series, "Sales"))[1] == ""
 
 
 def test_a_key_that_only_later_rows_have_is_drawn():

@@ -6,7 +6,7 @@ import docx
 import pytest
 
 from agent import ToolError
-from agent.writers.files import write
+from agent.writers.by_extension import write
 
 
 def made(content):

@@ -4,10 +4,10 @@ import re
 from functools import cache
 from typing import Literal
 
-from agent.documents import blocks
-from agent.documents.marks import around, aside, marked, red, tick
-from agent.documents.package import Element, Package, attribute, become, beside, child, enclose, local
-from agent.documents.pptx import heading
+from agent.documents import anydoc_text
+from agent.documents.office.pptx import heading
+from agent.documents.text_styles import around, aside, marked, red, tick
+from agent.documents.xml_package import Element, Package, attribute, become, beside, child, enclose, local
 
 TEXT, DRAW = (f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("text", "drawing"))
 PARAGRAPHS, SPAN = (f"{TEXT}p", f"{TEXT}h"), f"{TEXT}span"
@@ -37,7 +37,7 @@ def text(package: Package, kind: Literal["odt", "odp"]) -> str:
         for side in margins:
             found = (each for each in shared.iterfind(".//{*}master-page/*") if local(each).startswith(side))
             margins[side] = "".join(dict.fromkeys(aside(side.title(), _words(each)) for each in found))
-    lines = [margins["header"], blocks.convert(package.saved(), kind), margins["footer"]]
+    lines = [margins["header"], anydoc_text.convert(package.saved(), kind), margins["footer"]]
     return "\n".join(line.strip() for line in lines if line)
 
 

@@ -3,7 +3,7 @@
 import re
 from datetime import date, timedelta
 
-from agent.documents.package import Element, Package, child, local, space
+from agent.documents.xml_package import Element, Package, child, local, space
 
 MAX_POINTS = 100_000
 DAY_ZERO = date(1899, 12, 30)

@@ -13,7 +13,7 @@ PICTURE_SIDE = 1_700  # pixels, at which small print can still be read
 
 
 def read(name: str, data: bytes) -> Document:
-    from agent.documents.pdf_page import Page
+    from agent.documents.pdf.page import Page
 
     document, texts, scanned = _opened(data), [], []
     for number, source in enumerate(document, 1):

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from agent.documents.marks import SIGNS, aside
+from agent.documents.text_styles import SIGNS, aside
 
 CONTEXT = 16  # the characters on each side by which a place is known
 

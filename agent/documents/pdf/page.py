@@ -10,10 +10,11 @@ from typing import Any
 
 from pypdfium2 import raw  # type: ignore[import-untyped]
 
-from agent.documents import layout, pdf_drawings
-from agent.documents.layout import Box, Word, mark
-from agent.documents.marks import FONTS, aside, marked, spelled, tick
-from agent.documents.pdf_ligatures import ARABIC, in_order
+from agent.documents.pdf import drawings as pdf_drawings
+from agent.documents.pdf import word_layout
+from agent.documents.pdf.ligatures import ARABIC, in_order
+from agent.documents.pdf.word_layout import Box, Word, mark
+from agent.documents.text_styles import FONTS, aside, marked, spelled, tick
 
 WORD = re.compile(r"[^\s\x02]+\x02?")  # PDFium gives U+0002 for a hyphen at the end of a line
 MIXED = re.compile(r"\d[^\W\d]|[^\W\d]\d|\d[.,;:)]$")  # where a digit within a word may be off the line
@@ -56,10 +57,10 @@ class Page:
         if drawings.unseen and covered > 0.4:
             self.notes.append("[This text was recognised from a scan, and may have errors.]")
         else:
-            mark([word for box in drawings.unseen for word in layout.under(words, box)], "hidden")
+            mark([word for box in drawings.unseen for word in word_layout.under(words, box)], "hidden")
         fields = self._read_annotations(words)
-        fields += [box for box in drawings.boxes if not layout.under(fields, box.box)]
-        body = _plain(layout.text(words + fields))
+        fields += [box for box in drawings.boxes if not word_layout.under(fields, box.box)]
+        body = _plain(word_layout.text(words + fields))
         unreadable = len(GARBLED.findall(body)) > len(body) / 4
         self.scanned = unreadable or (drawings.drawn and not words) or (covered > 0.4 and count < STAMP_CHARS)
         if (covered > 0.01 or drawings.figures > 3) and not self.scanned:
@@ -89,7 +90,7 @@ class Page:
             return aside("Written at an angle", _plain(" ".join(found[0] for found in matches)))
         words = self._words(source, matches)
         line = "".join(f" {word.text}" if word.spaced else word.text for word in words)
-        laid_out = layout.text(words)
+        laid_out = word_layout.text(words)
         if laid_out.count(" |\n| ") > 1:
             return f"[Written at an angle:\n{_plain(laid_out)}\n]"
         return aside("Written at an angle", _plain(line))
@@ -191,12 +192,14 @@ class Page:
                     fields.append(Word(shown, box[0], middle - half, box[2], middle + half))
                 listed += [f"{name} = {said}"] * bool(said)
             elif kind == raw.FPDF_ANNOT_LINK:
-                self._link(note, layout.under(words, box))
+                self._link(note, word_layout.under(words, box))
             elif kind != raw.FPDF_ANNOT_POPUP:
                 said, author = (
                     _string(raw.FPDFAnnot_GetStringValue, note, key) for key in (b"Contents", b"T")
                 )
-                under = [word for quad in self._quads(note) or [box] for word in layout.under(words, quad)]
+                under = [
+                    word for quad in self._quads(note) or [box] for word in word_layout.under(words, quad)
+                ]
                 comment = aside("comment", said, author)
                 if kind in MARKUP and under:
                     mark(under, MARKUP[kind])

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import NamedTuple
 
-from agent.writers.chart_fields import Chart
+from agent.writers.charts.fields import Chart
 
 DAY_SECONDS = 86_400
 # Each shape of label, with the ways to read it. A time of day may follow.

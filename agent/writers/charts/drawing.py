@@ -13,11 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from agent.writers import lettering
-from agent.writers.chart_axis import label_x
-from agent.writers.chart_fields import Chart
-from agent.writers.chart_places import places_of
-from agent.writers.lettering import ems, fitted
+from agent.writers.charts import lettering
+from agent.writers.charts.fields import Chart
+from agent.writers.charts.lettering import ems, fitted
+from agent.writers.charts.x_axis import label_x
+from agent.writers.charts.x_positions import places_of
 
 # Lengths are in ems of the ordinary text.
 POINTS, DPI = 12, 180

@@ -7,8 +7,8 @@ from struct import unpack_from
 
 import olefile
 
-from agent.documents.marks import FONTS, around, aside, marked, moved, red, tick
-from agent.documents.overlay import Span, overlaid
+from agent.documents.office.overlay import Span, overlaid
+from agent.documents.text_styles import FONTS, around, aside, marked, moved, red, tick
 
 FIELD_CODE = re.compile("\x13[^\x13\x14\x15]*[\x14\x15]")
 STORIES = ["", "", "Headers and footers", "", "Comments", "", "Text boxes", "Text boxes in headers"]

@@ -10,7 +10,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any, cast
 
-from agent.writers.chart_fields import checked
+from agent.writers.charts.fields import checked
 
 
 def draw(fields_json: str, folder: str) -> tuple[str, str, str]:
@@ -24,7 +24,7 @@ def draw(fields_json: str, folder: str) -> tuple[str, str, str]:
     cast(dict[str, Any], sys.modules)["mpl_toolkits.mplot3d"] = None  # slow to import, and optional
     with suppress(ImportError):  # to list its PostScript fonts, which no PNG uses, takes a fifth of the time
         cast(Any, import_module("matplotlib._afm")).AFM = None
-    from agent.writers.chart import as_png
+    from agent.writers.charts.drawing import as_png
 
     del os.environ["MPL_IGNORE_SYSTEM_FONTS"]  # or it would ignore the Chinese font too
     png, note = as_png(chart)

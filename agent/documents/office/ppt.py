@@ -6,9 +6,9 @@ from struct import unpack_from
 
 import olefile
 
-from agent.documents.marks import around, aside
-from agent.documents.overlay import Span, overlaid
-from agent.documents.pptx import heading
+from agent.documents.office.overlay import Span, overlaid
+from agent.documents.office.pptx import heading
+from agent.documents.text_styles import around, aside
 
 SLIDE_LIST, SLIDE_ENTRY, SHOW_INFO, DIRECTORY, COMMENT, MARGINS = 4080, 1011, 1017, 6002, 12000, 4057
 WIDE_TEXT, NARROW_TEXT, STYLES, FONT, STRING, LINK, TAG_DATA = 4000, 4008, 4001, 4023, 4026, 4055, 5003

@@ -11,7 +11,7 @@ from typing import Any
 
 from pypdfium2 import raw  # type: ignore[import-untyped]
 
-from agent.documents.layout import Box
+from agent.documents.pdf.word_layout import Box
 
 ARABIC = re.compile("[\u0621-\u065f\u0670-\u06d3]{2,}")
 LAM_ALEF = re.compile("\u0644[\u0622\u0623\u0625\u0627]")  # they join in this order only

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from agent import ToolError
-from agent.writers.files import write
+from agent.writers.by_extension import write
 
 TEA = [("item", "price"), ("tea", 2.5), ("jam", 4)]
 

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from agent.documents import blocks
-from agent.documents.marks import FONTS, around, red, tick
+from agent.documents import anydoc_text
+from agent.documents.text_styles import FONTS, around, red, tick
 
 TOKEN = re.compile(
     r"(?P<text>(?:[^\\{}]+|\\'..|\\u-?\d+ ?|\\[\\{}~_-])+)|(?P<open>\{(?:\s*\\\*)?)|\}"
@@ -47,7 +47,7 @@ class _Group:
 
 
 def text(data: bytes) -> str:
-    return blocks.convert(_amended(data.decode("latin-1")).encode("latin-1"), "rtf")
+    return anydoc_text.convert(_amended(data.decode("latin-1")).encode("latin-1"), "rtf")
 
 
 def _amended(source: str) -> str:

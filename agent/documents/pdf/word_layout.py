@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from agent.documents.marks import OPEN, marked
+from agent.documents.text_styles import OPEN, marked
 
 Box = tuple[float, float, float, float]  # left, bottom, right, top
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufe70-\ufefc]")

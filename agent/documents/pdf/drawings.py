@@ -10,8 +10,8 @@ from typing import Any
 
 from pypdfium2 import raw  # type: ignore[import-untyped]
 
-from agent.documents.layout import Box, Word, mark, under
-from agent.documents.marks import marked, red, tick
+from agent.documents.pdf.word_layout import Box, Word, mark, under
+from agent.documents.text_styles import marked, red, tick
 
 CLEAR, WHITE = "none", "ffffff"
 MAX_BOXES = 300  # more are a chart's dots

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from agent import ranking
 from agent.context.window import NOTE_TOKENS, clip, tokens
-from agent.documents import index
+from agent.documents import page_index
 from agent.documents.parts import Opened
 from agent.tool import Output, in_thread
 
@@ -61,7 +61,7 @@ async def _ranked(files: Mapping[str, Opened], query: str) -> tuple[list[tuple[s
     for name, file in files.items():
         held, lengths = await file.index(postings)
         for term, holders in postings.items():
-            holders += index.postings(held.get(term, ()), lengths, len(pages))
+            holders += page_index.postings(held.get(term, ()), lengths, len(pages))
         pages += ((name, number) for number in range(1, len(lengths) + 1))
         total, covered[name] = total + sum(lengths), len(lengths)
     best = await in_thread(ranking.bm25, postings.values(), len(pages), total, MAX_SHOWN + MAX_LISTED)

@@ -9,9 +9,9 @@ import matplotlib.dates
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
-from agent.writers import lettering
-from agent.writers.chart_fields import Chart
-from agent.writers.lettering import ems, fitted
+from agent.writers.charts import lettering
+from agent.writers.charts.fields import Chart
+from agent.writers.charts.lettering import ems, fitted
 
 dates: Any = matplotlib.dates  # it has no types
 

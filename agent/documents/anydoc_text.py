@@ -8,7 +8,7 @@ from typing import Any
 import anydoc
 
 from agent.documents import BadFile, Format
-from agent.documents.marks import CLOSE, OPEN, marked, tick
+from agent.documents.text_styles import CLOSE, OPEN, marked, tick
 
 MAX_REPEATED = 200  # the characters of a merged cell that each of its places shows
 ROMAN = list(

@@ -2,9 +2,10 @@
 
 import re
 
-from agent.documents import blocks, charts
-from agent.documents.marks import around, aside, marked, red
-from agent.documents.package import Element, Package, attribute, child, local, space
+from agent.documents import anydoc_text
+from agent.documents.office import chart_data
+from agent.documents.text_styles import around, aside, marked, red
+from agent.documents.xml_package import Element, Package, attribute, child, local, space
 
 
 def text(package: Package) -> str:
@@ -28,9 +29,9 @@ def text(package: Package) -> str:
                 said = [*note.iterfind("{*}text"), *note.iterfind("{*}txBody/{*}p")]
                 words = " ".join("".join(each.itertext()) for each in said)
                 _box(shapes, aside("comment", words, authors.get(note.get("authorId"))))
-    charts.amend(package)
+    chart_data.amend(package)
     behind = aside("Behind the slides", "; ".join(_backdrop(package, package.related(main, "slide"))))
-    return f"{blocks.convert(package.saved(), 'pptx')}\n{behind.strip()}"
+    return f"{anydoc_text.convert(package.saved(), 'pptx')}\n{behind.strip()}"
 
 
 def _backdrop(package: Package, slides: list[str]) -> list[str]:

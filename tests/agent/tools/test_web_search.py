@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from agent import Context, ToolError
-from agent.tools.search import search_tool
+from agent.tools.web_search import search_tool
 
 
 async def search(services, context=None, **arguments):

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from agent.documents import blocks, charts
-from agent.documents.marks import FONTS, around, aside, marked, moved, red, tick
-from agent.documents.package import Element, Package, attribute, become, child, local, space
+from agent.documents import anydoc_text
+from agent.documents.office import chart_data
+from agent.documents.text_styles import FONTS, around, aside, marked, moved, red, tick
+from agent.documents.xml_package import Element, Package, attribute, become, child, local, space
 
 OFF = ("0", "false", "off", "none")
 SHIFTS = {"superscript": "raised", "subscript": "lowered"}
@@ -15,14 +16,14 @@ PRESERVE = "{http://www.w3.org/XML/1998/namespace}space"
 def text(package: Package) -> str:
     main = package.main()
     word = _Word(package, main)
-    charts.amend(package)
+    chart_data.amend(package)
     for name in [main, *package.related(main, "footnotes"), *package.related(main, "endnotes")]:
         word.amend(package.xml(name))
     headers, footers = (
         dict.fromkeys(aside(kind.title(), word.beside(name)) for name in package.related(main, kind))
         for kind in ("header", "footer")
     )
-    lines = [*headers, blocks.convert(package.saved(), "docx"), *footers, *word.comments.values()]
+    lines = [*headers, anydoc_text.convert(package.saved(), "docx"), *footers, *word.comments.values()]
     return "\n".join(line.strip() for line in lines if line)
 
 
@@ -171,5 +172,5 @@ def _shown(element: Element) -> str:
             return aside("watermark", element.get("string", ""))
         case "docPr":
             drawn = element.getparent().find(".//{*}blip") is not None
-            return blocks.picture(element.get("descr")) if drawn else ""
+            return anydoc_text.picture(element.get("descr")) if drawn else ""
     return " "

@@ -1,0 +1,1 @@
+"""Readers for text documents and slides: Word, PowerPoint, OpenDocument and RTF."""

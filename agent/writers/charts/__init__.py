@@ -1,0 +1,1 @@
+"""Charts as PNG pictures. `process.draw` is the way in."""
