@@ -40,9 +40,11 @@ def answering(turn: Turn) -> list[Step]:
     """The steps with calls whose text is for the person. A draft is, unless more than a remark followed."""
     steps = [step for step in turn.latest_steps if step.reply.calls and step.reply.text.strip()]
     found = [step for step in steps if step.reply.purpose == "answer"]
-    if steps and turn.answer and (last := steps[-1].reply).purpose == "draft":
+    if steps and turn.answer and steps[-1].reply.purpose == "draft":
+        draft = steps[-1].reply.text
         closing = turn.answer.text
-        found += steps[-1:] if len(closing) < len(last.text) or _says(closing, last.text) else []
+        if len(closing) < len(draft) or _says_again(closing, draft):
+            found.append(steps[-1])
     return found
 
 
@@ -50,7 +52,8 @@ def already_given(turn: Turn) -> str:
     """The answer, if the last step held it and only did something besides. Then no more need be said."""
     if not turn.latest_steps or any(result.failed for result in turn.steps[-1].results.values()):
         return ""
-    reply, acted = turn.steps[-1].reply, bool(turn.steps[-1].started)
+    reply = turn.steps[-1].reply
+    acted = bool(turn.steps[-1].started)
     given = reply.purpose == "answer" or (reply.purpose == "draft" and acted)
     return reply.text if given and reply.calls else ""
 
@@ -58,12 +61,19 @@ def already_given(turn: Turn) -> str:
 def whole(turn: Turn) -> str:
     """All that the model has written for the person, with each passage once."""
     texts = [step.reply.text.strip() for step in answering(turn)]
-    texts += [turn.answer.text] if turn.answer else []
-    return "\n\n".join(
-        text for n, text in enumerate(texts, 1) if not any(_says(later, text) for later in texts[n:])
-    )
+    if turn.answer:
+        texts.append(turn.answer.text)
+    kept = []
+    for index, text in enumerate(texts):
+        if not any(_says_again(later, text) for later in texts[index + 1 :]):
+            kept.append(text)
+    return "\n\n".join(kept)
 
 
-def _says(later: str, text: str) -> bool:
-    words, again = (Counter(WORD.findall(each.casefold())) for each in (text, later))
-    return (words & again).total() >= REPEATED_SHARE * words.total() if words else text in later
+def _says_again(later: str, text: str) -> bool:
+    """Whether the later text has nearly all the words of the other."""
+    words = Counter(WORD.findall(text.casefold()))
+    if not words:
+        return text in later
+    later_words = Counter(WORD.findall(later.casefold()))
+    return (words & later_words).total() >= REPEATED_SHARE * words.total()

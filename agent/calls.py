@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 MAX_RESULT_CHARS = 2_000_000  # that are kept; a request carries as many as it has room for
 NO_OUTPUT = "(no output)"
 ONLY_IMAGES = "(no text, only images)"
-WORDLESS = re.compile(r"-?[0-9.]+|true|false|null")
+WORDLESS = re.compile(r"-?[0-9.]+|true|false|null")  # a result that can carry no instruction
 
 _Report: TypeAlias = Progress | Result | AnswerNeeded
 
@@ -41,10 +41,10 @@ async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> Asy
 
     Whoever takes a `Started` may still close calls with results of their own, and those are not run.
     """
-    step = turn.steps[-1]
+    waiting = {wait.call_id for wait in turn.waits}
     ready: list[Call] = []
     for call in turn.open_calls:
-        if call.id in step.questions or (call.id in step.asked and call.id not in step.verdicts):
+        if call.id in waiting:
             continue
         if obstacle := _obstacle(call, turn, tools, context):
             yield obstacle
@@ -54,24 +54,25 @@ async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> Asy
         tool = tools[call.tool]
         if (tool.writes or not tool.repeatable) and _is_open(call, context):
             yield Started(call.id)
-    ready = [call for call in ready if _is_open(call, context)]
 
-    events: asyncio.Queue[_Report] = asyncio.Queue()
-    tasks = [asyncio.create_task(_run(call, tools[call.tool], context, events)) for call in ready]
+    running = {call.id: call for call in ready if _is_open(call, context)}
+    reports: asyncio.Queue[_Report] = asyncio.Queue()
+    tasks = [asyncio.create_task(_run(call, tools[call.tool], context, reports)) for call in running.values()]
     try:
-        running = {call.id: call for call in ready}
-        given = [file for each in turn.steps for result in each.results.values() for file in result.files]
+        files_given = [
+            file for step in turn.steps for result in step.results.values() for file in result.files
+        ]
         while running:
-            event = await events.get()
-            if isinstance(event, Progress):
-                if event.call_id in running:
-                    yield event
+            report = await reports.get()
+            if isinstance(report, Progress):
+                if report.call_id in running:
+                    yield report
                 continue
-            call = running.pop(event.call_id)
-            if isinstance(event, Result):
-                event = _finished(call, tools[call.tool], outputs.rationed(event, given), turn)
-                given += event.files
-            yield event
+            call = running.pop(report.call_id)
+            if isinstance(report, Result):
+                report = _finished(call, tools[call.tool], outputs.rationed(report, files_given), turn)
+                files_given += report.files
+            yield report
     finally:
         for task in tasks:
             task.cancel()
@@ -91,6 +92,7 @@ def _is_open(call: Call, context: Context) -> bool:
 
 
 def _finished(call: Call, tool: Tool, result: Result, turn: Turn) -> Result:
+    """The result as it is stored: never blank, and a refusal if it only says the same again."""
     if not result.whole.strip():
         result = replace(result, text=ONLY_IMAGES if result.images else NO_OUTPUT, note="")
     stale = tool.repeatable and not result.writes and repeats.nothing_new(call, result, turn)
@@ -118,15 +120,18 @@ def _obstacle(
         case "remind":
             return results.refusal(call, "repeated", results.ALREADY_DONE)
         case "ask":
-            wait = _wait(call, tools, turn, context)
+            wait = _approval_needed(call, tools, turn, context)
             return ApprovalNeeded(call.id, held=not wait or wait.held, again=True)
-    wait = None if call.tool in turn.allowed else _wait(call, tools, turn, context)
+    wait = None if call.tool in turn.allowed else _approval_needed(call, tools, turn, context)
     if wait and wait.held and steering.refused(turn):
         return results.denied(call)
     return None if wait and turn.allows(call, wait) else wait
 
 
-def _wait(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -> ApprovalNeeded | None:
+def _approval_needed(
+    call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context
+) -> ApprovalNeeded | None:
+    """The wait that the tool's own rule calls for, or else the one that outside text does."""
     try:
         if tools[call.tool].needs_approval(call.arguments, context):
             return ApprovalNeeded(call.id)
@@ -136,17 +141,18 @@ def _wait(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -
         return ApprovalNeeded(call.id)
 
 
-async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[_Report]) -> None:
+async def _run(call: Call, tool: Tool, context: Context, reports: asyncio.Queue[_Report]) -> None:
+    """Run one call, and put its progress and then its result into `reports`. Nothing is raised."""
     loop = asyncio.get_running_loop()
     meter.current.set(None)  # a model that a tool asks is the tool's own affair
     citations.cited.set([])
 
     def progress(text: str) -> None:  # blocking tools call this from their thread
         with suppress(RuntimeError):  # which can outlive the loop
-            loop.call_soon_threadsafe(events.put_nowait, Progress(call.id, text))
+            loop.call_soon_threadsafe(reports.put_nowait, Progress(call.id, text))
 
-    kinds = [tool.trust]
-    context = replace(context, progress=progress, quotes=kinds.append)
+    trusts = [tool.trust]  # and whatever the tool says that it quotes
+    context = replace(context, progress=progress, quotes=trusts.append)
     deadline = asyncio.timeout(tool.timeout)
     report: Result | AnswerNeeded
     try:
@@ -154,7 +160,7 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[_
             output = output_of(await scrubber.current.get().run(tool, call.arguments, context))
         report = await _report(call, output)
     except (Exception, SystemExit, BaseExceptionGroup, asyncio.CancelledError) as error:
-        # The cancellation may be the tool's own. If it is the run's, nobody reads this result.
+        # A cancellation may be the tool's own. If it is the run's, nobody reads this result.
         if isinstance(error, asyncio.CancelledError):
             report = results.unknown_outcome(call)
         elif deadline.expired():
@@ -166,14 +172,15 @@ async def _run(call: Call, tool: Tool, context: Context, events: asyncio.Queue[_
             report,
             text=report.text[:MAX_RESULT_CHARS],
             dropped=max(0, len(report.text) - MAX_RESULT_CHARS),
-            trust=_trust(report, mixed(*kinds)),
+            trust=_trust(report, mixed(*trusts)),
             writes=tool.writes,
             sources=tuple(dict.fromkeys(citations.cited.get())),
         )
-    loop.call_soon(events.put_nowait, report)  # through the loop, as progress is, so as not to overtake it
+    loop.call_soon(reports.put_nowait, report)  # through the loop, as progress is, so as not to overtake it
 
 
 async def _report(call: Call, output: Output) -> Result | AnswerNeeded:
+    """The entry for what a tool returned."""
     text = well_formed(output.text)
     if output.options:
         return AnswerNeeded(call.id, text, tuple(map(well_formed, output.options)))

@@ -12,7 +12,7 @@ EARLIER_FAILURE = "[This call is from an earlier try at this question.]"
 
 
 def carried_over(turn: Turn, *, edited: bool = True) -> list[Entry]:
-    """To follow the new question: the calls that had an effect or may have, and the asker's remarks."""
+    """The entries to follow the new question: calls that had an effect or may have, and the remarks."""
     # The reads are gone, but what they said may live on in these calls' arguments.
     echoed: Trust = "model" if exposure.read_in(turn) == "model" else "unknown"
     undone = replaced_calls(turn)
@@ -67,15 +67,13 @@ def replaced_calls(turn: Turn) -> list[Call]:
     made: list[Call] = []
     replaced: list[Call] = []
     for step in turn.steps:
-        results = [(call, step.results[call.id]) for call in step.reply.calls if call.id in step.results]
-        for _, result in results:
+        for result in step.results.values():
             replaced += [old for old in made if any(old.same(each) for each in result.replaces)]
-        for call, result in results:
-            if not result.failed:
-                made.append(call)
+        made += [call for call, _ in step.successes]
     wanted = [call for step in present_try(turn) for call in step.reply.calls]
     return [call for call in made if _among(call, replaced) and not any(map(call.same, wanted))]
 
 
 def _among(call: Call, calls: list[Call]) -> bool:
+    """By identity, since two steps may hold equal calls."""
     return any(call is other for other in calls)

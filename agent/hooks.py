@@ -30,7 +30,10 @@ def hook_model(
     after: Callable[[Reply], Outcome[Reply]] | None = None,
     live: bool = False,
 ) -> Model:
-    """Deltas would get past `after` unseen, so they are held back, unless `live` says that it only reads."""
+    """The model, with `before` run on each request and `after` on each reply.
+
+    Deltas would get past `after` unseen, so they are held back, unless `live` says that it only reads.
+    """
 
     async def stream(request: Request) -> AsyncGenerator[Piece, None]:
         async with aclosing(model.stream(await _through(before, request))) as pieces:
@@ -50,8 +53,9 @@ def hook_tool(
     after: Callable[[str, str], Outcome[str]] | None = None,
     live: bool = False,
 ) -> Tool:
-    """Each hook gets the tool's name first. `before` refuses a call by raising ToolError.
+    """The tool, with `before` run on each call's arguments and `after` on the text of its result.
 
+    Each hook gets the tool's name first. `before` refuses a call by raising ToolError.
     `after` gets the text of a failure too. Progress is held back as deltas are in `hook_model`.
     """
 
@@ -77,17 +81,9 @@ def logged(model: Model) -> Model:
     """Log each request and its reply in full, at DEBUG, to "agent.prompts". Image data is left out."""
 
     async def stream(request: Request) -> AsyncGenerator[Piece, None]:
-        tools = [
-            {"name": t.name, "description": t.description, "parameters": t.parameters} for t in request.tools
-        ]
-        shown: dict[str, Any] = asdict(replace(request, tools=())) | {"tools": tools}
-        for message in shown["messages"]:
-            for repeat in ("parts", "outlined"):  # an opening's text holds them already
-                message.pop(repeat, None)
-            for image in message.get("images", ()):
-                del image["data"]
-        prompts.debug("Request to %s: %s", model.name, json.dumps(shown, ensure_ascii=False))
-        reply, deltas = None, list[str]()
+        prompts.debug("Request to %s: %s", model.name, _for_the_log(request))
+        reply = None
+        deltas: list[str] = []
         try:
             async with aclosing(model.stream(request)) as pieces:
                 async for piece in pieces:
@@ -103,9 +99,24 @@ def logged(model: Model) -> Model:
             raw = reply or {"unfinished": "".join(deltas)}
             prompts.debug("Reply from %s: %s", model.name, json.dumps(raw, ensure_ascii=False))
 
-    return _Wrapped(
-        model, lambda request: (stream if prompts.isEnabledFor(logging.DEBUG) else model.stream)(request)
-    )
+    def stream_logged_if_wanted(request: Request) -> AsyncGenerator[Piece, None]:
+        return stream(request) if prompts.isEnabledFor(logging.DEBUG) else model.stream(request)
+
+    return _Wrapped(model, stream_logged_if_wanted)
+
+
+def _for_the_log(request: Request) -> str:
+    shown = asdict(replace(request, tools=()))
+    shown["tools"] = [
+        {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+        for tool in request.tools
+    ]
+    for message in shown["messages"]:
+        message.pop("parts", None)  # its text holds them
+        message.pop("outlined", None)
+        for image in message.get("images", ()):
+            del image["data"]
+    return json.dumps(shown, ensure_ascii=False)
 
 
 async def _through(hook: Callable[..., Any] | None, *arguments: Any) -> Any:

@@ -1,5 +1,6 @@
 """What each request to a provider uses, however it ends. Retries, fallbacks and protocols all pass here."""
 
+import math
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -18,7 +19,7 @@ GATEWAY_TIMEOUTS = (504, 524)
 
 @dataclass(eq=False)
 class Attempt:
-    """One request."""
+    """One request to a provider, and what is known so far of what it has used."""
 
     model: str
     given: Usage  # an estimate of what is sent
@@ -29,11 +30,11 @@ class Attempt:
     characters: int = 0  # of the reply so far
     began: float = field(default_factory=time.monotonic)
     _thought_until: float | None = None
-    _thirds: int = 0  # of tokens, so that short pieces are not rounded away
+    _token_thirds: int = 0  # counted in thirds, so that short pieces are not rounded away
 
     def receive(self, text: str, answering: bool) -> None:
         self.characters += len(text)
-        self._thirds += window.tokens(text * 3)
+        self._token_thirds += window.tokens(text * 3)
         if answering and not self._thought_until:
             self._thought_until = time.monotonic()
 
@@ -43,11 +44,12 @@ class Attempt:
     @property
     def written(self) -> int:
         """The reply's tokens so far. It errs high."""
-        seen = -(-self._thirds // 3)
         if self.finished and (self.reported.input_tokens or self.reported.output_tokens):
             return self.reported.output_tokens
-        thought = ((self._thought_until or time.monotonic()) - self.began) * THINKING_TOKENS_A_SECOND
-        return max(seen, self.reported.output_tokens, min(seen + round(thought) + UNSEEN_TOKENS, self.limit))
+        seen = math.ceil(self._token_thirds / 3)
+        thinking_seconds = (self._thought_until or time.monotonic()) - self.began
+        hidden = round(thinking_seconds * THINKING_TOKENS_A_SECOND) + UNSEEN_TOKENS
+        return max(seen, self.reported.output_tokens, min(seen + hidden, self.limit))
 
     @property
     def usage(self) -> Usage:
@@ -57,8 +59,10 @@ class Attempt:
 
 
 class Meter(Protocol):
+    """What an application implements to count, and to limit, what requests use."""
+
     async def admit(self, attempt: Attempt) -> None:
-        """Before it is sent. What this raises ends the run."""
+        """It is about to be sent. What this raises ends the run."""
 
     async def follow(self, attempt: Attempt) -> None:
         """More of its reply has come."""
@@ -74,7 +78,7 @@ payer: ContextVar[Meter | None] = ContextVar("payer", default=None)
 
 @contextmanager
 def charged_to(meter: Meter) -> Iterator[None]:
-    """Each request within the block, a picture's too."""
+    """Tell the meter of each request within the block, that for a picture included."""
     tokens = current.set(meter), payer.set(meter)
     try:
         yield

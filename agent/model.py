@@ -26,9 +26,10 @@ Piece: TypeAlias = Delta | Restart | Reply
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """`messages` start with a question, no reply is empty, and each call's result follows it, in order.
+    """What a model is asked.
 
-    A question's text is all there is to send: its author is already written into it.
+    `messages` start with a question, no reply is empty, and each call's result follows it, in order.
+    A question's text is all there is to send: its author and its time are already written into it.
     An `Aside` may follow any message but a reply that has calls. Questions and results may have images.
     """
 
@@ -43,11 +44,14 @@ class Request:
 
     @property
     def last_chance(self) -> bool:
-        """An answer is due, or a reply has just been sent back. A mere doubt must not cost this one."""
-        return not self.may_call or any(isinstance(m, Reply) and m.problem for m in self.messages[-2:])
+        """Whether an answer is due or a reply was just sent back, so no mere doubt may refuse this one."""
+        sent_back = any(isinstance(message, Reply) and message.problem for message in self.messages[-2:])
+        return sent_back or not self.may_call
 
 
 class Model(Protocol):
+    """Anything with these three members can be an agent's model."""
+
     @property
     def name(self) -> str: ...
 
@@ -72,6 +76,7 @@ class ModelWrapper:
 
 
 async def complete(model: Model, request: Request) -> Reply:
+    """The reply alone, without its deltas."""
     async with aclosing(model.stream(request)) as pieces:
         return [piece async for piece in pieces if isinstance(piece, Reply)][-1]
 
@@ -109,12 +114,13 @@ def explain(halt: Halt) -> str:
 
 
 class ModelError(Exception):
-    """`detail` may reach a chat, so it holds no key and no address.
+    """A request failed. `detail` may reach a chat, so it holds no key and no address.
 
-    `vague`: the server gave no cause that is known, so the request may only have been too large.
+    `vague` means that the server gave no known cause, so the request may only have been too large.
     """
 
     def __init__(self, reason: Failure, model: str, detail: str = "", *, vague: bool = False) -> None:
-        self.reason, self.vague = reason, vague
+        self.reason = reason
+        self.vague = vague
         self.halt = Halt(reason, model, detail)
         super().__init__(explain(self.halt))

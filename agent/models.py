@@ -24,8 +24,9 @@ OUTAGES = ("unavailable", "timeout", "rate_limit", "daily_limit", "key", "credit
 
 
 class Models:
-    """A name is `server:model`, or a bare name for `default`, which is otherwise the "openai" server.
+    """The models of a set of servers, by name.
 
+    A name is `server:model`, or a bare name for `default`, which is otherwise the "openai" server.
     `wrap` goes around each model under its protocol, so it sees what is really sent. `proxy` is for HTTPS,
     but for the addresses that `exempt` picks. `tunings` go by a model's name, and `tuning` fills their gaps.
     `vision` describes a tool's images to a model that refuses them.
@@ -49,10 +50,16 @@ class Models:
         tunings: Mapping[str, Tuning] | None = None,
     ) -> None:
         self.client = http_client(mounts={"https://": _Proxied(proxy, exempt)} if proxy else None)
-        self._servers, self._default = servers, default or servers.get("openai")
-        self._protocol, self._template, self._fallback, self._wrap = protocol, template, fallback, wrap
-        self._timeouts = first_token_timeout, stall_timeout
-        self._tuning, self._tunings = tuning or Tuning(), tunings or {}
+        self._servers = servers
+        self._default = default or servers.get("openai")
+        self._protocol = protocol
+        self._template = template
+        self._fallback = fallback
+        self._wrap = wrap
+        self._first_token_timeout = first_token_timeout
+        self._stall_timeout = stall_timeout
+        self._tuning = tuning or Tuning()
+        self._tunings = tunings or {}
         self._describer = Describer((lambda: self.get(vision)) if vision else None)
         self._tuning_of = cache(self._find_tuning)  # each charge asks for its price
         self._hosts: list[Host] = []
@@ -62,7 +69,8 @@ class Models:
         """The server, and the model's id there. Raises ValueError."""
         prefix, colon, rest = name.partition(":")
         known = bool(colon) and prefix in self._servers
-        server, model_id = (self._servers[prefix], rest) if known else (self._default, name)
+        server = self._servers[prefix] if known else self._default
+        model_id = rest if known else name
         if not model_id.strip():
             raise ValueError(f'"{name}" names no model, so write one as in ollama:qwen3:8b.')
         if server and server.base_url == NO_ADDRESS:
@@ -88,7 +96,7 @@ class Models:
         return self._models[name]
 
     def price(self, name: str) -> Price | None:
-        """The operator's, or else the one that its server has listed."""
+        """The price that the operator has set, or else the one that the server has listed."""
         server, model_id = self.locate(name)
         return self._tuning_of(name).price or self._host(server).sizes(model_id).price
 
@@ -104,20 +112,25 @@ class Models:
 
     def _find_tuning(self, name: str) -> Tuning:
         place = self.locate(name)  # one model may have a bare name and a full one
-        own = next((own for other, own in self._tunings.items() if self.locate(other) == place), Tuning())
-        return replace(self._tuning, **{key: value for key, value in vars(own).items() if value})
+        for other, tuning in self._tunings.items():
+            if self.locate(other) == place:
+                stated = {key: value for key, value in vars(tuning).items() if value}
+                return replace(self._tuning, **stated)
+        return self._tuning
 
     def _host(self, server: Server) -> Host:
         for host in self._hosts:
             if host.server == server:
                 return host
-        self._hosts.append(Host(server, self.client, *self._timeouts))
+        self._hosts.append(Host(server, self.client, self._first_token_timeout, self._stall_timeout))
         return self._hosts[-1]
 
 
 class _Proxied(httpx.AsyncBaseTransport):
     def __init__(self, proxy: str, exempt: Callable[[str], bool]) -> None:
-        self._through, self._direct, self._exempt = Transport(proxy), Transport(), exempt
+        self._through = Transport(proxy)
+        self._direct = Transport()
+        self._exempt = exempt
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         transport = self._direct if self._exempt(str(request.url)) else self._through
@@ -146,7 +159,7 @@ class WithFallback(ModelWrapper):
                 raise
             outage = error
         yield Restart(outage.halt)
-        # The request was cut to fit the first model, and the second might drop the excess silently.
+        # The request was cut to fit the first model, and the fallback might drop the excess silently.
         request = await relisted(request, await self.fallback.context_tokens())
         messages = window.refit(
             request.messages, await window.tokens_for_messages(self.fallback, request, sys.maxsize)

@@ -1,10 +1,10 @@
 """What a model may do unasked while it reads words that are not the asker's, which may be steering it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import takewhile
 
 from agent.tool import Context, Tool
-from agent.transcript import AnswerNeeded, Call, Result, Turn
+from agent.transcript import AnswerNeeded, Call, Turn
 
 MAX_ADDITIONS = 5  # in a turn, unasked
 
@@ -23,15 +23,18 @@ def holds(call: Call, tools: Mapping[str, Tool], turn: Turn, context: Context) -
         return False
     if tool.writes is None:
         return True
-    from agent.guards.provenance import addresses, may_open
+    if tool.trust == "model":  # it reaches nobody, so an address in its arguments does no harm
+        return False
+    from agent.guards import provenance  # here, since it imports an HTTP client
 
-    given = addresses(call.arguments) if tool.trust != "model" else ()
-    return not all(may_open(url, context.transcript) for url in given)
+    given = provenance.addresses(call.arguments)
+    return not all(provenance.may_open(url, context.transcript) for url in given)
 
 
 def why_waiting(turn: Turn) -> str:
-    """For the author of a program that gives no verdicts and no answers."""
-    if isinstance(wait := turn.waits[0], AnswerNeeded):
+    """What a paused turn waits for, worded for the author of a program that settles no waits."""
+    wait = turn.waits[0]
+    if isinstance(wait, AnswerNeeded):
         return (
             f"The model asks: {wait.question} ({' / '.join(wait.options)}) To answer, add "
             "last_turn(transcript).waits[0].answered(text) to the transcript and call Agent.run."
@@ -55,30 +58,28 @@ def why_waiting(turn: Turn) -> str:
 
 
 def refused(turn: Turn) -> bool:
-    """One denial stands for all that the turn would have held, so that nobody can be worn down."""
-    return any(step.verdicts.get(name) is False for step in turn.steps for name in step.held_call_ids)
+    """Whether a held call was denied. That stands for all later ones, so that nobody can be worn down."""
+    return any(step.verdicts.get(call_id) is False for step in turn.steps for call_id in step.held_call_ids)
 
 
 def changes(turn: Turn) -> list[tuple[Call, int]]:
     """Each call that changed something, and each that may have and ran again, with the number of its runs."""
-    ran = [(call, result) for call, result in _worked(turn) if result.writes is not False]
-    made = [(call.tool, call.arguments) for call, _ in ran]
-    return [
-        (call, 1 if result.writes else made.count(made[n]))
-        for n, (call, result) in enumerate(ran)
-        if result.writes or (made.count(made[n]) > 1 and made.index(made[n]) == n)
+    ran = [
+        (call, result) for step in turn.steps for call, result in step.successes if result.writes is not False
     ]
-
-
-def _worked(turn: Turn) -> Iterator[tuple[Call, Result]]:
-    for step in turn.steps:
-        for call in step.reply.calls:
-            if (result := step.results.get(call.id)) and not result.failed:
-                yield call, result
+    changed: list[tuple[Call, int]] = []
+    for call, result in ran:
+        runs = [other for other, _ in ran if other.same(call)]
+        already_listed = any(call.same(other) for other, _ in changed)
+        if result.writes:
+            changed.append((call, 1))
+        elif len(runs) > 1 and not already_listed:
+            changed.append((call, len(runs)))
+    return changed
 
 
 def _writes_before(call: Call, tools: Mapping[str, Tool], turn: Turn) -> int:
-    """Those that are done, and those ahead of it in its reply."""
+    """The number of the turn's writes that are done, or are ahead of this call in its reply."""
+    done = sum(1 for step in turn.steps for _, result in step.successes if result.writes)
     ahead = takewhile(lambda other: other is not call, turn.open_calls)
-    done = sum(bool(result.writes) for _, result in _worked(turn))
-    return done + sum(bool(tools[other.tool].writes) for other in ahead if other.tool in tools)
+    return done + sum(1 for other in ahead if other.tool in tools and tools[other.tool].writes)

@@ -13,7 +13,7 @@ from datetime import tzinfo
 from functools import cached_property
 from typing import Annotated, Any, Literal, TypedDict, TypeVar, Unpack, get_args, get_type_hints, overload
 
-from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
@@ -42,7 +42,7 @@ class Output:
 
 
 def output_of(value: Any) -> Output:
-    """From whatever a tool returned: text, a file, an image, a list of those, or anything else as JSON."""
+    """The output for what a tool returned: text, a file, an image, a list of those, or else JSON."""
     if isinstance(value, Output):
         return value
     items = value if isinstance(value, list | tuple) else [value]
@@ -93,6 +93,8 @@ class FormExample(Example):
 
 @dataclass(frozen=True)
 class Tool:
+    """Something that a model can call, with what the loop must know to run it safely."""
+
     name: str
     description: str
     parameters: dict[str, Any]  # a JSON Schema of type object
@@ -119,17 +121,17 @@ class Tool:
 
     @cached_property
     def as_json(self) -> str:
-        """As a request with native calls lists it."""
+        """The tool as a request with native calls lists it."""
         return json.dumps(self.described(), ensure_ascii=False, separators=(",", ":"))
 
     @cached_property
     def as_text(self) -> tuple[str, str]:
-        """About as long as it is in a prompt: the tool, and its examples."""
+        """Two texts about as long as the tool and its examples are in a prompt."""
         listed = json.dumps((self.name, self.description, self.parameters), ensure_ascii=False)
         return listed, repr(self.examples)
 
     def described(self, schema_key: str = "parameters") -> dict[str, Any]:
-        """Bedrock refuses an empty description."""
+        """The tool for a request. Its name stands in for an empty description, which Bedrock refuses."""
         return {"name": self.name, "description": self.description or self.name, schema_key: self.parameters}
 
     def needs_approval(self, arguments: Arguments, context: Context) -> bool:
@@ -137,6 +139,8 @@ class Tool:
 
 
 class Options(TypedDict, total=False):
+    """The fields of a `Tool` that `@tool` takes."""
+
     approval: bool | Callable[[Arguments, Context], bool]
     repeatable: bool
     trust: Trust
@@ -191,7 +195,28 @@ class _WithoutTitles(GenerateJsonSchema):
 
 
 def _from_function(function: Callable[..., Any], options: Options) -> Tool:
-    name, description = function.__name__, inspect.getdoc(function)
+    name = function.__name__
+    description = inspect.getdoc(function) or ""
+    _check_declaration(name, description, options)
+    signature = _Signature.of(function)
+
+    async def run(arguments: Arguments, context: Context) -> str | Output:
+        values = signature.validated(arguments) | dict.fromkeys(signature.context_names, context)
+        if inspect.iscoroutinefunction(function):
+            value = function(**values)
+        else:
+            value = await in_thread(function, **values)
+        if inspect.isawaitable(value):  # a decorator can make an async function look like a plain one
+            value = await value
+        return output_of(value).plainest()
+
+    made = Tool(name, description, signature.schema, run, **options)
+    # What needs a person's consent is taken to have an effect.
+    has_effect = made.adds or (made.approval and made.writes is None)
+    return replace(made, writes=True) if has_effect else made
+
+
+def _check_declaration(name: str, description: str, options: Options) -> None:
     if not re.fullmatch(r"\w{1,64}", name, re.ASCII):
         raise TypeError(f"Rename the tool {name}: model servers take up to 64 ASCII letters, digits and _.")
     if not description:
@@ -201,44 +226,53 @@ def _from_function(function: Callable[..., Any], options: Options) -> Tool:
     for example in options.get("examples", ()):
         if name not in (use.tool for use in example.uses):
             raise TypeError(f'The example "{example.question}" never uses {name}, the tool that it is for.')
-    hints = get_type_hints(function, include_extras=True)
-    parameters = inspect.signature(function).parameters.values()
-    for parameter in parameters:
-        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            raise TypeError(f"The tool {name} must take {parameter.name} as one named parameter.")
-        if parameter.name not in hints:
-            raise TypeError(f"The tool {name} needs a type for its parameter {parameter.name}.")
-    context_names = [p.name for p in parameters if hints[p.name] is Context]
-    given = {p.name: ... if p.default is p.empty else p.default for p in parameters}
-    given = {key: default for key, default in given.items() if key not in context_names}
-    # Under aliases, since pydantic keeps names such as `json` and `schema` for itself.
-    fields: dict[str, Any] = {
-        f"field_{key}": (Annotated[hints[key], Field(alias=key)], default) for key, default in given.items()
-    }
-    config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-    signature = create_model(name, __config__=config, **fields)
-    schema = signature.model_json_schema(schema_generator=_WithoutTitles)
-    del schema["title"], schema["additionalProperties"]
 
-    # Models write null for an optional argument that they leave out.
-    optional = (key for key, default in given.items() if default is not ...)
-    plain = {key for key in optional if {"type": "null"} not in schema["properties"][key].get("anyOf", ())}
 
-    async def run(arguments: Arguments, context: Context) -> str | Output:
-        arguments = {key: value for key, value in arguments.items() if value is not None or key not in plain}
+@dataclass(frozen=True)
+class _Signature:
+    """A function's parameters: how the model is told of them, and how its arguments are checked."""
+
+    validator: type[BaseModel]
+    schema: dict[str, Any]
+    context_names: list[str]  # the parameters that get the Context
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> "_Signature":
+        name = function.__name__
+        hints = get_type_hints(function, include_extras=True)
+        context_names = []
+        fields: dict[str, Any] = {}
+        for key, parameter in inspect.signature(function).parameters.items():
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise TypeError(f"The tool {name} must take {key} as one named parameter.")
+            if key not in hints:
+                raise TypeError(f"The tool {name} needs a type for its parameter {key}.")
+            if hints[key] is Context:
+                context_names.append(key)
+                continue
+            default = ... if parameter.default is parameter.empty else parameter.default
+            # Under an alias, since pydantic keeps names such as `json` and `schema` for itself.
+            fields[f"field_{key}"] = (Annotated[hints[key], Field(alias=key)], default)
+        config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+        validator = create_model(name, __config__=config, **fields)
+        schema = validator.model_json_schema(schema_generator=_WithoutTitles)
+        del schema["title"], schema["additionalProperties"]
+        return cls(validator, schema, context_names)
+
+    def validated(self, arguments: Arguments) -> Arguments:
+        """The values to call the function with. Raises ToolError."""
+        given = {key: value for key, value in arguments.items() if not self._left_out(key, value)}
         try:
-            values = {key.removeprefix("field_"): value for key, value in signature.model_validate(arguments)}
+            values = self.validator.model_validate(given)
         except ValidationError as error:
-            faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-            raise ToolError(f"Bad arguments. {faults}. It takes: {', '.join(given) or 'nothing'}.") from None
-        values |= dict.fromkeys(context_names, context)
-        blocking = not inspect.iscoroutinefunction(function)
-        value = await in_thread(function, **values) if blocking else function(**values)
-        if inspect.isawaitable(value):  # a decorator can make an async function look like a plain one
-            value = await value
-        return output_of(value).plainest()
+            faults = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+            names = ", ".join(self.schema["properties"]) or "nothing"
+            raise ToolError(f"Bad arguments. {faults}. It takes: {names}.") from None
+        return {key.removeprefix("field_"): value for key, value in values}
 
-    made = Tool(name, description, schema, run, **options)
-    # What needs a person's consent is taken to have an effect.
-    implied = made.adds or (made.approval and made.writes is None)
-    return replace(made, writes=True) if implied else made
+    def _left_out(self, key: str, value: Any) -> bool:
+        """Models write null for an optional argument that they leave out, even if it cannot be null."""
+        properties = self.schema["properties"]
+        if value is not None or key not in properties or key in self.schema.get("required", ()):
+            return False
+        return {"type": "null"} not in properties[key].get("anyOf", ())

@@ -1,7 +1,7 @@
 """What a conversation is made of, and pure questions about it.
 
 A transcript is an append-only list of frozen entries. It is also the checkpoint: running the loop on it
-again carries on from wherever it ends.
+again carries on from wherever it ends. `turns` reads the list into `Turn`s, each a question with its steps.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,6 +18,8 @@ from agent.trust import Trust
 
 @dataclass(frozen=True, slots=True, weakref_slot=True)
 class Image:
+    """An image for the model to see."""
+
     media_type: str
     data: str  # base64; empty once the bytes are no longer kept
 
@@ -33,7 +35,7 @@ class File:
     name: str
     data: Annotated[bytes, Field(exclude=True)] = field(default=b"", repr=False)
     for_model: bool = field(default=True, compare=False)  # if it is an image, the model sees it too
-    # Of `data`, noted when it is given.
+    # The size and digest of `data` are noted when a tool gives the file.
     size: int = field(default=0, compare=False)
     digest: str = field(default="", compare=False)
 
@@ -44,7 +46,7 @@ class File:
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """Opens a turn."""
+    """What a person asks. It opens a turn."""
 
     text: str
     author: str = ""  # told to the model where several people talk
@@ -54,12 +56,12 @@ class Question:
     time: str = ""  # when it was asked, as `clock.now` words it; stored, so that no later request differs
     brief: str = ""  # `text` with its long documents in outline: for later turns, and where it does not fit
     typed: str | None = None  # the asker's own part of `text`, if there is more: files, forwards, a quotation
-    trust: Trust = "model"  # of that more
+    trust: Trust = "model"  # whose words those other parts are
     author_id: int = 0  # tells people of one name apart; the model never sees it
     confided: bool = False  # the model is given earlier results that not all who see this turn may read
     id: str = ""  # a later turn with the same id takes this one's place
-    attached: tuple[Attached, ...] = field(default=(), compare=False)
-    quoted: tuple[Quoted, ...] = field(default=(), compare=False)
+    attached: tuple[Attached, ...] = field(default=(), compare=False)  # the attachments that open `text`
+    quoted: tuple[Quoted, ...] = field(default=(), compare=False)  # other people's messages in `text`
     kind: Literal["question"] = "question"
 
     def __post_init__(self) -> None:
@@ -79,7 +81,7 @@ class Question:
 
 @dataclass(frozen=True, slots=True)
 class Remark:
-    """More from the asker, in a turn under way or just answered. The model goes on, with fresh allowances."""
+    """More from the asker, in a turn that is under way or just answered. It renews the limit on steps."""
 
     text: str
     kind: Literal["remark"] = "remark"
@@ -90,6 +92,8 @@ class Remark:
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """A model's request to run a tool."""
+
     id: str  # distinct within its reply
     tool: str
     arguments: dict[str, Any]
@@ -100,6 +104,8 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """What one request to a model took."""
+
     input_tokens: int = 0  # the cached ones included
     output_tokens: int = 0  # reasoning included
     cached_tokens: int = 0
@@ -131,14 +137,18 @@ class Reply:
 
 @dataclass(frozen=True, slots=True)
 class ApprovalNeeded:
+    """A call waits for a person's `Verdict`."""
+
     call_id: str
-    held: bool = False  # not by its tool's own rule, but because outside text is in view or it is `again`
+    held: bool = False  # its tool's own rule lets it pass; it waits for outside text in view, or as a repeat
     again: bool = False  # it would repeat an effect
     kind: Literal["approval_needed"] = "approval_needed"
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """A person's decision on a call that waits for approval."""
+
     call_id: str
     approved: bool
     rest_of_turn: bool = False  # if approved, no call of its tool waits for that reason again in this turn
@@ -169,15 +179,17 @@ Status: TypeAlias = Literal["ok", "failed", "unknown", "denied", "repeated", "no
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """What came of a call. Every call gets one, unless its turn halts."""
+
     call_id: str
     text: str
     status: Status = "ok"
-    # As its tool declared them at the call.
+    # `trust` and `writes` are as the tool declared them at the time of the call.
     trust: Trust = field(default="outside", compare=False)
     writes: bool | None = field(default=False, compare=False)
     files: tuple[File, ...] = ()
     images: Annotated[tuple[Image, ...], PlainSerializer(without_data)] = ()  # for the model
-    sources: tuple[Citation, ...] = field(default=(), compare=False)  # that it may quote
+    sources: tuple[Citation, ...] = field(default=(), compare=False)  # what its text may quote
     note: str = ""  # follows the text for the model, and is shown to no person
     delivered: bool = field(default=False, compare=False)  # the person has a file from this call
     dropped: int = 0  # the characters that were too many to keep
@@ -191,12 +203,12 @@ class Result:
 
     @property
     def began(self) -> bool:
-        """Whether the tool was called."""
+        """Whether the tool was called, whatever came of that."""
         return self.status in ("ok", "failed", "unknown")
 
     @property
     def whole(self) -> str:
-        """As the model reads it."""
+        """The text and the note, as the model reads them."""
         return "\n".join(filter(None, [self.text, self.note]))
 
 
@@ -246,10 +258,10 @@ class Summary:
     kind: Literal["summary"] = "summary"
 
 
-_Sequel: TypeAlias = (
+_OtherEntry: TypeAlias = (
     Remark | Reply | ApprovalNeeded | Verdict | Revocation | AnswerNeeded | Started | WrapUp | Halt
 )
-Entry: TypeAlias = Question | Result | _Sequel | Summary
+Entry: TypeAlias = Question | Result | _OtherEntry | Summary
 
 
 @dataclass(frozen=True, slots=True)
@@ -269,6 +281,8 @@ class Restart:
 
 @dataclass(frozen=True, slots=True)
 class Progress:
+    """A running tool's report."""
+
     call_id: str
     text: str
 
@@ -278,7 +292,7 @@ Event: TypeAlias = Entry | Delta | Restart | Progress
 _Stored: TypeAlias = (
     Annotated[Question, BeforeValidator(with_trust)]
     | Annotated[Result, BeforeValidator(with_status)]
-    | _Sequel
+    | _OtherEntry
     | Summary
 )
 _ENTRIES: TypeAdapter[list[Entry]] = TypeAdapter(list[Annotated[_Stored, Field(discriminator="kind")]])
@@ -297,6 +311,7 @@ class Step:
     """A reply, and what became of its calls."""
 
     reply: Reply
+    # All but the remarks are kept by the call's id.
     asked: dict[str, ApprovalNeeded] = field(default_factory=dict)
     verdicts: dict[str, bool] = field(default_factory=dict)
     started: set[str] = field(default_factory=set)
@@ -305,9 +320,15 @@ class Step:
     remarks: list[Remark] = field(default_factory=list)  # that followed it
 
     @property
+    def successes(self) -> list[tuple[Call, Result]]:
+        """The calls that succeeded, each with its result, in the order of the reply."""
+        settled = ((call, self.results.get(call.id)) for call in self.reply.calls)
+        return [(call, result) for call, result in settled if result and not result.failed]
+
+    @property
     def held_call_ids(self) -> list[str]:
         """The calls that only outside text made wait."""
-        return [name for name, need in self.asked.items() if need.held and not need.again]
+        return [call_id for call_id, need in self.asked.items() if need.held and not need.again]
 
 
 @dataclass(slots=True)
@@ -323,19 +344,22 @@ class Turn:
     allowed: set[str] = field(default_factory=set)  # the tools whose calls wait for no more verdicts
     allowed_if_held: set[str] = field(default_factory=set)  # the tools that outside text no longer holds
     may_repeat: set[str] = field(default_factory=set)  # the tools whose calls may run again unasked
-    added: list[Entry] = field(default_factory=list, compare=False, repr=False)
+    added: list[Entry] = field(default_factory=list, compare=False, repr=False)  # all after the question
 
     def add(self, entry: Entry) -> None:
+        """Take in the transcript's next entry."""
         if isinstance(entry, Summary):  # it stands between turns
             return
         self.added.append(entry)
         match entry:
             case Reply():
                 self.steps.append(Step(entry))
-                self.continued_at = len(self.steps) if entry.carried else self.continued_at
+                if entry.carried:
+                    self.continued_at = len(self.steps)
             case Remark():
-                (self.steps[-1].remarks if self.steps else self.early_remarks).append(entry)
-                if not self.halt or (self.wrap_up and self.halt.reason == self.wrap_up.reason):
+                remarks = self.steps[-1].remarks if self.steps else self.early_remarks
+                remarks.append(entry)
+                if not self.halt or self._halted_at_limit:
                     self._go_on()
             case WrapUp(lifted=True):
                 if self.may_continue:
@@ -362,21 +386,29 @@ class Turn:
                 self.steps[-1].results[entry.call_id] = entry
 
     def _go_on(self) -> None:
-        self.wrap_up, self.halt, self.continued_at = None, None, len(self.steps)
+        self.wrap_up = None
+        self.halt = None
+        self.continued_at = len(self.steps)
+
+    @property
+    def _halted_at_limit(self) -> bool:
+        """Whether it halted because the model gave no answer when a limit called for one."""
+        return bool(self.halt and self.wrap_up and self.halt.reason == self.wrap_up.reason)
 
     def _decide(self, verdict: Verdict, step: Step) -> None:
+        """Record the verdict for its call, and for the other waiting calls that it covers."""
         if verdict.call_id in step.verdicts:
             return
-        alike = [verdict.call_id]
+        covered = [verdict.call_id]
         if not verdict.approved and verdict.call_id in step.held_call_ids:
-            alike += step.held_call_ids
+            covered += step.held_call_ids
         elif verdict.approved and verdict.rest_of_turn:
             self._allow(verdict, step)
             for call in step.reply.calls:
                 if call.id in step.asked and self.allows(call, step.asked[call.id]):
-                    alike.append(call.id)
-        for name in alike:
-            step.verdicts.setdefault(name, verdict.approved)
+                    covered.append(call.id)
+        for call_id in covered:
+            step.verdicts.setdefault(call_id, verdict.approved)
 
     def _allow(self, verdict: Verdict, step: Step) -> None:
         tools = {call.tool for call in step.reply.calls if call.id == verdict.call_id}
@@ -399,13 +431,15 @@ class Turn:
 
     @property
     def latest_steps(self) -> list[Step]:
+        """The steps that count toward the limit."""
         return self.steps[self.continued_at :]
 
     @property
     def may_continue(self) -> bool:
+        """Whether it ended at the step or time limit, so that CONTINUE would open it again."""
         if not self.wrap_up or self.wrap_up.reason == "repeating":
             return False
-        return self.halt.reason == self.wrap_up.reason if self.halt else self.ended
+        return self._halted_at_limit if self.halt else self.ended
 
     @property
     def answer(self) -> Reply | None:
@@ -415,7 +449,7 @@ class Turn:
 
     @property
     def succeeded(self) -> bool:
-        """It has an answer that no limit forced."""
+        """Whether it has an answer that no limit forced."""
         return self.answer is not None and not self.halt and not self.wrap_up
 
     @property
@@ -428,27 +462,33 @@ class Turn:
 
     @property
     def open_calls(self) -> list[Call]:
+        """The calls of the last reply that have no result yet."""
         if self.halt or not self.steps:
             return []
         return [call for call in self.steps[-1].reply.calls if call.id not in self.steps[-1].results]
 
     @property
     def awaiting_verdict(self) -> list[Call]:
-        return [c for c in self.open_calls if c.id in self.steps[-1].asked.keys() - self.steps[-1].verdicts]
+        if not self.steps:
+            return []
+        step = self.steps[-1]
+        return [call for call in self.open_calls if call.id in step.asked and call.id not in step.verdicts]
 
     @property
     def waits(self) -> list[ApprovalNeeded | AnswerNeeded]:
         """What a person has yet to settle, in the order of the calls."""
-        undecided = {call.id for call in self.awaiting_verdict}
-        return [
-            self.steps[-1].questions.get(call.id) or self.steps[-1].asked[call.id]
-            for call in self.open_calls
-            if call.id in undecided or call.id in self.steps[-1].questions
-        ]
+        waits: list[ApprovalNeeded | AnswerNeeded] = []
+        for call in self.open_calls:
+            step = self.steps[-1]
+            if call.id in step.questions:
+                waits.append(step.questions[call.id])
+            elif call.id in step.asked and call.id not in step.verdicts:
+                waits.append(step.asked[call.id])
+        return waits
 
     @property
     def paused(self) -> bool:
-        """Nothing can happen until someone gives a verdict or an answer."""
+        """Whether nothing can happen until someone gives a verdict or an answer."""
         return 0 < len(self.waits) == len(self.open_calls)
 
 
@@ -462,14 +502,13 @@ def findings(turn: Turn, limit: int = 300) -> str:
     """What the turn's tools found, a line for each call that worked. `limit` clips each result."""
     lines = []
     for step in turn.steps:
-        for call in step.reply.calls:
-            if (result := step.results.get(call.id)) and not result.failed:
-                given = ", ".join(map(str, call.arguments.values()))
-                lines.append(f"{call.tool}({_line(given, 80)}): {_line(result.text, limit)}")
+        for call, result in step.successes:
+            given = ", ".join(map(str, call.arguments.values()))
+            lines.append(f"{call.tool}({_one_line(given, 80)}): {_one_line(result.text, limit)}")
     return "\n".join(lines)
 
 
-def _line(text: str, limit: int) -> str:
+def _one_line(text: str, limit: int) -> str:
     text = " ".join(text.split())
     return text if len(text) <= limit else f"{text[:limit]}…"
 
@@ -486,14 +525,15 @@ def turns(entries: Iterable[Entry]) -> list[Turn]:
 
 
 def unreplaced(found: Sequence[Turn]) -> list[Turn]:
-    """Without the turns whose place a later one took."""
+    """The turns, without those whose place a later one took."""
     latest = {turn.question.id: turn for turn in found}
-    return [
-        turn
-        for turn, following in zip(found, [*found[1:], None], strict=False)
-        if not (following and following.question.retry)
-        and (not turn.question.id or latest[turn.question.id] is turn)
-    ]
+    kept = []
+    for turn, following in zip(found, [*found[1:], None], strict=False):
+        retried = following and following.question.retry
+        superseded = turn.question.id and latest[turn.question.id] is not turn
+        if not retried and not superseded:
+            kept.append(turn)
+    return kept
 
 
 def last_opening(entries: Sequence[Entry]) -> int:

@@ -12,9 +12,11 @@ Trust: TypeAlias = Literal[
 
 
 def mixed(*kinds: Trust) -> Trust:
-    """Of a text made of such parts."""
+    """The trust of a text that is made of such parts."""
     others = set(kinds) - {"model"}
-    return "outside" if len(others) > 1 else others.pop() if others else "model"
+    if len(others) > 1:
+        return "outside"
+    return others.pop() if others else "model"
 
 
 def is_outside(trust: Trust) -> bool:

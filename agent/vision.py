@@ -1,4 +1,4 @@
-"""Only the present question's own images may cost a model its turn. Any other gives way to words."""
+"""Words in place of the images that a model refuses. Only the present question's own cannot be replaced."""
 
 import logging
 import sys
@@ -29,22 +29,27 @@ class Describer:
     _told: WeakKeyDictionary[Image, str] = field(default_factory=WeakKeyDictionary)
 
     async def in_words(self, image: Image) -> str:
+        """The note that takes the place of a tool's image."""
         if not self.model:
             return UNSEEN
-        if (told := self._told.get(image)) is None:
-            try:
-                reply = await complete(self.model(), Request("", [Question(DESCRIBE, images=(image,))]))
-            except ModelError as error:
-                log.warning("A tool's image was not described: %s", error)
-                reply = Reply()
-            text = window.clip(well_formed(reply.text).strip(), window.MAX_RESULT_TOKENS)
-            told = self._told[image] = DESCRIBED.format(text) if text and not reply.problem else UNSEEN
-        return told
+        if image not in self._told:
+            self._told[image] = await _describe(self.model(), image)
+        return self._told[image]
+
+
+async def _describe(model: Model, image: Image) -> str:
+    try:
+        reply = await complete(model, Request("", [Question(DESCRIBE, images=(image,))]))
+    except ModelError as error:
+        log.warning("A tool's image was not described: %s", error)
+        return UNSEEN
+    text = window.clip(well_formed(reply.text).strip(), window.MAX_RESULT_TOKENS)
+    return DESCRIBED.format(text) if text and not reply.problem else UNSEEN
 
 
 @dataclass(frozen=True)
 class WithWordsForImages(ModelWrapper):
-    """A refusal is held against the images and not the model, which may take the next one."""
+    """Sends a refused request again without images. It remembers those, since the model may take others."""
 
     model: Model
     describer: Describer = field(default_factory=Describer)
@@ -54,9 +59,11 @@ class WithWordsForImages(ModelWrapper):
         return getattr(self.model, name)
 
     def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
-        return self._trying(request) if _dispensable(request) else self.model.stream(request)
+        return (
+            self._stream_or_replace_images(request) if _dispensable(request) else self.model.stream(request)
+        )
 
-    async def _trying(self, request: Request) -> AsyncGenerator[Piece, None]:
+    async def _stream_or_replace_images(self, request: Request) -> AsyncGenerator[Piece, None]:
         images = _dispensable(request)
         left_out = images.intersection(self._refused)
         while True:
@@ -75,7 +82,8 @@ class WithWordsForImages(ModelWrapper):
             yield Restart()
 
     async def _without(self, request: Request, images: Container[Image]) -> Request:
-        messages, start = list(request.messages), window.present_start(request.messages)
+        messages = list(request.messages)
+        start = window.present_start(messages)
         for at, message in enumerate(messages):
             if at != start and not isinstance(message, Reply) and message.images:
                 told = [
@@ -86,17 +94,15 @@ class WithWordsForImages(ModelWrapper):
                 kept = tuple(image for image in message.images if image not in images)
                 messages[at] = replace(message, text=message.text + "".join(told), images=kept)
         # A description may be longer than what its image was allowed.
-        if not (
-            fitted := window.refit(
-                messages, await window.tokens_for_messages(self.model, request, sys.maxsize)
-            )
-        ):
+        room = await window.tokens_for_messages(self.model, request, sys.maxsize)
+        fitted = window.refit(messages, room)
+        if not fitted:
             raise ModelError("overflow", self.name)
         return replace(request, messages=fitted)
 
 
 def _dispensable(request: Request) -> set[Image]:
-    """Those of tools and of earlier questions."""
+    """The images of tools and of earlier questions."""
     if not images_in(request.messages):
         return set()
     start = window.present_start(request.messages)

@@ -28,11 +28,15 @@ class Excerpt(Result):
 
 
 def excerpt(result: Result, limit: int) -> Result:
-    """With no more than `limit` tokens of its text. It may be an excerpt already."""
+    """The result with no more than `limit` tokens of its text. It may be an excerpt already."""
     if isinstance(result, Excerpt):
-        text, length, name = result.text[: result.shown], result.length, result.name
+        text = result.text[: result.shown]
+        length = result.length
+        name = result.name
     else:
-        text, length, name = result.text, len(result.text), ""
+        text = result.text
+        length = len(text)
+        name = ""
     shown = fitting_chars(text, limit)
     if shown == len(text) and (isinstance(result, Excerpt) or not (result.note or result.dropped)):
         return result
@@ -91,7 +95,7 @@ async def read_result(context: Context, result: str, start: int = 0, find: str =
 
 
 def name_of(text: str) -> str:
-    """By its content, since call ids repeat and positions move. Letters cost fewer tokens than digits."""
+    """A name made from the content, since call ids repeat. It has letters, which cost less than digits."""
     return "".join(ascii_lowercase[byte % 26] for byte in hashlib.sha256(text.encode()).digest()[:6])
 
 

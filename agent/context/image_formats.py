@@ -3,7 +3,9 @@
 import re
 import struct
 
-MAX_BYTES, MAX_SIDE = 15 << 18, 8_000  # Anthropic's limits, which are the lowest: 5 MB as base64
+# Anthropic's limits, which are the lowest.
+MAX_BYTES = 15 << 18  # 5 MB as base64
+MAX_SIDE = 8_000
 FORMATS = re.compile(
     rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)", re.S
 )

@@ -7,15 +7,17 @@ from dataclasses import replace
 from agent.context.image_formats import FORMATS, MAX_BYTES, MAX_SIDE, longest_side
 from agent.transcript import Image, Question, Reply, Result
 
-# In a request. The present question's own count toward these, but always go.
-MAX_IMAGES, MAX_REQUEST_MEGABYTES = 12, 16
+# The limits of a request. The present question's own images count toward them, but are always sent.
+MAX_IMAGES = 12
+MAX_REQUEST_MEGABYTES = 16
 MAX_TOOL_IMAGES = 8
 NO_IMAGE = " [An image was here. It is no longer shown.]"
 
 
 def image_of(data: bytes) -> Image:
     """Raises ValueError, with the reason why providers would refuse it."""
-    if not (kind := FORMATS.match(data)):
+    kind = FORMATS.match(data)
+    if not kind:
         raise ValueError("it is not a PNG, JPEG, GIF or WebP")
     if len(data) > MAX_BYTES or longest_side(data) > MAX_SIDE:
         raise ValueError(f"it is over {MAX_BYTES / 2**20:g} MB or {MAX_SIDE} pixels a side")
@@ -27,7 +29,7 @@ def images_in(messages: Iterable[Question | Reply | Result]) -> list[Image]:
 
 
 def newest(images: Sequence[Image], beside: Sequence[Image], most: int) -> tuple[Image, ...]:
-    """As many of the last that have data as a request can carry `beside` others."""
+    """As many of the last images that have data as a request can carry `beside` others."""
     most = min(most, MAX_IMAGES - len(beside))
     left = (MAX_REQUEST_MEGABYTES << 20) - sum(len(image.data) for image in beside)
     kept: list[Image] = []
@@ -41,8 +43,9 @@ def newest(images: Sequence[Image], beside: Sequence[Image], most: int) -> tuple
 def with_newest_images(
     steps: Sequence[Question | Reply | Result], beside: Sequence[Image], most: int
 ) -> list[Question | Reply | Result]:
-    """With the newest images of their results, and a note for each of the others."""
-    found, shown = list(steps), list[Image]()
+    """The steps with only the newest images of their results, and a note for each of the others."""
+    found = list(steps)
+    shown: list[Image] = []
     for at, message in reversed(list(enumerate(steps))):
         if isinstance(message, Result) and message.images:
             kept = newest(message.images, [*beside, *shown], min(most, MAX_TOOL_IMAGES) - len(shown))

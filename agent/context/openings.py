@@ -91,6 +91,7 @@ class Opening(Question):
             parts = replace(self.parts, note=self.parts.note + self.text.removeprefix(joined))
         else:
             parts = self.parts.within(self.text)
+            object.__setattr__(self, "time", parts.time)
             object.__setattr__(self, "outlined", None)  # whoever rewrote the text has not seen the outline
         object.__setattr__(self, "parts", parts)
 

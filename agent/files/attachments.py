@@ -42,6 +42,8 @@ DESCRIBE = (
 
 @dataclass(frozen=True, slots=True)
 class Upload:
+    """A file that a person has sent."""
+
     name: str
     data: bytes = field(repr=False)
     speech: bool = False  # a voice note, audio, a video or a video note
@@ -50,6 +52,8 @@ class Upload:
 
 @dataclass(frozen=True, slots=True)
 class Material:
+    """What one upload adds to a question."""
+
     text: str  # for the question
     images: tuple[Image, ...] = ()
     document: Document | None = None  # to be kept where the tools find it
@@ -61,13 +65,13 @@ class Material:
 
     @property
     def encoding(self) -> str:
-        """The one that was assumed for a text, if it had to be guessed. The sender should be told."""
+        """The encoding that was assumed for a text, if it had to be guessed. The sender should be told."""
         return self.document.encoding if self.document else ""
 
 
 @dataclass(frozen=True)
 class UploadReader:
-    """Its methods raise BadFile, or a server's ModelError."""
+    """Makes materials of uploads. Its methods raise BadFile, or a server's ModelError."""
 
     models: Models
     transcribe_model: str | None = None
@@ -75,27 +79,32 @@ class UploadReader:
 
     async def read(self, upload: Upload, room: int) -> Material:
         """`room` is the tokens that the upload may take in the question."""
-        name, data = " ".join(well_formed(upload.name).split())[-100:] or "file", upload.data
+        name = " ".join(well_formed(upload.name).split())[-100:] or "file"
+        data = upload.data
         if len(data) > MAX_MEGABYTES << 20:
             raise BadFile("too_big", limit=MAX_MEGABYTES)
         if not data:
             raise BadFile("empty")
-        if (sound := SOUNDS.match(data)) or upload.speech:
-            if not self.transcribe_model:
-                raise BadFile("no_transcriber")
-            extension = str(sound.lastgroup) if sound else "mp4" if data[4:8] == b"ftyp" else "mp3"
-            heard = await transcribe(self.models, self.transcribe_model, data, extension, upload.seconds)
-            if not heard:
-                raise BadFile("nothing_heard")
-            text = SOUND_ONLY + heard if VIDEO_TRACK.search(data) else heard
-            whole = tokens(text) <= min(room, MAX_RESULT_TOKENS)
-            material = Material(text) if whole else _present(Document(name, tuple(split(text))), room)
-            return replace(material, heard=heard)
+        if upload.speech or SOUNDS.match(data):
+            return await self._listen(upload, name, room)
         if kind_of(data):
             shown, count = await read_image(data)
-            rest = f"[File {name!r} has {count} pages. Only the first {len(shown)} are shown.]"
-            return Material(rest * (count > len(shown)), tuple(shown))
-        return _present(await read_file(name, data), room)
+            note = f"[File {name!r} has {count} pages. Only the first {len(shown)} are shown.]"
+            return Material(note if count > len(shown) else "", tuple(shown))
+        return _whole_or_outline(await read_file(name, data), room)
+
+    async def _listen(self, upload: Upload, name: str, room: int) -> Material:
+        if not self.transcribe_model:
+            raise BadFile("no_transcriber")
+        extension = _sound_extension(upload.data)
+        heard = await transcribe(self.models, self.transcribe_model, upload.data, extension, upload.seconds)
+        if not heard:
+            raise BadFile("nothing_heard")
+        text = SOUND_ONLY + heard if VIDEO_TRACK.search(upload.data) else heard
+        if tokens(text) <= min(room, MAX_RESULT_TOKENS):
+            return Material(text, heard=heard)
+        document = Document(name, tuple(split(text)))
+        return replace(_whole_or_outline(document, room), heard=heard)
 
     async def describe(self, images: Sequence[Image], question: str) -> Material:
         """The images in words, for a model that cannot see."""
@@ -118,20 +127,20 @@ def share_of(room: int, text: str, uploads: int) -> int:
 def evened_out(materials: Sequence[Material], share: int) -> list[Material]:
     """What some uploads left of their shares lets longer documents in whole, the shortest first."""
     evened = list(materials)
-    spare = sum(share - tokens(m.text) - IMAGE_TOKENS * len(m.images) for m in materials)
-    documents = {n: m.document for n, m in enumerate(materials) if m.document}
-    for n in sorted(documents, key=lambda n: sum(map(len, documents[n].pages))):
-        spare += tokens(evened[n].text)
-        if text := _whole(documents[n], spare):
-            evened[n] = replace(
-                evened[n], text=text, brief=_brief(documents[n], text, share), whole_file=True
-            )
-        spare -= tokens(evened[n].text)
+    spare = sum(share - tokens(material.text) - IMAGE_TOKENS * len(material.images) for material in materials)
+    documents = [(index, material.document) for index, material in enumerate(materials) if material.document]
+    documents.sort(key=lambda pair: sum(map(len, pair[1].pages)))
+    for index, document in documents:
+        spare += tokens(evened[index].text)
+        if text := _whole(document, spare):
+            brief = _brief(document, text, share)
+            evened[index] = replace(evened[index], text=text, brief=brief, whole_file=True)
+        spare -= tokens(evened[index].text)
     return evened
 
 
 def with_materials(question: Question, materials: Sequence[Material]) -> Question:
-    """Their images take the place of any that it had."""
+    """The question with the materials before it. Their images take the place of any that it had."""
     images = tuple(image for material in materials for image in material.images)
     trust = mixed(question.trust, *(material.trust for material in materials))
     spoken = [material.text for material in materials if material.trust == "model"]
@@ -143,8 +152,10 @@ def without_materials(question: Question, erased: Callable[[Citation], bool]) ->
     """A note takes the place of the text of each attachment that is erased."""
     if not any(part.source and erased(part.source) for part in question.attached):
         return question
-    text, brief, typed = question.text, question.brief or question.text, question.typed
-    materials = list[Material]()
+    text = question.text
+    brief = question.brief or question.text
+    typed = question.typed
+    materials = []
     for part in question.attached:
         material = Material(
             text[: part.chars],
@@ -164,28 +175,34 @@ def without_materials(question: Question, erased: Callable[[Citation], bool]) ->
 
 
 def _preceded(question: Question, materials: Sequence[Material]) -> Question:
-    texts, briefs, attached = list[str](), list[str](), list[Attached]()
+    """The question with the materials' texts before its own, and a record of where each one lies."""
+    texts = []
+    briefs = []
+    attached = []
     for material in materials:
-        if text := well_formed(material.text):
-            texts.append(text)
-            briefs.append(well_formed(material.brief) or text)
-            attached.append(
-                Attached(
-                    len(text),
-                    len(briefs[-1]),
-                    zlib.crc32(text.encode()),
-                    material.source,
-                    material.whole_file,
-                )
-            )
+        text = well_formed(material.text)
+        if not text:
+            continue
+        brief = well_formed(material.brief) or text
+        checksum = zlib.crc32(text.encode())
+        texts.append(text)
+        briefs.append(brief)
+        attached.append(Attached(len(text), len(brief), checksum, material.source, material.whole_file))
     text = JOINT.join(filter(None, [*texts, question.text]))
     brief = JOINT.join(filter(None, [*briefs, question.brief or question.text]))
-    brief = brief if brief != text else ""
-    return replace(question, text=text, brief=brief, attached=(*attached, *question.attached))
+    return replace(
+        question, text=text, brief=brief if brief != text else "", attached=(*attached, *question.attached)
+    )
 
 
-def _present(document: Document, room: int) -> Material:
-    """The whole of it if there is room, and otherwise an outline and how to read on."""
+def _sound_extension(data: bytes) -> str:
+    if sound := SOUNDS.match(data):
+        return str(sound.lastgroup)
+    return "mp4" if data[4:8] == b"ftyp" else "mp3"
+
+
+def _whole_or_outline(document: Document, room: int) -> Material:
+    """The whole document if there is room, and otherwise an outline and how to read on."""
     whole = _whole(document, room)
     text = whole or _outline(document, room)
     return Material(text, document=document, brief=_brief(document, text, room), whole_file=bool(whole))
@@ -196,7 +213,7 @@ def _brief(document: Document, text: str, room: int) -> str:
 
 
 def _whole(document: Document, room: int) -> str:
-    """Empty if it does not fit."""
+    """The document's full text between two labels. It is empty if that does not fit."""
     room = min(room, MAX_TABLE_TOKENS) if document.tables else room
     if sum(map(len, document.pages)) > 3 * room:
         return ""
@@ -215,22 +232,24 @@ def _doubts(document: Document) -> str:
         said += f" Its encoding was assumed to be {document.encoding}, so some characters may be wrong."
     if scanned := document.scanned:
         listed = ", ".join(map(str, scanned[:MAX_LISTED_PAGES]))
-        more = f" and {len(scanned) - MAX_LISTED_PAGES} more" * (len(scanned) > MAX_LISTED_PAGES)
+        more = f" and {len(scanned) - MAX_LISTED_PAGES} more" if len(scanned) > MAX_LISTED_PAGES else ""
         said += f" Scanned pages, which are not in its text: {listed}{more}."
     return said
 
 
 def _how_to_count(document: Document) -> str:
-    if not (tables := document.tables):
+    tables = document.tables
+    if not tables:
         return ""
-    sheet = f", sheet={tables[0].name!r}" * (len(tables) > 1)
+    sheet = f", sheet={tables[0].name!r}" if len(tables) > 1 else ""
     return f" To count or add up, use run_python, where rows({document.name!r}{sheet}) gives a list of dicts."
 
 
 def _outline(document: Document, room: int) -> str:
-    name, pages, tables, how = document.name, document.pages, document.tables, _how_to_count(document)
-    how = f"{_doubts(document)} Use read_document to read a page or to search it.{how}"
-    head = f"[File {name!r}, {len(pages)} pages.{how}]\n"
+    pages = document.pages
+    tables = document.tables
+    how = f"{_doubts(document)} Use read_document to read a page or to search it.{_how_to_count(document)}"
+    head = f"[File {document.name!r}, {len(pages)} pages.{how}]\n"
     left = min(room - tokens(head), MAX_OUTLINE_TOKENS) - NOTE_TOKENS
     outline = "".join(f"{table.about}\n{table.sample}" for table in tables)
     if tokens(outline) > left:

@@ -28,7 +28,7 @@ def _is_text(data: bytes) -> bool:
 
 
 def reading(agent: Agent, has_files: Callable[[], bool]) -> Agent:
-    """With `read_document`. Requests list it only once there is a file, which any tool may bring."""
+    """The agent with `read_document`. It is listed only once there is a file, which any tool may bring."""
 
     def listed(request: Request) -> Request | None:
         others = [tool for tool in request.tools if tool.name != read_document.name]
@@ -46,8 +46,9 @@ async def scans(document: Document | None, source: bytes, room: int) -> list[Mat
 
     A file that has text as well must stay of use to a model that cannot see.
     """
-    if not document or not (numbers := document.scanned):
+    if not document or not document.scanned:
         return []
+    numbers = document.scanned
     only_scans = len(numbers) + document.pages.count(BLANK) >= len(document.pages)
     if only_scans and len(numbers) <= min(MAX_SCANS, max(1, room // IMAGE_TOKENS)):
         text = f"[The attached images are the scanned pages of {document.name!r}.]"

@@ -17,21 +17,22 @@ from agent.transcript import File, Image, Result
 
 MAX_FILE_MEGABYTES = 20
 MAX_RESULT_FILES = 10
-MAX_TURN_FILES, MAX_TURN_MEGABYTES = 20, 50
+MAX_TURN_FILES = 20
+MAX_TURN_MEGABYTES = 50
 MAX_NAME_BYTES = 120
 MAX_NAMED = 5  # in a note on files that were not sent
 DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)  # to Windows, in any folder
 
 
 def plain_name(name: str) -> str:
-    """One that any system takes for a file in the present folder, and that shows as it is."""
+    """A name that any system takes for a file in the present folder, and that shows as it is."""
     name = re.split(r"[/\\]", name.rstrip("/\\"))[-1]
     name = "".join(" " if unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in name)
     name = re.sub(r'[<>:"|?*]', "_", " ".join(name.split())).rstrip(". ")
-    stem, extension = (
-        (found[1], found[2]) if (found := re.fullmatch(r"(.*)(\.\w{1,10})", name)) else (name, "")
-    )
-    stem = stem.lstrip(".-~ ").encode()[: MAX_NAME_BYTES - len(extension.encode())].decode(errors="ignore")
+    found = re.search(r"\.\w{1,10}$", name)
+    extension = found[0] if found else ""
+    stem = name.removesuffix(extension).lstrip(".-~ ")
+    stem = stem.encode()[: MAX_NAME_BYTES - len(extension.encode())].decode(errors="ignore")
     name = (stem.rstrip() or "file") + extension
     return f"_{name}" if DEVICE.match(name) else name
 
@@ -44,7 +45,8 @@ def examined(output: Output) -> tuple[tuple[File, ...], tuple[Image, ...], list[
     )
     pictures: list[str | bytes] = [image.data for image in output.images]
     pictures += [file.data for file in files if file.for_model and FORMATS.match(file.data)]
-    images, notes = [], []
+    images = []
+    notes = []
     for picture in pictures[:MAX_TOOL_IMAGES]:
         try:
             images.append(image_of(base64.b64decode(picture) if isinstance(picture, str) else picture))
@@ -56,15 +58,16 @@ def examined(output: Output) -> tuple[tuple[File, ...], tuple[Image, ...], list[
 
 
 def rationed(result: Result, given: Sequence[File]) -> Result:
-    """With only the files that may follow those `given` in the turn, and what became of each."""
+    """The result with only the files that may follow those `given` in the turn, and a note on each."""
     kept: list[File] = []
-    notes: dict[str, None] = {}
+    notes: dict[str, None] = {}  # in their order, and each once
     refused: dict[str, list[str]] = defaultdict(list)
     delivered = False
     for file in result.files:
         # Its note stays the same, so that a repeated call is seen to bring nothing new.
         again = any((file.name, file.digest) == (other.name, other.digest) for other in (*given, *kept))
-        if not again and (why := _refusal(file, kept, given)):
+        why = None if again else _refusal(file, kept, given)
+        if why:
             refused[why].append(repr(file.name))
             continue
         if not again:

@@ -25,12 +25,14 @@ BARE_LINK = re.compile(r"[\w.-]+\.[a-z]{2,}(:\d+)?[/?]\S*", re.IGNORECASE)
 def may_open(url: httpx.URL, transcript: Sequence[Entry]) -> bool:
     """True if the asker typed it, or if it is one of the turn's first few that others offered."""
     found = turns(transcript)
-    if (origin := _origin(url, found)) != "offered":
+    origin = _origin(url, found)
+    if origin != "offered":
         return origin == "typed"
     earlier: set[tuple[bytes, bytes]] = set()
     for step in found[-1].steps:
         for call in step.reply.calls:
-            if (result := step.results.get(call.id)) and result.trust == "model":
+            result = step.results.get(call.id)
+            if result and result.trust == "model":
                 continue  # it was not run, or reached nobody
             for other in addresses(call.arguments):
                 if _key(other) == _key(url):
@@ -41,7 +43,7 @@ def may_open(url: httpx.URL, transcript: Sequence[Entry]) -> bool:
 
 
 def addresses(value: Any, name: str = "") -> Iterator[httpx.URL]:
-    """Those in a call's arguments, at any depth."""
+    """The addresses in a call's arguments, at any depth."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from addresses(item, key)
@@ -50,7 +52,9 @@ def addresses(value: Any, name: str = "") -> Iterator[httpx.URL]:
             yield from addresses(item, name)
     elif value is not None:
         text = str(value).strip()
-        for link in [text] if text and (name == "url" or BARE_LINK.fullmatch(text)) else LINK.findall(text):
+        is_one_link = text and (name == "url" or BARE_LINK.fullmatch(text))
+        links = [text] if is_one_link else LINK.findall(text)
+        for link in links:
             with suppress(ToolError):
                 yield parse(link)
 
@@ -63,23 +67,28 @@ def _origin(url: httpx.URL, found: Sequence[Turn]) -> Literal["typed", "offered"
     said = ""  # every reply so far: what someone might only be passing on
     offered = False
 
-    def stands_in(text: str, pattern: re.Pattern[str], own: str, *echoes: str, typed: bool = False) -> bool:
+    def stands_in(
+        text: str, pattern: re.Pattern[str], by_model: str, *echoes: str, typed: bool = False
+    ) -> bool:
+        """Whether the text has the address, and the model had not written it or its `echoes` first."""
         lowered = text.lower()
         if not any(host in lowered for host in hosts):
             return False
-        if any(echo.format(host, spelled) in own for echo in ("{}{}", *echoes) for host in hosts):
+        if any(echo.format(host, spelled) in by_model for echo in ("{}{}", *echoes) for host in hosts):
             return False
-        if not typed and not _few(text, url):
+        if not typed and not _lists_few_links(text, url):
             return False
         matches = {match for match in pattern.findall(text) if any(host in match.lower() for host in hosts)}
         return any(_same(url, link) for match in matches for link in (match, _trimmed(match)))
 
     for turn in found:
         question = turn.question
-        own = question.same_asker(found[-1].question)
-        opening = [question.own_words] * (not question.dictated) + [r.text for r in turn.early_remarks]
-        if any(stands_in(text, TYPED_LINK, written, typed=own) for text in opening):
-            if own:
+        by_asker = question.same_asker(found[-1].question)
+        opening = [remark.text for remark in turn.early_remarks]
+        if not question.dictated:
+            opening.append(question.own_words)
+        if any(stands_in(text, TYPED_LINK, written, typed=by_asker) for text in opening):
+            if by_asker:
                 return "typed"
             offered = True
         if question.trust == "reader" and not offered:
@@ -94,8 +103,8 @@ def _origin(url: httpx.URL, found: Sequence[Turn]) -> Literal["typed", "offered"
                 if result and not result.failed and result.trust == "reader" and not offered:
                     was_read = _same(url, str(call.arguments.get("url", "")))
                     offered = was_read or stands_in(result.text, LINK, written, "//{}")
-            if any(stands_in(text, TYPED_LINK, written, typed=own) for text in _typed_after(step)):
-                if own:
+            if any(stands_in(text, TYPED_LINK, written, typed=by_asker) for text in _typed_after(step)):
+                if by_asker:
                     return "typed"
                 offered = True
     return "offered" if offered else ""
@@ -103,15 +112,16 @@ def _origin(url: httpx.URL, found: Sequence[Turn]) -> Literal["typed", "offered"
 
 def _typed_after(step: Step) -> list[str]:
     """The asker's answers to its questions, and remarks."""
-    answers = (result for name, result in step.results.items() if name in step.questions)
-    return [said.text for said in answers if said.trust == "model"] + [said.text for said in step.remarks]
+    answers = (result for call_id, result in step.results.items() if call_id in step.questions)
+    typed = [answer.text for answer in answers if answer.trust == "model"]
+    return typed + [remark.text for remark in step.remarks]
 
 
 def _flat(arguments: Arguments) -> str:
     return re.sub(r":\d+(?=[/?])", "", unquote(str(arguments)).lower())  # less any port
 
 
-def _few(text: str, url: httpx.URL) -> bool:
+def _lists_few_links(text: str, url: httpx.URL) -> bool:
     """Without a scheme, only those on its own site count, since "e.g." and "3.5" look like addresses too."""
     site = ".".join(url.host.split(".")[-2:])
     links = {link for link in TYPED_LINK.findall(text) if "/" in link or site in link.lower()}
@@ -119,7 +129,7 @@ def _few(text: str, url: httpx.URL) -> bool:
 
 
 def _trimmed(link: str) -> str:
-    """Without the punctuation of the sentence around it. A bracket that it opened itself stays."""
+    """The link without the punctuation of the sentence around it. A bracket that it opened itself stays."""
     link = link[:2_100].rstrip(".,;:!?'*]")
     while link.endswith(")") and link.count(")") > link.count("("):
         link = link[:-1].rstrip(".,;:!?'*]")

@@ -24,7 +24,7 @@ class _Run:
 def ruling(call: Call, tool: Tool, turn: Turn) -> Ruling:
     """What becomes of a call of the last step, given the turn's earlier calls."""
     *before, step = turn.steps
-    if _twins(call, step, tool)[0] is not call or _settled_by_a_person(call, tool, before):
+    if _same_calls(call, step, tool)[0] is not call or _settled_by_a_person(call, tool, before):
         return "refuse"
     runs = _runs(call, before, tool)
     if tool.writes is False:
@@ -43,21 +43,24 @@ def ruling(call: Call, tool: Tool, turn: Turn) -> Ruling:
 def _settled_by_a_person(call: Call, tool: Tool, steps: Sequence[Step]) -> bool:
     """Whether someone has denied this call, or answered the question that it asks."""
     return any(
-        step.verdicts.get(twin.id) is False or twin.id in step.questions
+        step.verdicts.get(other.id) is False or other.id in step.questions
         for step in steps
-        for twin in _twins(call, step, tool)
+        for other in _same_calls(call, step, tool)
     )
 
 
 def _tried_in_vain(call: Call, steps: Sequence[Step]) -> bool:
-    """For a read that is not free to repeat, such as one that is paid for."""
+    """Whether a read that is not free to repeat, such as a paid one, has failed or keeps giving the same."""
     results = [run.result for run in _runs(call, steps)]
     unchanging = len({result.text for result in results}) == 1 and in_a_row(call, steps) >= 2
     return unchanging or any(result.failed for result in results)
 
 
 def _likely_wanted(last: _Run, tool: Tool) -> bool:
-    """A question is asked again to get past a failure, and a tool that declares nothing may be polled."""
+    """Whether a repeat is probably meant.
+
+    A question is asked again to get past a failure, and a tool that declares nothing may be polled.
+    """
     if last.reply.carried:
         return last.result.failed
     return tool.writes is None and not last.result.failed
@@ -66,14 +69,14 @@ def _likely_wanted(last: _Run, tool: Tool) -> bool:
 def _was_reminded(call: Call, tool: Tool, steps: Sequence[Step]) -> bool:
     """Whether the model was told, the last time that it made this call, that it had made it before."""
     for step in reversed(steps):
-        if twins := _twins(call, step, tool):
-            result = step.results.get(twins[0].id)
+        if same := _same_calls(call, step, tool):
+            result = step.results.get(same[0].id)
             return result is not None and result.status == "repeated"
     return False
 
 
 def _redoes_a_finished_job(tool: Tool, steps: Sequence[Step]) -> bool:
-    """The same question has had its answer, so new arguments are likely the old call in other words."""
+    """Whether the same question was answered with this tool. The call is then likely the old one again."""
     if not tool.writes or tool.adds:
         return False
     return any(
@@ -88,13 +91,17 @@ def nothing_new(call: Call, result: Result, turn: Turn) -> bool:
     """Whether the last step's call gave the same the time before, and nothing has moved since."""
     before = turn.steps[:-1]
     seen = {image for step in before for earlier in step.results.values() for image in earlier.images}
-    if result.files or not seen.issuperset(result.images) or not (runs := _runs(call, before)):
+    if result.files or not seen.issuperset(result.images):
+        return False
+    runs = _runs(call, before)
+    if not runs:
         return False
     last = runs[-1].result
     return not last.failed and last.text == result.text and in_a_row(call, before) > 0
 
 
 def looping(turn: Turn) -> bool:
+    """Whether a call of the last step has brought nothing new too many times in a row."""
     calls = turn.latest_steps[-1].reply.calls if turn.latest_steps else ()
     return any(in_a_row(call, turn.steps) >= MAX_IN_A_ROW for call in calls)
 
@@ -105,7 +112,7 @@ def in_a_row(call: Call, steps: Sequence[Step]) -> int:
     for index, step in enumerate(steps):
         if any(_brought_news(other, step, steps[:index]) for other in step.reply.calls):
             count = 0
-        if _twins(call, step) and not step.reply.carried:
+        if _same_calls(call, step) and not step.reply.carried:
             count += 1
     return count
 
@@ -121,8 +128,8 @@ def _brought_news(call: Call, step: Step, before: Sequence[Step]) -> bool:
 def _perhaps_undone(call: Call, steps: Sequence[Step]) -> bool:
     """Whether another tool has written since this call last did, as in remember, forget, remember."""
     for step in reversed(steps):
-        wrote = [c for c in step.reply.calls if (r := step.results.get(c.id)) and r.writes and not r.failed]
-        if call.tool in (other.tool for other in wrote if other.arguments == call.arguments):
+        wrote = [other for other, result in step.successes if result.writes]
+        if any(map(call.same, wrote)):
             return False
         if any(other.tool != call.tool for other in wrote):
             return True
@@ -130,15 +137,17 @@ def _perhaps_undone(call: Call, steps: Sequence[Step]) -> bool:
 
 
 def _runs(call: Call, steps: Sequence[Step], tool: Tool | None = None) -> list[_Run]:
-    return [
-        _Run(step.reply, result)
-        for step in steps
-        for twin in _twins(call, step, tool)
-        if (result := step.results.get(twin.id)) and result.began
-    ]
+    """The times that the same call reached its tool in these steps."""
+    runs = []
+    for step in steps:
+        for other in _same_calls(call, step, tool):
+            result = step.results.get(other.id)
+            if result and result.began:
+                runs.append(_Run(step.reply, result))
+    return runs
 
 
-def _twins(call: Call, step: Step, tool: Tool | None = None) -> list[Call]:
+def _same_calls(call: Call, step: Step, tool: Tool | None = None) -> list[Call]:
     """The step's calls that are the same as this one. With its tool, those that mean the same."""
     others = [other for other in step.reply.calls if other.tool == call.tool]
     if not tool:
@@ -153,10 +162,10 @@ def _meaning(call: Call, tool: Tool) -> dict[str, Any]:
     for name, value in call.arguments.items():
         schema = properties.get(name)
         default = schema.get("default") if isinstance(schema, dict) else None
-        if value is not None and _plain(value) != _plain(default):
-            meaning[name] = _plain(value)
+        if value is not None and _comparable(value) != _comparable(default):
+            meaning[name] = _comparable(value)
     return meaning
 
 
-def _plain(value: Any) -> Any:
+def _comparable(value: Any) -> Any:
     return str(value).removesuffix(".0") if type(value) in (int, float) else value

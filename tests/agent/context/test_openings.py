@@ -48,6 +48,11 @@ def test_what_is_asked_is_still_known_when_its_background_is_rewritten(word):
     assert exchange.asked == "Why?"
 
 
+def test_a_time_that_a_hook_removed_is_not_told_elsewhere():
+    message = first_message()
+    assert (message.time, replace(message, text="Why?").time) == ("noon", "")
+
+
 def test_what_a_hook_appends_is_a_note():
     message = first_message()
     assert replace(message, text=f"{message.text} Be brief.").parts == replace(PARTS, note=" Be brief.")
