@@ -7,9 +7,9 @@ from dataclasses import astuple, replace
 
 from agent.context import window
 from agent.model import Message, Model, Piece, Request
-from agent.react.choice import Exchange, exchanges, is_story
-from agent.react.marks import veiled
-from agent.react.native import reread
+from agent.react.exchanges import Exchange, exchanges, is_story
+from agent.react.reading.markup import veiled
+from agent.react.reading.reread import reread
 from agent.tools.ask_user import ask_user
 from agent.transcript import Question, Reply, Restart, Usage
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from agent.ranking import terms
-from agent.react.prompt import fields_of
+from agent.react.signatures import fields_of
 from agent.tool import Tool
 
 MIN_LIKENESS = 0.12  # one word in common with a long story is chance

@@ -7,17 +7,20 @@ from typing import Literal, TypeAlias
 
 from agent.context import window
 from agent.model import Model, ModelError, ModelWrapper, Piece, Request
-from agent.react import choice, choose, examples, prompt, text
-from agent.react.announced_calls import UNKEPT
-from agent.react.marks import veiled
-from agent.react.native import ANNOUNCE, reread
-from agent.react.template import check_template
+from agent.react import choose
+from agent.react.reading.announced_calls import UNKEPT
+from agent.react.reading.markup import veiled
+from agent.react.reading.reread import reread
+from agent.react.text import examples, prompt, streaming
+from agent.react.text.template import check_template
 from agent.transcript import Reply, Restart
 
 ProtocolName: TypeAlias = Literal["auto", "native", "text", "json", "choose"]
 Size: TypeAlias = Callable[[], Awaitable[float | None]]
 
 SMALL = 4e9  # parameters; below this, native calls are unsteady
+# It asks for a note to the user, since Anthropic refuses prompts that ask for the model's reasoning.
+ANNOUNCE = "With each tool call, tell the user in one short sentence what you are doing."
 
 
 async def _unknown() -> None:
@@ -51,7 +54,7 @@ class _WithProtocol(ModelWrapper):
         in_text = window.tokens(self.template or prompt.TEXT.rules + prompt.BEGINNING) + examples.FIXED_TOKENS
         context = await self.model.context_tokens()
         await self._settle()
-        fixed = {"native": window.tokens(ANNOUNCE), "choose": choice.FIXED_TOKENS}
+        fixed = {"native": window.tokens(ANNOUNCE), "choose": choose.FIXED_TOKENS}
         return context - fixed.get(self.protocol, in_text)
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
@@ -82,7 +85,7 @@ class _WithProtocol(ModelWrapper):
         if self.protocol in ("auto", "native"):
             return veiled(self._native(request))
         dialect = prompt.JSON if self.protocol == "json" else prompt.TEXT
-        return text.stream(self.model, request, dialect, self.template)
+        return streaming.stream(self.model, request, dialect, self.template)
 
     async def _native(self, request: Request) -> AsyncGenerator[Piece, None]:
         asks = self.announces and not await self.size()  # a model on one's own machine is too easily put off

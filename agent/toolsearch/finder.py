@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from agent import ranking
 from agent.model import Request
-from agent.react.markup import marked_calls
-from agent.react.parser import parse
+from agent.react.reading.markup import marked_calls
+from agent.react.reading.parser import parse
 from agent.results import refusal
 from agent.tool import Arguments, Context, Output, Tool, ToolError
 from agent.toolsearch import FIND_TOOLS

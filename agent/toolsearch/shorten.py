@@ -6,7 +6,7 @@ from typing import Any
 
 from agent import ranking
 from agent.context import window
-from agent.react.prompt import fields_of, referred_to
+from agent.react.signatures import fields_of, referred_to
 from agent.tool import Tool
 from agent.toolsearch.budget import cost
 

@@ -7,7 +7,7 @@ import pytest
 from agent.context import window
 from agent.context.openings import Parts
 from agent.files.attachments import Material, with_materials
-from agent.react.choice import exchanges
+from agent.react.choose import exchanges
 from agent.testing import calling
 from agent.transcript import Question, Remark, Reply, Result, Summary, dumps, loads
 

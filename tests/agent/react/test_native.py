@@ -7,7 +7,7 @@ import pytest
 from agent import Agent, NoAnswer, tool
 from agent.model import Request
 from agent.react import with_protocol
-from agent.react.native import ANNOUNCE
+from agent.react.protocol import ANNOUNCE
 from agent.testing import ScriptedModel, calling
 from agent.transcript import Delta, Question
 from tests.agent.react.kit import TOOLS, Chunked, hear, reading

@@ -6,7 +6,7 @@ import pytest
 from agent import Agent, NoAnswer, tool
 from agent.model import ModelError, Request, complete
 from agent.react import check_template, with_protocol
-from agent.react.prompt import describe
+from agent.react.signatures import describe
 from agent.testing import ScriptedModel, calling
 from agent.transcript import Image, Question, Result, Usage
 from tests.agent.react.kit import TOOLS, Chunked, add, calculator, get_weather, hear, reading

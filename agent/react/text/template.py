@@ -5,7 +5,8 @@ import re
 from agent.context.images import images_in
 from agent.context.window import present_start
 from agent.model import Request
-from agent.react.prompt import TEXT, describe, flatten, without_reasoning
+from agent.react.signatures import describe
+from agent.react.text.prompt import TEXT, flatten, without_reasoning
 from agent.transcript import Question, Reply
 
 REQUIRED = ("tools", "input", "agent_scratchpad")

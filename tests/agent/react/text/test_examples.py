@@ -6,8 +6,8 @@ from agent import Agent, Example, Use, tool
 from agent.context import window
 from agent.model import Request
 from agent.react import with_protocol
-from agent.react.examples import FIXED_TOKENS, NO_TOOL
-from agent.react.prompt import BEGINNING, JSON, TEXT, as_text, flatten
+from agent.react.text.examples import FIXED_TOKENS, NO_TOOL
+from agent.react.text.prompt import BEGINNING, JSON, TEXT, as_text, flatten
 from agent.testing import ScriptedModel
 from agent.transcript import Question
 from tests.agent.react.kit import calculator, get_weather

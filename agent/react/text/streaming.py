@@ -6,15 +6,14 @@ from dataclasses import replace
 
 from agent.context import window
 from agent.model import Model, Piece, Request
-from agent.react import prompt
 from agent.react.answering import answer_apart
-from agent.react.examples import echoes
-from agent.react.marks import veiled
-from agent.react.markup import marked_calls
-from agent.react.native import reread
-from agent.react.parser import parse
-from agent.react.scanner import Scanner
-from agent.react.template import OPENS_THOUGHT, fill
+from agent.react.reading.markup import marked_calls, veiled
+from agent.react.reading.parser import parse
+from agent.react.reading.reread import reread
+from agent.react.reading.scanner import Scanner
+from agent.react.text import prompt
+from agent.react.text.examples import echoes
+from agent.react.text.template import OPENS_THOUGHT, fill
 from agent.transcript import Delta, Reply, Restart, Usage
 
 CUT_OFF = "Your reply was cut off at the length limit. Write a shorter one."

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.react.parser import parse
-from agent.react.scanner import Scanner
+from agent.react.reading.parser import parse
+from agent.react.reading.scanner import Scanner
 from agent.transcript import Delta, dumps, loads
 from tests.agent.react.kit import TOOLS, Chunked, hear, reading
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from agent.react.arguments import BadArguments, leading_value, read_arguments
-from agent.react.scanner import NO_ACTION, Scanner, Section
-from agent.react.shapes import OPENS_A_CALL, WrittenCall, json_thought, learnt_calls
+from agent.react.reading.arguments import BadArguments, leading_value, read_arguments
+from agent.react.reading.markup import OPENS_A_CALL, WrittenCall, json_thought, learnt_calls
+from agent.react.reading.scanner import NO_ACTION, Scanner, Section
 from agent.text.literals import unfenced
 from agent.tool import Arguments, Tool
 from agent.transcript import Call, Reply

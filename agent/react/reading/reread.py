@@ -3,14 +3,10 @@
 from dataclasses import replace
 
 from agent.model import Request
-from agent.react.announced_calls import UNKEPT, unkept
-from agent.react.marks import only_shown
-from agent.react.markup import marked_calls, without_stray_tokens
-from agent.react.parser import written_calls
+from agent.react.reading.announced_calls import UNKEPT, unkept
+from agent.react.reading.markup import marked_calls, only_shown, without_stray_tokens
+from agent.react.reading.parser import written_calls
 from agent.transcript import Reply
-
-# It asks for a note to the user, since Anthropic refuses prompts that ask for the model's reasoning.
-ANNOUNCE = "With each tool call, tell the user in one short sentence what you are doing."
 
 
 def reread(reply: Reply, request: Request, labelled: bool = False) -> Reply:
