@@ -7,7 +7,7 @@ import pytest
 from agent.context import window
 from agent.context.openings import Parts
 from agent.files.attachments import Material, with_materials
-from agent.react.choice import exchanges
+from agent.react.choose import exchanges
 from agent.testing import calling
 from agent.transcript import Question, Remark, Reply, Result, Summary, dumps, loads
 
@@ -46,6 +46,11 @@ def test_what_is_asked_is_still_known_when_its_background_is_rewritten(word):
     message = first_message()
     [exchange] = exchanges([replace(message, text=message.text.replace(word, "X"))])
     assert exchange.asked == "Why?"
+
+
+def test_a_time_that_a_hook_removed_is_not_told_elsewhere():
+    message = first_message()
+    assert (message.time, replace(message, text="Why?").time) == ("noon", "")
 
 
 def test_what_a_hook_appends_is_a_note():
