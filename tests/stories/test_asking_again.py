@@ -2,13 +2,14 @@
 
 import asyncio
 import re
+import signal
 
 import pytest
 
 from bot.features.reminders.store import MAX_REMINDERS
 from tests.fakes.model import Fail, Say
 from tests.stories.admin_kit import handled
-from tests.stories.faults import give_tools, progress
+from tests.stories.faults import give_tools, launch, progress
 from tests.stories.recall_kit import erase_person
 from tests.stories.talk_kit import said, working
 from tests.stories.world import calls, eventually
@@ -273,17 +274,17 @@ async def test_an_edit_that_changes_nothing_does_nothing_in_a_busy_group(world, 
 
 
 async def test_a_notice_that_a_frozen_process_sends_late_is_taken_away(world):
-    await world.start()
     world.model.respond = lambda request: "Fine."
+    frozen = await launch(world, TEST_LEASE_SECONDS=1)
     _, gate = await working(world, world.member, "first")
     stall = world.telegram.stall("sendMessage", when=lambda call: "Waiting" in call.params["text"], times=1)
     world.member.say("/ask second")
     await eventually(lambda: stall.hits)
+    frozen.process.send_signal(signal.SIGSTOP)
     gate.set()
-    await world.telegram.until(lambda: "Fine." in world.member.chat.texts)
-    # Another process has taken its job over, and found the notice no longer wanted.
-    lane = f"notices:{world.member.id}"
-    await world.redis.delete(*(f"{world.prefix}outbox:{kind}:{lane}" for kind in ("lane", "lease")))
-    await world.redis.zrem(f"{world.prefix}outbox:due", lane)
+    await launch(world, TEST_LEASE_SECONDS=1)
+    await world.idle(60)
     stall.end()
-    await world.telegram.until(lambda: any("Waiting" in m.text and m.deleted for m in world.member.chat.sent))
+    late = await world.telegram.until(lambda: [m for m in world.member.chat.sent if "Waiting" in m.text])
+    frozen.process.send_signal(signal.SIGCONT)
+    await world.telegram.until(lambda: late[0].deleted, 30)

@@ -22,7 +22,13 @@ async def test_a_two_tool_turn_keeps_the_promise_through_a_crash_at_every_bounda
     monkeypatch.setattr(worker, "HANDOVER_SECONDS", 0.01)
     effects, fuse, seen = give_tools(world), Fuse(monkeypatch), []
     # The card has its own clock. It goes first and then rests, so that each round has the same boundaries.
-    monkeypatch.setattr(runner, "_read", lambda journal, *_: eventually(lambda: journal.run.card))
+    work = runner._work
+
+    async def work_after_the_card(journal, card):
+        await eventually(lambda: journal.run.card)
+        await work(journal, card)
+
+    monkeypatch.setattr(runner, "_work", work_after_the_card)
     monkeypatch.setattr(publisher.Publisher, "_rest", lambda _: asyncio.Event().wait())
     world.model.respond = shopper
     people = [world.telegram.person() for _ in range(80)]

@@ -6,12 +6,10 @@ import pytest
 
 from bot.chat import Place
 from bot.delivery import outbox
-from bot.markdown.text import Text
 from bot.store.database import open_database
-from bot.view import card
-from bot.view.post import Button, Post
 from tests.fakes.model import Say
 from tests.stories.admin_kit import hold
+from tests.stories.world import eventually
 
 
 async def write(world, *writes):
@@ -75,69 +73,52 @@ async def test_a_private_topic_that_telegram_does_not_find_is_answered_without_i
     assert question.reply.text == "Hello."
 
 
-@pytest.mark.parametrize("quick", [True, False])
-@pytest.mark.parametrize("where", ["private", "group"])
-async def test_a_card_whose_reply_was_lost_does_not_stay_behind(world, where, quick):
-    world.telegram.shared_ids = True
-    chat = world.group() if where == "group" else world.member.chat
-    await world.start()
-    lost = world.telegram.fail("sendMessage", code=None, after=True)
+async def answered_beside_a_lost_card(world, chat):
+    world.telegram.fail("sendMessage", code=None, after=True)
     world.model.script(Say("Hello.", hold=(gate := asyncio.Event())))
     question = world.member.say(world.addressed("Hi", chat), chat)
-    await world.telegram.until(lambda: lost.hits if quick else len(question.replies) == 2)
-    gate.set()
-    await world.idle()
-    assert chat.texts == ["Hello."] and not question.deleted
-
-
-async def test_the_search_for_it_changes_no_other_message(world):
-    world.telegram.shared_ids = True
-    group = world.group(type="group", bot="administrator")
-    await world.start()
-    place, others = Place(group.id, group.id), []
-
-    async def meanwhile(call):
-        if call.method == "sendMessage" and not others:
-            others.extend([world.admin.say("Chatter", group), world.admin.say("/status")])
-            asking = Post(Text("💭 Thinking…"), ((Button("Stop", "stop:another"),),))
-            async with open_database(world.environment["REDIS_URL"], world.telegram.bot_id) as database:
-                await database.run(outbox.post(place, asking), outbox.post(place, Post(Text("An answer"))))
-            await world.telegram.until(lambda: len(group.sent) == 3 and others[1].reply)
-
-    world.telegram.after.append(meanwhile)
-    gate = asyncio.Event()
-    world.telegram.fail("sendMessage", 1, code=502, after=True)
-    world.model.script(Say("Hello.", hold=gate))
-    question = world.member.say(world.addressed("Hi", group), group)
     await world.telegram.until(lambda: len(question.replies) == 2)
     gate.set()
     await world.idle()
-    assert group.texts == ["💭 Thinking…", "An answer", "Hello."] and question.replies[0].deleted
-    for message in (*group.shown[:2], *others, others[1].reply):
-        assert len(message.versions) == 1 and not message.deleted
-    assert not others[0].replies
+    return question.replies
 
 
-async def test_a_notice_whose_reply_was_lost_does_not_stay_behind(world):
-    group = world.group()
+@pytest.mark.parametrize("where", ["private", "group"])
+async def test_a_card_whose_reply_was_lost_goes_when_its_stop_is_pressed(world, where):
+    chat = world.group() if where == "group" else world.member.chat
     await world.start()
-    _, gate = await hold(world, world.member, chat=group)
-    world.telegram.fail("sendMessage", code=None, after=True)
-    world.model.script("Second.")
-    question = world.admin.say(world.addressed("Next", group), group)
-    await world.telegram.until(lambda: len(question.replies) == 2 and question.replies[0].deleted)
+    lost, _ = await answered_beside_a_lost_card(world, chat)
+    await world.press(world.member, lost, "Stop")
+    assert chat.texts == ["Hello."]
+
+
+async def test_once_its_run_is_forgotten_such_a_card_only_loses_its_button(world):
+    await world.start()
+    lost, _ = await answered_beside_a_lost_card(world, world.member.chat)
+    world.model.script("Next.")
+    await world.ask(world.member, "And now?")
+    await world.press(world.member, lost, "Stop")
+    assert not lost.deleted and not lost.buttons
+
+
+async def test_a_stop_that_was_pressed_as_the_card_became_the_answer_leaves_the_answer(world):
+    await world.start()
+    card, gate = await hold(world, world.member)
+    stall = world.telegram.stall("editMessageText", when=lambda call: "The end." in call.params["text"])
     gate.set()
+    await eventually(lambda: stall.hits)
+    updates = world.prefix + "updates:lane:" + str(world.member.id)
+    await world.redis.rpush(updates, '{"update_id": 1}')  # holds the press up, since this lane is not yet due
+    pressing = asyncio.ensure_future(world.member.press(card, "Stop"))
+
+    async def press_is_stored():
+        return await world.redis.llen(updates) == 2
+
+    await eventually(press_is_stored)
+    stall.end()
     await world.idle()
-    assert group.texts == ["The end.", "Second."]
-
-
-async def test_a_pressed_card_is_cleared_only_if_it_still_has_that_stop(world):
-    await world.start()
-    place = Place.private_chat(world.admin.id)
-    posts = (
-        Post(Text("Dead"), card.stop_button("old")),
-        Post(Text("May I?"), ((Button("Yes", "approve:old"),),)),
-    )
-    await write(world, *(outbox.post(place, post) for post in posts))
-    await write(world, *(outbox.clear_dead_card(place, m.id, "stop:old") for m in world.admin.chat.shown))
-    assert [(m.text, m.buttons) for m in world.admin.chat.shown] == [("May I?", ["Yes"])]
+    await world.redis.zadd(world.prefix + "updates:due", {world.member.id: 0})
+    await world.redis.xadd(world.prefix + "signals", {"name": "updates"})
+    assert "no longer works" in (await pressing).text
+    await world.idle()
+    assert world.member.chat.texts == ["The end."]
