@@ -184,7 +184,9 @@ async def _report(call: Call, output: Output) -> Result | AnswerNeeded:
     text = well_formed(output.text)
     if output.options:
         return AnswerNeeded(call.id, text, tuple(map(well_formed, output.options)))
-    result = Result(call.id, text, note=well_formed(output.note), replaces=output.replaces)
+    gist = output.gist and well_formed(output.gist[:MAX_RESULT_CHARS])
+    note = well_formed(output.note)
+    result = Result(call.id, text, note=note, replaces=output.replaces, partial=output.partial, gist=gist)
     if not (output.files or output.images):
         return result
     files, images, notes = await in_thread(outputs.examined, output)

@@ -35,6 +35,8 @@ class Output:
     options: tuple[str, ...] = ()  # with these, `text` is a question for the asker, who gives the result
     note: str = ""  # as in a Result
     replaces: tuple[Call, ...] = ()  # as in a Result; undoing them is up to the application
+    partial: bool = False  # as in a Result
+    gist: str | None = None  # as in a Result; a tool gives it only if the context is `watched`
 
     def plainest(self) -> "str | Output":
         """The text alone, if there is no more."""
@@ -66,6 +68,7 @@ class Context:
     room: int = 0  # the tokens that this turn may take in a request, if known
     in_view: Trust = "model"  # whose words the model had read, beside the asker's, when it made the call
     quotes: Callable[[Trust], None] = lambda trust: None  # says that this one result holds such words too
+    watched: bool = False  # the result will be compared with those of later calls
 
 
 @dataclass(frozen=True, slots=True)

@@ -194,6 +194,9 @@ class Result:
     delivered: bool = field(default=False, compare=False)  # the person has a file from this call
     dropped: int = 0  # the characters that were too many to keep
     replaces: tuple[Call, ...] = ()  # earlier calls of the turn, which are undone once it has succeeded
+    partial: bool = field(default=False, compare=False)  # the text is one page of several
+    # What to compare with a later result, if the text also has parts that change by themselves, like a clock.
+    gist: str | None = None
     kind: Literal["result"] = "result"
 
     @property

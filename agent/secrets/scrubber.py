@@ -97,7 +97,12 @@ class Scrubber:
         files = tuple(replace(f, name=self.text(f.name), data=self.data(f.data)) for f in output.files)
         options = tuple(map(self.text, output.options))
         return replace(
-            output, text=self.text(output.text), note=self.text(output.note), files=files, options=options
+            output,
+            text=self.text(output.text),
+            note=self.text(output.note),
+            files=files,
+            options=options,
+            gist=output.gist and self.text(output.gist),
         )
 
     async def run(self, tool: Tool, arguments: Arguments, context: Context) -> str | Output:

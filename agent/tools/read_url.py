@@ -39,7 +39,9 @@ def read_url_tool(services: Services) -> Tool:
             raise ToolError(f"There is no page {page}. The last is page {len(pages)}.")
         more = f"[For more, call again with page={page + 1}.]" if page < len(pages) else ""
         position = f"[Page {page} of {len(pages)}.]\n" if len(pages) > 1 else ""
-        return Output(f"{source}\n{position}{pages[page - 1]}", note=more)
+        body = pages[page - 1]
+        gist = body if context.watched else None  # where redirects led is no part of it
+        return Output(f"{source}\n{position}{body}", note=more, partial=len(pages) > 1, gist=gist)
 
     return read_url
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import httpx
 from pydantic import Field
 
-from agent.tool import Context, FormExample, Tool, ToolError, Use, tool
+from agent.tool import Context, FormExample, Output, Tool, ToolError, Use, tool
 from agent.tools.services import Services, ask, short
 
 Place = dict[str, Any]
@@ -53,13 +53,16 @@ EXAMPLES = [
 
 def weather_tool(client: httpx.AsyncClient, services: Services) -> Tool:
     @tool(repeatable=True, reach="web", trust="model", examples=EXAMPLES)
-    async def get_weather(city: str, context: Context, days: Annotated[int, Field(ge=1, le=16)] = 1) -> str:
+    async def get_weather(
+        city: str, context: Context, days: Annotated[int, Field(ge=1, le=16)] = 1
+    ) -> str | Output:
         """Weather now and forecast. city: in English, any region after a comma. days=1 is today."""
         place = await _locate(client, services, short(city, "city"), context.language)
         query = {"latitude": place["latitude"], "longitude": place["longitude"], "timezone": "auto"}
         query |= {"current": NOW, "daily": DAILY, "forecast_days": days}
         forecast = await ask(client, "The weather service", services.forecast_url, params=query)
-        return "\n".join([_label(place), *_describe(forecast), "Source: https://open-meteo.com"])
+        text = _report(place, forecast, f"Now ({forecast['current']['time'][11:]} local)")
+        return Output(text, gist=_report(place, forecast, "Now")) if context.watched else text
 
     return get_weather
 
@@ -109,11 +112,15 @@ def _label(place: Place) -> str:
     return ", ".join(dict.fromkeys(place[key] for key in ("name", "admin1", "country") if place.get(key)))
 
 
-def _describe(forecast: dict[str, Any]) -> list[str]:
+def _report(place: Place, forecast: dict[str, Any], present: str) -> str:
+    return "\n".join([_label(place), *_describe(forecast, present), "Source: https://open-meteo.com"])
+
+
+def _describe(forecast: dict[str, Any], present: str) -> list[str]:
     now, daily = forecast["current"], forecast["daily"]
     sky, actual, felt, humidity, wind = ("?" if now[key] is None else now[key] for key in NOW.split(","))
     lines = [
-        f"Now ({now['time'][11:]} local): {SKIES.get(now['weather_code'], sky)}, {actual} °C, "
+        f"{present}: {SKIES.get(now['weather_code'], sky)}, {actual} °C, "
         f"feels like {felt} °C, humidity {humidity}%, wind {wind} km/h"
     ]
     for day, code, low, high, chance in zip(daily["time"], *map(daily.get, DAILY.split(",")), strict=True):

@@ -6,7 +6,7 @@ import re
 
 import httpx
 
-from agent.tool import FormExample, Tool, ToolError, Use, tool
+from agent.tool import Context, FormExample, Output, Tool, ToolError, Use, tool
 from agent.tools.services import Services, ask, short
 
 Hit = tuple[str, str, str]  # title, address, snippet
@@ -27,14 +27,18 @@ def search_tool(client: httpx.AsyncClient, services: Services) -> Tool:
     @tool(
         repeatable=True, reach="web", trust="reader", guarded=False, examples=EXAMPLES
     )  # it opens no address
-    async def web_search(query: str) -> str:
+    async def web_search(query: str, context: Context) -> str | Output:
         """Search the web for news, prices and anything recent. Link your sources."""
         hits = [hit for hit in await _search(client, services, short(query, "query")) if hit[1]]
         entries = [
-            f"{number}. {_clipped(title, 120)}\n{url}\n{_clipped(snippet, 350)}".strip()
-            for number, (title, url, snippet) in enumerate(hits[:MAX_HITS], 1)
+            f"{_clipped(title, 120)}\n{url}\n{_clipped(snippet, 350)}".rstrip()
+            for title, url, snippet in hits[:MAX_HITS]
         ]
-        return "\n\n".join(entries) or "Nothing was found. Try fewer or other words."
+        if not entries:
+            return "Nothing was found. Try fewer or other words."
+        text = "\n\n".join(f"{rank}. {entry}" for rank, entry in enumerate(entries, 1))
+        # The same hits in another order are no change.
+        return Output(text, gist="\n\n".join(sorted(entries))) if context.watched else text
 
     return web_search
 
