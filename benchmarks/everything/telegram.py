@@ -11,7 +11,7 @@ from benchmarks.everything.questions import Errand, cases_for, own_tools
 from benchmarks.everything.scene import ANSWER, expect
 from bot.chat import Place
 from bot.features.chat_log import MAX_LINES
-from bot.features.chat_log.pages import LogLine
+from bot.features.chat_log.log_pages import LogLine
 from bot.records import dump
 from bot.store import conversations
 from tests.fakes.mcp_oauth import consent, running_oauth_mcp

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from bot.features import chat_log
-from bot.features.chat_log.pages import LogLine
+from bot.features.chat_log.log_pages import LogLine
 from bot.records import dump
 from tests.fakes.model import Rules
 from tests.stories.recall_kit import erase_person, use

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from agent.transcript import AnswerNeeded, Call, Question, Remark, Reply, Result
-from bot.features.history import answers, export
+from bot.features.history import export, message_index
 from tests.stories.admin_kit import hold, reply_to
 from tests.stories.recall_kit import erase_person, exported, say, search, store
 from tests.stories.world import calls
@@ -84,7 +84,7 @@ async def test_under_a_channels_post_trace_shows_the_last_question(world):
 
 
 async def test_an_answer_that_is_too_old_or_was_erased_is_not_mistaken_for_another(world, monkeypatch):
-    monkeypatch.setattr(answers, "MAX_ANSWERS", 2)
+    monkeypatch.setattr(message_index, "MAX_ANSWERS", 2)
     group = world.group()
     await world.start()
     old, erased, _ = [

@@ -14,9 +14,9 @@ from bot.delivery import outbox
 from bot.delivery.calls import group_admins
 from bot.erasures import Erasure, Withdraw
 from bot.feature import Feature, Storage, Switch
-from bot.features.chat_log import keeping, pages
-from bot.features.chat_log.keeping import KEPT_SECONDS, lines
-from bot.features.chat_log.pages import LogLine
+from bot.features.chat_log import log_pages, log_store
+from bot.features.chat_log.log_pages import LogLine
+from bot.features.chat_log.log_store import KEPT_SECONDS, lines
 from bot.features.settings import switch_command
 from bot.intake.handlers import UpdateHooks
 from bot.intake.incoming import Incoming
@@ -35,7 +35,7 @@ HIDDEN = "Privacy mode hides most of this group's messages from you. Say so in y
 
 async def overhear(incoming: Incoming) -> bool:
     if incoming.caller.options.is_on("listen"):
-        await keeping.add(incoming, MAX_LINES)
+        await log_store.add(incoming, MAX_LINES)
     return False
 
 
@@ -60,16 +60,18 @@ async def read_chat_log(
         nothing = f"The log has nothing from today, and {earlier} earlier messages." if earlier else EMPTY
         return Output(nothing, note=" ".join(hidden))
     here = [line for line in recent if line.topic == topic]
-    notes = [f"It is now {pages.moment(now, zone)}."]
+    notes = [f"It is now {log_pages.moment(now, zone)}."]
     heard = recent if all_topics or not here else here
     if not (here or all_topics):
         notes.append("The log has nothing from this topic, so this is from the others.")
     elif others := len(recent) - len(heard):
         notes.append(f"This topic only; all_topics=true adds {others} messages.")
     if len(kept) >= MAX_LINES and kept[0].at > since:
-        notes.append(f"Say that the log is full, and has nothing before {pages.moment(kept[0].at, zone)}.")
+        notes.append(
+            f"Say that the log is full, and has nothing before {log_pages.moment(kept[0].at, zone)}."
+        )
     elif kept[0].at > since:
-        notes.append(f"The log begins at {pages.moment(kept[0].at, zone)}.")
+        notes.append(f"The log begins at {log_pages.moment(kept[0].at, zone)}.")
     read = await in_thread(_read, heard, kept, search, page, context)
     return Output(read.text, note=f"[{' '.join([*notes, LACKS, *hidden, read.note]).strip()}]")
 
@@ -83,17 +85,17 @@ def _read(heard: list[LogLine], kept: list[LogLine], search: str, page: int, con
     caller: Caller = context.env.caller
     zone, tokens = caller.options.timezone, page_tokens(context.room)
     with_topics = any(line.topic != caller.place.topic for line in heard)
-    worded = pages.worded(heard, {line.id: line for line in kept}, zone, with_topics)
+    worded = log_pages.worded(heard, {line.id: line for line in kept}, zone, with_topics)
     if search.strip():
-        return Output(pages.matching(heard, worded, search, tokens - HEADING_TOKENS))
+        return Output(log_pages.matching(heard, worded, search, tokens - HEADING_TOKENS))
     # The rest of the room is for the question, the answer and the turn before.
     fitting = max(1, context.room * 3 // 4 // tokens)
     steps_left = max(0, caller.options.steps - len(last_turn(context.transcript).latest_steps))
-    cut = pages.paged(worded, tokens - HEADING_TOKENS)
+    cut = log_pages.paged(worded, tokens - HEADING_TOKENS)
     if not 1 <= page <= len(cut):
         raise ToolError(f"The log has pages 1 to {len(cut)}.")
-    note = pages.how_to_go_on(heard, cut, page, max(page, min(fitting, page + steps_left)), zone)
-    heading = pages.coverage(heard, cut, page)
+    note = log_pages.how_to_go_on(heard, cut, page, max(page, min(fitting, page + steps_left)), zone)
+    heading = log_pages.coverage(heard, cut, page)
     return Output("\n".join([heading, *(worded[number] for number in cut[page - 1])]), note=note)
 
 
@@ -142,8 +144,8 @@ FEATURE = Feature(
     storage=Storage(
         keys={"heard:CHAT": f"the log of /listen; {MAX_LINES} lines, for 2 days"},
         lua=[Path(__file__).with_name("log.lua")],
-        erase=keeping.erase,
+        erase=log_store.erase,
     ),
-    updates=UpdateHooks(on_message=overhear, on_update={"edited_message": keeping.follow_edit}),
+    updates=UpdateHooks(on_message=overhear, on_update={"edited_message": log_store.follow_edit}),
     runs=RunHooks(prepare=Prepare(offer)),
 )

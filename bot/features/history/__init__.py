@@ -8,7 +8,7 @@ from agent.transcript import Entry, Result, dumps, turns
 from bot.chat import Place
 from bot.delivery import outbox
 from bot.feature import Feature, Storage, Switch
-from bot.features.history import answers, records
+from bot.features.history import message_index, rendering
 from bot.features.history.export import Export, send_next, start_export, under_way
 from bot.intake import reading
 from bot.intake.handlers import Command
@@ -28,7 +28,9 @@ async def trace(incoming: Incoming, form: str) -> None:
     # Every comment replies to its channel's post.
     if (target and not target.is_automatic_forward) or incoming.message.external_reply:
         turn = (
-            await answers.turn_of(runtime.database, caller.place, target.id) if target and target.id else None
+            await message_index.turn_of(runtime.database, caller.place, target.id)
+            if target and target.id
+            else None
         )
         if not turn:
             raise Declined(t("I do not know the steps of that message, or no longer do."))
@@ -45,7 +47,7 @@ async def trace(incoming: Incoming, form: str) -> None:
         else:
             incoming.write(
                 *outbox.say(
-                    place, records.trace(turns(shown)[0], incoming.runtime.wording), reply_to=reply_to
+                    place, rendering.trace(turns(shown)[0], incoming.runtime.wording), reply_to=reply_to
                 )
             )
 
@@ -85,9 +87,11 @@ FEATURE = Feature(
     ],
     jobs={Export: send_next},
     storage=Storage(
-        keys={"answers:CONV": f"which messages show which turn, for /trace; the last {answers.MAX_ANSWERS}"},
-        lua=[Path(__file__).with_name("answers.lua")],
+        keys={
+            "answers:CONV": f"which messages show which turn, for /trace; the last {message_index.MAX_ANSWERS}"
+        },
+        lua=[Path(__file__).with_name("message_index.lua")],
         copies=under_way,
     ),
-    runs=RunHooks(on_end=answers.note),
+    runs=RunHooks(on_end=message_index.note),
 )

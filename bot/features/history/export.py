@@ -8,7 +8,7 @@ from agent.transcript import turns
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.feature import Storage
-from bot.features.history import records
+from bot.features.history import rendering
 from bot.intake.incoming import Incoming
 from bot.jobs import Job, dump_job
 from bot.language import t
@@ -115,7 +115,7 @@ async def _plan(caller: Caller, cuts: int) -> Plan:
             )
             fuller = (
                 views[0] != views[1]
-                and len({records.export(turns(view)[0], caller.runtime.wording) for view in views}) > 1
+                and len({rendering.export(turns(view)[0], caller.runtime.wording) for view in views}) > 1
             )
         previous = span
     return Plan(cuts, previous.stop, tuple(replaced), fuller)
@@ -129,7 +129,7 @@ async def _next_file(caller: Caller, job: Export, plan: Plan) -> tuple[str, int]
         if span.start >= plan.end:
             break
         if span.start not in replaced and (
-            text := records.export(
+            text := rendering.export(
                 turns(shown(caller, [turn.question, *turn.added]))[0], caller.runtime.wording
             )
         ):

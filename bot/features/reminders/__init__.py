@@ -12,9 +12,9 @@ from bot.ask import Ask, Content
 from bot.delivery import outbox
 from bot.erasures import Erasure
 from bot.feature import Feature, ProcessHooks, Storage
-from bot.features.reminders import checks, judging, once, replacing, schedule, store, zones
+from bot.features.reminders import checks, judging, once, schedule, store, zones
+from bot.features.reminders.reminder_tool import cancel_replaced, set_reminder
 from bot.features.reminders.schedule_words import in_words
-from bot.features.reminders.setting import set_reminder
 from bot.features.reminders.store import MAX_REMINDERS, LastCheck, Remind, Reminder, reminders
 from bot.intake.handlers import Command, OnPress
 from bot.intake.incoming import Incoming, stale
@@ -127,7 +127,7 @@ async def resume(incoming: Incoming, name: str) -> None:
 
 
 async def on_end(view: RunView) -> list[Write]:
-    return [*await replacing.cancel_replaced(view), *await once.keep_if_unseen(view)]
+    return [*await cancel_replaced(view), *await once.keep_if_unseen(view)]
 
 
 async def erase(database: Database, erasure: Erasure) -> list[Write]:

@@ -16,7 +16,7 @@ from agent.trust import mixed
 from bot.chat import Place
 from bot.erasures import Erasure
 from bot.feature import Feature, Storage
-from bot.features.search import finding, index, words
+from bot.features.search import finding, index, turn_text
 from bot.features.search.dates import span
 from bot.features.search.finding import Hit
 from bot.jobs import Job
@@ -72,7 +72,7 @@ async def search_history(query: str, context: Context, dates: str = "") -> Outpu
     shown, room = list[str](), page_tokens(context.room) - window.tokens(UNFINISHED + NO_ROOM + READ_WHOLE)
     texts = await in_thread(lambda: [_in_short(each, query, scope) for each in found.hits])
     if texts:  # the best turn's answer comes whole if that crowds out no other turn
-        fuller = [await in_thread(_in_short, found.hits[0], query, scope, words.MAX_CHARS), *texts[1:]]
+        fuller = [await in_thread(_in_short, found.hits[0], query, scope, turn_text.MAX_CHARS), *texts[1:]]
         texts = fuller if sum(window.tokens(each.text) for each in fuller) <= room else texts
     notes = [] if texts else [NOTHING]
     for hit, short in zip(found.hits, texts, strict=True):
@@ -95,7 +95,10 @@ async def _whole(topic: int, position: int, page: int, context: Context) -> Outp
     if not (turn := await conversations.turn_at(scope.lease.database, place, position)):
         raise unknown
     hit = Hit(turn, topic, position, None)
-    sides = (_asker(hit, scope), words.asked(turn, whole=True)), ("You", words.answered(turn, whole=True))
+    sides = (
+        (_asker(hit, scope), turn_text.asked(turn, whole=True)),
+        ("You", turn_text.answered(turn, whole=True)),
+    )
     text = "\n".join(f"{who}: {said}" for who, said in sides if said)
     pages = await in_thread(split, text, page_tokens(context.room)) or [""]
     if not 1 <= page <= len(pages):
@@ -117,7 +120,7 @@ def _quote(hit: Hit, context: Context) -> None:
 
 
 def _in_short(hit: Hit, query: str, scope: Scope, answer_chars: int = ANSWERED_CHARS) -> _Short:
-    sides = (_asker(hit, scope), words.asked, ASKED_CHARS), ("You", words.answered, answer_chars)
+    sides = (_asker(hit, scope), turn_text.asked, ASKED_CHARS), ("You", turn_text.answered, answer_chars)
     lines, is_cut = list[str](), False
     for who, said, chars in sides:
         if text := said(hit.turn):

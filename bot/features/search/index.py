@@ -15,7 +15,7 @@ from agent.context import clock
 from agent.tool import in_thread
 from agent.transcript import Turn
 from bot.chat import Place
-from bot.features.search import words
+from bot.features.search import turn_text
 from bot.records import dump
 from bot.store import conversations
 from bot.store.database import Database
@@ -79,7 +79,7 @@ class Said:
 
     @classmethod
     def of(cls, span: range, turn: Turn) -> "Said":
-        return cls(span, turn, f"{turn.question.author}\n{words.asked(turn)}\n{words.answered(turn)}")
+        return cls(span, turn, f"{turn.question.author}\n{turn_text.asked(turn)}\n{turn_text.answered(turn)}")
 
     @property
     def stretch(self) -> int:

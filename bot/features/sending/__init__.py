@@ -5,14 +5,14 @@ from pathlib import Path
 from bot.erasures import Erasure
 from bot.feature import Feature, Storage
 from bot.feature import Switch as Switch
-from bot.features.sending import files, outgoing_files, speech
+from bot.features.sending import outgoing_files, speech, tool_files
 from bot.run.hooks import RunHooks, RunView
 from bot.store.database import Database
 from bot.store.ops import Write
 
 
 async def on_end(view: RunView) -> list[Write]:
-    return [*files.drop(view), *speech.when_wanted(view)]
+    return [*tool_files.drop(view), *speech.when_wanted(view)]
 
 
 async def erase(database: Database, erasure: Erasure) -> list[Write]:
@@ -39,5 +39,5 @@ FEATURE = Feature(
         lua=[Path(__file__).with_name("outgoing_files.lua")],
         erase=erase,
     ),
-    runs=RunHooks(on_result=files.keep, more_posts=files.posts, on_end=on_end),
+    runs=RunHooks(on_result=tool_files.keep, more_posts=tool_files.posts, on_end=on_end),
 )

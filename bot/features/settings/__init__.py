@@ -4,12 +4,12 @@ from functools import partial
 from pathlib import Path
 
 from bot.feature import Feature, ProcessHooks, Storage, Switch
-from bot.features.settings import menus, models, scopes, tools, values
+from bot.features.settings import menus, models, scopes, single_options, tool_switches
+from bot.features.settings.arguments import first_word
 from bot.features.settings.menus import show
-from bot.features.settings.pages import digest
+from bot.features.settings.page_parts import digest
 from bot.features.settings.scopes import CHAT, DEFAULTS, OF_A_TOPIC, OFFERS, TOPIC
 from bot.features.settings.tool_pages import ToolPages, sign_in_button, sign_in_note, sign_ins_due
-from bot.features.settings.words import first_word
 from bot.intake import reading
 from bot.intake.handlers import Command, OnPress, UpdateHooks
 from bot.intake.incoming import Incoming
@@ -28,14 +28,14 @@ async def settings(incoming: Incoming, text: str) -> None:
         option, value = first_word(value)
     scope = scope or await scopes.here(incoming)
     if option == "tools":
-        await tools.typed(incoming, scope, value)
+        await tool_switches.typed(incoming, scope, value)
     elif option and scope == OFFERS:
-        raise values.how_to_type()
+        raise single_options.how_to_type()
     elif option == "model":
         await models.typed(incoming, scope, value)
     else:
         if option:
-            await values.change(incoming, scope, option, value)
+            await single_options.change(incoming, scope, option, value)
         await show(incoming, scopes.scope_of(option, scope) if option else scope, "home")
 
 
@@ -44,12 +44,12 @@ async def model(incoming: Incoming, text: str) -> None:
 
 
 async def switch_tools(incoming: Incoming, text: str) -> None:
-    await tools.typed(incoming, await scopes.here(incoming), text)
+    await tool_switches.typed(incoming, await scopes.here(incoming), text)
 
 
 async def timezone(incoming: Incoming, name: str) -> None:
     if name:
-        await values.change(incoming, CHAT, "timezone", name)
+        await single_options.change(incoming, CHAT, "timezone", name)
     zone = incoming.caller.options.timezone
     incoming.reply(t("The time zone here is {zone}. To change it: /timezone Europe/Oslo", zone=zone))
 
@@ -57,7 +57,7 @@ async def timezone(incoming: Incoming, name: str) -> None:
 def switch_command(switch: Switch, description: str) -> Command:
     async def handle(incoming: Incoming, state: str) -> None:
         if state or (switch.refusal and incoming.place.private) or not switch.when(incoming.runtime.settings):
-            await values.change(incoming, CHAT, switch.name, state)
+            await single_options.change(incoming, CHAT, switch.name, state)
         await show(incoming, CHAT, switch.name)
 
     return Command(switch.name, handle, description, "[on|off]")
@@ -66,7 +66,7 @@ def switch_command(switch: Switch, description: str) -> Command:
 async def choose(incoming: Incoming, scope: str, option: str, value: str) -> None:
     """A button names the value that it sets, so a second press changes nothing more."""
     value = models.name_of(incoming, value) if option == "model" else value
-    await values.change(incoming, scope, option, value)
+    await single_options.change(incoming, scope, option, value)
     await show(incoming, scope, option)
 
 
@@ -76,7 +76,7 @@ async def reset(incoming: Incoming, page: str) -> None:
     options = OF_A_TOPIC if page == "home" else [page]
     changes = scopes.pinned(incoming.caller, TOPIC, dict.fromkeys(options))
     if "tools" in options:
-        changes |= tools.dropped(ToolPages(incoming.caller, TOPIC))
+        changes |= tool_switches.dropped(ToolPages(incoming.caller, TOPIC))
     await scopes.store(incoming, TOPIC, changes)
     await show(incoming, TOPIC, page)
 
@@ -108,7 +108,7 @@ FEATURE = Feature(
         OnPress(r"menu:([tcdo]):([\w-]+)", show),
         OnPress(r"write:([tcd])", ask_for_prompt),
         OnPress(r"set:([tcd]):(\w+):([\w-]+)", choose),
-        OnPress(r"set:([tcdo]):(tool|source):(\w+)=(on|off)", tools.pressed),
+        OnPress(r"set:([tcdo]):(tool|source):(\w+)=(on|off)", tool_switches.pressed),
         OnPress(rf"reset:(home|{'|'.join(OF_A_TOPIC)})", reset),
         OnPress(r"set:o:model:(\w+)=(on|off)", models.offer, Right.ADMINISTER),
         OnPress(rf"models:([tcd]):(\w+):([0-9]+):({models.FILTER})", models.browse, Right.ADMINISTER),

@@ -6,8 +6,8 @@ from functools import partial
 
 from bot.feature import Switch
 from bot.features.settings import scopes
-from bot.features.settings.pages import Menu, Pages
-from bot.features.settings.pages import digest as digest
+from bot.features.settings.page_parts import Menu, Pages
+from bot.features.settings.page_parts import digest as digest
 from bot.features.settings.scopes import CHAT, DEFAULTS, OF_A_TOPIC, OFFERS, TOPIC
 from bot.features.settings.tool_pages import SEARCH_MARK, ToolPages
 from bot.intake.incoming import Incoming, stale

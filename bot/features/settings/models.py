@@ -8,11 +8,11 @@ from typing import ClassVar
 from agent.model import ModelError
 from bot.chat import MessageRef, Person, Place
 from bot.delivery import outbox
-from bot.features.settings import scopes, values
+from bot.features.settings import scopes, single_options
+from bot.features.settings.arguments import first_word, matches, one_of
 from bot.features.settings.menus import Menus, show
-from bot.features.settings.pages import Menu, digest, paged
+from bot.features.settings.page_parts import Menu, digest, paged
 from bot.features.settings.scopes import DEFAULTS, OFFERS
-from bot.features.settings.words import first_word, matches, one_of
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Job, dump_job
 from bot.language import t
@@ -94,9 +94,9 @@ async def typed(incoming: Incoming, scope: str, text: str) -> None:
         if not matches(options.models, text):
             await _add(incoming, scope, f"{known}:{words.strip()}" if known else text)
             return
-        await values.change(incoming, scope, "model", text)
+        await single_options.change(incoming, scope, "model", text)
     elif text:
-        await values.change(incoming, scope, "model", text)
+        await single_options.change(incoming, scope, "model", text)
     await show(incoming, scope, "model")
 
 
@@ -192,7 +192,7 @@ async def _add(incoming: Incoming, scope: str, name: str) -> None:
     await scopes.require(incoming, scope, Right.ADMINISTER)
     options, locate, place = incoming.caller.options, incoming.runtime.models.locate, _located(incoming, name)
     if same := next((other for other in options.models if locate(other) == place), None):
-        await values.change(incoming, scope, "model", same)
+        await single_options.change(incoming, scope, "model", same)
         await show(incoming, scope, "model")
         return
     if len(options.added_models) >= MAX_ADDED:

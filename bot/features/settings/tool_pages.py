@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agent import Tool
-from bot.features.settings.pages import PAGE_ITEMS, Menu, Pages, digest, paged
+from bot.features.settings.page_parts import PAGE_ITEMS, Menu, Pages, digest, paged
 from bot.features.settings.scopes import OFFERS
 from bot.language import t
 from bot.policy.access import Caller, Role

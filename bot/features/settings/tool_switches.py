@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from agent import Tool
 from bot.features.settings import scopes
+from bot.features.settings.arguments import first_word
 from bot.features.settings.menus import searched, show
-from bot.features.settings.pages import digest
+from bot.features.settings.page_parts import digest
 from bot.features.settings.scopes import Changes
 from bot.features.settings.tool_pages import ToolPages, how_to_switch, is_pattern
-from bot.features.settings.words import first_word
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.language import t
 from bot.policy.access import Right

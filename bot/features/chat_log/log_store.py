@@ -8,7 +8,7 @@ from telegram import Message, Update
 
 from bot.chat import Place
 from bot.erasures import Erasure
-from bot.features.chat_log.pages import LogLine
+from bot.features.chat_log.log_pages import LogLine
 from bot.intake import reading
 from bot.intake.incoming import Incoming
 from bot.policy.access import Role, meet_at

@@ -6,12 +6,15 @@ from dataclasses import replace
 from datetime import datetime
 
 from agent import Context, ToolError, tool
+from agent.answers import WORD
+from agent.edits import present_try, replaced_calls
 from agent.tool import Arguments, Output
-from agent.transcript import last_turn
+from agent.transcript import Call, Reply, Turn, last_turn
 from bot import intents
-from bot.features.reminders import replacing, schedule, sources, store
+from bot.features.reminders import schedule, sources, store
 from bot.features.reminders.schedule_words import in_words, worded
 from bot.features.reminders.store import MAX_REMINDERS, Memory, Reminder, reminders
+from bot.run.hooks import RunView
 from bot.run.prepare import Scope
 from bot.store.ops import Write
 
@@ -58,8 +61,8 @@ ask: text is a question for you to answer then. watch: ask it each time, but tel
         first_look = await store.remember(caller, scope.lease, reminder, memory)
         unread = "".join(f" But {page.name} fails at present." for page in pages if not page.digest)
     waiting = await scope.lease.database.read(reminders(caller.place))
-    replaced = replacing.giving_way(text, turn, isinstance(scope.ask.intent, intents.Retry))
-    leaving = [old for old in replacing.set_by(replaced, turn, waiting) if old.id != name]
+    replaced = giving_way(text, turn, isinstance(scope.ask.intent, intents.Retry))
+    leaving = [old for old in set_by(replaced, turn, waiting) if old.id != name]
     cancelled = [write for old in waiting if old.id == name for write in store.cancel(old)]
     kept = store.keep(reminder, spare=len(leaving))
     if not (await scope.lease.commit(*cancelled, kept, *first_look))[kept]:
@@ -76,3 +79,59 @@ def _note_on(leaving: list[Reminder]) -> str:
         return ""
     listed = "; ".join(f"{old.text!r} ({old.when or old.cron or old.clock})" for old in leaving)
     return f"[Your answer will cancel what you set before: {listed}. To keep one, make its call again first.]"
+
+
+def giving_way(text: str, turn: Turn, retried: bool) -> list[Call]:
+    """The earlier tries' calls whose place a new reminder with this text takes."""
+    present = present_try(turn)
+    made_again = [call for step in present for call in step.reply.calls]
+    earlier = [
+        (call, step.reply)
+        for step in turn.steps[: len(turn.steps) - len(present)]
+        for call in step.reply.calls
+        if call.tool == set_reminder.name and call.id in step.results and not step.results[call.id].failed
+    ]
+    return [
+        call
+        for call, reply in earlier
+        if not any(map(call.same, made_again))
+        and (_words(text_of(call)) == _words(text) or _outdated(call, reply, turn, retried))
+    ]
+
+
+def _outdated(call: Call, reply: Reply, turn: Turn, retried: bool) -> bool:
+    """A remark adds to what was asked, and a /retry after a failure finishes it. Neither outdates a call."""
+    if not reply.carried:
+        return False
+    if retried:
+        return reply.answered
+    asked = " ".join([turn.question.text, *(remark.text for remark in turn.remarks)])
+    return _words(text_of(call)) not in _words(asked)
+
+
+def _words(text: str) -> str:
+    """Without case or punctuation, and such that `in` finds only whole words."""
+    return f" {' '.join(WORD.findall(text.casefold()))} "
+
+
+def text_of(call: Call) -> str:
+    return str(call.arguments.get("text", "")).strip()
+
+
+def set_by(calls: list[Call], turn: Turn, waiting: list[Reminder]) -> list[Reminder]:
+    """Those reminders that these calls of the turn made."""
+    own = (reminder for reminder in waiting if reminder.run == turn.question.id)
+    return [reminder for reminder in own if any(_made(call, reminder) for call in calls)]
+
+
+def _made(call: Call, reminder: Reminder) -> bool:
+    ask, watch = (str(call.arguments.get(name)).lower() in ("true", "1") for name in ("ask", "watch"))
+    same_time = reminder.when in ("", str(call.arguments.get("when")))
+    return same_time and (reminder.text, reminder.ask, reminder.watch) == (text_of(call), ask, watch)
+
+
+async def cancel_replaced(view: RunView) -> list[Write]:
+    if not (calls := [call for call in replaced_calls(view.turn) if call.tool == set_reminder.name]):
+        return []
+    waiting = await view.lease.database.read(store.reminders(view.caller.place))
+    return [write for old in set_by(calls, view.turn, waiting) for write in store.cancel(old)]

@@ -6,9 +6,9 @@ from zoneinfo import available_timezones
 
 from bot.feature import Feature
 from bot.features.settings import scopes
+from bot.features.settings.arguments import matches, one_of
 from bot.features.settings.menus import Menus, switches
 from bot.features.settings.scopes import CHAT
-from bot.features.settings.words import matches, one_of
 from bot.intake.incoming import Declined, Incoming
 from bot.language import LANGUAGES, language, t
 from bot.policy.access import Right
