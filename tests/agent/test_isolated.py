@@ -72,7 +72,7 @@ async def test_failures(call, message):
     [
         ("documents.formats", "read('a.csv', b'a,b')"),
         ("documents.downloaded", "text(b'a', 'text/plain')"),
-        ("writers.files", """write('csv', '"a,b"')"""),
+        ("writers.by_extension", """write('csv', '"a,b"')"""),
         ("writers.charts.process", "checked('bar', ['a'], {'b': [1]}, '')"),
     ],
 )
