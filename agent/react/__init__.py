@@ -1,4 +1,4 @@
-"""Tool use on any model: a wrapper that puts tools into the prompt and turns text back into calls."""
+"""Lets any model use tools, through its server's own calls or through text. Start at `protocol.py`."""
 
 from agent.react.protocol import ProtocolName, with_protocol
 from agent.react.text.template import check_template

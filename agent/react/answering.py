@@ -1,4 +1,4 @@
-"""Writing the answer with no tools, rules or examples in view, so that none can leak into it."""
+"""Has the answer written with no tools, rules or examples in view, so that none can leak into it."""
 
 import re
 from collections.abc import AsyncGenerator
@@ -8,7 +8,7 @@ from dataclasses import astuple, replace
 from agent.context import window
 from agent.model import Message, Model, Piece, Request
 from agent.react.exchanges import Exchange, exchanges, is_story
-from agent.react.reading.markup import veiled
+from agent.react.reading.markup import hiding_calls
 from agent.react.reading.reread import reread
 from agent.tools.ask_user import ask_user
 from agent.transcript import Question, Reply, Restart, Usage
@@ -22,19 +22,20 @@ REASON = "Ignore what does not help, and work the answer out step by step."
 
 
 async def answer_apart(model: Model, request: Request, spent: Usage) -> AsyncGenerator[Piece, None]:
-    """`spent` is what it took to come this far, and is added to the reply's usage."""
-    async with aclosing(veiled(model.stream(_plain(request)))) as pieces:
+    """Stream the answer. `spent` is what it took to come this far, and is added to the reply's usage."""
+    async with aclosing(hiding_calls(model.stream(_without_tools(request)))) as pieces:
         async for piece in pieces:
             if not isinstance(piece, Reply):
                 yield piece
                 continue
-            if (reply := reread(piece, request)) is not piece:
+            reply = reread(piece, request).reply
+            if reply is not piece:
                 yield Restart()
-            yield replace(reply, usage=total(spent, piece.usage))
+            yield replace(reply, usage=add_usage(spent, piece.usage))
 
 
-def _plain(request: Request) -> Request:
-    """The conversation and what its calls gave. With no calls, the question goes as it was asked."""
+def _without_tools(request: Request) -> Request:
+    """Retell the conversation with its results in words. With no calls, a question goes as it was asked."""
     messages: list[Message] = []
     computing = {tool.name for tool in request.tools if tool.trust == "model"} - {ask_user.name}
     for exchange in exchanges(request.messages):
@@ -43,7 +44,8 @@ def _plain(request: Request) -> Request:
             Reply(exchange.answer),
         ]
     messages.pop()
-    if isinstance(refused := request.messages[-2:][0], Reply) and refused.problem:
+    refused = request.messages[-2:][0]  # the last but one, which a repair message may follow
+    if isinstance(refused, Reply) and refused.problem:
         messages += [refused, Question(AGAIN)]
     # In a question, a small model would take the time for part of what it is to translate or rewrite.
     opening = request.messages[window.present_start(request.messages)]
@@ -53,18 +55,29 @@ def _plain(request: Request) -> Request:
 
 
 def _with_results(exchange: Exchange, computing: set[str]) -> str:
-    """In words, since a model that is shown a call answers with one."""
+    """Add the results to the question in words, since a model that is shown a call answers with one."""
+    if not exchange.uses:
+        return exchange.question
     lines = []
     for use in exchange.uses:
-        given = ", ".join(map(str, use.arguments.values()))
+        subject = use.tool.replace("_", " ")
+        if given := ", ".join(map(str, use.arguments.values())):
+            subject += f" for {given}"
+        result = use.result
         # A model that puts in the separators itself also adds or drops digits.
-        long = use.tool in computing and re.fullmatch(r"-?[1-9][0-9]{4,30}", use.result)
-        result = f"{int(use.result):,}" if long else use.result
-        lines.append(f"- {use.tool.replace('_', ' ')}{given and f' for {given}'}: {result}")
-    task = SENT if exchange.delivered else REASON if is_story(exchange.asked) else REPORT
-    return exchange.question + (FOUND.format("\n".join(lines), task) if lines else "")
+        if use.tool in computing and re.fullmatch(r"-?[1-9][0-9]{4,30}", result):
+            result = f"{int(result):,}"
+        lines.append(f"- {subject}: {result}")
+    if exchange.delivered:
+        task = SENT
+    elif is_story(exchange.asked):
+        task = REASON
+    else:
+        task = REPORT
+    return exchange.question + FOUND.format("\n".join(lines), task)
 
 
-def total(one: Usage, other: Usage) -> Usage:
+def add_usage(one: Usage, other: Usage) -> Usage:
+    """Add them field by field. A field that neither states, such as the cost, stays None."""
     pairs = zip(astuple(one), astuple(other), strict=True)
-    return Usage(*(b if a is None else a + (b or 0) for a, b in pairs))
+    return Usage(*(second if first is None else first + (second or 0) for first, second in pairs))

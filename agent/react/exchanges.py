@@ -20,12 +20,12 @@ GROUPING = re.compile(r"(?<=\d),(?=\d{3}\b)")
 
 @dataclass
 class Exchange:
-    """A turn, real or made up."""
+    """A question with the calls that were made for it, from the conversation or made up as an example."""
 
     question: str
     uses: Sequence[Use] = ()
     ending: str | None = "answer"  # the pretended function with which it ends, if it has ended
-    hint: Tool | None = None
+    hint: Tool | None = None  # the tool that the model is reminded of beside the question
     answer: str = ""
     images: tuple[Image, ...] = ()
     delivered: frozenset[str] = frozenset()  # the tools that have given the person a file
@@ -39,13 +39,14 @@ class Exchange:
 
 
 def exchanges(messages: Sequence[Message]) -> list[Exchange]:
-    """Without a reply that was sent back, and its repair message. A remark becomes part of its question."""
+    """Group messages by their question. A remark joins it, and a reply that was sent back is left out."""
     found: list[Exchange] = []
     calls: dict[str, tuple[str, Call]] = {}
     for message in messages:
         if isinstance(message, Aside):
             found[-1].question += f"\n{message.own_words}"
-            found[-1].answer, found[-1].delivered = "", frozenset()
+            found[-1].answer = ""
+            found[-1].delivered = frozenset()
         elif isinstance(message, Question):
             parts = parts_of(message)
             found.append(
@@ -68,27 +69,29 @@ def exchanges(messages: Sequence[Message]) -> list[Exchange]:
     return found
 
 
-def unused(asked: str, uses: Sequence[Use]) -> list[str]:
-    """The figures that no call has taken: the question's, and those that are a result by themselves."""
+def unused_figures(asked: str, uses: Sequence[Use]) -> list[str]:
+    """Return the figures that no call has taken, from the question and from results that are one figure."""
     left = figures(asked)
     for use in uses:
-        taken, given = figures(tight_json(use.arguments), grouped=False), figures(use.result)
+        taken = figures(tight_json(use.arguments), grouped=False)
+        given = figures(use.result)
         left = [figure for figure in left if figure not in taken]
         given = [figure for figure in given if figure not in taken]
-        left += given if len(given) == 1 and len(use.result) <= BARE_RESULT_CHARS else []
+        if len(given) == 1 and len(use.result) <= BARE_RESULT_CHARS:
+            left += given
     return left
 
 
 def figures(text: str, grouped: bool = True) -> list[str]:
-    """In JSON a comma parts two numbers, so those are not `grouped`."""
+    """Return the distinct numbers in a text. Pass `grouped=False` for JSON, where a comma parts two."""
     return list(dict.fromkeys(NUMBER.findall(GROUPING.sub("", text) if grouped else text)))
 
 
 def is_story(asked: str) -> bool:
-    """Long and with figures, as a problem that takes reasoning is."""
+    """Whether a question is long and has figures, as a problem that takes reasoning does."""
     return len(asked.split()) >= STORY_WORDS and bool(figures(asked))
 
 
 def tight_json(value: Any) -> str:
-    """Some servers split a space from the quote after it, and a model that copies that writes junk."""
+    """Write JSON with no spaces. Some servers split a space from a quote, and a model copies that as junk."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -1,4 +1,4 @@
-"""A reply that says that a call is coming, and then ends."""
+"""Recognises a reply that says that a tool call is coming, and then ends without one."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from agent.model import Aside, Request
 from agent.tool import Tool
 from agent.transcript import Question, Reply
 
-UNKEPT = "You announced a step but called no tool. Call the tool now, or give the answer itself."
+NO_CALL_MADE = "You announced a step but called no tool. Call the tool now, or give the answer itself."
 MAX_CHARS = 500  # a longer reply says something besides
 OWN_INTENT = (
     r"I['’]ll|I will|I(?:['’]m| am)(?: now)? (?:going to|about to)|I (?:need to|have to|should)|let me"
@@ -18,7 +18,7 @@ OWN_INTENT = (
 )
 INTENT = rf"\b(?:{OWN_INTENT}|let['’]s|we(?:['’]ll| will))"
 # Between the intent and its verb. These words would make it a refusal, a request or a habit.
-ASIDE = r" (?:(?!(?:not|never|no|you|your|know|keep|always|how)\b)[\w,]+ ){0,4}"
+BETWEEN = r" (?:(?!(?:not|never|no|you|your|know|keep|always|how)\b)[\w,]+ ){0,4}"
 FINDING_OUT = (
     r"(?:(?:check(?!(?:ing)? in\b)|search|fetch|calculate?|compute?|query|retrieve?|consult|verify|convert"
     r"|multiply)(?:ing)?\b|look(?:ing)? (?:\w+ )?(?:up|into|at|for)\b|a (?:\w+ )?look\b|see (?:what|whether)"
@@ -30,7 +30,7 @@ FINDING_OUT = (
     r"|busc|calcul[ae]r|vérifi|cherch|prüf|nachs|suche|berechn)"
 )
 ANNOUNCING = re.compile(
-    rf"{INTENT}{ASIDE}{FINDING_OUT}"
+    rf"{INTENT}{BETWEEN}{FINDING_OUT}"
     rf"|^I(?:['’]m| am) (?:now )?(?=\w+ing\b){FINDING_OUT}"
     rf"|^(?=\w+ing\b){FINDING_OUT}.*(?:…|\.\.\.|\bnow\W?)$"
     r"|^(?:(?:one|just a|give me a) moment|please wait)(?:,? please)?(?: while I\b|\W*$)"
@@ -60,36 +60,42 @@ ASKS_FOR_WORDS = re.compile(
 )
 
 
-def promise(text: str, tools: Sequence[Tool]) -> bool:
+def announces_call(text: str, tools: Sequence[Tool]) -> bool:
     """Whether the text ends on what the model is about to do with a tool."""
-    if len(text := text.strip()) > MAX_CHARS:
+    text = text.strip()
+    if len(text) > MAX_CHARS:
         return False
     text = WHETHER.sub(r"\1 whether", QUOTED.sub("", text))
     sentences = [sentence.strip("*_ ") for sentence in SENTENCE_END.split(text) if re.search(r"\w", sentence)]
     while sentences and WAITING.match(sentences[-1]) and not ANNOUNCING.search(sentences[-1]):
         sentences.pop()
-    if not sentences or NOT_NOW.search(last := sentences[-1]):
+    if not sentences or NOT_NOW.search(sentences[-1]):
         return False
-    # A tool's name says what it does: "I will remember that", "I will set a reminder", "I will add these".
+    return _intends_a_tool(sentences[-1], tools) or bool(ANNOUNCING.search(sentences[-1]))
+
+
+def _intends_a_tool(sentence: str, tools: Sequence[Tool]) -> bool:
+    """A tool's name says what it does, as in "I will remember that" or "I will set a reminder"."""
     words = {word[:6] for tool in tools for word in re.findall(r"[a-z]{5,}", tool.name.lower())}
     words |= {rf"\b{re.escape(tool.name)} th" for tool in tools}
-    doing = words and re.search(rf"\b(?:{OWN_INTENT}){ASIDE}`?\w*(?:{'|'.join(words)})", last, re.IGNORECASE)
-    return bool(doing or ANNOUNCING.search(last))
+    intent = rf"\b(?:{OWN_INTENT}){BETWEEN}`?\w*(?:{'|'.join(words)})"
+    return bool(words and re.search(intent, sentence, re.IGNORECASE))
 
 
-def asked(request: Request) -> str:
-    """The end of the question, since its files come first, and the remarks on it."""
+def question_end(request: Request) -> str:
+    """Return the end of the question, which comes after its files, and the remarks on it."""
     question, *steps = request.messages[window.present_start(request.messages) :]
     end = parts_of(question).without_time()[-MAX_CHARS:] if isinstance(question, Question) else ""
     return "\n".join([end, *(step.own_words[-MAX_CHARS:] for step in steps if isinstance(step, Aside))])
 
 
-def unkept(text: str, request: Request) -> bool:
-    if not promise(text, request.tools):
+def only_announces(text: str, request: Request) -> bool:
+    """Whether the model should be asked again, because it announced a call and made none."""
+    if not announces_call(text, request.tools):
         return False
     steps = request.messages[window.present_start(request.messages) :]
-    errands = {tool.name for tool in request.tools if tool.writes is not False}
-    if any(call.tool in errands for step in steps if isinstance(step, Reply) for call in step.calls):
+    writing_tools = {tool.name for tool in request.tools if tool.writes is not False}
+    if any(call.tool in writing_tools for step in steps if isinstance(step, Reply) for call in step.calls):
         # "I will remind you" reports what was done. Only a further look-up is still to come.
         return bool(ANNOUNCING.search(text))
-    return not ASKS_FOR_WORDS.search(asked(request))
+    return not ASKS_FOR_WORDS.search(question_end(request))

@@ -1,11 +1,10 @@
-"""Reading a tool's input as its schema directs. What could mean two things is refused, never guessed."""
+"""Reads a tool's written input as its schema directs. What could mean two things is refused."""
 
 import ast
 import json
 import re
 import warnings
 from contextlib import suppress
-from itertools import accumulate
 from typing import Any
 
 from pydantic_core import from_json
@@ -20,11 +19,11 @@ JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
 class BadArguments(Exception):
-    """Its message tells the model what to mend."""
+    """A call cannot be read. The message tells the model what to mend."""
 
 
 def leading_value(text: str) -> tuple[Any, str]:
-    """The JSON or Python object that opens `text`, and what follows it. None if there is none."""
+    """Return the JSON or Python value that opens `text`, or else None, and the text after it."""
     with suppress(*FAULTS):
         value, end = json.JSONDecoder(strict=False).raw_decode(text)
         return _storable(value), text[end:]
@@ -35,7 +34,10 @@ def leading_value(text: str) -> tuple[Any, str]:
 
 
 def read_arguments(given: Any, tool: Tool, positional: bool = False) -> Arguments:
-    """`given` is the input's text, or a value out of a call that was all JSON."""
+    """Make a tool's arguments of `given`, which is a text or a value out of a call in JSON.
+
+    With `positional`, the text stood in brackets, so it may give values by their position.
+    """
     properties = tool.parameters.get("properties", {})
     if isinstance(given, str):
         given = _from_text(given.strip(), tool, positional)
@@ -47,11 +49,16 @@ def read_arguments(given: Any, tool: Tool, positional: bool = False) -> Argument
 
 
 def _from_text(written: str, tool: Tool, positional: bool) -> Arguments:
-    text, names = unfenced(written), list(tool.parameters.get("properties", {}))
-    if text.startswith('"{') and isinstance(decoded := leading_value(text)[0], str):
-        text = decoded
+    """Try each form in which models write an input, from the strictest to one bare value."""
+    text = unfenced(written)
+    names = list(tool.parameters.get("properties", {}))
+    if text.startswith('"{'):  # an object that was encoded twice
+        decoded, _ = leading_value(text)
+        if isinstance(decoded, str):
+            text = decoded
     if call := re.fullmatch(rf"(?:{re.escape(tool.name)}\(|\((?=\w+=[^=]))(.*)\)", text, re.DOTALL):
-        text, positional = call[1].strip(), True
+        text = call[1].strip()
+        positional = True
     if unquoted := UNQUOTED_SUM.fullmatch(text):
         return {unquoted[1]: unquoted[2].strip()}
     if text.startswith("{"):
@@ -65,7 +72,8 @@ def _from_text(written: str, tool: Tool, positional: bool) -> Arguments:
         return arguments
     if positional and _holds_another_call(text):
         raise BadArguments("Give each call an action of its own.")
-    if (arguments := _as_pairs(text, tool)) is not None:
+    arguments = _as_pairs(text, tool)
+    if arguments is not None:
         return arguments
     if text.startswith("```") or (text[0] == '"' and text.count('"') == 1):
         raise BadArguments(f"The input of {tool.name} breaks off.")
@@ -79,14 +87,23 @@ def _from_text(written: str, tool: Tool, positional: bool) -> Arguments:
 
 
 def _holds_another_call(text: str) -> bool:
-    """Such as `Oslo], get_weather[Rome`, out of brackets that only seemed to be one pair."""
-    depths = accumulate((character in "([") - (character in ")]") for character in text)
-    closed = next((place for place, depth in enumerate(depths) if depth < 0), len(text))
-    return re.match(r"[\s,;]*+(and )?\w+[(\[]", text[closed + 1 :]) is not None
+    """Detect a text such as `Oslo], get_weather[Rome`, whose brackets only seemed to be one pair."""
+    depth = 0
+    for place, character in enumerate(text):
+        if character in "([":
+            depth += 1
+        elif character in ")]":
+            depth -= 1
+        if depth < 0:
+            return re.match(r"[\s,;]*+(and )?\w+[(\[]", text[place + 1 :]) is not None
+    return False
 
 
 def _as_python_call(text: str, names: list[str], positional: bool) -> Arguments | None:
-    """Such as `"Oslo", days=2`. Unquoted values go by position only in brackets: 1,000 may be one number."""
+    """Read an input such as `"Oslo", days=2`.
+
+    Unquoted values go by position only in brackets, since 1,000 may be one number.
+    """
     with suppress(*FAULTS):
         call = _expression(f"f({text}\n)")
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and len(call.args) <= len(names):
@@ -99,23 +116,26 @@ def _as_python_call(text: str, names: list[str], positional: bool) -> Arguments 
 
 
 def _as_pairs(text: str, tool: Tool) -> Arguments | None:
-    """Such as `city: Cape Town, days: 4`, or `Cape Town, days=4`."""
-    names = {written: name for name in tool.parameters["properties"] for written in (name.capitalize(), name)}
-    key = "|".join(map(re.escape, names))
-    before, *parts = re.split(rf"(?:^|[,，;\n]|(?<=\S) (?=\w+=)) ?({key}) ?[=:](?!=)", text)
-    parts[::2] = [names[written] for written in parts[::2]]
-    if before and parts and _sole_parameter(tool) not in parts[::2]:
-        before, parts = "", [_sole_parameter(tool), before, *parts]
-    values = [value.strip().removesuffix(",") for value in parts[1::2]]
-    if before or any("\n" in value for value in values):
+    """Read an input such as `city: Cape Town, days: 4`, or `Cape Town, days=4`."""
+    properties = tool.parameters["properties"]
+    spellings = {written: name for name in properties for written in (name.capitalize(), name)}
+    any_name = "|".join(map(re.escape, spellings))
+    unnamed, *parts = re.split(rf"(?:^|[,，;\n]|(?<=\S) (?=\w+=)) ?({any_name}) ?[=:](?!=)", text)
+    names = [spellings[written] for written in parts[::2]]
+    values = parts[1::2]
+    if unnamed:
+        if not names or _sole_parameter(tool) in names:
+            return None
+        names.insert(0, _sole_parameter(tool))
+        values.insert(0, unnamed)
+    values = [value.strip().removesuffix(",") for value in values]
+    if any("\n" in value for value in values):
         return None
-    if len(set(parts[::2])) < len(values):
+    if len(set(names)) < len(names):
         raise BadArguments("The input gives one parameter twice.")
     if any(re.search(r"""^["'].*["'], ?\w+=""", value) for value in values):
-        raise BadArguments(
-            f"The input of {tool.name} takes only: {', '.join(tool.parameters['properties'])}."
-        )
-    return dict(zip(parts[::2], map(_unquoted, values), strict=True))
+        raise BadArguments(f"The input of {tool.name} takes only: {', '.join(properties)}.")
+    return dict(zip(names, map(_unquoted, values), strict=True))
 
 
 def _unquoted(text: str) -> str:
@@ -123,6 +143,7 @@ def _unquoted(text: str) -> str:
 
 
 def _sole_parameter(tool: Tool) -> str:
+    """Return the parameter that a bare value must be for, or raise if there is not exactly one."""
     names: list[str] = tool.parameters.get("required") or list(tool.parameters.get("properties", {}))
     if len(names) != 1:
         raise BadArguments(
@@ -132,7 +153,7 @@ def _sole_parameter(tool: Tool) -> str:
 
 
 def _typed(value: Any, schema: Any) -> Any:
-    """Convert where nothing is lost. Whatever still does not fit is for the tool to refuse."""
+    """Convert a value to its schema's type where nothing is lost. The tool refuses what does not fit."""
     if not isinstance(schema, dict):
         return value
     options = [option for option in schema.get("anyOf", [schema]) if option != {"type": "null"}]
@@ -142,7 +163,9 @@ def _typed(value: Any, schema: Any) -> Any:
         if isinstance(value, str):
             listed, rest = leading_value(value)
             value = listed if isinstance(listed, list) and not rest else _split(value)
-        return [_typed(item, items) for item in (value if isinstance(value, list) else [value])]
+        if not isinstance(value, list):
+            value = [value]
+        return [_typed(item, items) for item in value]
     if kind in ("integer", "number") and isinstance(value, str) and NUMBER.fullmatch(value):
         return float(value) if "." in value else int(value)
     if kind == "boolean" and isinstance(value, str):
@@ -151,6 +174,7 @@ def _typed(value: Any, schema: Any) -> Any:
 
 
 def _split(text: str) -> list[str]:
+    """Split a list that was written without brackets, and refuse it if a comma may group digits."""
     numbers = text.strip("()").replace(",", " ").replace("，", " ").split()
     if all(map(NUMBER.fullmatch, numbers)):
         if re.search(r"\d,0\d\d\b", text) or (" " in text and re.search(r"\d,\d{3}\b", text)):
@@ -173,5 +197,5 @@ def _literal(node: ast.expr) -> Any:
 
 
 def _storable(value: Any) -> Any:
-    """Raises on what a transcript could not hold: sets, NaN, lone surrogates, endless nesting."""
+    """Return the value, or raise if a transcript could not hold it, as with a set, NaN or a surrogate."""
     return from_json(json.dumps(value, allow_nan=False))

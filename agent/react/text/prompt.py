@@ -1,4 +1,4 @@
-"""Turning a request with tools into one that is only text."""
+"""Turns a request with tools into one that is only text."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 from agent.context.window import EXAMPLE_BYTES
 from agent.model import Aside, Message, Request
 from agent.react.reading.parser import REMINDER
-from agent.react.signatures import compact, describe
+from agent.react.signatures import as_json, describe
 from agent.react.text.examples import worked_examples
 from agent.tool import Arguments
 from agent.transcript import Question, Reply, Result
@@ -30,34 +30,36 @@ class Dialect:
     example_bytes: int  # for the tools' own examples
 
 
-def _input(arguments: Arguments) -> str:
-    """One plain string goes bare, which leaves a small model no quotes to forget and no keys to invent."""
+def _write_input(arguments: Arguments) -> str:
+    """Write a call's input. One plain string goes bare, so a small model has no quotes or keys to botch."""
     match list(arguments.values()):
         case [str(text)] if re.fullmatch(r"[\w(][^\n=]*", text):
             return text
-    return compact(arguments)
+    return as_json(arguments)
 
 
-def _as_text(reply: Reply) -> str:
+def _write_text(reply: Reply) -> str:
     thought = reply.text if reply.calls else reply.reasoning
     lines = [f"Thought: {thought}"] if thought else []
-    lines += [f"Action: {call.tool}\nAction Input: {_input(call.arguments)}" for call in reply.calls]
-    return "\n".join(lines if reply.calls else [*lines, f"Final Answer: {reply.text}"])
+    lines += [f"Action: {call.tool}\nAction Input: {_write_input(call.arguments)}" for call in reply.calls]
+    if not reply.calls:
+        lines.append(f"Final Answer: {reply.text}")
+    return "\n".join(lines)
 
 
-def _as_json(reply: Reply) -> str:
+def _write_json(reply: Reply) -> str:
     def written(thought: str, action: str, given: Any) -> dict[str, Any]:
         return ({"thought": thought} if thought else {}) | {"action": action, "action_input": given}
 
     calls = [written(reply.text, call.tool, call.arguments) for call in reply.calls]
     objects = calls or [written(reply.reasoning, "Final Answer", reply.text)]
-    return compact(objects[0] if len(objects) == 1 else objects)
+    return as_json(objects[0] if len(objects) == 1 else objects)
 
 
 TEXT = Dialect(
     'Start with "Thought:". To use a tool, write "Action:" and "Action Input:" (JSON for several values), '
     'then wait for the Observation. Use no tool for what you know already. End with "Final Answer:".',
-    _as_text,
+    _write_text,
     REMINDER,
     'Begin your reply with "Final Answer:".',
     EXAMPLE_BYTES,
@@ -65,7 +67,7 @@ TEXT = Dialect(
 JSON = Dialect(
     """Reply with one JSON object: "thought", then "action" (a tool's name) and "action_input". \
 The result comes back as an Observation. To answer, use the action "Final Answer".""",
-    _as_json,
+    _write_json,
     'Reply with one JSON object that has "thought", "action" and "action_input".',
     'Use the action "Final Answer".',
     1_500,  # the schema takes room too, and holds the model to the form
@@ -73,10 +75,10 @@ The result comes back as an Observation. To answer, use the action "Final Answer
 
 
 def as_text(request: Request, dialect: Dialect) -> Request:
-    """What changes least comes first, for the servers' caches."""
+    """Put the tools, rules and examples into the prompt. What changes least comes first, for caches."""
 
     def cost(turns: list[Message]) -> int:
-        return sum(len(compact(turn.text).encode()) + MESSAGE_BYTES for turn in flatten(turns, dialect.write))
+        return sum(len(as_json(turn.text).encode()) + MESSAGE_BYTES for turn in flatten(turns, dialect.write))
 
     examples = flatten(worked_examples(request.tools, dialect.example_bytes, cost), dialect.write)
     messages = flatten(without_reasoning(request.messages), dialect.write)
@@ -88,6 +90,7 @@ def as_text(request: Request, dialect: Dialect) -> Request:
 
 
 def reply_schema(request: Request) -> dict[str, Any]:
+    """Return the JSON Schema that holds a reply to the JSON dialect."""
     names = [tool.name for tool in request.tools if request.may_call]
     properties = {
         "thought": {"type": "string"},
@@ -102,17 +105,16 @@ def without_reasoning(messages: Sequence[Message]) -> list[Message]:
 
 
 def flatten(messages: Sequence[Message], write: Callable[[Reply], str]) -> list[Question | Reply]:
-    """Calls become the model's words, and the results of each reply one message of the user's."""
+    """Make each call part of the model's text, and each reply's results one message from the user."""
     flat: list[Question | Reply] = []
     for message in messages:
         if isinstance(message, Result):
-            observed = Question(f"Observation: {message.text}", images=message.images)
-            if isinstance(earlier := flat[-1], Question):
-                flat[-1] = Question(
-                    f"{earlier.text}\n{observed.text}", images=earlier.images + observed.images
-                )
+            text = f"Observation: {message.text}"
+            earlier = flat[-1]
+            if isinstance(earlier, Question):
+                flat[-1] = Question(f"{earlier.text}\n{text}", images=earlier.images + message.images)
             else:
-                flat.append(observed)
+                flat.append(Question(text, images=message.images))
         elif isinstance(message, Aside):
             flat.append(Question(REMARK + message.text))
         elif isinstance(message, Reply):

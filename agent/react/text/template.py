@@ -15,6 +15,7 @@ PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(tools|tool_names|input|agent_scratchpad|
 
 
 def check_template(text: str) -> None:
+    """Raise ValueError if the template lacks a placeholder that it needs."""
     found = PLACEHOLDER.findall(text)
     if missing := [f"{{{name}}}" for name in REQUIRED if name not in found]:
         raise ValueError(
@@ -24,7 +25,7 @@ def check_template(text: str) -> None:
 
 
 def fill(template: str, request: Request) -> Request:
-    """The template is the last message. Earlier turns precede it, unless it has a place for them."""
+    """Make the template the last message. Earlier turns precede it, unless it has a place for them."""
     messages = without_reasoning(request.messages)
     start = present_start(messages)
     earlier = flatten(messages[:start], TEXT.write)

@@ -8,9 +8,8 @@ from agent.context import window
 from agent.files.attachments import Material, with_materials
 from agent.model import ModelError, Request, complete
 from agent.react import choose, with_protocol
-from agent.react.choose import one_call
-from agent.react.exchanges import exchanges, is_story, unused
-from agent.react.matching import likeliest
+from agent.react.choose import likeliest_tool, one_call
+from agent.react.exchanges import exchanges, is_story, unused_figures
 from agent.testing import ScriptedModel, calling
 from agent.tools.ask_user import ask_user
 from agent.tools.calculator import calculator as built_in_calculator
@@ -67,7 +66,7 @@ async def test_steps_are_chosen_with_a_thought_and_the_answer_sees_only_their_re
     "choice", [ANSWER, '[{"name":"write"}]', "The result is 16820.", "", '[{"name":"cal']
 )
 async def test_with_no_call_the_model_gets_the_bare_question(choice):
-    asked, requests = agent(choose, "Roses are red.", instructions="Be kind.")
+    asked, requests = agent(choice, "Roses are red.", instructions="Be kind.")
     assert await asked.ask("A poem, please.", transcript := []) == "Roses are red."
     assert requests[1].messages == [Question("A poem, please.")]
     assert requests[1].system == f"Be kind.\nIt is now {transcript[0].time}."
@@ -151,7 +150,7 @@ async def test_the_answer_knows_that_a_call_was_cut_off():
 
 def test_a_summary_and_a_name_hold_no_figures_to_use():
     [exchange] = exchanges(window.fit([Summary("12 and 450"), Question("Gears at 7?", "Ann_42")], 999))
-    assert "450" in exchange.question and unused(exchange.asked, []) == ["7"]
+    assert "450" in exchange.question and unused_figures(exchange.asked, []) == ["7"]
 
 
 @pytest.mark.parametrize(
@@ -216,9 +215,9 @@ def test_the_grammar_has_no_reference_and_no_keyword_that_a_server_may_refuse():
 
 def test_a_tool_is_likely_only_if_it_shares_enough_words():
     story = " ".join(f"{a}{b}{c}" for a in "bcd" for b in "aeiou" for c in "klmnprst")
-    assert likeliest("Are the warehouses full?", [get_weather, stock]) is stock
-    assert likeliest(f"A warehouse. {story}", [get_weather, stock]) is None
-    assert likeliest("你好", [get_weather, stock]) is None
+    assert likeliest_tool("Are the warehouses full?", [get_weather, stock]) is stock
+    assert likeliest_tool(f"A warehouse. {story}", [get_weather, stock]) is None
+    assert likeliest_tool("你好", [get_weather, stock]) is None
 
 
 async def test_a_tool_that_has_sent_a_file_gives_way_to_the_rest_of_the_request():
@@ -250,7 +249,7 @@ async def test_a_named_tool_is_the_last_resort_and_a_question_is_not_handed_back
 def test_a_files_figures_make_no_story_and_call_for_no_calculation():
     file = Material(f"[File 'a.csv'.]\n{'Tea, 4, 3.50, sold out ' * 10}\n[End of file]", whole_file=True)
     [exchange] = exchanges(window.fit([with_materials(Question("Plot it for 2026."), [file])], 999))
-    assert not is_story(exchange.asked) and unused(exchange.asked, []) == ["2026"]
+    assert not is_story(exchange.asked) and unused_figures(exchange.asked, []) == ["2026"]
 
 
 def test_words_that_look_like_our_own_notes_are_only_words():
