@@ -11,7 +11,8 @@ from bot.store import database, pacing, primary, queue
 
 if seconds := os.environ.get("TEST_LEASE_SECONDS"):
     queue.LEASE_SECONDS = float(seconds)
-    pacing.INTERVAL_MS, primary.WATCH_SECONDS = 1, 0.25
+    pacing.INTERVAL_MS = pacing.GROUP_WINDOW_MS = 1
+    primary.WATCH_SECONDS = 0.25
 
 if os.environ.get("TEST_BREAK_LEASE_CHECK"):
     for check in ("if lease then", "if call('HGET', lease_key(queue, lane), 'token') ~= token then"):
