@@ -7,12 +7,12 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 
 from agent.transcript import loads, turns, unreplaced
+from benchmarks.chaos.people import endings, ends, words
 
 MUST_BE_ZERO = (
     "lost",
     "out of order",
     "repeated side effects",
-    "repeated remarks",
     "other repeated messages",
     "damaged histories",
     "keys left behind",
@@ -26,8 +26,8 @@ KEPT = (
 STEPS_ALONE = re.compile(r"\d+ steps? · ")
 
 
-def check(world, exchanges, effects, interruptions, lost_replies, stored):
-    counts = Counter(dict.fromkeys(MUST_BE_ZERO, 0), questions=len(exchanges))
+def check(world, questions, effects, interruptions, lost_replies, stored):
+    counts = Counter(dict.fromkeys(MUST_BE_ZERO, 0), questions=len(questions))
     counts.update(dict.fromkeys(["repeated after a crash or freeze", "repeated after a lost reply"], 0))
     sends = {
         (call.params["chat_id"], call.result["message_id"]): call
@@ -55,29 +55,21 @@ def check(world, exchanges, effects, interruptions, lost_replies, stored):
             print(f"{fault}: {what}", file=sys.stderr)
 
     by_chat, times = defaultdict(list), defaultdict(list)
-    for exchange in exchanges:
-        question, remark = exchange.message, exchange.remark
-        by_chat[question.chat.id] += [exchange.words, *([remark.text] if remark else [])]
-        counts.update({"edits": len(question.versions) - 1, "choices": bool(exchange.choice)})
-        counts.update({"remarks": bool(remark), "remarks taken in": bool(exchange.taken_in)})
-        if remark and exchange.taken_in and exchange.endings(remark):
-            note("repeated remarks", [question.chat, remark])
-        for message in [question, *([remark] if remark and not exchange.taken_in else [])]:
-            if not (found := exchange.endings(message)):
-                note("lost", [message.chat, message, *message.replies])
-                continue
-            counts["ended with an error"] += "⚠️" in found[0].text
-            shown = (
-                v.time for m in found for v in m.versions if exchange.ends_with(v.text) and not v.buttons
-            )
-            times[message.chat.id].append((min(shown), message))
-            # All else is a card that was left behind, or an answer to old words. Each needs its own excuse.
-            copies = [m for m in message.replies if not m.deleted]
-            if copies[1:] and STEPS_ALONE.match(copies[0].text) and not copies[0].buttons:
-                del copies[0]  # a late answer is a new message, and its card keeps the steps
-            excuses = [*filter(None, map(excuse, copies)), *["other repeated messages"] * len(copies)]
-            for fault in excuses[: len(copies) - 1]:
-                note(fault, [message.chat, message, *copies])
+    for question in questions:
+        by_chat[question.chat.id].append(words(question))
+        if not (found := endings(question)):
+            note("lost", [question.chat, question, *question.replies])
+            continue
+        counts["ended with an error"] += "⚠️" in found[0].text
+        shown = (v.time for m in found for v in m.versions if ends(question, v.text) and not v.buttons)
+        times[question.chat.id].append((min(shown), question))
+        # All else is a card that was left behind, or a second answer. Each needs its own excuse.
+        copies = [m for m in question.replies if not m.deleted]
+        if copies[1:] and STEPS_ALONE.match(copies[0].text) and not copies[0].buttons:
+            del copies[0]  # a late answer is a new message, and its card keeps the steps
+        excuses = [*filter(None, map(excuse, copies)), *["other repeated messages"] * len(copies)]
+        for fault in excuses[: len(copies) - 1]:
+            note(fault, [question.chat, question, *copies])
     for endings_of_chat in times.values():
         for (earlier, _), (later, question) in pairwise(endings_of_chat):
             if later < earlier:
@@ -100,12 +92,10 @@ def check(world, exchanges, effects, interruptions, lost_replies, stored):
 
 
 def outline(history):
-    """All that the person said, in turns that ended once and were not replaced."""
+    """The questions of the turns that ended once and were not replaced."""
     said = []
     for turn in unreplaced(turns(loads(f"[{','.join(history)}]"))):
-        answers = [
-            step for step in turn.steps if not (step.reply.calls or step.reply.problem or step.remarks)
-        ]
+        answers = [step for step in turn.steps if not (step.reply.calls or step.reply.problem)]
         if len(answers) + bool(turn.halt) == 1:
-            said += [turn.question.text, *(remark.text for remark in turn.remarks)]
+            said.append(turn.question.text)
     return said

@@ -20,11 +20,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.chaos.checker import MUST_BE_ZERO, check
-from benchmarks.chaos.people import PATIENCE_SECONDS, act, model
+from benchmarks.chaos.people import PATIENCE_SECONDS, act
 from tests.fakes.model import Fail, FakeModel, Say
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.web import FakeWeb
-from tests.stories.faults import give_tools, launch
+from tests.stories.faults import give_tools, launch, shopper
 from tests.stories.servers import settles, under_sentinel
 from tests.stories.world import QUEUES, World
 
@@ -57,7 +57,7 @@ class Chaos:
         def respond(request):
             if sometimes("model 500", 0.02):
                 return Fail(500)
-            return Say("Cut", drop=True) if sometimes("model stream cut", 0.01) else model(request)
+            return Say("Cut", drop=True) if sometimes("model stream cut", 0.01) else shopper(request)
 
         self.world.model.respond = respond
         fail = self.world.telegram.fail
