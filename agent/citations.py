@@ -36,6 +36,7 @@ class Attached:
     checksum: int  # tells whether the question still has that text
     source: Citation | None = None
     whole_file: bool = False  # it is a file's full text, and not an outline, speech or a note
+    labelled: bool = False  # its first line is for the model, and so is the last line of a whole file
 
 
 cited: ContextVar[list[Citation]] = ContextVar("cited")  # by the call that is running

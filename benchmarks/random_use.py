@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bot.store.embedded import embedded_server
+from bot.store.embedded.server import embedded_server
 from tests.random_use.play import Breach, play_at_random, playing
 
 

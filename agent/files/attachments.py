@@ -62,6 +62,7 @@ class Material:
     trust: Trust = "reader"  # "model" if it is the asker speaking
     source: Citation | None = None  # with which its text is erased
     whole_file: bool = False  # `text` has all of `document`
+    labelled: bool = False  # as in Attached
 
     @property
     def encoding(self) -> str:
@@ -162,6 +163,7 @@ def without_materials(question: Question, erased: Callable[[Citation], bool]) ->
             brief=brief[: part.brief_chars],
             source=part.source,
             whole_file=part.whole_file,
+            labelled=part.labelled,
         )
         if zlib.crc32(material.text.encode()) != part.checksum:  # it was asked again, and not yet read
             return question
@@ -169,9 +171,25 @@ def without_materials(question: Question, erased: Callable[[Citation], bool]) ->
         brief = brief[part.brief_chars + len(JOINT) :]
         if part.source and erased(part.source):
             typed = typed and typed.replace(material.text, "")
-            material = Material(DELETED_FILE)
+            material = Material(DELETED_FILE, labelled=True)
         materials.append(material)
     return _preceded(replace(question, text=text, brief=brief, typed=typed, attached=()), materials)
+
+
+def without_labels(question: Question) -> str:
+    """Its text as people may be shown it: each file's name and words, and none of the lines for the model."""
+    rest = question.text
+    shown = []
+    for part in question.attached:
+        text = rest[: part.chars]
+        if zlib.crc32(text.encode()) != part.checksum:  # it was asked again, and not yet read
+            return question.text
+        rest = rest[part.chars + len(JOINT) :]
+        if part.labelled:
+            lines = text.split("\n")[1 : -1 if part.whole_file else None]
+            text = "\n".join([part.source.name, *lines]) if part.source else ""
+        shown.append(text)
+    return JOINT.join(filter(None, [*shown, rest]))
 
 
 def _preceded(question: Question, materials: Sequence[Material]) -> Question:
@@ -187,7 +205,9 @@ def _preceded(question: Question, materials: Sequence[Material]) -> Question:
         checksum = zlib.crc32(text.encode())
         texts.append(text)
         briefs.append(brief)
-        attached.append(Attached(len(text), len(brief), checksum, material.source, material.whole_file))
+        attached.append(
+            Attached(len(text), len(brief), checksum, material.source, material.whole_file, material.labelled)
+        )
     text = JOINT.join(filter(None, [*texts, question.text]))
     brief = JOINT.join(filter(None, [*briefs, question.brief or question.text]))
     return replace(
@@ -205,7 +225,8 @@ def _whole_or_outline(document: Document, room: int) -> Material:
     """The whole document if there is room, and otherwise an outline and how to read on."""
     whole = _whole(document, room)
     text = whole or _outline(document, room)
-    return Material(text, document=document, brief=_brief(document, text, room), whole_file=bool(whole))
+    brief = _brief(document, text, room)
+    return Material(text, document=document, brief=brief, whole_file=bool(whole), labelled=True)
 
 
 def _brief(document: Document, text: str, room: int) -> str:

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from bot.features import FEATURES
+from bot.app import all_features
 from tests.random_use.actions import ACTIONS
 from tests.random_use.play import act, check, play_at_random, playing
 
@@ -20,8 +20,8 @@ async def test_every_command_and_button_has_an_action(redis_url, tmp_path):
             await act(scene, action, scene.as_admin)
             await check(scene)
     used = [*commands_sent(scene), *(press.data for press in scene.record.presses)]
-    commands = ["/" + "|/".join([c.name, *c.aliases]) for feature in FEATURES for c in feature.commands]
-    buttons = [button.pattern for feature in FEATURES for button in feature.buttons]
+    commands = ["/" + "|/".join([c.name, *c.aliases]) for feature in all_features() for c in feature.commands]
+    buttons = [button.pattern for feature in all_features() for button in feature.buttons]
     assert [
         pattern for pattern in commands + buttons if not any(re.fullmatch(pattern, x) for x in used)
     ] == []

@@ -151,7 +151,7 @@ async def test_a_job_that_keeps_failing_is_set_aside_in_its_place_in_the_order(w
     carry_on, tries = work.carry_on, itertools.count()
 
     async def faulty(journal, *rest):
-        if journal.run.ask.text == "poison":
+        if journal.run.ask.content.text == "poison":
             next(tries)
             raise RuntimeError("a fault of ours")
         await carry_on(journal, *rest)

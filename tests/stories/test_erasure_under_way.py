@@ -135,3 +135,26 @@ async def test_of_two_quick_presses_the_first_counts(world, presses):
     cancelled = presses[0] == "Cancel"
     assert ("Nothing was deleted." in world.member.chat.texts) == cancelled
     assert bool(await where(world, "quince")) == cancelled
+
+
+async def test_the_report_waits_for_a_run_in_another_topic_that_was_given_the_erased_fact(world):
+    forum = world.group(admins=[world.admin], members=[world.member], forum=True)
+    one, other = forum.create_topic("One"), forum.create_topic("Other")
+    await world.start()
+    slow = Say(calls=[("calculator", {"expression": "1+1"})], hold=asyncio.Event())
+    world.model.script(calls("remember", fact="quince77"), "Noted.", slow, "It is 2.")
+    await world.ask(world.admin, "Remember quince77", forum, topic=one)
+    offer = await world.ask(world.admin, "/forget", forum, topic=one)
+    world.member.say(world.addressed("1+1?", forum), forum, topic=other)
+    await world.model.arrived(3)
+    await world.admin.press(offer, "Delete")
+
+    async def waits_or_has_reported():
+        waiting = await world.redis.llen(f"{world.prefix}turns:lane:{forum.id}:{other}") > 1
+        return waiting or any("I have deleted" in text for text in forum.texts)
+
+    await eventually(waits_or_has_reported)
+    assert not any("I have deleted" in text for text in forum.texts)
+    slow.hold.set()
+    await world.idle()
+    assert "I have deleted" in forum.last.text

@@ -55,3 +55,12 @@ async def test_a_reading_whose_note_alone_has_changed_brings_nothing_new(world, 
     world.model.script(calls("read_chat_log"), calls("read_chat_log"), "Done.")
     await world.ask(world.member, "Look", group)
     assert REPEATED in world.model.requests[-1].last
+
+
+async def test_a_search_that_finds_a_file_shows_its_words_and_not_its_labels(world):
+    await world.start()
+    world.model.script("Fine.", calls("search_history", query="code"), "It is 77.")
+    world.member.send("document", b"The code is 77.", name="a.txt", caption="Keep this")
+    await world.idle()
+    card = await world.ask(world.member, "What is the code?")
+    assert "a.txt The code is 77. Keep this" in card.text

@@ -271,3 +271,14 @@ async def test_nothing_stays_beside_the_text_of_a_result_or_of_its_carried_copy(
     await erase_person(world, world.member)
     assert await where(world, "quince") == []
     assert "4321" not in (await request_for(world, world.boss, forum)).text
+
+
+async def test_retry_does_not_bring_back_a_deleted_file(world):
+    await world.start()
+    world.model.respond = lambda request: "Fine."
+    world.member.send("document", b"The code is quince77.", name="a.txt", caption="What is this?")
+    await world.idle()
+    await world.press(world.member, await world.ask(world.member, "/files"), "🗑 1")
+    await world.ask(world.member, "/retry")
+    assert "has been deleted" in world.model.requests[-1].last
+    assert "quince77" not in world.model.requests[-1].text + str(await world.stored())

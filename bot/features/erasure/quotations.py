@@ -1,5 +1,6 @@
 """A turn without what it quotes of erased things. Its entries keep their places. Pure."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ from agent.citations import Citation, Quoted
 from agent.context.excerpts import name_of, read_result
 from agent.files.attachments import DELETED_FILE, FILE_ENDS, without_materials
 from agent.transcript import Call, Entry, Question, Reply, Result, Step, Turn
-from bot.ask import Ask
+from bot.ask import Ask, Attachment
 from bot.erasures import Erasure
 
 DELETED = "[Deleted along with what it quoted.]"
@@ -26,15 +27,27 @@ def cites(turn: Turn, erasure: Erasure) -> bool:
 
 
 def withdrawn_from_ask(ask: Ask, erasures: Sequence[Erasure]) -> Ask:
-    """So that asking it again brings back neither an erased person's message nor their file."""
+    """So that asking it again brings back neither a deleted file nor an erased person's message."""
     people = _people(erasures)
-    gone = [quote for quote in ask.content.quoted if quote.author_id in people]
+    content = ask.content
+    gone = [quote for quote in content.quoted if quote.author_id in people]
+    deleted = [item for item in content.attachments if _is_deleted(item, ask, erasures)]
+    text = _unquoted(content.text, gone)
     return ask.saying(
-        text=_unquoted(ask.content.text, gone),
-        pieces=tuple(replace(piece, text=_unquoted(piece.text, gone)) for piece in ask.content.pieces),
-        attachments=tuple(item for item in ask.content.attachments if item.sender not in people),
-        quoted=_others(ask.content.quoted, gone),
+        text=f"{DELETED_FILE}\n\n{text}".strip() if deleted else text,
+        pieces=tuple(replace(piece, text=_unquoted(piece.text, gone)) for piece in content.pieces),
+        attachments=tuple(
+            item for item in content.attachments if item.sender not in people and item not in deleted
+        ),
+        quoted=_others(content.quoted, gone),
     )
+
+
+def _is_deleted(item: Attachment, ask: Ask, erasures: Sequence[Erasure]) -> bool:
+    """The second file of one name in a question is kept under that name with a number in front."""
+    own = (file for erasure in erasures for file in erasure.files if file.author_id in (0, ask.owner))
+    names = [file.name for file in own if file.kind == "file" and file.topic == ask.place.topic]
+    return any(re.fullmatch(rf"(\d+-)?{re.escape(item.name)}", name) for name in names)
 
 
 def withdrawn(turn: Turn, topic: int, erasures: Sequence[Erasure], taken: dict[str, set[str]]) -> list[Entry]:

@@ -69,7 +69,8 @@ def _persons_in(place: Place, erased: Sequence[Erasure]) -> list[Erasure]:
 
 async def _in_asks(database: Database, place: Place, erased: Sequence[Erasure]) -> list[Write]:
     """For the copies of a question that /retry, an edit or a button would ask again."""
-    if not (here := _persons_in(place, erased)):
+    here = [erasure for erasure in erased if erasure.place.chat == place.chat]
+    if not any(erasure.reach == "person" or erasure.files for erasure in here):
         return []
     runs = state.runs(place)
     held = questions.stale(place)
@@ -103,14 +104,14 @@ async def _places(database: Database, erased: Sequence[Erasure]) -> list[Place]:
 
 
 async def _due(runtime: Runtime, place: Place, job: Withdraw) -> bool:
-    """A call that is under way may have read the text before it was erased."""
+    """A run at work may hold the text from before it was erased, in a call or in its instructions."""
     database = runtime.database
     if await asked_about(runtime, place, job.erased):
         return True
     if not job.looked:
         end = await database.read(conversations.length(place))
         last = await anext(conversations.turns_before(database, place, end), None)
-        if last and last.open_calls and not last.paused:
+        if last and not (last.ended or last.paused):
             return True
     return bool(await _changes(database, place, job.erased))
 

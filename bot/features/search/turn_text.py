@@ -4,6 +4,7 @@ Thoughts and tools' results are left out, so nothing that a group may not see is
 """
 
 from agent import answers
+from agent.files.attachments import without_labels
 from agent.transcript import Turn
 
 MAX_CHARS = 30_000  # of each side
@@ -18,7 +19,7 @@ def asked(turn: Turn, whole: bool = False) -> str:
         if (result := step.results.get(call)) and not result.failed
     ]
     added = "\n".join([*(remark.text for remark in turn.remarks), *chosen])
-    return f"{_ends(turn.question.text, whole)}\n{_ends(added, whole)}".strip()
+    return f"{_ends(without_labels(turn.question), whole)}\n{_ends(added, whole)}".strip()
 
 
 def answered(turn: Turn, whole: bool = False) -> str:
