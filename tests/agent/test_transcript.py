@@ -69,6 +69,11 @@ def test_a_result_that_was_saved_with_a_flag_gets_its_status(stored, status):
     assert loads(dumps([result])) == [result]
 
 
+def test_a_file_in_an_older_result_was_delivered():
+    stored = '[{"kind": "result", "call_id": "1", "text": "", "files": [{"name": "a.txt"}]}]'
+    assert loads(stored)[0].delivered
+
+
 def test_an_unknown_kind_is_refused():
     with pytest.raises(ValueError, match="poem"):
         loads('[{"kind": "poem"}]')

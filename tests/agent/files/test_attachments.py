@@ -197,6 +197,7 @@ async def test_a_short_file_goes_in_unchanged():
     material = await BARE.read(Upload("a\n.py", code.encode()), 3000)
     assert material.text == f"[File 'a .py'.]\n{code}[End of file]"
     assert ("".join(material.document.pages), material.brief) == (code, "")
+    assert material.whole_file
 
 
 async def test_a_long_file_takes_what_a_short_one_leaves_of_the_room():
