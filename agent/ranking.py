@@ -103,10 +103,14 @@ def snippet(text: str, query: str, chars: int = 300) -> str:
     start = max(0, min(first - max(width - (last - first), 0) // 2, len(text) - width))
     end = start + width
     # Cut between words, if one ends nearby.
-    if start and (space := re.search(r"\s", text[start - 1 : min(first, start + 20)])):
-        start += space.start()
-    if end < len(text) and (space := re.search(r"\s\S*\Z", text[max(last, end - 20) : end + 1])):
-        end -= len(space[0]) - 1
+    if start > 0:
+        space = re.search(r"\s", text[start - 1 : min(first, start + 20)])
+        if space:
+            start += space.start()
+    if end < len(text):
+        last_word = re.search(r"\s\S*\Z", text[max(last, end - 20) : end + 1])
+        if last_word:
+            end -= len(last_word[0]) - 1
     before = "…" if start > 0 else ""
     after = "…" if end < len(text) else ""
     return before + text[start:end].strip() + after

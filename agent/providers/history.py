@@ -89,7 +89,8 @@ def _with_images_apart(messages: Iterator[Message]) -> Iterator[Message]:
     for are_results, group in groupby(messages, lambda message: isinstance(message, Result)):
         neighbours = list(group)
         yield from neighbours
-        if are_results and (images := images_in(neighbours)):
+        images = images_in(neighbours) if are_results else ()
+        if images:
             yield Question(IMAGES, images=tuple(images))
 
 

@@ -123,7 +123,8 @@ class Host:
         """Find out whether the server is Ollama. If it seems to be down, the question stays open."""
         try:
             await self._ollama_models()
-            self.ollama = self._local = True
+            self.ollama = True
+            self._local = True
         except (httpx.ConnectError, httpx.ConnectTimeout):
             return  # it may only be down for now
         except httpx.HTTPStatusError as error:

@@ -193,7 +193,7 @@ class RemoteModel:
     async def _attempt(
         self, wire: Wire, body: Json, draft: Draft, attempt: Attempt
     ) -> AsyncGenerator[Piece, None]:
-        """Fill the draft from one request. Only the model's work puts the deadline off; a ping does not."""
+        """Fill the draft from one request. The model's output extends the deadline, but a ping does not."""
         now = asyncio.get_running_loop().time
         payer = meter.current.get()
         deadline = now() + self._host.first_token_timeout
@@ -213,7 +213,8 @@ class RemoteModel:
                     for piece in pieces:
                         yield piece
                     if not draft.finished and (attempt.characters > max_characters or now() > cut_at):
-                        draft.finished = draft.cut_off = True
+                        draft.finished = True
+                        draft.cut_off = True
                         break
                     if draft.advanced:
                         deadline = now() + self._host.stall_timeout

@@ -196,7 +196,8 @@ def _choice_request(request: Request, pressed: Tool | None = None) -> Request:
 
     allowed = _allowed_tools(request.tools, present)
     last_text = messages[-1].text
-    if present.delivered and (due := likeliest_tool(present.asked, allowed)):
+    due = likeliest_tool(present.asked, allowed) if present.delivered else None
+    if due:
         last_text += f"\nThat part is done and sent. For the rest, you have {describe([due])}"
     if pressed:
         last_text += "\nCalculate with those."

@@ -98,7 +98,7 @@ class Shape:
         return value
 
     def _means_absent(self, label: str) -> bool:
-        """Models send null for what they mean to leave out."""
+        """Whether null for this field means "left out", as models often intend it."""
         return label in self.fields and label not in self.required and not self.fields[label]._accepts(None)
 
     def _accepts(self, value: Any) -> bool:

@@ -44,7 +44,7 @@ class Source:
 
 
 def with_trust(publish: Publish, trust_links: bool) -> Publish:
-    """With `trust_links`, the operator says that the model cannot write what the source's tools return."""
+    """Mark the tools as readers if `trust_links` is set: the model cannot write what they return."""
 
     def trusting(tools: Sequence[Tool], problem: str = "", needs_sign_in: bool = False) -> None:
         publish([replace(tool, trust="reader") for tool in tools], problem, needs_sign_in)

@@ -279,7 +279,10 @@ def _read_calls(text: str, names: str, tools: Sequence[Tool]) -> tuple[list[tupl
     by_name = {tool.name: tool for tool in tools}
     found: list[tuple[str, Arguments]] = []
     next_call = re.compile(rf"{OPENS_JSON}|(?<![A-Za-z0-9_])(?P<name>{names})")
-    while len(found) < MAX_CALLS and (opening := next_call.search(text)):
+    while len(found) < MAX_CALLS:
+        opening = next_call.search(text)
+        if not opening:
+            break
         if name := opening["name"]:
             given, text = _read_input(text[opening.end() :], name, names)
             written = [WrittenCall(name, given, bracketed=isinstance(given, str))]

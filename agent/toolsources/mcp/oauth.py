@@ -61,7 +61,7 @@ class OAuth(httpx2.Auth):
                 raise
 
     async def is_wanted(self) -> bool:
-        """Whether a call has needed a sign-in that is still to come. Some servers list tools without."""
+        """Whether a call has failed for want of a sign-in. Some servers list their tools without one."""
         if self._demand and await self._auth.get_tokens() != self._demand[1]:
             self._demand = None
         return bool(self._demand)

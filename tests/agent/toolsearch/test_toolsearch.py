@@ -18,8 +18,9 @@ from agent.tools.builtin import builtin_tools
 from agent.toolsearch import index
 from agent.toolsearch.budget import cost, request_bytes
 from agent.toolsearch.index import Index
+from agent.toolsearch.offer import offer
 from agent.toolsearch.shorten import shortened
-from agent.transcript import Question, Remark, Result, Started, dumps, loads
+from agent.transcript import Call, Question, Remark, Reply, Result, Started, dumps, loads
 from bot.app import all_features
 
 PROTOCOLS = ["native", "text", "json", "choose"]
@@ -281,3 +282,11 @@ async def test_choose_names_the_match_beside_the_question():
         "Reserve a room: /a/very/long/path/of/many/words/to/it"
     )
     assert model.requests[0].messages[-1].text.startswith("You have office__book_room(")
+
+
+async def test_what_a_search_found_is_listed_however_its_result_is_worded():
+    search = Reply(calls=(Call("a", "find_tools", {"query": "refund invoice"}),))
+    transcript = [Question("Help me."), search, Result("a", "Some other words.")]
+    offered = await offer(MANY, 4096)
+    assert INVOICE.name not in [tool.name for tool in offered.listed(transcript[:1], "")]
+    assert INVOICE.name in [tool.name for tool in offered.listed(transcript, "")]
