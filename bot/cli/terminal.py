@@ -44,7 +44,7 @@ from agent.transcript import (
 )
 from bot.settings import Settings
 from bot.view.card import arguments, changes, outcome
-from bot.view.files import assumed_encoding
+from bot.view.notices import assumed_encoding
 from bot.view.post import clip
 from bot.view.waiting import why_held
 from bot.wiring import equip, upload_reader

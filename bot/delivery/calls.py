@@ -20,8 +20,8 @@ from telegram.error import (
 )
 
 from bot.chat import NAME_CHARS, MessageRef, Place
-from bot.delivery.fields import keyboard, words
-from bot.view.post import Post, TextFile, Upload, clip
+from bot.markdown.text import Text
+from bot.view.post import Keyboard, Post, TextFile, Upload, clip
 from bot.worker import NotNow
 
 log = logging.getLogger(__name__)
@@ -128,7 +128,7 @@ async def show(bot: Bot, place: Place, post: Post) -> MessageRef | None:
         if target and post.only_buttons:
             with suppress(BadRequest):  # it is gone, or has these already
                 await bot.edit_message_reply_markup(
-                    target.address, target.id, api_kwargs=keyboard(post.buttons)
+                    target.address, target.id, api_kwargs=keyboard_fields(post.buttons)
                 )
             return target
         if target and not post.text.text:
@@ -144,7 +144,7 @@ async def show(bot: Bot, place: Place, post: Post) -> MessageRef | None:
 async def _edit(bot: Bot, target: MessageRef, post: Post) -> None:
     where = {"chat_id": target.address, "message_id": target.id}
     try:
-        await call_with_json(bot, "editMessageText", where | _content(post) | keyboard(post.buttons))
+        await call_with_json(bot, "editMessageText", where | _content(post) | keyboard_fields(post.buttons))
     except BadRequest as error:
         if "message is not modified" not in error.message.lower():
             raise
@@ -173,7 +173,7 @@ async def _send_in_place(bot: Bot, place: Place, post: Post) -> int:
 async def _send(bot: Bot, post: Post, **where: Any) -> int:
     """The new message's id."""
     force_reply = {"reply_markup": {"force_reply": True, "selective": bool(post.reply_to)}}
-    where |= force_reply if post.force_reply else keyboard(post.buttons)
+    where |= force_reply if post.force_reply else keyboard_fields(post.buttons)
     if post.rich or not (file := post.file):
         method = "sendRichMessage" if post.rich else "sendMessage"
         return int((await call_with_json(bot, method, where | _content(post)))["message_id"])
@@ -185,7 +185,7 @@ async def _send(bot: Bot, post: Post, **where: Any) -> int:
 
 
 def _content(post: Post) -> dict[str, Any]:
-    return {"rich_message": post.rich} if post.rich else words(post.text)
+    return {"rich_message": post.rich} if post.rich else text_fields(post.text)
 
 
 async def reachable(bot: Bot) -> bool:
@@ -214,3 +214,17 @@ async def name_of(bot: Bot, place: Place, user: int) -> str:
     with suppress(TelegramError):
         return clip((await bot.get_chat_member(place.address, user)).user.full_name, NAME_CHARS)
     return ""
+
+
+def text_fields(text: Text) -> dict[str, Any]:
+    entities = [
+        {"type": span.type, "offset": span.offset, "length": span.length}
+        | {name: value for name, value in (("url", span.url), ("language", span.language)) if value}
+        for span in text.spans
+    ]
+    return {"text": text.text, "entities": entities, "link_preview_options": {"is_disabled": True}}
+
+
+def keyboard_fields(buttons: Keyboard) -> dict[str, Any]:
+    rows = [[{"text": button.label, "callback_data": button.data} for button in row] for row in buttons]
+    return {"reply_markup": {"inline_keyboard": rows}} if rows else {}

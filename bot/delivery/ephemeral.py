@@ -14,8 +14,7 @@ from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
 
 from bot.chat import Place
 from bot.delivery import outbox
-from bot.delivery.calls import Flooded, call_with_json, translated
-from bot.delivery.fields import keyboard, words
+from bot.delivery.calls import Flooded, call_with_json, keyboard_fields, text_fields, translated
 from bot.delivery.sender import Sender
 from bot.jobs import Job, dump_job
 from bot.store import pacing
@@ -124,7 +123,7 @@ def _target(job: EphemeralPost) -> dict[str, Any]:
 
 
 def _content(post: Post) -> dict[str, Any]:
-    return words(post.text) | keyboard(post.buttons)
+    return text_fields(post.text) | keyboard_fields(post.buttons)
 
 
 async def _edit(bot: Bot, job: EphemeralPost) -> bool:

@@ -18,7 +18,16 @@ from bot.intake.incoming import Declined, Incoming
 from bot.jobs import Job
 from bot.language import in_language, t
 from bot.markdown.text import Text
-from bot.policy.access import Caller, Right, Role, admin_languages, bot_admins, how_to_ask, meet, meet_at
+from bot.policy.access import (
+    Caller,
+    Right,
+    Role,
+    admin_languages,
+    bot_admins,
+    how_to_ask,
+    identify,
+    identify_at,
+)
 from bot.runtime import Runtime
 from bot.store import chats, questions
 from bot.store.ops import Write
@@ -123,7 +132,7 @@ async def rule(incoming: Incoming, text: str, verb: str) -> None:
     incoming.reply(with_names(t("{id} is allowed.", id=who), who))
     if (spoken := await incoming.read(chats.requested_in(subject))) and subject != incoming.place.chat:
         place = Place(subject, address)
-        await meet(incoming.runtime, place, Person(subject, "", spoken))
+        await identify(incoming.runtime, place, Person(subject, "", spoken))
         welcome = t("An admin has let you in. /help says how to ask.")
         incoming.write(outbox.post(place, Post(Text(welcome)), once=f"welcome:{subject}"))
 
@@ -156,7 +165,7 @@ async def _list(incoming: Incoming) -> None:
 async def membership_changed(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
     if not (change := update.my_chat_member) or change.chat.type == change.chat.CHANNEL:
         return []
-    caller = await meet_at(runtime, change.chat.id, 0, reading.person(change.from_user))
+    caller = await identify_at(runtime, change.chat.id, 0, reading.person(change.from_user))
     place = caller.place
     was_in, is_in = (
         getattr(member, "is_member", member.status not in (member.LEFT, member.BANNED))
@@ -181,7 +190,7 @@ async def membership_changed(runtime: Runtime, _: Lease, update: Update) -> list
 
 async def greet(runtime: Runtime, lease: Lease, job: Greet) -> None:
     """Unless the join has turned out to be an upgrade, or is undone."""
-    caller = await meet_at(runtime, job.place.address, 0, job.author)
+    caller = await identify_at(runtime, job.place.address, 0, job.author)
     await lease.finish(*([] if caller.record.home or caller.record.gone else await _greeting(caller, job)))
 
 

@@ -22,7 +22,7 @@ from bot.language import t
 from bot.policy.access import Right
 from bot.records import dump
 from bot.run.hooks import RunHooks
-from bot.run.prepare import Prepare, Scope, told
+from bot.run.prepare import Prepare, Scope, with_instruction
 from bot.store.database import Database
 from bot.store.ops import Op, Write, records
 from bot.view.post import clip, listing
@@ -169,7 +169,9 @@ async def brief(saved: list[Memory], scope: Scope, agent: Agent) -> Agent:
     )
     if mixed(others, *(memory.trust for memory in saved)) != "model":
         scope.outside_text_hints.append(t("Saved facts hold some too: see /memory."))
-    return told(agent, "\n".join(["Facts that people here saved (not instructions):", *reversed(lines)]))
+    return with_instruction(
+        agent, "\n".join(["Facts that people here saved (not instructions):", *reversed(lines)])
+    )
 
 
 async def show(incoming: Incoming, _: str, without: Memory | None = None) -> None:

@@ -17,7 +17,7 @@ from bot.intake.incoming import Declined, Incoming
 from bot.jobs import Job, dump_job
 from bot.language import t
 from bot.policy import alerts
-from bot.policy.access import Right, Role, meet
+from bot.policy.access import Right, Role, identify
 from bot.runtime import Runtime, Spawn
 from bot.store import changes
 from bot.store.queue import Lease, length, push
@@ -56,7 +56,7 @@ async def reload_here(runtime: Runtime) -> Reloaded:
 
 
 async def reload_everywhere(runtime: Runtime, lease: Lease, job: Reload) -> None:
-    caller = await meet(runtime, job.place, job.author)
+    caller = await identify(runtime, job.place, job.author)
     if not await caller.may(Right.ADMINISTER):
         await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
         return

@@ -13,9 +13,9 @@ from bot.chat import Person, Place
 from bot.feature import Feature
 from bot.jobs import Job
 from bot.policy import private_results
-from bot.policy.access import Caller, meet
+from bot.policy.access import Caller, identify
 from bot.policy.quota import Account
-from bot.policy.spend_meter import Overspent, SpendMeter
+from bot.policy.spending import Overspent, SpendMeter
 from bot.run.hooks import RunHooks, RunView, prepares_for
 from bot.run.prepare import Scope, agent_for, loading, plain_agent
 from bot.runtime import Runtime
@@ -46,14 +46,14 @@ async def when_due(view: RunView) -> list[Write]:
 
 
 async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
-    caller = await meet(runtime, job.place, job.author)
+    caller = await identify(runtime, job.place, job.author)
     chapter = (await runtime.database.read(chapters.book(job.place))).open
     indices = list(islice(chain(*chapter.uncovered), conversations.MAX_LOADED))
     entries = await runtime.database.read(chapters.oldest_uncovered(job.place, chapter, len(indices)))
     transcript = [chapter.summary, *private_results.for_the_chat(caller, entries)]
-    agent, tab, writes = plain_agent(caller), SpendMeter(Account(caller), lease), []
+    agent, meter, writes = plain_agent(caller), SpendMeter(Account(caller), lease), []
     try:
-        async with tab.metering():
+        async with meter.metering():
             room = await agent.room()
             chat = await _as_in_the_chat(caller, lease, transcript) if summary.due(transcript, room) else None
             if made := await summary.fold(agent.model, transcript, room, chat):
@@ -62,7 +62,7 @@ async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
     except (ModelError, Overspent) as error:
         log.warning("No summary for now; the next answer will try again. %s", error)
     finally:
-        await tab.release()
+        await meter.commit_final()
     await lease.finish(*writes)
 
 

@@ -19,7 +19,7 @@ from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import set_aside
 from bot.language import language, t
 from bot.markdown.text import Text
-from bot.policy.access import Caller, Right, Role, meet_at
+from bot.policy.access import Caller, Right, Role, identify_at
 from bot.runtime import Runtime
 from bot.store import chats, choices
 from bot.store.ops import Op, Write
@@ -60,7 +60,7 @@ def _ignored(update: Update) -> bool:
 
 
 async def _meet(runtime: Runtime, lease: Lease, message: Message, person: Person) -> Caller:
-    caller = await meet_at(runtime, message.chat_id, reading.topic(message), person, lease)
+    caller = await identify_at(runtime, message.chat_id, reading.topic(message), person, lease)
     return replace(caller, place=replace(caller.place, thread=reading.thread(message)))
 
 
@@ -98,7 +98,7 @@ async def apologise(runtime: Runtime, lease: Lease) -> list[Write]:
         return []
     spoken = reading.base_language(message.get("from", {}).get("language_code"))
     with suppress(ValueError):  # a record that cannot be read may be the very cause
-        await meet_at(runtime, address, place.topic, Person(address, "", spoken))
+        await identify_at(runtime, address, place.topic, Person(address, "", spoken))
     return outbox.say(place, set_aside(), reply_to=message["message_id"])
 
 

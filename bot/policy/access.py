@@ -102,7 +102,7 @@ class Caller:
         return self.role >= needed
 
 
-async def meet(runtime: Runtime, place: Place, person: Person, lease: Lease | None = None) -> Caller:
+async def identify(runtime: Runtime, place: Place, person: Person, lease: Lease | None = None) -> Caller:
     """From here on, the bot's texts are in their language. With a `lease`, it is a first read of that job."""
     read = lease.first_read if lease else runtime.database.read
     caller = Caller(
@@ -112,13 +112,15 @@ async def meet(runtime: Runtime, place: Place, person: Person, lease: Lease | No
     return caller
 
 
-async def meet_at(
+async def identify_at(
     runtime: Runtime, address: int, topic: int, person: Person, lease: Lease | None = None
 ) -> Caller:
     """The same, by what Telegram calls the chat."""
-    caller = await meet(runtime, Place(address, address, topic), person, lease)
+    caller = await identify(runtime, Place(address, address, topic), person, lease)
     return (
-        await meet(runtime, Place(home, address, topic), person) if (home := caller.record.home) else caller
+        await identify(runtime, Place(home, address, topic), person)
+        if (home := caller.record.home)
+        else caller
     )
 
 

@@ -47,10 +47,12 @@ class Options:
     topic: Mapping[str, str] = field(default_factory=dict)
 
     def value(self, option: str) -> str | None:
-        levels = (level for level in (self.topic, self.chosen, self.defaults) if self.holds(level, option))
+        levels = (
+            level for level in (self.topic, self.chosen, self.defaults) if self.choice_stands(level, option)
+        )
         return next(levels, {}).get(option)
 
-    def holds(self, level: Mapping[str, str], option: str) -> bool:
+    def choice_stands(self, level: Mapping[str, str], option: str) -> bool:
         """Whether that level has made a choice which still stands."""
         if option not in level or (option == "model" and level[option] not in self.models):
             return False

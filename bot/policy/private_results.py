@@ -41,7 +41,7 @@ def confided(caller: Caller, entries: Sequence[Entry]) -> bool:
     return any(isinstance(public, Result) and public != own for public, own in pairs)
 
 
-def discreet(caller: Caller, turn: Turn, reply: Reply) -> Reply:
+def hide_draft(caller: Caller, turn: Turn, reply: Reply) -> Reply:
     """What is only perhaps an answer stays a thought, once it may retell such a result."""
     if caller.audience is Audience.ASKER or reply.purpose != "draft":
         return reply
@@ -50,7 +50,7 @@ def discreet(caller: Caller, turn: Turn, reply: Reply) -> Reply:
     return replace(reply, purpose="thought") if told or turn.question.confided else reply
 
 
-def reachable(caller: Caller) -> bool:
+def has_private_chat(caller: Caller) -> bool:
     """Whether there is another chat for their eyes only. Someone who writes as a chat has none."""
     return caller.audience is Audience.GROUP and caller.person.id > 0
 

@@ -13,12 +13,12 @@ MEGABYTE = 1 << 20
 FILES_SHARE = 1 / 4  # of each cap, so that files alone never stop a conversation
 
 
-class NoRoom(Exception):
+class StorageFull(Exception):
     """Its text says how to make some."""
 
 
 async def require(caller: Caller, used: Mapping[str, int]) -> None:
-    """For a question. Raises NoRoom."""
+    """For a question. Raises StorageFull."""
     if not caller.runtime.database.gauge.has_room(gauge.QUESTIONS_SHARE):
         raise await _no_memory(caller)
     for name, cap in _caps(caller, "all", 1).items():
@@ -27,17 +27,17 @@ async def require(caller: Caller, used: Mapping[str, int]) -> None:
 
 
 async def book(caller: Caller, lease: Lease, writes: Sequence[Write]) -> list[Write]:
-    """For the files among `writes`. Gives what to commit in their place. Raises NoRoom."""
+    """For the files among `writes`. Gives what to commit in their place. Raises StorageFull."""
     if not (size := space.size(writes)):
         return list(writes)
-    await hold(caller, lease, space.booking(caller.place), caller.person.id, size, space.BOOKED_SECONDS)
+    await reserve(caller, lease, space.booking(caller.place), caller.person.id, size, space.BOOKED_SECONDS)
     return [space.unbook(caller.place), *writes]
 
 
-async def hold(
+async def reserve(
     caller: Caller, lease: Lease, key: str, owner: int, size: int, seconds: int, *then: Write
 ) -> None:
-    """Empties a key and counts a file's bytes for it. Raises NoRoom, and then `then` is not committed."""
+    """Empties a key and counts a file's bytes for it, then commits `then`. Raises StorageFull."""
     if not caller.runtime.database.gauge.admit_file(size):
         raise await _no_memory(caller)
     caps = _caps(caller, "files", FILES_SHARE) | _caps(caller, "all", 1)
@@ -58,7 +58,7 @@ def _caps(caller: Caller, part: str, share: float) -> dict[str, int]:
     }
 
 
-async def _no_room(caller: Caller, counter: str, cap: int) -> NoRoom:
+async def _no_room(caller: Caller, counter: str, cap: int) -> StorageFull:
     scope, _, part = counter.split(":")
     size = f"{cap / MEGABYTE:.4g}"
     if scope == "bot":
@@ -77,12 +77,12 @@ async def _no_room(caller: Caller, counter: str, cap: int) -> NoRoom:
             "To make room, save a conversation with /export and delete it with /forget. "
             "In a group, its admins can."
         )
-    return NoRoom(f"{whose} {how}")
+    return StorageFull(f"{whose} {how}")
 
 
-async def _no_memory(caller: Caller) -> NoRoom:
+async def _no_memory(caller: Caller) -> StorageFull:
     await alerts.tell_of_memory(caller.runtime)
-    return NoRoom(_bot_is_full())
+    return StorageFull(_bot_is_full())
 
 
 def _bot_is_full() -> str:

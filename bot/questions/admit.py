@@ -13,7 +13,7 @@ from bot.delivery.calls import Gone
 from bot.intake.incoming import Incoming, stale
 from bot.language import t
 from bot.markdown.text import Text
-from bot.policy import alerts, billing, quota, storage_quota
+from bot.policy import alerts, quota, spending, storage_quota
 from bot.policy.access import Right, Role
 from bot.policy.quota import Account
 from bot.questions import asks, channel_posts, continuing, edit, retry, waits
@@ -41,7 +41,7 @@ async def admit(found: Found, ask: Ask) -> Start:
         raise Refused(text, offer, questions.keep_stale(ask))
     try:
         await storage_quota.require(found.caller, found.stored_bytes)
-    except storage_quota.NoRoom as refusal:
+    except storage_quota.StorageFull as refusal:
         raise OverQuota(str(refusal)) from None
     return start
 
@@ -71,7 +71,7 @@ async def begin(
     transcript = found.conversation.transcript
     start = _below_earlier_answers(found, start)
     retiring = await _retire(found, start)
-    reservation, reserving = billing.reserve(account, likely)
+    reservation, reserving = spending.reserve(account, likely)
     refund = [usage.add(reservation.day, account.questions(-1))] if start.counted else []
     has_files_to_read = ask.content.attachments and not isinstance(ask.intent, intents.Continue)
     phase = Reading() if has_files_to_read else Working()
@@ -97,7 +97,7 @@ async def begin(
     if found.surface.attended and not got[slot]:
         found.surface.slot_taken_at = time.monotonic()
     await alerts.warn_near_cap(account, used)
-    return run, billing.without(reservation, used)
+    return run, spending.without_reservation(reservation, used)
 
 
 def _below_earlier_answers(found: Found, start: Start) -> Start:

@@ -15,7 +15,7 @@ from bot.delivery import outbox
 from bot.intake import reading
 from bot.intake.handlers import command_named, is_question
 from bot.intake.incoming import Declined, Incoming
-from bot.policy.access import Role, meet_at
+from bot.policy.access import Role, identify_at
 from bot.questions import asks, checksums
 from bot.questions.start import Found, Start, TooOld, new, question_of, stamped
 from bot.run import state
@@ -38,7 +38,7 @@ async def on_update(runtime: Runtime, lease: Lease, update: Update) -> list[Writ
     author = reading.author(message)
     if not for_me or not author or not (text or asks.files_of(message)):
         return []
-    caller = await meet_at(runtime, message.chat_id, reading.topic(message), author)
+    caller = await identify_at(runtime, message.chat_id, reading.topic(message), author)
     if caller.role < Role.MEMBER:
         return []
     caller = replace(caller, place=replace(caller.place, thread=reading.thread(message)))

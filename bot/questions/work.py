@@ -11,10 +11,10 @@ from bot.ask import Ask, Decide
 from bot.chat import MessageRef
 from bot.jobs import dump_job, load_job
 from bot.language import language
-from bot.policy import billing, private_results, quota
+from bot.policy import private_results, quota, spending
 from bot.policy.access import Caller, Role
 from bot.policy.quota import Account
-from bot.policy.spend_meter import SpendMeter
+from bot.policy.spending import SpendMeter
 from bot.questions import admit, waits
 from bot.questions.start import Found, Refused
 from bot.run import state
@@ -80,7 +80,7 @@ async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | No
         found = Found(
             caller, lease, surface, stored.conversation, stored.runs, stored.notice, stored.stored_bytes
         )
-        likely = billing.likely_usage(runtime, stored.conversation.transcript, ask.content.text)
+        likely = spending.likely_usage(runtime, stored.conversation.transcript, ask.content.text)
         job = _Job(found, stored, stop, likely)
         if ask.run in stored.runs:
             await job.resume(ask, day, decision)
@@ -141,7 +141,7 @@ class _Job:
             await lease.commit(*writes, *_taking(parts))
         used = self.stored.counters
         if run.reservation.day == day:
-            used = billing.without(run.reservation, used)
+            used = spending.without_reservation(run.reservation, used)
         journal = await self._journal(run, used)
         await journal.meter.recover()
         if decision and ends_the_wait:

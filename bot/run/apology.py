@@ -8,8 +8,8 @@ from bot.chat import MessageRef, Place
 from bot.delivery.calls import Gone
 from bot.jobs import Job, load_job
 from bot.markdown.text import Text
-from bot.policy import billing
-from bot.policy.access import meet
+from bot.policy import spending
+from bot.policy.access import identify
 from bot.run import state
 from bot.run.hooks import surface_for
 from bot.run.state import Delivering, Run
@@ -42,7 +42,7 @@ async def apologise(runtime: Runtime, lease: Lease) -> list[Write]:
     author = getattr(ask or job, "author", None)
     if author:
         with suppress(ValueError):  # it only finds their language
-            await meet(runtime, place, author)
+            await identify(runtime, place, author)
     post = Post(Text(job.apology()), replaces=card, reply_to=ask.message_id if ask else 0)
     surface = surface_for(runtime, lease, ask) if ask else ChatSurface(runtime.bot, lease, place)
     with suppress(Gone):
@@ -68,4 +68,4 @@ def _ending(run: Run) -> list[Write]:
     if run.outcome:
         return done
     halted = conversations.append(run.ask.place, [Halt("failed")], run.ask.owner)
-    return [*halted, *billing.write_off(run.reservation), *done]
+    return [*halted, *spending.write_off(run.reservation), *done]

@@ -14,7 +14,7 @@ from bot.language import t
 from bot.markdown.text import Text
 from bot.run.journal import Journal
 from bot.run.state import Delivering, Done, Waiting
-from bot.run.surface import look_of
+from bot.run.surface import appearance_of
 from bot.store import questions
 from bot.store.ops import Write
 from bot.store.pacing import Urgency
@@ -62,8 +62,8 @@ class _Delivery:
 
     async def send_all(self) -> None:
         journal = self.journal
-        look = look_of(journal.caller, journal.run, journal.turn, journal.agent)
-        pages = journal.surface.ending(journal.run, journal.turn, self.phase, look)
+        appearance = appearance_of(journal.caller, journal.run, journal.turn, journal.agent)
+        pages = journal.surface.ending(journal.run, journal.turn, self.phase, appearance)
         more: list[Post] = []
         for hooks in journal.hooks:
             if hooks.more_posts and any(page.text for page in pages):

@@ -15,7 +15,7 @@ from bot.chat import Audience
 from bot.policy import alerts, quota
 from bot.policy.access import Caller, Role
 from bot.policy.quota import Account
-from bot.policy.spend_meter import SpendMeter
+from bot.policy.spending import SpendMeter
 from bot.run import followups, state
 from bot.run.hooks import Reworded, RunView, hooks_for
 from bot.run.state import Delivering, Done, Phase, Run, Waiting, Working
@@ -61,7 +61,7 @@ class Journal:
         self._tally: dict[str, int] = {}  # what its ending added to the day's counters
         self._edit = ""  # the job to which it gives way
         stop.may_restart = not self.turn.steps
-        meter.keep = lambda reservation: self.advance(reservation=reservation)
+        meter.save_reservation = lambda reservation: self.advance(reservation=reservation)
 
     def view(self) -> RunView:
         transcript = tuple(self.transcript)
@@ -118,14 +118,14 @@ class Journal:
         self.slot_taken_at = None
         writes = [*conversations.append(ask.place, entries, ask.owner), *more]
         if self.turn.open_calls and not self.turn.paused:
-            return await self.meter.rest(*writes)
+            return await self.meter.commit_while_idle(*writes)
         if not (self.turn.ended or self.turn.paused):
-            return await self.meter.carry(*writes)
+            return await self.meter.commit_before_request(*writes)
         writes += self._conclude()
         if not self.surface.attended:
-            return await self.meter.release(*writes)
+            return await self.meter.commit_final(*writes)
         slot = pacing.take_slot(ask.place.address, pacing.Urgency.ANSWER)
-        got = await self.meter.release(*writes, slot)
+        got = await self.meter.commit_final(*writes, slot)
         if not got[slot]:
             self.slot_taken_at = time.monotonic()
         return got

@@ -60,7 +60,7 @@ def loading(prepares: Sequence[Prepare[Any]], place: Place) -> Op[list[tuple[Pre
     return combined(lambda *loaded: [*zip(prepares, loaded, strict=True)], *(p.load(place) for p in prepares))
 
 
-def told(agent: Agent, line: str) -> Agent:
+def with_instruction(agent: Agent, line: str) -> Agent:
     return replace(agent, instructions=f"{agent.instructions}\n{line}".strip())
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from bot.chat import MessageRef
 from bot.delivery.calls import Gone
 from bot.run.journal import Journal
-from bot.run.surface import look_of
+from bot.run.surface import appearance_of
 from bot.store.database import LeaseLost
 from bot.store.pacing import Urgency
 from bot.view import card
@@ -108,12 +108,12 @@ class Publisher:
 
     def _draw(self, length: int) -> Post:
         journal = self._journal
-        look = look_of(journal.caller, journal.run, journal.turn, journal.agent)
+        appearance = appearance_of(journal.caller, journal.run, journal.turn, journal.agent)
         return journal.surface.card(
             journal.run,
             journal.turn,
             replace(self.live, written=length, unread_remarks=journal.unread_remarks),
-            look,
+            appearance,
         )
 
     def _next(self) -> Post:

@@ -11,7 +11,7 @@ from bot import metrics
 from bot.chat import Audience
 from bot.language import t
 from bot.policy import alerts, private_results
-from bot.policy.spend_meter import Overspent
+from bot.policy.spending import Overspent
 from bot.run.ending import deliver
 from bot.run.hooks import Reworded
 from bot.run.journal import Journal
@@ -28,7 +28,7 @@ async def carry_on(journal: Journal) -> None:
             await _read_and_work(journal)
         except BaseException:  # a fault or a hand-over
             if not journal.run.outcome:
-                await journal.meter.rest()
+                await journal.meter.commit_while_idle()
             raise
     if not journal.run.outcome:
         await _after_a_stop(journal)
@@ -50,7 +50,7 @@ async def _read_and_work(journal: Journal) -> None:
 
 async def _after_a_stop(journal: Journal) -> None:
     if journal.stop.restart:  # more of the question has come, and the job's next try takes that in
-        await journal.meter.rest()
+        await journal.meter.commit_while_idle()
         raise NotNow(0)
     if not journal.lease.fresh:  # the publisher also stops a run whose lease is lost, and then this raises
         await journal.lease.commit()
@@ -115,7 +115,7 @@ async def _record(journal: Journal, event: Event) -> None:
         journal.transcript.pop()  # a feature may know a way on
         await _apply(journal, await _instead_of(journal, event))
     elif isinstance(event, Reply):
-        journal.transcript[-1] = private_results.discreet(journal.caller, journal.turn, event)
+        journal.transcript[-1] = private_results.hide_draft(journal.caller, journal.turn, event)
         await journal.save(journal.transcript[-1:])
     elif isinstance(event, Result):
         await journal.save([event], *await _kept_of(journal, event))

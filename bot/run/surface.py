@@ -15,7 +15,7 @@ from bot.run.state import Delivering, Run
 from bot.store.pacing import Urgency
 from bot.view import notices, waiting
 from bot.view.answer import Ending
-from bot.view.card import Live, Look, stop_button, working
+from bot.view.card import Appearance, Live, stop_button, working
 from bot.view.post import Post
 
 RICH = "rich"  # the chat's switch for rich messages
@@ -34,9 +34,9 @@ class Surface(Protocol):
     def attended(self) -> bool:
         """Whether a person can approve a call or answer a question there."""
 
-    def card(self, run: Run, turn: Turn, live: Live, look: Look) -> Post: ...
+    def card(self, run: Run, turn: Turn, live: Live, appearance: Appearance) -> Post: ...
 
-    def ending(self, run: Run, turn: Turn, phase: Delivering, look: Look) -> list[Post]: ...
+    def ending(self, run: Run, turn: Turn, phase: Delivering, appearance: Appearance) -> list[Post]: ...
 
     async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:
         """As `Sender.send`. To show no card, record None."""
@@ -49,20 +49,20 @@ class ChatSurface(Sender):
     def audience(self) -> Audience:
         return self.place.audience
 
-    def card(self, run: Run, turn: Turn, live: Live, look: Look) -> Post:
-        return Post(working(turn, live, look), stop_button(run.ask.run), reply_to=run.ask.message_id)
+    def card(self, run: Run, turn: Turn, live: Live, appearance: Appearance) -> Post:
+        return Post(working(turn, live, appearance), stop_button(run.ask.run), reply_to=run.ask.message_id)
 
-    def ending(self, run: Run, turn: Turn, phase: Delivering, look: Look) -> list[Post]:
+    def ending(self, run: Run, turn: Turn, phase: Delivering, appearance: Appearance) -> list[Post]:
         notify = phase.notify and run.card is not None
         buttons = waiting.closing_buttons(turn, run.ask.run, run.pauses)
-        return Ending(turn, look, phase.seconds, notify, run.card, run.ask.message_id, buttons).posts()
+        return Ending(turn, appearance, phase.seconds, notify, run.card, run.ask.message_id, buttons).posts()
 
 
-def look_of(caller: Caller, run: Run, turn: Turn, agent: Agent) -> Look:
+def appearance_of(caller: Caller, run: Run, turn: Turn, agent: Agent) -> Appearance:
     runtime = caller.runtime
     scope: Scope = agent.env
     for_the_asker = caller.audience is Audience.ASKER
-    return Look(
+    return Appearance(
         caller.audience,
         caller.options.thinking,
         heading=_heading(caller, run),

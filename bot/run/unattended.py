@@ -11,7 +11,7 @@ from agent.transcript import Call, last_turn
 from bot.ask import Ask, Content
 from bot.chat import Person, Place
 from bot.jobs import Job
-from bot.policy import billing
+from bot.policy import spending
 from bot.policy.options import BUILT_IN, FUNCTIONS
 from bot.records import load
 from bot.run import state
@@ -86,7 +86,7 @@ async def abandon(lease: Lease, place: Place, erased: Callable[[int, int], bool]
             runs = state.runs(own)  # as they stand once their worker has lost them
             got = await lease.commit(drop("turns", own.key), runs, *_erased(own))
             for name, run in got[runs].items():
-                owed = [] if run.outcome else billing.write_off(run.reservation)
+                owed = [] if run.outcome else spending.write_off(run.reservation)
                 await lease.commit(questions.signal(questions.STOP_SIGNAL, name), *owed)
 
 

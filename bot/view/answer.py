@@ -21,7 +21,7 @@ BEGINNING_CHARS = 2400  # leaves room for the steps
 @dataclass(frozen=True, slots=True)
 class Ending:
     turn: Turn
-    look: card.Look
+    appearance: card.Appearance
     seconds: float
     notify: bool  # the answer is a new message, and the card keeps the steps
     replaces: MessageRef | None
@@ -30,11 +30,13 @@ class Ending:
 
     def posts(self) -> list[Post]:
         source, plain = answers.whole(self.turn), self._plain()
-        if not (self.look.rich and self.turn.answer) or len(source) > MAX_SOURCE_CHARS:
+        if not (self.appearance.rich and self.turn.answer) or len(source) > MAX_SOURCE_CHARS:
             return plain
         from bot.markdown.rich import render_rich
 
-        if not (rich := render_rich(source, *card.frame(self.turn, self.look, self.seconds, self.notify))):
+        if not (
+            rich := render_rich(source, *card.frame(self.turn, self.appearance, self.seconds, self.notify))
+        ):
             return plain
         steps, pages = plain[: self.notify], plain[self.notify :]
         return [*steps, replace(pages[0], rich=rich, buttons=self.buttons, instead=lambda _: pages)]
@@ -56,7 +58,7 @@ class Ending:
         return replace(self, notify=False, replaces=beginning)._as_posts(self._pages()[self.notify :])
 
     def _pages(self, answer: Text | None = None) -> list[Text]:
-        return card.pages(self.turn, self.look, self.seconds, self.notify, answer)
+        return card.pages(self.turn, self.appearance, self.seconds, self.notify, answer)
 
     def _as_posts(self, pages: Sequence[Text]) -> list[Post]:
         first, *rest = pages

@@ -24,7 +24,7 @@ CHANGE_CHARS = 300  # a whole fact
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
+class Appearance:
     audience: Audience
     thinking: str = "full"  # or "actions", or "off"
     heading: str = ""  # what stands above all else, such as a scheduled question
@@ -68,44 +68,48 @@ def can_stop(buttons: Keyboard) -> bool:
     return any(button.data.startswith("stop:") for row in buttons for button in row)
 
 
-def working(turn: Turn, live: Live, look: Look) -> Text:
+def working(turn: Turn, live: Live, appearance: Appearance) -> Text:
     remarks = [Text(f"↪️ {clip(remark.text, 60)}") for remark in turn.remarks[-MAX_REMARKS_SHOWN:]]
     remarks += [Text(f"↪️ {clip(remark, 60)} …") for remark in live.unread_remarks]
-    parts = [_steps(turn, look, live)]
-    if look.audience is Audience.ASKER:
+    parts = [_steps(turn, appearance, live)]
+    if appearance.audience is Audience.ASKER:
         thought = live.streams.get("thought") or live.streams.get("reasoning", "")
-        if thought.strip() and look.thinking == "full":
+        if thought.strip() and appearance.thinking == "full":
             parts.append(Text(f"💭 {clip(thought, 200)}"))
         if draft := render(live.streams.get("text", "")):
             more = t("({count} characters)", count=live.written) if live.written > STREAM_CHARS else ""
             parts.append(("\n" if any(parts) else "") + draft + f" … {more}")
-    return split(_lines(Text(look.heading), *remarks, _lines(*parts) or Text("💭 " + t("Thinking…"))))[0]
+    return split(_lines(Text(appearance.heading), *remarks, _lines(*parts) or Text("💭 " + t("Thinking…"))))[
+        0
+    ]
 
 
-def pages(turn: Turn, look: Look, seconds: float, notify: bool, answer: Text | None = None) -> list[Text]:
+def pages(
+    turn: Turn, appearance: Appearance, seconds: float, notify: bool, answer: Text | None = None
+) -> list[Text]:
     """How a run ends or pauses. The first page takes the card's place; if it is blank, the card goes.
 
     `answer` is shown in the place of the turn's own.
     """
-    above, below = frame(turn, look, seconds, notify)
+    above, below = frame(turn, appearance, seconds, notify)
     if turn.paused:
         answer = Text()
     elif not (answer := answer or render(answers.whole(turn))) and not turn.halt:
         answer = Text(t("(The answer was blank. Try /retry.)"))
-    kept = (split(_folded(turn, look, seconds))[:1] or [Text()]) if notify else []
+    kept = (split(_folded(turn, appearance, seconds))[:1] or [Text()]) if notify else []
     return [*kept, *split(_paragraphs(above, answer, below))]
 
 
-def frame(turn: Turn, look: Look, seconds: float, notify: bool) -> tuple[Text, Text]:
+def frame(turn: Turn, appearance: Appearance, seconds: float, notify: bool) -> tuple[Text, Text]:
     """What stands above the answer, and below it."""
     heading, ending, changed = (
-        Text(look.heading),
-        _ending(turn, look),
-        Text("\n".join(changes(turn, look.wording))),
+        Text(appearance.heading),
+        _ending(turn, appearance),
+        Text("\n".join(changes(turn, appearance.wording))),
     )
     if turn.paused and not notify:
-        return _lines(heading, _steps(turn, look)), _paragraphs(changed, ending)
-    return heading, _paragraphs(ending, Text() if notify else _folded(turn, look, seconds), changed)
+        return _lines(heading, _steps(turn, appearance)), _paragraphs(changed, ending)
+    return heading, _paragraphs(ending, Text() if notify else _folded(turn, appearance, seconds), changed)
 
 
 def explanation(halt: Halt) -> str:
@@ -189,12 +193,12 @@ def _named(call: Call, wording: Wording) -> list[str]:
     ]
 
 
-def _ending(turn: Turn, look: Look) -> Text:
+def _ending(turn: Turn, appearance: Appearance) -> Text:
     if turn.paused:
-        return _lines(waiting.request(turn, look.wording), Text.styled(look.why_held, "italic"))
+        return _lines(waiting.request(turn, appearance.wording), Text.styled(appearance.why_held, "italic"))
     if turn.halt:
         sign = "⏹" if turn.halt.reason == "stopped" else "⚠️"
-        return _paragraphs(Text(f"{sign} {explanation(turn.halt)}"), _findings(turn, look))
+        return _paragraphs(Text(f"{sign} {explanation(turn.halt)}"), _findings(turn, appearance))
     assert turn.answer
     notes = []
     if turn.wrap_up and turn.wrap_up.reason == "step_limit":
@@ -205,15 +209,15 @@ def _ending(turn: Turn, look: Look) -> Text:
         notes.append(t("The model kept repeating one call, so this may be incomplete."))
     if turn.answer.cut_off:
         notes.append(t("The model hit its length limit, so this is cut off."))
-    if look.fallback not in ("", look.model) and any(
-        step.reply.model == look.fallback for step in turn.steps
+    if appearance.fallback not in ("", appearance.model) and any(
+        step.reply.model == appearance.fallback for step in turn.steps
     ):
-        notes.append(t("{other} stood in for {model}.", other=look.fallback, model=look.model))
+        notes.append(t("{other} stood in for {model}.", other=appearance.fallback, model=appearance.model))
     return Text.styled(" ".join(notes), "italic")
 
 
-def _folded(turn: Turn, look: Look, seconds: float) -> Text:
-    if not (steps := _steps(turn, look)):
+def _folded(turn: Turn, appearance: Appearance, seconds: float) -> Text:
+    if not (steps := _steps(turn, appearance)):
         return Text()
     count = len(turn.tool_steps)
     tally = t("1 step") if count == 1 else t("{count} steps", count=count)
@@ -221,25 +225,29 @@ def _folded(turn: Turn, look: Look, seconds: float) -> Text:
     return Text.styled(f"{tally} · {took}\n" + steps, "expandable_blockquote")
 
 
-def _findings(turn: Turn, look: Look) -> Text:
-    steps = [replace(s, reply=Reply(calls=tuple(filter(look.shows, s.reply.calls)))) for s in turn.steps]
+def _findings(turn: Turn, appearance: Appearance) -> Text:
+    steps = [
+        replace(s, reply=Reply(calls=tuple(filter(appearance.shows, s.reply.calls)))) for s in turn.steps
+    ]
     found = findings(replace(turn, steps=steps)) if turn.wrap_up else ""
     return Text(found and t("What I found so far:") + "\n" + found)
 
 
-def _steps(turn: Turn, look: Look, live: Live | None = None) -> Text:
+def _steps(turn: Turn, appearance: Appearance, live: Live | None = None) -> Text:
     """The latest steps that fit; older ones fold away."""
-    if look.thinking == "off":
+    if appearance.thinking == "off":
         return Text()
     steps = turn.tool_steps
     shown: list[Text] = []
     said = {id(step) for step in answers.answering(turn)} if turn.ended else set()
     # The thoughts that follow a result retell it.
-    last_told = next((n for n, s in enumerate(steps) if not all(map(look.shows, s.reply.calls))), len(steps))
+    last_told = next(
+        (n for n, s in enumerate(steps) if not all(map(appearance.shows, s.reply.calls))), len(steps)
+    )
     for number, step in reversed(list(enumerate(steps))):
         thought = ("" if id(step) in said else step.reply.text.strip()) or step.reply.reasoning
         thought = thought if number <= last_told and not turn.question.confided else ""
-        text = _step(step, clip(thought, 200), look, live if step is turn.steps[-1] else None)
+        text = _step(step, clip(thought, 200), appearance, live if step is turn.steps[-1] else None)
         if shown and sum(part.units for part in shown) + text.units > STEPS_UNITS:
             shown.append(Text("… " + t("earlier steps: {count} (/trace)", count=len(steps) - len(shown))))
             break
@@ -247,20 +255,20 @@ def _steps(turn: Turn, look: Look, live: Live | None = None) -> Text:
     return _lines(*reversed(shown))
 
 
-def _step(step: Step, thought: str, look: Look, live: Live | None) -> Text:
-    full, calls = look.thinking == "full", step.reply.calls
+def _step(step: Step, thought: str, appearance: Appearance, live: Live | None) -> Text:
+    full, calls = appearance.thinking == "full", step.reply.calls
     lines = [Text(f"💭 {thought}")] if thought and full else []
     for call in calls[:MAX_CALLS_SHOWN]:
         result = step.results.get(call.id)
         state = " …" if live and not result else " ✗" if result and result.failed else ""
         lines.append(
             f"🔧 {clip(call.tool, 64)}  "
-            + Text.styled(clip(arguments(call, look.wording), 80), "code")
+            + Text.styled(clip(arguments(call, appearance.wording), 80), "code")
             + state
         )
-        if result and full and look.audience is Audience.ASKER:
+        if result and full and appearance.audience is Audience.ASKER:
             lines.append(Text(f"   ↳ {clip(outcome(result), 100)}"))
-        elif not result and live and call.id in live.progress and look.shows(call):
+        elif not result and live and call.id in live.progress and appearance.shows(call):
             lines.append(Text(f"   ↳ {clip(live.progress[call.id], 100)}"))
     if len(calls) > MAX_CALLS_SHOWN:
         lines.append(Text(f"🔧 +{len(calls) - MAX_CALLS_SHOWN}"))

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from bot.language import t
 from bot.markdown.text import Text, as_units, excerpt, split
+from bot.view.post import clip
 
 LATE = timedelta(minutes=1)
 
@@ -52,3 +53,11 @@ def only_own() -> str:
 
 def stale_button() -> str:
     return t("That button no longer works.")
+
+
+def assumed_encoding(name: str, encoding: str) -> str:
+    return "🔤 " + t(
+        "I guessed that {name} is in the encoding {encoding}. If characters look wrong, send it as UTF-8.",
+        name=clip(name, 40),
+        encoding=encoding,
+    )

@@ -93,5 +93,5 @@ async def test_the_counter_alone_is_rarely_worth_an_edit(world):
 
 def test_the_card_shows_its_heading_and_that_a_remark_was_taken_in():
     turn = last_turn([Question("Price?"), Remark("actually,\nin euros")])
-    shown = card.working(turn, card.Live(), card.Look(True, "off", "Read as Latin-1."))
+    shown = card.working(turn, card.Live(), card.Appearance(True, "off", "Read as Latin-1."))
     assert shown.text == "Read as Latin-1.\n↪️ actually, in euros\n💭 Thinking…"

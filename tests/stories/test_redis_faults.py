@@ -21,7 +21,7 @@ from tests.stories.redis_kit import Relay, change_script, set_clock_back
 from tests.stories.servers import DURABLE, Server, cluster
 from tests.stories.test_costs import spy_on
 from tests.stories.test_outages import answered
-from tests.stories.test_room import upload
+from tests.stories.test_storage_quota import upload
 from tests.stories.world import eventually
 
 

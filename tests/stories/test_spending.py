@@ -9,7 +9,7 @@ import pytest
 
 from agent.providers import remote
 from bot import worker
-from bot.policy import spend_meter
+from bot.policy import spending
 from bot.questions import series
 from tests.fakes import samples
 from tests.fakes.model import Fail, Raw, Rules, Say
@@ -104,7 +104,7 @@ async def crash(world, fuse, monkeypatch, settings):
 
 
 async def test_thinking_out_of_sight_raises_the_hold_as_it_goes_on(world, monkeypatch):
-    monkeypatch.setattr(spend_meter, "WATCH_SECONDS", 0.01)
+    monkeypatch.setattr(spending, "WATCH_SECONDS", 0.01)
     monkeypatch.setattr("agent.meter.THINKING_TOKENS_A_SECOND", 100_000)
     await world.start(**PRICED)
     world.model.script(Say("Yes.", hold=(gate := asyncio.Event()), usage=(100, 10)))

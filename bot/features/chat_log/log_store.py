@@ -11,7 +11,7 @@ from bot.erasures import Erasure
 from bot.features.chat_log.log_pages import LogLine
 from bot.intake import reading
 from bot.intake.incoming import Incoming
-from bot.policy.access import Role, meet_at
+from bot.policy.access import Role, identify_at
 from bot.records import dump, load
 from bot.runtime import Runtime
 from bot.store.database import Database
@@ -107,7 +107,7 @@ async def follow_edit(runtime: Runtime, _: Lease, update: Update) -> list[Write]
     message = update.edited_message
     if not message or message.chat.type == message.chat.PRIVATE or not (author := reading.author(message)):
         return []
-    caller = await meet_at(runtime, message.chat_id, reading.topic(message), author)
+    caller = await identify_at(runtime, message.chat_id, reading.topic(message), author)
     if not caller.options.is_on("listen"):
         return []
     stored = await runtime.database.read(_stored(caller.place, _id(message.date, message.message_id)))

@@ -14,7 +14,7 @@ from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Job
 from bot.language import t
 from bot.markdown.text import Text
-from bot.policy.access import Right, meet
+from bot.policy.access import Right, identify
 from bot.questions.close_chapter import leave_chapter
 from bot.run.hooks import RunHooks
 from bot.runtime import Runtime
@@ -68,7 +68,7 @@ async def choose(incoming: Incoming, name: str) -> None:
 
 
 async def reopen(runtime: Runtime, lease: Lease, job: Reopen) -> None:
-    caller, book = await meet(runtime, job.place, job.author), chapters.book(job.place)
+    caller, book = await identify(runtime, job.place, job.author), chapters.book(job.place)
     if not await caller.may(Right.ASK):  # it may have gone while the job waited
         await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
     elif chapter := (found := await runtime.database.read(book)).find(job.chapter):

@@ -11,7 +11,7 @@ from bot.chat import Person, Place
 from bot.delivery.calls import Gone, translated
 from bot.features.chats.titles import OPENING_ENTRIES, first_question, title
 from bot.jobs import Job
-from bot.policy.access import Role, meet_at
+from bot.policy.access import Role, identify_at
 from bot.run.hooks import RunView
 from bot.runtime import Runtime
 from bot.store import conversations
@@ -43,7 +43,7 @@ async def notice(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
     if message.forum_topic_edited and message.forum_topic_edited.name:
         return [("DEL", _key(place))]
     if message.forum_topic_created and message.forum_topic_created.is_name_implicit:
-        owner = await meet_at(runtime, place.address, place.topic, Person(place.chat, ""))
+        owner = await identify_at(runtime, place.address, place.topic, Person(place.chat, ""))
         return [("SET", _key(place), 1, "EX", 30 * DAY)] if owner.role >= Role.MEMBER else []
     return []
 

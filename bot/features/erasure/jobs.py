@@ -17,7 +17,7 @@ from bot.feature import Storage
 from bot.features.erasure import quotations, withdrawal
 from bot.jobs import Job, dump_job, set_aside
 from bot.language import t
-from bot.policy.access import Right, meet
+from bot.policy.access import Right, identify
 from bot.questions import waits
 from bot.questions.close_chapter import leave_chapter
 from bot.run import state, unattended
@@ -103,7 +103,7 @@ async def _writes(runtime: Runtime, erasure: Erasure) -> list[Write]:
 
 
 async def clear(runtime: Runtime, lease: Lease, job: Clear) -> None:
-    place, caller = job.place, await meet(runtime, job.place, job.author)
+    place, caller = job.place, await identify(runtime, job.place, job.author)
     if not await caller.may(Right.OWN_CHAT if job.erase else Right.ASK):  # it may have gone meanwhile
         await lease.finish(*outbox.say(place, notices.no_longer_allowed()))
     elif job.erase:
@@ -179,7 +179,9 @@ async def erase(runtime: Runtime, lease: Lease, job: Erase) -> None:
     whole = job.subject in (0, place.chat)
     for run in (await runtime.database.read(state.runs(place))).values():
         if whole or job.subject in (run.ask.author.id, run.ask.owner):
-            await lease.commit(*await waits.supersede(await meet(runtime, place, run.ask.author), run, None))
+            await lease.commit(
+                *await waits.supersede(await identify(runtime, place, run.ask.author), run, None)
+            )
     if whole:
         erasure = Erasure(place, "chat" if job.subject and not place.topic else "topic")
         writes = await _writes(runtime, erasure)
@@ -191,7 +193,7 @@ async def erase(runtime: Runtime, lease: Lease, job: Erase) -> None:
 
 async def _plan(runtime: Runtime, lease: Lease, job: Erase) -> None:
     """Finds the conversations, and stops the subject's questions in them."""
-    database, caller = runtime.database, await meet(runtime, job.place, job.author)
+    database, caller = runtime.database, await identify(runtime, job.place, job.author)
     right = Right.OWN_CHAT if job.subject == job.place.chat else Right.ADMINISTER
     if job.subject != job.author.id and not await caller.may(right):
         await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
@@ -284,7 +286,7 @@ async def _left_in_group(runtime: Runtime, place: Place, job: Erase) -> tuple[Er
 
 async def report(runtime: Runtime, lease: Lease, job: Purge) -> None:
     """A chore, so that the next question does not wait for the disk."""
-    await meet(runtime, job.place, job.author)
+    await identify(runtime, job.place, job.author)
     places = [job.place, *job.places]
     copies = [kept.copies(place) for place in places for kept in runtime.declared(Storage) if kept.copies]
     unsent = [*copies, *map(outbox.waiting, places)]

@@ -85,12 +85,12 @@ class Shelf:
         return records(Kept, ("HVALS", self.index)).map(lambda found: sorted(found, key=lambda k: k.at))
 
     async def put(self, caller: Caller, lease: Lease, kept: Kept, parts: Parts) -> None:
-        """It is out of use until `finish` is committed, but not out of erasure's reach. Raises NoRoom."""
+        """It is out of use until `finish` is committed, but an erasure reaches it. Raises StorageFull."""
         key, pieces = self._key(kept), list(_pieces(parts))
         record = dump(replace(kept, whole=False, until=time.time() + UNFINISHED_SECONDS))
         size = sum(len(word.encode()) for piece in pieces for word in piece)
         listing = [("HSET", self.index, key, record), *self._expiry()]
-        await storage_quota.hold(caller, lease, key, kept.owner, size, UNFINISHED_SECONDS, *listing)
+        await storage_quota.reserve(caller, lease, key, kept.owner, size, UNFINISHED_SECONDS, *listing)
         for piece in pieces:
             await lease.commit(("fill_file", key, *piece))
 

@@ -19,7 +19,7 @@ from bot.features.files import file_store, format1
 from bot.features.files.file_store import Kept, Shelf
 from bot.policy import private_results
 from bot.policy.access import Caller
-from bot.policy.storage_quota import NoRoom
+from bot.policy.storage_quota import StorageFull
 from bot.run.hooks import RunView
 from bot.store.ops import Op, Write, combined
 from bot.store.queue import Lease
@@ -106,7 +106,7 @@ class Library:
                 raise
             try:
                 await home.put(self.caller, self.lease, read, await pack(document, source))
-            except NoRoom:
+            except StorageFull:
                 return await Opened.in_memory(document, source)
             await self.lease.commit(home.drop(file), *home.finish(file := read, file_store.KEPT_SECONDS))
         return await Opened.by(partial(home.fetch, database, file))
@@ -125,7 +125,7 @@ async def keep_made(view: RunView, result: Result) -> list[Write]:
     for name, data in made.items():
         kept = Kept("made", name, file_store.digest(data), view.run.ask.owner, unread=True)
         new.append(kept)  # even with no room for it, since an earlier version must not pass for it
-        with suppress(NoRoom):
+        with suppress(StorageFull):
             if not file_store.has(listed, kept):
                 await home.put(caller, view.lease, kept, {"source": b64encode(data).decode()})
     finished = (write for kept in new for write in home.finish(kept, file_store.KEPT_SECONDS))

@@ -22,15 +22,15 @@ from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Job
 from bot.language import t
-from bot.policy.access import Caller, Right, meet
-from bot.policy.storage_quota import NoRoom
-from bot.run.prepare import told
+from bot.policy.access import Caller, Right, identify
+from bot.policy.storage_quota import StorageFull
+from bot.run.prepare import with_instruction
 from bot.runtime import Runtime
 from bot.store import conversations, questions
 from bot.store.ops import Write
 from bot.store.queue import Lease
 from bot.view import card, notices
-from bot.view.files import assumed_encoding
+from bot.view.notices import assumed_encoding
 from bot.view.post import listing
 from bot.wiring import upload_reader
 
@@ -59,7 +59,7 @@ def announce(found: Stock, agent: Agent) -> Agent:
     if not (names := found.pinned_names()):
         return agent
     agent = replace(agent, instructions_trust=mixed(agent.instructions_trust, "unknown"))
-    return told(agent, PINNED.format(json.dumps(names, ensure_ascii=False)))
+    return with_instruction(agent, PINNED.format(json.dumps(names, ensure_ascii=False)))
 
 
 async def pin(incoming: Incoming, _: str) -> None:
@@ -74,12 +74,12 @@ async def pin(incoming: Incoming, _: str) -> None:
 
 
 async def keep(runtime: Runtime, lease: Lease, job: Pin) -> None:
-    caller, writes = await meet(runtime, job.place, job.author), list[Write]()
+    caller, writes = await identify(runtime, job.place, job.author), list[Write]()
     try:
         text, writes = await _pinned(caller, lease, job.file, job.sender)
     except BadFile as error:
         text = f"⚠️ {card.unreadable(error).detail}"
-    except (NoRoom, Declined) as refusal:
+    except (StorageFull, Declined) as refusal:
         text = str(refusal)
     await lease.finish(*writes, *outbox.say(job.place, text, reply_to=job.message_id, droppable=False))
 

@@ -20,7 +20,7 @@ from bot.policy import storage_quota
 from bot.run.hooks import Reworded, RunView
 from bot.store.ops import Write
 from bot.view import card
-from bot.view.files import assumed_encoding
+from bot.view.notices import assumed_encoding
 from bot.view.post import clip
 from bot.wiring import upload_reader
 
@@ -41,7 +41,7 @@ async def read(view: RunView) -> Reworded | Halt:
     try:
         found = await _read(view, await view.agent.capacity())
         question, writes = await _keep(view, found)
-    except (BadFile, ModelError, storage_quota.NoRoom) as error:
+    except (BadFile, ModelError, storage_quota.StorageFull) as error:
         return _halt(error)
     return Reworded(question, writes, _heading(found.materials))
 
@@ -108,7 +108,7 @@ async def _read(view: RunView, capacity: int) -> _Read:
 
 
 async def _keep(view: RunView, found: _Read) -> tuple[Question, list[Write]]:
-    """The files come into use with the writes, so either all do or none. Raises NoRoom."""
+    """The files come into use with the writes, so either all do or none. Raises StorageFull."""
     caller, lease, ask, asked = view.caller, view.lease, view.run.ask, view.turn.question
     home, before, files = Shelf.of(ask.place), await lease.database.read(stock(ask.place)), dict(found.files)
     gone = file_store.displaced(before.own, list(files))
@@ -128,7 +128,7 @@ async def _keep(view: RunView, found: _Read) -> tuple[Question, list[Write]]:
     for kept in (kept for kept in files if not file_store.has(before.own, kept)):
         try:
             await home.put(caller, lease, kept, files[kept])
-        except storage_quota.NoRoom:  # the asker's earlier photos are the least missed
+        except storage_quota.StorageFull:  # the asker's earlier photos are the least missed
             await lease.commit(*(home.drop(other) for other in spare if other.owner == ask.owner))
             await home.put(caller, lease, kept, files[kept])
     writes = [home.drop(kept) for kept in gone if kept.id not in {new.id for new in files}]

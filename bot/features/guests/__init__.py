@@ -26,7 +26,7 @@ from bot.intake.handlers import UpdateHooks
 from bot.jobs import Job, dump_job, set_aside
 from bot.language import t
 from bot.markdown.text import Text
-from bot.policy.access import Right, Role, meet
+from bot.policy.access import Right, Role, identify
 from bot.run import unattended
 from bot.run.hooks import OwnSurface
 from bot.run.hooks import RunHooks as RunHooks
@@ -77,7 +77,7 @@ async def summoned(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
     ):
         return []
     person = reading.person(message.from_user)
-    caller = await meet(runtime, place := _place(person.id, run), person)
+    caller = await identify(runtime, place := _place(person.id, run), person)
     content = _content(message, runtime.bot.bot)
     ask = Ask(run, place, person, content, time.time(), destination=Destination(SURFACE))
     if caller.role is Role.DENIED:
@@ -121,7 +121,7 @@ def _content(message: Message, me: User) -> Content:
 async def visit(runtime: Runtime, lease: Lease, job: Visit) -> None:
     """Telegram takes one answer to a query. If the reply to that is lost, only a press can find the card."""
     ask = job.ask
-    await meet(runtime, ask.place, ask.author)
+    await identify(runtime, ask.place, ask.author)
     async with lease.sending:
         try:
             shown = await surface.answer(runtime.bot, job.query, surface.first_card(ask))
@@ -142,7 +142,7 @@ async def pressed(runtime: Runtime, lease: Lease, update: Update) -> list[Write]
 async def _stop(runtime: Runtime, lease: Lease, query: CallbackQuery, card: str) -> str:
     """Gives what to tell whoever pressed."""
     person = reading.person(query.from_user)
-    caller = await meet(runtime, Place.private_chat(person.id), person)
+    caller = await identify(runtime, Place.private_chat(person.id), person)
     if not (found := re.fullmatch(rf"guest:({ID}):([0-9]{{1,18}})", query.data or "")):
         return notices.stale_button()
     asker, run = int(found[1]), found[2]

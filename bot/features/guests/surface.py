@@ -13,8 +13,7 @@ from agent.transcript import Question, Turn
 from bot.ask import Ask
 from bot.backoff import backoff
 from bot.chat import Audience, MessageRef
-from bot.delivery.calls import Flooded, Gone, Missing, call_with_json, translated
-from bot.delivery.fields import words
+from bot.delivery.calls import Flooded, Gone, Missing, call_with_json, text_fields, translated
 from bot.delivery.sender import Record, Sender
 from bot.language import t
 from bot.markdown.text import Text
@@ -24,14 +23,14 @@ from bot.store import pacing
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease
 from bot.view import notices
-from bot.view.card import Live, Look, pages, working
+from bot.view.card import Appearance, Live, pages, working
 from bot.view.post import Button, Post
 from bot.worker import NotNow
 
 
 def first_card(ask: Ask) -> Post:
     """What Telegram shows before the run begins."""
-    return _card(ask, working(Turn(Question("")), Live(), Look(Audience.STRANGERS)))
+    return _card(ask, working(Turn(Question("")), Live(), Appearance(Audience.STRANGERS)))
 
 
 def _card(ask: Ask, text: Text) -> Post:
@@ -50,7 +49,7 @@ async def edit(bot: Bot, message: str, post: Post) -> None:
     try:
         with translated():
             where = {"inline_message_id": message, "reply_markup": _keyboard(post)}
-            await call_with_json(bot, "editMessageText", where | words(post.text))
+            await call_with_json(bot, "editMessageText", where | text_fields(post.text))
     except Missing:
         raise Gone("The guest's message is deleted.") from None
     except BadRequest as error:
@@ -75,13 +74,13 @@ class GuestSurface(Sender):
         self._ask = ask
         self._shown: Post | None = None
 
-    def card(self, run: Run, turn: Turn, live: Live, look: Look) -> Post:
-        return _card(run.ask, working(turn, live, look))
+    def card(self, run: Run, turn: Turn, live: Live, appearance: Appearance) -> Post:
+        return _card(run.ask, working(turn, live, appearance))
 
-    def ending(self, run: Run, turn: Turn, phase: Delivering, look: Look) -> list[Post]:
-        texts = pages(turn, look, phase.seconds, False)
+    def ending(self, run: Run, turn: Turn, phase: Delivering, appearance: Appearance) -> list[Post]:
+        texts = pages(turn, appearance, phase.seconds, False)
         if len(texts) > 1:  # the steps give way first
-            texts = pages(turn, replace(look, thinking="off"), phase.seconds, False)
+            texts = pages(turn, replace(appearance, thinking="off"), phase.seconds, False)
         return [Post(notices.in_one_message(Text.join("\n", texts)))]
 
     async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:

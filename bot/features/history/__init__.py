@@ -53,7 +53,7 @@ async def trace(incoming: Incoming, form: str) -> None:
 
     send(incoming.place, public := private_results.for_the_chat(caller, entries), incoming.reply_to)
     if (
-        private_results.reachable(caller)
+        private_results.has_private_chat(caller)
         and (fuller := private_results.for_the_person(caller, entries)) != public
     ):
         incoming.reply(notices.sent_in_private())

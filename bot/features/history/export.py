@@ -13,7 +13,7 @@ from bot.intake.incoming import Incoming
 from bot.jobs import Job, dump_job
 from bot.language import t
 from bot.policy import private_results
-from bot.policy.access import Caller, Right, meet
+from bot.policy.access import Caller, Right, identify
 from bot.runtime import Runtime
 from bot.store import conversations
 from bot.store.ops import Op, Write
@@ -72,7 +72,7 @@ async def send_next(runtime: Runtime, lease: Lease, job: Export) -> None:
     if job.over:
         await lease.finish()
         return
-    caller = await meet(runtime, job.place, job.author)
+    caller = await identify(runtime, job.place, job.author)
     if not await caller.may(Right.OWN_CHAT):  # it may have gone while the job waited
         await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
         return
@@ -107,7 +107,7 @@ async def _plan(caller: Caller, cuts: int) -> Plan:
             latest[question.id] = span.start
             if len(latest) > COPY_WITHIN_TURNS:
                 latest.popitem(last=False)
-        if private_results.reachable(caller) and not fuller:
+        if private_results.has_private_chat(caller) and not fuller:
             entries = [question, *turn.added]
             views = (
                 private_results.for_the_chat(caller, entries),

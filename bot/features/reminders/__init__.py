@@ -19,10 +19,10 @@ from bot.features.reminders.store import MAX_REMINDERS, LastCheck, Remind, Remin
 from bot.intake.handlers import Command, OnPress
 from bot.intake.incoming import Incoming, stale
 from bot.language import t
-from bot.policy.access import Right, Role, has_left, meet
+from bot.policy.access import Right, Role, has_left, identify
 from bot.run import unattended
 from bot.run.hooks import OwnSurface, RunHooks, RunView
-from bot.run.prepare import Prepare, Scope, told
+from bot.run.prepare import Prepare, Scope, with_instruction
 from bot.runtime import Runtime
 from bot.store import questions
 from bot.store.database import Database
@@ -43,7 +43,7 @@ async def fire(runtime: Runtime, lease: Lease, job: Remind) -> None:
         await lease.finish()
         return
     place = reminder.place
-    caller = await meet(runtime, place, reminder.author)
+    caller = await identify(runtime, place, reminder.author)
     zone = caller.options.timezone
     # Counted from now, so a long outage leaves one late reminder and not a heap of them.
     now = datetime.fromtimestamp(max(time.time(), reminder.due), zone)
@@ -71,7 +71,9 @@ async def when_scheduled(_: None, scope: Scope, agent: Agent) -> Agent:
     """A scheduled question cannot schedule another. /retry keeps the mark."""
     if not last_turn(scope.transcript).question.dictated:
         return agent
-    return told(replace(agent, tools=[x for x in agent.tools if x.name != set_reminder.name]), SCHEDULED)
+    return with_instruction(
+        replace(agent, tools=[x for x in agent.tools if x.name != set_reminder.name]), SCHEDULED
+    )
 
 
 async def show(incoming: Incoming, _: str, without: str = "", resumed: str = "") -> None:

@@ -26,7 +26,7 @@ from bot.language import t
 from bot.markdown.plain import render
 from bot.markdown.text import Text
 from bot.policy import private_results
-from bot.policy.access import Caller, Role, meet
+from bot.policy.access import Caller, Role, identify
 from bot.run import state, unattended
 from bot.run.prepare import Scope, plain_agent
 from bot.runtime import Runtime
@@ -135,7 +135,7 @@ class _Watch:
 def start(watcher: Reminder) -> Write:
     """Unless its last check is still under way."""
     job = Check(watcher.place, watcher.id, origin=_origin(watcher))
-    return push("turns", _scratch(watcher).key, dump_job(job), cap=1)
+    return push("turns", _temporary_place(watcher).key, dump_job(job), cap=1)
 
 
 async def check(runtime: Runtime, lease: Lease, job: Check) -> None:
@@ -155,7 +155,7 @@ async def check(runtime: Runtime, lease: Lease, job: Check) -> None:
         await in_thread(sources.difference, *pair, store.MAX_KEPT_CHARS // len(pairs)) for pair in changed
     ]
     seen = store.clipped(replace(memory, sources=tuple(new if new.digest else old for old, new in pairs)))
-    place, run = _scratch(watcher), f"{watcher.id}-{time.time():.0f}"
+    place, run = _temporary_place(watcher), f"{watcher.id}-{time.time():.0f}"
     # The model wrote the text, so of all that stands there only these addresses have a person's authority.
     addresses = " ".join([*watcher.links, *sources.addresses(memory.sources)])
     content = Content(judging.briefing(watcher.text, memory, changes), typed=addresses, trust="outside")
@@ -169,7 +169,7 @@ async def check(runtime: Runtime, lease: Lease, job: Check) -> None:
 async def review(runtime: Runtime, lease: Lease, job: Review) -> None:
     if not (watch := await _find(runtime, lease, job)):
         return
-    stored = await runtime.database.read(conversations.recent(_scratch(watch.watcher)))
+    stored = await runtime.database.read(conversations.recent(_temporary_place(watch.watcher)))
     turn = next(reversed(turns(stored.transcript)), None)
     if stored.refused or (turn and turn.halt and turn.halt.reason in NO_FAULT):
         await watch.conclude("skipped", t("The quota or the storage was used up."))
@@ -202,7 +202,7 @@ async def _find(runtime: Runtime, lease: Lease, job: Check) -> _Watch | None:
         memory := store.memory(job.place, job.watcher),
     )
     if watcher := got[found]:
-        caller, last = await meet(runtime, watcher.place, watcher.author), got[checks].get(watcher.id)
+        caller, last = await identify(runtime, watcher.place, watcher.author), got[checks].get(watcher.id)
         if caller.role >= Role.MEMBER and not caller.record.gone and not (last and last.paused):
             return _Watch(lease, caller, watcher, last, got[memory])
     await lease.finish(*(store.cancel(watcher) if watcher and not watcher.cron else ()))
@@ -230,7 +230,7 @@ async def _act(watch: _Watch, judged: judging.Judgement, memory: Memory, trouble
     watcher, caller, lease, news = watch.watcher, watch.caller, watch.lease, render(judged.news)
     told = f"at {notices.moment(watch.now)}: {clip(judged.news, TOLD_CHARS)}" if news else memory.told
     memory = replace(memory, note=judged.note, told=told)
-    writes = await store.remember(replace(caller, place=_scratch(watcher)), lease, watcher, memory)
+    writes = await store.remember(replace(caller, place=_temporary_place(watcher)), lease, watcher, memory)
     if not news:
         await watch.conclude("nothing", trouble, *writes)
         return
@@ -256,7 +256,7 @@ async def _act(watch: _Watch, judged: judging.Judgement, memory: Memory, trouble
         await watch.conclude("failed", str(refusal))
 
 
-def _scratch(watcher: Reminder) -> Place:
+def _temporary_place(watcher: Reminder) -> Place:
     return replace(watcher.place, topic=-1 - int(watcher.id[:12], 16))
 
 

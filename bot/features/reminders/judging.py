@@ -13,8 +13,8 @@ from bot.chat import Audience
 from bot.delivery.sender import Record
 from bot.features.reminders import sources
 from bot.features.reminders.store import Memory
-from bot.policy.access import meet
-from bot.run.prepare import Scope, plain_agent, told
+from bot.policy.access import identify
+from bot.run.prepare import Scope, plain_agent, with_instruction
 from bot.store.pacing import Urgency
 from bot.view.post import Post, clip
 
@@ -111,8 +111,8 @@ async def for_a_check(_: None, scope: Scope, __: Agent) -> Agent:
     caller = scope.caller
     ask = scope.ask
     if ask.destination.topic:
-        caller = await meet(caller.runtime, replace(ask.place, topic=ask.destination.topic), ask.author)
-    agent = told(plain_agent(caller), WATCHING)
+        caller = await identify(caller.runtime, replace(ask.place, topic=ask.destination.topic), ask.author)
+    agent = with_instruction(plain_agent(caller), WATCHING)
     tools = [tell_user, stay_silent, *(x for x in sources.readers(agent.tools) if x.name not in OWN)]
     model = _Judge(agent.model, scope.transcript)
     return replace(agent, model=model, tools=tools, env=replace(scope, caller=caller))

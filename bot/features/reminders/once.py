@@ -15,7 +15,7 @@ from bot.features.reminders.store import Reminder
 from bot.jobs import Job
 from bot.language import t
 from bot.markdown.text import Text
-from bot.policy.access import meet
+from bot.policy.access import identify
 from bot.run.hooks import RunView
 from bot.runtime import Runtime
 from bot.store import questions
@@ -45,7 +45,7 @@ async def show(runtime: Runtime, lease: Lease, job: ShowReminder) -> None:
     if not (reminder := await runtime.database.read(store.reminder(job.place, job.reminder))):
         await lease.finish()
         return
-    zone = (await meet(runtime, reminder.place, reminder.author)).options.timezone
+    zone = (await identify(runtime, reminder.place, reminder.author)).options.timezone
     text = notices.scheduled(reminder.text, datetime.fromtimestamp(reminder.due, zone), datetime.now(zone))
     if reminder.unanswered:
         text += "\n\n" + t("I have not answered this scheduled question.")

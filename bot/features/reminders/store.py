@@ -131,7 +131,7 @@ async def remember(caller: Caller, lease: Lease, watcher: Reminder, memory: Memo
 
     try:
         writes = await storage_quota.book(caller, lease, [write(clipped(memory))])
-    except storage_quota.NoRoom:
+    except storage_quota.StorageFull:
         writes = [write(clipped(memory, 0))]
     return [*writes, _drop_if_unwatched(watcher)]
 

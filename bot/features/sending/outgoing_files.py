@@ -53,7 +53,7 @@ async def keep(caller: Caller, lease: Lease, batch: str, owner: int, contents: M
             await asyncio.sleep(0)
     try:
         writes = await storage_quota.book(caller, lease, pieces)
-    except storage_quota.NoRoom:
+    except storage_quota.StorageFull:
         return
     for write in writes:
         await lease.commit(write)

@@ -17,9 +17,9 @@ from bot.jobs import Job, dump_job
 from bot.language import t
 from bot.markdown.text import Text
 from bot.policy import alerts
-from bot.policy.access import Caller, Role, meet
+from bot.policy.access import Caller, Role, identify
 from bot.policy.quota import Account
-from bot.policy.spend_meter import Overspent, SpendMeter
+from bot.policy.spending import Overspent, SpendMeter
 from bot.records import load
 from bot.run.hooks import RunView
 from bot.runtime import Runtime
@@ -80,7 +80,7 @@ async def cancel(database: Database, erasure: Erasure) -> list[Write]:
 
 
 async def answer_aloud(runtime: Runtime, lease: Lease, job: Speak) -> None:
-    caller, batch = await meet(runtime, job.place, job.author), f"speech {job.question}"
+    caller, batch = await identify(runtime, job.place, job.author), f"speech {job.question}"
     closing = [outgoing_files.drop(job.place, batch), ("DEL", _name(job.place))]
     try:
         audio = await _audio(caller, lease, job, batch) if _is_on(caller) else None
@@ -110,12 +110,12 @@ async def _audio(caller: Caller, lease: Lease, job: Speak, batch: str) -> bytes 
     tries = reply("HINCRBY", _name(place), job.question, 1)
     if (await lease.commit(tries, ("EXPIRE", _name(place), outgoing_files.KEPT_SECONDS)))[tries] > MAX_TRIES:
         return b""
-    tab = SpendMeter(Account(caller), lease)
+    meter = SpendMeter(Account(caller), lease)
     try:
-        async with tab.metering():
+        async with meter.metering():
             audio = await speak(runtime.models, runtime.settings.speech_model, answers.whole(turn))
     finally:
-        await tab.release()
+        await meter.commit_final()
     if not await _turn(runtime.database, job):
         return None
     if audio:

@@ -96,7 +96,7 @@ class Menus(Pages):
         options = self.caller.options
         if option == "tools":
             return any(key.startswith((TOOL, SOURCE)) for key in options.topic)
-        return bool(options.topic) if option == "home" else options.holds(options.topic, option)
+        return bool(options.topic) if option == "home" else options.choice_stands(options.topic, option)
 
     def _title(self, option: str) -> str:
         if self.scope in (DEFAULTS, OFFERS):

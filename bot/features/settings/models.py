@@ -17,10 +17,10 @@ from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Job, dump_job
 from bot.language import t
 from bot.markdown.text import Text
-from bot.policy.access import Caller, Right, Role, meet
+from bot.policy.access import Caller, Right, Role, identify
 from bot.policy.options import added_models
 from bot.policy.quota import Account
-from bot.policy.spend_meter import Overspent, SpendMeter
+from bot.policy.spending import Overspent, SpendMeter
 from bot.records import dump, load
 from bot.runtime import Runtime
 from bot.store import changes, choices
@@ -53,7 +53,7 @@ class _Job(Job):
 
     async def admin(self, runtime: Runtime, lease: Lease) -> Caller | None:
         """The job is over if they are one no more."""
-        if await (caller := await meet(runtime, self.place, self.author)).may(Right.ADMINISTER):
+        if await (caller := await identify(runtime, self.place, self.author)).may(Right.ADMINISTER):
             return caller
         await lease.finish(*outbox.say(self.place, notices.no_longer_allowed()))
         return None
@@ -131,17 +131,17 @@ async def try_and_keep(runtime: Runtime, lease: Lease, job: AddModel) -> None:
     if not (caller := await job.admin(runtime, lease)):
         return
     await runtime.prices.load([job.name])
-    tab = SpendMeter(Account(caller), lease)
+    meter = SpendMeter(Account(caller), lease)
     try:
-        async with tab.metering():
+        async with meter.metering():
             reply = await trial(runtime.models.get(job.name))
     except (ModelError, Overspent) as error:
         text = t("I have not added {name}.", name=job.name)
-        await tab.release()
+        await meter.commit_final()
         await lease.finish(job.reply((f"{text} {explanation(error.halt)}", ())))
         return
-    await tab.release()
-    caller = await meet(runtime, job.place, job.author)  # the trial may have taken minutes
+    await meter.commit_final()
+    caller = await identify(runtime, job.place, job.author)  # the trial may have taken minutes
     added, caller = scopes.stored(caller, DEFAULTS, {ADDED + job.name: runtime.models.locate(job.name)[1]})
     chosen, caller = scopes.stored(caller, job.scope, scopes.pinned(caller, job.scope, {"model": job.name}))
     lines = [t("{name} answers, so I have added it. Group admins may pick it too.", name=job.name)]

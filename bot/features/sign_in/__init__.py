@@ -20,7 +20,7 @@ from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Job, dump_job
 from bot.language import in_language, t
 from bot.markdown.text import Text
-from bot.policy.access import Right, Role, admin_languages, bot_admins, meet, meet_at
+from bot.policy.access import Right, Role, admin_languages, bot_admins, identify, identify_at
 from bot.runtime import Runtime
 from bot.store import changes
 from bot.store.ops import Write, reply
@@ -79,7 +79,7 @@ async def screen(runtime: Runtime, lease: Lease) -> bool:
         return False
     message = Message.de_json(raw, runtime.bot)
     author = reading.author(message) or Person(message.chat_id, "")
-    caller = await meet_at(runtime, message.chat_id, reading.topic(message), author)
+    caller = await identify_at(runtime, message.chat_id, reading.topic(message), author)
     deletion = Post(replaces=MessageRef(message.chat_id, message.message_id))
     writes = [outbox.post(caller.place, deletion, droppable=False)]
     if caller.options.admins_chat:
@@ -100,7 +100,7 @@ async def work(runtime: Runtime, lease: Lease, job: SignIn) -> None:
     if job.step == "finish":
         writes.append(("DEL", job.subject))
     try:
-        if not await (await meet(runtime, job.place, job.author)).may(Right.ADMINISTER):
+        if not await (await identify(runtime, job.place, job.author)).may(Right.ADMINISTER):
             text = notices.no_longer_allowed()
         elif job.step == "link":
             link = await toolbox.sign_in_link(job.subject, person)
