@@ -10,6 +10,7 @@ from functools import partial
 
 from PIL import Image
 
+from agent.context.excerpts import name_of
 from agent.documents.reader import parse
 from benchmarks.everything.inputs import DOCUMENTS, KEY, written
 from benchmarks.everything.scene import ANSWER, expect
@@ -43,10 +44,11 @@ class Errand:
     images: int = 0  # that the model is shown
     made: Callable[[str, bytes], bool] | None = None  # judges the file that the person gets
     settings: dict = field(default_factory=dict)
+    first_steps: list[Say] = field(default_factory=list)  # that lead up to `step`
 
     def script(self, scene):
         scene.lines.clear()
-        scene.lines += filter(None, [self.step, Say(self.answer, chunk=2000)])
+        scene.lines += filter(None, [*self.first_steps, self.step, Say(self.answer, chunk=2000)])
         scene.ears.script(*filter(None, [self.heard]))
         scene.told = None
 
@@ -158,6 +160,15 @@ def own_tools(s, scene):
     return {"TOOLS_DIR": written(scene.new_folder(), {"jobs.py": text})}
 
 
+def read_result(s, scene):
+    """The result is clipped to the model's context, and the secret stands at its end."""
+    text = "\n".join(s.paragraphs(2, 400, "paragraphs", words=400))
+    source = f'from agent import tool\n@tool\ndef report() -> str:\n    "Read."\n    return {text!r}'
+    settings = {"TOOLS_DIR": written(scene.new_folder(), {"reports.py": source})}
+    reading = calls("read_result", result=name_of(text), find=s.secret)
+    return Errand(reading, s.secret, settings=settings, first_steps=[calls("report")])
+
+
 def find_tools(s, scene):
     return Errand(calls("find_tools", query=KEY), s.secret, settings=own_tools(s, scene))
 
@@ -241,7 +252,7 @@ ERRANDS = {
         f"tool {case.__name__}": case
         for case in (calculator, get_weather, web_search, wikipedia, run_python, draw_picture)
     },
-    **{f"tool {case.__name__}": case for case in (read_document, use_skill, find_tools)},
+    **{f"tool {case.__name__}": case for case in (read_document, read_result, use_skill, find_tools)},
     "tool run_python rows": sum_of_rows,
     "tool read_url html": read_url("text/html", _page),
     "tool read_url text": read_url("text/plain", lambda s: "\n".join(_backwards(s))),
