@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from agent.errors import ToolError
 from agent.text import well_formed
 from agent.writers.grids import Grid, grids
-from agent.writers.values import decoded
+from agent.writers.typed_values import decoded
 
 SHOWN_NAMES = 12
 

@@ -12,7 +12,7 @@ from agent.documents.tables import MAX_CELLS
 from agent.documents.text_tables import delimited, delimiter_of
 from agent.errors import ToolError
 from agent.text.literals import unfenced
-from agent.writers.values import decoded, unbolded
+from agent.writers.typed_values import decoded, unbolded
 
 SHAPES = 'Give CSV text, or a list of dicts such as [{"item": "tea", "price": 2.5}].'
 RULE = re.compile(r"\s*\|?\s*:?-+:?\s*(\|\s*:?-+:?\s*)*\|?\s*")  # under a Markdown table's header

@@ -10,11 +10,11 @@ from typing import Any
 
 import xlsxwriter  # type: ignore[import-untyped]
 
-from agent.documents.tables.words import is_identifier
+from agent.documents.tables.vocabulary import is_identifier
 from agent.errors import ToolError
 from agent.text import numerals
 from agent.writers.grids import Grid
-from agent.writers.values import EXACT_DIGITS, Figure, figures, moment, spellings
+from agent.writers.typed_values import EXACT_DIGITS, Figure, figures, moment, spellings
 
 MAX_COLUMNS, MAX_CELL_CHARS, MAX_NAME_CHARS = 16_384, 32_767, 31  # Excel's
 FIRST_DAY = date(1900, 3, 1)  # before it, spreadsheet programs disagree

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agent.documents.sheets.formats import shown
+from agent.documents.sheets.number_formats import shown
 from agent.documents.tables import tabulate
 from agent.documents.tables.grid import Sheet
 from tests.agent.test_table_layouts import found, read

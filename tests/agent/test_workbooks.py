@@ -12,7 +12,7 @@ import xlsxwriter
 from openpyxl.styles import Font, PatternFill
 
 from agent.documents import BadFile, sheets
-from agent.documents.sheets import formats
+from agent.documents.sheets import number_formats
 from agent.documents.tables.grid import text_of
 from tests.fakes import samples
 
@@ -158,7 +158,7 @@ def test_number_formats(saved):
     ],
 )
 def test_a_format(code, value, text):
-    assert text_of(formats.shown(value, code)) == text
+    assert text_of(number_formats.shown(value, code)) == text
 
 
 def styled(rows, **styles):

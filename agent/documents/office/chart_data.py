@@ -33,7 +33,7 @@ def _amend(series: Element) -> None:
 
 
 def _formatted(value: str, code: str) -> str:
-    from agent.documents.sheets.formats import shown
+    from agent.documents.sheets.number_formats import shown
 
     try:
         return str(getattr(shown(float(value), code), "shown", value))

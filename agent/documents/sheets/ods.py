@@ -7,7 +7,7 @@ from functools import cached_property
 from xml.etree.ElementTree import Element, iterparse, parse
 from zipfile import ZipFile
 
-from agent.documents.sheets import formats, looks
+from agent.documents.sheets import cell_styles, number_formats
 from agent.documents.tables.grid import Label, Place, Sheet, styled
 
 OFFICE, TABLE, TEXT, STYLE, DRAW, FONT = (
@@ -24,7 +24,7 @@ class Book:
         self.archive = archive
         self.fonts: dict[str, dict[str, str]] = {}  # by a style's name, its properties with its parents'
         self.margins: dict[str, list[str]] = {}  # by a page's style, its printed header and footer
-        self.styles: dict[str, looks.Style | None] = {}
+        self.styles: dict[str, cell_styles.Style | None] = {}
 
     def dress(self, sheet: Sheet) -> None:
         """Reads on to the sheet, or from the start if it has been passed, so the file is never held whole."""
@@ -63,7 +63,7 @@ class Book:
             font |= properties.attrib
         name = style.get(f"{STYLE}name", "")
         self.fonts[name] = font
-        self.styles[name] = looks.style(
+        self.styles[name] = cell_styles.style(
             "",
             bold=font.get(f"{FONT}font-weight") == "bold",
             struck=_is_struck(font),
@@ -97,12 +97,12 @@ class Book:
             elif tag in (f"{DRAW}text-box", f"{DRAW}custom-shape"):
                 boxes.append(self._text(element))
             elif tag.endswith("}conditional-formats"):
-                sheet.remarks.append(looks.RULES)
+                sheet.remarks.append(cell_styles.RULES)
             elif tag == f"{TABLE}table":
                 break
-        sheet.remarks += [looks.FILTERED] * filtered
-        looks.show_unsaved(sheet, unsaved)
-        looks.tell_of_drawings(sheet, charts, pictures, boxes)
+        sheet.remarks += [cell_styles.FILTERED] * filtered
+        cell_styles.show_unsaved(sheet, unsaved)
+        cell_styles.tell_of_drawings(sheet, charts, pictures, boxes)
 
     def _read_row(
         self, sheet: Sheet, r: int, row: Element, defaults: list[str], unsaved: dict[Place, str]
@@ -121,9 +121,9 @@ class Book:
                 self._read_cell(sheet, (r, c), cell)
                 name = cell.get(f"{TABLE}style-name") or (defaults[c] if c < len(defaults) else "")
                 if style := self.styles.get(name):
-                    looks.apply(sheet, (r, c), style)
+                    cell_styles.apply(sheet, (r, c), style)
                 if formula:
-                    looks.read_formula(sheet, (r, c), formula)
+                    cell_styles.read_formula(sheet, (r, c), formula)
                     if not len(cell) and sheet.at(r, c) == "":
                         unsaved[r, c] = formula
             start += repeats
@@ -145,16 +145,16 @@ class Book:
             span = re.fullmatch(r"(-?)PT(\d+)H(\d+)M([\d.]+)S", cell.get(f"{OFFICE}time-value", ""))
             if span and (span[1] or int(span[2]) >= 24):
                 length = timedelta(hours=int(span[2]), minutes=int(span[3]), seconds=float(span[4]))
-                looks.put(sheet, place, -length if span[1] else length)
+                cell_styles.put(sheet, place, -length if span[1] else length)
         elif kind == "string" or text.startswith("#"):
-            looks.put(sheet, place, text or value)
+            cell_styles.put(sheet, place, text or value)
         elif type(value) in (int, float) and text and text != f"{value:.15g}":
             if re.fullmatch(r"0\d+|\d+(-\d+)+", text):
-                looks.put(sheet, place, Label(text))
-            elif (unit := formats.unit_of(re.sub(r"E[-+]\d+$|\d+/\d+$|\d", "", text))) or re.fullmatch(
+                cell_styles.put(sheet, place, Label(text))
+            elif (unit := number_formats.unit_of(re.sub(r"E[-+]\d+$|\d+/\d+$|\d", "", text))) or re.fullmatch(
                 r"\d+\.\d*0", text
             ):
-                looks.put(sheet, place, formats.figure(value, text, unit))
+                cell_styles.put(sheet, place, number_formats.figure(value, text, unit))
 
     def _text(self, owner: Element) -> str:
         return "\n".join(self._inline(part) for part in owner if part.tag == f"{TEXT}p")

@@ -9,8 +9,8 @@ from itertools import pairwise
 from struct import iter_unpack, unpack_from
 from typing import NamedTuple
 
-from agent.documents.sheets import looks
-from agent.documents.sheets.formats import BUILT_IN
+from agent.documents.sheets import cell_styles
+from agent.documents.sheets.number_formats import BUILT_IN
 from agent.documents.tables.grid import Sheet, styled
 
 BOF, EOF, SHEET, FONT, FORMAT, XF, PALETTE, STRINGS = 0x809, 0xA, 0x85, 0x31, 0x41E, 0xE0, 0x92, 0xFC
@@ -35,7 +35,7 @@ class Font(NamedTuple):
 
 class Globals(NamedTuple):
     starts: dict[str, int]
-    styles: list[looks.Style | None]
+    styles: list[cell_styles.Style | None]
     rich: dict[int, str]
 
 
@@ -52,7 +52,7 @@ class Book:
             if kind in CELLS or kind == NUMBERS:
                 r, left = unpack_from("<HH", body)
                 if kind == STRING_CELL and rich and (text := rich.get(unpack_from("<I", body, 6)[0])):
-                    looks.put(sheet, (r, left), text)
+                    cell_styles.put(sheet, (r, left), text)
                 elif (
                     kind == FORMULA
                     and (found := SUMMARY.fullmatch(body, 22))
@@ -61,7 +61,7 @@ class Book:
                     sheet.sums.add((r, left))
                 for c, at in enumerate(range(4, len(body) - 2, 6) if kind == NUMBERS else (4,), left):
                     if style := styles[body[at] | body[at + 1] << 8]:
-                        looks.apply(sheet, (r, c), style)
+                        cell_styles.apply(sheet, (r, c), style)
             elif kind == ROW and body[12] & 0x20:
                 sheet.hidden_rows.add(unpack_from("<H", body)[0])
             elif kind == COLUMNS and body[8] & 1:
@@ -85,14 +85,15 @@ class Book:
                 r, _, c = unpack_from("<3H", body)
                 sheet.note((r, c), "link", address[0].decode("utf-16-le", "replace"))
             elif kind in (HEADER, FOOTER) and body:
-                margins.append(looks.margin_text(_string(body, 0)))
+                margins.append(cell_styles.margin_text(_string(body, 0)))
             elif (
                 kind in (FILTER, RULES)
-                and (remark := looks.FILTERED if kind == FILTER else looks.RULES) not in sheet.remarks
+                and (remark := cell_styles.FILTERED if kind == FILTER else cell_styles.RULES)
+                not in sheet.remarks
             ):
                 sheet.remarks.append(remark)
         shapes = Counter(objects.values())
-        looks.tell_of_drawings(sheet, shapes[CHART], shapes[PICTURE], [*texts.values(), *margins])
+        cell_styles.tell_of_drawings(sheet, shapes[CHART], shapes[PICTURE], [*texts.values(), *margins])
 
     def is_encrypted(self) -> bool:
         return any(kind == PASSWORD for kind, _, _ in self._records(0))
@@ -121,7 +122,7 @@ class Book:
     def _globals(self) -> Globals:
         found = Globals({}, [], {})
         fonts: list[Font] = []
-        codes, palette, cells = dict(BUILT_IN), looks.PALETTE, []
+        codes, palette, cells = dict(BUILT_IN), cell_styles.PALETTE, []
         for kind, body, more in self._records(0):
             if kind == SHEET:
                 found.starts[_Strings([body]).characters(body[6], body[7], skip=8)] = unpack_from("<I", body)[
@@ -140,12 +141,14 @@ class Book:
                 palette = [body[at : at + 3].hex() for at in range(2, len(body), 4)]
             elif kind == STRINGS and any(font.level or font.struck for font in fonts):
                 found.rich.update(_rich_strings([body, *more], fonts))
-        colours = dict(enumerate(looks.PALETTE[:8] + palette))
+        colours = dict(enumerate(cell_styles.PALETTE[:8] + palette))
         for index, code, pattern, fill in cells:
             font = fonts[min(index, len(fonts) - 1)]
             ink, paper = colours.get(font.colour, ""), colours.get(fill & 0x7F, "") * (pattern >> 26 == 1)
             found.styles.append(
-                looks.style(codes.get(code, ""), bold=font.bold, struck=font.struck, ink=ink, fill=paper)
+                cell_styles.style(
+                    codes.get(code, ""), bold=font.bold, struck=font.struck, ink=ink, fill=paper
+                )
             )
         return found
 

@@ -7,8 +7,8 @@ from typing import IO
 from xml.etree.ElementTree import Element, iterparse, parse
 from zipfile import ZipFile
 
-from agent.documents.sheets import looks
-from agent.documents.sheets.formats import BUILT_IN
+from agent.documents.sheets import cell_styles
+from agent.documents.sheets.number_formats import BUILT_IN
 from agent.documents.tables.grid import Place, Sheet, styled
 
 MAX_COLUMNS = 16_384
@@ -30,21 +30,21 @@ class Book:
                 sheet.hidden_columns.update(range(int(column.attrib["min"]) - 1, last))
         for merge in root.iterfind("{*}mergeCells/{*}mergeCell"):
             first, _, end = merge.attrib["ref"].partition(":")
-            sheet.merges[looks.place_of(first)] = looks.place_of(end or first)
+            sheet.merges[cell_styles.place_of(first)] = cell_styles.place_of(end or first)
         for link in root.iterfind("{*}hyperlinks/{*}hyperlink"):
             target = related.get(_id(link), ("", link.get("location", "")))[1]
-            sheet.note(looks.place_of(link.attrib["ref"].partition(":")[0]), "link", target)
+            sheet.note(cell_styles.place_of(link.attrib["ref"].partition(":")[0]), "link", target)
         tables = self._all(related, "table")
         for table in tables:
-            start, stop = map(looks.place_of, table.attrib["ref"].split(":"))
+            start, stop = map(cell_styles.place_of, table.attrib["ref"].split(":"))
             sheet.heads |= {start[0]} if table.get("headerRowCount") != "0" else set()
             sheet.sums |= {stop} if table.get("totalsRowCount") == "1" else set()
         if sheet.hidden_rows and any(
             part.find("{*}autoFilter/{*}filterColumn") is not None for part in [root, *tables]
         ):
-            sheet.remarks.append(looks.FILTERED)
+            sheet.remarks.append(cell_styles.FILTERED)
         if root.find("{*}conditionalFormatting") is not None:
-            sheet.remarks.append(looks.RULES)
+            sheet.remarks.append(cell_styles.RULES)
         # A thread is also saved as a plain comment, with a notice for older programs.
         threads = [
             note
@@ -55,7 +55,9 @@ class Book:
         plain = [note for part in self._all(related, "comments") for note in part.iterfind(".//{*}comment")]
         for note in threads + [note for note in plain if note.get("ref") not in threaded]:
             sheet.note(
-                looks.place_of(note.attrib["ref"].partition(":")[0]), "comment", "".join(note.itertext())
+                cell_styles.place_of(note.attrib["ref"].partition(":")[0]),
+                "comment",
+                "".join(note.itertext()),
             )
         drawings = self._all(related, "drawing")
         charts, pictures = (
@@ -66,8 +68,8 @@ class Book:
             for part in drawings
             for box in part.iterfind(".//{*}txBody")
         ]
-        margins = [looks.margin_text(line.text or "") for line in root.iterfind("{*}headerFooter/*")]
-        looks.tell_of_drawings(sheet, charts, pictures, boxes + margins)
+        margins = [cell_styles.margin_text(line.text or "") for line in root.iterfind("{*}headerFooter/*")]
+        cell_styles.tell_of_drawings(sheet, charts, pictures, boxes + margins)
         if any(kind in ("ctrlProp", "control", "oleObject") for kind, _ in related.values()):
             sheet.remarks.append("Its check boxes, buttons or embedded files are left out.")
 
@@ -89,7 +91,7 @@ class Book:
                 c = _column(reference.rstrip("0123456789")) if (reference := cell.get("r")) else c + 1
                 if (formula := cell.find(f)) is not None:
                     text, saved = formula.text or "", cell.findtext(v)
-                    looks.read_formula(sheet, (r, c), text)
+                    cell_styles.read_formula(sheet, (r, c), text)
                     if saved is None or (not saved and cell.get("t") != "str"):
                         unsaved[r, c] = text
                     elif saved == "0" and not computed:
@@ -97,15 +99,15 @@ class Book:
                     else:
                         computed = True
                 elif rich and cell.get("t") == "s" and (marked := rich.get(cell.findtext(v, ""))):
-                    looks.put(sheet, (r, c), marked)
+                    cell_styles.put(sheet, (r, c), marked)
                 elif (inline := cell.find(runs)) is not None and inline.find(f"{space}r") is not None:
-                    looks.put(sheet, (r, c), _rich(inline) or sheet.at(r, c))
+                    cell_styles.put(sheet, (r, c), _rich(inline) or sheet.at(r, c))
                 if style := styles.get(cell.get("s", "0")):
-                    looks.apply(sheet, (r, c), style)
+                    cell_styles.apply(sheet, (r, c), style)
             element.clear()
         # A program that computes nothing may save 0 for each formula, and ask for them to be worked out.
         asks = any(calc.get("fullCalcOnLoad") in TRUE for calc in self._workbook.iterfind("{*}calcPr"))
-        looks.show_unsaved(sheet, unsaved | (zeros if asks and not computed else {}))
+        cell_styles.show_unsaved(sheet, unsaved | (zeros if asks and not computed else {}))
         return element
 
     def _open(self, path: str) -> IO[bytes]:
@@ -157,7 +159,7 @@ class Book:
         }
 
     @cached_property
-    def _styles(self) -> dict[str, looks.Style | None]:
+    def _styles(self) -> dict[str, cell_styles.Style | None]:
         related = self._related(self._main)
         root = (self._all(related, "styles") or [Element("missing")])[0]
         codes = BUILT_IN | {
@@ -173,9 +175,9 @@ class Book:
         theme[:4] = (
             [theme[n] for n in (1, 0, 3, 2)] if len(theme) > 3 else []
         )  # cells count light before dark
-        palette = [one.get("rgb", "") for one in root.iterfind(".//{*}rgbColor")] or looks.PALETTE[
+        palette = [one.get("rgb", "") for one in root.iterfind(".//{*}rgbColor")] or cell_styles.PALETTE[
             :8
-        ] + looks.PALETTE
+        ] + cell_styles.PALETTE
 
         def rgb(colour: Element | None) -> str:
             if colour is None:
@@ -196,7 +198,7 @@ class Book:
                 (items[int(style.get(key, 0)) :] or [Element("missing")])[0]
                 for items, key in ((fonts, "fontId"), (fills, "fillId"))
             )
-            styles[str(n)] = looks.style(
+            styles[str(n)] = cell_styles.style(
                 codes.get(int(style.get("numFmtId", 0)), ""),
                 bold=_is_on(font, "b"),
                 struck=_is_on(font, "strike"),
@@ -208,7 +210,7 @@ class Book:
 
 @cache
 def _column(letters: str) -> int:
-    return looks.place_of(f"{letters}1")[1]
+    return cell_styles.place_of(f"{letters}1")[1]
 
 
 def _id(element: Element) -> str:

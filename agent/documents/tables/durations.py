@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from agent.documents.tables import words
+from agent.documents.tables import vocabulary
 from agent.documents.tables.grid import Column, Duration, plain
 from agent.text.numerals import spelling
 
@@ -28,7 +28,9 @@ def durations(name: str, cells: Sequence[Any]) -> Column | None:
     hours = {
         text: span for text in set(texts) if isinstance(text, str) and (span := hours_of(text)) is not None
     }
-    if words.DURATION.search(name) and any(":" in text for text in hours):  # a timesheet's 8 beside its 7:30
+    if vocabulary.DURATION.search(name) and any(
+        ":" in text for text in hours
+    ):  # a timesheet's 8 beside its 7:30
         bare = (cell for cell in set(texts) if re.fullmatch(r"\d\d?([.,]\d\d?)?", str(cell)))
         hours |= {cell: plain(float(str(cell).replace(",", "."))) for cell in bare}
     spans = [hours[text] for text in texts if text in hours]
@@ -36,10 +38,10 @@ def durations(name: str, cells: Sequence[Any]) -> Column | None:
     if len(spans) * 2 <= len(texts) or all(spelling(str(text)) for text in hours):
         return None  # such as 50 SEK or 5 m
     has_hours = any((units := SPAN.fullmatch(str(text))) and (units[2] or units[3]) for text in hours)
-    if not (clocks or has_hours or words.DURATION.search(name)):
+    if not (clocks or has_hours or vocabulary.DURATION.search(name)):
         return None  # alone, a letter for days or seconds may be anything
     if len(clocks) == len(hours) and not (
-        words.DURATION.search(name)
+        vocabulary.DURATION.search(name)
         or any(isinstance(text, Duration) for text in texts)
         or not 0 <= min(spans) <= max(spans) <= 24
     ):

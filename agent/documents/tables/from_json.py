@@ -7,9 +7,9 @@ from itertools import chain, repeat
 from typing import Any
 
 from agent.documents.tables import check_size
+from agent.documents.tables.conversion import is_number
 from agent.documents.tables.grid import Sheet
-from agent.documents.tables.values import is_number
-from agent.documents.tables.words import is_identifier
+from agent.documents.tables.vocabulary import is_identifier
 
 Record = dict[str, Any]
 MAX_TABLES = 20  # with more, it is a tree of settings

@@ -5,9 +5,9 @@ from itertools import pairwise, takewhile
 from statistics import median_low, mode
 from typing import Any
 
-from agent.documents.tables import words
+from agent.documents.tables import vocabulary
+from agent.documents.tables.conversion import is_number
 from agent.documents.tables.grid import Sheet, text_of
-from agent.documents.tables.values import is_number
 from agent.text.numerals import spelling
 
 SAMPLE_ROWS = 60  # what a header is judged by
@@ -91,14 +91,14 @@ def names(sheet: Sheet, rows: list[int], columns: range) -> dict[int, str]:
 
 
 def kind_of(cell: Any) -> str:
-    if words.YEAR.fullmatch(text_of(cell)):
+    if vocabulary.YEAR.fullmatch(text_of(cell)):
         return "year"
-    return "date" if words.DATE.fullmatch(str(cell)) else "number" if is_number(cell) else "text"
+    return "date" if vocabulary.DATE.fullmatch(str(cell)) else "number" if is_number(cell) else "text"
 
 
 def usual_kind(sheet: Sheet, rows: list[int], column: int) -> str:
     """Empty for a column that has no values."""
-    cells = [cell for cell in sheet.column(rows, column) if not words.NO_VALUE.fullmatch(str(cell))]
+    cells = [cell for cell in sheet.column(rows, column) if not vocabulary.NO_VALUE.fullmatch(str(cell))]
     return mode(map(kind_of, cells)) if cells else ""
 
 
@@ -126,8 +126,8 @@ def over_numbers(sheet: Sheet, row: int, below: list[int], columns: range) -> in
     count = 0
     for c in sheet.filled(row, columns):
         cell = sheet.at(row, c)
-        if not is_number(cell) and not words.NO_VALUE.fullmatch(str(cell)):
-            under = [cell for cell in sheet.column(below, c) if not words.NO_VALUE.fullmatch(str(cell))]
+        if not is_number(cell) and not vocabulary.NO_VALUE.fullmatch(str(cell)):
+            under = [cell for cell in sheet.column(below, c) if not vocabulary.NO_VALUE.fullmatch(str(cell))]
             count += sum(map(is_number, under)) * 2 >= len(under) > 0
     return count
 

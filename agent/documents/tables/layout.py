@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from agent.documents.tables import beside, header, notes, words
+from agent.documents.tables import beside, header, notes, vocabulary
+from agent.documents.tables.conversion import is_number
 from agent.documents.tables.grid import Block, Sheet, shapes, texts_in
-from agent.documents.tables.values import is_number
 
 MAX_PARTS = 12  # more tables under one header are sections of one table
 
@@ -14,11 +14,11 @@ def blocks(sheet: Sheet) -> list[Block]:
     if sheet.records:
         return [Block(range(len(sheet.rows[0])), [], [0], list(range(1, len(sheet.rows))))]
     lines = [n for n, row in enumerate(sheet.rows) if any(row) or 0 in row]
-    if any(map(words.RULE.fullmatch, set(texts_in(sheet.column(lines, 0))))):
+    if any(map(vocabulary.RULE.fullmatch, set(texts_in(sheet.column(lines, 0))))):
         lines = [
             n
             for n in lines
-            if not all(words.RULE.fullmatch(str(cell)) for cell in sheet.rows[n] if cell != "")
+            if not all(vocabulary.RULE.fullmatch(str(cell)) for cell in sheet.rows[n] if cell != "")
         ]
     if not lines:
         return []
@@ -101,13 +101,13 @@ def _starts(sheet: Sheet, lines: list[int], columns: range, gaps: set[int]) -> I
 
 
 def _is_total(label: object) -> bool:
-    return type(label) is str and bool(words.TOTAL.match(label))
+    return type(label) is str and bool(vocabulary.TOTAL.match(label))
 
 
 def _is_retitled(sheet: Sheet, old: Block, title: list[int]) -> bool:
     """Under a title of its own a header begins another table; otherwise a new page of the same."""
     own, known = ({sheet.line(line, old.columns) for line in lines} for lines in (title, old.above))
-    return any(not words.PAGE.search(text) for text in own - known)
+    return any(not vocabulary.PAGE.search(text) for text in own - known)
 
 
 def _begins_table(sheet: Sheet, old: Block, title: list[int], new: list[int]) -> bool:
@@ -153,7 +153,9 @@ def _has_data(sheet: Sheet, row: int, others: list[int], own: list[int]) -> bool
     """Whether it has a word for no value, or a date or a text such as other rows have in that column."""
     for c in own:
         cell = sheet.at(row, c)
-        if words.NO_VALUE.fullmatch(str(cell)) or (c != own[0] and cell in texts_in(sheet.column(others, c))):
+        if vocabulary.NO_VALUE.fullmatch(str(cell)) or (
+            c != own[0] and cell in texts_in(sheet.column(others, c))
+        ):
             return True
         if header.kind_of(cell) == "date" == header.usual_kind(sheet, others, c):
             return True

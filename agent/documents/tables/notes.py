@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import Any
 
-from agent.documents.tables import header, words
+from agent.documents.tables import header, vocabulary
+from agent.documents.tables.conversion import is_number
 from agent.documents.tables.grid import Block, Column, Sheet, is_amount, texts_in
-from agent.documents.tables.values import is_number
 
 MAX_NOTE_ROWS = 20
 
@@ -47,10 +47,10 @@ def _are_facts(sheet: Sheet, block: Block) -> bool:
 
 def _is_keyed(sheet: Sheet, row: int, columns: range) -> bool:
     key = str(sheet.rows[row][sheet.filled(row, columns)[0]])
-    if words.TOTAL.search(key):
+    if vocabulary.TOTAL.search(key):
         return False
     return key.endswith((":", "：")) or any(
-        kind.match(key) for kind in (words.FACT, words.BALANCE, words.NOTE)
+        kind.match(key) for kind in (vocabulary.FACT, vocabulary.BALANCE, vocabulary.NOTE)
     )
 
 
@@ -83,7 +83,7 @@ def cut(sheet: Sheet, block: Block) -> None:
 def _is_remark(sheet: Sheet, row: int, column: int, above: list[int]) -> bool:
     """Whether a cell is unlike its column, and so no name of something whose figures are missing."""
     text = str(sheet.at(row, column))
-    if sheet.merges.get((row, column), (row, column))[1] > column or words.FOOTNOTE.match(text):
+    if sheet.merges.get((row, column), (row, column))[1] > column or vocabulary.FOOTNOTE.match(text):
         return True
     full = [line for line in above if sheet.rows[line].count("") + 2 < len(sheet.rows[line])] or above
     if header.kind_of(text) == "text" and header.usual_kind(sheet, full, column) not in ("text", ""):
@@ -103,18 +103,18 @@ def describing(columns: list[Column]) -> int:
     labels = [values for values in tops if not any(map(is_amount, values))]
 
     def has_words(n: int, among: list[list[Any]]) -> bool:
-        cells = [values[n] for values in among if not words.NO_VALUE.fullmatch(str(values[n] or ""))]
+        cells = [values[n] for values in among if not vocabulary.NO_VALUE.fullmatch(str(values[n] or ""))]
         return bool(cells) and not any(map(is_number, cells))
 
     # In a series by date, they are the rows before the first date.
-    dated = [bool(words.PERIOD.search(str(key))) for key in keys]
+    dated = [bool(vocabulary.PERIOD.search(str(key))) for key in keys]
     start = dated.index(True) if True in dated else 0
     figures = [values for values in counted if values is not keys]
     worded = sum(has_words(n, figures) for n in range(start))
     if all(dated[start : start + 3]) and worded * 3 >= max(start, 4):
         return start
     for n in range(min(len(keys), header.MAX_ROWS)):
-        nameless = all(words.NO_NAME.fullmatch(str(values[n] or "")) for values in labels)
+        nameless = all(vocabulary.NO_NAME.fullmatch(str(values[n] or "")) for values in labels)
         recurs = any(isinstance(values[n], str) and values[n] in values[n + 1 :] for values in counted)
         if not nameless or not has_words(n, counted) or recurs:
             return n
@@ -128,9 +128,11 @@ def strays(columns: list[Column]) -> set[int]:
         return set()
     keys = columns[0].values
     mixed = (column.values for column in counted if str in column.types)
-    worded = Counter(n for values in mixed for n, cell in enumerate(values) if words.WORD.search(str(cell)))
+    worded = Counter(
+        n for values in mixed for n, cell in enumerate(values) if vocabulary.WORD.search(str(cell))
+    )
     found = {n for n, count in worded.items() if count > 1}
-    undated = {key for key in texts_in(list(set(keys))) if not words.PERIOD.search(key)}
+    undated = {key for key in texts_in(list(set(keys))) if not vocabulary.PERIOD.search(key)}
     named = [n for n, key in enumerate(keys) if key in undated] if undated else []
     if len(named) * 4 < len(keys) and len(named) + keys.count(None) < len(keys):
         return found.union(named)

@@ -6,11 +6,11 @@ from itertools import compress, pairwise, product, repeat
 from operator import eq
 from typing import Any
 
-from agent.documents.tables import header, layout, marks, notes, words
+from agent.documents.tables import header, layout, marks, notes, vocabulary
+from agent.documents.tables.conversion import is_number, read_columns
 from agent.documents.tables.grid import Block, Column, Sheet, is_amount, text_of
 from agent.documents.tables.signs import Signs
 from agent.documents.tables.totals import Totals
-from agent.documents.tables.values import is_number, read_columns
 
 EXAMPLES = 6
 
@@ -73,7 +73,12 @@ class Records:
             text = headings.get(row, "")
             if not text and current:
                 sections[row] = current
-            elif text and text not in titles and not words.PAGE.search(text) and not words.NOTE.match(text):
+            elif (
+                text
+                and text not in titles
+                and not vocabulary.PAGE.search(text)
+                and not vocabulary.NOTE.match(text)
+            ):
                 current = f"{current} / {text}" if headings.get(row - 1) == current else text
         if headings:
             self.told.append(
@@ -104,7 +109,7 @@ class Records:
             lone[row] = text_of(sheet.at(row, c))
             # A report's groups each begin with a heading, and end with a total of its name.
             above = str(sheet.at(body[n - 1], c)).casefold()
-            closed = words.TOTAL.search(above) and words.TOTAL.sub("", above).strip() in names
+            closed = vocabulary.TOTAL.search(above) and vocabulary.TOTAL.sub("", above).strip() in names
             names.add(lone[row].casefold())
             set_off = row in self.block.gaps or closed or body[n + 1] in repeats
             if set_off or merged or (row, c) in sheet.bold or len(cells) == 1 or lone[row].endswith(":"):
@@ -137,11 +142,11 @@ class Records:
         index = {row: n for n, row in enumerate(self.rows)}
         columns = dict(zip(self.places, self.columns, strict=True))
         counted = {c for c, column in columns.items() if any(map(is_amount, column.values))}
-        labels = {c for c, column in columns.items() if words.is_identifier(column.name)}
+        labels = {c for c, column in columns.items() if vocabulary.is_identifier(column.name)}
         for c in self.places[:-1] if len(counted) > 1 else ():
             numbers = [str(value) for value in columns[c].values if is_amount(value)]
             numbers_rows = c == self.places[0] and not columns[c].told and all(map(str.isdigit, numbers))
-            if numbers_rows or all(map(words.YEAR.fullmatch, numbers)):
+            if numbers_rows or all(map(vocabulary.YEAR.fullmatch, numbers)):
                 labels.add(c)
         shared = set()
         for (top, left), (bottom, right) in self.sheet.merges.items():

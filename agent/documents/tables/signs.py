@@ -5,7 +5,7 @@ from itertools import pairwise
 from types import NoneType
 from typing import Any
 
-from agent.documents.tables import words
+from agent.documents.tables import vocabulary
 from agent.documents.tables.grid import Column, is_amount, numbers_in, shapes, texts_in
 
 MAX_UNMARKED_ROWS = 500  # a longer table is an export, whose totals have some sign
@@ -34,11 +34,11 @@ class Signs:
 
     def _holds_amounts(self, c: int, name: str) -> bool:
         """Years and ids add up only by chance."""
-        if not {int, float} & self.types[c] or words.is_identifier(name):
+        if not {int, float} & self.types[c] or vocabulary.is_identifier(name):
             return False
         numbers = numbers_in(self.columns[c][:MAX_UNMARKED_ROWS])
         counts_rows = c == 0 and len(numbers) > 1 and all(b == a + 1 for a, b in pairwise(numbers))
-        return not counts_rows and not all(words.YEAR.fullmatch(str(number)) for number in numbers)
+        return not counts_rows and not all(vocabulary.YEAR.fullmatch(str(number)) for number in numbers)
 
     def _read_names(self, cells: list[Any]) -> None:
         if not any(map(_kind, shapes(texts := texts_in(list(set(cells)))))):
@@ -46,9 +46,9 @@ class Signs:
         kinds = {text: kind for text in texts if (kind := _kind(text))}
         for n, cell in enumerate(cells):
             if kinds.get(cell) == "other":
-                self.others[n] = words.bare(cell)
+                self.others[n] = vocabulary.bare(cell)
             elif cell in kinds and not self.is_exact(n):
-                self.named[n] = words.bare(cell)
+                self.named[n] = vocabulary.bare(cell)
 
     def _find_holes(self, c: int, cells: list[Any]) -> None:
         empty = [n for n, cell in enumerate(cells) if cell is None] if NoneType in self.types[c] else []
@@ -69,24 +69,30 @@ class Signs:
         return {c: self.rows[n][c] for c in self.amounts if is_amount(self.rows[n][c])}
 
     def label(self, n: int) -> str:
-        return words.bare(" ".join(texts_in(self.rows[n])))
+        return vocabulary.bare(" ".join(texts_in(self.rows[n])))
 
     def is_exact(self, n: int) -> bool:
         """Whether its name is a word for a total and nothing more."""
-        return n in self.named and bool(words.TOTAL.fullmatch(self.named[n]))
+        return n in self.named and bool(vocabulary.TOTAL.fullmatch(self.named[n]))
 
     def is_unlike(self, n: int) -> bool:
         return n in self.bold or (n in self.holes and not self.is_dated(n))
 
     def is_dated(self, n: int) -> bool:
         """As a payment to Total Wine is."""
-        return any(words.DATE.fullmatch(str(self.rows[n][c])) for c in self.labels)
+        return any(vocabulary.DATE.fullmatch(str(self.rows[n][c])) for c in self.labels)
 
 
 def _kind(text: str) -> str:
-    name = words.bare(text) if len(text) < 80 else ""
-    if words.OF_WHICH.match(name) or (words.BALANCE.match(name) and not words.TOTAL.fullmatch(name)):
+    name = vocabulary.bare(text) if len(text) < 80 else ""
+    if vocabulary.OF_WHICH.match(name) or (
+        vocabulary.BALANCE.match(name) and not vocabulary.TOTAL.fullmatch(name)
+    ):
         return "other"
-    if words.TOTAL.search(name) or words.ALL.match(name):
+    if vocabulary.TOTAL.search(name) or vocabulary.ALL.match(name):
         return "total"
-    return "other" if words.MEAN.match(name) or any(word.fullmatch(name) for word in words.STATISTICS) else ""
+    return (
+        "other"
+        if vocabulary.MEAN.match(name) or any(word.fullmatch(name) for word in vocabulary.STATISTICS)
+        else ""
+    )

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
-from agent.documents.tables import words
+from agent.documents.tables import vocabulary
 from agent.documents.tables.grid import is_amount, numbers_in
 from agent.documents.tables.signs import MAX_UNMARKED_ROWS, Signs
 
@@ -67,7 +67,7 @@ class Totals:
             if len(without) > len(proven):
                 proven = without
                 covered = order[: max(map(order.index, proven))]
-                self.rows |= {n for n in covered if words.OF_WHICH.match(signs.others.get(n, ""))}
+                self.rows |= {n for n in covered if vocabulary.OF_WHICH.match(signs.others.get(n, ""))}
         self.rows |= proven
         if order.step < 0:
             self.leading |= proven - signs.named.keys()
@@ -221,7 +221,9 @@ class Totals:
     def _balances(self) -> None:
         """A balance differs from the next one, or from the last of a running one, by the payments between."""
         signs = self.signs
-        named = sorted(n for n, name in (signs.others | signs.named).items() if words.BALANCE.match(name))
+        named = sorted(
+            n for n, name in (signs.others | signs.named).items() if vocabulary.BALANCE.match(name)
+        )
         for a, b in pairwise([*named, self.last] if named else []):
             first = {c: cell for c, cell in signs.figures(a).items() if cell}
             if len(first) > 1 or (b not in named and (a > 0 or len(signs.amounts) == 1)):
@@ -258,9 +260,9 @@ class Totals:
                 continue
             data = [row for m, row in enumerate(signs.rows[:n]) if m not in self.rows]
             pairs = [(own, numbers_in([row[c] for row in data])) for c, own in signs.figures(n).items()]
-            for word, statistic in words.STATISTICS.items():
+            for word, statistic in vocabulary.STATISTICS.items():
                 # Max is a name too, and some row is always the greatest.
-                fits = word.fullmatch(name) and (word is words.MEAN or n - 1 in self.rows) and pairs
+                fits = word.fullmatch(name) and (word is vocabulary.MEAN or n - 1 in self.rows) and pairs
                 if fits and all(len(cells) > 1 and _rounds_to(statistic(cells), own) for own, cells in pairs):
                     self.rows.add(n)
 

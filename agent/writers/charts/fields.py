@@ -9,7 +9,7 @@ from typing import Any
 
 from agent.errors import ToolError
 from agent.text import well_formed
-from agent.writers.values import decoded, figures
+from agent.writers.typed_values import decoded, figures
 
 # Only other names for the very same picture. A pie is drawn as a ring.
 KINDS = {

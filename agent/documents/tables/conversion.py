@@ -6,7 +6,7 @@ from itertools import islice
 from math import isclose
 from typing import Any
 
-from agent.documents.tables import words
+from agent.documents.tables import vocabulary
 from agent.documents.tables.durations import CLOCK, durations, hours_of
 from agent.documents.tables.grid import Column, Figure, Label, is_amount, plain, shapes, text_of
 from agent.text import numerals
@@ -32,7 +32,9 @@ def read_columns(named: dict[str, list[Any]], hint: str) -> list[Column]:
     for name, column in simple.items() if spelled else ():
         if float in map(type, column.values) and type(column.shown[0]) is str:
             marks[name] = "."
-    if shared := numerals.shared_mark(mark for name, mark in marks.items() if not words.is_identifier(name)):
+    if shared := numerals.shared_mark(
+        mark for name, mark in marks.items() if not vocabulary.is_identifier(name)
+    ):
         marks = {name: shared if mark == ".," else mark for name, mark in marks.items()}
     return [
         simple.get(name) or durations(name, cells) or _numbers(name, cells, spelled[name], marks[name], hint)
@@ -48,7 +50,9 @@ def _simple(name: str, cells: list[Any]) -> Column | None:
     if kinds != {str}:
         return None
     if PROGRAMS.fullmatch(text := "\0".join(cells) + "\0"):
-        if "." in text and numerals.are_clauses(dict.fromkeys(cells), identifiers=words.is_identifier(name)):
+        if "." in text and numerals.are_clauses(
+            dict.fromkeys(cells), identifiers=vocabulary.is_identifier(name)
+        ):
             return None
         values = [(float(cell) if "." in cell else int(cell)) if cell else None for cell in cells]
         return Column(name, cells, values)
@@ -63,12 +67,12 @@ def _spellings(name: str, cells: Sequence[Any]) -> dict[str, Spelling]:
     found = numerals.spellings(text for text in texts if type(text) is not Label)
     if not found or any(map(numerals.CODE.fullmatch, texts)):
         return {}
-    if numerals.are_clauses(texts, identifiers=words.is_identifier(name)):
+    if numerals.are_clauses(texts, identifiers=vocabulary.is_identifier(name)):
         return {}
-    wordy = [text for text in texts if text not in found and not words.NO_VALUE.fullmatch(text)]
+    wordy = [text for text in texts if text not in found and not vocabulary.NO_VALUE.fullmatch(text)]
     numbers = sum(map(is_amount, cells)) + len(texts) - len(wordy)
     # An invoice names its totals in the column of prices.
-    others = (text for text in set(wordy) if not words.TOTAL.search(text))
+    others = (text for text in set(wordy) if not vocabulary.TOTAL.search(text))
     return found if next(islice(others, numbers, None), None) is None else {}
 
 
@@ -114,7 +118,7 @@ def _are_codes(name: str, cells: Sequence[Any], figures: list[Figure]) -> bool:
     if any(isinstance(cell, str) and re.fullmatch(r"0\d+", cell) for cell in cells):
         return True
     labels = [text_of(figure) for figure in figures if not figure.unit]
-    return words.is_identifier(name) and numerals.are_clauses(labels, identifiers=True)
+    return vocabulary.is_identifier(name) and numerals.are_clauses(labels, identifiers=True)
 
 
 def _examples(found: dict[str, Spelling], read_as: dict[str, float]) -> dict[str, float]:

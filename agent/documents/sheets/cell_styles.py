@@ -5,7 +5,7 @@ import re
 from bisect import bisect
 from typing import Any, NamedTuple
 
-from agent.documents.sheets import formats
+from agent.documents.sheets import number_formats
 from agent.documents.tables import check_size
 from agent.documents.tables.grid import STRUCK, Place, Sheet
 
@@ -60,7 +60,7 @@ def apply(sheet: Sheet, place: Place, style: Style) -> None:
     if (value := sheet.at(*place)) == "":
         return
     if style.code:
-        sheet.rows[place[0]][place[1]] = formats.shown(value, style.code)
+        sheet.rows[place[0]][place[1]] = number_formats.shown(value, style.code)
     if style.bold:
         sheet.bold.add(place)
     if style.marks:
