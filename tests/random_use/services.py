@@ -5,6 +5,7 @@ careless model: it repeats calls that have worked, so it is the bot that must ke
 """
 
 import asyncio
+import itertools
 import json
 import random
 import re
@@ -81,6 +82,7 @@ class Services:
         self.price = 100  # with none, the shop is closed
         self.routes = [web.post("/v1/shop/{tool}/{mark}", self._shop)]
         self._billed = []
+        self._answers = itertools.count(1)  # so that no two are worded alike
         self._turns = Counter()
 
     @property
@@ -135,14 +137,14 @@ class Services:
             if say.calls[0][0] in received.tools and (again or not results):
                 return say
         more = "\n\nAnd so on, and so forth." * 200 if verb == "ramble" else ""
-        return Say(f"Answer {len(self._billed)}.{self._turns[words]} on {words.mark}.{more}", chunk=4000)
+        return Say(f"Answer {next(self._answers)} on {words.mark}.{more}", chunk=4000)
 
     def _check(self, words, results, chance):
         if not results:
             return calls("price", item=words.mark)
         if chance.random() < 0.3:
             return calls("stay_silent", note=f"Nothing on {words.mark}")
-        return calls("tell_user", news=f"Answer {len(self._billed)}.{self._turns[words]} on {words.mark}.")
+        return calls("tell_user", news=f"Answer {next(self._answers)} on {words.mark}.")
 
     async def _shop(self, http):
         tool, words = http.match_info["tool"], self.record.words[http.match_info["mark"]]
