@@ -224,7 +224,7 @@ async def test_one_that_keeps_failing_says_so_once_and_can_be_resumed(world, cod
     said = [await tick(world) for _ in range(MAX_FAILURES + 2)]
     assert list(map(len, said)) == [0] * (MAX_FAILURES - 1) + [1, 0, 0]
     notice = world.member.chat.last
-    assert paused in notice.text and "503" in notice.text
+    assert paused in notice.text and f"read_url {world.url}" in notice.text.splitlines()[-1]
     assert len(world.web.requests) == 2 + MAX_FAILURES
     listing = await world.ask(world.member, "/reminders")
     assert schedule in listing.text and listing.buttons == ["🗑 1", "▶️ 1"]
@@ -240,8 +240,39 @@ async def test_a_single_check_is_silent_or_tells_of_its_failure_and_is_then_gone
     assert await tick(world, SILENT) == []
     await watch(world, "Rain in Nowhere?", when="in 1 day")
     (said,) = await tick(world, calls("get_weather", city="Nowhere"), SILENT)
-    assert "I could not check this.\nget_weather: No place" in said
+    assert said == "👁 Rain in Nowhere?\n\nI could not check this.\nThis call failed: get_weather Nowhere"
     assert [key for key in await world.stored() if key.startswith(("reminders", "checks", "watched"))] == []
+
+
+@pytest.mark.parametrize("ending", ["close_topic", "delete_topic"])
+@pytest.mark.parametrize(("status", "words"), [(200, "Quince is 8."), (503, "I could not check this.")])
+async def test_what_a_single_check_cannot_tell_in_its_topic_comes_to_general(world, ending, status, words):
+    forum = world.group(forum=True, members=[world.member])
+    topic = forum.create_topic("Prices")
+    await world.start()
+    await watch(world, when="in 1 day", chat=forum, topic=topic)
+    price(world, 8, status=status)
+    getattr(forum, ending)(topic)
+    world.model.respond = lambda request: calls("tell_user", news="Quince is **8**.")
+    before = len(forum.sent)
+    await fall_due(world)
+    await world.idle()
+    (told,) = forum.sent[before:]
+    assert told.topic is None and told.text.startswith("👁 Has the price")
+    assert words in told.text and told.text.endswith("I could not write where this was set.")
+    assert [key for key in await world.stored() if key.startswith(("reminders", "checks", "watched"))] == []
+
+
+async def test_a_single_checks_news_is_kept_while_nobody_can_be_told(world):
+    group, bo = world.group(), world.telegram.person("Bo")
+    await world.start()
+    await watch(world, when="in 1 day", person=bo, chat=group)
+    price(world, 8)
+    group.muted = True
+    await tick(world, calls("tell_user", news="Quince is 8."))
+    group.muted = False
+    assert await tick(world) == [f"👁 Has the price at {world.url} changed?\n\nQuince is 8."]
+    assert await tick(world) == []
 
 
 async def test_it_neither_writes_nor_opens_an_address_that_nobody_gave(world):

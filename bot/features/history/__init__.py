@@ -10,6 +10,7 @@ from bot.delivery import outbox
 from bot.feature import Feature, Storage, Switch
 from bot.features.history import message_index, rendering
 from bot.features.history.export import Export, send_next, start_export, under_way
+from bot.features.history.message_index import MAX_ANSWERS
 from bot.intake import reading
 from bot.intake.handlers import Command
 from bot.intake.incoming import Declined, Incoming
@@ -87,9 +88,7 @@ FEATURE = Feature(
     ],
     jobs={Export: send_next},
     storage=Storage(
-        keys={
-            "answers:CONV": f"which messages show which turn, for /trace; the last {message_index.MAX_ANSWERS}"
-        },
+        keys={"answers:CONV": f"which messages show which turn, for /trace; the last {MAX_ANSWERS}"},
         lua=[Path(__file__).with_name("message_index.lua")],
         copies=under_way,
     ),

@@ -9,6 +9,7 @@ from agent import Agent
 from agent.transcript import last_turn
 from bot import intents
 from bot.ask import Ask, Content
+from bot.chat import Place
 from bot.delivery import outbox
 from bot.erasures import Erasure
 from bot.feature import Feature, ProcessHooks, Storage
@@ -26,7 +27,7 @@ from bot.run.prepare import Prepare, Scope, with_instruction
 from bot.runtime import Runtime
 from bot.store import questions
 from bot.store.database import Database
-from bot.store.ops import Write
+from bot.store.ops import Op, Write
 from bot.store.queue import Lease
 from bot.view import notices
 from bot.view.post import Button, clip, grid, listing
@@ -35,11 +36,15 @@ SCHEDULED = "This question was scheduled earlier and is due now. Answer it; do n
 
 
 async def fire(runtime: Runtime, lease: Lease, job: Remind) -> None:
-    """One commit ends the timer, queues what it sends and sets the next, so each fires once."""
-    got = await runtime.database.gather(
-        found := store.reminder(job.place, job.reminder), pending := questions.pending(job.place)
-    )
-    if not (reminder := got[found]):
+    """Act on a reminder that is due.
+
+    One commit ends its timer, queues what it sends and sets the next timer, so it fires only once.
+    """
+    stored = store.reminder(job.place, job.reminder)
+    pending = questions.pending(job.place)
+    got = await runtime.database.gather(stored, pending)
+    reminder = got[stored]
+    if not reminder:
         await lease.finish()
         return
     place = reminder.place
@@ -47,52 +52,66 @@ async def fire(runtime: Runtime, lease: Lease, job: Remind) -> None:
     zone = caller.options.timezone
     # Counted from now, so a long outage leaves one late reminder and not a heap of them.
     now = datetime.fromtimestamp(max(time.time(), reminder.due), zone)
-    following = schedule.following(reminder.cron, now) if reminder.cron else None
-    writes = store.move(reminder, following.timestamp()) if following else store.cancel(reminder)
+    next_due = schedule.following(reminder.cron, now) if reminder.cron else None
+    writes = store.move(reminder, next_due.timestamp()) if next_due else store.cancel(reminder)
     if caller.role < Role.MEMBER or caller.record.gone or await has_left(caller):
         await lease.finish(*writes)
-    elif reminder.watch:  # it stays until its check has ended
-        await lease.finish(*(writes if following else ()), checks.start(reminder))
+    elif reminder.watch and next_due:
+        await lease.finish(*writes, checks.start(reminder))
+    elif reminder.watch:  # it stays until its only check has ended
+        await lease.finish(checks.start(reminder))
     elif reminder.ask:
-        run = f"{reminder.id}-{reminder.due:.0f}"
-        intent = intents.Scheduled(repeats=bool(following))
-        ask = Ask(run, place, reminder.author, Content(reminder.text), reminder.due, intent=intent)
-        if not any(other.run.startswith(reminder.id) for other in got[pending]):
-            writes += questions.enqueue(ask)
+        still_running = any(other.run.startswith(reminder.id) for other in got[pending])
+        if not still_running:
+            writes += questions.enqueue(_scheduled_ask(reminder, repeats=bool(next_due)))
         await lease.finish(*writes)
-    elif following or place.private:
+    elif next_due or place.private:
         text = notices.scheduled(reminder.text, datetime.fromtimestamp(reminder.due, zone), now)
         await lease.finish(*writes, *outbox.say(place, text, droppable=False))
     else:
         await lease.finish(once.start(reminder))
 
 
+def _scheduled_ask(reminder: Reminder, repeats: bool) -> Ask:
+    run = f"{reminder.id}-{reminder.due:.0f}"
+    intent = intents.Scheduled(repeats=repeats)
+    return Ask(run, reminder.place, reminder.author, Content(reminder.text), reminder.due, intent=intent)
+
+
 async def when_scheduled(_: None, scope: Scope, agent: Agent) -> Agent:
-    """A scheduled question cannot schedule another. /retry keeps the mark."""
+    """Keep a scheduled question from scheduling another, also when it is asked again with /retry."""
     if not last_turn(scope.transcript).question.dictated:
         return agent
-    return with_instruction(
-        replace(agent, tools=[x for x in agent.tools if x.name != set_reminder.name]), SCHEDULED
-    )
+    tools = [tool for tool in agent.tools if tool.name != set_reminder.name]
+    return told(replace(agent, tools=tools), SCHEDULED)
 
 
-async def show(incoming: Incoming, _: str, without: str = "", resumed: str = "") -> None:
-    zone, rows, paused = incoming.caller.options.timezone, dict[str, str](), []
-    got = await incoming.gather(
-        waiting := reminders(incoming.place), last := store.last_checks(incoming.place)
-    )
-    checked = got[last]
-    for each in (each for each in got[waiting] if each.id != without):
-        when, check = notices.moment(datetime.fromtimestamp(each.due, zone)), checked.get(each.id)
-        if check and check.paused and each.id != resumed:
+async def show(incoming: Incoming, _: str, cancelled: str = "", resumed: str = "") -> None:
+    """List the chat's reminders. The ids name one that this update changes, which Redis does not show yet."""
+    zone = incoming.caller.options.timezone
+    waiting = reminders(incoming.place)
+    last_checks = store.last_checks(incoming.place)
+    got = await incoming.gather(waiting, last_checks)
+    listed = [reminder for reminder in got[waiting] if reminder.id != cancelled]
+    rows = {}
+    resume_buttons = []
+    for number, reminder in enumerate(listed, 1):
+        check = got[last_checks].get(reminder.id)
+        if check and check.paused and reminder.id != resumed:
             when = "⏸ " + t("Paused")
-            paused.append(Button(f"▶️ {len(rows) + 1}", f"rewatch:{each.id}"))
-        when += each.cron and f" 🔁 {in_words(each.cron)}"
-        when += f" · 👁 {_last_check(check, zone)}" if each.watch else ""
-        rows[f"unremind:{each.id}"] = f"{when} · {clip(each.author.name, 20)}: {each.text}"
-    text, buttons = listing(rows, str(zone))
-    empty = t("There are no reminders here. Ask me to set one.")
-    incoming.reply(text if rows else empty, buttons + grid(paused, 5))
+            resume_buttons.append(Button(f"▶️ {number}", f"rewatch:{reminder.id}"))
+        else:
+            when = notices.moment(datetime.fromtimestamp(reminder.due, zone))
+        if reminder.cron:
+            when += f" 🔁 {in_words(reminder.cron)}"
+        if reminder.watch:
+            when += f" · 👁 {_last_check(check, zone)}"
+        rows[f"unremind:{reminder.id}"] = f"{when} · {clip(reminder.author.name, 20)}: {reminder.text}"
+    if not rows:
+        incoming.reply(t("There are no reminders here. Ask me to set one."))
+        return
+    text, delete_buttons = listing(rows, str(zone))
+    incoming.reply(text, delete_buttons + grid(resume_buttons, 5))
 
 
 def _last_check(check: LastCheck | None, zone: tzinfo) -> str:
@@ -107,20 +126,22 @@ def _last_check(check: LastCheck | None, zone: tzinfo) -> str:
     }[check.outcome]
 
 
-async def _own(incoming: Incoming, name: str) -> Reminder:
-    if not (found := await incoming.read(store.reminder(incoming.place, name))):
+async def _manageable(incoming: Incoming, name: str) -> Reminder:
+    """Return the reminder that a button names, if whoever pressed may manage it."""
+    reminder = await incoming.read(store.reminder(incoming.place, name))
+    if not reminder:
         raise stale()
-    await incoming.require(Right.MANAGE, found.author.id)
-    return found
+    await incoming.require(Right.MANAGE, reminder.author.id)
+    return reminder
 
 
 async def cancel(incoming: Incoming, name: str) -> None:
-    incoming.write(*store.cancel(await _own(incoming, name)))
-    await show(incoming, "", without=name)
+    incoming.write(*store.cancel(await _manageable(incoming, name)))
+    await show(incoming, "", cancelled=name)
 
 
 async def resume(incoming: Incoming, name: str) -> None:
-    watcher = await _own(incoming, name)
+    watcher = await _manageable(incoming, name)
     last = (await incoming.read(store.last_checks(incoming.place))).get(name)
     if not last or not last.paused:
         raise stale()
@@ -133,8 +154,15 @@ async def on_end(view: RunView) -> list[Write]:
 
 
 async def erase(database: Database, erasure: Erasure) -> list[Write]:
-    waiting = await database.read(reminders(erasure.place))
-    return [write for r in waiting if erasure.takes(r.place.topic, r.author.id) for write in store.cancel(r)]
+    writes = []
+    for reminder in await database.read(reminders(erasure.place)):
+        if erasure.takes(reminder.place.topic, reminder.author.id):
+            writes += store.cancel(reminder)
+    return writes
+
+
+def export(place: Place) -> Op[list[str]]:
+    return reminders(place).map(lambda found: [f"⏰ {each.author.name}: {each.text}" for each in found])
 
 
 FEATURE = Feature(
@@ -160,9 +188,7 @@ FEATURE = Feature(
         },
         lua=[Path(__file__).with_name("watch.lua")],
         erase=erase,
-        export=lambda place: reminders(place).map(
-            lambda found: [f"⏰ {r.author.name}: {r.text}" for r in found]
-        ),
+        export=export,
     ),
     runs=RunHooks(prepare=Prepare(when_scheduled), on_end=on_end),
     process=ProcessHooks(at_start=[zones.rezone()]),

@@ -1,6 +1,6 @@
-"""Comparing two lists of lines, in time that grows with their length. Pure.
+"""Comparing two lists of lines, in time that grows with their length.
 
-The standard library's `difflib` takes cubic time where lines repeat, and a watched page is anyone's to write.
+The standard library's `difflib` takes cubic time where lines repeat, and anyone can write a watched page.
 """
 
 from bisect import bisect_left
@@ -17,7 +17,10 @@ class Change(NamedTuple):
 
 
 def changes(old: Sequence[str], new: Sequence[str]) -> Iterator[Change]:
-    """In order. All other lines are the same in both, though a shorter list might say so too."""
+    """Yield the changes in order.
+
+    All other lines are the same in both lists, but the result may not be the shortest possible.
+    """
     old_at = new_at = 0
     for old_anchor, new_anchor in [*_anchors(old, new), (len(old), len(new))]:
         while old_at < old_anchor or new_at < new_anchor:
@@ -31,7 +34,10 @@ def changes(old: Sequence[str], new: Sequence[str]) -> Iterator[Change]:
 
 
 def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
-    """Of the lines that occur once in each list, the most that have kept their order: patience sorting."""
+    """Pair the indices of lines that occur once in each list.
+
+    Patience sorting finds the most such lines that have kept their order.
+    """
     old_counts = Counter(old)
     new_counts = Counter(new)
     old_index = {line: index for index, line in enumerate(old) if old_counts[line] == new_counts[line] == 1}
@@ -39,7 +45,8 @@ def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
     previous: dict[int, int] = {}
     new_index: dict[int, int] = {}
     for position, line in enumerate(new):
-        if (index := old_index.get(line)) is not None:
+        index = old_index.get(line)
+        if index is not None:
             length = bisect_left(tops, index)
             tops[length : length + 1] = [index]
             previous[index] = tops[length - 1] if length else -1
@@ -53,7 +60,7 @@ def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
 
 
 def _until_a_match(old: Sequence[str], new: Sequence[str], old_part: range, new_part: range) -> Change:
-    """What comes before the nearest line that the two parts share. It reads no further than that line."""
+    """Return what comes before the nearest line that both parts have, reading no further than that."""
     old_seen: dict[str, int] = {}
     new_seen: dict[str, int] = {}
     for step in range(max(len(old_part), len(new_part))):

@@ -35,7 +35,8 @@ async def tell_user(news: str) -> str:
     """Send the user the news, briefly and in their language. Ends the check."""
     if not news.strip():
         raise ToolError("Give the news, or call stay_silent.")
-    if _letters(news) != _letters(stay_silent.name) and any(name in news.casefold() for name in OWN):
+    means_no_news = _letters(news) == _letters(stay_silent.name)
+    if not means_no_news and any(name in news.casefold() for name in DECIDING_TOOLS):
         raise ToolError("The user knows nothing of these tools. Give only the news, or call stay_silent.")
     return "Done."
 
@@ -46,7 +47,7 @@ async def stay_silent(note: str = "") -> str:
     return "Done."
 
 
-OWN = (tell_user.name, stay_silent.name)
+DECIDING_TOOLS = (tell_user.name, stay_silent.name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,17 +57,21 @@ class Judgement:
 
 
 def judgement(turn: Turn) -> Judgement | None:
-    """Words without a call count as news once the model has been asked again, lest an alert be lost."""
-    made = {
-        call.tool: call.arguments
-        for step in turn.steps
-        for call in step.reply.calls
-        if (result := step.results.get(call.id)) and not result.failed
-    }
-    if tell_user.name in made:
-        return _as_news(str(made[tell_user.name]["news"]), turn)
-    if stay_silent.name in made:
-        return Judgement(note=clip(str(made[stay_silent.name].get("note", "")), MAX_NOTE_CHARS))
+    """Return what the model decided, or None if it decided nothing.
+
+    Words without a call count as news once the model has been asked again, so that no alert is lost.
+    """
+    succeeded = {}
+    for step in turn.steps:
+        for call in step.reply.calls:
+            result = step.results.get(call.id)
+            if result and not result.failed:
+                succeeded[call.tool] = call.arguments
+    if tell_user.name in succeeded:
+        return _as_news(str(succeeded[tell_user.name]["news"]), turn)
+    if stay_silent.name in succeeded:
+        note = str(succeeded[stay_silent.name].get("note", ""))
+        return Judgement(note=clip(note, MAX_NOTE_CHARS))
     if not turn.answer or turn.wrap_up:
         return None
     judged = _as_news(answers.whole(turn), turn)
@@ -74,7 +79,7 @@ def judgement(turn: Turn) -> Judgement | None:
 
 
 def _as_news(text: str, turn: Turn) -> Judgement | None:
-    """Without the notes that the model was given, which it may echo. None if that was all."""
+    """Take out the notes that the model was given, which it may echo. Return None if nothing is left."""
     briefed = turn.question.text + TIME_LINE.format(turn.question.time)
     for note in (line for line in briefed.splitlines() if line.startswith("[")):
         text = text.replace(note, "")
@@ -84,57 +89,63 @@ def _as_news(text: str, turn: Turn) -> Judgement | None:
 
 
 def _about_the_check(words: str) -> bool:
-    """Whether they speak of a call that was not made, or are a bare name such as a program would read."""
-    named = any(_letters(name) in _letters(words) for name in OWN)
+    """Whether the words name a call that was not made, or are one bare name, as if for a program."""
+    named = any(_letters(name) in _letters(words) for name in DECIDING_TOOLS)
     return named or bool(re.fullmatch(r"[^\w\s]*[A-Za-z_]+[^\w\s]*", words))
 
 
 def _letters(text: str) -> str:
-    """Without the case, spaces, quotes and markup in which a model may dress a name."""
+    """Remove the case, spaces, quotes and markup in which a model may dress a name."""
     return re.sub(r"[\W_]", "", text.casefold())
 
 
 def briefing(text: str, memory: Memory, changes: Sequence[str]) -> str:
-    same = [source.name for source in memory.sources if not changes]
-    lines = [
-        text,
-        memory.told and f"[You last told the user, {memory.told}]",
-        memory.note and f"[Your note from the last check: {memory.note}]",
-        *(f"[{name} is unchanged]" for name in same),
-        *changes,
-    ]
-    return "\n\n".join(filter(None, lines))
+    """Write a check's question: what to watch, what the model did last time, and what has changed since."""
+    paragraphs = [text]
+    if memory.told:
+        paragraphs.append(f"[You last told the user, {memory.told}]")
+    if memory.note:
+        paragraphs.append(f"[Your note from the last check: {memory.note}]")
+    paragraphs += changes or [f"[{source.name} is unchanged]" for source in memory.sources]
+    return "\n\n".join(paragraphs)
 
 
 async def for_a_check(_: None, scope: Scope, __: Agent) -> Agent:
-    """With the options of the conversation that the watcher was set in."""
+    """Make the agent of a check, with the options of the conversation that the watcher was set in."""
     caller = scope.caller
     ask = scope.ask
     if ask.destination.topic:
-        caller = await identify(caller.runtime, replace(ask.place, topic=ask.destination.topic), ask.author)
-    agent = with_instruction(plain_agent(caller), WATCHING)
-    tools = [tell_user, stay_silent, *(x for x in sources.readers(agent.tools) if x.name not in OWN)]
+        caller = await meet(caller.runtime, replace(ask.place, topic=ask.destination.topic), ask.author)
+    agent = told(plain_agent(caller), WATCHING)
+    readers = [reader for reader in sources.readers(agent.tools) if reader.name not in DECIDING_TOOLS]
     model = _Judge(agent.model, scope.transcript)
-    return replace(agent, model=model, tools=tools, env=replace(scope, caller=caller))
+    return replace(
+        agent, model=model, tools=[tell_user, stay_silent, *readers], env=replace(scope, caller=caller)
+    )
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Judge(ModelWrapper):
-    """Asks once more after a reply that decides nothing, and makes no request after one that does."""
+    """Asks once more after a reply that decides nothing, and makes no request after one that decides."""
 
     model: Model
     transcript: list[Entry]
+    has_asked_again: bool = False
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
-        if judgement(turn := last_turn(self.transcript)):
+        if judgement(last_turn(self.transcript)):
             yield Reply("Done.", model=self.name)
             return
-        again = request.may_call and all(step.reply.problem != UNDECIDED for step in turn.steps)
         async with aclosing(self.model.stream(request)) as pieces:
             async for piece in pieces:
-                if again and isinstance(piece, Reply) and not (piece.calls or piece.problem):
+                if isinstance(piece, Reply) and self._is_to_ask_again(request, piece):
+                    self.has_asked_again = True
                     piece = replace(piece, problem=UNDECIDED)
                 yield piece
+
+    def _is_to_ask_again(self, request: Request, reply: Reply) -> bool:
+        undecided = not (reply.calls or reply.problem)
+        return undecided and request.may_call and not self.has_asked_again
 
 
 class Unseen:

@@ -1,8 +1,11 @@
-"""The tool that sets a reminder, a scheduled question or a watcher."""
+"""The tool that sets a reminder, a scheduled question or a watcher.
+
+When a question is tried again, a new reminder may replace those of earlier tries. They are cancelled once the
+new try has succeeded.
+"""
 
 import hashlib
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 
 from agent import Context, ToolError, tool
@@ -22,7 +25,7 @@ MAX_TEXT_CHARS = 1000
 
 
 def _only_adds(arguments: Arguments) -> bool:
-    """Not if it sets up runs of the model, or would flood the chat."""
+    """Whether the call is harmless. It is not if it sets up runs of the model, or would flood the chat."""
     runs = arguments.get("ask") or arguments.get("watch")
     return not runs and not schedule.within_the_hour(str(arguments.get("when")))
 
@@ -36,42 +39,62 @@ ask: text is a question for you to answer then. watch: ask it each time, but tel
     scope: Scope = context.env
     caller = scope.caller
     turn = last_turn(context.transcript)
-    if not 0 < len(text.strip()) <= MAX_TEXT_CHARS:
+    text = text.strip()
+    if not 0 < len(text) <= MAX_TEXT_CHARS:
         raise ToolError(f"Give a text of 1 to {MAX_TEXT_CHARS} characters.")
     try:
         due, cron = schedule.parse(when, datetime.now(caller.options.timezone))
     except ValueError as error:
         raise ToolError(str(error)) from None
-    # Named by what it is, so that setting it again keeps one.
-    what = f"{caller.place.key} {scope.owner.id} {cron or due} {'watch' if watch else ask} {text.strip()}"
-    name = hashlib.sha256(what.encode()).hexdigest()[:16]
+    # Its id comes from what it is, so that setting it again keeps one.
+    identity = f"{caller.place.key} {scope.owner.id} {cron or due} {'watch' if watch else ask} {text}"
     reminder = Reminder(
-        name, text.strip(), scope.owner, caller.place, due.timestamp(), cron, ask, turn.question.id
+        id=hashlib.sha256(identity.encode()).hexdigest()[:16],
+        text=text,
+        author=scope.owner,
+        place=caller.place,
+        due=due.timestamp(),
+        cron=cron,
+        ask=ask,
+        run=turn.question.id,
+        watch=watch,
+        links=_links_to_watch(text, context) if watch else (),
+        when=when,
+        clock=schedule.on_the_clock(when, due),
     )
-    reminder = replace(reminder, when=when, clock=schedule.on_the_clock(when, due))
-    first_look, unread = list[Write](), ""
+    writes: list[Write] = []
+    warnings = ""
     if watch:
-        if not (links := sources.links_in(text, context.transcript)):
-            with suppress(ToolError):  # a model may write "the page", and the check has no history
-                links = sources.links_in(turn.question.own_words, context.transcript)
-        reminder = replace(reminder, watch=True, links=tuple(links))
         # Read now, or a change before the first check would go unnoticed.
-        pages = await sources.read([*map(sources.page, links)], scope)
+        pages = await sources.read([sources.page(link) for link in reminder.links], scope)
         memory = Memory(tuple(page for page in pages if page.digest))
-        first_look = await store.remember(caller, scope.lease, reminder, memory)
-        unread = "".join(f" But {page.name} fails at present." for page in pages if not page.digest)
+        writes = await store.remember(caller, scope.lease, reminder, memory)
+        warnings = "".join(f" But {page.name} fails at present." for page in pages if not page.digest)
+    replaced = _calls_replaced_by(text, turn, retried=isinstance(scope.ask.intent, intents.Retry))
     waiting = await scope.lease.database.read(reminders(caller.place))
-    replaced = giving_way(text, turn, isinstance(scope.ask.intent, intents.Retry))
-    leaving = [old for old in set_by(replaced, turn, waiting) if old.id != name]
-    cancelled = [write for old in waiting if old.id == name for write in store.cancel(old)]
-    kept = store.keep(reminder, spare=len(leaving))
-    if not (await scope.lease.commit(*cancelled, kept, *first_look))[kept]:
+    leaving = [old for old in _set_by(replaced, turn, waiting) if old.id != reminder.id]
+    same = [old for old in waiting if old.id == reminder.id]
+    keeping = store.keep(reminder, spare=len(leaving))
+    got = await scope.lease.commit(*_cancelling(same), keeping, *writes)
+    if not got[keeping]:
         await scope.lease.commit(*store.cancel(reminder))
         raise ToolError(f"This chat has {MAX_REMINDERS} reminders. The user can cancel in /reminders.")
     repeats = f", then repeating {in_words(cron)}" if cron else ""
-    told = f"Set for {due:%A %Y-%m-%d %H:%M} ({due.tzinfo}){repeats}.{unread}"
+    confirmation = f"Set for {due:%A %Y-%m-%d %H:%M} ({due.tzinfo}){repeats}.{warnings}"
     note = f"[/reminders lists and cancels.]\n{_note_on(leaving)}".strip()
-    return Output(told, note=note, replaces=tuple(replaced))
+    return Output(confirmation, note=note, replaces=tuple(replaced))
+
+
+def _links_to_watch(text: str, context: Context) -> tuple[str, ...]:
+    links = sources.links_in(text, context.transcript)
+    if not links:  # a model may write "the page", and the check has no history
+        with suppress(ToolError):
+            links = sources.links_in(last_turn(context.transcript).question.own_words, context.transcript)
+    return tuple(links)
+
+
+def _cancelling(old: list[Reminder]) -> list[Write]:
+    return [write for reminder in old for write in store.cancel(reminder)]
 
 
 def _note_on(leaving: list[Reminder]) -> str:
@@ -81,57 +104,69 @@ def _note_on(leaving: list[Reminder]) -> str:
     return f"[Your answer will cancel what you set before: {listed}. To keep one, make its call again first.]"
 
 
-def giving_way(text: str, turn: Turn, retried: bool) -> list[Call]:
-    """The earlier tries' calls whose place a new reminder with this text takes."""
+def _calls_replaced_by(text: str, turn: Turn, retried: bool) -> list[Call]:
+    """Return the calls of earlier tries whose place a new reminder with this text takes."""
     present = present_try(turn)
     made_again = [call for step in present for call in step.reply.calls]
-    earlier = [
-        (call, step.reply)
-        for step in turn.steps[: len(turn.steps) - len(present)]
-        for call in step.reply.calls
-        if call.tool == set_reminder.name and call.id in step.results and not step.results[call.id].failed
-    ]
-    return [
-        call
-        for call, reply in earlier
-        if not any(map(call.same, made_again))
-        and (_words(text_of(call)) == _words(text) or _outdated(call, reply, turn, retried))
-    ]
+    replaced = []
+    for step in turn.steps[: len(turn.steps) - len(present)]:
+        for call in step.reply.calls:
+            result = step.results.get(call.id)
+            if call.tool != set_reminder.name or not result or result.failed:
+                continue
+            if any(call.same(other) for other in made_again):
+                continue
+            if _words(_text_of(call)) == _words(text) or _outdated(call, step.reply, turn, retried):
+                replaced.append(call)
+    return replaced
 
 
 def _outdated(call: Call, reply: Reply, turn: Turn, retried: bool) -> bool:
-    """A remark adds to what was asked, and a /retry after a failure finishes it. Neither outdates a call."""
+    """Whether an edit or a /retry has outdated an earlier call.
+
+    A remark adds to what was asked, and a /retry after a failure finishes it, so neither of those does.
+    """
     if not reply.carried:
         return False
     if retried:
         return reply.answered
     asked = " ".join([turn.question.text, *(remark.text for remark in turn.remarks)])
-    return _words(text_of(call)) not in _words(asked)
+    return _words(_text_of(call)) not in _words(asked)
 
 
 def _words(text: str) -> str:
-    """Without case or punctuation, and such that `in` finds only whole words."""
+    """Remove case and punctuation, and add spaces at the ends so that `in` finds only whole words."""
     return f" {' '.join(WORD.findall(text.casefold()))} "
 
 
-def text_of(call: Call) -> str:
+def _text_of(call: Call) -> str:
     return str(call.arguments.get("text", "")).strip()
 
 
-def set_by(calls: list[Call], turn: Turn, waiting: list[Reminder]) -> list[Reminder]:
-    """Those reminders that these calls of the turn made."""
+def _set_by(calls: list[Call], turn: Turn, waiting: list[Reminder]) -> list[Reminder]:
+    """Return the reminders that these calls of the turn have set."""
     own = (reminder for reminder in waiting if reminder.run == turn.question.id)
     return [reminder for reminder in own if any(_made(call, reminder) for call in calls)]
 
 
 def _made(call: Call, reminder: Reminder) -> bool:
-    ask, watch = (str(call.arguments.get(name)).lower() in ("true", "1") for name in ("ask", "watch"))
-    same_time = reminder.when in ("", str(call.arguments.get("when")))
-    return same_time and (reminder.text, reminder.ask, reminder.watch) == (text_of(call), ask, watch)
+    """Whether this call set that reminder."""
+    return (
+        reminder.text == _text_of(call)
+        and reminder.when in ("", str(call.arguments.get("when")))
+        and reminder.ask == _is_true(call.arguments.get("ask"))
+        and reminder.watch == _is_true(call.arguments.get("watch"))
+    )
+
+
+def _is_true(argument: object) -> bool:
+    """A model may write a boolean as text or as a number."""
+    return str(argument).lower() in ("true", "1")
 
 
 async def cancel_replaced(view: RunView) -> list[Write]:
-    if not (calls := [call for call in replaced_calls(view.turn) if call.tool == set_reminder.name]):
+    calls = [call for call in replaced_calls(view.turn) if call.tool == set_reminder.name]
+    if not calls:
         return []
-    waiting = await view.lease.database.read(store.reminders(view.caller.place))
-    return [write for old in set_by(calls, view.turn, waiting) for write in store.cancel(old)]
+    waiting = await view.lease.database.read(reminders(view.caller.place))
+    return _cancelling(_set_by(calls, view.turn, waiting))

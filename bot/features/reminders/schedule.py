@@ -1,4 +1,4 @@
-"""When a reminder is due. Pure: the present is an argument."""
+"""Working out when a reminder is due. The present is always an argument."""
 
 import re
 from collections.abc import Iterator
@@ -20,17 +20,19 @@ FURTHEST = timedelta(days=5 * 366)
 
 
 def parse(when: str, now: datetime) -> tuple[datetime, str]:
-    """The first time that it is due, in `now`'s zone, and its cron expression if it repeats.
+    """Return the first time that is due, in `now`'s zone, and the cron expression if it repeats.
 
     Raises ValueError with a sentence for the model.
     """
-    when, cron = _tidy(when), ""
+    when = _tidy(when)
+    cron = ""
     if re.fullmatch(rf"(?:in )?(?:{AMOUNT}(?:,? (?:and )?)?)+", when):
         due = _after(when, now)
     elif moment := MOMENT.fullmatch(when):
         due = _at(moment, now)
     elif len(when.split()) == 5:
-        due, cron = _first_of(when, now), when
+        cron = when
+        due = _first_of(cron, now)
     else:
         raise ValueError(f"That time is not understood. {FORMS}")
     if due.timestamp() <= now.timestamp():
@@ -41,8 +43,12 @@ def parse(when: str, now: datetime) -> tuple[datetime, str]:
 
 
 def on_the_clock(when: str, due: datetime) -> str:
-    """A time that `parse` reads alike in any zone and until it is due. Empty for a span or a repetition."""
-    if not (moment := MOMENT.fullmatch(_tidy(when))):
+    """Return a time that `parse` reads as the same time on the clock in any zone, until it is due.
+
+    It is empty for a span, such as "in an hour", and for a cron expression.
+    """
+    moment = MOMENT.fullmatch(_tidy(when))
+    if not moment:
         return ""
     return f"{due:%Y-%m-%d %H:%M}" if moment["day"] else moment[0]
 
@@ -62,7 +68,10 @@ def _tidy(when: str) -> str:
 
 
 def _times(cron: str, after: datetime) -> Iterator[datetime]:
-    """In the hour that comes twice, the library may begin with a time that has passed."""
+    """Yield a cron expression's later times.
+
+    In the hour that comes twice, the library may begin with one that has passed.
+    """
     return (due for due in CronSim(cron, after) if due.timestamp() > after.timestamp())
 
 
@@ -72,19 +81,26 @@ def _after(when: str, now: datetime) -> datetime:
     for amount, unit in re.findall(AMOUNT, when):
         seconds = (1 if amount[0] == "a" else float(amount)) * SECONDS[unit[0]]
         length = min(timedelta(seconds=seconds), 2 * FURTHEST)
-        days, elapsed = (days + length, elapsed) if unit[0] in "dw" else (days, elapsed + length)
+        if unit[0] in "dw":
+            days += length
+        else:
+            elapsed += length
     return (now + days if days else now).astimezone(UTC) + elapsed
 
 
 def _at(moment: re.Match[str], now: datetime) -> datetime:
-    hour, day = int(moment["hour"]), moment["day"]
+    hour = int(moment["hour"])
+    day = moment["day"]
     if moment["half"] and hour <= 12:
         hour = hour % 12 + (12 if moment["half"] == "pm" else 0)
     clock = time(hour, int(moment["minute"] or 0))
     if day and day[0].isdigit():
         return datetime.combine(date.fromisoformat(day), clock, now.tzinfo)
     today = datetime.combine(now.date(), clock, now.tzinfo)
-    return today + timedelta(days=day == "tomorrow" or (not day and today.timestamp() <= now.timestamp()))
+    has_passed = today.timestamp() <= now.timestamp()
+    if day == "tomorrow" or (not day and has_passed):
+        return today + timedelta(days=1)
+    return today
 
 
 def _first_of(cron: str, now: datetime) -> datetime:

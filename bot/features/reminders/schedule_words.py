@@ -12,14 +12,15 @@ MAX_TIMES = 6  # of a day, that are listed although they have a pattern
 
 
 def in_words(cron: str) -> str:
-    """Anything that is no cron expression stays as it is."""
+    """Describe a cron expression. Any other text is returned as it is."""
     try:
         if len(cron) > 200 or len(cron.split()) != 5:
             return cron
         fields = CronSim(cron, datetime(2000, 1, 1, tzinfo=UTC))
     except (CronSimError, TypeError, AssertionError):  # it does not check all that it is given
         return cron
-    days, times = _days(fields), _times(sorted(fields.minutes), sorted(fields.hours))
+    days = _days(fields)
+    times = _times(sorted(fields.minutes), sorted(fields.hours))
     if len(fields.months) < 12:
         names = t("January February March April May June July August September October November December")
         months = _listed(names.split()[month - 1] for month in sorted(fields.months))
@@ -30,16 +31,18 @@ def in_words(cron: str) -> str:
 
 
 def worded(arguments: Arguments) -> Arguments:
-    """Those of `set_reminder`."""
+    """Return the arguments of `set_reminder` as a person reads them."""
     when = arguments.get("when")
     return arguments | {"when": in_words(when)} if isinstance(when, str) else arguments
 
 
 def _times(minutes: Sequence[int], hours: Sequence[int]) -> list[str] | str:
-    """Each time of day, or their pattern."""
-    runs, count = _runs(hours), len(minutes) * len(hours)
-    if count > MAX_TIMES and minutes == [0] and (step := _step(hours, 24)) > 1:
-        return t("every {count} hours", count=step)
+    """Return each time of day, or a description of their pattern if there are many."""
+    runs = _runs(hours)
+    count = len(minutes) * len(hours)
+    hours_apart = _step(hours, 24)
+    if count > MAX_TIMES and minutes == [0] and hours_apart > 1:
+        return t("every {count} hours", count=hours_apart)
     if count <= MAX_TIMES or (len(minutes) == 1 and any(first == last for first, last in runs)):
         return [f"{hour:02}:{minute:02}" for hour in hours for minute in minutes]
     if minutes == [0]:
@@ -53,8 +56,9 @@ def _times(minutes: Sequence[int], hours: Sequence[int]) -> list[str] | str:
 
 
 def _days(fields: CronSim) -> str:
-    """Empty for every day."""
-    dates, weekdays = _dates(fields.days), _weekdays(fields.weekdays)
+    """Describe the days. The text is empty if it is every day."""
+    dates = _dates(fields.days)
+    weekdays = _weekdays(fields.weekdays)
     if not (dates and weekdays):
         return (dates or weekdays) if fields.day_and else ""
     if fields.day_and:
@@ -66,48 +70,53 @@ def _dates(days: Collection[int]) -> str:
     numbers = sorted(day for day in days if day > 0)
     if len(numbers) == 31:
         return ""
-    spans = (
-        span
-        for first, last in _runs(numbers)
-        for span in ([f"{first}–{last}"] if last - first > 1 else map(str, range(first, last + 1)))
-    )
-    return _listed(
-        [t("on day {days} of the month", days=_listed(spans))] * bool(numbers)
-        + [t("on the last day of the month")] * (CronSim.LAST in days)
-        + [t("on the last weekday of the month")] * (CronSim.LAST_WEEKDAY in days)
-    )
+    spans = []
+    for first, last in _runs(numbers):
+        if last - first > 1:
+            spans.append(f"{first}–{last}")
+        else:
+            spans += map(str, range(first, last + 1))
+    parts = []
+    if spans:
+        parts.append(t("on day {days} of the month", days=_listed(spans)))
+    if CronSim.LAST in days:
+        parts.append(t("on the last day of the month"))
+    if CronSim.LAST_WEEKDAY in days:
+        parts.append(t("on the last weekday of the month"))
+    return _listed(parts)
 
 
 def _weekdays(chosen: Collection[int | tuple[int, int]]) -> str:
-    """Cron has both 0 and 7 for Sunday; here it is the last."""
+    # Cron has both 0 and 7 for Sunday. Here Monday is 0 and Sunday is 6.
     weekly = sorted({(day - 1) % 7 for day in chosen if isinstance(day, int)})
     monthly = sorted({((day[0] - 1) % 7, day[1]) for day in chosen if isinstance(day, tuple)})
     if len(weekly) == 7:
         return ""
+    parts = []
     if weekly == [0, 1, 2, 3, 4]:
-        parts = [t("on weekdays")]
-    else:
-        names = t("Mondays Tuesdays Wednesdays Thursdays Fridays Saturdays Sundays").split()
-        parts = [t("on {weekdays}", weekdays=_listed(names[day] for day in weekly))] * bool(weekly)
+        parts.append(t("on weekdays"))
+    elif weekly:
+        plurals = t("Mondays Tuesdays Wednesdays Thursdays Fridays Saturdays Sundays").split()
+        parts.append(t("on {weekdays}", weekdays=_listed(plurals[day] for day in weekly)))
     names = t("Monday Tuesday Wednesday Thursday Friday Saturday Sunday").split()
-    places = dict(
-        zip([1, 2, 3, 4, 5, CronSim.LAST], t("first second third fourth fifth last").split(), strict=True)
-    )
-    parts += [
-        t("on the {nth} {weekday} of the month", nth=places[n], weekday=names[day]) for day, n in monthly
-    ]
+    ordinal_words = t("first second third fourth fifth last").split()
+    ordinals = dict(zip([1, 2, 3, 4, 5, CronSim.LAST], ordinal_words, strict=True))
+    for day, week in monthly:
+        parts.append(t("on the {nth} {weekday} of the month", nth=ordinals[week], weekday=names[day]))
     return _listed(parts)
 
 
 def _step(values: Sequence[int], cycle: int) -> int:
-    """The distance between them, if they start at 0 and fill the cycle evenly; otherwise 0."""
+    """Return the distance between the values if they start at 0 and fill the cycle evenly, or else 0."""
     step, left = divmod(cycle, len(values))
     return step if len(values) > 1 and not left and values == list(range(0, cycle, step)) else 0
 
 
 def _runs(values: Sequence[int]) -> list[tuple[int, int]]:
-    firsts = (value for value in values if value - 1 not in values)
-    return list(zip(firsts, (value for value in values if value + 1 not in values), strict=True))
+    """Return the first and the last of each run of consecutive values."""
+    firsts = [value for value in values if value - 1 not in values]
+    lasts = [value for value in values if value + 1 not in values]
+    return list(zip(firsts, lasts, strict=True))
 
 
 def _listed(items: Iterable[str]) -> str:

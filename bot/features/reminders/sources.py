@@ -10,7 +10,7 @@ from agent import Context, Tool, ToolError
 from agent.calls import settle
 from agent.guards import provenance
 from agent.net.public_net import parse
-from agent.tool import Arguments
+from agent.tool import Arguments, Output
 from agent.transcript import Call, Entry, Question, Reply, Result, Turn, last_turn
 from bot.features.reminders import diff
 from bot.policy.options import BUILT_IN
@@ -22,14 +22,13 @@ MAX_CHANGE_CHARS = 3000  # of each source, for the model
 LONG_LINE = 300
 LONG_PIECE = 1000
 ROOM_FOR_ALL = 1 << 24  # tokens, so that the longest page comes in one piece
-IN_PART = re.compile(r"^\[Page \d+ of \d+\.", re.MULTILINE)
 CLAUSE_BREAK = re.compile(r'(?<=[.!?;,]) |(?<=[。，}])|,(?=")')
-# What a result says beside what is watched: the clock, where redirects led, the ranks of the hits.
-UNWATCHED = {"get_weather": r"(?<=\nNow) \(.*?\)", "read_url": r"\A.*\n", "web_search": r"(?m)^\d+\. "}
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
+    """One call whose result a watcher compares from check to check."""
+
     tool: str
     arguments: Arguments
     digest: str = ""  # of what it gave; empty if that is not known
@@ -42,7 +41,10 @@ class Source:
 
 
 def links_in(text: str, transcript: Sequence[Entry]) -> list[str]:
-    """The addresses that may be opened unasked now, and so later. Raises ToolError for any other."""
+    """Return the text's addresses, which the watcher may open later because they may be opened unasked now.
+
+    Raises ToolError if it has any other address.
+    """
     links = []
     for written in provenance.TYPED_LINK.findall(text):
         bare = written.rstrip(".,;:!?'*])")
@@ -51,7 +53,8 @@ def links_in(text: str, transcript: Sequence[Entry]) -> list[str]:
         # The punctuation at its end may be its own, or the sentence's.
         readings = (written[:end] for end in range(len(bare), min(len(written), len(bare) + 3) + 1))
         urls = provenance.addresses(list(readings), "url")
-        if url := next((url for url in urls if provenance.may_open(url, transcript)), None):
+        url = next((url for url in urls if provenance.may_open(url, transcript)), None)
+        if url:
             links.append(str(url))
         elif provenance.LINK.match(bare):
             raise ToolError(f"Nobody gave the address {bare}. Copy the user's exactly, or ask for it.")
@@ -69,56 +72,68 @@ def addresses(sources: Iterable[Source]) -> list[str]:
 
 
 def readers(tools: Sequence[Tool]) -> list[Tool]:
-    """Those that may run with nobody there: they are declared to change nothing."""
-    own = (t for t in tools if t.source != BUILT_IN and t.writes is False and t.approval is not True)
-    return [unattended.unattended(tool) for tool in (*filter(unattended.self_contained, tools), *own)]
+    """Return the tools that may run with nobody there, which are those declared to change nothing."""
+    built_in = [tool for tool in tools if unattended.self_contained(tool)]
+    operators = [
+        tool
+        for tool in tools
+        if tool.source != BUILT_IN and tool.writes is False and tool.approval is not True
+    ]
+    return [_watched(unattended.unattended(tool)) for tool in built_in + operators]
+
+
+def _watched(tool: Tool) -> Tool:
+    """Have the tool give the gist of each result."""
+
+    async def run(arguments: Arguments, context: Context) -> str | Output:
+        return await tool.run(arguments, replace(context, watched=True))
+
+    return replace(tool, run=run)
 
 
 def read_in(turn: Turn, tools: Iterable[Tool]) -> tuple[list[Source], list[Source]]:
-    """What its calls read, with no digest if only in part; and those that failed, with their errors."""
+    """Return the sources that a turn read, and those that failed. One that it read in part has no digest."""
     names = {tool.name for tool in tools if tool.reach != "nothing"}
-    read, failed = dict[str, Source](), dict[str, Source]()
+    succeeded: dict[str, Source] = {}
+    failed: dict[str, Source] = {}
     for step in turn.steps:
         for call in step.reply.calls:
-            if (
-                call.tool not in names
-                or not (result := step.results.get(call.id))
-                or result.status == "repeated"
-            ):
+            result = step.results.get(call.id)
+            if call.tool not in names or not result or result.status == "repeated":
                 continue
             source = Source(call.tool, call.arguments)
             if result.failed:
-                failed[source.name] = replace(source, text=result.text)
+                failed[source.name] = source
                 continue
             failed.pop(source.name, None)
-            source = page(str(parse(call.arguments["url"]))) if call.tool == "read_url" else source
-            read[source.name] = (
-                source if result.dropped or IN_PART.search(result.whole) else _giving(source, result.text)
-            )
-    return list(read.values()), list(failed.values())
+            if call.tool == "read_url":  # any page of it stands for the whole
+                source = page(str(parse(call.arguments["url"])))
+            if not (result.dropped or result.partial):
+                source = _with_result(source, result)
+            succeeded[source.name] = source
+    return list(succeeded.values()), list(failed.values())
 
 
 async def read(sources: Sequence[Source], scope: Scope) -> list[Source]:
-    """Each as it is now, through the tools that the asker has now. One that fails has no digest."""
+    """Read each source again, with the tools that the asker has now. One that fails has no digest."""
     agent = plain_agent(scope.caller)
-    calls = tuple(Call(str(n), source.tool, source.arguments) for n, source in enumerate(sources))
-    # Its addresses were let through once, and asking for the same again tells their sites nothing.
+    calls = tuple(Call(str(number), source.tool, source.arguments) for number, source in enumerate(sources))
+    # The addresses were let through once, and asking for the same again tells their sites nothing.
     transcript: list[Entry] = [Question(" ".join(addresses(sources))), Reply(calls=calls)]
     context = Context(
         transcript, language=agent.language, env=scope, timezone=agent.timezone, room=ROOM_FOR_ALL
     )
     tools = {tool.name: tool for tool in readers(agent.tools)}
-    results = {
-        e.call_id: e async for e in settle(last_turn(transcript), tools, context) if isinstance(e, Result)
-    }
-    return [
-        replace(source, digest="", text=result.text) if result.failed else _giving(source, result.text)
-        for source, result in zip(sources, (results[call.id] for call in calls), strict=True)
-    ]
+    events = settle(last_turn(transcript), tools, context)
+    results = {event.call_id: event async for event in events if isinstance(event, Result)}
+    return [_with_result(source, results[call.id]) for source, call in zip(sources, calls, strict=True)]
 
 
 def difference(old: Source, new: Source, kept: int) -> str:
-    """For the model. `kept` is how much of a text is remembered."""
+    """Describe for the model how a source has changed.
+
+    Up to `kept` characters of the old text were stored.
+    """
     if not old.text:
         return f"[{new.name} has changed, but its earlier text was not kept. Read it.]"
     before = _lines(old.text)
@@ -129,18 +144,20 @@ def difference(old: Source, new: Source, kept: int) -> str:
     changes = list(diff.changes(before, after))
     if cut and changes and changes[-1].old.stop == len(before):
         last = changes.pop()  # whatever follows the kept part may have been there before
-        changes += [diff.Change(last.old, last.new[: len(last.old)])] if last.old else []
+        if last.old:
+            changes.append(diff.Change(last.old, last.new[: len(last.old)]))
     lines = [f"[{new.name} has changed; - was, + is]"]
-    room = MAX_CHANGE_CHARS
+    chars_left = MAX_CHANGE_CHARS
     unshown = sum(len(change.old) + len(change.new) for change in changes)
     for sign, text in _signed(changes, before, after):
         if len(text) > LONG_PIECE:
             text = f"{text[:LONG_PIECE]}… ({len(text) - LONG_PIECE} more characters)"
-        room -= len(f"{sign}{text}\n")
-        if room < 0:
+        chars_left -= len(f"{sign}{text}\n")
+        if chars_left < 0:
             break
         lines.append(sign + text)
-        unshown -= sign in ("-", "+")
+        if sign in ("-", "+"):
+            unshown -= 1
     if unshown:
         lines.append(f"[{unshown} more changed lines are not shown. Read the source for them.]")
     if cut:
@@ -149,7 +166,10 @@ def difference(old: Source, new: Source, kept: int) -> str:
 
 
 def _signed(changes: list[diff.Change], before: list[str], after: list[str]) -> Iterator[tuple[str, str]]:
-    """With a line on each side of a change. Old and new alternate, so that a cut leaves some of both."""
+    """Yield each changed line with its sign, and one unchanged line on each side of a change.
+
+    Old and new lines alternate, so that a cut leaves some of both.
+    """
     shown_to = 0
     for change in changes:
         if shown_to and change.old.start - 1 > shown_to:
@@ -166,17 +186,19 @@ def _signed(changes: list[diff.Change], before: list[str], after: list[str]) -> 
         shown_to = change.old.stop + 1
 
 
-def _giving(source: Source, result: str) -> Source:
-    text = re.sub(UNWATCHED[source.tool], "", result) if source.tool in UNWATCHED else result
-    if source.tool == "web_search":
-        text = "\n\n".join(sorted(text.split("\n\n")))
-    return replace(
-        source, digest=hashlib.sha256(" ".join(text.split()).encode()).hexdigest(), text=text, cut=False
-    )
+def _with_result(source: Source, result: Result) -> Source:
+    if result.failed:
+        return Source(source.tool, source.arguments)
+    text = result.text if result.gist is None else result.gist
+    digest = hashlib.sha256(" ".join(text.split()).encode()).hexdigest()
+    return Source(source.tool, source.arguments, digest, text)
 
 
 def _lines(text: str) -> list[str]:
-    """A long one is taken apart into clauses, and those into words, or a changed word would be lost in it."""
+    """Split a text into lines.
+
+    A long line is split into clauses, and a long clause into words, so that a changed word stands out.
+    """
     pieces: list[str] = []
     for line in text.splitlines():
         for piece in CLAUSE_BREAK.split(line) if len(line) > LONG_LINE else [line]:

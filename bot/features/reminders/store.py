@@ -8,6 +8,7 @@ from bot.chat import Person, Place
 from bot.features.reminders.schedule import FURTHEST
 from bot.features.reminders.sources import Source
 from bot.jobs import Job
+from bot.markdown.text import Text
 from bot.policy import storage_quota
 from bot.policy.access import Caller
 from bot.records import dump, load
@@ -36,6 +37,7 @@ class Reminder:
     when: str = ""  # as the model wrote it
     clock: str = ""  # the local time of one that comes once, unless it was set as a span from then
     unanswered: bool = False  # it was a question, whose answer could not be shown
+    report: Text | None = None  # it was a watcher, and this is what its only check came to
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +58,8 @@ class LastCheck:
 
 @dataclass(frozen=True, slots=True)
 class Memory:
+    """What a watcher keeps from one check to the next."""
+
     sources: tuple[Source, ...] = ()
     judged: bool = False  # the model has seen them as they are, and needed no others
     day: str = ""  # on which alone that holds, if its calls named a date
@@ -69,7 +73,9 @@ class Memory:
 
 
 def reminders(place: Place) -> Op[list[Reminder]]:
-    return records(Reminder, ("HVALS", f"reminders:{place.chat}")).map(partial(sorted, key=lambda r: r.due))
+    return records(Reminder, ("HVALS", f"reminders:{place.chat}")).map(
+        partial(sorted, key=lambda each: each.due)
+    )
 
 
 def reminder(place: Place, name: str) -> Op[Reminder | None]:
@@ -77,14 +83,17 @@ def reminder(place: Place, name: str) -> Op[Reminder | None]:
 
 
 def keep(reminder: Reminder, spare: int = 0) -> Op[bool]:
-    """False if the chat has its fill, and `spare` more."""
+    """Store a reminder and set its timer.
+
+    The result is False if the chat has its limit and `spare` more already.
+    """
     key = f"reminders:{reminder.place.chat}"
     saving = ("hset_capped", key, reminder.id, dump(reminder), MAX_REMINDERS + spare)
     return Op([saving, timer(reminder, reminder.due)], lambda ok, _: bool(ok))
 
 
 def timer(reminder: Reminder, at: float) -> Words:
-    return push_chore(_timer(reminder), Remind(reminder.place, reminder.id), at)
+    return push_chore(_timer_lane(reminder), Remind(reminder.place, reminder.id), at)
 
 
 def showing_lane(reminder: Reminder) -> str:
@@ -92,13 +101,18 @@ def showing_lane(reminder: Reminder) -> str:
 
 
 def move(reminder: Reminder, due: float) -> list[Write]:
-    return [drop("chores", _timer(reminder)), keep(replace(reminder, due=due))]
+    return [drop("chores", _timer_lane(reminder)), keep(replace(reminder, due=due))]
 
 
 def cancel(reminder: Reminder) -> list[Write]:
-    gone = [("HDEL", f"reminders:{reminder.place.chat}", reminder.id), drop("chores", _timer(reminder))]
-    gone.append(drop("chores", showing_lane(reminder)))
-    return [*gone, *([_drop_if_unwatched(reminder)] if reminder.watch else [])]
+    writes: list[Write] = [
+        ("HDEL", f"reminders:{reminder.place.chat}", reminder.id),
+        drop("chores", _timer_lane(reminder)),
+        drop("chores", showing_lane(reminder)),
+    ]
+    if reminder.watch:
+        writes.append(_drop_if_unwatched(reminder))
+    return writes
 
 
 def last_checks(place: Place) -> Op[dict[str, LastCheck]]:
@@ -117,13 +131,20 @@ def memory(place: Place, name: str) -> Op[Memory]:
 
 
 def clipped(memory: Memory, chars: int = MAX_KEPT_CHARS) -> Memory:
+    """Cut each source's text to an equal share of that many characters."""
     share = chars // max(len(memory.sources), 1)
-    kept = (replace(s, text=s.text[:share], cut=s.cut or len(s.text) > share) for s in memory.sources)
+    kept = (
+        replace(source, text=source.text[:share], cut=source.cut or len(source.text) > share)
+        for source in memory.sources
+    )
     return replace(memory, sources=tuple(kept))
 
 
 async def remember(caller: Caller, lease: Lease, watcher: Reminder, memory: Memory) -> list[Write]:
-    """Where there is no room for the sources' texts, their digests still tell of a change."""
+    """Return the writes that store a watcher's memory.
+
+    If the storage quota is used up, the sources' texts are left out. Their digests still tell of a change.
+    """
 
     def write(kept: Memory) -> Write:
         key = f"watched:{watcher.place.chat}:{watcher.id}"
@@ -136,7 +157,7 @@ async def remember(caller: Caller, lease: Lease, watcher: Reminder, memory: Memo
     return [*writes, _drop_if_unwatched(watcher)]
 
 
-def _timer(reminder: Reminder) -> str:
+def _timer_lane(reminder: Reminder) -> str:
     return f"reminder:{reminder.id}:{reminder.due:.0f}"
 
 

@@ -31,7 +31,7 @@ class Rezone(Job):
 
 
 def rezone() -> Write:
-    """One may be running with an older default, so a second may wait behind it."""
+    """Queue the job. One may be running with an older default zone, so a second may wait behind it."""
     return push("chores", "rezone", dump_job(Rezone()), cap=2)
 
 
@@ -42,9 +42,7 @@ async def follow_zone(incoming: Incoming, option: str, before: Caller) -> None:
     if zone != before.options.timezone:
         times = _new_times(zone, await incoming.read(reminders(incoming.place)))
         moved = {reminder: due for reminder, due in times.items() if due}
-        stuck = {
-            reminder: datetime.fromtimestamp(reminder.due, zone) for reminder in times if not times[reminder]
-        }
+        stuck = {each: datetime.fromtimestamp(each.due, zone) for each in times if each not in moved}
         incoming.write(*_moving(times))
         _tell(incoming, t("I have moved these, so that they keep their time on the clock:"), moved)
         _tell(incoming, t("The time of these has passed in the new zone, so I have not moved them:"), stuck)
@@ -56,46 +54,51 @@ async def follow_zone(incoming: Incoming, option: str, before: Caller) -> None:
 
 
 async def move_all(runtime: Runtime, lease: Lease, _: Rezone) -> None:
-    """Puts each chat's reminders on its present clock, since the default zone may have changed."""
-    database = runtime.database
-    async for key in upkeep.keys(database, "reminders:*"):
+    """Put each chat's reminders on its present clock, since the default zone may have changed."""
+    async for key in upkeep.keys(runtime.database, "reminders:*"):
         place = Place.private_chat(int(key.partition(":")[2]))
-        got = await database.gather(
-            stored := choices.choices([place.chat, choices.DEFAULTS]), waiting := reminders(place)
-        )
+        stored = choices.choices([place.chat, choices.DEFAULTS])
+        waiting = reminders(place)
+        got = await runtime.database.gather(stored, waiting)
         chosen, defaults = got[stored]
-        if writes := _moving(_new_times(Options(runtime, chosen, defaults).timezone, got[waiting])):
+        zone = Options(runtime, chosen, defaults).timezone
+        writes = _moving(_new_times(zone, got[waiting]))
+        if writes:
             await lease.commit(*writes)
     await lease.finish()
 
 
 def _new_times(zone: tzinfo, waiting: list[Reminder]) -> dict[Reminder, datetime | None]:
-    """Of those that this zone's clock puts at another moment; None if that has passed.
+    """Return the reminders that this zone's clock puts at another moment, with None where that has passed.
 
     One that is due already is left to fire.
     """
     now = datetime.now(zone)
-    times: dict[Reminder, datetime | None] = {}
+    times = {}
     for reminder in waiting:
-        if reminder.due <= now.timestamp() or not (reminder.cron or reminder.clock):
-            continue
-        try:
-            due = (
-                schedule.following(reminder.cron, now)
-                if reminder.cron
-                else schedule.parse(reminder.clock, now)[0]
-            )
-        except ValueError:
-            due = None
-        if not due or due.timestamp() != reminder.due:
-            times[reminder] = due
+        follows_the_clock = reminder.cron or reminder.clock
+        if follows_the_clock and reminder.due > now.timestamp():
+            due = _next_time(reminder, now)
+            if not due or due.timestamp() != reminder.due:
+                times[reminder] = due
     return times
 
 
+def _next_time(reminder: Reminder, now: datetime) -> datetime | None:
+    try:
+        if reminder.cron:
+            return schedule.following(reminder.cron, now)
+        return schedule.parse(reminder.clock, now)[0]
+    except ValueError:
+        return None
+
+
 def _moving(times: dict[Reminder, datetime | None]) -> list[Write]:
-    return [
-        write for reminder, due in times.items() if due for write in store.move(reminder, due.timestamp())
-    ]
+    writes = []
+    for reminder, due in times.items():
+        if due:
+            writes += store.move(reminder, due.timestamp())
+    return writes
 
 
 def _tell(incoming: Incoming, heading: str, times: dict[Reminder, datetime]) -> None:
