@@ -17,6 +17,7 @@ from bot.runtime import JobHandler, Spawn, Work
 from bot.settings import Settings
 from bot.store.database import Database
 from bot.store.ops import Op, Write
+from bot.view.post import Keyboard
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,20 @@ class Feature:
     process: ProcessHooks = field(default_factory=ProcessHooks)
     # Is told the name of an option that has been changed, and the caller as they were before.
     on_option: Callable[[Incoming, str, Caller], Awaitable[None]] | None = None
+    # What this person should know of the tools' sources. /tools and /reload show it, with its buttons.
+    source_notice: Callable[[Caller], tuple[str, Keyboard]] | None = None
 
     def declarations(self) -> Iterator[object]:
         """All that `Runtime.declared` finds."""
         yield from (*self.commands, *self.buttons, *self.switches, *self.surfaces)
         yield from (self, self.storage, self.updates, self.runs)
+
+
+def source_notices(caller: Caller) -> tuple[str, Keyboard]:
+    """Join what the features have to say of the tools' sources."""
+    notices = [each.source_notice(caller) for each in caller.runtime.declared(Feature) if each.source_notice]
+    text = "\n".join(text for text, _ in notices if text)
+    return text, tuple(row for _, buttons in notices for row in buttons)
 
 
 def lua_of(features: Sequence[Feature]) -> list[Path]:

@@ -10,8 +10,7 @@ from agent.toolsources.toolbox import Reloaded
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.errors import SetupError
-from bot.feature import Feature, ProcessHooks, Storage
-from bot.features.settings import digest, sign_ins_due
+from bot.feature import Feature, ProcessHooks, Storage, source_notices
 from bot.intake.handlers import Command
 from bot.intake.incoming import Declined, Incoming
 from bot.jobs import Job, dump_job
@@ -22,11 +21,13 @@ from bot.runtime import Runtime, Spawn
 from bot.store import changes
 from bot.store.queue import Lease, length, push
 from bot.view import notices
-from bot.view.post import clip
+from bot.view.post import clip, digest
 
 LANE = "reload"  # one, so that no process passes over another's reload for its own
 MAX_WAITING = 5
-MAX_NAMES, MAX_FAULTS, FAULT_CHARS = 8, 6, 250
+MAX_NAMES = 8
+MAX_FAULTS = 6
+FAULT_CHARS = 250
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ async def ask(incoming: Incoming, _: str) -> None:
 
 
 async def reload_here(runtime: Runtime) -> Reloaded:
-    """With the variables as they are now, since a new server may come with a new key."""
-    variables, failed = None, {}
+    """Reload this process's tools. The variables are read again, since a new server may need a new key."""
+    variables = None
+    failed = {}
     try:
         variables = await asyncio.to_thread(runtime.settings.variables_now)
     except SetupError as error:
@@ -62,9 +64,9 @@ async def reload_everywhere(runtime: Runtime, lease: Lease, job: Reload) -> None
         return
     await lease.commit(*changes.announce("tools", but_for=runtime.database))
     done = await reload_here(runtime)
-    notes, buttons = sign_ins_due(caller)
-    waiting = {f"mcp:{name}" for name, asks in runtime.toolbox.sign_ins().items() if asks}
-    faults = {source: fault for source, fault in done.failed.items() if source not in waiting}
+    notes, buttons = source_notices(caller)
+    awaiting_sign_in = {f"mcp:{name}" for name, asks in runtime.toolbox.sign_ins().items() if asks}
+    faults = {source: fault for source, fault in done.failed.items() if source not in awaiting_sign_in}
     text = "\n".join(filter(None, [*_changes(done, len(runtime.toolbox.tools)), *_faults(faults), notes]))
     await lease.finish(*outbox.say(job.place, text, buttons, job.message_id, droppable=False))
 
@@ -78,25 +80,29 @@ def tell_of_tools_left_out(spawn: Spawn) -> None:
 
 
 def _changes(done: Reloaded, count: int) -> list[str]:
-    lines = [
-        t("Added: {names}", names=_some(done.added)) if done.added else "",
-        t("Removed: {names}", names=_some(done.removed)) if done.removed else "",
-        t("Changed: {names}", names=_some(done.changed)) if done.changed else "",
-    ]
-    return [
-        t("Reloaded. Tools in all: {count}", count=count),
-        *(lines if any(lines) else [t("No tool changed.")]),
-    ]
+    lines = []
+    if done.added:
+        lines.append(t("Added: {names}", names=_some(done.added)))
+    if done.removed:
+        lines.append(t("Removed: {names}", names=_some(done.removed)))
+    if done.changed:
+        lines.append(t("Changed: {names}", names=_some(done.changed)))
+    if not lines:
+        lines.append(t("No tool changed."))
+    return [t("Reloaded. Tools in all: {count}", count=count), *lines]
 
 
 def _faults(faults: Mapping[str, str]) -> list[str]:
-    lines = [f"⚠️ {clip(f'{source}: {fault}', FAULT_CHARS)}" for source, fault in faults.items()]
+    lines = ["⚠️ " + clip(f"{source}: {fault}", FAULT_CHARS) for source, fault in faults.items()]
+    if len(lines) <= MAX_FAULTS:
+        return lines
     more = t("Further faults: {count}. The log names them.", count=len(lines) - MAX_FAULTS)
-    return lines[:MAX_FAULTS] + [more] * (len(lines) > MAX_FAULTS)
+    return [*lines[:MAX_FAULTS], more]
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:MAX_NAMES]) + f" … ({len(names)})" * (len(names) > MAX_NAMES)
+    listed = ", ".join(names[:MAX_NAMES])
+    return f"{listed} … ({len(names)})" if len(names) > MAX_NAMES else listed
 
 
 def _left_out(news: refused_tools.LeftOut) -> str:

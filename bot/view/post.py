@@ -1,5 +1,6 @@
 """One thing to show in a chat."""
 
+import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -56,6 +57,14 @@ class Post:
 def grid(buttons: Iterable[Button], width: int) -> Keyboard:
     row = tuple(buttons)
     return tuple(row[start : start + width] for start in range(0, len(row), width))
+
+
+def digest(name: str) -> str:
+    """Return what stands for a name in a button's data.
+
+    That holds only 64 bytes, and a position in a list would mean something else after a restart.
+    """
+    return hashlib.sha256(name.encode()).hexdigest()[:10]
 
 
 def clip(text: str, limit: int) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pytest
 
 from bot.app import all_features
-from bot.features.settings.menus import digest
 from bot.policy.access import Right
+from bot.view.post import digest
 from tests.fakes.telegram import Chat, Person
 from tests.stories.admin_kit import hold, own_tools
 from tests.stories.world import World, calls

@@ -78,7 +78,7 @@ async def _send(sender: Sender, post: Post, reminder: Reminder) -> None:
 def keep_report(watcher: Reminder, report: Text) -> list[Write]:
     """Put a reminder in the watcher's place, which is due at once and says what its check came to."""
     reminder = Reminder(watcher.id, watcher.text, watcher.author, watcher.place, time.time(), report=report)
-    return [*store.cancel(watcher), store.keep(reminder, spare=store.MAX_REMINDERS)]
+    return [*store.cancel(watcher), store.keep_without_timer(reminder), start(reminder)]
 
 
 async def keep_if_unseen(view: RunView) -> list[Write]:

@@ -92,6 +92,11 @@ def keep(reminder: Reminder, spare: int = 0) -> Op[bool]:
     return Op([saving, timer(reminder, reminder.due)], lambda ok, _: bool(ok))
 
 
+def keep_without_timer(reminder: Reminder) -> Write:
+    """Store one that takes another's place and is shown at once."""
+    return ("HSET", f"reminders:{reminder.place.chat}", reminder.id, dump(reminder))
+
+
 def timer(reminder: Reminder, at: float) -> Words:
     return push_chore(_timer_lane(reminder), Remind(reminder.place, reminder.id), at)
 

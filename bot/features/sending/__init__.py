@@ -4,7 +4,6 @@ from pathlib import Path
 
 from bot.erasures import Erasure
 from bot.feature import Feature, Storage
-from bot.feature import Switch as Switch
 from bot.features.sending import outgoing_files, speech, tool_files
 from bot.run.hooks import RunHooks, RunView
 from bot.store.database import Database
@@ -20,9 +19,9 @@ async def erase(database: Database, erasure: Erasure) -> list[Write]:
     if erasure.reach == "new":  # what is on its way still belongs to its answer
         return []
     kept = (await database.read(outgoing_files.index(place))).values()
-    going = [parcel for parcel in kept if erasure.reach != "person" or parcel.owner == erasure.person]
+    going = [file for file in kept if erasure.reach != "person" or file.owner == erasure.person]
     return [
-        *(outgoing_files.drop(place, parcel.batch) for parcel in going),
+        *(outgoing_files.drop(place, file.batch) for file in going),
         *await speech.cancel(database, erasure),
     ]
 

@@ -5,6 +5,7 @@ They travel in pieces, a round trip each, since all chats share one connection a
 
 import asyncio
 import hashlib
+import math
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ KEPT_SECONDS = 2 * DAY
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
+class OutgoingFile:
     id: str
     batch: str  # those of one batch are dropped together
     owner: int
@@ -34,23 +35,30 @@ def id_of(batch: str, name: str) -> str:
     return hashlib.sha256(f"{batch} {name}".encode()).hexdigest()[:16]
 
 
-def index(place: Place) -> Op[dict[str, Parcel]]:
-    return records(Parcel, ("HVALS", f"parcels:{place.key}")).map(lambda found: {p.id: p for p in found})
+def index(place: Place) -> Op[dict[str, OutgoingFile]]:
+    return records(OutgoingFile, ("HVALS", _index_key(place))).map(
+        lambda files: {file.id: file for file in files}
+    )
 
 
 async def keep(caller: Caller, lease: Lease, batch: str, owner: int, contents: Mapping[str, bytes]) -> None:
-    """`contents` is by id. With no room, they are listed all the same, and only a crash loses them."""
-    place, listing, pieces = caller.place, list[Write](), list[Write]()
+    """Store files, given by their ids.
+
+    If the storage quota is used up they are only listed. They are still sent, unless a crash loses them.
+    """
+    place = caller.place
+    listing: list[Write] = []
     for name, data in contents.items():
-        starts = range(0, len(data), PIECE_BYTES)
-        listing.append(("HSET", f"parcels:{place.key}", name, dump(Parcel(name, batch, owner, len(starts)))))
+        file = OutgoingFile(name, batch, owner, parts=math.ceil(len(data) / PIECE_BYTES))
+        listing.append(("HSET", _index_key(place), name, dump(file)))
     # Listed first, so that no piece is ever out of erasure's reach.
-    await lease.commit(*listing, ("EXPIRE", f"parcels:{place.key}", KEPT_SECONDS))
+    await lease.commit(*listing, ("EXPIRE", _index_key(place), KEPT_SECONDS))
+    pieces: list[Write] = []
     for name, data in contents.items():
         for part, start in enumerate(range(0, len(data), PIECE_BYTES)):
             piece = b64encode(data[start : start + PIECE_BYTES]).decode()
-            pieces.append(space.keep(_key(place, name, part), owner, piece, KEPT_SECONDS))
-            await asyncio.sleep(0)
+            pieces.append(space.keep(_piece_key(place, name, part), owner, piece, KEPT_SECONDS))
+            await asyncio.sleep(0)  # other chats go on meanwhile
     try:
         writes = await storage_quota.book(caller, lease, pieces)
     except storage_quota.StorageFull:
@@ -59,11 +67,12 @@ async def keep(caller: Caller, lease: Lease, batch: str, owner: int, contents: M
         await lease.commit(write)
 
 
-async def read(database: Database, place: Place, parcel: Parcel) -> bytes:
-    """Empty if any of it is missing."""
+async def read(database: Database, place: Place, file: OutgoingFile) -> bytes:
+    """Return the file's bytes, or none at all if a piece is missing."""
     pieces = []
-    for part in range(parcel.parts):
-        if not (piece := await database.read(reply("GET", _key(place, parcel.id, part)))):
+    for part in range(file.parts):
+        piece = await database.read(reply("GET", _piece_key(place, file.id, part)))
+        if not piece:
             return b""
         pieces.append(b64decode(piece))
     return b"".join(pieces)
@@ -73,5 +82,9 @@ def drop(place: Place, batch: str) -> Write:
     return ("drop_parcels", place.key, batch)
 
 
-def _key(place: Place, name: str, part: int) -> str:
+def _index_key(place: Place) -> str:
+    return f"parcels:{place.key}"
+
+
+def _piece_key(place: Place, name: str, part: int) -> str:
     return f"parcel:{place.key}:{name}:{part}"

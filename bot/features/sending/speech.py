@@ -38,7 +38,7 @@ MAX_WAITING = 30
 
 @dataclass(frozen=True, slots=True)
 class Speak(Job):
-    """It names the turn and does not quote it, so what is erased is not spoken."""
+    """Reads an answer aloud. It names the turn and does not quote it, so what is erased is not spoken."""
 
     kind: ClassVar[str] = "speak"
 
@@ -58,7 +58,9 @@ def _describe(caller: Caller) -> str:
     return t("I answer a voice note with text only.")
 
 
-SWITCH = Switch("voice", lambda: t("Voice answers"), _describe, when=lambda s: bool(s.speech_model))
+SWITCH = Switch(
+    "voice", lambda: t("Voice answers"), _describe, when=lambda settings: bool(settings.speech_model)
+)
 
 
 def when_wanted(view: RunView) -> list[Write]:
@@ -67,11 +69,12 @@ def when_wanted(view: RunView) -> list[Write]:
     if not (spoke and view.turn.answer and _is_on(view.caller)) or view.stopped:
         return []
     job = Speak(ask.place, ask.author, view.run.question, ask.message_id, _checksum(view.turn))
-    return [push("chores", _name(ask.place), dump_job(job), cap=MAX_WAITING)]
+    return [push("chores", _lane(ask.place), dump_job(job), cap=MAX_WAITING)]
 
 
 async def cancel(database: Database, erasure: Erasure) -> list[Write]:
-    lane, writes = _name(erasure.place), list[Write]()
+    lane = _lane(erasure.place)
+    writes: list[Write] = []
     for stored in await database.read(reply("LRANGE", f"chores:lane:{lane}", 0, -1)):
         job = load(Speak, stored)
         if erasure.reach != "person" or job.author.id == erasure.person:
@@ -80,8 +83,9 @@ async def cancel(database: Database, erasure: Erasure) -> list[Write]:
 
 
 async def answer_aloud(runtime: Runtime, lease: Lease, job: Speak) -> None:
-    caller, batch = await identify(runtime, job.place, job.author), f"speech {job.question}"
-    closing = [outgoing_files.drop(job.place, batch), ("DEL", _name(job.place))]
+    caller = await meet(runtime, job.place, job.author)
+    batch = f"speech {job.question}"
+    closing = [outgoing_files.drop(job.place, batch), ("DEL", _lane(job.place))]
     try:
         audio = await _audio(caller, lease, job, batch) if _is_on(caller) else None
     except (ModelError, Overspent) as error:
@@ -92,30 +96,38 @@ async def answer_aloud(runtime: Runtime, lease: Lease, job: Speak) -> None:
     if audio is None:
         await lease.finish(*closing)
         return
-    file = Upload("answer.mp3", audio, "voice") if audio else None
-    post = Post(Text("" if file else job.apology()), file=file, reply_to=job.message_id)
+    if audio:
+        post = Post(file=Upload("answer.mp3", audio, "voice"), reply_to=job.message_id)
+    else:
+        post = Post(Text(job.apology()), reply_to=job.message_id)
     await finish_with(Sender(runtime.bot, lease, job.place).send, lease, post, Urgency.NOTICE, *closing)
 
 
 async def _audio(caller: Caller, lease: Lease, job: Speak, batch: str) -> bytes | None:
-    """None if there is nothing to say, and empty if it has been tried too often."""
+    """Return the voice note. It is None if there is nothing to say, and empty if it was tried too often."""
     from agent.media.speech import speak
 
-    runtime, place, name = caller.runtime, job.place, outgoing_files.id_of(batch, "")
-    if not (turn := await _turn(runtime.database, job)):
+    runtime = caller.runtime
+    place = job.place
+    name = outgoing_files.id_of(batch, "")
+    turn = await _turn(runtime.database, job)
+    if not turn:
         return None
-    parcel = (await runtime.database.read(outgoing_files.index(place))).get(name)
-    if parcel and (kept := await outgoing_files.read(runtime.database, place, parcel)):
-        return kept
-    tries = reply("HINCRBY", _name(place), job.question, 1)
-    if (await lease.commit(tries, ("EXPIRE", _name(place), outgoing_files.KEPT_SECONDS)))[tries] > MAX_TRIES:
+    unsent = await runtime.database.read(outgoing_files.index(place))
+    if name in unsent:  # an earlier try has paid for it
+        kept = await outgoing_files.read(runtime.database, place, unsent[name])
+        if kept:
+            return kept
+    tries = reply("HINCRBY", _lane(place), job.question, 1)
+    got = await lease.commit(tries, ("EXPIRE", _lane(place), outgoing_files.KEPT_SECONDS))
+    if got[tries] > MAX_TRIES:
         return b""
     meter = SpendMeter(Account(caller), lease)
     try:
         async with meter.metering():
             audio = await speak(runtime.models, runtime.settings.speech_model, answers.whole(turn))
     finally:
-        await meter.commit_final()
+        await meter.release()
     if not await _turn(runtime.database, job):
         return None
     if audio:
@@ -124,7 +136,7 @@ async def _audio(caller: Caller, lease: Lease, job: Speak, batch: str) -> bytes 
 
 
 async def _turn(database: Database, job: Speak) -> Turn | None:
-    """None once its answer has been replaced or erased."""
+    """Return the job's turn, or None if its answer has been replaced or erased."""
     try:
         turn = await conversations.find_turn(database, job.place, job.question)
     except LookupError:
@@ -141,6 +153,6 @@ def _is_on(caller: Caller) -> bool:
     return on and caller.role >= Role.MEMBER
 
 
-def _name(place: Place) -> str:
-    """Of the chores' lane, and of the key that counts their tries."""
+def _lane(place: Place) -> str:
+    """Name the lane of a conversation's voice notes. The key that counts their tries has the same name."""
     return f"speech:{place.key}"

@@ -1,4 +1,7 @@
-"""A tool's files follow the run's next ending. One is due for as long as it is listed among the parcels."""
+"""Sending the files that tools make.
+
+They follow the run's next ending, if they are still listed as outgoing.
+"""
 
 import io
 from contextlib import suppress
@@ -13,19 +16,23 @@ from bot.store.ops import Write
 from bot.view import notices
 from bot.view.post import Post, Upload
 
-PHOTO_BYTES, PHOTO_SIDES, PHOTO_RATIO = 10 << 20, 10_000, 20
+# Telegram's limits for a photo.
+PHOTO_BYTES = 10 << 20
+PHOTO_SIDES = 10_000  # width and height together
+PHOTO_RATIO = 20
 PHOTO_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"RIFF")  # a GIF would lose its motion
 
 
 async def keep(view: RunView, result: Result) -> list[Write]:
-    """Before the result is saved, so that a saved result's files are there."""
-    if contents := {_id(view, file): file.data for file in result.files if file.data}:
-        run = view.run
-        await outgoing_files.keep(view.caller, view.lease, run.question, run.ask.owner, contents)
+    """Store a result's files before the result is saved, so that a saved result's files are always there."""
+    contents = {_id(view, file): file.data for file in result.files if file.data}
+    if contents:
+        await outgoing_files.keep(view.caller, view.lease, view.run.question, view.run.ask.owner, contents)
     return []
 
 
 async def posts(view: RunView) -> list[Post]:
+    """Return a post for each file. In a group, that of a private tool goes to the asker alone."""
     made = [
         (call.tool, file)
         for step in view.turn.steps
@@ -35,27 +42,31 @@ async def posts(view: RunView) -> list[Post]:
     ]
     if not made:
         return []
-    caller, database = view.caller, view.lease.database
-    due, public = (
-        await database.read(outgoing_files.index(caller.place)),
-        private_results.public_tools(caller.runtime),
-    )
-    asker = view.turn.question.author_id or caller.person.id
-    for_all, confided = list[Post](), list[Post]()
+    place = view.caller.place
+    database = view.lease.database
+    unsent = await database.read(outgoing_files.index(place))
+    public_tools = private_results.public_tools(view.caller.runtime)
+    asker = view.turn.question.author_id or view.caller.person.id
+    for_all = []
+    for_the_asker = []
     for tool, file in made:
-        if parcel := due.pop(_id(view, file), None):
-            data = file.data or await outgoing_files.read(database, caller.place, parcel)
-            if caller.place.private or tool in public:
-                for_all.append(_post(file.name, data))
-            else:
-                confided.append(_post(file.name, data, asker))
-    if confided and asker < 0:  # whoever writes as a chat has no private one
+        outgoing = unsent.pop(_id(view, file), None)
+        if not outgoing:
+            continue
+        data = file.data or await outgoing_files.read(database, place, outgoing)
+        if place.private or tool in public_tools:
+            for_all.append(_post(file.name, data))
+        else:
+            for_the_asker.append(_post(file.name, data, only_for=asker))
+    if not for_the_asker:
+        return for_all
+    if asker < 0:  # whoever writes as a chat has no private one
         return [*for_all, Post(Text(t("A tool's file is not for the whole group. Ask in your own name.")))]
-    return [*for_all, Post(Text(notices.sent_in_private())), *confided] if confided else for_all
+    return [*for_all, Post(Text(notices.sent_in_private())), *for_the_asker]
 
 
 def drop(view: RunView) -> list[Write]:
-    """Also those of a result that a crash kept from being saved."""
+    """Drop the run's outgoing files, also those of a result that a crash kept from being saved."""
     return [outgoing_files.drop(view.caller.place, view.run.question)] if view.turn.tool_steps else []
 
 
@@ -71,7 +82,7 @@ def _post(name: str, data: bytes, only_for: int = 0) -> Post:
 
 
 def _is_photo(data: bytes) -> bool:
-    """By Telegram's limits. Only the header is read."""
+    """Whether Telegram takes the file as a photo. Only its header is read."""
     if len(data) > PHOTO_BYTES or not data.startswith(PHOTO_STARTS):
         return False
     from PIL import Image

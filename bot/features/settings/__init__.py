@@ -7,36 +7,38 @@ from bot.feature import Feature, ProcessHooks, Storage, Switch
 from bot.features.settings import menus, models, scopes, single_options, tool_switches
 from bot.features.settings.arguments import first_word
 from bot.features.settings.menus import show
-from bot.features.settings.page_parts import digest
 from bot.features.settings.scopes import CHAT, DEFAULTS, OF_A_TOPIC, OFFERS, TOPIC
-from bot.features.settings.tool_pages import ToolPages, sign_in_button, sign_in_note, sign_ins_due
+from bot.features.settings.tool_pages import ToolPages
 from bot.intake import reading
 from bot.intake.handlers import Command, OnPress, UpdateHooks
 from bot.intake.incoming import Incoming
 from bot.language import t
 from bot.policy.access import Right, Role
 
-__all__ = ["FEATURE", "digest", "sign_in_button", "sign_in_note", "sign_ins_due", "switch_command"]
+__all__ = ["FEATURE", "switch_command"]
 
 SCOPE_WORDS = {"group": CHAT, "chat": CHAT, "default": DEFAULTS, "defaults": DEFAULTS, "offers": OFFERS}
 
 
 async def settings(incoming: Incoming, text: str) -> None:
-    """Bare, the menu. Otherwise `[group|default|offers] OPTION VALUE`."""
+    """Show the menu, or act on `[group|default|offers] OPTION VALUE`."""
     option, value = first_word(text)
-    if scope := SCOPE_WORDS.get(option):
+    if option in SCOPE_WORDS:
+        scope = SCOPE_WORDS[option]
         option, value = first_word(value)
-    scope = scope or await scopes.here(incoming)
+    else:
+        scope = await scopes.here(incoming)
     if option == "tools":
         await tool_switches.typed(incoming, scope, value)
     elif option and scope == OFFERS:
         raise single_options.how_to_type()
     elif option == "model":
         await models.typed(incoming, scope, value)
+    elif option:
+        await single_options.change(incoming, scope, option, value)
+        await show(incoming, scopes.scope_of(option, scope), "home")
     else:
-        if option:
-            await single_options.change(incoming, scope, option, value)
-        await show(incoming, scopes.scope_of(option, scope) if option else scope, "home")
+        await show(incoming, scope, "home")
 
 
 async def model(incoming: Incoming, text: str) -> None:
@@ -55,8 +57,12 @@ async def timezone(incoming: Incoming, name: str) -> None:
 
 
 def switch_command(switch: Switch, description: str) -> Command:
+    """Make the command by which another feature shows and changes its switch."""
+
     async def handle(incoming: Incoming, state: str) -> None:
-        if state or (switch.refusal and incoming.place.private) or not switch.when(incoming.runtime.settings):
+        only_for_groups = switch.refusal and incoming.place.private
+        unavailable = only_for_groups or not switch.when(incoming.runtime.settings)
+        if state or unavailable:  # the attempt to change it says why it is unavailable
             await single_options.change(incoming, CHAT, switch.name, state)
         await show(incoming, CHAT, switch.name)
 
@@ -64,14 +70,15 @@ def switch_command(switch: Switch, description: str) -> Command:
 
 
 async def choose(incoming: Incoming, scope: str, option: str, value: str) -> None:
-    """A button names the value that it sets, so a second press changes nothing more."""
-    value = models.name_of(incoming, value) if option == "model" else value
+    """Set the value that a button names. A second press therefore changes nothing more."""
+    if option == "model":
+        value = models.name_of(incoming, value)
     await single_options.change(incoming, scope, option, value)
     await show(incoming, scope, option)
 
 
 async def reset(incoming: Incoming, page: str) -> None:
-    """A topic goes back to what its chat has, in one option or in all."""
+    """Let a topic go back to what its chat has, in one option or in all."""
     await scopes.require(incoming, TOPIC, Right.CONFIGURE)
     options = OF_A_TOPIC if page == "home" else [page]
     changes = scopes.pinned(incoming.caller, TOPIC, dict.fromkeys(options))

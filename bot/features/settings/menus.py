@@ -7,7 +7,6 @@ from functools import partial
 from bot.feature import Switch
 from bot.features.settings import scopes
 from bot.features.settings.page_parts import Menu, Pages
-from bot.features.settings.page_parts import digest as digest
 from bot.features.settings.scopes import CHAT, DEFAULTS, OF_A_TOPIC, OFFERS, TOPIC
 from bot.features.settings.tool_pages import SEARCH_MARK, ToolPages
 from bot.intake.incoming import Incoming, stale
@@ -15,22 +14,26 @@ from bot.language import LANGUAGES, catalogue, t
 from bot.policy.access import Right
 from bot.runtime import Runtime
 from bot.store.choices import SOURCE, TOOL
-from bot.view.post import Button, Keyboard, clip, grid
+from bot.view.post import Button, Keyboard, clip, digest, grid
 from bot.wiring import providers
 
 STEP_CHOICES = (1, 3, 5, 10, 20, 40)
+MAX_MODELS = 90  # a message has up to 100 buttons
+MAX_PROVIDERS = 40
+TOPIC_PAGES = ("home", *OF_A_TOPIC)
 
 
 async def show(incoming: Incoming, scope: str, page: str, query: str = "") -> None:
     await scopes.require(incoming, scope, Right.ASK)
     menus = Menus(incoming.caller, scope, bool(incoming.message.chat.is_forum), query or searched(incoming))
-    if not (menu := menus.page(page)):
+    menu = menus.page(page)
+    if not menu:
         raise stale()
     incoming.reply(*menu)
 
 
 def searched(incoming: Incoming) -> str:
-    """The query of the page whose button was pressed."""
+    """Return the query of the page whose button was pressed, if that is a page of a search."""
     lines = (incoming.message.text or "").splitlines()[:2] if incoming.pressed else []
     return next((line.removeprefix(SEARCH_MARK) for line in lines if line.startswith(SEARCH_MARK)), "")
 
@@ -58,40 +61,53 @@ class Menus(Pages):
 
     @property
     def _pages(self) -> dict[str, tuple[str, Callable[[], Menu | None]]]:
-        pages: dict[str, tuple[str, Callable[[], Menu | None]]]
-        pages = {"model": (t("Model"), self._model), "tools": (t("Tools"), self._tools)}
-        if self.scope != OFFERS:
-            pages |= {"prompt": (t("Instructions"), self._prompt), "steps": (t("Step limit"), self._steps)}
-            pages |= {
-                "thinking": (t("Thinking"), self._thinking),
-                "language": (t("Language"), self._language),
-            }
-            in_a_group = self.scope != DEFAULTS and not self.caller.place.private
-            offered = (x for x in switches(self.caller.runtime).values() if in_a_group or not x.refusal)
-            pages |= {switch.name: (switch.title(), partial(self._on_or_off, switch)) for switch in offered}
+        """The pages that the home page leads to, each with its label and the function that draws it."""
+        pages: dict[str, tuple[str, Callable[[], Menu | None]]] = {
+            "model": (t("Model"), self._model),
+            "tools": (t("Tools"), self._tools),
+        }
+        if self.scope == OFFERS:
+            return pages
+        pages["prompt"] = t("Instructions"), self._prompt
+        pages["steps"] = t("Step limit"), self._steps
+        pages["thinking"] = t("Thinking"), self._thinking
+        pages["language"] = t("Language"), self._language
+        in_a_group = self.scope != DEFAULTS and not self.caller.place.private
+        for switch in switches(self.caller.runtime).values():
+            if in_a_group or not switch.refusal:
+                pages[switch.name] = switch.title(), partial(self._on_or_off, switch)
         return pages
 
     def page(self, name: str) -> Menu | None:
-        match name.split("-"):
-            case ["tools", which, number] if number.isdecimal():
-                menu = self._tools(which, int(number))
-            case ["model", "more"] if self.admin and self.scope != OFFERS:
-                menu = self._more_models()
-            case _ if name in self._pages:
-                menu = self._pages[name][1]()
-            case _:
-                menu = self._home() if name == "home" else None
+        """Draw a page with its title and its ways out. The result is None if there is no such page."""
+        menu = self._body(name)
         if not menu:
             return None
+        text, buttons = menu
         option = name.partition("-")[0]
-        back = ((self.link("« " + t("Settings"), "home"),),) if name != "home" else ()
-        return f"{self._title(option)}\n{menu[0]}".strip(), (*menu[1], *self._levels(option), *back)
+        rows = [*buttons, *self._levels(option)]
+        if name != "home":
+            rows.append((self.link("« " + t("Settings"), "home"),))
+        return f"{self._title(option)}\n{text}".strip(), tuple(rows)
+
+    def _body(self, name: str) -> Menu | None:
+        match name.split("-"):
+            case ["home"]:
+                return self._home()
+            case ["tools", which, number] if number.isdecimal():
+                return self._tools(which, int(number))
+            case ["model", "more"] if self.admin and self.scope != OFFERS:
+                return self._more_models()
+        if name not in self._pages:
+            return None
+        _, draw = self._pages[name]
+        return draw()
 
     @property
     def _whole(self) -> str:
         return t("Whole chat") if self.caller.place.private else t("Whole group")
 
-    def _own(self, option: str) -> bool:
+    def _topic_has_its_own(self, option: str) -> bool:
         """Whether the caller's topic has a choice of its own."""
         options = self.caller.options
         if option == "tools":
@@ -99,62 +115,73 @@ class Menus(Pages):
         return bool(options.topic) if option == "home" else options.choice_stands(options.topic, option)
 
     def _title(self, option: str) -> str:
-        if self.scope in (DEFAULTS, OFFERS):
-            return t("Defaults for all chats") if self.scope == DEFAULTS else t("What group admins may pick")
-        if self.scope == CHAT or option not in ("home", *OF_A_TOPIC):
-            overruled = " " + t("(this topic has its own)") if self._own(option) else ""
+        if self.scope == DEFAULTS:
+            return t("Defaults for all chats")
+        if self.scope == OFFERS:
+            return t("What group admins may pick")
+        if self.scope == CHAT or option not in TOPIC_PAGES:
+            overruled = " " + t("(this topic has its own)") if self._topic_has_its_own(option) else ""
             return self._whole + overruled if self.forum or self.caller.place.topic else ""
-        if self._own(option):
+        if self._topic_has_its_own(option):
             return t("This topic (📌 marks its own)") if option == "home" else "📌 " + t("This topic")
         if self.caller.place.private:
             return t("This topic (as in the whole chat)")
         return t("This topic (as in the whole group)")
 
     def _levels(self, option: str) -> Keyboard:
-        """From a topic's page to the whole chat's, and back."""
-        if (
-            not self.caller.place.topic
-            or self.scope not in (TOPIC, CHAT)
-            or option not in ("home", *OF_A_TOPIC)
-        ):
+        """Return the buttons that lead from a topic's page to the whole chat's, and back."""
+        if not (self.caller.place.topic and self.scope in (TOPIC, CHAT) and option in TOPIC_PAGES):
             return ()
         if self.scope == CHAT:
             return ((self.link(t("This topic") + " »", option, TOPIC),),)
         undo = t("Use the chat's") if self.caller.place.private else t("Use the group's")
-        reset = [Button(undo, f"reset:{option}")] if self._own(option) else []
+        reset = [Button(undo, f"reset:{option}")] if self._topic_has_its_own(option) else []
         return ((*reset, self.link(f"{self._whole} »", option, CHAT)),)
 
     def _choices(self, option: str, labels: dict[str, str], now: str, width: int) -> Keyboard:
-        return grid((self.choice(label, option, x, x == now) for x, label in labels.items()), width)
+        return grid(
+            (self.choice(label, option, value, value == now) for value, label in labels.items()), width
+        )
 
     def _home(self) -> Menu:
+        buttons = grid((self.link(label, page) for page, (label, _) in self._pages.items()), 2)
+        if self.admin:
+            labels = {CHAT: t("This chat"), DEFAULTS: t("Defaults"), OFFERS: t("Offers")}
+            del labels[CHAT if self.scope == TOPIC else self.scope]
+            buttons += grid((self.link(f"{label} »", "home", scope) for scope, label in labels.items()), 2)
+        return "" if self.scope == OFFERS else self._summary(), buttons
+
+    def _summary(self) -> str:
         options = self.options
-        states = {
+        lines = {
             "model": t("Model: {name}", name=options.model),
             "tools": t("Tools switched on: {count}", count=len(options.tools)),
             "prompt": t("Instructions: {text}", text=clip(options.prompt, 100) or "—"),
             "steps": t("Step limit: {count}", count=options.steps),
             "thinking": self._thinking()[0],
         }
-        lines = [line + " 📌" * (self.scope == TOPIC and self._own(x)) for x, line in states.items()]
-        labels = {CHAT: t("This chat"), DEFAULTS: t("Defaults"), OFFERS: t("Offers")}
-        own = CHAT if self.scope == TOPIC else self.scope
-        others = [self.link(f"{label} »", "home", to) for to, label in labels.items() if to != own]
-        buttons = grid((self.link(label, page) for page, (label, _) in self._pages.items()), 2)
-        return "\n".join(lines if self.scope != OFFERS else ()), buttons + grid(others * self.admin, 2)
+        for option in lines:
+            if self.scope == TOPIC and self._topic_has_its_own(option):
+                lines[option] += " 📌"
+        return "\n".join(lines.values())
 
     def _model(self) -> Menu:
-        options, names = self.options, self.models[:90]
+        options = self.options
+        names = self.models[:MAX_MODELS]
         if self.scope == OFFERS:
-            return t("Models"), grid((self.switch(n, "model", options.offers_model(n)) for n in names), 1)
+            buttons = [self.switch(name, "model", options.offers_model(name)) for name in names]
+            return t("Models"), grid(buttons, 1)
         buttons = [self.choice(name, "model", digest(name), name == options.model) for name in names]
-        buttons += [self.link(t("Add or remove…"), "model-more")] * self.admin
+        if self.admin:
+            buttons.append(self.link(t("Add or remove…"), "model-more"))
         return t("Model: {name}", name=options.model), grid(buttons, 1)
 
     def _more_models(self) -> Menu:
-        servers = providers(self.caller.runtime.settings)[:40]
+        servers = providers(self.caller.runtime.settings)[:MAX_PROVIDERS]
         lists = (Button(f"{name} »", f"models:{self.scope}:{digest(name)}:0:") for name in servers)
-        added = (Button(f"🗑 {x}", f"unadd:{self.scope}:{digest(x)}") for x in self.options.added_models)
+        added = (
+            Button(f"🗑 {name}", f"unadd:{self.scope}:{digest(name)}") for name in self.options.added_models
+        )
         text = t(
             "Pick from a provider's list, or write /model provider:name. I try a model before I keep it."
         )
@@ -175,9 +202,10 @@ class Menus(Pages):
         return t("Thinking shown: {level}", level=labels[now]), self._choices("thinking", labels, now, 1)
 
     def _prompt(self) -> Menu:
-        write = Button(t("Write"), f"write:{self.scope}")
-        clear = [self.choice(t("Clear"), "prompt", "default", False)] * (self.scope != TOPIC)
-        return t("Instructions: {text}", text=self.options.prompt or "—"), ((write, *clear),)
+        row = [Button(t("Write"), f"write:{self.scope}")]
+        if self.scope != TOPIC:
+            row.append(self.choice(t("Clear"), "prompt", "default", chosen=False))
+        return t("Instructions: {text}", text=self.options.prompt or "—"), (tuple(row),)
 
     def _language(self) -> Menu:
         labels = {"auto": t("Each person's own")} | {code: catalogue(code)["name"] for code in LANGUAGES}
@@ -186,6 +214,5 @@ class Menus(Pages):
 
     def _on_or_off(self, switch: Switch) -> Menu:
         now = "on" if self.options.is_on(switch.name) else "off"
-        return switch.describe(self.caller), self._choices(
-            switch.name, {"on": t("On"), "off": t("Off")}, now, 2
-        )
+        labels = {"on": t("On"), "off": t("Off")}
+        return switch.describe(self.caller), self._choices(switch.name, labels, now, 2)

@@ -11,7 +11,7 @@ from bot.delivery import outbox
 from bot.features.settings import scopes, single_options
 from bot.features.settings.arguments import first_word, matches, one_of
 from bot.features.settings.menus import Menus, show
-from bot.features.settings.page_parts import Menu, digest, paged
+from bot.features.settings.page_parts import Menu, paged
 from bot.features.settings.scopes import DEFAULTS, OFFERS
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Job, dump_job
@@ -29,7 +29,7 @@ from bot.store.ops import Op, Write
 from bot.store.queue import Lease, push
 from bot.view import notices
 from bot.view.card import explanation
-from bot.view.post import Button, Post, grid
+from bot.view.post import Button, Post, digest, grid
 from bot.wiring import listed_models, providers, servers_of, trial
 
 # A name picks one of the operator's servers, and the rest goes only into a request's body.
@@ -48,12 +48,14 @@ class _Job(Job):
     menu: int  # the message whose button was pressed, if any
 
     def reply(self, menu: Menu) -> Write:
+        text, buttons = menu
         replaces = MessageRef(self.place.address, self.menu) if self.menu else None
-        return outbox.post(self.place, Post(Text(menu[0]), menu[1], replaces), droppable=False)
+        return outbox.post(self.place, Post(Text(text), buttons, replaces), droppable=False)
 
     async def admin(self, runtime: Runtime, lease: Lease) -> Caller | None:
-        """The job is over if they are one no more."""
-        if await (caller := await identify(runtime, self.place, self.author)).may(Right.ADMINISTER):
+        """Return the job's author if they are still a bot admin. Otherwise end the job."""
+        caller = await meet(runtime, self.place, self.author)
+        if await caller.may(Right.ADMINISTER):
             return caller
         await lease.finish(*outbox.say(self.place, notices.no_longer_allowed()))
         return None
@@ -76,8 +78,13 @@ class ListModels(_Job):
 
 
 async def typed(incoming: Incoming, scope: str, text: str) -> None:
-    """A name; or from a bot admin a new one, `remove NAME`, or `provider:` with a pattern for its list."""
-    options, (verb, rest) = incoming.caller.options, first_word(text)
+    """Act on the text after /model, which is a model's name.
+
+    A bot admin may also give a new name, `remove NAME`, or `provider:` with a pattern for that provider's
+    list.
+    """
+    options = incoming.caller.options
+    verb, rest = first_word(text)
     provider, colon, words = text.partition(":")
     if verb == "remove" and rest:
         await incoming.require(Right.ADMINISTER)
@@ -121,14 +128,16 @@ async def browse(incoming: Incoming, scope: str, target: str, page: str, words: 
 
 async def pick(incoming: Incoming, scope: str, provider: str, target: str) -> None:
     provider = _by_digest(list(servers_of(incoming.runtime.settings)), provider)
-    if (listed := await incoming.read(_listed(provider))) is None:  # it has been kept for too long
+    listed = await incoming.read(_listed(provider))
+    if listed is None:  # the stored list has expired
         await _list(incoming, scope, provider, 0, "")
     else:
         await _add(incoming, scope, f"{provider}:{_by_digest(listed, target)}")
 
 
 async def try_and_keep(runtime: Runtime, lease: Lease, job: AddModel) -> None:
-    if not (caller := await job.admin(runtime, lease)):
+    caller = await job.admin(runtime, lease)
+    if not caller:
         return
     await runtime.prices.load([job.name])
     meter = SpendMeter(Account(caller), lease)
@@ -137,12 +146,13 @@ async def try_and_keep(runtime: Runtime, lease: Lease, job: AddModel) -> None:
             reply = await trial(runtime.models.get(job.name))
     except (ModelError, Overspent) as error:
         text = t("I have not added {name}.", name=job.name)
-        await meter.commit_final()
+        await meter.release()
         await lease.finish(job.reply((f"{text} {explanation(error.halt)}", ())))
         return
-    await meter.commit_final()
-    caller = await identify(runtime, job.place, job.author)  # the trial may have taken minutes
-    added, caller = scopes.stored(caller, DEFAULTS, {ADDED + job.name: runtime.models.locate(job.name)[1]})
+    await meter.release()
+    caller = await meet(runtime, job.place, job.author)  # the trial may have taken minutes
+    location = runtime.models.locate(job.name)
+    added, caller = scopes.stored(caller, DEFAULTS, {ADDED + job.name: location[1]})
     chosen, caller = scopes.stored(caller, job.scope, scopes.pinned(caller, job.scope, {"model": job.name}))
     lines = [t("{name} answers, so I have added it. Group admins may pick it too.", name=job.name)]
     if not reply.calls:
@@ -156,7 +166,8 @@ async def fetch_list(runtime: Runtime, lease: Lease, job: ListModels) -> None:
     if not await job.admin(runtime, lease):
         return
     found = await listed_models(runtime.models.client, servers_of(runtime.settings)[job.provider])
-    if not (names := sorted(filter(NAME.fullmatch, set(found or ())))[:MAX_LISTED]):
+    names = sorted({name for name in found or () if NAME.fullmatch(name)})[:MAX_LISTED]
+    if not names:
         text = t("{provider} gives no list of models. Write /model {provider}:NAME.", provider=job.provider)
         await lease.finish(job.reply((text, ())))
         return
@@ -165,19 +176,22 @@ async def fetch_list(runtime: Runtime, lease: Lease, job: ListModels) -> None:
 
 
 async def learn_added(runtime: Runtime) -> None:
-    """Their prices and sizes, so that no question waits for those."""
+    """Look up the prices and sizes of the added models, so that no question waits for those."""
     (defaults,) = await runtime.database.read(choices.choices([choices.DEFAULTS]))
-    if names := added_models(runtime.models, defaults):
+    names = added_models(runtime.models, defaults)
+    if names:
         await asyncio.gather(runtime.prices.load(names), *map(runtime.models.warm, names))
 
 
 def _by_digest(names: list[str], target: str) -> str:
-    if not (found := [name for name in names if digest(name) == target]):
-        raise stale()
-    return found[0]
+    for name in names:
+        if digest(name) == target:
+            return name
+    raise stale()
 
 
 def _located(incoming: Incoming, name: str) -> object:
+    """Return where a model is served. Raises Declined if the name is malformed or its provider unknown."""
     if not NAME.fullmatch(name):
         raise Declined(t("That is not a model's name. Write it as in /model provider:name."))
     try:
@@ -190,8 +204,12 @@ def _located(incoming: Incoming, name: str) -> object:
 
 async def _add(incoming: Incoming, scope: str, name: str) -> None:
     await scopes.require(incoming, scope, Right.ADMINISTER)
-    options, locate, place = incoming.caller.options, incoming.runtime.models.locate, _located(incoming, name)
-    if same := next((other for other in options.models if locate(other) == place), None):
+    options = incoming.caller.options
+    location = _located(incoming, name)
+    same = next(
+        (other for other in options.models if incoming.runtime.models.locate(other) == location), None
+    )
+    if same:
         await single_options.change(incoming, scope, "model", same)
         await show(incoming, scope, "model")
         return
@@ -202,15 +220,17 @@ async def _add(incoming: Incoming, scope: str, name: str) -> None:
 
 
 async def _remove(incoming: Incoming, name: str) -> None:
-    """Chats that had chosen it go back to what the level above has."""
+    """Remove an added model. Chats that had chosen it go back to what the level above has."""
     default: scopes.Changes = {"model": None} if incoming.caller.record.defaults.get("model") == name else {}
     await scopes.store(incoming, DEFAULTS, {ADDED + name: None, **default})
     await scopes.store(incoming, OFFERS, {f"model:{name}": None})
 
 
 async def _list(incoming: Incoming, scope: str, provider: str, page: int, words: str) -> None:
+    """Show a page of a provider's list. A press uses the stored list, and a command fetches it anew."""
     job = ListModels(incoming.place, incoming.person, scope, _menu(incoming), provider, page, words)
-    if incoming.pressed and (names := await incoming.read(_listed(provider))):
+    names = await incoming.read(_listed(provider)) if incoming.pressed else None
+    if names:
         incoming.reply(*_page(job, names))
     else:
         _start(incoming, f"{provider}:", job)
@@ -221,7 +241,7 @@ def _menu(incoming: Incoming) -> int:
 
 
 def _start(incoming: Incoming, subject: str, job: _Job) -> None:
-    """A second press, while the first is at work, adds nothing."""
+    """Queue the job, unless one for the same subject is at work already."""
     incoming.write(push("chores", f"model:{job.place.key}:{subject}", dump_job(job), cap=1))
 
 
@@ -230,13 +250,14 @@ def _listed(provider: str) -> Op[list[str] | None]:
 
 
 def _page(job: ListModels, names: list[str]) -> Menu:
-    found, start = list(filter(Rule(f"*{job.words}*").covers, names)), f"{job.scope}:{digest(job.provider)}"
-    shown, position, arrows = paged(found, job.page, lambda to: f"models:{start}:{to}:{job.words}")
+    found = list(filter(Rule(f"*{job.words}*").covers, names))
+    where = f"{job.scope}:{digest(job.provider)}"
+    shown, position, arrows = paged(found, job.page, lambda to: f"models:{where}:{to}:{job.words}")
     lines = [
         f"{job.provider}:{job.words}{position}",
         t("Found: {count}", count=len(found)),
         t("To narrow the list: /model {provider}:*WORD*", provider=job.provider),
     ]
-    picks = (Button(name, f"add:{start}:{digest(name)}") for name in shown)
+    picks = (Button(name, f"add:{where}:{digest(name)}") for name in shown)
     back = Button("« " + t("Models"), f"menu:{job.scope}:model")
     return "\n".join(lines), (*grid(picks, 1), *grid(arrows, 4), (back,))

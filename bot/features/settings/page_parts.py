@@ -1,6 +1,6 @@
 """What the pages of /settings are made of."""
 
-import hashlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import TypeVar
 from bot.features.settings import scopes
 from bot.policy.access import Caller, Role
 from bot.policy.options import Options
-from bot.view.post import Button, Keyboard
+from bot.view.post import Button, Keyboard, digest
 
 T = TypeVar("T")
 
@@ -18,24 +18,24 @@ PAGE_ITEMS = 16
 Menu = tuple[str, Keyboard]
 
 
-def digest(name: str) -> str:
-    """A button holds 64 bytes, and a position in a list would mean something else after a restart."""
-    return hashlib.sha256(name.encode()).hexdigest()[:10]
-
-
 def paged(
     items: Sequence[T], number: int, data: Callable[[int], str]
 ) -> tuple[Sequence[T], str, list[Button]]:
-    """One page's items, the end of its title, and its arrows. Many pages can be skipped by the ten."""
-    pages = -(-len(items) // PAGE_ITEMS)
-    arrows = {"‹‹": number - 10, "‹": number - 1, "›": number + 1, "››": number + 10}
-    buttons = [Button(arrow, data(to)) for arrow, to in arrows.items() if 0 <= to < pages]
-    return items[number * PAGE_ITEMS :][:PAGE_ITEMS], f" {number + 1}/{pages}" * (pages > 1), buttons
+    """Return one page's items, its position for the title, and its arrows.
+
+    `data` gives the data of the button that leads to a page. The double arrows skip ten pages.
+    """
+    count = math.ceil(len(items) / PAGE_ITEMS)
+    start = number * PAGE_ITEMS
+    position = f" {number + 1}/{count}" if count > 1 else ""
+    targets = {"‹‹": number - 10, "‹": number - 1, "›": number + 1, "››": number + 10}
+    arrows = [Button(arrow, data(target)) for arrow, target in targets.items() if 0 <= target < count]
+    return items[start : start + PAGE_ITEMS], position, arrows
 
 
 @dataclass
 class Pages:
-    """As one caller sees them."""
+    """The base of the pages that one caller sees at one scope."""
 
     caller: Caller
     scope: str

@@ -6,6 +6,7 @@ from typing import Any
 
 from telegram import Update
 
+from bot.chat import Place
 from bot.erasures import Erasure
 from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming, stale
@@ -18,7 +19,11 @@ from bot.store.database import Database
 from bot.store.ops import Op, Write, reply
 from bot.store.queue import Lease
 
-TOPIC, CHAT, DEFAULTS, OFFERS = "t", "c", "d", "o"
+# The scopes, as buttons carry them.
+TOPIC = "t"
+CHAT = "c"
+DEFAULTS = "d"  # for all chats
+OFFERS = "o"  # what group admins may pick
 OF_A_TOPIC = ("model", "tools", "prompt", "steps", "thinking")  # all else is the whole chat's
 MAX_TOPICS = 500
 OPENING_SECONDS = 60
@@ -27,10 +32,10 @@ Changes = dict[str, str | None]  # None drops a choice
 
 
 async def here(incoming: Incoming) -> str:
-    """The scope of a typed command.
+    """Return the scope of a typed command.
 
-    Where a private chat has topics, whatever is typed outside one opens a new one, with no name.
-    Whoever opens one with a command means the chat.
+    In a private chat with topics, whatever is typed outside a topic opens a new one with no name. Whoever
+    opens one with a command means the whole chat.
     """
     place = incoming.place
     if not (place.topic and place.private):
@@ -56,15 +61,17 @@ def scope_of(option: str, scope: str) -> str:
 
 
 def options_at(caller: Caller, scope: str) -> Options:
-    """Without what the levels below it have chosen."""
-    own = caller.options
-    if scope in (TOPIC, CHAT):
-        return own if scope == TOPIC else replace(own, topic={})
-    return Options(own.runtime, {}, own.defaults)
+    """Return the options as they are at this scope, without what the levels below it have chosen."""
+    options = caller.options
+    if scope == TOPIC:
+        return options
+    if scope == CHAT:
+        return replace(options, topic={})
+    return Options(options.runtime, {}, options.defaults)
 
 
 def level(caller: Caller, scope: str) -> Mapping[str, str]:
-    """What is stored at this scope."""
+    """Return what is stored at this scope."""
     record = caller.record
     if scope == OFFERS:
         offers = (key for key in record.defaults if key.startswith(choices.OFFER))
@@ -84,7 +91,7 @@ def require_offer(incoming: Incoming, offered: bool) -> None:
 
 
 def pinned(caller: Caller, scope: str, values: Changes) -> Changes:
-    """With the marks that say whether a bot admin chose them."""
+    """Add to each change the mark that says whether a bot admin made it."""
     if scope not in (TOPIC, CHAT):
         return values
     mark = "1" if caller.role is Role.BOT_ADMIN else None
@@ -92,26 +99,26 @@ def pinned(caller: Caller, scope: str, values: Changes) -> Changes:
 
 
 def stored(caller: Caller, scope: str, changes: Changes) -> tuple[list[Write], Caller]:
-    """Also the caller as they then are, so that a reply shows the new state."""
-    place, field = caller.place, {TOPIC: "topic", CHAT: "chosen"}.get(scope, "defaults")
+    """Return the writes of these changes, and the caller as they then are, so that a reply can show that."""
+    field = {TOPIC: "topic", CHAT: "chosen"}.get(scope, "defaults")
     if scope == OFFERS:
         changes = {choices.OFFER + option: value for option, value in changes.items()}
     before = getattr(caller.record, field)
     changes = {option: value for option, value in changes.items() if value or option in before}
-    chat = place.chat if scope == CHAT else choices.DEFAULTS
-    writes: list[Write] = [
-        ("choose_in_topic", place.chat, place.topic, option, value or "")
-        if scope == TOPIC
-        else choices.choose(chat, option, value)
-        for option, value in changes.items()
-    ]
+    writes = [_choose(caller.place, scope, option, value) for option, value in changes.items()]
     after: Any = {option: value for option, value in (before | changes).items() if value is not None}
     return writes, replace(caller, record=replace(caller.record, **{field: after}))
 
 
+def _choose(place: Place, scope: str, option: str, value: str | None) -> Write:
+    if scope == TOPIC:
+        return ("choose_in_topic", place.chat, place.topic, option, value or "")
+    return choices.choose(place.chat if scope == CHAT else choices.DEFAULTS, option, value)
+
+
 async def store(incoming: Incoming, scope: str, changes: Changes) -> None:
-    first = scope == TOPIC and not incoming.caller.record.topic and any(changes.values())
-    if first and await incoming.read(reply("HLEN", f"topic_options:{incoming.place.chat}")) >= MAX_TOPICS:
+    new_topic = scope == TOPIC and not incoming.caller.record.topic and any(changes.values())
+    if new_topic and await incoming.read(reply("HLEN", f"topic_options:{incoming.place.chat}")) >= MAX_TOPICS:
         raise Declined(
             t("{limit} topics here have settings of their own, and no more can.", limit=MAX_TOPICS)
         )

@@ -18,7 +18,8 @@ MAX_STEPS = 100
 
 
 async def change(incoming: Incoming, scope: str, option: str, text: str) -> None:
-    before, switch = incoming.caller, switches(incoming.runtime).get(option)
+    before = incoming.caller
+    switch = switches(incoming.runtime).get(option)
     scope = scopes.scope_of(option, scope)
     if switch and switch.refusal and (scope != CHAT or incoming.place.private):
         raise Declined(switch.refusal())
@@ -37,7 +38,7 @@ def how_to_type() -> Declined:
 
 
 async def _checked(incoming: Incoming, option: str, text: str) -> str | None:
-    """None goes back to what the level above has."""
+    """Return the value to store, or None to go back to what the level above has. Raises Declined."""
     fixed: dict[str, Sequence[str]] = {"thinking": THINKING, "language": ("auto", *LANGUAGES)}
     fixed |= dict.fromkeys(switches(incoming.runtime), ("on", "off"))
     if option not in (*fixed, "model", "steps", "prompt", "timezone"):
@@ -58,7 +59,9 @@ async def _checked(incoming: Incoming, option: str, text: str) -> str | None:
                 raise Declined(t("Give instructions of 1 to {limit} characters.", limit=MAX_PROMPT_CHARS))
             return text
         case "timezone":
-            if not (zones := matches(await asyncio.to_thread(available_timezones), text.replace(" ", "_"))):
+            name = text.replace(" ", "_")
+            zones = matches(await asyncio.to_thread(available_timezones), name)
+            if not zones:
                 raise Declined(t("I do not know that time zone. Name one as in Asia/Tokyo."))
-            return one_of(zones, text.replace(" ", "_"))
+            return one_of(zones, name)
     return one_of(fixed[option], text)

@@ -12,7 +12,6 @@ from agent.toolsources.sign_in import SignInError
 from bot.chat import MessageRef, Person, Place
 from bot.delivery import outbox
 from bot.feature import Feature, ProcessHooks, Storage
-from bot.features.settings import digest, sign_in_button, sign_in_note
 from bot.features.sign_in import pasting
 from bot.intake import reading
 from bot.intake.handlers import Command, OnPress, UpdateHooks
@@ -20,23 +19,28 @@ from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Job, dump_job
 from bot.language import in_language, t
 from bot.markdown.text import Text
-from bot.policy.access import Right, Role, admin_languages, bot_admins, identify, identify_at
+from bot.policy.access import Caller, Right, Role, admin_languages, bot_admins, meet, meet_at
 from bot.runtime import Runtime
 from bot.store import changes
 from bot.store.ops import Write, reply
 from bot.store.queue import Lease, forget_once, push
 from bot.view import notices
-from bot.view.post import Post, clip, grid
+from bot.view.post import Button, Keyboard, Post, clip, digest, grid
 
 WATCH_SECONDS = 1.0
 PASTED_SECONDS = 600
 MAX_WAITING = 5
 MAX_SERVERS = 40
+MAX_NOTICES = 8
 
 
 @dataclass(frozen=True)
 class SignIn(Job):
-    """A job that is set aside is kept, so this one only names the key that holds what was pasted."""
+    """One step of a sign-in or a sign-out.
+
+    A job that fails is set aside and kept, so it holds no pasted address, only the key under which that is
+    stored.
+    """
 
     kind: ClassVar[str] = "signin"
 
@@ -49,20 +53,32 @@ class SignIn(Job):
 async def sign_in(incoming: Incoming, name: str) -> None:
     if not incoming.place.private:
         raise Declined(t("Send me that in private."))
-    servers = incoming.runtime.toolbox.sign_ins()
-    asking = [server for server, asks in servers.items() if asks]
+    servers = list(incoming.runtime.toolbox.sign_ins())
+    asking = _asking(incoming.runtime)
     if name or len(asking) == 1:
-        incoming.write(_job(incoming.place, incoming.person, "link", _named(incoming, name or asking[0])))
+        server = _named(incoming, name or asking[0])
+        incoming.write(_job(incoming.place, incoming.person, "link", server))
     elif servers:
-        incoming.reply(t("Which server?"), grid(map(sign_in_button, (asking or [*servers])[:MAX_SERVERS]), 1))
+        offered = (asking or servers)[:MAX_SERVERS]
+        incoming.reply(t("Which server?"), grid(map(_button, offered), 1))
     else:
         raise _no_servers()
 
 
 async def pressed(incoming: Incoming, target: str) -> None:
-    if not (found := [name for name in incoming.runtime.toolbox.sign_ins() if digest(name) == target]):
+    servers = {digest(name): name for name in incoming.runtime.toolbox.sign_ins()}
+    if target not in servers:
         raise stale()
-    await sign_in(incoming, found[0])
+    await sign_in(incoming, servers[target])
+
+
+def sign_ins_due(caller: Caller) -> tuple[str, Keyboard]:
+    """Tell a bot admin which servers ask for a sign-in. The buttons work only in private."""
+    if caller.role is not Role.BOT_ADMIN:
+        return "", ()
+    servers = _asking(caller.runtime)[:MAX_NOTICES]
+    buttons = grid(map(_button, servers), 1) if caller.place.private else ()
+    return "\n".join(map(_notice, servers)), buttons
 
 
 async def sign_out(incoming: Incoming, name: str) -> None:
@@ -70,12 +86,13 @@ async def sign_out(incoming: Incoming, name: str) -> None:
 
 
 async def screen(runtime: Runtime, lease: Lease) -> bool:
-    """Takes a message that holds the address. Whatever only quotes it goes on without it."""
+    """Take a message that holds a sign-in's address. One that only quotes it goes on without it."""
     if not pasting.may_hold_one(runtime, lease.job):
         return False
     update, addresses = await pasting.taken_out(runtime, lease.job)
     lease.job = json.dumps(update)
-    if not addresses or not (raw := update.get("message") or update.get("edited_message")):
+    raw = update.get("message") or update.get("edited_message")
+    if not (addresses and raw):
         return False
     message = Message.de_json(raw, runtime.bot)
     author = reading.author(message) or Person(message.chat_id, "")
@@ -96,31 +113,35 @@ async def screen(runtime: Runtime, lease: Lease) -> bool:
 
 
 async def work(runtime: Runtime, lease: Lease, job: SignIn) -> None:
-    toolbox, person, writes = runtime.toolbox, str(job.author.id), list[Write]()
+    caller = await meet(runtime, job.place, job.author)
+    writes: list[Write] = []
+    if await caller.may(Right.ADMINISTER):
+        try:
+            text, writes = await _take_step(runtime, job)
+        except SignInError as error:
+            text = "⚠️ " + _explained(error)
+    else:
+        text = notices.no_longer_allowed()
     if job.step == "finish":
-        writes.append(("DEL", job.subject))
-    try:
-        if not await (await identify(runtime, job.place, job.author)).may(Right.ADMINISTER):
-            text = notices.no_longer_allowed()
-        elif job.step == "link":
-            link = await toolbox.sign_in_link(job.subject, person)
-            text, writes = f"{_instructions(job.subject)}\n\n{link}", pasting.expect(link)
-        elif job.step == "finish":
-            if not (pasted := await runtime.database.read(reply("GET", job.subject))):
-                raise SignInError("expired", "")
-            server = await toolbox.finish_sign_in(pasted, person)
-            writes += [forget_once(_alert(admin, server)) for admin in await bot_admins(runtime)]
-            text = _signed_in(runtime, server)
-            writes += changes.announce("sign_ins")
-        else:
-            await toolbox.sign_out(job.subject)
-            text, writes = (
-                t("I have signed out of {server}.", server=job.subject),
-                changes.announce("sign_ins"),
-            )
-    except SignInError as error:
-        text = "⚠️ " + _explained(error)
+        writes = [("DEL", job.subject), *writes]
     await lease.finish(*writes, *outbox.say(job.place, text, droppable=False))
+
+
+async def _take_step(runtime: Runtime, job: SignIn) -> tuple[str, list[Write]]:
+    """Return what to tell the admin, and what to commit. Raises SignInError."""
+    person = str(job.author.id)
+    if job.step == "link":
+        link = await runtime.toolbox.sign_in_link(job.subject, person)
+        return f"{_instructions(job.subject)}\n\n{link}", pasting.expect(link)
+    if job.step == "out":
+        await runtime.toolbox.sign_out(job.subject)
+        return t("I have signed out of {server}.", server=job.subject), changes.announce("sign_ins")
+    pasted = await runtime.database.read(reply("GET", job.subject))
+    if not pasted:
+        raise SignInError("expired", "")
+    server = await runtime.toolbox.finish_sign_in(pasted, person)
+    alerts = [forget_once(_alert(admin, server)) for admin in await bot_admins(runtime)]
+    return _signed_in(runtime, server), [*alerts, *changes.announce("sign_ins")]
 
 
 async def reconnect(runtime: Runtime) -> None:
@@ -128,20 +149,35 @@ async def reconnect(runtime: Runtime) -> None:
 
 
 async def watch(runtime: Runtime) -> None:
-    """Tells bot admins when a server begins to ask for a sign-in, once a day at most."""
-    told = set[str]()
+    """Tell bot admins when a server begins to ask for a sign-in, once a day at most."""
+    told: set[str] = set()
     while runtime.settings.mcp_config:
         await asyncio.sleep(WATCH_SECONDS)
-        asking = {server for server, asks in runtime.toolbox.sign_ins().items() if asks}
-        if asking - told and not (admins := await admin_languages(runtime)):
-            continue
-        for server in asking - told:
-            await runtime.database.run(*(_asking(server, admin, code) for admin, code in admins.items()))
+        asking = set(_asking(runtime))
+        if asking - told:
+            admins = await admin_languages(runtime)
+            if not admins:  # the first admin is told later
+                continue
+            for server in asking - told:
+                await runtime.database.run(*(_notify(server, admin, code) for admin, code in admins.items()))
         told = asking
 
 
-def _asking(server: str, admin: int, code: str) -> Write:
-    post = in_language(code, lambda: Post(Text(sign_in_note(server)), ((sign_in_button(server),),)))
+def _asking(runtime: Runtime) -> list[str]:
+    """Return the servers that ask for a sign-in at present."""
+    return [server for server, asks in runtime.toolbox.sign_ins().items() if asks]
+
+
+def _notice(server: str) -> str:
+    return "🔑 " + t("{server} needs a sign-in. Send me /signin {server} in private.", server=server)
+
+
+def _button(server: str) -> Button:
+    return Button(t("Sign in to {server}", server=clip(server, 40)), f"signin:{digest(server)}")
+
+
+def _notify(server: str, admin: int, code: str) -> Write:
+    post = in_language(code, lambda: Post(Text(_notice(server)), ((_button(server),),)))
     return outbox.post(Place.private_chat(admin), post, droppable=False, once=_alert(admin, server))
 
 
@@ -159,7 +195,8 @@ def _no_servers() -> Declined:
 
 
 def _named(incoming: Incoming, name: str) -> str:
-    if not (servers := list(incoming.runtime.toolbox.sign_ins())):
+    servers = list(incoming.runtime.toolbox.sign_ins())
+    if not servers:
         raise _no_servers()
     alike = [server for server in servers if name.lower() in (server.lower(), f"mcp:{server.lower()}")]
     if not alike:
@@ -193,14 +230,16 @@ def _explained(error: SignInError) -> str:
     return t("The sign-in failed: {detail}", detail=error)
 
 
-_admins = partial(Command, right=Right.ADMINISTER, menu=None)  # a message that calls for one names it
+# They are in no menu, since the notice that calls for one names it.
+_admin_command = partial(Command, right=Right.ADMINISTER, menu=None)
 FEATURE = Feature(
     commands=[
-        _admins("signin", sign_in, "Sign in to an MCP server", "[NAME]"),
-        _admins("signout", sign_out, "Sign out of an MCP server", "[NAME]"),
+        _admin_command("signin", sign_in, "Sign in to an MCP server", "[NAME]"),
+        _admin_command("signout", sign_out, "Sign out of an MCP server", "[NAME]"),
     ],
     buttons=[OnPress(r"signin:(\w+)", pressed, Right.ADMINISTER)],
     jobs={SignIn: work},
+    source_notice=sign_ins_due,
     storage=Storage(
         keys={
             "oauth:KEY": "an MCP server's tokens and client, or a sign-in under way",

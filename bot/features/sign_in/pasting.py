@@ -1,4 +1,4 @@
-"""The address at which a sign-in ends holds a code. It is taken out of an update before all else."""
+"""Taking the address at which a sign-in ends out of an update, before all else, since it holds a code."""
 
 import json
 import re
@@ -16,7 +16,7 @@ QUOTED = ("reply_to_message", "quote", "external_reply", "pinned_message")
 
 
 def expect(link: str) -> list[Write]:
-    """An operator may have given a redirect address of their own."""
+    """Note where this link's sign-in will end. An operator may have set a redirect address of their own."""
     return [("SADD", REDIRECTS, _bare(uri)) for uri in parse_qs(urlsplit(link).query).get("redirect_uri", ())]
 
 
@@ -25,18 +25,18 @@ def may_hold_one(runtime: Runtime, update: str) -> bool:
 
 
 def without_any(runtime: Runtime, update: str) -> str:
-    """It reads nothing, since a read may be what the job keeps failing at."""
-    return (
-        json.dumps(_masked(json.loads(update), lambda _: True, []))
-        if may_hold_one(runtime, update)
-        else update
-    )
+    """Mask every such address, ours or not. It reads nothing, since a read may be what keeps failing."""
+    if not may_hold_one(runtime, update):
+        return update
+    return json.dumps(_masked(json.loads(update), lambda _: True, []))
 
 
 async def taken_out(runtime: Runtime, update: str) -> tuple[dict[str, Any], list[str]]:
-    """The update with none of ours in it, and those that its message held, not counting what it quotes."""
-    redirects, found = await runtime.database.read(reply("SMEMBERS", REDIRECTS)), list[str]()
-    return _masked(json.loads(update), lambda address: _is_ours(address, redirects), found), found
+    """Return the update with our addresses masked, and those that stood in its own message."""
+    redirects = await runtime.database.read(reply("SMEMBERS", REDIRECTS))
+    found: list[str] = []
+    masked = _masked(json.loads(update), lambda address: _is_ours(address, redirects), found)
+    return masked, found
 
 
 def _bare(address: str) -> str:
@@ -44,19 +44,25 @@ def _bare(address: str) -> str:
 
 
 def _is_ours(address: str, redirects: Collection[str]) -> bool:
-    """People also ask about other programs' addresses of this form. A word may cling to its start."""
+    """Whether the address ends one of the bot's sign-ins.
+
+    People also ask about other programs' addresses of this form. A word may cling to the address's start.
+    """
     return "127.0.0.1" in _bare(address) or _bare(address).endswith(tuple(redirects))
 
 
 def _masked(value: Any, is_secret: Callable[[str], bool], found: list[str]) -> Any:
+    """Mask the secret addresses in a JSON value, and add to `found` those that are not just quoted."""
+
     def mask(word: re.Match[str]) -> str:
-        if not (address := pasted_address(word[0])) or not is_secret(address):
+        address = pasted_address(word[0])
+        if not address or not is_secret(address):
             return word[0]
         found.append(address)
         return "•" * (len(word[0].encode("utf-16-le", "replace")) // 2)  # so that entities keep their places
 
     if isinstance(value, dict):
-        return {key: _masked(x, is_secret, [] if key in QUOTED else found) for key, x in value.items()}
+        return {key: _masked(item, is_secret, [] if key in QUOTED else found) for key, item in value.items()}
     if isinstance(value, list):
         return [_masked(item, is_secret, found) for item in value]
     return WORD.sub(mask, value) if isinstance(value, str) and "state=" in value else value
