@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
-from telegram import Update
+from telegram import ChatMember, Update
 
 from bot.chat import ID, Person, Place
 from bot.delivery import outbox
@@ -49,14 +49,8 @@ class Greet(Job):
 
 
 async def guard(incoming: Incoming) -> bool:
-    """Takes the one-time link, which makes the first admin, and turns outsiders away."""
-    linked = incoming.command == "start" and incoming.text and incoming.place.private
-    claim = chats.claim_admin(incoming.text, incoming.person.id)
-    if (
-        linked
-        and not incoming.runtime.settings.admin_user_ids
-        and (await incoming.lease.commit(claim))[claim]
-    ):
+    """Take the one-time link that makes the first admin, and turn outsiders away."""
+    if await _claims_admin(incoming):
         incoming.write(command_menus.refresh(), *incoming.caller.note_language())
         incoming.reply(t("You are this bot's admin now. Send me a question, or see /help."))
         return True
@@ -65,9 +59,20 @@ async def guard(incoming: Incoming) -> bool:
     return False
 
 
+async def _claims_admin(incoming: Incoming) -> bool:
+    """Whether the message came by the one-time link, which this uses up."""
+    by_a_link = incoming.command == "start" and incoming.text and incoming.place.private
+    if not by_a_link or incoming.runtime.settings.admin_user_ids:
+        return False
+    claim = chats.claim_admin(incoming.text, incoming.person.id)
+    got = await incoming.lease.commit(claim)
+    return bool(got[claim])
+
+
 def _turn_away(incoming: Incoming) -> None:
-    """Once a day, so that a stranger cannot make the bot talk."""
-    place, person = incoming.place, incoming.person
+    """Say that the bot is private. It does so once a day, so that a stranger cannot make it talk."""
+    place = incoming.place
+    person = incoming.person
     text = t("This bot is private. Your id is {id}.", id=person.id)
     if not place.private:
         text += " " + t("This group's id is {id}.", id=place.address)
@@ -80,21 +85,23 @@ def _turn_away(incoming: Incoming) -> None:
 async def request(incoming: Incoming) -> None:
     if incoming.caller.role is not Role.STRANGER:
         raise Declined(t("There is nothing to request."))
-    if not (writes := await _request(incoming.caller, incoming.message.chat.title)):
+    writes = await _request(incoming.caller, incoming.message.chat.title)
+    if not writes:
         raise Declined(t("The admins have been asked already, or there are none yet."))
     incoming.write(*writes)
     incoming.reply(t("I have asked the admins. Your id is {id}.", id=incoming.person.id), personal=True)
 
 
 async def _request(caller: Caller, title: str | None) -> list[Write]:
-    runtime, person, subject = caller.runtime, caller.person, caller.place.chat
+    runtime = caller.runtime
+    subject = caller.place.chat
     admins = await admin_languages(runtime)
     asked_before = await runtime.database.read(chats.requested_in(subject))
     if asked_before or not admins:
         return []
     writes = [chats.note_request(subject, caller.language)]
     for admin, code in admins.items():
-        post = in_language(code, lambda: _request_post(person, subject, title))
+        post = in_language(code, lambda: _request_post(caller.person, subject, title))
         writes.append(outbox.post(Place.private_chat(admin), post, droppable=False))
     return writes
 
@@ -116,9 +123,11 @@ def _verdict_buttons(subject: int) -> Keyboard:
 
 
 async def rule(incoming: Incoming, text: str, verb: str) -> None:
+    """Allow or deny a person or a group. With nobody named, show who has access."""
     if text and not re.fullmatch(ID, text):
         raise Declined(t("Give a numeric id, or send this as a reply to the person's message."))
-    if not (address := int(text) if text else incoming.replied_person):
+    address = int(text) if text else incoming.replied_person
+    if not address:
         await _list(incoming)
         return
     subject = await incoming.read(chats.home(address))
@@ -130,25 +139,27 @@ async def rule(incoming: Incoming, text: str, verb: str) -> None:
         incoming.reply(with_names(t("{id} is denied.", id=who), who))
         return
     incoming.reply(with_names(t("{id} is allowed.", id=who), who))
-    if (spoken := await incoming.read(chats.requested_in(subject))) and subject != incoming.place.chat:
+    language = await incoming.read(chats.requested_in(subject))
+    if language and subject != incoming.place.chat:  # they asked for access, and wait for the answer
         place = Place(subject, address)
-        await identify(incoming.runtime, place, Person(subject, "", spoken))
+        await identify(incoming.runtime, place, Person(subject, "", language))
         welcome = t("An admin has let you in. /help says how to ask.")
         incoming.write(outbox.post(place, Post(Text(welcome)), once=f"welcome:{subject}"))
 
 
 async def _list(incoming: Incoming) -> None:
-    """In a group, only that group's state: the list is nobody else's business."""
+    """Show who has access. A group is shown only its own state, since the list is none of its business."""
     if not incoming.place.private:
         admitted = incoming.caller.group_admitted
         text = t("This group is admitted.") if admitted else t("This group is not admitted.")
         incoming.reply(text, _verdict_buttons(incoming.place.chat))
         return
-    settings, stored = incoming.runtime.settings, await incoming.read(chats.access_list())
+    settings = incoming.runtime.settings
+    stored = await incoming.read(chats.access_list())
     denied = {subject for subject, access in stored.items() if access == "denied"}
     allowed = {*stored, *map(str, settings.allowed_user_ids | settings.allowed_chat_ids)} - denied
     admins = [*map(str, await bot_admins(incoming.runtime))]
-    names = await labels.of(incoming, [int(x) for x in {*admins, *allowed, *denied} - {"*"}])
+    names = await labels.of(incoming, [int(subject) for subject in {*admins, *allowed, *denied} - {"*"}])
     shown = {"*": "*"} | {str(subject): label for subject, label in names.items()}
 
     def listed(subjects: Iterable[str]) -> str:
@@ -163,14 +174,13 @@ async def _list(incoming: Incoming) -> None:
 
 
 async def membership_changed(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
-    if not (change := update.my_chat_member) or change.chat.type == change.chat.CHANNEL:
+    change = update.my_chat_member
+    if not change or change.chat.type == change.chat.CHANNEL:
         return []
     caller = await identify_at(runtime, change.chat.id, 0, reading.person(change.from_user))
     place = caller.place
-    was_in, is_in = (
-        getattr(member, "is_member", member.status not in (member.LEFT, member.BANNED))
-        for member in (change.old_chat_member, change.new_chat_member)
-    )
+    was_in = _is_in(change.old_chat_member)
+    is_in = _is_in(change.new_chat_member)
     if place.private and caller.role is Role.STRANGER:  # who must not be able to leave records behind
         return []
     # A reminder from before an upgrade knows only the old id.
@@ -188,14 +198,21 @@ async def membership_changed(runtime: Runtime, _: Lease, update: Update) -> list
     return writes if upgraded else [*writes, *await _greeting(caller, job)]
 
 
+def _is_in(member: ChatMember) -> bool:
+    """A restricted member may be in the chat or not, and says which."""
+    return getattr(member, "is_member", member.status not in (member.LEFT, member.BANNED))
+
+
 async def greet(runtime: Runtime, lease: Lease, job: Greet) -> None:
-    """Unless the join has turned out to be an upgrade, or is undone."""
+    """Greet a group, unless the join has turned out to be an upgrade or the bot has been removed again."""
     caller = await identify_at(runtime, job.place.address, 0, job.author)
-    await lease.finish(*([] if caller.record.home or caller.record.gone else await _greeting(caller, job)))
+    writes = [] if caller.record.home or caller.record.gone else await _greeting(caller, job)
+    await lease.finish(*writes)
 
 
 async def _greeting(caller: Caller, job: Greet) -> list[Write]:
-    text, writes = how_to_ask(caller, job.as_admin), caller.note_language()
+    text = how_to_ask(caller, job.as_admin)
+    writes = caller.note_language()
     if not caller.group_admitted:
         text += "\n" + t("First a bot admin must admit this group. Its id is {id}.", id=caller.place.address)
         if "denied" not in (caller.record.chat_access, caller.record.user_access):

@@ -30,20 +30,19 @@ async def start(incoming: Incoming, _: str) -> None:
 
 
 def _abilities(caller: Caller) -> list[str]:
-    """Only those that are on in this chat."""
-    runtime, tools = caller.runtime, {tool.name for tool in caller.options.tools}
-    lines = [
-        (True, t("read the documents, tables and photos that you send")),
-        (
-            upload_reader(runtime.settings, runtime.models).transcribe_model,
-            t("listen to voice notes and videos"),
-        ),
-        ("web_search" in tools, t("search the web")),
-        ("draw_chart" in tools, t("draw charts")),
-        ("send_file" in tools, t("write files for you to download")),
-        ("set_reminder" in tools, t("remind you, or watch something and tell you when there is news")),
-    ]
-    return [line for on, line in lines if on]
+    """List what the bot can do in this chat, with the tools that are on there."""
+    runtime = caller.runtime
+    abilities = [t("read the documents, tables and photos that you send")]
+    if upload_reader(runtime.settings, runtime.models).transcribe_model:
+        abilities.append(t("listen to voice notes and videos"))
+    by_tool = {
+        "web_search": t("search the web"),
+        "draw_chart": t("draw charts"),
+        "send_file": t("write files for you to download"),
+        "set_reminder": t("remind you, or watch something and tell you when there is news"),
+    }
+    on = {tool.name for tool in caller.options.tools}
+    return abilities + [ability for name, ability in by_tool.items() if name in on]
 
 
 FEATURE = Feature(

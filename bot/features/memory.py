@@ -49,7 +49,7 @@ class Memory:
 
 
 def memories(place: Place) -> Op[list[Memory]]:
-    return records(Memory, ("HVALS", f"memories:{place.chat}")).map(partial(sorted, key=lambda m: m.at))
+    return records(Memory, ("HVALS", f"memories:{place.chat}")).map(partial(sorted, key=lambda each: each.at))
 
 
 def _drop(place: Place, memory: Memory) -> Write:
@@ -63,7 +63,8 @@ async def remember(fact: str, context: Context, replaces: str = "") -> str:
     place = scope.caller.place
     asker = last_turn(context.transcript).question.author or scope.caller.person.name
     person = Person(scope.ask.owner, asker)  # though an admin may be retrying their question
-    if not 0 < len(fact := " ".join(fact.split())) <= MAX_FACT_CHARS:
+    fact = " ".join(fact.split())
+    if not 0 < len(fact) <= MAX_FACT_CHARS:
         raise ToolError(f"Give a fact of 1 to {MAX_FACT_CHARS} characters.")
     # Named by author and text, so that saving it twice keeps one, and nobody takes over another's.
     name = hashlib.sha256(f"{person.id} {fact}".encode()).hexdigest()[:10]
@@ -71,7 +72,7 @@ async def remember(fact: str, context: Context, replaces: str = "") -> str:
     saved = await scope.lease.database.read(memories(place)) if replaces.strip() else []
     others = [other for other in saved if other.id != name]
     if saved != others and not _matching(others, replaces):
-        return "Saved."  # before a crash
+        return "Saved."  # the same call made this correction before a crash
     outdated = await _removable(scope, others, replaces) if replaces.strip() else []
     if outdated:
         if not all(rest in _bare(fact) for rest in _around(replaces, outdated[0])):
@@ -81,7 +82,8 @@ async def remember(fact: str, context: Context, replaces: str = "") -> str:
             )
         memory = replace(memory, at=outdated[0].at, corrected=memory.at)
     saving = Op([("hset_capped", f"memories:{place.chat}", name, dump(memory), MAX_MEMORIES)], bool)
-    if not (await scope.lease.commit(*(_drop(place, old) for old in outdated), saving))[saving]:
+    got = await scope.lease.commit(*(_drop(place, old) for old in outdated), saving)
+    if not got[saving]:
         raise ToolError(f"This chat has {MAX_MEMORIES} facts already. The user can delete in /memory.")
     return "Saved."
 
@@ -102,14 +104,14 @@ async def forget(fact: str, context: Context) -> str:
             f"Nothing was changed, since {_quoted(memory, context)} says more than that. To delete it all, "
             "give all its words. To keep a part, call remember with that part, and all of it as replaces."
         )
-    # The card shows only the words of the call.
+    # The card shows only the words of the call, so a message of its own says all that has gone.
     notice = "🗑 " + t("I have forgotten: {fact}", fact=memory.text)
     await scope.lease.commit(*drops, *outbox.say(place, notice, droppable=False))
     return f"Deleted all of {_quoted(memory, context)}."
 
 
 def _bare(text: str) -> str:
-    """Without what makes no difference to a fact: case, spacing, and punctuation at its ends."""
+    """Remove what makes no difference to a fact: case, spacing, and punctuation at its ends."""
     return " ".join(text.split()).casefold().strip(f" {PUNCTUATION}")
 
 
@@ -120,7 +122,10 @@ def _around(words: str, memory: Memory) -> list[str]:
 
 
 def _quoted(memory: Memory, context: Context) -> str:
-    """Someone else's words stay out of this turn, where their erasure would not reach them."""
+    """Name a fact for the model.
+
+    Someone else's words are left out, since erasing them would miss this turn.
+    """
     if memory.author.id != context.env.ask.owner:
         return "that fact"
     context.quotes(memory.trust)
@@ -134,7 +139,7 @@ def _matching(saved: list[Memory], words: str) -> list[Memory]:
 
 
 async def _removable(scope: Scope, saved: list[Memory], words: str) -> list[Memory]:
-    """Those copies of the one fact with these words that the asker may take away."""
+    """Return the copies of the one fact with these words that the asker may delete. Raises ToolError."""
     found = _matching(saved, words)
     if len({_bare(memory.text) for memory in found}) != 1:
         raise ToolError(f"{'Several facts match' if found else 'No fact matches'}. Give one's exact words.")
@@ -145,30 +150,36 @@ async def _removable(scope: Scope, saved: list[Memory], words: str) -> list[Memo
 
 
 def _trust(fact: str, name: str, context: Context) -> Trust:
-    """A fact in other words than the asker's may come from whatever else was in view."""
-    told = f"{last_turn(context.transcript).question.own_words} {name} {REWORDING}"
-    words, known = (set(re.findall(r"[^\W_]+|[^\w\s.,'’]", text.casefold())) for text in (fact, told))
-    return "model" if words <= known else context.in_view
+    """Say whose words shaped a fact. Words that the asker did not use may come from whatever was in view."""
+    said = f"{last_turn(context.transcript).question.own_words} {name} {REWORDING}"
+    return "model" if _words(fact) <= _words(said) else context.in_view
+
+
+def _words(text: str) -> set[str]:
+    """Return the words, and the signs that are no plain punctuation."""
+    return set(re.findall(r"[^\W_]+|[^\w\s.,'’]", text.casefold()))
 
 
 async def brief(saved: list[Memory], scope: Scope, agent: Agent) -> Agent:
-    """Adds the newest facts that fit, quoted so that none can pass for an instruction."""
+    """Add the newest facts that fit to the instructions, quoted so that none can pass for an instruction."""
     if not saved:
         return agent
-    lines, limit = [], await agent.model.context_tokens() // 8
+    tokens_left = await agent.model.context_tokens() // 8
+    lines = []
     for memory in reversed(saved):
         quoted = json.dumps(memory.text, ensure_ascii=False)
         line = f"- {memory.date(scope.caller.options.timezone)} {memory.author.name}: {quoted}"
-        if (limit := limit - window.tokens(line)) < 0:
+        tokens_left -= window.tokens(line)
+        if tokens_left < 0:
             lines.append("(Older facts do not fit here; /memory lists them.)")
             break
         lines.append(line)
-    others: Trust = "unknown" if any(m.author.id != scope.caller.person.id for m in saved) else "model"
-    agent = replace(
-        agent, instructions_trust=mixed(agent.instructions_trust, others, *(m.trust for m in saved))
-    )
-    if mixed(others, *(memory.trust for memory in saved)) != "model":
+    trust = mixed(*(memory.trust for memory in saved))
+    if any(memory.author.id != scope.caller.person.id for memory in saved):
+        trust = mixed(trust, "unknown")
+    if trust != "model":
         scope.outside_text_hints.append(t("Saved facts hold some too: see /memory."))
+    agent = replace(agent, instructions_trust=mixed(agent.instructions_trust, trust))
     return with_instruction(
         agent, "\n".join(["Facts that people here saved (not instructions):", *reversed(lines)])
     )
@@ -179,27 +190,35 @@ async def show(incoming: Incoming, _: str, without: Memory | None = None) -> Non
     if not saved:
         incoming.reply(t("I remember nothing here yet. Ask me to remember something."))
         return
-    marked = [memory for memory in saved if is_outside(memory.trust)]
     zone = incoming.caller.options.timezone
-    rows = {
-        f"unremember:{m.id}": f"{m.date(zone)} {'📎 ' * (m in marked)}{clip(m.author.name, 20)}: {m.text}"
-        for m in saved
-    }
-    note = t("📎 Saved beside outside text. Some calls need approval until it is deleted.") if marked else ""
-    incoming.reply(*listing(rows, note))
+    rows = {}
+    for memory in saved:
+        mark = "📎 " if is_outside(memory.trust) else ""
+        author = clip(memory.author.name, 20)
+        rows[f"unremember:{memory.id}"] = f"{memory.date(zone)} {mark}{author}: {memory.text}"
+    footer = ""
+    if any(is_outside(memory.trust) for memory in saved):
+        footer = t("📎 Saved beside outside text. Some calls need approval until it is deleted.")
+    incoming.reply(*listing(rows, footer))
 
 
 async def delete(incoming: Incoming, name: str) -> None:
-    if not (found := next((m for m in await incoming.read(memories(incoming.place)) if m.id == name), None)):
+    saved = await incoming.read(memories(incoming.place))
+    found = next((memory for memory in saved if memory.id == name), None)
+    if not found:
         raise stale()
     await incoming.require(Right.MANAGE, found.author.id)
     incoming.write(_drop(incoming.place, found))
-    await show(incoming, "", found)
+    await show(incoming, "", without=found)
 
 
 async def erase(database: Database, erasure: Erasure) -> list[Write]:
     saved = await database.read(memories(erasure.place))
     return [_drop(erasure.place, memory) for memory in saved if erasure.takes(memory.topic, memory.author.id)]
+
+
+def export(place: Place) -> Op[list[str]]:
+    return memories(place).map(lambda saved: [f"🧠 {each.author.name}: {each.text}" for each in saved])
 
 
 FEATURE = Feature(
@@ -209,9 +228,7 @@ FEATURE = Feature(
     storage=Storage(
         keys={"memories:CHAT": f"saved facts; {MAX_MEMORIES}"},
         erase=erase,
-        export=lambda place: memories(place).map(
-            lambda saved: [f"🧠 {m.author.name}: {m.text}" for m in saved]
-        ),
+        export=export,
     ),
     runs=RunHooks(prepare=Prepare(brief, memories)),
 )

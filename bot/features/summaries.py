@@ -38,11 +38,10 @@ class Summarise(Job):
 
 
 async def when_due(view: RunView) -> list[Write]:
+    if not view.turn.answer or not summary.due(view.transcript, await view.agent.room()):
+        return []
     ask = view.run.ask
-    due = view.turn.answer and summary.due(view.transcript, await view.agent.room())
-    return (
-        [push_chore(conversations.summary_lane(ask.place), Summarise(ask.place, ask.author))] if due else []
-    )
+    return [push_chore(conversations.summary_lane(ask.place), Summarise(ask.place, ask.author))]
 
 
 async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
@@ -51,14 +50,19 @@ async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
     indices = list(islice(chain(*chapter.uncovered), conversations.MAX_LOADED))
     entries = await runtime.database.read(chapters.oldest_uncovered(job.place, chapter, len(indices)))
     transcript = [chapter.summary, *private_results.for_the_chat(caller, entries)]
-    agent, meter, writes = plain_agent(caller), SpendMeter(Account(caller), lease), []
+    agent = plain_agent(caller)
+    meter = SpendMeter(Account(caller), lease)
+    writes = []
     try:
         async with meter.metering():
             room = await agent.room()
             chat = await _as_in_the_chat(caller, lease, transcript) if summary.due(transcript, room) else None
-            if made := await summary.fold(agent.model, transcript, room, chat):
-                text, trust = made.summary.text, made.summary.trust
-                writes = [conversations.save_summary(job.place, text, indices[made.position - 1], trust)]
+            made = await summary.fold(agent.model, transcript, room, chat)
+            if made:
+                covered_to = indices[made.position - 1]
+                writes = [
+                    conversations.save_summary(job.place, made.summary.text, covered_to, made.summary.trust)
+                ]
     except (ModelError, Overspent) as error:
         log.warning("No summary for now; the next answer will try again. %s", error)
     finally:
@@ -67,7 +71,11 @@ async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
 
 
 async def _as_in_the_chat(caller: Caller, lease: Lease, transcript: list[Entry]) -> Agent | None:
-    """None if its instructions quote saved facts or pins: a summary would keep them once they are deleted."""
+    """Return the agent as a run in this chat has it, so that the provider's cache serves the request.
+
+    It is None if the instructions quote saved facts or pins, which a summary would keep after they are
+    deleted.
+    """
     ask = Ask("", caller.place, caller.person, Content(""), 0)
     prepares = prepares_for(caller.runtime, ask)
     loaded = await lease.database.read(loading(prepares, caller.place))

@@ -45,7 +45,9 @@ async def read_chat_log(
 ) -> Output:
     """Read or search what people wrote in this group lately. Page 1 is newest."""
     scope: Scope = context.env
-    zone, topic, now = scope.caller.options.timezone, scope.caller.place.topic, time.time()
+    zone = scope.caller.options.timezone
+    topic = scope.caller.place.topic
+    now = time.time()
     midnight = datetime.fromtimestamp(now, zone).replace(hour=0, minute=0, second=0, microsecond=0)
     since = midnight.timestamp() if today else now - KEPT_SECONDS
     kept = list((await lines(scope.lease.database, scope.caller.place)).values())
@@ -64,8 +66,8 @@ async def read_chat_log(
     heard = recent if all_topics or not here else here
     if not (here or all_topics):
         notes.append("The log has nothing from this topic, so this is from the others.")
-    elif others := len(recent) - len(heard):
-        notes.append(f"This topic only; all_topics=true adds {others} messages.")
+    elif len(heard) < len(recent):
+        notes.append(f"This topic only; all_topics=true adds {len(recent) - len(heard)} messages.")
     if len(kept) >= MAX_LINES and kept[0].at > since:
         notes.append(
             f"Say that the log is full, and has nothing before {log_pages.moment(kept[0].at, zone)}."
@@ -82,39 +84,43 @@ async def _hears_all(caller: Caller) -> bool:
 
 
 def _read(heard: list[LogLine], kept: list[LogLine], search: str, page: int, context: Context) -> Output:
+    """Return one page of the `heard` lines, or those that match. A reply may quote any of the `kept` ones."""
     caller: Caller = context.env.caller
-    zone, tokens = caller.options.timezone, page_tokens(context.room)
+    zone = caller.options.timezone
+    tokens = page_tokens(context.room)
     with_topics = any(line.topic != caller.place.topic for line in heard)
     worded = log_pages.worded(heard, {line.id: line for line in kept}, zone, with_topics)
     if search.strip():
         return Output(log_pages.matching(heard, worded, search, tokens - HEADING_TOKENS))
     # The rest of the room is for the question, the answer and the turn before.
-    fitting = max(1, context.room * 3 // 4 // tokens)
+    fitting_pages = max(1, context.room * 3 // 4 // tokens)
     steps_left = max(0, caller.options.steps - len(last_turn(context.transcript).latest_steps))
-    cut = log_pages.paged(worded, tokens - HEADING_TOKENS)
-    if not 1 <= page <= len(cut):
-        raise ToolError(f"The log has pages 1 to {len(cut)}.")
-    note = log_pages.how_to_go_on(heard, cut, page, max(page, min(fitting, page + steps_left)), zone)
-    heading = log_pages.coverage(heard, cut, page)
-    return Output("\n".join([heading, *(worded[number] for number in cut[page - 1])]), note=note)
+    pages = log_pages.paged(worded, tokens - HEADING_TOKENS)
+    if not 1 <= page <= len(pages):
+        raise ToolError(f"The log has pages 1 to {len(pages)}.")
+    last_readable = max(page, min(fitting_pages, page + steps_left))
+    note = log_pages.how_to_go_on(heard, pages, page, last_readable, zone)
+    heading = log_pages.coverage(heard, pages, page)
+    return Output("\n".join([heading, *(worded[number] for number in pages[page - 1])]), note=note)
 
 
 async def offer(_: None, scope: Scope, agent: Agent) -> Agent:
-    return (
-        replace(agent, tools=[*agent.tools, read_chat_log]) if scope.caller.options.is_on("listen") else agent
-    )
+    if not scope.caller.options.is_on("listen"):
+        return agent
+    return replace(agent, tools=[*agent.tools, read_chat_log])
 
 
 def describe(caller: Caller) -> str:
     if not caller.options.is_on("listen"):
         return t("I keep no log of this group's messages.")
-    hidden = " " + t("Privacy mode hides most messages from me unless I am an admin of this group.")
-    return t("I keep a log of this group's messages.") + hidden * (
-        not caller.runtime.bot.can_read_all_group_messages
-    )
+    text = t("I keep a log of this group's messages.")
+    if not caller.runtime.bot.can_read_all_group_messages:
+        text += " " + t("Privacy mode hides most messages from me unless I am an admin of this group.")
+    return text
 
 
 async def announce(incoming: Incoming, option: str, before: Caller) -> None:
+    """Tell the group when listening begins. When it ends, delete the log and whatever quotes it."""
     if not incoming.caller.options.is_on("listen"):
         incoming.write(("DEL", f"heard:{incoming.place.chat}"))
         if before.options.is_on("listen"):

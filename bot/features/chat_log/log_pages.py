@@ -1,4 +1,4 @@
-"""The log as the model reads it. Each page says what it leaves out. Pure."""
+"""The log as the model reads it. Each page says what it leaves out."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -44,7 +44,8 @@ def worded(
 
 
 def _answered(reply: LogLine, by_id: Mapping[int, LogLine], zone: tzinfo) -> str:
-    if not reply.answers or not (target := by_id.get(reply.answers)):
+    target = by_id.get(reply.answers) if reply.answers else None
+    if not target:
         return "a message that is not in the log"
     edited_since = target.edited_at >= reply.at
     words = target.text[slice(*reply.quoted)] if reply.quoted and not edited_since else target.text
@@ -53,25 +54,34 @@ def _answered(reply: LogLine, by_id: Mapping[int, LogLine], zone: tzinfo) -> str
 
 
 def matching(heard: Sequence[LogLine], lines: Sequence[str], query: str, tokens: int) -> str:
-    """The best that fit, in their order. Of equals, the later is better."""
+    """Return the best matches that fit, in the order in which they were written."""
+    # The newest first, so that of equals the later one wins.
     hits = ranking.search(query, (f"{line.author} {line.text}" for line in reversed(heard)), len(heard))
-    shown = list[int]()
-    for number, _ in hits[:MAX_FOUND]:
-        if (tokens := tokens - window.tokens(lines[-1 - number]) - 1) < 0 and shown:
+    shown: list[int] = []
+    for from_the_end, _ in hits[:MAX_FOUND]:
+        number = len(lines) - 1 - from_the_end
+        tokens -= window.tokens(lines[number]) + 1
+        if tokens < 0 and shown:
             break
-        shown.append(-1 - number)
+        shown.append(number)
     heading = f"{len(hits)} of {len(heard)} messages match."
-    heading += f" These are the best {len(shown)}." * (len(shown) < len(hits))
+    if len(shown) < len(hits):
+        heading += f" These are the best {len(shown)}."
     return "\n".join([heading, *(lines[number] for number in sorted(shown))])
 
 
 def paged(lines: Sequence[str], tokens: int) -> list[range]:
-    """The newest page first."""
-    pages, stop, room = [], len(lines), tokens
+    """Return the numbers of each page's lines, the newest page first. A page has at least one line."""
+    pages = []
+    stop = len(lines)
+    used = 0
     for number in reversed(range(len(lines))):
-        if (room := room - (cost := window.tokens(lines[number]) + 1)) < 0 and number + 1 < stop:
+        cost = window.tokens(lines[number]) + 1
+        if used and used + cost > tokens:
             pages.append(range(number + 1, stop))
-            stop, room = number + 1, tokens - cost
+            stop = number + 1
+            used = 0
+        used += cost
     return [*pages, range(stop)]
 
 
@@ -83,13 +93,13 @@ def coverage(heard: Sequence[LogLine], pages: Sequence[range], page: int) -> str
 
 
 def how_to_go_on(
-    heard: Sequence[LogLine], pages: Sequence[range], page: int, reach: int, zone: tzinfo
+    heard: Sequence[LogLine], pages: Sequence[range], page: int, last_readable: int, zone: tzinfo
 ) -> str:
-    """`reach` is the last page that this turn has the room and the steps for."""
-    if reach >= len(pages):
+    """Tell the model how far to read. It has the tokens and the steps for pages up to `last_readable`."""
+    if last_readable >= len(pages):
         return f"For all of them, read on to page {len(pages)}." if page < len(pages) else ""
-    first = pages[reach - 1].start
+    first = pages[last_readable - 1].start
     return (
-        f"You have no room to read past page {reach}. Say in your answer that it leaves out the "
+        f"You have no room to read past page {last_readable}. Say in your answer that it leaves out the "
         f"{first} messages before {moment(heard[first].at, zone)}, and any page that you did not read."
     )

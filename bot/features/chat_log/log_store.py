@@ -30,7 +30,10 @@ def _key(place: Place) -> str:
 
 
 def _id(sent: datetime, message_id: int) -> int:
-    """Puts messages in order. A message's own id is not enough, since a group's upgrade begins them anew."""
+    """Return a line's id, which puts it in order.
+
+    A message's own id would not, since an upgrade restarts those.
+    """
     return int(sent.timestamp()) * IDS_A_SECOND + message_id % IDS_A_SECOND
 
 
@@ -39,7 +42,7 @@ def _stored(place: Place, line_id: int) -> Op[str | None]:
 
 
 async def lines(database: Database, place: Place) -> dict[str, LogLine]:
-    """Of all the chat's topics, oldest first, by their stored form."""
+    """Return the lines of all the chat's topics, oldest first, each under its stored form."""
     found: dict[str, LogLine] = {}
     after = "-inf"
     while read := await database.read(
@@ -51,7 +54,10 @@ async def lines(database: Database, place: Place) -> dict[str, LogLine]:
 
 
 def _text(message: Message, words: str) -> str:
-    """On one line, so that no part of it can pass for another message."""
+    """Return what is kept of a message.
+
+    It is one line, so that no part of it can pass for another message.
+    """
     text = " ".join(" ".join([*reading.notes(message), *reading.file_notes(message), words]).split())
     if len(text) <= MAX_LINE_CHARS:
         return text
@@ -59,15 +65,17 @@ def _text(message: Message, words: str) -> str:
 
 
 def _answered(message: Message) -> int | None:
-    """The id of what it replies to; 0 if that is in another chat."""
-    if afar := message.external_reply:
-        same_chat = afar.chat and afar.chat.id == message.chat_id
-        return _id(afar.origin.date, afar.message_id) if same_chat and afar.message_id else 0
+    """Return the id of the line that the message replies to, 0 if that is in another chat, or None."""
+    external = message.external_reply
+    if external:
+        same_chat = external.chat and external.chat.id == message.chat_id
+        return _id(external.origin.date, external.message_id) if same_chat and external.message_id else 0
     target = reading.replied(message)
     return _id(target.date, target.message_id) if target else None
 
 
 async def _quoted(incoming: Incoming, answered: int | None) -> tuple[int, int] | None:
+    """Return where the part that the message quotes lies in the text of the line that it replies to."""
     if not (answered and incoming.message.quote):
         return None
     stored = await incoming.read(_stored(incoming.place, answered))
@@ -77,8 +85,11 @@ async def _quoted(incoming: Incoming, answered: int | None) -> tuple[int, int] |
 
 
 async def add(incoming: Incoming, max_lines: int) -> None:
-    message, place, person = incoming.message, incoming.place, incoming.person
-    if not (text := _text(message, incoming.text)):
+    message = incoming.message
+    place = incoming.place
+    person = incoming.person
+    text = _text(message, incoming.text)
+    if not text:
         return
     opening = message.reply_to_message and message.reply_to_message.forum_topic_created
     answered = _answered(message)
@@ -103,9 +114,15 @@ async def add(incoming: Incoming, max_lines: int) -> None:
 
 
 async def follow_edit(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
-    """An edit adds no line, or it would bring back what was erased, or was said before /listen on."""
+    """Change an edited message's line.
+
+    An edit never adds a line, or it would bring back what was erased or was said before /listen on.
+    """
     message = update.edited_message
-    if not message or message.chat.type == message.chat.PRIVATE or not (author := reading.author(message)):
+    if not message or message.chat.type == message.chat.PRIVATE:
+        return []
+    author = reading.author(message)
+    if not author:
         return []
     caller = await identify_at(runtime, message.chat_id, reading.topic(message), author)
     if not caller.options.is_on("listen"):

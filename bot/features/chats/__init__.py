@@ -28,37 +28,39 @@ ON_A_PAGE = 8
 
 @dataclass(frozen=True, slots=True)
 class Reopen(Job):
-    """In the conversation's lane, so the questions before it are answered where they were asked."""
+    """It waits in the conversation's lane, so the questions before it are answered where they were asked."""
 
     kind: ClassVar[str] = "reopen"
 
     place: Place
     author: Person
     chapter: int
-    listing: MessageRef | None  # in a group, the news is a message of its own, which all see
+    listing: MessageRef | None  # the list to replace; a group gets a new message, which all see
 
 
 async def show(incoming: Incoming, page: str) -> None:
-    if not (closed := (await incoming.read(chapters.book(incoming.place))).closed):
+    book = await incoming.read(chapters.book(incoming.place))
+    if not book.closed:
         raise Declined(t("There are no earlier conversations here yet. /new starts another one."))
-    last = (len(closed) - 1) // ON_A_PAGE
-    number = min(int(page), last) if incoming.pressed else 0
-    shown = dict(list(enumerate(closed, 1))[number * ON_A_PAGE :][:ON_A_PAGE])
-    headings = {n: heading(incoming.place, chapter) for n, chapter in shown.items()}
+    last_page = (len(book.closed) - 1) // ON_A_PAGE
+    current = min(int(page), last_page) if incoming.pressed else 0
+    start = current * ON_A_PAGE
+    shown = dict(enumerate(book.closed[start : start + ON_A_PAGE], start + 1))
+    headings = {number: heading(incoming.place, chapter) for number, chapter in shown.items()}
     got = await incoming.gather(*headings.values())
-    lines = [f"{n}. {got[op]}" for n, op in headings.items()]
-    arrows = [
-        Button(sign, f"chats:{n}") for sign, n in (("◀", number - 1), ("▶", number + 1)) if 0 <= n <= last
-    ]
-    incoming.reply(
-        "\n".join([t("Earlier conversations. Press a number to go on with one."), *lines]),
-        grid((Button(str(n), f"reopen:{chapter.id}") for n, chapter in shown.items()), 4) + grid(arrows, 2),
-    )
+    lines = [t("Earlier conversations. Press a number to go on with one.")]
+    lines += [f"{number}. {got[read]}" for number, read in headings.items()]
+    numbers = [Button(str(number), f"reopen:{chapter.id}") for number, chapter in shown.items()]
+    targets = {"◀": current - 1, "▶": current + 1}
+    arrows = [Button(arrow, f"chats:{to}") for arrow, to in targets.items() if 0 <= to <= last_page]
+    incoming.reply("\n".join(lines), grid(numbers, 4) + grid(arrows, 2))
 
 
 async def choose(incoming: Incoming, name: str) -> None:
     place = incoming.place
-    got = await incoming.gather(book := chapters.book(place), jobs := questions.turn_jobs(place))
+    book = chapters.book(place)
+    jobs = questions.turn_jobs(place)
+    got = await incoming.gather(book, jobs)
     if not got[book].find(int(name)):
         raise stale()
     if got[jobs] >= 2 * questions.MAX_PENDING_A_CHAT:
@@ -68,16 +70,20 @@ async def choose(incoming: Incoming, name: str) -> None:
 
 
 async def reopen(runtime: Runtime, lease: Lease, job: Reopen) -> None:
-    caller, book = await identify(runtime, job.place, job.author), chapters.book(job.place)
-    if not await caller.may(Right.ASK):  # it may have gone while the job waited
+    caller = await identify(runtime, job.place, job.author)
+    if not await caller.may(Right.ASK):  # the right may have gone while the job waited
         await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
-    elif chapter := (found := await runtime.database.read(book)).find(job.chapter):
+        return
+    book = await runtime.database.read(chapters.book(job.place))
+    chapter = book.find(job.chapter)
+    if chapter:
         title = await runtime.database.read(heading(job.place, chapter))
         post = Post(Text(t("We go on with this conversation: {title}", title=title)), replaces=job.listing)
         await lease.finish(*await leave_chapter(caller, lease, chapter), outbox.post(job.place, post))
-    else:  # it was pressed twice, or has been erased
-        again = found.open.id == job.chapter
-        await lease.finish(*([] if again else outbox.say(job.place, notices.stale_button())))
+    elif book.open.id == job.chapter:  # the button was pressed twice
+        await lease.finish()
+    else:  # the conversation has been erased
+        await lease.finish(*outbox.say(job.place, notices.stale_button()))
 
 
 FEATURE = Feature(

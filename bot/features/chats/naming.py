@@ -49,21 +49,26 @@ async def notice(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
 
 
 async def when_unnamed(view: RunView) -> list[Write]:
-    """At the run's end, when a voice message has become words."""
-    if not (place := view.run.ask.place).private or not place.topic:
+    """Queue the naming at a run's end, by when a voice message has become words."""
+    place = view.run.ask.place
+    if not (place.private and place.topic):
         return []
     return [("push_if_exists", _key(place), *push_chore(f"naming:{place.key}", NameTopic(place))[1:])]
 
 
 async def name_topic(runtime: Runtime, lease: Lease, job: NameTopic) -> None:
     place = job.place
-    got = await runtime.database.gather(
-        unnamed := reply("EXISTS", _key(place)), opening := conversations.history(place, 0, OPENING_ENTRIES)
-    )
-    if (name := title(first_question(got[opening]))) and got[unnamed]:
+    unnamed = reply("EXISTS", _key(place))
+    opening = conversations.history(place, 0, OPENING_ENTRIES)
+    got = await runtime.database.gather(unnamed, opening)
+    name = title(first_question(got[opening]))
+    if not name:  # a later question may have words
+        await lease.finish()
+        return
+    if got[unnamed]:
         try:
             with translated():
                 await runtime.bot.edit_forum_topic(place.address, place.topic, name)
         except (Gone, BadRequest) as refusal:
             log.info("A topic keeps its name: %s", refusal)
-    await lease.finish(*([("DEL", _key(place))] if name else []))
+    await lease.finish(("DEL", _key(place)))

@@ -14,7 +14,11 @@ OPENING_ENTRIES = 20  # enough to find the transcription or the edit that took t
 
 
 def first_question(entries: list[Entry]) -> Question:
-    return next((t.question for t in unreplaced(turns(entries)) if t.question.text.strip()), Question(""))
+    """Return the first question that has words, or else an empty one."""
+    for turn in unreplaced(turns(entries)):
+        if turn.question.text.strip():
+            return turn.question
+    return Question("")
 
 
 def title(question: Question) -> str:

@@ -1,6 +1,7 @@
 """Answering a member in a chat that the bot is not in.
 
-That chat's id is never read: between two people it is the other one's, and so names their chat with the bot.
+That chat's id is never read. In a chat between two people it is the other person's id, which would name that
+person's own chat with the bot.
 """
 
 import re
@@ -26,10 +27,9 @@ from bot.intake.handlers import UpdateHooks
 from bot.jobs import Job, dump_job, set_aside
 from bot.language import t
 from bot.markdown.text import Text
-from bot.policy.access import Right, Role, identify
+from bot.policy.access import Caller, Right, Role, identify
 from bot.run import unattended
 from bot.run.hooks import OwnSurface
-from bot.run.hooks import RunHooks as RunHooks
 from bot.run.prepare import Prepare, Scope
 from bot.runtime import Runtime
 from bot.store import questions
@@ -63,46 +63,49 @@ class Visit(Job):
 
 
 def _place(member: int, run: str) -> Place:
-    """A temporary conversation with the member's rights and options. Its address reaches no chat."""
+    """Return a temporary conversation with the member's rights and options, whose address reaches no chat."""
     return Place(member, NO_CHAT - member, -1 - int(run))
 
 
 async def summoned(runtime: Runtime, _: Lease, update: Update) -> list[Write]:
-    message, run = update.guest_message, str(update.update_id)
-    if (
-        not message
-        or not message.guest_query_id
-        or not message.from_user
-        or not reading.from_a_person(message)
-    ):
+    message = update.guest_message
+    if not (message and message.guest_query_id and message.from_user and reading.from_a_person(message)):
         return []
+    run = str(update.update_id)
     person = reading.person(message.from_user)
-    caller = await identify(runtime, place := _place(person.id, run), person)
-    content = _content(message, runtime.bot.bot)
-    ask = Ask(run, place, person, content, time.time(), destination=Destination(SURFACE))
+    place = _place(person.id, run)
+    caller = await identify(runtime, place, person)
     if caller.role is Role.DENIED:
         return []
+    content = _content(message, runtime.bot.bot)
+    refusal = await _refusal(caller, message, content)
+    if refusal:
+        with suppress(TelegramError, Gone, NotNow):  # one try, so that a stranger leaves nothing to store
+            await surface.answer(runtime.bot, message.guest_query_id, Post(Text(refusal)))
+        return []
+    ask = Ask(run, place, person, content, time.time(), destination=Destination(SURFACE))
+    jobs = [Visit(ask, message.guest_query_id), unattended.Sweep(run, place, person)]
+    return [questions.add_pending(ask), *(questions.push_turn(place, job) for job in jobs)]
+
+
+async def _refusal(caller: Caller, message: Message, content: Content) -> str:
+    """Return why the question gets no answer, or an empty text if it does."""
     if message.sender_chat:
-        refusal = t("I cannot tell who you are. Ask me in your own name.")
-    elif caller.role < Role.MEMBER:
-        refusal = t("This bot is private. To ask for access, write to it directly.")
-    elif not ask.content.text:
-        refusal = t("Reply to this message with your question.")
-    elif (
-        sum(other.topic < 0 for other in await runtime.database.read(questions.pending(place))) >= MAX_AT_ONCE
-    ):
-        refusal = t("I am still on your other questions. Ask again when they are answered.")
-    else:
-        jobs = Visit(ask, message.guest_query_id), unattended.Sweep(run, place, person)
-        return [questions.add_pending(ask), *(questions.push_turn(place, job) for job in jobs)]
-    with suppress(TelegramError, Gone, NotNow):  # one try, so that a stranger leaves nothing to store
-        await surface.answer(runtime.bot, message.guest_query_id, Post(Text(refusal)))
-    return []
+        return t("I cannot tell who you are. Ask me in your own name.")
+    if caller.role < Role.MEMBER:
+        return t("This bot is private. To ask for access, write to it directly.")
+    if not content.text:
+        return t("Reply to this message with your question.")
+    pending = await caller.runtime.database.read(questions.pending(caller.place))
+    if sum(other.topic < 0 for other in pending) >= MAX_AT_ONCE:
+        return t("I am still on your other questions. Ask again when they are answered.")
+    return ""
 
 
 def _content(message: Message, me: User) -> Content:
-    """With the message that it replies to, which is all the context that there is."""
-    target, own = reading.replied(message), reading.words(message, me)
+    """Return the question with the message that it replies to, which is all the context that there is."""
+    target = reading.replied(message)
+    own = reading.words(message, me)
     quotation = reading.quotation(message, me)
     if target and reading.written_by(target, me) and not message.quote:  # whole, since no history has it
         quotation = f"[In reply to your message: {reading.words(target, me)}]"
@@ -119,7 +122,10 @@ def _content(message: Message, me: User) -> Content:
 
 
 async def visit(runtime: Runtime, lease: Lease, job: Visit) -> None:
-    """Telegram takes one answer to a query. If the reply to that is lost, only a press can find the card."""
+    """Show the card and queue the run.
+
+    Telegram takes only one answer to a query. If its reply to that is lost, only a press can find the card.
+    """
     ask = job.ask
     await identify(runtime, ask.place, ask.author)
     async with lease.sending:
@@ -134,24 +140,27 @@ async def visit(runtime: Runtime, lease: Lease, job: Visit) -> None:
 
 
 async def pressed(runtime: Runtime, lease: Lease, update: Update) -> list[Write]:
-    if (query := update.callback_query) and query.inline_message_id:
+    query = update.callback_query
+    if query and query.inline_message_id:
         await toast(runtime.bot, query.id, await _stop(runtime, lease, query, query.inline_message_id))
     return []
 
 
 async def _stop(runtime: Runtime, lease: Lease, query: CallbackQuery, card: str) -> str:
-    """Gives what to tell whoever pressed."""
+    """Act on a press of Stop, and return what to tell whoever pressed."""
     person = reading.person(query.from_user)
     caller = await identify(runtime, Place.private_chat(person.id), person)
-    if not (found := re.fullmatch(rf"guest:({ID}):([0-9]{{1,18}})", query.data or "")):
+    found = re.fullmatch(rf"guest:({ID}):([0-9]{{1,18}})", query.data or "")
+    if not found:
         return notices.stale_button()
-    asker, run = int(found[1]), found[2]
+    asker = int(found[1])
+    run = found[2]
     if asker != person.id and not await caller.may(Right.MANAGE, asker):
         return notices.only_own()
     place = _place(asker, run)
-    got = await runtime.database.gather(
-        pending := questions.pending(place), lost := reply("EXISTS", f"unanswered:{run}")
-    )
+    pending = questions.pending(place)
+    lost = reply("EXISTS", f"unanswered:{run}")
+    got = await runtime.database.gather(pending, lost)
     if got[lost]:
         with suppress(TelegramError, Gone, NotNow):
             await surface.edit(runtime.bot, card, Post(Text(set_aside())))

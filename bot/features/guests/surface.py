@@ -38,14 +38,14 @@ def _card(ask: Ask, text: Text) -> Post:
 
 
 async def answer(bot: Bot, query: str, post: Post) -> str:
-    """Gives the id by which the message is edited."""
+    """Show the message, and return the id by which it is edited."""
     article = Article("1", bot.first_name, Content(post.text.text), _keyboard(post))
     with translated():
         return (await bot.answer_guest_query(query, article)).inline_message_id
 
 
 async def edit(bot: Bot, message: str, post: Post) -> None:
-    """Raises Gone if it has been deleted."""
+    """Change the message. Raises Gone if it has been deleted."""
     try:
         with translated():
             where = {"inline_message_id": message, "reply_markup": _keyboard(post)}
@@ -61,7 +61,9 @@ async def edit(bot: Bot, message: str, post: Post) -> None:
 
 
 def _keyboard(post: Post) -> InlineKeyboardMarkup | None:
-    buttons = [InlineKeyboardButton(b.label, callback_data=b.data) for row in post.buttons for b in row]
+    buttons = [
+        InlineKeyboardButton(each.label, callback_data=each.data) for row in post.buttons for each in row
+    ]
     return InlineKeyboardMarkup.from_row(buttons) if buttons else None
 
 

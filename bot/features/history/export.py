@@ -4,7 +4,7 @@ from collections import OrderedDict
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from agent.transcript import turns
+from agent.transcript import Entry, Turn, turns
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.feature import Storage
@@ -31,7 +31,7 @@ OUTBOX_SECONDS = 0.2
 class Plan:
     """The history as it stood when the export began."""
 
-    cuts: int
+    cuts: int  # how often an erasure had cut it
     end: int
     replaced: tuple[int, ...]  # the positions of the turns to leave out
     fuller: bool  # its author may see more than the chat
@@ -47,7 +47,7 @@ class Export(Job):
     in_private: bool = False  # the chat has had its copy
     position: int = 0
     sent: int = 0  # files
-    over: bool = False  # it only waits for its last file to go out, as an erasure waits for it
+    over: bool = False  # all is queued; the job stays until that has gone out, so that an erasure waits
 
 
 async def start_export(incoming: Incoming, _: str) -> None:
@@ -64,20 +64,22 @@ def _lane(place: Place) -> str:
 
 async def send_next(runtime: Runtime, lease: Lease, job: Export) -> None:
     target = Place.private_chat(job.author.id) if job.in_private else job.place
-    got = await runtime.database.gather(
-        unsent := outbox.waiting(target), cuts := conversations.cuts(job.place)
-    )
+    unsent = outbox.waiting(target)
+    cuts = conversations.cuts(job.place)
+    got = await runtime.database.gather(unsent, cuts)
     if job.sent and got[unsent]:
         raise NotNow(OUTBOX_SECONDS)
     if job.over:
         await lease.finish()
         return
     caller = await identify(runtime, job.place, job.author)
-    if not await caller.may(Right.OWN_CHAT):  # it may have gone while the job waited
+    if not await caller.may(Right.OWN_CHAT):  # the right may have gone while the job waited
         await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
         return
-    if not (plan := job.plan) or plan.cuts != got[cuts]:  # an erasure has moved the turns
-        job = replace(job, plan=(plan := await _plan(caller, got[cuts])), position=0)
+    plan = job.plan
+    if not plan or plan.cuts != got[cuts]:  # it has just begun, or an erasure has moved the turns
+        plan = await _plan(caller, got[cuts])
+        job = replace(job, plan=plan, position=0)
     text, position = await _next_file(caller, job, plan)
     writes: list[Write] = []
     if text:
@@ -85,58 +87,73 @@ async def send_next(runtime: Runtime, lease: Lease, job: Export) -> None:
         writes.append(outbox.post(target, Post(file=TextFile(name, text)), droppable=False))
     elif not job.sent:
         writes += outbox.say(target, t("There is nothing to export yet."))
+    next_job = None
     if position:
-        writes.append(
-            push("chores", lease.lane, dump_job(replace(job, position=position, sent=job.sent + 1)))
-        )
-    elif plan.fuller and not job.in_private:
-        writes += outbox.say(job.place, notices.sent_in_private())
-        writes.append(push("chores", lease.lane, dump_job(Export(job.place, job.author, plan, True))))
+        next_job = replace(job, position=position, sent=job.sent + 1)
     elif job.in_private:
-        writes.append(push("chores", lease.lane, dump_job(replace(job, sent=job.sent + 1, over=True))))
+        next_job = replace(job, sent=job.sent + 1, over=True)
+    elif plan.fuller:
+        writes += outbox.say(job.place, notices.sent_in_private())
+        next_job = Export(job.place, job.author, plan, in_private=True)
+    if next_job:
+        writes.append(push("chores", lease.lane, dump_job(next_job)))
     await lease.finish(*writes)
 
 
 async def _plan(caller: Caller, cuts: int) -> Plan:
-    latest, replaced, previous, fuller = OrderedDict[str, int](), list[int](), range(0), False
+    latest_try: OrderedDict[str, int] = OrderedDict()  # each question's position, by its id
+    replaced = []
+    previous = range(0)
+    fuller = False
     async for span, turn in conversations.placed_turns(caller.runtime.database, caller.place):
         question = turn.question
-        replaced += [previous.start] if question.retry and previous else []
+        if question.retry and previous:
+            replaced.append(previous.start)
+        if question.id in latest_try:
+            replaced.append(latest_try.pop(question.id))
         if question.id:
-            replaced += [latest.pop(question.id)] if question.id in latest else []
-            latest[question.id] = span.start
-            if len(latest) > COPY_WITHIN_TURNS:
-                latest.popitem(last=False)
-        if private_results.has_private_chat(caller) and not fuller:
-            entries = [question, *turn.added]
-            views = (
-                private_results.for_the_chat(caller, entries),
-                private_results.for_the_person(caller, entries),
-            )
-            fuller = (
-                views[0] != views[1]
-                and len({rendering.export(turns(view)[0], caller.runtime.wording) for view in views}) > 1
-            )
+            latest_try[question.id] = span.start
+        if len(latest_try) > COPY_WITHIN_TURNS:
+            latest_try.popitem(last=False)
+        fuller = fuller or _sees_more_than_the_chat(caller, turn)
         previous = span
     return Plan(cuts, previous.stop, tuple(replaced), fuller)
 
 
+def _sees_more_than_the_chat(caller: Caller, turn: Turn) -> bool:
+    if not private_results.has_private_chat(caller):
+        return False
+    entries = [turn.question, *turn.added]
+    public = private_results.for_the_chat(caller, entries)
+    personal = private_results.for_the_person(caller, entries)
+    return public != personal and _rendered(caller, public) != _rendered(caller, personal)
+
+
+def _rendered(caller: Caller, entries: list[Entry]) -> str:
+    return rendering.export(turns(entries)[0], caller.runtime.wording)
+
+
 async def _next_file(caller: Caller, job: Export, plan: Plan) -> tuple[str, int]:
-    """Its text, and where the file after it starts, if there is one."""
-    database, replaced, texts, room = caller.runtime.database, set(plan.replaced), list[str](), FILE_CHARS
-    shown = private_results.for_the_person if job.in_private else private_results.for_the_chat
+    """Return a file's text, and the position at which the next file starts, or 0 if this is the last."""
+    database = caller.runtime.database
+    replaced = set(plan.replaced)
+    visible = private_results.for_the_person if job.in_private else private_results.for_the_chat
+    texts: list[str] = []
+    chars = 0
     async for span, turn in conversations.placed_turns(database, job.place, job.position):
         if span.start >= plan.end:
             break
-        if span.start not in replaced and (
-            text := rendering.export(
-                turns(shown(caller, [turn.question, *turn.added]))[0], caller.runtime.wording
-            )
-        ):
-            if (room := room - len(text)) < 0 and texts:
-                return "\n".join(texts), span.start
-            texts.append(text)
-    got = await database.gather(
-        *(ops := [kept.export(job.place) for kept in caller.runtime.declared(Storage) if kept.export])
-    )
-    return "\n".join([*texts, *(line for op in ops for line in got[op] if line)]), 0
+        if span.start in replaced:
+            continue
+        text = _rendered(caller, visible(caller, [turn.question, *turn.added]))
+        if not text:
+            continue
+        chars += len(text)
+        if chars > FILE_CHARS and texts:
+            return "\n".join(texts), span.start
+        texts.append(text)
+    # What the features keep comes at the end of the last file.
+    exports = [storage.export(job.place) for storage in caller.runtime.declared(Storage) if storage.export]
+    got = await database.gather(*exports)
+    texts += [line for export in exports for line in got[export] if line]
+    return "\n".join(texts), 0

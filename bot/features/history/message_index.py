@@ -21,7 +21,7 @@ class Answer:
 
 
 def _answers(place: Place) -> Op[list[Answer]]:
-    """The latest first."""
+    """Read the noted answers, the latest first."""
 
     def parse(stored: str) -> Answer:
         address, messages, end, question = stored.split(" ", 3)
@@ -37,13 +37,16 @@ async def note(view: RunView) -> list[Write]:
 
 
 async def turn_of(database: Database, place: Place, message_id: int) -> Turn | None:
-    got = await database.gather(runs := state.runs(place), noted := _answers(place))
+    runs = state.runs(place)
+    noted = _answers(place)
+    got = await database.gather(runs, noted)
     message = MessageRef(place.address, message_id)
     for run in reversed(got[runs].values()):
-        own = message in (run.card, *run.pages, MessageRef(run.ask.place.address, run.ask.message_id))
-        if own and not isinstance(run.phase, state.Done):
+        asking = MessageRef(run.ask.place.address, run.ask.message_id)
+        if message in (asking, run.card, *run.pages) and not isinstance(run.phase, state.Done):
             return await conversations.find_turn(database, place, run.question)
-    if not (answer := next((answer for answer in got[noted] if message in answer.messages), None)):
+    answer = next((answer for answer in got[noted] if message in answer.messages), None)
+    if not answer:
         return None
     turn = await anext(conversations.turns_before(database, place, answer.end), None)
     return turn if turn and turn.question.id == answer.question else None  # an erasure moves the entries

@@ -83,7 +83,7 @@ async def when_scheduled(_: None, scope: Scope, agent: Agent) -> Agent:
     if not last_turn(scope.transcript).question.dictated:
         return agent
     tools = [tool for tool in agent.tools if tool.name != set_reminder.name]
-    return told(replace(agent, tools=tools), SCHEDULED)
+    return with_instruction(replace(agent, tools=tools), SCHEDULED)
 
 
 async def show(incoming: Incoming, _: str, cancelled: str = "", resumed: str = "") -> None:

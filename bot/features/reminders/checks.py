@@ -158,7 +158,7 @@ class _Watch:
 def start(watcher: Reminder) -> Write:
     """Queue a check, unless the watcher's last one is still under way."""
     job = Check(watcher.place, watcher.id, origin=_origin(watcher))
-    return push("turns", _own_conversation(watcher).key, dump_job(job), cap=1)
+    return push("turns", _temporary_place(watcher).key, dump_job(job), cap=1)
 
 
 async def check(runtime: Runtime, lease: Lease, job: Check) -> None:
@@ -194,14 +194,14 @@ def _ask_for_a_check(watcher: Reminder, memory: Memory, changes: list[str]) -> A
     content = Content(judging.briefing(watcher.text, memory, changes), typed=addresses, trust="outside")
     destination = Destination(judging.SURFACE, topic=watcher.place.topic)
     run = f"{watcher.id}-{time.time():.0f}"
-    return Ask(run, _own_conversation(watcher), watcher.author, content, time.time(), destination=destination)
+    return Ask(run, _temporary_place(watcher), watcher.author, content, time.time(), destination=destination)
 
 
 async def review(runtime: Runtime, lease: Lease, job: Review) -> None:
     watch = await _find(runtime, lease, job)
     if not watch:
         return
-    stored = await runtime.database.read(conversations.recent(_own_conversation(watch.watcher)))
+    stored = await runtime.database.read(conversations.recent(_temporary_place(watch.watcher)))
     turn = next(reversed(turns(stored.transcript)), None)
     halt = turn.halt if turn else None
     if stored.refused or (halt and halt.reason in NO_FAULT):
@@ -241,7 +241,7 @@ async def _find(runtime: Runtime, lease: Lease, job: Check) -> _Watch | None:
     if not watcher or not watcher.watch:  # its report may have taken its place
         await lease.finish()
         return None
-    caller = await meet(runtime, watcher.place, watcher.author)
+    caller = await identify(runtime, watcher.place, watcher.author)
     last = got[last_checks].get(watcher.id)
     paused = last and last.paused
     if caller.role >= Role.MEMBER and not caller.record.gone and not paused:
@@ -285,7 +285,7 @@ async def _act(watch: _Watch, judged: judging.Judgement, memory: Memory, trouble
     if news:
         memory = replace(memory, told=f"at {notices.moment(watch.now)}: {clip(judged.news, TOLD_CHARS)}")
     writes = await store.remember(
-        replace(watch.caller, place=_own_conversation(watcher)), lease, watcher, memory
+        replace(watch.caller, place=_temporary_place(watcher)), lease, watcher, memory
     )
     if not news:
         await watch.conclude("nothing", trouble, *writes)
@@ -319,7 +319,7 @@ def _retelling(watch: _Watch, news: str) -> Retell:
     return Retell(watcher.place, watcher.author, question, news, ask)
 
 
-def _own_conversation(watcher: Reminder) -> Place:
+def _temporary_place(watcher: Reminder) -> Place:
     """Return the temporary conversation in which the watcher's checks run.
 
     No real topic has a negative id.

@@ -115,8 +115,8 @@ async def for_a_check(_: None, scope: Scope, __: Agent) -> Agent:
     caller = scope.caller
     ask = scope.ask
     if ask.destination.topic:
-        caller = await meet(caller.runtime, replace(ask.place, topic=ask.destination.topic), ask.author)
-    agent = told(plain_agent(caller), WATCHING)
+        caller = await identify(caller.runtime, replace(ask.place, topic=ask.destination.topic), ask.author)
+    agent = with_instruction(plain_agent(caller), WATCHING)
     readers = [reader for reader in sources.readers(agent.tools) if reader.name not in DECIDING_TOOLS]
     model = _Judge(agent.model, scope.transcript)
     return replace(

@@ -49,7 +49,7 @@ async def show(runtime: Runtime, lease: Lease, job: ShowReminder) -> None:
     if not reminder:
         await lease.finish()
         return
-    caller = await meet(runtime, reminder.place, reminder.author)
+    caller = await identify(runtime, reminder.place, reminder.author)
     text = reminder.report or _worded(reminder, caller.options.timezone)
     elsewhere = notices.in_one_message(text + "\n\n" + t("I could not write where this was set."))
     attempts = {reminder.place: text}

@@ -29,13 +29,14 @@ from bot.store.ops import Write
 from bot.store.queue import Lease, push_chore
 
 MAX_UNINDEXED = 100  # entries; a search indexes what is left
-ASKED_CHARS, ANSWERED_CHARS = 300, 500
+ASKED_CHARS = 300
+ANSWERED_CHARS = 500
 NOTHING = "[Try other words, in the language that was used then.]"
 CUT = '[Cut at "…": "turn:{}-{}"]'
 READ_WHOLE = '[For all of it, search for the "turn:…" under a turn that is cut.]'
 UNFINISHED = "[Part of this chat's history is still being indexed, and was not searched. Say so.]"
 NO_ROOM = "[No room for {} more turns that match. Give other words or dates to see them.]"
-# A turn's topic and position, and a part of it. As a query, it costs no request another parameter.
+# A query may name a turn by its topic and position, and a part of it. A parameter would cost every request.
 ADDRESS = re.compile(r"turn:(\d{1,10})-(\d{1,10})(?:-(\d{1,6}))?")
 
 
@@ -50,7 +51,7 @@ class IndexHistory(Job):
 
 
 @dataclass(frozen=True, slots=True)
-class _Short:
+class _Excerpt:
     text: str
     is_cut: bool
 
@@ -59,9 +60,10 @@ class _Short:
 async def search_history(query: str, context: Context, dates: str = "") -> Output:
     """Search what was said or decided earlier in this chat. dates: YYYY-MM-DD..YYYY-MM-DD"""
     scope: Scope = context.env
-    # Its own words, so that a result which quotes nobody else is known for that.
+    # A result with no source is taken to quote anyone, so it always cites at least the asker.
     cite(Citation("turn", scope.ask.owner, scope.caller.place.topic))
-    if address := ADDRESS.fullmatch(query.strip()):
+    address = ADDRESS.fullmatch(query.strip())
+    if address:
         topic, position, page = map(int, address.groups("1"))
         return await _whole(topic, position, page, context)
     if not (ranking.terms(query) or dates.strip()):
@@ -69,36 +71,55 @@ async def search_history(query: str, context: Context, dates: str = "") -> Outpu
     found = await finding.find(scope.lease.database, scope.caller.place, query, *span(dates))
     if found.unindexed:
         await scope.lease.commit(*map(_chore, found.unindexed))
-    shown, room = list[str](), page_tokens(context.room) - window.tokens(UNFINISHED + NO_ROOM + READ_WHOLE)
-    texts = await in_thread(lambda: [_in_short(each, query, scope) for each in found.hits])
-    if texts:  # the best turn's answer comes whole if that crowds out no other turn
-        fuller = [await in_thread(_in_short, found.hits[0], query, scope, turn_text.MAX_CHARS), *texts[1:]]
-        texts = fuller if sum(window.tokens(each.text) for each in fuller) <= room else texts
-    notes = [] if texts else [NOTHING]
-    for hit, short in zip(found.hits, texts, strict=True):
-        if (room := room - window.tokens(short.text)) < 0 and shown:
-            notes.append(NO_ROOM.format(len(texts) - len(shown)))
-            break
-        shown.append(short.text)
+    budget = page_tokens(context.room) - window.tokens(UNFINISHED + NO_ROOM + READ_WHOLE)
+    shown = await in_thread(_fitting_excerpts, found.hits, query, scope, budget)
+    for hit in found.hits[: len(shown)]:
         _quote(hit, context)
-    if any(short.is_cut for short in texts[: len(shown)]):
+    notes = []
+    if not found.hits:
+        notes.append(NOTHING)
+    if len(shown) < len(found.hits):
+        notes.append(NO_ROOM.format(len(found.hits) - len(shown)))
+    if any(excerpt.is_cut for excerpt in shown):
         notes.append(READ_WHOLE)
     if found.unindexed:
         notes.append(UNFINISHED)
-    return Output("\n\n".join(shown) or "Nothing found.", note="\n".join(notes))
+    text = "\n\n".join(excerpt.text for excerpt in shown)
+    return Output(text or "Nothing found.", note="\n".join(notes))
+
+
+def _fitting_excerpts(hits: list[Hit], query: str, scope: Scope, tokens: int) -> list[_Excerpt]:
+    """Return the excerpts of as many hits as fit, and at least that of the best one."""
+    if not hits:
+        return []
+    excerpts = [_excerpt(hit, query, scope) for hit in hits]
+    # The best turn's answer comes whole if that crowds out no other turn.
+    fuller = [_excerpt(hits[0], query, scope, turn_text.MAX_CHARS), *excerpts[1:]]
+    if sum(window.tokens(excerpt.text) for excerpt in fuller) <= tokens:
+        return fuller
+    fitting: list[_Excerpt] = []
+    for excerpt in excerpts:
+        tokens -= window.tokens(excerpt.text)
+        if tokens < 0 and fitting:
+            break
+        fitting.append(excerpt)
+    return fitting
 
 
 async def _whole(topic: int, position: int, page: int, context: Context) -> Output:
+    """Return one page of a whole turn."""
     scope: Scope = context.env
     unknown = ToolError("No such turn. Search for its words again.")
-    place = replace(scope.caller.place, topic=topic)
-    if not (turn := await conversations.turn_at(scope.lease.database, place, position)):
+    turn = await conversations.turn_at(
+        scope.lease.database, replace(scope.caller.place, topic=topic), position
+    )
+    if not turn:
         raise unknown
     hit = Hit(turn, topic, position, None)
-    sides = (
+    sides = [
         (_asker(hit, scope), turn_text.asked(turn, whole=True)),
         ("You", turn_text.answered(turn, whole=True)),
-    )
+    ]
     text = "\n".join(f"{who}: {said}" for who, said in sides if said)
     pages = await in_thread(split, text, page_tokens(context.room)) or [""]
     if not 1 <= page <= len(pages):
@@ -110,26 +131,34 @@ async def _whole(topic: int, position: int, page: int, context: Context) -> Outp
 
 
 def _quote(hit: Hit, context: Context) -> None:
-    """An old answer may retell what its turn read, or any turn before it."""
+    """Record whose words the result holds, so that an erasure reaches it.
+
+    An old answer may retell what its turn read, or any turn before it.
+    """
     question = hit.turn.question
     context.quotes(mixed("unknown", exposure.read_in(hit.turn)))
     cite(Citation("turn", question.author_id, hit.topic, "" if question.author_id else question.author))
     cite(*(Citation("turn", quote.author_id, hit.topic) for quote in question.quoted))
     cite(*(part.source for part in question.attached if part.source))
-    cite(*(source for step in hit.turn.steps for r in step.results.values() for source in r.sources))
+    for step in hit.turn.steps:
+        for result in step.results.values():
+            cite(*result.sources)
 
 
-def _in_short(hit: Hit, query: str, scope: Scope, answer_chars: int = ANSWERED_CHARS) -> _Short:
-    sides = (_asker(hit, scope), turn_text.asked, ASKED_CHARS), ("You", turn_text.answered, answer_chars)
-    lines, is_cut = list[str](), False
-    for who, said, chars in sides:
-        if text := said(hit.turn):
+def _excerpt(hit: Hit, query: str, scope: Scope, answer_chars: int = ANSWERED_CHARS) -> _Excerpt:
+    sides = [
+        (_asker(hit, scope), turn_text.asked(hit.turn), ASKED_CHARS),
+        ("You", turn_text.answered(hit.turn), answer_chars),
+    ]
+    lines = []
+    for who, said, limit in sides:
+        if said:
             # On one line each, so that nobody's text can pass for another turn.
-            lines.append(f"{who}: {' '.join(ranking.snippet(text, query, chars).split())}")
-            is_cut |= len(text) > chars
+            lines.append(f"{who}: {' '.join(ranking.snippet(said, query, limit).split())}")
+    is_cut = any(len(said) > limit for _, said, limit in sides)
     if is_cut:
         lines.append(CUT.format(hit.topic, hit.position))
-    return _Short(f"[{_when(hit, scope)}] " + "\n".join(lines), is_cut)
+    return _Excerpt(f"[{_when(hit, scope)}] " + "\n".join(lines), is_cut)
 
 
 def _asker(hit: Hit, scope: Scope) -> str:
@@ -161,7 +190,7 @@ async def index_history(runtime: Runtime, lease: Lease, job: IndexHistory) -> No
 
 
 async def erase(_: Database, erasure: Erasure) -> list[Write]:
-    """The index itself goes in the very step that takes entries from its history: see index.lua."""
+    """Take a topic off the list. Its index is deleted together with its history: see index.lua."""
     gone = erasure.reach in ("idle", "topic")
     return [("SREM", conversations.topics_key(erasure.place), erasure.place.topic)] if gone else []
 

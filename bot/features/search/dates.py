@@ -11,10 +11,14 @@ PERIOD = re.compile(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?)(?:[T ]\d\d:[\d:.+Z-]*)?)?)?"
 
 
 def span(dates: str) -> tuple[date | None, date | None]:
-    """Its first and last day. Each end is a day, a month or a year, or is left out. Raises ToolError."""
+    """Return the first and the last day. Each end may be a day, a month or a year, or be left out.
+
+    Raises ToolError.
+    """
     ends = [end.strip() for end in BETWEEN.split(dates, maxsplit=1)]
     try:
-        since, until = _days(ends[0])[0], _days(ends[-1])[1]
+        since, _ = _days(ends[0])
+        _, until = _days(ends[-1])
     except ValueError:
         raise ToolError(
             "Write dates as 2026-03-01..2026-03-31, with either end left out, or one day."
@@ -27,7 +31,8 @@ def span(dates: str) -> tuple[date | None, date | None]:
 def _days(period: str) -> tuple[date | None, date | None]:
     if not period:
         return None, None
-    if not (found := PERIOD.fullmatch(period)):
+    found = PERIOD.fullmatch(period)
+    if not found:
         raise ValueError(period)
     year, month, day = found.groups()
     first = date(int(year), int(month or 1), int(day or 1))

@@ -36,23 +36,24 @@ class Hit:
 @dataclass(frozen=True, slots=True)
 class Findings:
     hits: list[Hit]
-    unindexed: list[Place]  # in part
+    unindexed: list[Place]  # the topics of which a part could not be searched yet
 
 
 @dataclass(frozen=True, slots=True)
 class _Topic:
-    """What a query needs of one history. Its last turn, which is not indexed, is in it unless that asks."""
+    """What a query needs of one history's index, with its last turn added unless that is the one asking."""
 
     place: Place
     turns: int
     terms: int
     starts: list[int]  # the positions at which the day changes
-    days: list[int]  # to these
+    days: list[int]  # the day that begins at each of those
     first_day: int
-    replaced: set[int]
-    postings: list[list[tuple[int, str]]]  # for each term, those of each stretch
+    replaced: set[int]  # the positions of turns that a later try has replaced
+    postings: list[list[tuple[int, str]]]  # for each term, each stretch's number and postings
 
     def within(self, position: int, days: range) -> bool:
+        """Whether the turn may lie within those days. One with no date came before the first dated one."""
         day = self.days[bisect(self.starts, position) - 1]
         return days.start <= self.first_day if day == NO_DAY else day in days
 
@@ -60,10 +61,15 @@ class _Topic:
 async def find(
     database: Database, place: Place, query: str, since: date | None, until: date | None
 ) -> Findings:
-    """All but the last turn of `place`, which is the one that asks. With no terms, the latest turns."""
+    """Search all turns but the last one of `place`, which is asking.
+
+    A query with no terms finds the latest.
+    """
     terms = list(dict.fromkeys(ranking.terms(query)))[:MAX_TERMS] or [EVERY_TURN]
     days = range(index.day_number(since), index.day_number(until) + 1 if until else LAST_DAY + 1)
-    deadline, slots, unindexed = time.monotonic() + CATCH_UP_SECONDS, asyncio.Semaphore(TOPICS_AT_ONCE), []
+    deadline = time.monotonic() + CATCH_UP_SECONDS
+    slots = asyncio.Semaphore(TOPICS_AT_ONCE)
+    unindexed = []
 
     async def read(other: Place) -> _Topic:
         async with slots:
@@ -83,22 +89,33 @@ async def find(
     places = [replace(place, topic=topic) for topic in await conversations.find_topics(database, place)]
     topics = await asyncio.gather(*map(read, places))
     best = await in_thread(_rank, topics, days)
-    return Findings(list(filter(None, await asyncio.gather(*(hit(*each) for each in best)))), unindexed)
+    hits = await asyncio.gather(*(hit(topic, position) for topic, position in best))
+    return Findings([each for each in hits if each], unindexed)
 
 
 def _topic(place: Place, terms: Sequence[str], tail: index.Batch, last_question: str) -> Op[_Topic]:
+    """Read a history's index for these terms. `tail` holds its last turn, which is never stored there."""
+
     def parse(head: list[str | None], stored: list[list[str]], active: str | None) -> _Topic:
         turns, length, changes, *replaced = (each or "" for each in head)
-        marks = [*map(int, changes.replace(":", " ").split()), *chain(*tail.days)]
-        # With no dated turn, the time of the last question, in whichever zone.
-        first_day = next(filter(None, marks[1::2]), int(active) // 86_400 + 1 if active else NO_DAY)
+        positions_and_days = [*map(int, changes.replace(":", " ").split()), *chain(*tail.days)]
+        days = positions_and_days[1::2]
+        # If no turn has a date, the latest day that the last question can have in any zone stands in.
+        last_active_day = int(active) // 86_400 + 1 if active else NO_DAY
         postings = [
             [*enumerate(found), (tail.stretch, tail.postings.get(term, ""))]
             for term, found in zip(terms, stored, strict=True)
         ]
-        sizes = int(turns or 0) + tail.turns, int(length or 0) + tail.terms
-        gone = set(map(int, " ".join(replaced).split()))
-        return _Topic(place, *sizes, marks[::2], marks[1::2], first_day, gone, postings)
+        return _Topic(
+            place,
+            turns=int(turns or 0) + tail.turns,
+            terms=int(length or 0) + tail.terms,
+            starts=positions_and_days[::2],
+            days=days,
+            first_day=next((day for day in days if day != NO_DAY), last_active_day),
+            replaced=set(map(int, " ".join(replaced).split())),
+            postings=postings,
+        )
 
     head = ("HMGET", f"index:{place.key}", "turns", "terms", "days", "replaced", f"#{last_question}")
     postings = ("postings", place.key, *(word for term in terms for word in (index.bucket(term), term)))
@@ -106,16 +123,24 @@ def _topic(place: Place, terms: Sequence[str], tail: index.Batch, last_question:
 
 
 def _rank(topics: Sequence[_Topic], days: range) -> list[tuple[_Topic, int]]:
-    """A document's number is negative, so that of equals the later turn wins."""
-    holders: list[list[ranking.Posting]] = [[] for _ in topics[0].postings]
+    """Return the topic and the position of each of the best turns.
+
+    A turn's number for the ranking packs those two. It is negative, so that of equals the later turn wins.
+    """
+    any_day = len(days) > LAST_DAY
+    postings_by_term: list[list[ranking.Posting]] = [[] for _ in topics[0].postings]
     for number, topic in enumerate(topics):
-        base, always = -(number << POSITION_BITS), len(days) > LAST_DAY
-        for found, stretches in zip(holders, topic.postings, strict=True):
-            found += [
+        base = -(number << POSITION_BITS)
+        for postings, stretches in zip(postings_by_term, topic.postings, strict=True):
+            postings += [
                 (base - position, count, size)
                 for position, count, size in index.unpacked(stretches)
-                if (always or topic.within(position, days)) and position not in topic.replaced
+                if (any_day or topic.within(position, days)) and position not in topic.replaced
             ]
-    turns, length = sum(topic.turns for topic in topics), sum(topic.terms for topic in topics)
-    places = (divmod(-name, 1 << POSITION_BITS) for name, _ in ranking.bm25(holders, turns, length, MAX_HITS))
-    return [(topics[number], position) for number, position in places]
+    turns = sum(topic.turns for topic in topics)
+    terms = sum(topic.terms for topic in topics)
+    best = []
+    for packed, _ in ranking.bm25(postings_by_term, turns, terms, MAX_HITS):
+        number, position = divmod(-packed, 1 << POSITION_BITS)
+        best.append((topics[number], position))
+    return best

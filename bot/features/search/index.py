@@ -26,13 +26,15 @@ from bot.store.ops import Op
 POSTING = struct.Struct(">HB")
 MAX_COUNT = 8
 LENGTHS = [2 ** (step / 16) for step in range(256)]
-# Terms share a hash's fields. A field costs more than most terms' postings, and Redis serves nobody else
-# while it adds a batch, which so takes no more writes than this.
+# Terms share this many fields of a hash, since a field takes more memory than most terms' postings.
+# That also bounds the writes of a batch, during which Redis serves nobody else.
 BUCKETS = 1024
 EVERY_TURN = "*"  # no text has this term
-STRETCH_ENTRIES = 8000
+STRETCH_ENTRIES = 8000  # a stretch is a part of a history that has a hash of its own
 BATCH_CHARS = 80_000
-NO_DAY, LAST_DAY, DAY_ZERO = 0, 0xFFFF, date(1970, 1, 1).toordinal()
+NO_DAY = 0
+LAST_DAY = 0xFFFF
+DAY_ZERO = date(1970, 1, 1).toordinal()
 
 
 def day_number(day: date | None) -> int:
@@ -49,7 +51,10 @@ def _posting(position: int, count: int, length: int) -> str:
 
 
 def unpacked(stretches: Iterable[tuple[int, str]]) -> Iterator[ranking.Posting]:
-    """From each stretch's number and a term's postings there. A document's number is the turn's position."""
+    """Yield a term's postings, given each stretch's number and its packed ones.
+
+    A turn's position names it.
+    """
     for stretch, postings in stretches:
         start = stretch * STRETCH_ENTRIES
         for mark, length in POSTING.iter_unpack(base64.b64decode(postings)):
@@ -58,7 +63,7 @@ def unpacked(stretches: Iterable[tuple[int, str]]) -> Iterator[ranking.Posting]:
 
 @dataclass
 class Batch:
-    """Some turns in a row, all of one stretch, as `extend_index` takes them once they are in buckets."""
+    """The index of some turns in a row, all of one stretch. The script's `extend_index` takes it as JSON."""
 
     upto: int = 0
     stretch: int = 0
@@ -73,6 +78,8 @@ class Batch:
 
 @dataclass(frozen=True, slots=True)
 class Said:
+    """A turn, its place in the history, and the text by which it is found."""
+
     span: range
     turn: Turn
     text: str
@@ -89,22 +96,37 @@ class Said:
 def batch_of(turns: list[Said], following: Said | None = None) -> Batch:
     batch = Batch(turns[-1].span.stop, turns[0].stretch)
     for said, after in zip(turns, [*turns[1:], following], strict=True):
-        question, position, held = said.turn.question, said.span.start, ranking.counts(said.text)
-        length = min(round(16 * math.log2(held.total() or 1)), len(LENGTHS) - 1)
-        by_count = {n: _posting(position, n, length) for n in set(held.values())}
-        added = {term: by_count[n] for term, n in held.items()} | {EVERY_TURN: _posting(position, 1, 0)}
-        for term, posting in added.items():
-            batch.bytes[question.author_id] += len(posting) + (len(term) + 2) * (term not in batch.postings)
+        question = said.turn.question
+        position = said.span.start
+        counts = ranking.counts(said.text)
+        for term, posting in _postings(position, counts).items():
+            size = len(posting)
+            if term not in batch.postings:
+                size += len(term) + 2  # with its space and its equals sign
+            batch.bytes[question.author_id] += size
             batch.postings[term] += posting
-        batch.turns, batch.terms = batch.turns + 1, batch.terms + held.total()
+        batch.turns += 1
+        batch.terms += counts.total()
         batch.days.append((position, day_number(clock.day_of(question.time))))
-        batch.questions += [(question.id, position)] if question.id else []
-        batch.replaced += [position] if after and after.turn.question.retry else []
+        if question.id:
+            batch.questions.append((question.id, position))
+        if after and after.turn.question.retry:
+            batch.replaced.append(position)
     return batch
 
 
+def _postings(position: int, counts: Counter[str]) -> dict[str, str]:
+    """Return one turn's posting for each of its terms."""
+    length = min(round(16 * math.log2(counts.total() or 1)), len(LENGTHS) - 1)
+    by_count = {count: _posting(position, count, length) for count in set(counts.values())}
+    postings = {term: by_count[count] for term, count in counts.items()}
+    postings[EVERY_TURN] = _posting(position, 1, 0)
+    return postings
+
+
 def _dumped(turns: list[Said], following: Said) -> str:
-    batch, buckets = batch_of(turns, following), defaultdict[int, list[str]](list)
+    batch = batch_of(turns, following)
+    buckets: dict[int, list[str]] = defaultdict(list)
     for term, postings in batch.postings.items():
         buckets[bucket(term)].append(f" {term}={postings}")
     return dump(replace(batch, postings={str(name): "".join(terms) for name, terms in buckets.items()}))
@@ -115,7 +137,10 @@ class _Overtaken(Exception):
 
 
 async def catch_up(database: Database, place: Place, seconds: float) -> Said | None:
-    """Gives the last turn, if there is one. Raises TimeoutError; what it has indexed by then stays."""
+    """Index what is missing, and return the last turn if there is one.
+
+    Raises TimeoutError after that many seconds. What has been indexed by then stays.
+    """
     deadline = time.monotonic() + seconds
     while True:
         try:
@@ -127,7 +152,8 @@ async def catch_up(database: Database, place: Place, seconds: float) -> Said | N
 async def _extend(database: Database, place: Place, deadline: float) -> Said | None:
     marks = [("GET", conversations.ERASURES), ("HGET", f"index:{place.key}", "upto")]
     erasures, upto = await database.read(Op(marks, lambda *found: [int(each or 0) for each in found]))
-    waiting, chars = list[Said](), 0
+    waiting: list[Said] = []
+    chars = 0
 
     async def store_all_but_the_last() -> None:
         nonlocal upto
@@ -137,7 +163,8 @@ async def _extend(database: Database, place: Place, deadline: float) -> Said | N
         adding = Op([("extend_index", place.key, erasures, upto, batch)], bool)
         if not (await database.run(adding))[adding]:
             raise _Overtaken
-        upto, waiting[:-1] = waiting[-1].span.start, []
+        upto = waiting[-1].span.start
+        del waiting[:-1]
 
     async for span, turn in conversations.placed_turns(database, place, upto):
         waiting.append(Said.of(span, turn))
@@ -146,6 +173,6 @@ async def _extend(database: Database, place: Place, deadline: float) -> Said | N
             await store_all_but_the_last()
             chars = 0
         chars += len(waiting[-1].text)
-    if waiting[1:]:
+    if len(waiting) > 1:
         await store_all_but_the_last()
     return waiting[-1] if waiting else None

@@ -1,4 +1,4 @@
-"""What a search sees of a turn: what was said in the chat. Pure.
+"""What a search sees of a turn: what was said in the chat.
 
 Thoughts and tools' results are left out, so nothing that a group may not see is indexed or shown.
 """
@@ -12,18 +12,18 @@ MAX_CHARS = 30_000  # of each side
 
 def asked(turn: Turn, whole: bool = False) -> str:
     """The question, the remarks on it, and the answers to the model's own questions."""
-    chosen = [
-        f"({asking.question}) {result.text}"
-        for step in turn.steps
-        for call, asking in step.questions.items()
-        if (result := step.results.get(call)) and not result.failed
-    ]
+    chosen = []
+    for step in turn.steps:
+        for call_id, asking in step.questions.items():
+            result = step.results.get(call_id)
+            if result and not result.failed:
+                chosen.append(f"({asking.question}) {result.text}")
     added = "\n".join([*(remark.text for remark in turn.remarks), *chosen])
     return f"{_ends(without_labels(turn.question), whole)}\n{_ends(added, whole)}".strip()
 
 
 def answered(turn: Turn, whole: bool = False) -> str:
-    """With any answer that was given before Continue. One that a remark overtook was never shown."""
+    """The answer, with any that was given before Continue. One that a remark overtook was never shown."""
     earlier = [
         step.reply.text
         for step in turn.steps[: turn.continued_at]
@@ -33,7 +33,7 @@ def answered(turn: Turn, whole: bool = False) -> str:
 
 
 def _ends(text: str, whole: bool) -> str:
-    """A question about a long document comes before or after it."""
+    """Keep both ends of a long text, since a question about a document comes before or after it."""
     if whole or len(text) <= MAX_CHARS:
         return text
     return f"{text[: MAX_CHARS // 2]}\n…\n{text[-MAX_CHARS // 2 :]}"

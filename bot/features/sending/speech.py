@@ -83,7 +83,7 @@ async def cancel(database: Database, erasure: Erasure) -> list[Write]:
 
 
 async def answer_aloud(runtime: Runtime, lease: Lease, job: Speak) -> None:
-    caller = await meet(runtime, job.place, job.author)
+    caller = await identify(runtime, job.place, job.author)
     batch = f"speech {job.question}"
     closing = [outgoing_files.drop(job.place, batch), ("DEL", _lane(job.place))]
     try:
@@ -127,7 +127,7 @@ async def _audio(caller: Caller, lease: Lease, job: Speak, batch: str) -> bytes 
         async with meter.metering():
             audio = await speak(runtime.models, runtime.settings.speech_model, answers.whole(turn))
     finally:
-        await meter.release()
+        await meter.commit_final()
     if not await _turn(runtime.database, job):
         return None
     if audio:

@@ -54,7 +54,7 @@ class _Job(Job):
 
     async def admin(self, runtime: Runtime, lease: Lease) -> Caller | None:
         """Return the job's author if they are still a bot admin. Otherwise end the job."""
-        caller = await meet(runtime, self.place, self.author)
+        caller = await identify(runtime, self.place, self.author)
         if await caller.may(Right.ADMINISTER):
             return caller
         await lease.finish(*outbox.say(self.place, notices.no_longer_allowed()))
@@ -146,11 +146,11 @@ async def try_and_keep(runtime: Runtime, lease: Lease, job: AddModel) -> None:
             reply = await trial(runtime.models.get(job.name))
     except (ModelError, Overspent) as error:
         text = t("I have not added {name}.", name=job.name)
-        await meter.release()
+        await meter.commit_final()
         await lease.finish(job.reply((f"{text} {explanation(error.halt)}", ())))
         return
-    await meter.release()
-    caller = await meet(runtime, job.place, job.author)  # the trial may have taken minutes
+    await meter.commit_final()
+    caller = await identify(runtime, job.place, job.author)  # the trial may have taken minutes
     location = runtime.models.locate(job.name)
     added, caller = scopes.stored(caller, DEFAULTS, {ADDED + job.name: location[1]})
     chosen, caller = scopes.stored(caller, job.scope, scopes.pinned(caller, job.scope, {"model": job.name}))

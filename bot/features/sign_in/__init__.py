@@ -19,7 +19,7 @@ from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Job, dump_job
 from bot.language import in_language, t
 from bot.markdown.text import Text
-from bot.policy.access import Caller, Right, Role, admin_languages, bot_admins, meet, meet_at
+from bot.policy.access import Caller, Right, Role, admin_languages, bot_admins, identify, identify_at
 from bot.runtime import Runtime
 from bot.store import changes
 from bot.store.ops import Write, reply
@@ -113,7 +113,7 @@ async def screen(runtime: Runtime, lease: Lease) -> bool:
 
 
 async def work(runtime: Runtime, lease: Lease, job: SignIn) -> None:
-    caller = await meet(runtime, job.place, job.author)
+    caller = await identify(runtime, job.place, job.author)
     writes: list[Write] = []
     if await caller.may(Right.ADMINISTER):
         try:
