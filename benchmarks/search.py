@@ -2,7 +2,7 @@
 
     uv run python -m benchmarks.search [TURNS ...]
 
-docs/recall.md has the method.
+docs/performance.md has the method.
 """
 
 import asyncio

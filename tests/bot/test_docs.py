@@ -1,4 +1,7 @@
-"""The reference pages are made from the code. `scripts/docs` runs this file to write them."""
+"""The manual's reference pages agree with the code.
+
+`scripts/docs` runs this file to write those pages.
+"""
 
 import argparse
 import ast
@@ -26,16 +29,34 @@ SECTIONS = {
     "REDIS_URL": "Operations",
 }
 SOURCES = """\
-A setting comes from the environment, or else from `.env` in the current folder. An empty value is none.
+To change a setting, put it in `.env` in the folder where you run the bot, and restart the bot:
 
-- `.env` is UTF-8, with one `NAME=value` a line. A BOM, CRLF, spaces, quotes and `export` are fine.
-  Of two lines with one name, the later counts.
+```sh
+MODEL=ollama:qwen3:8b
+MAX_STEPS=5
+SYSTEM_PROMPT='Answer briefly. Prices are in $USD.'
+```
+
+A variable of the environment overrides `.env`, and an empty value counts as unset. If a name is nearly that
+of a setting, the bot warns you and suggests the right one.
+
+- The file is UTF-8, with one `NAME=value` on each line. Spaces, quotes and `export` are allowed.
+  If two lines have one name, the later counts.
 - A `#` starts a comment only after a space and outside quotes.
-- A `$` stays as typed, but `${NAME}` becomes that variable if it is set, and `${NAME:-other}` has a default.
-  Nothing is replaced inside single quotes.
+- The bot replaces `${NAME}` with that variable if it is set, and `${NAME:-other}` gives a default. It leaves
+  any other `$` alone, but [Docker Compose does not](setup.md#docker). Neither replaces anything inside
+  single quotes.
 - A setting marked 📄 can come from a file: the one that `NAME_FILE` names, or else `/run/secrets/NAME`,
-  in upper or lower case. So can a `${NAME}` in a tool config.
-- A name that is nearly a setting gets a warning with a suggestion. Other names are left alone."""
+  in upper or lower case. So can a `${NAME}` in a tool config."""
+COMMANDS = """\
+Look up here what you can tell the bot, in Telegram or in a terminal. In a group, add the bot's name to a
+command, as in `/ask@your_bot What is 6 times 7?`."""
+KEYS = """\
+Use this page to learn what a key in the bot's Redis holds, and how large it can grow. For example,
+`thinkaloud:{123456}:memories:789` has the facts that bot 123456 has saved in chat 789.
+
+The table lists the keys of the features. `CHAT` is a chat's id, and `CONV` is `CHAT:TOPIC`.
+[Stored data](storage.md#keys) lists the other keys."""
 PROXIES = [
     ("`HTTPS_PROXY`", "The proxy for HTTPS requests to Telegram, models and the tools' servers."),
     ("`HTTP_PROXY`", "The proxy for an MCP server at a public `http://` address."),
@@ -102,9 +123,9 @@ def commands_page():
         options = [f"`{a.option_strings[0]}`: {a.help}" for a in command._actions[1:] if a.option_strings]
         in_terminal.append((f"`{usage}`", ". ".join([choice.help, *options])))
     return [
-        *("# Commands", NOTICE, "## In Telegram"),
-        "The last two columns give the least role that may send it. Changing a setting, or touching\n"
-        "what is someone else's, can take more: see [the rights](admins.md#rights).",
+        *("# Commands", NOTICE, COMMANDS, "## In Telegram"),
+        "The last two columns give the least role that may send the command. To change a setting or to\n"
+        "touch what is someone else's, you may need [more rights](admins.md#rights).",
         table(("Command", "What it does", "In private", "In a group"), *in_chat),
         "## In a terminal",
         "In a clone, write `scripts/run` in place of `thinkaloud`. `chat` and `ask` need no token.",
@@ -114,8 +135,7 @@ def commands_page():
 
 def keys_page():
     rows = [(f"`{key}`", holds) for feature in all_features() for key, holds in feature.storage.keys.items()]
-    lead = "[Stored data](storage.md#keys) has the core's keys, and says how all are named."
-    return ["# The features' keys", NOTICE, lead, table(("Key", "Holds, and its bound"), *rows)]
+    return ["# The features' keys", NOTICE, KEYS, table(("Key", "Holds, and its bound"), *rows)]
 
 
 PAGES = {"docs/keys.md": keys_page, "docs/settings.md": settings_page, "docs/commands.md": commands_page}

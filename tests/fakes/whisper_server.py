@@ -1,6 +1,6 @@
 """A real Whisper model behind /v1/audio/transcriptions, on loopback.
 
-It runs in an environment of its own, which docs/attachments.md describes:
+It runs in an environment of its own, which docs/quality.md describes:
 
     python -P tests/fakes/whisper_server.py [PORT [MODEL]]
 """

@@ -32,7 +32,7 @@ FEATURE = Feature(
     storage=Storage(
         keys={
             "parcels:CONV": "the files that are yet to be sent",
-            "parcel:CONV:ID:PART": "a piece of one, within the caps; until it is sent, and 2 days at most",
+            "parcel:CONV:ID:PART": "a piece of an unsent file, within the caps; 2 days at most",
             "speech:CONV": "how often the next voice note has been paid for; 2 days at most",
         },
         lua=[Path(__file__).with_name("outgoing_files.lua")],

@@ -243,7 +243,7 @@ FEATURE = Feature(
     storage=Storage(
         keys={
             "oauth:KEY": "an MCP server's tokens and client, or a sign-in under way",
-            "oauth_swap:NONCE": "that one of those was written; for 5 minutes",
+            "oauth_swap:NONCE": "marks a write of tokens as done, in case it is sent again; 5 minutes",
             "sign_in_pasted:UPDATE": "the address at which a sign-in ended, until it is used; 10 minutes",
             pasting.REDIRECTS: "where the MCP servers' sign-ins end",
         }
