@@ -37,28 +37,25 @@ async def new(incoming: Incoming, _: str) -> None:
 
 
 async def forget(incoming: Incoming, whom: str) -> None:
+    """Ask for a confirmation, and offer the chat's other topics if it has any."""
     if whom:
         await incoming.require(Right.ADMINISTER)
         if not re.fullmatch(ID, whom):
             raise Declined(t("Give a person's or a group's numeric id, or none for this conversation."))
         incoming.reply(_all_about(int(whom)), _buttons(whom))
         return
+    place = incoming.place
     text = t("Delete this conversation's history, files, memories and reminders? This cannot be undone.")
-    if incoming.place.topic:
+    if place.topic:
         text += " " + t("This topic's settings go too.")
     elif not incoming.message.chat.is_forum:
         text += " " + t("This chat's settings go too.")
-    place, is_forum = incoming.place, incoming.message.chat.is_forum
-    if place.private:
-        has_topics = any(await incoming.read(conversations.topics(place)))
-    else:  # its General is the one topic that cannot be deleted
-        has_topics = bool(is_forum) and not place.topic
-    known = await topics.with_history(incoming.runtime.database, place) if has_topics else []
+    known = await _topics_to_offer(incoming)
     if all(other == place for other in known):
         incoming.reply(text, _buttons("yes"))
         return
     more = [Button(t("Choose a topic"), "forget_topics:0")]
-    deleted = list[Place]()
+    deleted = []
     if not place.private:
         more.append(Button(t("The whole group"), "forget_group"))
         deleted = await topics.deleted(incoming.runtime, known)
@@ -73,18 +70,29 @@ async def forget(incoming: Incoming, whom: str) -> None:
     incoming.write(("SET", f"forgetting:{answer}", listed, "EX", CONFIRM_SECONDS))
 
 
+async def _topics_to_offer(incoming: Incoming) -> list[Place]:
+    place = incoming.place
+    if place.private:
+        offers_topics = any(await incoming.read(conversations.topics(place)))
+    else:  # a forum offers them in General, the one topic that cannot be deleted
+        offers_topics = bool(incoming.message.chat.is_forum) and not place.topic
+    return await topics.with_history(incoming.runtime.database, place) if offers_topics else []
+
+
 async def choose_topic(incoming: Incoming, page: str) -> None:
     known = await topics.with_history(incoming.runtime.database, incoming.place)
-    last = max(0, len(known) - 1) // ON_A_PAGE
-    number = min(int(page), last)
-    first = number * ON_A_PAGE
-    shown = known[first : first + ON_A_PAGE]
-    lines = await _numbered(incoming, shown, first + 1)
-    picks = (Button(str(n), f"forget_topic:{other.topic}") for n, other in enumerate(shown, first + 1))
-    beside = (("◀", number - 1), ("▶", number + 1))
-    arrows = (Button(sign, f"forget_topics:{n}") for sign, n in beside if 0 <= n <= last)
+    last_page = max(0, len(known) - 1) // ON_A_PAGE
+    current = min(int(page), last_page)
+    start = current * ON_A_PAGE
+    shown = known[start : start + ON_A_PAGE]
+    lines = await _numbered(incoming, shown, start + 1)
+    numbers = [
+        Button(str(number), f"forget_topic:{other.topic}") for number, other in enumerate(shown, start + 1)
+    ]
+    targets = {"◀": current - 1, "▶": current + 1}
+    arrows = [Button(arrow, f"forget_topics:{to}") for arrow, to in targets.items() if 0 <= to <= last_page]
     text = "\n".join([t("The topics, by their first questions. Press the number of one to delete."), *lines])
-    incoming.reply(text, (*grid(picks, 4), *grid(arrows, 2), (Button(t("Cancel"), "forget:no"),)))
+    incoming.reply(text, (*grid(numbers, 4), *grid(arrows, 2), (Button(t("Cancel"), "forget:no"),)))
 
 
 async def offer_topic(incoming: Incoming, topic: str) -> None:
@@ -105,21 +113,23 @@ async def _numbered(incoming: Incoming, places: list[Place], first: int) -> list
 
 
 async def _open_to_outsider(incoming: Incoming) -> bool:
-    """Someone who has lost access may still erase their own. A stranger has nothing to erase."""
-    place, role = incoming.place, incoming.caller.role
+    """Whether this is someone who has lost access, and may still erase their own. A stranger has nothing."""
+    place = incoming.place
+    role = incoming.caller.role
     if role >= Role.MEMBER or not place.private:
         return False
-    keys = [
-        f"conversation:{place.key}",
-        *(f"{k}:{place.chat}" for k in jobs.declared_keys(incoming.runtime, ":CHAT")),
-    ]
-    return role is Role.DENIED or await incoming.read(
-        Op([("EXISTS", k) for k in keys], lambda *got: any(got))
-    )
+    if role is Role.DENIED:
+        return True
+    keys = [f"conversation:{place.key}"]
+    keys += [f"{kind}:{place.chat}" for kind in jobs.declared_keys(incoming.runtime, ":CHAT")]
+    return await incoming.read(Op([("EXISTS", key) for key in keys], lambda *found: any(found)))
 
 
 async def offer_to_outsider(incoming: Incoming) -> bool:
-    """One offer at a time, so that they cannot keep the bot busy."""
+    """Let someone without access erase their own data.
+
+    They get one offer at a time, so cannot keep the bot busy.
+    """
     if incoming.command != "forget" or incoming.text or not await _open_to_outsider(incoming):
         return False
     person = incoming.person.id
@@ -129,8 +139,10 @@ async def offer_to_outsider(incoming: Incoming) -> bool:
 
 
 async def confirm(incoming: Incoming, answer: str) -> None:
-    place, message, person = incoming.place, incoming.message, incoming.person
-    if answer not in ("no", str(person.id)) or not await _open_to_outsider(incoming):
+    place = incoming.place
+    message = incoming.message
+    about_themselves = answer in ("no", str(incoming.person.id))
+    if not (about_themselves and await _open_to_outsider(incoming)):
         await incoming.require(Right.OWN_CHAT)
     # A confirmation is about the data as it was, so it counts once, and not if it was left lying.
     rows = message.reply_markup.inline_keyboard if message.reply_markup else ()
@@ -150,12 +162,15 @@ async def confirm(incoming: Incoming, answer: str) -> None:
 
 
 async def _job(incoming: Incoming, answer: str) -> Write:
-    place, person = incoming.place, incoming.person
+    """Queue the erasure that a confirmation's button names."""
+    place = incoming.place
+    person = incoming.person
     if answer == "yes":
         whole = not (place.topic or incoming.message.chat.is_forum)
         return questions.push_turn(place, Clear(place, person, 0, "chat" if whole else "conversation"))
     if answer.startswith("also"):
-        if not (listed := await incoming.read(reply("GET", f"forgetting:{answer}"))):
+        listed = await incoming.read(reply("GET", f"forgetting:{answer}"))
+        if not listed:
             raise stale()
         job = Clear(place, person, 0, "conversation", load(tuple[int, ...], listed))
         return questions.push_turn(place, job)

@@ -1,10 +1,11 @@
-"""Carrying out /new, retention and /forget, through every feature. It says no more than is so."""
+"""Carrying out /new, retention and /forget, in every feature's data, and reporting what was deleted."""
 
 import asyncio
 import logging
 import re
 import time
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import ClassVar, Literal
 
 from agent.transcript import Question
@@ -17,12 +18,13 @@ from bot.feature import Storage
 from bot.features.erasure import quotations, withdrawal
 from bot.jobs import Job, dump_job, set_aside
 from bot.language import t
-from bot.policy.access import Right, identify
+from bot.policy.access import Caller, Right, identify
 from bot.questions import waits
 from bot.questions.close_chapter import leave_chapter
 from bot.run import state, unattended
 from bot.runtime import Runtime
 from bot.store import chapters, chats, conversations, questions, upkeep
+from bot.store.database import Database
 from bot.store.ops import Write
 from bot.store.queue import DAY, Lease, aside_key, push
 from bot.view import notices
@@ -45,7 +47,7 @@ class _Job(Job):
 
 @dataclass(frozen=True)
 class Clear(_Job):
-    """/new, or /forget."""
+    """Closes a conversation for /new, or erases it for /forget."""
 
     kind: ClassVar[str] = "clear"
 
@@ -59,12 +61,15 @@ class Clear(_Job):
 
 @dataclass(frozen=True)
 class Erase(_Job):
-    """All about a person or a group. A chore finds the conversations, and it then visits the lane of each."""
+    """Erases all about a person or a group.
+
+    As a chore it finds the conversations, and then visits each lane.
+    """
 
     kind: ClassVar[str] = "erase"
 
-    subject: int  # with none, the conversations that are `left` go whole
-    left: tuple[Place, ...] = ()
+    subject: int  # with 0, the conversations in `left` are erased whole
+    left: tuple[Place, ...] = ()  # yet to be visited
     erased: tuple[Erasure, ...] = ()  # so far
 
 
@@ -79,13 +84,9 @@ class Purge(_Job):
 
 
 def declared_keys(runtime: Runtime, ending: str) -> list[str]:
-    """What comes before `ending` in the features' keys."""
-    return [
-        key.removesuffix(ending)
-        for kept in runtime.declared(Storage)
-        for key in kept.keys
-        if key.endswith(ending)
-    ]
+    """Return what comes before `ending` in those of the features' keys that end so."""
+    keys = [key for storage in runtime.declared(Storage) for key in storage.keys]
+    return [key.removesuffix(ending) for key in keys if key.endswith(ending)]
 
 
 async def _writes(runtime: Runtime, erasure: Erasure) -> list[Write]:
@@ -103,53 +104,70 @@ async def _writes(runtime: Runtime, erasure: Erasure) -> list[Write]:
 
 
 async def clear(runtime: Runtime, lease: Lease, job: Clear) -> None:
-    place, caller = job.place, await identify(runtime, job.place, job.author)
-    if not await caller.may(Right.OWN_CHAT if job.erase else Right.ASK):  # it may have gone meanwhile
-        await lease.finish(*outbox.say(place, notices.no_longer_allowed()))
+    caller = await identify(runtime, job.place, job.author)
+    right = Right.OWN_CHAT if job.erase else Right.ASK
+    if not await caller.may(right):  # the right may have gone while the job waited
+        await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
     elif job.erase:
-        runs = (await runtime.database.read(state.runs(place))).values()
-        writes = [write for run in runs for write in await waits.supersede(caller, run, None)]
-        erasure = Erasure(place, "chat" if job.erase == "chat" else "topic")
-        left = tuple(replace(place, topic=topic) for topic in job.deleted_topics)
-        await _carry_out(runtime, lease, erasure, [*writes, *await _writes(runtime, erasure)])
-        await lease.finish(_onward(Erase(place, job.author, 0, left, (erasure,))))
+        await _forget(caller, lease, job)
     else:
-        erasure = await _closing(runtime, Erasure(place, "new", job.author.id))
-        onward = list[Write]()
-        if erasure.files:  # first, since the chapter is closed with its summary
-            await lease.commit(*await withdrawal.in_conversation(runtime.database, place, [erasure]))
-            onward = [Withdraw(place, (erasure,)).queued(), conversations.note_erasure()]
-        await lease.finish(
-            *await leave_chapter(caller, lease),
-            *await _writes(runtime, erasure),
-            *outbox.say(place, t("A new conversation starts here."), reply_to=job.message_id),
-            *onward,
-        )
+        await _start_anew(caller, lease, job)
+
+
+async def _forget(caller: Caller, lease: Lease, job: Clear) -> None:
+    runtime = caller.runtime
+    place = job.place
+    runs = await runtime.database.read(state.runs(place))
+    writes: list[Write] = []
+    for run in runs.values():
+        writes += await waits.supersede(caller, run, None)
+    erasure = Erasure(place, "chat" if job.erase == "chat" else "topic")
+    writes += await _writes(runtime, erasure)
+    await _carry_out(runtime, lease, erasure, writes)
+    left = tuple(replace(place, topic=topic) for topic in job.deleted_topics)
+    await lease.finish(_onward(Erase(place, job.author, 0, left, (erasure,))))
+
+
+async def _start_anew(caller: Caller, lease: Lease, job: Clear) -> None:
+    runtime = caller.runtime
+    place = job.place
+    erasure = await _closing(runtime, Erasure(place, "new", job.author.id))
+    onward: list[Write] = []
+    if erasure.files:  # their text goes first, since the chapter is closed with its summary
+        await lease.commit(*await withdrawal.in_conversation(runtime.database, place, [erasure]))
+        onward = [Withdraw(place, (erasure,)).queued(), conversations.note_erasure()]
+    await lease.finish(
+        *await leave_chapter(caller, lease),
+        *await _writes(runtime, erasure),
+        *outbox.say(place, t("A new conversation starts here."), reply_to=job.message_id),
+        *onward,
+    )
 
 
 async def _closing(runtime: Runtime, erasure: Erasure) -> Erasure:
-    """With the files that /new deletes."""
+    """Add to the erasure the files that /new deletes."""
     finders = [storage.closing_files for storage in runtime.declared(Storage) if storage.closing_files]
     files = [file for find in finders for file in await find(runtime.database, erasure)]
     return replace(erasure, files=tuple(files))
 
 
 async def _carry_out(runtime: Runtime, lease: Lease, erasure: Erasure, writes: list[Write]) -> None:
-    """Once the writes have cancelled the reminders, it ends what those had set off."""
+    """Commit the writes, which cancel the reminders, and then end whatever those had set off."""
     await lease.commit(*writes, conversations.note_erasure())
     await unattended.abandon(lease, erasure.place, erasure.takes)
     await lease.commit(*await _scheduled(runtime, erasure))
 
 
 async def _scheduled(runtime: Runtime, erasure: Erasure) -> list[Write]:
-    """Cancels the waiting jobs that would put a reminder's text back into the history."""
+    """Return the writes that cancel waiting jobs which would put a reminder's text back into the history."""
     place = erasure.place
     writes: list[Write] = []
     waiting = await runtime.database.read(questions.waiting_jobs(place))
     for stored, job in waiting.items():
         if job.scheduled_by and erasure.takes(place.topic, job.scheduled_by):
             writes.append(("cancel_job", "turns", place.key, stored))
-            writes += questions.settled(job) if isinstance(job, Ask) else []
+            if isinstance(job, Ask):
+                writes += questions.settled(job)
     return writes
 
 
@@ -160,7 +178,7 @@ async def apply_retention(runtime: Runtime) -> None:
 
 
 async def expire_conversations(runtime: Runtime, days: float) -> None:
-    """No key is given an expiry, so the deletion stops when nobody calls this."""
+    """Erase the conversations that have been idle so long. No key expires, so this ends with the setting."""
     cutoff = int(time.time() - days * DAY)
     async for key in upkeep.keys(runtime.database, "conversation:*"):
         chat, topic = map(int, key.split(":")[1:])
@@ -171,17 +189,17 @@ async def expire_conversations(runtime: Runtime, days: float) -> None:
 
 
 async def erase(runtime: Runtime, lease: Lease, job: Erase) -> None:
-    """In the lane of the conversation, so that no run writes to it meanwhile."""
+    """Erase in the next conversation. The job is in its lane, so no run writes to it meanwhile."""
     if not job.left:
         await _plan(runtime, lease, job)
         return
     place = job.left[0]
     whole = job.subject in (0, place.chat)
-    for run in (await runtime.database.read(state.runs(place))).values():
+    runs = await runtime.database.read(state.runs(place))
+    for run in runs.values():
         if whole or job.subject in (run.ask.author.id, run.ask.owner):
-            await lease.commit(
-                *await waits.supersede(await identify(runtime, place, run.ask.author), run, None)
-            )
+            asker = await identify(runtime, place, run.ask.author)
+            await lease.commit(*await waits.supersede(asker, run, None))
     if whole:
         erasure = Erasure(place, "chat" if job.subject and not place.topic else "topic")
         writes = await _writes(runtime, erasure)
@@ -192,27 +210,27 @@ async def erase(runtime: Runtime, lease: Lease, job: Erase) -> None:
 
 
 async def _plan(runtime: Runtime, lease: Lease, job: Erase) -> None:
-    """Finds the conversations, and stops the subject's questions in them."""
-    database, caller = runtime.database, await identify(runtime, job.place, job.author)
+    """Find the conversations to visit, and stop the subject's questions in them."""
+    database = runtime.database
+    caller = await identify(runtime, job.place, job.author)
     right = Right.OWN_CHAT if job.subject == job.place.chat else Right.ADMINISTER
     if job.subject != job.author.id and not await caller.may(right):
         await lease.finish(*outbox.say(job.place, notices.no_longer_allowed()))
         return
-    kinds = ["conversation", "turns:lane", "turns:aside", *declared_keys(runtime, ":CONV")]
-    pattern = re.compile(
-        rf"(?:{'|'.join(kinds + declared_keys(runtime, ':CHAT'))}):(-?[1-9]\d*)(?::(-?\d+))?"
-    )
-    found = {(int(m[1]), int(m[2] or 0)) async for k in upkeep.keys(database) if (m := pattern.fullmatch(k))}
-    addresses, stops, own, shared = await database.read(chats.addresses()), [], [], []
+    found = await _all_conversations(runtime)
+    addresses = await database.read(chats.addresses())
+    stops: list[Write] = []
+    own = []
+    shared = []
     # The subject's own topic 0 comes last, and takes all that the chat's topics share.
     for chat, topic in sorted(found | {(job.subject, 0)}, reverse=True):
         place = Place(chat, addresses.get(chat, chat), topic)
         if place.private and chat != job.subject:
             continue
-        waiting = [
-            p for p in await database.read(questions.pending(place)) if job.subject in (chat, p.author)
-        ]
-        stops += [write for pending in waiting for write in questions.stop(place, pending.run)]
+        pending = await database.read(questions.pending(place))
+        waiting = [question for question in pending if job.subject in (chat, question.author)]
+        for question in waiting:
+            stops += questions.stop(place, question.run)
         if place.temporary and not waiting:  # a watcher's check is ended from the lane of its own topic
             continue
         if chat == job.subject:
@@ -222,18 +240,28 @@ async def _plan(runtime: Runtime, lease: Lease, job: Erase) -> None:
     await lease.finish(*stops, _onward(replace(job, left=(*shared, *own))))
 
 
+async def _all_conversations(runtime: Runtime) -> set[tuple[int, int]]:
+    """Return each chat and topic that has a key of any kind."""
+    kinds = ["conversation", "turns:lane", "turns:aside"]
+    kinds += declared_keys(runtime, ":CONV") + declared_keys(runtime, ":CHAT")
+    pattern = re.compile(rf"(?:{'|'.join(kinds)}):(?P<chat>-?[1-9]\d*)(?::(?P<topic>-?\d+))?")
+    found = set()
+    async for key in upkeep.keys(runtime.database):
+        match = pattern.fullmatch(key)
+        if match:
+            found.add((int(match["chat"]), int(match["topic"] or 0)))
+    return found
+
+
 async def _has_trace(runtime: Runtime, place: Place, job: Erase) -> bool:
+    """Whether a group's conversation holds anything of the subject's, or quotes them."""
     erasure, writes = await _left_in_group(runtime, place, job)
-    if (
-        writes
-        or await _scheduled(runtime, erasure)
-        or await withdrawal.asked_about(runtime, place, [erasure])
-    ):
+    if writes or await _scheduled(runtime, erasure):
         return True
-    if (
-        unattended.Origin(place.topic, job.subject)
-        in (await unattended.under_way(runtime.database, place)).values()
-    ):
+    if await withdrawal.asked_about(runtime, place, [erasure]):
+        return True
+    under_way = await unattended.under_way(runtime.database, place)
+    if unattended.Origin(place.topic, job.subject) in under_way.values():
         return True
     async for _, turn in conversations.placed_turns(runtime.database, place):
         if quotations.cites(turn, erasure):
@@ -242,7 +270,7 @@ async def _has_trace(runtime: Runtime, place: Place, job: Erase) -> bool:
 
 
 def _onward(job: Erase) -> Write:
-    """To the next conversation, or else to the turns that quote what has gone, and then to the report."""
+    """Queue what is next: a conversation, then the turns that quote what has gone, then the report."""
     if job.left:
         return questions.push_turn(job.left[0], job)
     places = tuple(erasure.place for erasure in job.erased)
@@ -253,42 +281,52 @@ def _onward(job: Erase) -> Write:
 
 
 async def _left_in_group(runtime: Runtime, place: Place, job: Erase) -> tuple[Erasure, list[Write]]:
-    """The subject's erasure in one conversation of a group, and the writes that take out what they left."""
-    database, subject = runtime.database, job.subject
-    got = await database.gather(
-        recent := conversations.recent(place),
-        runs := state.runs(place),
-        book := chapters.book(place),
-        aside := conversations.set_aside(place),
-    )
-    openings, length = dict[int, tuple[int, str]](), 0  # by index: the author's id and name
-    async for entries in conversations.pieces(database, place):
-        numbered = enumerate(entries, length)
-        openings |= {index: (e.author_id, e.author) for index, e in numbered if isinstance(e, Question)}
-        length += len(entries)
-    people = [job.author, *(run.ask.author for run in got[runs].values())]
-    names = {name for who, name in [*openings.values(), *((p.id, p.name) for p in people)] if who == subject}
+    """Return the subject's erasure in a group's conversation, and the writes that remove what they left."""
+    subject = job.subject
+    recent = conversations.recent(place)
+    runs = state.runs(place)
+    book = chapters.book(place)
+    aside = conversations.set_aside(place)
+    got = await runtime.database.gather(recent, runs, book, aside)
+    askers, length = await _askers(runtime.database, place)
+    # Turns of earlier releases have only their author's name, so all of the subject's names are needed.
+    people = [job.author, *(run.ask.author for run in got[runs].values()), *askers.values()]
+    names = {person.name for person in people if person.id == subject}
     names.add(await name_of(runtime.bot, place, subject))
     erasure = Erasure(place, "person", subject, tuple(filter(None, names)))
-    ends = dict(zip(openings, [*openings, length][1:], strict=True))
-    own = [range(index, ends[index]) for index, author in openings.items() if erasure.takes(0, *author)]
+    own = [span for span, asker in askers.items() if erasure.takes(0, asker.id, asker.name)]
     writes = await _writes(runtime, erasure)
     writes += [("DEL", key) for key, stored in got[aside].items() if str(subject) in stored]
-    if (refused := got[recent].refused) and refused.ask.author.id == subject:
+    refused = got[recent].refused
+    if refused and refused.ask.author.id == subject:
         writes.append(conversations.drop_refused(place))
+    last_turn_goes = own and own[-1].stop == length
     for run in got[runs].values():
-        ended_it = own and own[-1].stop == length and isinstance(run.phase, state.Done)
-        writes += state.forget(run) if ended_it or run.ask.author.id == subject else []
+        if run.ask.author.id == subject or (last_turn_goes and isinstance(run.phase, state.Done)):
+            writes += state.forget(run)
     if own:
         writes += [*conversations.cut_out(place, subject, own), *chapters.cut_out(place, got[book], own)]
     return erasure, writes
 
 
+async def _askers(database: Database, place: Place) -> tuple[dict[range, Person], int]:
+    """Return who asked each turn of a history, by the turn's entries, and the history's length."""
+    by_start = {}
+    length = 0
+    async for entries in conversations.pieces(database, place):
+        for index, entry in enumerate(entries, length):
+            if isinstance(entry, Question):
+                by_start[index] = Person(entry.author_id, entry.author)
+        length += len(entries)
+    return {range(start, stop): by_start[start] for start, stop in pairwise([*by_start, length])}, length
+
+
 async def report(runtime: Runtime, lease: Lease, job: Purge) -> None:
-    """A chore, so that the next question does not wait for the disk."""
+    """Clear the disk and say how that went. It is a chore, so the next question does not wait for it."""
     await identify(runtime, job.place, job.author)
     places = [job.place, *job.places]
-    copies = [kept.copies(place) for place in places for kept in runtime.declared(Storage) if kept.copies]
+    storages = runtime.declared(Storage)
+    copies = [storage.copies(place) for place in places for storage in storages if storage.copies]
     unsent = [*copies, *map(outbox.waiting, places)]
     got = await runtime.database.gather(*unsent)
     if any(got[op] for op in unsent):  # such a message may quote what was erased

@@ -1,4 +1,4 @@
-"""A turn without what it quotes of erased things. Its entries keep their places. Pure."""
+"""Rewriting a turn without what it quotes of erased things. Its entries keep their places."""
 
 import re
 from collections.abc import Sequence
@@ -19,15 +19,17 @@ UNSOURCED = {
     "read_chat_log": ("log", "topic", "chat", "person"),
     "read_document": ("new", "file", "person"),
 }
+FORGETTING = {"topic", "chat", "person"}  # the reaches of /forget
 
 
 def cites(turn: Turn, erasure: Erasure) -> bool:
+    """Whether the turn quotes something that this erasure takes."""
     in_results = any(erasure.covers(source) for result in _results(turn) for source in result.sources)
     return in_results or _quotes_person(turn.question, [erasure])
 
 
 def withdrawn_from_ask(ask: Ask, erasures: Sequence[Erasure]) -> Ask:
-    """So that asking it again brings back neither a deleted file nor an erased person's message."""
+    """Return the ask such that asking it again brings back no deleted file and no erased person's message."""
     people = _people(erasures)
     content = ask.content
     gone = [quote for quote in content.quoted if quote.author_id in people]
@@ -51,31 +53,36 @@ def _is_deleted(item: Attachment, ask: Ask, erasures: Sequence[Erasure]) -> bool
 
 
 def withdrawn(turn: Turn, topic: int, erasures: Sequence[Erasure], taken: dict[str, set[str]]) -> list[Entry]:
-    """Answers outlive a deleted file and retention. After /forget, those that may retell the text go too.
+    """Return the turn's entries without what they quote of erased things.
 
-    `taken` has the reaches that took each earlier result, by its name. This turn's are added to it.
+    Answers outlive a deleted file and retention. After /forget, those that may retell the text go too.
+
+    `taken` has, for the name of each earlier result that was deleted, the reaches of the erasures that took
+    it. This turn's are added to it.
     """
     question = turn.question
     for erasure in erasures:
         question = _without_files(question, topic, erasure)
     question = _without_messages(question, erasures)
     entries: list[Entry] = [question]
-    has_read = question != turn.question
+    has_read = question != turn.question  # the model has read something erased, so its reasoning may quote it
     may_retell = _quotes_person(turn.question, erasures)
-    reaches: dict[str, set[str]] = {}  # of the erasures that take each call of the present step
+    reaches: dict[str, set[str]] = {}  # for each call of the present step, those of the erasures that take it
     steps = iter(turn.steps)
     for entry in turn.added:
         if isinstance(entry, Reply):
             step = next(steps)
-            may_retell |= any(found & {"topic", "chat", "person"} for found in reaches.values())
-            reaches = {
-                call.id: {e.reach for e in erasures if _takes(e, call, step, question, topic)}
-                for call in entry.calls
-            }
+            if any(found & FORGETTING for found in reaches.values()):  # these are still the last step's
+                may_retell = True
+            reaches = {}
             for call in entry.calls:
-                if call.tool == read_result.name and call.id in step.results:
+                taking = (erasure for erasure in erasures if _takes(erasure, call, step, question, topic))
+                reaches[call.id] = {erasure.reach for erasure in taking}
+                if (
+                    call.tool == read_result.name and call.id in step.results
+                ):  # it goes with what it read again
                     reaches[call.id] |= taken.get(str(call.arguments.get("result")).strip(), set())
-            has_read |= any(reaches.values())
+            has_read = has_read or any(reaches.values())
             if has_read:
                 calls = tuple(_emptied(call, step) if reaches[call.id] else call for call in entry.calls)
                 entry = replace(entry, calls=calls, reasoning="", opaque=None)
@@ -106,7 +113,10 @@ def _unquoted(text: str, gone: Sequence[Quoted]) -> str:
 
 
 def _others(quoted: Sequence[Quoted], gone: Sequence[Quoted]) -> tuple[Quoted, ...]:
-    """A forward is on record twice: as its sender's and as its writer's."""
+    """Return the quotes that stay.
+
+    They go by text, since a forward is recorded for its sender and its writer.
+    """
     texts = {quote.text for quote in gone}
     return tuple(quote for quote in quoted if quote.text not in texts)
 
@@ -126,7 +136,9 @@ def _results(turn: Turn) -> list[Result]:
 
 
 def _takes(erasure: Erasure, call: Call, step: Step, question: Question, topic: int) -> bool:
-    if not (result := step.results.get(call.id)):
+    """Whether the erasure takes this call's result."""
+    result = step.results.get(call.id)
+    if not result:
         return False
     if not (result.sources or result.failed) and erasure.reach in UNSOURCED.get(call.tool, ()):
         return True
@@ -135,15 +147,21 @@ def _takes(erasure: Erasure, call: Call, step: Step, question: Question, topic: 
 
 
 def _emptied(call: Call, step: Step) -> Call:
-    """Its arguments may be a file's very text. Those of a call with an effect keep it from being repeated."""
+    """Delete a call's arguments, which may be a file's very text.
+
+    A call that had an effect keeps them, since they stop it from being made again.
+    """
     if step.results[call.id].writes is not False:
         return call
     return replace(call, arguments=dict.fromkeys(call.arguments, DELETED))
 
 
 def _deleted(result: Result) -> Result:
-    """A call with an effect keeps the record of that, unless it quotes something."""
-    result = replace(result, files=(), images=(), note="", delivered=False, replaces=())
+    """Delete a result's content.
+
+    A call that had an effect keeps the record of that, unless it quotes something.
+    """
+    result = replace(result, files=(), images=(), note="", gist=None, delivered=False, replaces=())
     if result.writes is not False and not result.sources:
         return result
     nameless = tuple(replace(source, name="", version="") for source in result.sources)

@@ -31,10 +31,11 @@ async def with_history(database: Database, place: Place) -> list[Place]:
 
 
 def heading(place: Place) -> Op[str]:
-    """Its first question, since a topic's name is not kept."""
+    """Name a topic by its first question, since its own name is not kept."""
 
     def word(opening: list[Entry]) -> str:
-        if not (found := turns(opening)):
+        found = turns(opening)
+        if not found:
             return "…"
         question = found[0].question
         title = clip(question.own_words, TITLE_CHARS) or "…"
@@ -44,8 +45,11 @@ def heading(place: Place) -> Op[str]:
 
 
 async def deleted(runtime: Runtime, places: list[Place]) -> list[Place]:
-    """Those of a forum that Telegram, in the time allowed, shows to be gone. It is no proof."""
-    found = list[Place]()
+    """Return those of a forum's topics that Telegram, in the time allowed, shows to be gone.
+
+    It is no proof.
+    """
+    found: list[Place] = []
     slots = asyncio.Semaphore(PROBES_AT_ONCE)
 
     async def probe(place: Place) -> None:
@@ -60,7 +64,11 @@ async def deleted(runtime: Runtime, places: list[Place]) -> list[Place]:
 
 
 async def _is_deleted(runtime: Runtime, place: Place) -> bool:
-    """Its id is that of its opening message, which privacy mode may hide; a question has reached the bot."""
+    """Whether the topic's opening message and all its recent questions are gone.
+
+    A topic's id is that of its opening message. Privacy mode may hide that one, but not a question to the
+    bot.
+    """
     runs = await runtime.database.read(state.runs(place))
     asked = {run.ask.message_id for run in runs.values() if run.ask.place.address == place.address} - {0}
     if not asked:
@@ -72,7 +80,7 @@ async def _is_deleted(runtime: Runtime, place: Place) -> bool:
 
 
 async def _is_missing(runtime: Runtime, place: Place, message: int) -> bool:
-    """The message is not the bot's, so the edit is always refused, and the refusal says why."""
+    """Try to edit a message. It is not the bot's, so Telegram always refuses, and says whether it exists."""
     try:
         await runtime.bot.edit_message_reply_markup(place.address, message)
     except TelegramError as error:

@@ -19,7 +19,7 @@ from bot.store.queue import Lease, push
 
 
 async def withdraw(runtime: Runtime, lease: Lease, job: Withdraw) -> None:
-    """As a chore it looks for the conversations, and it then visits the lane of each.
+    """Look for the conversations that quote what is erased, as a chore, and then visit the lane of each.
 
     It looks again until it finds none, since a search may meanwhile have quoted a quotation.
     """
@@ -39,8 +39,9 @@ async def withdraw(runtime: Runtime, lease: Lease, job: Withdraw) -> None:
 
 
 async def in_conversation(database: Database, place: Place, erased: Sequence[Erasure]) -> list[Write]:
-    """To be committed in its lane."""
-    if not (changes := await _changes(database, place, erased)):
+    """Return the writes that rewrite one conversation. They must be committed in its lane."""
+    changes = await _changes(database, place, erased)
+    if not changes:
         return []
     book = await database.read(chapters.book(place))
     return [
@@ -53,7 +54,8 @@ async def in_conversation(database: Database, place: Place, erased: Sequence[Era
 
 async def asked_about(runtime: Runtime, place: Place, erased: Sequence[Erasure]) -> bool:
     """Whether a question that waits, or may be asked again, quotes a person who is erased."""
-    if not (here := _persons_in(place, erased)):
+    here = _persons_in(place, erased)
+    if not here:
         return False
     for stored in await runtime.database.read(reply("LRANGE", f"turns:lane:{place.key}", 0, -1)):
         with suppress(ValueError):  # it fails when its own turn comes
@@ -68,33 +70,44 @@ def _persons_in(place: Place, erased: Sequence[Erasure]) -> list[Erasure]:
 
 
 async def _in_asks(database: Database, place: Place, erased: Sequence[Erasure]) -> list[Write]:
-    """For the copies of a question that /retry, an edit or a button would ask again."""
+    """Return the writes that rewrite the copies of a question that /retry, an edit or a button would ask
+    again.
+    """
     here = [erasure for erasure in erased if erasure.place.chat == place.chat]
     if not any(erasure.reach == "person" or erasure.files for erasure in here):
         return []
     runs = state.runs(place)
-    held = questions.stale(place)
+    stale = questions.stale(place)
     recent = conversations.recent(place)
-    got = await database.gather(runs, held, recent)
-    writes = list[Write]()
+    got = await database.gather(runs, stale, recent)
+    writes: list[Write] = []
     for run in got[runs].values():
-        if (ask := quotations.withdrawn_from_ask(run.ask, here)) != run.ask:
+        ask = quotations.withdrawn_from_ask(run.ask, here)
+        if ask != run.ask:
             writes += state.advance(run, ask=ask, heading="")[1]  # the heading has a voice note's words
-    for old in got[held]:
-        if (ask := quotations.withdrawn_from_ask(old, here)) != old:
+    for old in got[stale]:
+        ask = quotations.withdrawn_from_ask(old, here)
+        if ask != old:
             writes += questions.keep_stale(ask)
     refused = got[recent].refused
-    if refused and (ask := quotations.withdrawn_from_ask(refused.ask, here)) != refused.ask:
-        writes.append(conversations.mark_refused(replace(refused, ask=ask)))
+    if refused:
+        ask = quotations.withdrawn_from_ask(refused.ask, here)
+        if ask != refused.ask:
+            writes.append(conversations.mark_refused(replace(refused, ask=ask)))
     return writes
 
 
 async def _places(database: Database, erased: Sequence[Erasure]) -> list[Place]:
-    """Not the conversations that were erased or seen to first: what they hold now came afterwards."""
-    found = list[Place]()
+    """Return the conversations that may quote what is erased.
+
+    Those that were erased or rewritten first are left out, since all that they hold now came afterwards.
+    """
+    found = []
     for erasure in {erasure.place.chat: erasure for erasure in erased}.values():
         place = erasure.place
-        got = await database.gather(known := conversations.topics(place), asking := questions.pending(place))
+        known = conversations.topics(place)
+        asking = questions.pending(place)
+        got = await database.gather(known, asking)
         topics = {0, place.topic, *got[known], *(other.topic for other in got[asking] if other.topic > 0)}
         if erasure.reach == "chat":  # which has taken the list of topics too
             topics |= await conversations.scan_topics(database, place)
@@ -104,7 +117,11 @@ async def _places(database: Database, erased: Sequence[Erasure]) -> list[Place]:
 
 
 async def _due(runtime: Runtime, place: Place, job: Withdraw) -> bool:
-    """A run at work may hold the text from before it was erased, in a call or in its instructions."""
+    """Whether a conversation needs a visit.
+
+    One with a run at work always gets a first one, since that run may hold the text from before it was
+    erased.
+    """
     database = runtime.database
     if await asked_about(runtime, place, job.erased):
         return True
@@ -119,10 +136,10 @@ async def _due(runtime: Runtime, place: Place, job: Withdraw) -> bool:
 async def _changes(
     database: Database, place: Place, erased: Sequence[Erasure]
 ) -> list[tuple[int, Entry, int]]:
-    """Each entry's index, its new form, and whose bytes it counts as."""
+    """Return each entry that changes: its index, its new form, and whose storage it counts toward."""
     here = [erasure for erasure in erased if erasure.place.chat == place.chat]
-    changes = list[tuple[int, Entry, int]]()
-    taken = dict[str, set[str]]()
+    changes = []
+    taken: dict[str, set[str]] = {}
     async for span, turn in conversations.placed_turns(database, place):
         entries = quotations.withdrawn(turn, place.topic, here, taken)
         pairs = zip([turn.question, *turn.added], entries, strict=True)
