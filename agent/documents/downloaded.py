@@ -1,8 +1,8 @@
-"""What an address served, as text. Call it through `agent.isolation.isolated`."""
+"""Turns a downloaded web page, PDF or text into text. Call it through `agent.isolation.isolated`."""
 
 from email.message import Message
 
-from agent.documents import html, pdf
+from agent.documents import pdf
 from agent.errors import ToolError
 
 MAX_CHARS = 1_000_000
@@ -15,7 +15,7 @@ def text(data: bytes, content_type: str) -> str:
     if data.startswith(b"%PDF-") or kind == "application/pdf":
         found = "\n\n".join(f"[PDF page {n}]\n{page}" for n, page in enumerate(pdf.pages(data), 1))
     elif "html" in kind or not kind:
-        found = html.text(_decoded(data, charset) if charset else data)
+        found = _main_text(_decoded(data, charset) if charset else data)
     elif kind.startswith("text/") or kind.endswith(("json", "xml", "yaml", "javascript")):
         found = _decoded(data, charset or "utf-8")
     else:
@@ -30,3 +30,22 @@ def _decoded(data: bytes, charset: str) -> str:
         return data.decode(charset, "replace")
     except LookupError:
         return data.decode(errors="replace")
+
+
+def _main_text(page: bytes | str) -> str:
+    """Returns a web page's title and then its content as Markdown, without menus.
+
+    Bytes are decoded as the page itself declares.
+    """
+    import trafilatura
+
+    title = ""
+    tree = trafilatura.load_html(page)
+    if tree is None:  # trafilatura takes no fragment without the outer tags
+        page = b"<html><body>" + page if isinstance(page, bytes) else f"<html><body>{page}"
+    else:
+        title = " ".join((tree.findtext(".//title") or "").split())
+    body = trafilatura.extract(page, output_format="markdown") or trafilatura.html2txt(page)
+    if not body.strip():
+        raise ToolError("The page has no text. It may need JavaScript or a login.")
+    return f"{title}\n\n{body}".strip()

@@ -24,7 +24,10 @@ MAX_HEADER_BYTES = 65_536
 
 
 def http_client(*, proxy: str | None = None, **options: Any) -> httpx.AsyncClient:
-    """`proxy` is an http, https, socks or socks5 URL. Other options are those of `httpx.AsyncClient`."""
+    """Returns a client whose `proxy` is an http, https, socks or socks5 URL.
+
+    Other options are those of `httpx.AsyncClient`.
+    """
     options.setdefault("timeout", TIMEOUT)
     # All chats share a client, and a cookie would go to every port of the host that set it.
     no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
@@ -42,28 +45,39 @@ def ssl_context(scheme: str) -> ssl.SSLContext:
 
 
 class Transport(httpx.AsyncBaseTransport):
-    """A connection is used again if its response was read to the end. The transport outlives `aclose`."""
+    """Sends httpx's requests through aiohttp.
+
+    A connection is used again if its response was read to the end. After `aclose`, the next request opens a
+    new session.
+    """
 
     def __init__(self, proxy: str | None = None) -> None:
-        proxy = proxy and usual_form(proxy)
-        parsed = httpx.Proxy(proxy) if proxy else None
-        self._socks = parsed if parsed and parsed.url.scheme.startswith("socks") else None
-        self._proxy = URL(proxy) if proxy and not self._socks else None
+        self._socks: httpx.Proxy | None = None
+        self._proxy: URL | None = None
+        address = usual_form(proxy or "")
+        if address:
+            parsed = httpx.Proxy(address)
+            if parsed.url.scheme.startswith("socks"):
+                self._socks = parsed
+            else:
+                self._proxy = URL(address)
         self._session: aiohttp.ClientSession | None = None
-        self._keeper: asyncio.Task[None] | None = None
-        self._busy: set[httpx.Request] = set()
-        self._used = False
+        self._idle_closer: asyncio.Task[None] | None = None
+        self._open_requests: set[httpx.Request] = set()
+        self._recently_used = False
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         url = request.url
         limits = request.extensions.get("timeout", {})
         connect, write, read = (limits.get(stage) for stage in ("connect", "write", "read"))
-        self._busy.add(request)
+        # aiohttp has no limit for writing, so that is a part of the limit for the reply's head.
+        head_timeout = connect + write + read if connect and write and read else None
+        self._open_requests.add(request)
         try:
-            with _translated():
-                # aiohttp has no limit for writing, so that is a part of the limit for the reply's head.
-                async with asyncio.timeout(connect + write + read if connect and write and read else None):
-                    response = await (self._session or self._open()).request(
+            with _as_httpx_errors():
+                async with asyncio.timeout(head_timeout):
+                    session = self._session or self._open()
+                    response = await session.request(
                         request.method,
                         URL(f"{url.scheme}://{(url.netloc + url.raw_path).decode()}", encoded=True),
                         headers=[(name.decode(), value.decode()) for name, value in request.headers.raw],
@@ -82,32 +96,34 @@ class Transport(httpx.AsyncBaseTransport):
     async def aclose(self) -> None:
         session = self._session
         self._session = None
-        if session and self._keeper:
-            self._keeper.cancel()
+        if session and self._idle_closer:
+            self._idle_closer.cancel()
             await session.close()
 
     def _finished(self, request: httpx.Request) -> None:
-        self._busy.discard(request)
-        self._used = True
+        self._open_requests.discard(request)
+        self._recently_used = True
 
     def _open(self) -> aiohttp.ClientSession:
         pooling: dict[str, Any] = {"limit": 0, "keepalive_timeout": IDLE_SECONDS}
         self._session = aiohttp.ClientSession(
-            connector=_through(self._socks, pooling) if self._socks else aiohttp.TCPConnector(**pooling),
+            connector=_socks_connector(self._socks, pooling)
+            if self._socks
+            else aiohttp.TCPConnector(**pooling),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=["Content-Type"],
             auto_decompress=False,
             max_field_size=MAX_HEADER_BYTES,
             middlewares=[_send_once],
         )
-        self._keeper = asyncio.create_task(self._keep(self._session))
+        self._idle_closer = asyncio.create_task(self._close_when_idle(self._session))
         return self._session
 
-    async def _keep(self, session: aiohttp.ClientSession) -> None:
+    async def _close_when_idle(self, session: aiohttp.ClientSession) -> None:
         """Closes a session that nobody uses, or whose event loop ends."""
         try:
-            while self._busy or self._used:
-                self._used = False
+            while self._open_requests or self._recently_used:
+                self._recently_used = False
                 await asyncio.sleep(IDLE_SECONDS)
         finally:
             if self._session is session:
@@ -115,7 +131,7 @@ class Transport(httpx.AsyncBaseTransport):
             await session.close()
 
 
-def _through(socks: httpx.Proxy, pooling: dict[str, Any]) -> aiohttp.TCPConnector:
+def _socks_connector(socks: httpx.Proxy, pooling: dict[str, Any]) -> aiohttp.TCPConnector:
     from aiohttp_socks import ProxyConnector, ProxyType
 
     class Connector(ProxyConnector):
@@ -133,14 +149,17 @@ def _through(socks: httpx.Proxy, pooling: dict[str, Any]) -> aiohttp.TCPConnecto
 async def _send_once(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """If aiohttp saw its own error for a broken connection, it would repeat a PUT or a DELETE."""
-    with _translated():
+    """Hides a broken connection from aiohttp, which would otherwise repeat a PUT or a DELETE."""
+    with _as_httpx_errors():
         return await send(request)
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
-    """Without the text of the errors that quote an address, which may hold a key."""
+def _as_httpx_errors() -> Iterator[None]:
+    """Turns aiohttp's errors into httpx's.
+
+    A text that quotes an address is dropped, since it may hold a key.
+    """
     try:
         yield
     except aiohttp.ConnectionTimeoutError:
@@ -161,7 +180,7 @@ class _Body(httpx.AsyncByteStream):
         self._on_close = on_close
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        with _translated():
+        with _as_httpx_errors():
             async for data in self._source.content.iter_any():
                 yield data
 

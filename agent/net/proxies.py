@@ -12,11 +12,18 @@ HOW_TO_WRITE = "write it as http://host:port or socks5://host:port, and percent-
 
 
 def usual_form(proxy: str) -> str:
-    """GNOME writes socks:// for SOCKS5, and people leave the scheme out."""
+    """Spells a proxy's scheme as libraries expect it.
+
+    GNOME writes socks:// for SOCKS5, and people leave the scheme out.
+    """
     scheme, found, rest = proxy.strip().partition("://")
     if not found:
-        return scheme and f"http://{scheme}"
-    return f"{'socks5' if scheme.lower() == 'socks' else scheme.lower()}://{rest}"
+        address = proxy.strip()
+        return f"http://{address}" if address else ""
+    scheme = scheme.lower()
+    if scheme == "socks":
+        scheme = "socks5"
+    return f"{scheme}://{rest}"
 
 
 class Proxies:
@@ -32,17 +39,23 @@ class Proxies:
         return proxy or self._usable("ALL_PROXY")
 
     def for_url(self, url: str) -> str | None:
-        """Plain HTTP to this machine or its own network always goes directly."""
+        """Returns the proxy for an address, if any.
+
+        Plain HTTP to this machine or its network goes directly.
+        """
         parts = urlsplit(url)
-        if self.exempt(url) or (parts.scheme == "http" and _is_near(parts.hostname or "")):
+        if self.exempt(url) or (parts.scheme == "http" and _is_local(parts.hostname or "")):
             return None
-        plain = self._usable("HTTP_PROXY") or self._usable("ALL_PROXY")
-        return (plain if parts.scheme == "http" else self.https) or None
+        if parts.scheme == "http":
+            return self._usable("HTTP_PROXY") or self._usable("ALL_PROXY") or None
+        return self.https or None
 
     def exempt(self, url: str) -> bool:
         """Whether NO_PROXY lists it: by name, domain, wildcard, address or range, and perhaps with a port."""
         parts = urlsplit(url)
-        host, port = (parts.hostname or "").rstrip("."), parts.port or (80 if parts.scheme == "http" else 443)
+        host = (parts.hostname or "").rstrip(".")
+        default_port = 80 if parts.scheme == "http" else 443
+        port = parts.port or default_port
         entries = re.findall(r"""[^\s,;'"]+""", self._variable("NO_PROXY").lower())
         return any(_covers(entry, host, port) for entry in entries)
 
@@ -50,16 +63,18 @@ class Proxies:
         return self._variables.get(name) or self._variables.get(name.lower(), "")
 
     def _usable(self, name: str) -> str:
-        """These are mostly set for other programs, so one that we cannot use is no fault."""
-        return proxy if ADDRESS.fullmatch(proxy := usual_form(self._variable(name))) else ""
+        """Returns the proxy in a variable, or "" if we cannot use it: it may be meant for other programs."""
+        proxy = usual_form(self._variable(name))
+        return proxy if ADDRESS.fullmatch(proxy) else ""
 
 
 def _covers(entry: str, host: str, port: int) -> bool:
+    """Whether one entry of NO_PROXY applies to this host and port."""
     if entry == "<local>":  # as Windows has it
         return not re.search(r"[.:]", host)
     entry = entry.rpartition("://")[2].rstrip("/")
-    if ported := re.fullmatch(r"(\[.*\]|[^:]*):([0-9]{1,5})", entry):
-        return int(ported[2]) == port and _covers(ported[1], host, port)
+    if with_port := re.fullmatch(r"(\[.*\]|[^:]*):([0-9]{1,5})", entry):
+        return int(with_port[2]) == port and _covers(with_port[1], host, port)
     entry = re.sub(r"[\[\]]", "", entry)
     if short := re.fullmatch(r"([0-9]+(?:\.[0-9]+){0,2})(/[0-9]+)", entry):  # macOS writes 169.254/16
         entry = short[1] + ".0" * (3 - short[1].count(".")) + short[2]
@@ -69,7 +84,7 @@ def _covers(entry: str, host: str, port: int) -> bool:
     return fnmatchcase(host, domain) or fnmatchcase(host, f"*.{domain}")
 
 
-def _is_near(host: str) -> bool:
+def _is_local(host: str) -> bool:
     with suppress(ValueError):
         return not ip_address(host).is_global
     return "." not in host or host.endswith((".localhost", ".local", ".internal", ".lan"))

@@ -23,7 +23,8 @@ MAX_BYTES = 10 << 20
 MAX_REDIRECTS = 5
 MAX_SECONDS = 20.0
 MAX_URL_CHARS = 2_000
-GLOBAL_UNICAST, NAT64 = ip_network("2000::/3"), ip_network("64:ff9b::/96")
+GLOBAL_UNICAST = ip_network("2000::/3")
+NAT64 = ip_network("64:ff9b::/96")
 # What some versions of `ipaddress` call global: protocol ranges, tunnels, and Azure's host agent.
 NOT_PUBLIC = ("192.0.0.0/24", "192.88.99.0/24", "168.63.129.16/32", "2001::/23", "2002::/16", "3fff::/20")
 
@@ -46,10 +47,11 @@ def is_public(address: Address) -> bool:
 
 
 def parse(text: str) -> httpx.URL:
-    """An address as it will be requested: https unless it says otherwise, and without its fragment."""
+    """Returns an address as it will be requested: https by default, and without its fragment."""
     text = text.strip().partition("#")[0]
     with suppress(httpx.InvalidURL, ValueError):
-        url = httpx.URL(text if re.match(r"[a-zA-Z]+:(?!\d)", text) else f"https://{text}")
+        has_scheme = re.match(r"[a-zA-Z]+:(?!\d)", text)
+        url = httpx.URL(text if has_scheme else f"https://{text}")
         usable = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65536
         if usable and not url.userinfo and len(text) <= MAX_URL_CHARS:
             return url
@@ -57,7 +59,10 @@ def parse(text: str) -> httpx.URL:
 
 
 async def download(url: httpx.URL, may_connect: Rule = is_public) -> Download:
-    """A bare transport is used, since a client would add proxies, cookies and redirects of its own."""
+    """Fetches an address, checking each redirect with `may_connect`, or raises ToolError.
+
+    It uses a bare transport, since a client would add proxies, cookies and redirects of its own.
+    """
     try:
         async with asyncio.timeout(MAX_SECONDS):
             for _ in range(MAX_REDIRECTS + 1):
@@ -100,14 +105,23 @@ async def _get(transport: httpx.AsyncHTTPTransport, url: httpx.URL, may_connect:
 
 
 async def _body(response: httpx.Response) -> bytes:
-    """httpx would inflate each chunk whole, however large it turns out."""
+    """Reads a body of up to MAX_BYTES.
+
+    It inflates gzip itself, since httpx would inflate a chunk of any size.
+    """
     encoding = response.headers.get("content-encoding", "").lower()
     if encoding not in ("", "identity", "gzip"):
         raise ToolError("The site sent a compression that was not asked for. Try another source.")
-    inflater, data, received = zlib.decompressobj(wbits=31), bytearray(), 0
+    inflater = zlib.decompressobj(wbits=31)
+    data = bytearray()
+    received = 0
     async for chunk in response.aiter_raw():
         received += len(chunk)
-        data += inflater.decompress(chunk, MAX_BYTES + 1 - len(data)) if encoding == "gzip" else chunk
-        if max(received, len(data), int(response.headers.get("content-length", 0))) > MAX_BYTES:
+        if encoding == "gzip":
+            data += inflater.decompress(chunk, MAX_BYTES + 1 - len(data))
+        else:
+            data += chunk
+        announced = int(response.headers.get("content-length", 0))
+        if max(received, len(data), announced) > MAX_BYTES:
             raise ToolError(f"It is over {MAX_BYTES >> 20} MB, which is too large to read.")
     return bytes(data)

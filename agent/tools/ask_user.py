@@ -2,15 +2,18 @@
 
 from agent.tool import Output, ToolError, tool
 
-MIN_OPTIONS, MAX_OPTIONS = 2, 8
-MAX_QUESTION_CHARS, MAX_OPTION_CHARS = 1_000, 200
+MIN_OPTIONS = 2
+MAX_OPTIONS = 8
+MAX_QUESTION_CHARS = 1_000
+MAX_OPTION_CHARS = 200
 
 
 @tool(repeatable=True, trust="model")
 async def ask_user(question: str, options: list[str]) -> Output:
     """Ask the user to pick one of 2-8 options, only if you cannot go on without it."""
     question = question.strip()
-    distinct = tuple(dict.fromkeys(filter(None, (" ".join(option.split()) for option in options))))
+    one_line_options = [" ".join(option.split()) for option in options]
+    distinct = tuple(dict.fromkeys(option for option in one_line_options if option))
     if not 0 < len(question) <= MAX_QUESTION_CHARS:
         raise ToolError(f"Give a question of 1 to {MAX_QUESTION_CHARS} characters.")
     if not MIN_OPTIONS <= len(distinct) <= MAX_OPTIONS:

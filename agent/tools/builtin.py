@@ -32,10 +32,10 @@ def builtin_tools(client: httpx.AsyncClient, services: Services = Services()) ->
 
 
 def _terse(tool: Tool) -> Tool:
-    """Every request pays for a docstring's line breaks and an empty default, which tell nothing."""
-    fields = {
-        name: {key: value for key, value in field.items() if (key, value) != ("default", "")}
-        for name, field in tool.parameters["properties"].items()
-    }
+    """Drops the description's line breaks and empty defaults, which would cost tokens in every request."""
+    fields = {name: dict(field) for name, field in tool.parameters["properties"].items()}
+    for field in fields.values():
+        if field.get("default") == "":
+            del field["default"]
     description = " ".join(tool.description.split())
     return replace(tool, description=description, parameters=tool.parameters | {"properties": fields})

@@ -1,4 +1,7 @@
-"""Exact arithmetic on fractions, by walking an expression's syntax tree. Nothing is ever executed."""
+"""The calculator does exact arithmetic on fractions.
+
+It rewrites an expression in Python's syntax and walks the syntax tree, so nothing is ever executed.
+"""
 
 import ast
 import decimal
@@ -11,12 +14,11 @@ from fractions import Fraction
 from typing import Any
 
 from agent.tool import FormExample, ToolError, Use, tool
-from agent.tools.notation import to_python
 
 MAX_CHARS = 1_000
 MAX_DIGITS = 3_000
-LIMIT = 10**MAX_DIGITS
-SHOWN = decimal.Context(prec=15)
+TOO_LARGE = 10**MAX_DIGITS
+SHOWN_DIGITS = decimal.Context(prec=15)
 PI = Decimal("3.14159265358979323846264338327950288419716939937510582097494459230781640628")
 EXAMPLES = [
     FormExample(
@@ -48,6 +50,31 @@ EXAMPLES = [
 ]
 
 
+FULL_WIDTH_FORMS = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
+SYMBOLS = FULL_WIDTH_FORMS | str.maketrans(
+    {"×": "*", "·": "*", "⋅": "*", "÷": "/", "−": "-", "–": "-", "π": "pi"}
+)
+SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+CURRENCY = re.compile("[$€£¥₹₽₩￥]")
+NUMBER = r"(?<![\w.])(\d+\.?\d*|\.\d+)"
+THOUSANDS = re.compile(r"(?<![\w.,])[1-9]\d{0,2}(,\d{3})+(?!,?\d)")
+# Within a call that takes several arguments, any comma may part two of them.
+COMMA_IN_CALL = re.compile(r"\b(min|max|sum|mean|gcd|lcm|comb|perm|pow|log|round) ?\(.*\d,\d{3}(?!\d)")
+# Patterns and their replacements, applied in order. "of" becomes @, so that it can be told from * later.
+REWRITES = [
+    (r"^= ?| ?= ?\??$|\bmath\.", ""),
+    (r"\^", "**"),
+    (r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda match: f"**({match[0].translate(SUPERSCRIPTS)})"),
+    (r"(?<=[\d)%])(?<!\b0)x(?=[\d(])| x ", "*"),
+    (NUMBER + r" ?%(?= ?($|[*/),]|of\b)| [+-] )", r"percent(\1)"),
+    (r"\bof\b", "@"),
+    (NUMBER + "!", r"factorial(\1)"),
+    (r"(\b(?:sin|cos|tan) ?\()(-?[\d.]+) ?(?:°|deg|degrees)\)", r"\1radians(\2))"),
+    ("√ ?" + NUMBER, r"sqrt(\1)"),
+    ("√", "sqrt"),
+]
+
+
 @tool(repeatable=True, reach="nothing", trust="model", examples=EXAMPLES)
 def calculator(expression: str) -> str:
     """Exact arithmetic, for any calculation. Has + - * / ^ %, sqrt, ln, log10, sin (radians), round,
@@ -55,7 +82,7 @@ def calculator(expression: str) -> str:
     if len(expression) > MAX_CHARS:
         raise ToolError(f"The expression is over {MAX_CHARS} characters. Split it, or use run_python.")
     try:
-        return _each_reading(to_python(expression))
+        return _with_both_logs(_to_python(expression))
     except (SyntaxError, TypeError, RecursionError):
         raise ToolError(
             "That is not an expression that I can read. Put an operator such as * or / between numbers, use "
@@ -69,8 +96,8 @@ def calculator(expression: str) -> str:
         raise ToolError("That has no real result: a function got a value outside its domain.") from None
 
 
-def _each_reading(source: str) -> str:
-    """log(x) is to base 10 on a calculator and to base e in Python, so where that matters both are given."""
+def _with_both_logs(source: str) -> str:
+    """Gives both results where it matters whether log(x) is to base 10 or to base e."""
     tree = ast.parse(source, mode="eval").body
     functions = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call) and len(node.args) == 1)
     logs = [function for function in functions if isinstance(function, ast.Name) and function.id == "log"]
@@ -86,127 +113,155 @@ def _each_reading(source: str) -> str:
 
 
 def _calculate(tree: ast.expr, source: str) -> str:
-    value, rounded = _evaluate(tree, source, digits=30, skew=1)
-    if not rounded:
-        return _exactly(value)
+    evaluator = _Evaluator(source, digits=30, skew=1)
+    value = evaluator.evaluate(tree)
+    if not evaluator.rounded:
+        return _format_exact(value)
     # Rounding errors can grow. Only digits that survive a finer pass, skewed the other way, are sure.
-    finer, _ = _evaluate(tree, source, digits=50, skew=-1)
+    finer = _Evaluator(source, digits=50, skew=-1).evaluate(tree)
     if abs(finer) < min(abs(value) / 10**15, Fraction(1, 10**35)):
         return "0 (rounded)"
-    if abs(finer - value) * 10**SHOWN.prec > abs(finer):
+    if abs(finer - value) * 10**SHOWN_DIGITS.prec > abs(finer):
         raise ToolError("That is undefined, or too sensitive to rounding for a sure result.")
-    return f"{_digits(finer)} (rounded)"
+    return f"{_format_digits(finer)} (rounded)"
 
 
-def _exactly(value: Fraction) -> str:
+def _format_exact(value: Fraction) -> str:
     if value.denominator == 1:
         return str(value)
     if 10**40 % value.denominator == 0:
         return f"{decimal.Context(prec=MAX_DIGITS + 40).divide(value.numerator, value.denominator):f}"
-    short = max(abs(value.numerator), value.denominator) < 10**12
-    return f"{_digits(value)} (rounded{f'; exactly {value}' if short else ''})"
+    if max(abs(value.numerator), value.denominator) < 10**12:
+        return f"{_format_digits(value)} (rounded; exactly {value})"
+    return f"{_format_digits(value)} (rounded)"
 
 
-def _digits(value: Fraction) -> str:
-    number = SHOWN.divide(value.numerator, value.denominator).normalize(SHOWN)
-    return f"{number:f}" if -10 < number.adjusted() < SHOWN.prec else f"{number:e}"
+def _format_digits(value: Fraction) -> str:
+    number = SHOWN_DIGITS.divide(value.numerator, value.denominator).normalize(SHOWN_DIGITS)
+    return f"{number:f}" if -10 < number.adjusted() < SHOWN_DIGITS.prec else f"{number:e}"
 
 
-def _evaluate(tree: ast.expr, source: str, digits: int, skew: int) -> tuple[Fraction, bool]:
-    """The value, and whether any step had to round. Such a step is made to err by a known amount."""
-    rounded = False
+class _Evaluator:
+    """Computes the value of a syntax tree, exactly where it can.
 
-    def real(function: Callable[..., Decimal], *values: Fraction) -> Fraction:
-        nonlocal rounded
-        with decimal.localcontext(decimal.Context(digits + 5, Emin=-MAX_DIGITS, Emax=MAX_DIGITS)) as context:
-            context.traps[decimal.Underflow] = True
-            result = function(*(Decimal(v.numerator) / v.denominator for v in values))
-            if not result.is_finite():
-                raise ValueError
-            if not context.flags[decimal.Inexact]:
-                return Fraction(result)
-            rounded = True
-            return Fraction(result * (1 + Decimal(skew).scaleb(-digits)))
+    A step that has to round keeps `digits` digits, errs on purpose in the direction of `skew`, and sets
+    `rounded`.
+    """
 
-    def power(base: Fraction, exponent: Fraction) -> Fraction:
-        size = math.log10(max(abs(base.numerator), base.denominator))
-        if exponent.denominator == 1 and (not size or abs(exponent) <= MAX_DIGITS / size):
-            return base**exponent.numerator
-        if base < 0 and exponent.denominator % 2:
-            return power(-base, exponent) * (-1 if exponent.numerator % 2 else 1)
-        return real(operator.pow, base, exponent)
+    def __init__(self, source: str, digits: int, skew: int) -> None:
+        self.rounded = False
+        self._source = source
+        self._digits = digits
+        self._skew = skew
 
-    def log(value: Fraction, base: Fraction) -> Fraction:
-        if base.denominator == 1 and base > 1:  # so that ceil(log2(1024)) is sure
-            whole = round((math.log(value.numerator) - math.log(value.denominator)) / math.log(int(base)))
-            if base**whole == value:
-                return Fraction(whole)
-        return real(lambda x, b: x.ln() / b.ln(), value, base)
-
-    def walk(node: ast.expr) -> Fraction:
-        value = Fraction(step(node))
-        if abs(value) >= LIMIT:
+    def evaluate(self, node: ast.expr) -> Fraction:
+        value = Fraction(self._value_of(node))
+        if abs(value) >= TOO_LARGE:
             raise OverflowError
-        return value if value.denominator < LIMIT else real(operator.pos, value)
+        if value.denominator >= TOO_LARGE:
+            return self._in_decimals(operator.pos, value)
+        return value
 
-    def step(node: ast.expr) -> Any:
+    def _value_of(self, node: ast.expr) -> Any:
         match node:
             case ast.Constant(value=bool()):
                 raise TypeError
             case ast.Constant(value=int(number)):
                 return number
             case ast.Constant(value=float()):
-                literal = Decimal(source[node.col_offset : node.end_col_offset])
+                literal = Decimal(self._source[node.col_offset : node.end_col_offset])
                 if abs(literal.adjusted()) > MAX_DIGITS:
                     raise OverflowError
                 return literal
             case ast.Name(id=name) if name in CONSTANTS:
-                return real(CONSTANTS[name])
+                return self._in_decimals(CONSTANTS[name])
             case ast.Name():
                 raise ToolError("A word has no value here. Look its number up first, with another tool.")
-            case ast.UnaryOp(op=ast.USub() | ast.UAdd()):
-                return -walk(node.operand) if isinstance(node.op, ast.USub) else walk(node.operand)
+            case ast.UnaryOp(op=ast.USub()):
+                return -self.evaluate(node.operand)
+            case ast.UnaryOp(op=ast.UAdd()):
+                return self.evaluate(node.operand)
             case ast.BinOp(op=ast.Pow()):
-                return power(walk(node.left), walk(node.right))
+                return self._power(self.evaluate(node.left), self.evaluate(node.right))
             case ast.BinOp() if type(node.op) in OPERATORS:
                 _check_percentages(node)
-                return OPERATORS[type(node.op)](walk(node.left), walk(node.right))
+                return OPERATORS[type(node.op)](self.evaluate(node.left), self.evaluate(node.right))
             case ast.Call(func=ast.Name(id=name), args=[ast.List(elts=args)] | args, keywords=[]):
-                values = [walk(argument) for argument in args]
-                if name in REAL:
-                    return real(REAL[name], *values)
-                if name not in exact:
-                    raise ToolError(f"There is no function {name}. There are: {', '.join(exact | REAL)}.")
-                return exact[name](*values)
+                return self._call(name, [self.evaluate(argument) for argument in args])
         raise TypeError
 
-    exact: dict[str, Callable[..., Any]] = EXACT | {
-        "pow": power,
-        "cbrt": lambda x: power(x, Fraction(1, 3)),
-        "log": log,
-        "log2": lambda x: log(x, Fraction(2)),
-    }
-    return walk(tree), rounded
+    def _call(self, name: str, values: list[Fraction]) -> Any:
+        if name in ROUNDING_FUNCTIONS:
+            return self._in_decimals(ROUNDING_FUNCTIONS[name], *values)
+        functions: dict[str, Callable[..., Any]] = EXACT_FUNCTIONS | {
+            "pow": self._power,
+            "cbrt": lambda x: self._power(x, Fraction(1, 3)),
+            "log": self._log,
+            "log2": lambda x: self._log(x, Fraction(2)),
+        }
+        if name not in functions:
+            known = ", ".join(functions | ROUNDING_FUNCTIONS)
+            raise ToolError(f"There is no function {name}. There are: {known}.")
+        return functions[name](*values)
+
+    def _power(self, base: Fraction, exponent: Fraction) -> Fraction:
+        base_digits = math.log10(max(abs(base.numerator), base.denominator))
+        if exponent.denominator == 1 and (not base_digits or abs(exponent) <= MAX_DIGITS / base_digits):
+            return base**exponent.numerator
+        if base < 0 and exponent.denominator % 2:  # an odd root of a negative number is real
+            magnitude = self._power(-base, exponent)
+            return -magnitude if exponent.numerator % 2 else magnitude
+        return self._in_decimals(operator.pow, base, exponent)
+
+    def _log(self, value: Fraction, base: Fraction) -> Fraction:
+        if base.denominator == 1 and base > 1:  # so that ceil(log2(1024)) is sure
+            nearest = round((math.log(value.numerator) - math.log(value.denominator)) / math.log(int(base)))
+            if base**nearest == value:
+                return Fraction(nearest)
+        return self._in_decimals(lambda x, b: x.ln() / b.ln(), value, base)
+
+    def _in_decimals(self, function: Callable[..., Decimal], *values: Fraction) -> Fraction:
+        precision = decimal.Context(self._digits + 5, Emin=-MAX_DIGITS, Emax=MAX_DIGITS)
+        with decimal.localcontext(precision) as context:
+            context.traps[decimal.Underflow] = True
+            result = function(*(Decimal(value.numerator) / value.denominator for value in values))
+            if not result.is_finite():
+                raise ValueError
+            if not context.flags[decimal.Inexact]:
+                return Fraction(result)
+            self.rounded = True
+            return Fraction(result * (1 + Decimal(self._skew).scaleb(-self._digits)))
 
 
 def _check_percentages(node: ast.BinOp) -> None:
-    left, right = (
-        isinstance(side, ast.Call) and getattr(side.func, "id", "") == "percent"
-        for side in (node.left, node.right)
-    )
-    if isinstance(node.op, ast.Add | ast.Sub) and right and not left and ast.unparse(node.left) != "1":
+    """Refuses a percentage that does not say what it is a share of."""
+    if _is_percentage(node.left):
+        return
+    if (
+        isinstance(node.op, ast.Add | ast.Sub)
+        and _is_percentage(node.right)
+        and ast.unparse(node.left) != "1"
+    ):
         raise ToolError("Say what the percentage is of, as in 80 * (1 + 15%) or 80 + 15% of 80.")
-    if isinstance(node.op, ast.MatMult) and not (left or re.fullmatch(r"\d+ / \d+", ast.unparse(node.left))):
+    if isinstance(node.op, ast.MatMult) and not re.fullmatch(r"\d+ / \d+", ast.unparse(node.left)):
         raise ToolError("Put brackets around the share and what it is of, as in 2 * (15% of 80).")
 
 
-def _whole(function: Callable[..., int], limit: int = LIMIT) -> Callable[..., int]:
-    """A function of integers, the last of which sets its cost."""
+def _is_percentage(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "percent"
+
+
+def _of_integers(function: Callable[..., int], limit: int = TOO_LARGE) -> Callable[..., int]:
+    """Wraps a function that takes only integers. `limit` bounds its last argument, which sets its cost."""
 
     def checked(*values: Fraction) -> int:
         if not values or any(value.denominator != 1 for value in values):
             raise ValueError
-        if values[-1] > limit or (limit < LIMIT and values[-1] * int(values[0]).bit_length() > 12 * limit):
+        if values[-1] > limit:
+            raise OverflowError
+        if (
+            limit < TOO_LARGE and values[-1] * int(values[0]).bit_length() > 12 * limit
+        ):  # as in comb(10^99, 999)
             raise OverflowError
         return function(*map(int, values))
 
@@ -218,15 +273,21 @@ def _round(value: Fraction, places: Fraction = Fraction(0)) -> Fraction:
     if abs(places) > MAX_DIGITS or places.denominator != 1:
         raise ValueError
     scale = Fraction(10) ** int(places)
-    return math.floor(abs(value) * scale + Fraction(1, 2)) / scale * (-1 if value < 0 else 1)
+    magnitude = math.floor(abs(value) * scale + Fraction(1, 2)) / scale
+    return -magnitude if value < 0 else magnitude
 
 
 def _sin(x: Decimal) -> Decimal:
-    total = term = x = x.remainder_near(2 * PI)
-    n = 1
-    while total + (term := -term * x * x / (n + 1) / (n + 2)) != total:
-        total, n = total + term, n + 2
-    return total
+    """Sums the Taylor series until a further term changes nothing."""
+    x = x.remainder_near(2 * PI)
+    total = term = x
+    power = 1
+    while True:
+        term = -term * x * x / (power + 1) / (power + 2)
+        if total + term == total:
+            return total
+        total += term
+        power += 2
 
 
 def _cos(x: Decimal) -> Decimal:
@@ -234,8 +295,10 @@ def _cos(x: Decimal) -> Decimal:
 
 
 def _angle(y: Decimal, x: Decimal) -> Decimal:
+    """Computes atan2, which `decimal` lacks."""
     angle = Decimal(math.atan2(y, x))  # right to 16 digits; one step of this correction triples them
-    sin, cos = _sin(angle), _cos(angle)
+    sin = _sin(angle)
+    cos = _cos(angle)
     return angle + (y * cos - x * sin) / (x * cos + y * sin)
 
 
@@ -244,16 +307,37 @@ OPERATORS: dict[type, Callable[[Fraction, Fraction], Any]] = {
     ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod,
 }  # fmt: skip
 CONSTANTS: dict[str, Callable[[], Decimal]] = {"pi": lambda: +PI, "e": Decimal(1).exp, "tau": lambda: 2 * PI}
-EXACT: dict[str, Callable[..., Any]] = {
+EXACT_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs, "round": _round, "floor": math.floor, "ceil": math.ceil, "percent": lambda x: x / 100,
     "min": lambda *xs: min(xs), "max": lambda *xs: max(xs), "sum": lambda *xs: sum(xs),
-    "mean": lambda *xs: sum(xs) / len(xs), "gcd": _whole(math.gcd), "lcm": _whole(math.lcm),
-    "factorial": _whole(math.factorial, 1_200), "comb": _whole(math.comb, 5_000),
-    "perm": _whole(lambda n, k: math.perm(n, k), 1_200),
+    "mean": lambda *xs: sum(xs) / len(xs), "gcd": _of_integers(math.gcd), "lcm": _of_integers(math.lcm),
+    "factorial": _of_integers(math.factorial, 1_200), "comb": _of_integers(math.comb, 5_000),
+    "perm": _of_integers(lambda n, k: math.perm(n, k), 1_200),
 }  # fmt: skip
-REAL: dict[str, Callable[..., Decimal]] = {
+ROUNDING_FUNCTIONS: dict[str, Callable[..., Decimal]] = {
     "sqrt": lambda x: x.sqrt(), "exp": lambda x: x.exp(), "ln": lambda x: x.ln(),
     "sin": _sin, "cos": _cos, "tan": lambda x: _sin(x) / _cos(x), "atan": lambda x: _angle(x, Decimal(1)),
     "asin": lambda x: _angle(x, (1 - x * x).sqrt()), "acos": lambda x: _angle((1 - x * x).sqrt(), x),
     "log10": lambda x: x.log10(), "radians": lambda x: x * PI / 180, "degrees": lambda x: x * 180 / PI,
 }  # fmt: skip
+
+
+def _to_python(expression: str) -> str:
+    """Rewrites arithmetic as people type it in Python's syntax. What could mean two things is refused."""
+    text = expression.translate(SYMBOLS).lower()
+    if len(set(CURRENCY.findall(text))) > 1:
+        raise ToolError("The amounts are in different currencies. Convert them to one first.")
+    text = CURRENCY.sub(" ", text).strip()
+    if "\n" in text:
+        raise ToolError("Give one expression, on one line.")
+    text = " ".join(text.split())
+    if COMMA_IN_CALL.search(text):
+        raise ToolError("A comma is ambiguous. Drop thousands commas, and put a space between arguments.")
+    text = THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
+    for pattern, replacement in REWRITES:
+        text = re.sub(pattern, replacement, text)  # type: ignore[call-overload]
+    if re.search(r"\S%[ +-]", text):
+        raise ToolError("That % is ambiguous. Write 15% of 80 for a percentage, or 15 % 4 for a remainder.")
+    if "#" in text or not text.isascii():
+        raise SyntaxError
+    return re.sub(r"\bmod\b", " % ", text)

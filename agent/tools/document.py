@@ -1,4 +1,4 @@
-"""The files of a conversation, a page at a time."""
+"""The read_document tool, which reads and searches the files of a conversation, and their tables for code."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,17 +20,17 @@ NO_TEXT_IN_IT = ("unknown_type", "empty")
 
 
 class Documents(Protocol):
-    """What the tools expect as `Context.env.documents`."""
+    """The tools expect this as `Context.env.documents`."""
 
     async def names(self) -> list[str]:
-        """Each once, and the newest last."""
+        """Returns each file's name once, with the newest last."""
 
     async def open(self, name: str) -> Opened:
-        """Raises BadFile."""
+        """Opens the file of that name, or raises BadFile."""
 
 
 class Shelf:
-    """Documents in memory. One takes the place of an earlier one of its name."""
+    """Keeps documents in memory. A new one takes the place of an earlier one of the same name."""
 
     def __init__(self, *documents: Document) -> None:
         self._files: dict[str, tuple[Document | None, bytes] | Opened] = {}
@@ -49,11 +49,13 @@ class Shelf:
         return list(self._files)
 
     async def open(self, name: str) -> Opened:
-        if not isinstance(file := self._files[name], Opened):
-            document, source = file
-            file = await Opened.in_memory(document or await read_file(name, source), source)
-            self._files[name] = file
-        return file
+        file = self._files[name]
+        if isinstance(file, Opened):
+            return file
+        document, source = file
+        opened = await Opened.in_memory(document or await read_file(name, source), source)
+        self._files[name] = opened
+        return opened
 
 
 @tool(repeatable=True, trust="outside", guarded=False)  # it opens no address
@@ -64,58 +66,79 @@ async def read_document(
     documents, names = await _documents(context)
     limit = page_tokens(context.room)
     if not search.strip():
-        with _about(name := _one(name, names)):
-            return await _read(name, await documents.open(name), page, part, limit)
-    files, left_out = {}, ""
-    for each in reversed(_like(name, names) or names):
+        name = _choose_name(name, names)
+        with _refusing_bad_file(name):
+            return await _read_page(name, await documents.open(name), page, part, limit)
+    files = {}
+    left_out = ""
+    for each in reversed(_matching_names(name, names) or names):
         try:
             files[each] = await documents.open(each)
         except BadFile as error:
             left_out += f"\n[Not searched: {each}. {error}]"
-    with _about("One of the files"):
+    with _refusing_bad_file("One of the files"):
         found = await search_in(files, search, min(limit, MAX_SEARCH_TOKENS))
     return Output(found.text + left_out, note=found.note)
 
 
 async def table(context: Context, name: str, sheet: str, raw: bool = False) -> str:
-    """As JSON. With no name it is the newest table, whatever came after it. Raises ToolError."""
+    """Returns a table as JSON, or raises ToolError. With no name, it takes the newest file that has one."""
     documents, names = await _documents(context)
+    candidates = [_choose_name(name, names)] if name else reversed(names)
     refusal = ""
-    for each in [_one(name, names)] if name else reversed(names):
-        with _about(each):
+    for candidate in candidates:
+        with _refusing_bad_file(candidate):
             try:
-                file = await documents.open(each)
+                file = await documents.open(candidate)
             except BadFile as error:
                 if name or error.reason not in NO_TEXT_IN_IT:
                     raise
                 continue
-            sheets = [title for title, _ in file.sheets]
-            if raw and sheets and not file.raw_sheets:
-                raise ToolError(f"The untouched cells of {each!r} were not kept. Ask for the file again.")
-            numbers = {title: n for n, title in enumerate(sheets)}
-            if raw:
-                numbers |= {title: n for n, title in file.raw_sheets if title}
-            if sheet in numbers if sheet else len(file.raw_sheets if raw else sheets) == 1:
-                number = numbers[sheet] if sheet else 0
+            if raw and file.sheets and not file.raw_sheets:
+                raise ToolError(
+                    f"The untouched cells of {candidate!r} were not kept. Ask for the file again."
+                )
+            number = _table_number(file, sheet, raw)
+            if number is not None:
                 return await (file.raw(number) if raw else file.table(number))
-        if sheets:
-            about = clip("".join(f"\n{about}" for _, about in file.sheets), PAGE_TOKENS // 6)
-            example = f"rows({each!r}, sheet={sheets[0]!r})"
-            refusal = refusal or f"Say which table of {each!r}, as in {example}. It has: {sheets}.{about}"
+        if file.sheets:
+            refusal = refusal or _ask_which_table(candidate, file)
             if not sheet:
                 break
-    none = "That file is no table." if name else f"There is no table among {names}."
-    raise ToolError(refusal or f"{none} Use read_document.")
+    if refusal:
+        raise ToolError(refusal)
+    if name:
+        raise ToolError("That file is no table. Use read_document.")
+    raise ToolError(f"There is no table among {names}. Use read_document.")
+
+
+def _table_number(file: Opened, sheet: str, raw: bool) -> int | None:
+    """Finds the table that `sheet` names. Without a name, the file must have only one."""
+    if not sheet:
+        count = len(file.raw_sheets) if raw else len(file.sheets)
+        return 0 if count == 1 else None
+    numbers = {title: number for number, (title, _) in enumerate(file.sheets)}
+    if raw:
+        numbers |= {title: number for number, title in file.raw_sheets if title}
+    return numbers.get(sheet)
+
+
+def _ask_which_table(name: str, file: Opened) -> str:
+    titles = [title for title, _ in file.sheets]
+    descriptions = clip("".join(f"\n{about}" for _, about in file.sheets), PAGE_TOKENS // 6)
+    example = f"rows({name!r}, sheet={titles[0]!r})"
+    return f"Say which table of {name!r}, as in {example}. It has: {titles}.{descriptions}"
 
 
 async def _documents(context: Context) -> tuple[Documents, list[str]]:
     documents: Documents = getattr(context.env, "documents", None) or Shelf()
-    if not (names := await documents.names()):
+    names = await documents.names()
+    if not names:
         raise ToolError("No file is kept. Ask for it again.")
     return documents, names
 
 
-def _like(name: str, names: Sequence[str]) -> list[str]:
+def _matching_names(name: str, names: Sequence[str]) -> list[str]:
     folded = name.strip().casefold()
     return (
         [each for each in names if each == name]
@@ -124,25 +147,28 @@ def _like(name: str, names: Sequence[str]) -> list[str]:
     )
 
 
-def _one(name: str, names: Sequence[str]) -> str:
-    """The file that alone has this in its name, or with no name the newest."""
-    if len(like := _like(name, names)) != 1 and name.strip():
-        raise ToolError(f"{'Several files match' if like else 'No such file'}. The files are: {names}.")
-    return like[-1]
+def _choose_name(name: str, names: Sequence[str]) -> str:
+    """Returns the one file that matches `name`, or the newest if no name is given."""
+    matches = _matching_names(name, names)
+    if name.strip() and len(matches) != 1:
+        problem = "Several files match" if matches else "No such file"
+        raise ToolError(f"{problem}. The files are: {names}.")
+    return matches[-1]
 
 
 @contextmanager
-def _about(name: str) -> Iterator[None]:
+def _refusing_bad_file(name: str) -> Iterator[None]:
     try:
         yield
     except BadFile as error:
         raise ToolError(f"{name} cannot be read. The user would be told: {error}") from None
 
 
-async def _read(name: str, file: Opened, page: int, part: int, limit: int) -> Output:
+async def _read_page(name: str, file: Opened, page: int, part: int, limit: int) -> Output:
     if not 1 <= page <= file.length:
         raise ToolError(f"There is no page {page}. The pages are 1 to {file.length}.")
-    texts = await _pages_within(file, page, limit if part == 1 and limit > PAGE_TOKENS else 0)
+    several_may_fit = part == 1 and limit > PAGE_TOKENS
+    texts = await _pages_within(file, page, limit if several_may_fit else 0)
     numbers = range(page, page + len(texts))
     more = f"For more, call again with page={numbers.stop}. " if numbers.stop <= file.length else ""
     if len(texts) > 1:
@@ -152,23 +178,31 @@ async def _read(name: str, file: Opened, page: int, part: int, limit: int) -> Ou
         parts = await in_thread(split, texts[0], limit) or [""]
         if not 1 <= part <= len(parts):
             raise ToolError(f"There is no part {part}. The last on this page is part {len(parts)}.")
-        where, body = f"page {page}", parts[part - 1]
-        more = f"It goes on: call again with part={part + 1}. " if part < len(parts) else more
+        where = f"page {page}"
+        body = parts[part - 1]
+        if part < len(parts):
+            more = f"It goes on: call again with part={part + 1}. "
     if images := await file.pictures(numbers if part == 1 else ()):
         body += f"\n[The images show these pages: {[n for n in numbers if n in file.scanned]}]"
     return Output(f"[{name}, {where} of {file.length}]\n{body}", images=images, note=f"[{more}{CITE}]")
 
 
 async def _pages_within(file: Opened, first: int, limit: int) -> list[str]:
-    """That page, and as many after it as fit `limit` tokens. Few are fetched in vain."""
+    """Returns the page `first`, and as many pages after it as fit in `limit` tokens."""
     texts: list[str] = []
-    used = scans = 0
-    while (start := first + len(texts)) <= file.length and (not texts or used < limit):
-        likely = max(1, (limit - used) * len(texts) // max(used, 1))
-        numbers = range(start, min(start + min(likely, 4 * len(texts) + 1), file.length + 1))
+    used = 0
+    scans = 0
+    while first + len(texts) <= file.length and (not texts or used < limit):
+        # The pages so far tell how many more should fit, so that few are fetched in vain.
+        likely_to_fit = max(1, (limit - used) * len(texts) // max(used, 1))
+        batch_size = min(likely_to_fit, 4 * len(texts) + 1)
+        start = first + len(texts)
+        numbers = range(start, min(start + batch_size, file.length + 1))
         for number, text in zip(numbers, await file.pages(numbers), strict=True):
-            scans += (scanned := number in file.scanned)
-            used += tokens(text) + NOTE_TOKENS + IMAGE_TOKENS * scanned
+            used += tokens(text) + NOTE_TOKENS
+            if number in file.scanned:
+                scans += 1
+                used += IMAGE_TOKENS
             if texts and (used > limit or scans > MAX_SCANS):
                 return texts
             texts.append(text)

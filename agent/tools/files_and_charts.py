@@ -1,4 +1,4 @@
-"""Files and charts for the person. Each is a tool, and a function in run_python."""
+"""The send_file and draw_chart tools. Code in run_python can call them as functions too."""
 
 import json
 import re
@@ -14,9 +14,9 @@ from agent.tool import Output, ToolError, tool
 from agent.transcript import File
 
 MAX_CONTENT_CHARS = 30_000_000
-SECONDS = 40  # for a child process
-# A name that promises one of these would give a file that does not open.
-INSTEAD = {
+MAX_SECONDS = 40  # for a child process
+# A file with one of these extensions would not open. Each group stands under the advice that the model gets.
+UNWRITABLE_EXTENSIONS = {
     "Send Markdown as .docx, or HTML as .html": "pdf doc docm dotx odt epub pages ppt pptx pptm ppsx odp",
     "Send the rows as .xlsx or .csv": "xls xlsm xlsb xltx ods numbers slk parquet feather pkl sqlite db",
     "Use draw_chart, which sends its own, or .svg": "png jpg jpeg gif webp bmp tif tiff ico heic avif psd",
@@ -44,27 +44,30 @@ async def draw_chart(kind: str, labels: Labels, series: Series, title: Text = ""
 
 
 async def make_file(name: str, content_json: str) -> Output:
-    """The content comes as JSON, so that the event loop does no work for each row."""
+    """Writes a file in a child process.
+
+    The content comes as JSON, so that the event loop does no work for each row.
+    """
     from agent.writers.by_extension import write
 
     name = plain_name(name)
     extension = name.rpartition(".")[2].lower() if "." in name else ""
-    for advice, extensions in INSTEAD.items():
+    for advice, extensions in UNWRITABLE_EXTENSIONS.items():
         if extension in extensions.split():
             raise ToolError(f"A .{extension} file cannot be made. {advice}.")
     if re.match(r'"data:[\w/.+-]+;base64,', content_json):
         raise ToolError("Give the content as plain text, or for a table as CSV, and not as base64.")
     if len(content_json) > MAX_CONTENT_CHARS:
         raise ToolError(f"The content is over {MAX_CONTENT_CHARS} characters. Send less, or several files.")
-    data, note = await isolated(write, extension, content_json, seconds=SECONDS)
+    data, note = await isolated(write, extension, content_json, seconds=MAX_SECONDS)
     return Output(note, (File(name, b64decode(data)),))
 
 
 async def make_chart(fields_json: str) -> Output:
-    """From the kind, labels, series and title, as a JSON list."""
+    """Draws a chart in a child process, from a JSON list of its kind, labels, series and title."""
     from agent.writers.charts.process import draw
 
     with TemporaryDirectory() as folder:
-        name, data, note = await isolated(draw, fields_json, folder, seconds=SECONDS)
+        name, data, note = await isolated(draw, fields_json, folder, seconds=MAX_SECONDS)
     # The model knows the numbers, and the picture would cost it tokens in every later request.
     return Output(note, (File(name, b64decode(data), for_model=False),))

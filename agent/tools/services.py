@@ -1,4 +1,4 @@
-"""Where the web services are, and the one way in which they are asked."""
+"""The addresses and keys of the web services that the built-in tools use, and how they are asked."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,10 +25,16 @@ class Services:
     may_connect: Rule = is_public  # the addresses that read_url may open
 
 
-async def ask(client: httpx.AsyncClient, name: str, url: str, if_refused: str = "", **request: Any) -> Any:
-    """A service's JSON reply. Errors quote neither the address nor the body, since either may hold a key."""
+async def fetch_json(
+    client: httpx.AsyncClient, name: str, url: str, if_refused: str = "", **request: Any
+) -> Any:
+    """Returns a service's JSON reply, or raises ToolError with the advice `if_refused` for HTTP 4xx.
+
+    Errors quote neither the address nor the body, since either may hold a key.
+    """
+    method = "POST" if "json" in request else "GET"
     try:
-        response = await client.request("POST" if "json" in request else "GET", url, timeout=15, **request)
+        response = await client.request(method, url, timeout=15, **request)
     except httpx.HTTPError as error:
         raise ToolError(f"{name} cannot be reached ({type(error).__name__}). Tell the user.") from None
     if response.status_code == 429:
@@ -42,8 +48,9 @@ async def ask(client: httpx.AsyncClient, name: str, url: str, if_refused: str = 
         raise ToolError(f"{name} sent a reply that is not JSON. Tell the user.") from None
 
 
-def short(text: str, name: str) -> str:
-    """A query on one line, of a length that every service takes."""
-    if not 0 < len(text := " ".join(text.split())) <= MAX_QUERY_CHARS:
+def checked_query(text: str, name: str) -> str:
+    """Puts a query on one line, and refuses a length that some service would not take."""
+    text = " ".join(text.split())
+    if not 0 < len(text) <= MAX_QUERY_CHARS:
         raise ToolError(f"Give a {name} of 1 to {MAX_QUERY_CHARS} characters.")
     return text

@@ -10,7 +10,7 @@ import httpx
 from pydantic import Field
 
 from agent.tool import Context, FormExample, Output, Tool, ToolError, Use, tool
-from agent.tools.services import Services, ask, short
+from agent.tools.services import Services, checked_query, fetch_json
 
 Place = dict[str, Any]
 
@@ -57,10 +57,16 @@ def weather_tool(client: httpx.AsyncClient, services: Services) -> Tool:
         city: str, context: Context, days: Annotated[int, Field(ge=1, le=16)] = 1
     ) -> str | Output:
         """Weather now and forecast. city: in English, any region after a comma. days=1 is today."""
-        place = await _locate(client, services, short(city, "city"), context.language)
-        query = {"latitude": place["latitude"], "longitude": place["longitude"], "timezone": "auto"}
-        query |= {"current": NOW, "daily": DAILY, "forecast_days": days}
-        forecast = await ask(client, "The weather service", services.forecast_url, params=query)
+        place = await _locate(client, services, checked_query(city, "city"), context.language)
+        query = {
+            "latitude": place["latitude"],
+            "longitude": place["longitude"],
+            "timezone": "auto",
+            "current": NOW,
+            "daily": DAILY,
+            "forecast_days": days,
+        }
+        forecast = await fetch_json(client, "The weather service", services.forecast_url, params=query)
         text = _report(place, forecast, f"Now ({forecast['current']['time'][11:]} local)")
         return Output(text, gist=_report(place, forecast, "Now")) if context.watched else text
 
@@ -79,17 +85,18 @@ async def _locate(client: httpx.AsyncClient, services: Services, city: str, lang
 
     async def search(name: str, language: str) -> list[Place]:
         query = {"name": name, "language": language, "count": 100 if regions else 10}
-        reply = await ask(client, "The weather service", services.geocoding_url, params=query)
+        reply = await fetch_json(client, "The weather service", services.geocoding_url, params=query)
         return list(reply.get("results", []))
 
     # Large Chinese cities are listed with 市, "city", and villages of the same name without it.
     names = [name, f"{name}市"] if script == "zh" and not name.endswith("市") else [name]
-    languages = dict.fromkeys([script, language.partition("-")[0].lower() or script])
+    askers_language = language.partition("-")[0].lower()
+    languages = dict.fromkeys([script, askers_language or script])
     replies = await asyncio.gather(*(search(each, code) for code in languages for each in names))
-    places = sorted((p for reply in replies for p in reply), key=lambda p: _rank(p, name), reverse=True)
+    places = [place for reply in replies for place in reply]
+    places.sort(key=lambda place: _rank(place, name), reverse=True)
     for place in places:
-        known = {_plain(place.get(key, "")) for key in ("country", "country_code", "admin1", "admin2")} - {""}
-        if all({region, SHORT_FORMS.get(region)} & known for region in map(_plain, regions) if region):
+        if _lies_in(place, regions):
             return place
     if places:
         others = "; ".join(list(dict.fromkeys(map(_label, places)))[:5])
@@ -97,13 +104,20 @@ async def _locate(client: httpx.AsyncClient, services: Services, city: str, lang
     raise ToolError('No place of that name was found. Give its English name, as "City" or "City, Country".')
 
 
+def _lies_in(place: Place, regions: list[str]) -> bool:
+    own_regions = {_folded(place.get(key, "")) for key in ("country", "country_code", "admin1", "admin2")}
+    asked = [region for region in map(_folded, regions) if region]
+    return all(region in own_regions or SHORT_FORMS.get(region) in own_regions for region in asked)
+
+
 def _rank(place: Place, name: str) -> tuple[bool, int]:
-    """Names match by prefix, but Salem is not Sale however large it is."""
-    longer = re.match(re.escape(_plain(name)) + "[a-zа-я]", _plain(place["name"]))
-    return not longer, place.get("population", 0)
+    """Ranks by population, but a longer name last: the geocoder also finds Salem for Sale."""
+    is_longer = re.match(re.escape(_folded(name)) + "[a-zа-я]", _folded(place["name"]))
+    return not is_longer, place.get("population", 0)
 
 
-def _plain(name: str) -> str:
+def _folded(name: str) -> str:
+    """Drops the case, dots and accents of a name, so that its spellings compare equal."""
     letters = unicodedata.normalize("NFKD", name.casefold().replace(".", ""))
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
@@ -117,14 +131,21 @@ def _report(place: Place, forecast: dict[str, Any], present: str) -> str:
 
 
 def _describe(forecast: dict[str, Any], present: str) -> list[str]:
-    now, daily = forecast["current"], forecast["daily"]
+    now = forecast["current"]
+    daily = forecast["daily"]
     sky, actual, felt, humidity, wind = ("?" if now[key] is None else now[key] for key in NOW.split(","))
     lines = [
         f"{present}: {SKIES.get(now['weather_code'], sky)}, {actual} °C, "
         f"feels like {felt} °C, humidity {humidity}%, wind {wind} km/h"
     ]
     for day, code, low, high, chance in zip(daily["time"], *map(daily.get, DAILY.split(",")), strict=True):
-        parts = [SKIES.get(code), None if None in (low, high) else f"{low} to {high} °C"]
-        parts.append(None if chance is None else f"{chance}% chance of precipitation")
-        lines.append(f"{date.fromisoformat(day):%a %Y-%m-%d}: {', '.join(filter(None, parts)) or 'no data'}")
+        parts = []
+        if code in SKIES:
+            parts.append(SKIES[code])
+        if low is not None and high is not None:
+            parts.append(f"{low} to {high} °C")
+        if chance is not None:
+            parts.append(f"{chance}% chance of precipitation")
+        outlook = ", ".join(parts) or "no data"
+        lines.append(f"{date.fromisoformat(day):%a %Y-%m-%d}: {outlook}")
     return lines

@@ -8,8 +8,8 @@ import httpx
 
 from agent.context.window import clip
 from agent.net.public_net import USER_AGENT
-from agent.tool import Context, Tool, ToolError, tool
-from agent.tools.services import Services, ask, short
+from agent.tool import Context, Output, Tool, ToolError, tool
+from agent.tools.services import Services, checked_query, fetch_json
 
 EXTRACT_TOKENS = (700, 120, 120)  # for the best match and the next two
 EDITIONS = {"nb": "no", "fil": "tl", "iw": "he"}  # languages whose Wikipedia goes by another code
@@ -21,26 +21,44 @@ QUERY = {
 
 
 def wikipedia_tool(client: httpx.AsyncClient, services: Services) -> Tool:
-    contact = quote(services.wikipedia_contact, safe=string.punctuation + " ")
-    agent = [USER_AGENT, contact and f"({contact})", f"httpx/{httpx.__version__}"]
-    headers = {"User-Agent": " ".join(filter(None, agent))}
+    headers = {"User-Agent": _user_agent(services.wikipedia_contact)}
 
-    @tool(repeatable=True, reach="web", trust="reader", guarded=False)  # it opens no address
-    async def wikipedia(query: str, context: Context, language: str = "") -> str:
+    # It is not guarded, since it opens no address that the model chose.
+    @tool(repeatable=True, reach="web", trust="reader", guarded=False)
+    async def wikipedia(query: str, context: Context, language: str = "") -> str | Output:
         """Search Wikipedia for facts you do not know. language: a code, as en. Link it."""
-        code = re.fullmatch(r"([a-z]{2,3}|simple)([-_]\w+)*", (language or context.language or "en").lower())
-        if not code:
-            raise ToolError("language must be a code such as en, de or zh.")
-        edition = EDITIONS.get(code[1], code[1])
-        url, params = services.wikipedia_url.format(language=edition), {"gsrsearch": short(query, "query")}
-        reply = await ask(client, f"Wikipedia ({edition})", url, params=QUERY | params, headers=headers)
+        edition = _edition(language or context.language or "en")
+        url = services.wikipedia_url.format(language=edition)
+        params = {"gsrsearch": checked_query(query, "query")}
+        reply = await fetch_json(
+            client, f"Wikipedia ({edition})", url, params=QUERY | params, headers=headers
+        )
         if "error" in reply:
             raise ToolError(f"Wikipedia could not search ({reply['error']['code']}). Try plain words.")
         pages = sorted(reply.get("query", {}).get("pages", []), key=lambda page: page["index"])
+        if not pages:
+            return Output(f"Wikipedia ({edition}) has no match.", note="Try other words or languages.")
         entries = [
             f"{page['title']}\n{page['fullurl']}\n{clip(page.get('extract', ''), limit)}".strip()
             for page, limit in zip(pages, EXTRACT_TOKENS, strict=False)
         ]
-        return "\n\n".join(entries) or f"Wikipedia ({edition}) has no match. Try other words or languages."
+        return "\n\n".join(entries)
 
     return wikipedia
+
+
+def _user_agent(contact: str) -> str:
+    parts = [USER_AGENT]
+    if contact:
+        escaped = quote(contact, safe=string.punctuation + " ")
+        parts.append(f"({escaped})")
+    parts.append(f"httpx/{httpx.__version__}")
+    return " ".join(parts)
+
+
+def _edition(language: str) -> str:
+    """Returns the code of the Wikipedia for a language tag, such as zh for zh-hans."""
+    tag = re.fullmatch(r"([a-z]{2,3}|simple)([-_]\w+)*", language.lower())
+    if not tag:
+        raise ToolError("language must be a code such as en, de or zh.")
+    return EDITIONS.get(tag[1], tag[1])

@@ -1,4 +1,4 @@
-"""A file's bytes, in the format that its name promises."""
+"""Writes a model's content as a file, in the format that the file's extension promises."""
 
 import io
 import json
@@ -14,11 +14,14 @@ from agent.writers.grids import Grid, grids
 from agent.writers.typed_values import decoded
 
 SHOWN_NAMES = 12
+MARKDOWN_ESCAPES = str.maketrans({mark: f"\\{mark}" for mark in "\\|*_`[~&<$"} | {"\n": "<br>", "\r": ""})
 
 
 def write(extension: str, content_json: str) -> tuple[str, str]:
-    """The bytes in base64, and what the model is told of them."""
-    content = json.loads(well_formed(json.dumps(json.loads(content_json), ensure_ascii=False)))
+    """Returns the file's bytes in base64, and what the model is told about the file."""
+    # Half of a surrogate pair may hide in an escape, and shows only once the JSON is written without escapes.
+    unescaped = json.dumps(json.loads(content_json), ensure_ascii=False)
+    content = json.loads(well_formed(unescaped))
     if content is None or (isinstance(content, str) and not content.strip()):
         raise ToolError("The content is empty. Give all that the file should hold.")
     if extension in ("csv", "tsv", "xlsx"):
@@ -30,7 +33,8 @@ def write(extension: str, content_json: str) -> tuple[str, str]:
 
         data, note = as_docx(_markdown(content))
     else:
-        data, note = _text(extension, content).encode(), ""
+        data = _text(extension, content).encode()
+        note = ""
     return b64encode(data).decode(), note
 
 
@@ -48,7 +52,8 @@ def _workbook(tables: list[Grid]) -> tuple[bytes, list[str]]:
         from python_calamine import CalamineWorkbook
 
         names = CalamineWorkbook.from_filelike(io.BytesIO(data)).sheet_names
-        if changed := [name for name, table in zip(names, tables, strict=True) if name != table.name]:
+        changed = [name for name, table in zip(names, tables, strict=True) if name != table.name]
+        if changed:
             notes.append(f"Excel's rules changed the names of some sheets, to {changed[:SHOWN_NAMES]}.")
     return data, notes
 
@@ -59,12 +64,14 @@ def _delimited(extension: str, tables: list[Grid]) -> tuple[bytes, list[str]]:
     if len(tables) > 1:
         raise ToolError(f"A .{extension} file holds one table. Send each by itself, or all as .xlsx.")
     data = as_csv(tables[0], "\t" if extension == "tsv" else tables[0].delimiter)
-    defused = data.count(b"'") > sum(text.count("'") for text in _texts(tables))
+    apostrophes_given = sum(text.count("'") for text in _texts(tables))
+    if data.count(b"'") <= apostrophes_given:
+        return data, []
     note = (
         "Text that starts with =, +, - or @ has a ' before it, so that it cannot run as a formula. "
         "An .xlsx holds such text unchanged."
     )
-    return data, [note] if defused else []
+    return data, [note]
 
 
 def _texts(tables: list[Grid]) -> Iterator[str]:
@@ -100,13 +107,20 @@ def _is_lines(content: Any) -> bool:
 def _markdown(content: Any) -> str:
     if _is_lines(content):
         return "\n\n".join(map(str, content))
-    if isinstance(content, str) and not (isinstance(rows := decoded(content), list) and not _is_lines(rows)):
-        return content
+    if isinstance(content, str):
+        as_data = decoded(content)
+        holds_rows = isinstance(as_data, list) and not _is_lines(as_data)
+        if not holds_rows:
+            return content
     return "\n\n".join(map(_markdown_table, grids(content)))
 
 
 def _markdown_table(grid: Grid) -> str:
-    escapes = str.maketrans({mark: f"\\{mark}" for mark in "\\|*_`[~&<$"} | {"\n": "<br>", "\r": ""})
-    header, *body = (["" if c is None else str(c).translate(escapes) for c in row] for row in grid.rows)
-    lines = (f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
-    return f"## {grid.name}\n\n" * bool(grid.name) + "".join(lines)
+    header, *body = ([_markdown_cell(cell) for cell in row] for row in grid.rows)
+    rule = ["---"] * len(header)
+    table = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *body])
+    return f"## {grid.name}\n\n{table}" if grid.name else table
+
+
+def _markdown_cell(cell: Any) -> str:
+    return "" if cell is None else str(cell).translate(MARKDOWN_ESCAPES)

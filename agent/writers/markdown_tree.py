@@ -1,4 +1,4 @@
-"""A model's Markdown as a tree that holds all of its text. CommonMark alone drops or alters some."""
+"""Parses a model's Markdown into a tree that holds all of its text. CommonMark alone drops or alters some."""
 
 import re
 
@@ -26,13 +26,16 @@ TIMES = re.compile(r"(?<=\d)\*+(?=\d)")  # as emphasis, 2*3*4 would read 234
 
 
 def parsed(markdown: str) -> Node:
-    """It also has the nodes `footnote` and `formula`. A `definition` is one that no link uses."""
+    """Returns the tree, which has the extra node types `footnote` and `formula`.
+
+    A `definition` node is a link's definition that no link uses.
+    """
     # The parser drops what lies deeper than its limit, so that is beyond ours. A list takes two levels.
     options = {"html": True, "inline_definitions": True, "maxNesting": 2 * MAX_DEPTH + 4}
     parser = MarkdownIt("commonmark", options).enable(["table", "strikethrough"]).disable("html_block")
     parser.block.ruler.before("reference", "footnote_text", _footnote_text)
     parser.block.ruler.before("reference", "formula_lines", _formula_lines, {"alt": ["paragraph"]})
-    parser.inline.ruler.before("escape", "extras", _extras)
+    parser.inline.ruler.before("escape", "extras", _extra_inlines)
     defined = dict.fromkeys(found[1] for found in FOOTNOTE.finditer(markdown) if found[2])
     footnotes = {label: str(number) for number, label in enumerate(defined, 1)}
     tokens = parser.parse(markdown, {"footnotes": footnotes})
@@ -49,13 +52,16 @@ def parsed(markdown: str) -> Node:
 
 
 def _footnote_text(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """A paragraph. As a link's definition, `[^1]: Ibid.` would vanish."""
+    """Reads a footnote's text as a paragraph. As a link's definition, `[^1]: Ibid.` would vanish."""
     found = FOOTNOTE.match(state.src, state.bMarks[line] + state.tShift[line])
     return bool(found and found[2]) and paragraph(state, line, end, silent)
 
 
 def _formula_lines(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """One paragraph. Otherwise a minus that opens a line would be a bullet, and a lone = would vanish."""
+    """Reads a formula of several lines as one paragraph.
+
+    Otherwise a minus that opens a line would be a bullet, and a lone = would vanish.
+    """
     found = FORMULA.match(state.src, state.bMarks[line] + state.tShift[line], state.eMarks[end - 1])
     if not found or "\n" not in found[0] or "\n\n" in found[0]:
         return False
@@ -67,17 +73,24 @@ def _formula_lines(state: StateBlock, line: int, end: int, silent: bool) -> bool
     return True
 
 
-def _extras(state: StateInline, silent: bool) -> bool:
-    source, start, end = state.src, state.pos, state.posMax
+def _extra_inlines(state: StateInline, silent: bool) -> bool:
+    """Reads a formula, a product such as 2*3, a task's box or a footnote's mark."""
+    source = state.src
+    start = state.pos
+    end = state.posMax
     footnotes: dict[str, str] = state.env["footnotes"]
     if found := FORMULA.match(source, start, end):
-        kind, content = "formula", found[0]
+        kind = "formula"
+        content = found[0]
     elif found := TIMES.match(source, start, end):
-        kind, content = "text", found[0]
+        kind = "text"
+        content = found[0]
     elif start == 0 and (found := TASK_BOX.match(source)):
-        kind, content = "text", "☐" if found[1] == " " else "☒"
+        kind = "text"
+        content = "☐" if found[1] == " " else "☒"
     elif (found := FOOTNOTE.match(source, start, end)) and found[1] in footnotes:
-        kind, content = "footnote", footnotes[found[1]]
+        kind = "footnote"
+        content = footnotes[found[1]]
     else:
         return False
     if not silent:
@@ -98,7 +111,7 @@ def _check_depth(tokens: list[Token]) -> None:
 
 
 def _check_rows(tokens: list[Token], lines: list[str]) -> None:
-    """The parser drops the cells that a row has beyond its header's."""
+    """Refuses a row that has more cells than its header, since the parser would drop them."""
     width = 0
     for token in tokens:
         if token.type == "table_open":

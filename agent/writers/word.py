@@ -1,4 +1,4 @@
-"""Markdown as docx. HTML stays text, and no picture is fetched."""
+"""Writes Markdown as a Word file. HTML stays text, and no picture is fetched."""
 
 import io
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import count, groupby, islice
 from typing import Any, NamedTuple
+from unicodedata import bidirectional
 
 import docx
 from docx.enum.style import WD_STYLE_TYPE
@@ -18,7 +19,6 @@ from docx.shared import Cm, Pt, RGBColor
 from docx.table import Table
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from agent.writers.direction import runs_leftward, ways_of
 from agent.writers.markdown_tree import parsed
 
 NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -26,7 +26,8 @@ LINKED = re.compile(r"https?://|mailto:", re.IGNORECASE)
 LINE_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 TABLE_RULE = re.compile(r"\|\s*:?---|---:?\s*\|")
 MONOSPACE = "Courier New"
-INDENT_CM, MARGIN_CM = 0.75, 2.5
+INDENT_CM = 0.75
+MARGIN_CM = 2.5
 TEXT_WIDTH_CM = 21.59 - 2 * MARGIN_CM  # of the template's page; python-docx would seek it for each table
 # Arabic and Hebrew have a bold and an italic of their own.
 EMPHASES = {"strong": ("bold", "cs_bold"), "em": ("italic", "cs_italic"), "s": ("strike",)}
@@ -42,28 +43,36 @@ NO_TABLE = "The table with {} is printed as it was typed: its header needs as ma
 CONTROL = "Control characters such as {} are left out."
 
 
+LETTERS = re.compile(r"[^\W\d_]+")
+RIGHT_TO_LEFT = ("R", "AL")
+
+
 class Span(NamedTuple):
     text: str
-    kind: str  # its node's
-    marks: tuple[str, ...]  # the properties of a font that are set
+    kind: str  # the type of its node
+    font_flags: tuple[str, ...]  # the properties of a font that are set
     link: Any
 
 
 def as_docx(markdown: str) -> tuple[bytes, str]:
-    """The file, and what the model should know of it."""
+    """Returns the file's bytes, and what the model should know about the file."""
     tree = parsed(markdown)
-    writer = Writer(runs_leftward(_words(tree)))
+    writer = Writer(_is_right_to_left(_prose(tree)))
     for node in tree.children:
         writer.block(node)
     return writer.saved(), " ".join(note.format(repr(case[:60])) for note, case in writer.notes.items())
 
 
 class Writer:
-    """python-docx searches all that came before to add a block, a link or a list. This keeps its place."""
+    """Adds blocks to a document, in time that is linear in their number.
 
-    def __init__(self, leftward: bool) -> None:
+    To add a block, a link or a list, python-docx searches all that came before. So this class inserts before
+    a last, empty paragraph, and counts the ids of links and lists itself. `rtl` stands for right to left.
+    """
+
+    def __init__(self, rtl: bool) -> None:
         self.notes: dict[str, str] = {}
-        self._leftward = leftward  # the way of text that has none of its own, such as a number
+        self._default_rtl = rtl  # for text that has no direction of its own, such as a number
         self._document: Any = _blank_document()
         self._end = self._document.add_paragraph()
         self._numbering = self._document.part.numbering_part.element
@@ -71,16 +80,17 @@ class Writer:
         self._link_ids: dict[str, str] = {}
 
     def saved(self) -> bytes:
-        self._document.element.body.remove(self._end._p)
-        self._document.save(out := io.BytesIO())
+        self._document.element.body.remove(_xml_of(self._end))
+        out = io.BytesIO()
+        self._document.save(out)
         return out.getvalue()
 
     def block(self, node: Node, depth: int = 0, style: str | None = None) -> None:
         match node.type:
             case "heading":
-                self._fill(self._paragraph(f"Heading{node.tag[1]}"), node, self._way(node))
+                self._fill(self._paragraph(f"Heading{node.tag[1]}"), node, self._is_rtl(node))
             case "paragraph":
-                self._fill(self._paragraph(style, depth), node, self._way(node))
+                self._fill(self._paragraph(style, depth), node, self._is_rtl(node))
             case "fence" | "code_block":
                 self._paragraph("Code", depth).add_run(self._printable(node.content.rstrip("\n")))
             case "definition":
@@ -94,23 +104,26 @@ class Writer:
                 self._table(node)
             case "hr":
                 line = _element("bottom", val="single", sz=6, color="AAAAAA")
-                self._paragraph()._p.get_or_add_pPr().append(_element("pBdr", line))
+                _xml_of(self._paragraph()).get_or_add_pPr().append(_element("pBdr", line))
 
-    def _way(self, node: Node) -> bool:
-        return runs_leftward(_words(node), otherwise=self._leftward)
+    def _is_rtl(self, node: Node) -> bool:
+        return _is_right_to_left(_prose(node), otherwise=self._default_rtl)
 
     def _paragraph(self, style_id: str | None = None, depth: int = 0) -> Any:
-        """To set a style by its name takes ten times as long as the rest of a paragraph."""
+        """Adds a paragraph.
+
+        The style is set by its id, since a look-up by name takes ten times as long as the rest.
+        """
         paragraph = self._end.insert_paragraph_before()
-        paragraph._p.style = style_id
+        _xml_of(paragraph).style = style_id
         if depth:
             paragraph.paragraph_format.left_indent = Cm(INDENT_CM * depth)
         return paragraph
 
     def _list(self, node: Node, depth: int) -> None:
-        """Items keep the numbers that they were given, unless each repeats the first."""
+        """Adds a list. Items keep the numbers that they were given, unless all have the same number."""
         ordered = node.type == "ordered_list"
-        leftward = self._way(node)
+        rtl = self._is_rtl(node)
         numbered_singly = len({item.info for item in node.children}) > 1
         numbering_id = expected = 0
         for item in node.children:
@@ -120,17 +133,17 @@ class Writer:
                 numbering_id = self._new_numbering("decimal" if ordered else "bullet", sign, given, depth)
             expected = given + 1
             paragraph = self._paragraph("ListNumber" if ordered else "ListBullet")
-            own = paragraph._p.get_or_add_pPr().get_or_add_numPr()
-            own.get_or_add_ilvl().val = 0
-            own.get_or_add_numId().val = numbering_id
+            numbering = _xml_of(paragraph).get_or_add_pPr().get_or_add_numPr()
+            numbering.get_or_add_ilvl().val = 0
+            numbering.get_or_add_numId().val = numbering_id
             for place, child in enumerate(item.children):
                 if place == 0 and child.type == "paragraph":
-                    self._fill(paragraph, child, leftward)
+                    self._fill(paragraph, child, rtl)
                 else:
                     self.block(child, depth)
 
     def _new_numbering(self, form: str, sign: str, start: int, depth: int) -> int:
-        """Each list has its own, or the second would go on from the first."""
+        """Defines a numbering and returns its id. Lists that shared one would count on from each other."""
         level = _element(
             "lvl",
             _element("start", val=start),
@@ -146,43 +159,45 @@ class Writer:
 
     def _table(self, node: Node) -> None:
         rows = [row for part in node.children for row in part.children]
-        leftward = runs_leftward(_words(rows[0]), otherwise=self._leftward)
+        rtl = _is_right_to_left(_prose(rows[0]), otherwise=self._default_rtl)
         element: Any = CT_Tbl.new_tbl(0, len(rows[0].children), Cm(TEXT_WIDTH_CM))
         element.tblStyle_val = "TableGrid"
-        element.bidiVisual_val = leftward or None
-        self._end._p.addprevious(element)
+        element.bidiVisual_val = rtl or None
+        _xml_of(self._end).addprevious(element)
         table: Any = Table(element, self._document)
         for row in rows:
             for cell, content in zip(table.add_row().cells, row.children, strict=True):
-                self._cell(cell.paragraphs[0], content, leftward)
-        table.rows[0]._tr.get_or_add_trPr().append(_element("tblHeader"))  # it heads each page
+                self._cell(cell.paragraphs[0], content, rtl)
+        header_row = element.find(qn("w:tr"))
+        header_row.get_or_add_trPr().append(_element("tblHeader"))  # it is repeated on each page
         self._paragraph().paragraph_format.space_after = 0  # or two tables would merge
 
-    def _cell(self, paragraph: Any, node: Node, table_leftward: bool) -> None:
-        """A number runs rightward in any table, or its minus would follow it."""
-        leftward = runs_leftward(_words(node))
-        self._fill(paragraph, node, leftward, EMPHASES["strong"] if node.type == "th" else ())
+    def _cell(self, paragraph: Any, node: Node, table_rtl: bool) -> None:
+        """Fills a cell. A number runs left to right in any table, or its minus would follow it."""
+        rtl = _is_right_to_left(_prose(node))
+        self._fill(paragraph, node, rtl, EMPHASES["strong"] if node.type == "th" else ())
         side = str(node.attrs.get("style", "")).removeprefix("text-align:")
-        if leftward != table_leftward:  # to Word, left is where the paragraph starts
+        if rtl != table_rtl:  # to Word, left is where the paragraph starts
             side = {"": "right", "left": "right", "right": "left"}.get(side, side)
         if side:
             paragraph.alignment = WD_ALIGN_PARAGRAPH.from_xml(side)
 
-    def _fill(self, paragraph: Any, node: Node, leftward: bool, marks: tuple[str, ...] = ()) -> None:
-        if leftward:
-            paragraph._p.get_or_add_pPr().insert_element_before(_element("bidi"), "w:ind")
-        spans = list(self._spans(node, marks, None))
-        ways = iter(ways_of("".join(span.text for span in spans), leftward))
+    def _fill(self, paragraph: Any, node: Node, rtl: bool, font_flags: tuple[str, ...] = ()) -> None:
+        if rtl:
+            _xml_of(paragraph).get_or_add_pPr().insert_element_before(_element("bidi"), "w:ind")
+        spans = list(self._spans(node, font_flags, None))
+        directions = iter(_directions("".join(span.text for span in spans), rtl))
         for span in spans:
+            # Word needs a run for each stretch of one direction.
             start = 0
-            for way, stretch in groupby(islice(ways, len(span.text))):
-                end = start + len(list(stretch))
-                _add_run(paragraph, span._replace(text=span.text[start:end]), way)
+            for run_rtl, characters in groupby(islice(directions, len(span.text))):
+                end = start + len(list(characters))
+                _add_run(paragraph, span._replace(text=span.text[start:end]), run_rtl)
                 start = end
 
-    def _spans(self, parent: Node, marks: tuple[str, ...], link: Any) -> Iterator[Span]:
+    def _spans(self, parent: Node, font_flags: tuple[str, ...], link: Any) -> Iterator[Span]:
         for node in parent.children:
-            own_marks = marks + EMPHASES.get(node.type, ())
+            own_flags = font_flags + EMPHASES.get(node.type, ())
             own_link = link
             if node.type in ("link", "image"):
                 address = str(node.attrs.get("href") or node.attrs.get("src") or "")
@@ -193,12 +208,12 @@ class Writer:
                 elif own_link is link:
                     self.notes.setdefault(ADDRESS, address)
             if node.children:
-                yield from self._spans(node, own_marks, own_link)
+                yield from self._spans(node, own_flags, own_link)
             else:
-                yield Span(self._printable(self._text(node)), node.type, own_marks, own_link)
+                yield Span(self._printable(self._text(node)), node.type, own_flags, own_link)
 
     def _text(self, node: Node) -> str:
-        """Of a node that has no children."""
+        """Returns the text of a node without children, and notes what will not look as it was meant."""
         match node.type:
             case "softbreak" | "hardbreak":  # kept, as a letter's address needs
                 return "\n"
@@ -244,18 +259,18 @@ def _blank_document() -> Any:
     return document
 
 
-def _words(node: Node) -> str:
-    """Its prose, without code and addresses."""
+def _prose(node: Node) -> str:
+    """Returns a node's text without its code and addresses."""
     if node.children:
-        return " ".join(map(_words, node.children))
+        return " ".join(map(_prose, node.children))
     return re.sub(r"https?://\S+", "", node.content) if node.type == "text" else ""
 
 
-def _add_run(paragraph: Any, span: Span, leftward: bool) -> None:
+def _add_run(paragraph: Any, span: Span, rtl: bool) -> None:
     run = paragraph.add_run(span.text)
-    for mark in span.marks:
-        setattr(run.font, mark, True)
-    if leftward:
+    for flag in span.font_flags:
+        setattr(run.font, flag, True)
+    if rtl:
         run.font.rtl = True
     if span.kind == "code_inline":
         run.font.name = MONOSPACE
@@ -264,11 +279,43 @@ def _add_run(paragraph: Any, span: Span, leftward: bool) -> None:
     if span.link is not None:
         run.font.underline = True
         run.font.color.rgb = RGBColor(0x05, 0x63, 0xC1)
-        span.link.append(run._r)
-        paragraph._p.append(span.link)
+        span.link.append(run.font.element)
+        _xml_of(paragraph).append(span.link)
+
+
+def _xml_of(paragraph: Any) -> Any:
+    """Returns a paragraph's w:p element, which python-docx offers only through the paragraph's format."""
+    return paragraph.paragraph_format.element
 
 
 def _element(tag: str, *children: Any, **attributes: Any) -> Any:
     element = OxmlElement(f"w:{tag}", {qn(f"w:{name}"): str(value) for name, value in attributes.items()})
     element.extend(children)
     return element
+
+
+def _is_right_to_left(text: str, *, otherwise: bool = False) -> bool:
+    """Whether most words run right to left. Word does not find that out by itself.
+
+    The first word cannot decide, since an Arabic sentence may well open with a Latin name.
+    """
+    words = LETTERS.findall(text)
+    rtl_count = sum(bidirectional(word[0]) in RIGHT_TO_LEFT for word in words)
+    ltr_count = len(words) - rtl_count
+    if rtl_count == ltr_count:
+        return otherwise
+    return rtl_count > ltr_count
+
+
+def _directions(text: str, paragraph_rtl: bool) -> list[bool]:
+    """Says for each character of a paragraph whether it runs right to left."""
+    directions = [paragraph_rtl] * len(text)
+    if not paragraph_rtl and text.isascii():
+        return directions
+    # Each character is L or R for a letter, N for a digit, M for a vowel sign, and otherwise a dot.
+    classes = {"L": "L", "R": "R", "AL": "R", "EN": "N", "AN": "N", "NSM": "M"}
+    kinds = "".join(classes.get(bidirectional(character), ".") for character in text)
+    opposite_stretch = "L(?:[^R]*[LN])?M*" if paragraph_rtl else "R(?:[^L]*[RN])?M*"
+    for found in re.finditer(opposite_stretch, kinds):
+        directions[found.start() : found.end()] = [not paragraph_rtl] * len(found[0])
+    return directions

@@ -9,7 +9,7 @@ from bot.markdown.emphasis import Emphasis, Piece
 from bot.markdown.formulas import formula_at
 from bot.markdown.html_tags import BREAK, TAG, Tags, is_mention
 from bot.markdown.latex import to_symbols
-from bot.markdown.symbols import script
+from bot.markdown.latex_symbols import script
 from bot.markdown.text import MAX_URL_BYTES, Span, Text, units_of
 
 # Spans that only a rich message has. These two cover LaTeX.

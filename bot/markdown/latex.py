@@ -4,7 +4,16 @@ import re
 from collections import deque
 from typing import Literal, NamedTuple
 
-from bot.markdown.symbols import ACCENTS, FUNCTIONS, NUMBER_SETS, OPERANDS, OPERATORS, SIGNS, SMALL, script
+from bot.markdown.latex_symbols import (
+    ACCENTS,
+    FUNCTIONS,
+    NUMBER_SETS,
+    OPERANDS,
+    OPERATORS,
+    SIGNS,
+    SMALL,
+    script,
+)
 
 MAX_DEPTH = 30
 

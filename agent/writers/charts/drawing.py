@@ -1,4 +1,4 @@
-"""Drawing a checked chart, with few and large letters: it is read on a phone."""
+"""Draws a checked chart with few and large letters, since it is read on a phone."""
 
 import io
 import math
@@ -20,14 +20,23 @@ from agent.writers.charts.x_axis import label_x
 from agent.writers.charts.x_positions import places_of
 
 # Lengths are in ems of the ordinary text.
-POINTS, DPI = 12, 180
-WIDTH, PLOT_HEIGHT, MARGIN, LINE = 36, 19, 1.2, 1.25
+POINTS = 12
+DPI = 180
+WIDTH = 36
+PLOT_HEIGHT = 19
+MARGIN = 1.2
+LINE = 1.25
 INNER = WIDTH - 2 * MARGIN
-TITLE_SCALE, SMALL = 1.3, 0.85
-MAX_ROWS, MAX_ROW_BARS, MAX_SLICES = 40, 80, 9
+TITLE_SCALE = 1.3
+SMALL = 0.85
+MAX_ROWS = 40
+MAX_ROW_BARS = 80
+MAX_SLICES = 9
 MAX_MARKED = 31  # points of a line
 FLAT = 0.04  # of the axis: a series that spans less cannot be read
-INK, FAINT, GREY = "#1f2933", "#e4e7eb", "#9aa5b1"
+INK = "#1f2933"
+FAINT = "#e4e7eb"
+GREY = "#9aa5b1"
 COLOURS = [
     "#2f6fde", "#f28e2b", "#2ca06c", "#d9434e", "#8e62c9", "#17b0c4", "#8c5a3c",
     "#e377c2", "#b5b021", "#4b5563",
@@ -42,7 +51,7 @@ STYLE: dict[Any, Any] = {
 
 
 class Page:
-    """Filled from the top down. matplotlib's own layouts would draw everything twice."""
+    """Lays out a picture from the top down. The layouts of matplotlib would draw everything twice."""
 
     def __init__(self) -> None:
         self.figure = Figure(dpi=DPI)
@@ -60,27 +69,32 @@ class Page:
         return shown
 
     def title(self, text: str) -> None:
-        if text := self.fitted(text, INNER / TITLE_SCALE, 3):
+        text = self.fitted(text, INNER / TITLE_SCALE, 3)
+        if text:
             self._texts.append((MARGIN, self._y, text, {"size": POINTS * TITLE_SCALE, "va": "top"}))
             self._y += (text.count("\n") + 1) * LINE * TITLE_SCALE + 0.4
 
     def legend(self, entries: Sequence[tuple[str, str, str]]) -> None:
-        """Each is a sign, its colour and a name. They flow like words."""
+        """Adds entries that flow like words. Each is a sign, its colour and a name."""
         x = 0.0
         for sign, colour, name in entries:
-            indent, name = ems(sign) + 0.4, self.fitted(name, INNER - 3)
+            indent = ems(sign) + 0.4
+            name = self.fitted(name, INNER - 3)
             if x and x + indent + ems(name) > INNER:
-                x, self._y = 0, self._y + 1.4
+                x = 0
+                self._y = self._y + 1.4
             self._texts.append((MARGIN + x, self._y + 1, sign, {"color": colour}))
             self._texts.append((MARGIN + x + indent, self._y + 1, name, {}))
             x += indent + ems(name) + 1.2
         self._y += 1.7
 
     def row(self, colour: str, name: str, figure: str) -> None:
+        """Adds a line of a pie's legend, with `figure` at the right margin."""
         self._texts.append((WIDTH - MARGIN, self._y + 1, figure, {"ha": "right"}))
         self.legend([("■", colour, self.fitted(name, INNER - ems(figure) - 2.5))])
 
     def plot(self, left: float, height: float, below: float, right: float = 0) -> None:
+        """Reserves the space for the plot, and `below` for the labels under it."""
         self._plot = MARGIN + left, self._y + 0.6, INNER - left - right, height
         self._y += 0.6 + height + below
 
@@ -92,16 +106,22 @@ class Page:
         for x, y, text, style in self._texts:
             self.figure.text(x / WIDTH, 1 - y / height, text, **style)
         pixels, size = FigureCanvasAgg(self.figure).print_to_buffer()  # type: ignore[no-untyped-call]
-        Image.frombytes("RGBA", size, pixels).convert("RGB").save(out := io.BytesIO(), "PNG")
+        out = io.BytesIO()
+        Image.frombytes("RGBA", size, pixels).convert("RGB").save(out, "PNG")
         return out.getvalue()
 
 
 def as_png(chart: Chart) -> tuple[bytes, str]:
-    """The picture, and what the model should know of it."""
+    """Returns the picture, and what the model should know about it."""
     with matplotlib.rc_context(STYLE):
         page = Page()
         page.title(chart.title)
-        {"pie": _pie, "bar": _bars}.get(chart.kind, _points)(page, chart)
+        if chart.kind == "pie":
+            _pie(page, chart)
+        elif chart.kind == "bar":
+            _bars(page, chart)
+        else:
+            _lines_or_dots(page, chart)
         if signs := lettering.lacking("".join([chart.title, *chart.series, *chart.labels])):
             page.notes.append(f"The font lacks signs such as {signs[:5]}: tell the user what they say.")
         if page.shortened:
@@ -114,51 +134,56 @@ def _colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
-def _key(page: Page, chart: Chart, sign: str, second_sign: str) -> None:
-    """Once the colours run out, they come again with another sign."""
+def _legend(page: Page, chart: Chart, sign: str, second_sign: str) -> None:
+    """Names the series, unless the title does.
+
+    Once the colours run out, they come again with `second_sign`.
+    """
     signs = [sign] * len(COLOURS) + [second_sign] * len(COLOURS)
     if list(chart.series) not in ([""], [chart.title]):
         page.legend([(signs[n], _colour(n), name) for n, name in enumerate(chart.series)])
 
 
-def _scale(axis: Any, most: int) -> float:
+def _mark_value_axis(axis: Any, most: int) -> float:
     """Marks the axis of the values, and gives the width of its widest number."""
     low, high = axis.get_view_interval()
-    whole = high - low >= 2 and high - low < 20
-    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole)
+    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=2 <= high - low < 20)
     places = [place for place in locator.tick_values(low, high) if low <= place <= high]
-    axis.set_ticks(places, texts := lettering.ticks(places))
+    texts = lettering.ticks(places)
+    axis.set_ticks(places, texts)
     axis.grid(True)
     return max(map(ems, texts), default=0)
 
 
-def _upright(page: Page, chart: Chart, places: Sequence[float], timed: bool = False) -> None:
-    left = _scale(page.axes.yaxis, 6) + 0.5
+def _lay_out_axes(page: Page, chart: Chart, places: Sequence[float], timed: bool = False) -> None:
+    left = _mark_value_axis(page.axes.yaxis, 6) + 0.5
     shown = label_x(page.axes, chart, places, timed, INNER - left, left)
-    page.plot(left, PLOT_HEIGHT, 0.8 + LINE * max((text.count("\n") + 1 for text in shown), default=1))
-    whole = "".join(chart.labels)
-    page.shortened += [text for text in shown if lettering.is_shortened(text, whole)]
+    label_lines = max((text.count("\n") + 1 for text in shown), default=1)
+    page.plot(left, PLOT_HEIGHT, 0.8 + LINE * label_lines)
+    all_labels = "".join(chart.labels)
+    page.shortened += [text for text in shown if lettering.is_shortened(text, all_labels)]
     if isinstance(places, range) and len(shown) < len(places) and not _are_ordered(chart.labels):
         page.notes.append("Only some of the labels fit. A chart of fewer would name each.")
 
 
 def _are_ordered(labels: Sequence[str]) -> bool:
-    """Of many dates or numbers, some may go unlabelled."""
+    """Whether the labels are many dates or numbers, so that a reader can infer those that are left out."""
     return len(labels) > 8 and all(re.fullmatch(r"[-\d.:/ TQW]+", label) for label in labels)
 
 
 def _note_flat_series(page: Page, chart: Chart) -> None:
-    """All series share one axis, on which a small one is lost beside a large one."""
+    """Tells the model of a small series that is lost beside a large one, since all share one axis."""
     known = {name: [v for v in values if not math.isnan(v)] for name, values in chart.series.items()}
     origin = [0.0] if chart.kind == "bar" else []
     every = [value for values in known.values() for value in values] + origin
     least = FLAT * (max(every) - min(every))
-    flat = [
-        repr(name)
-        for name, values in known.items()
-        if any(values)
-        and (max(map(abs, values)) < least or 0 < max(values + origin) - min(values + origin) < least)
-    ]
+    flat = []
+    for name, values in known.items():
+        if not any(values):
+            continue
+        spread = max(values + origin) - min(values + origin)
+        if max(map(abs, values)) < least or 0 < spread < least:
+            flat.append(repr(name))
     if flat:
         page.notes.append(
             f"All series share one axis, on which {', '.join(flat)} cannot be read: it looks flat. "
@@ -167,120 +192,172 @@ def _note_flat_series(page: Page, chart: Chart) -> None:
 
 
 def _bars(page: Page, chart: Chart) -> None:
-    axes, count, groups = page.axes, len(chart.series), len(chart.labels)
-    slot = (INNER - 3) / groups
-    cramped = any(ems(word) > slot - 0.4 for label in chart.labels for word in label.split())
-    cramped |= any(ems(label) > 1.6 * slot for label in chart.labels)
-    rows = (
-        cramped and not _are_ordered(chart.labels) and groups <= MAX_ROWS and groups * count <= MAX_ROW_BARS
-    )
-    _key(page, chart, "■", "▨")
-    every = [value for values in chart.series.values() for value in values]
-    known = [value for value in every if not math.isnan(value)]
-    written = dict(zip(known, lettering.distinct(known), strict=True))
-    texts = [written.get(value, "") for value in every]
-    widest, thickness = max(map(ems, texts)) * SMALL, 0.8 / count
-    labelled = rows or widest < slot * (1 if count == 1 else thickness) - 0.15
-    for n, values in enumerate(chart.series.values()):
-        places = [place - 0.4 + (n + 0.5) * thickness for place in range(groups)]
-        _draw_bars(axes, places, values, thickness, rows, n)
-        for place, value, text in zip(places, values, texts[n * groups :], strict=False):
-            if labelled and text:
-                _write_value(axes, place, value, text, rows)
-    low, high = min(0, *known), max(0, *known) if any(known) else 1
-    (axes.axvline if rows else axes.axhline)(0, color=GREY, linewidth=1)
-    if rows:
-        names = [page.fitted(label, INNER * 0.42, 2) for label in chart.labels]
-        left, lines = max(map(ems, names)) + 0.6, max(name.count("\n") + 1 for name in names)
-        ends = (low < 0) + (max(known) >= 0)
-        room = (high - low) * (widest + 0.5) / max(INNER - left - ends * (widest + 0.5), 4)
-        axes.set(xlim=(low - room * (low < 0), high + room * (ends > (low < 0))), xticks=[])
-        axes.set_ylim(groups - 0.5, -0.5)
-        axes.set_yticks(range(groups), names)
-        axes.spines["bottom"].set_visible(False)
-        page.plot(left, groups * max(1.6 * lines, 1.15 * count + 0.3, min(3, 14 / groups)), 0.4)
+    """Draws a group of bars for each label. They lie flat if the labels would not fit under them."""
+    groups = len(chart.labels)
+    slot = (INNER - 3) / groups  # the width of a group of upright bars
+    horizontal = _needs_horizontal_bars(chart, slot)
+    _legend(page, chart, "■", "▨")
+    known = [value for values in chart.series.values() for value in values if not math.isnan(value)]
+    texts = dict(zip(known, lettering.distinct(known), strict=True))
+    widest_text = max(map(ems, texts.values())) * SMALL
+    thickness = 0.8 / len(chart.series)
+    space_for_text = slot if len(chart.series) == 1 else slot * thickness
+    writes_values = horizontal or widest_text < space_for_text - 0.15
+    for number, values in enumerate(chart.series.values()):
+        places = [group - 0.4 + (number + 0.5) * thickness for group in range(groups)]
+        _draw_bars(page.axes, places, values, thickness, horizontal, number)
+        for place, value in zip(places, values, strict=True):
+            if writes_values and value in texts:
+                _write_value(page.axes, place, value, texts[value], horizontal)
+    if horizontal:
+        _lay_out_horizontal_bars(page, chart, known, widest_text)
     else:
-        room, side = (high - low) * 0.09, max(0.6, 2 - groups / 2)
-        axes.set(ylim=(low - room * (low < 0), high + room), xlim=(-side, groups - 1 + side))
-        _upright(page, chart, range(groups))
+        _lay_out_upright_bars(page, chart, known)
     _note_flat_series(page, chart)
 
 
+def _needs_horizontal_bars(chart: Chart, slot: float) -> bool:
+    groups = len(chart.labels)
+    if _are_ordered(chart.labels) or groups > MAX_ROWS or groups * len(chart.series) > MAX_ROW_BARS:
+        return False
+    has_long_word = any(ems(word) > slot - 0.4 for label in chart.labels for word in label.split())
+    return has_long_word or any(ems(label) > 1.6 * slot for label in chart.labels)
+
+
+def _bar_range(values: list[float]) -> tuple[float, float]:
+    """Returns the ends of an axis that holds the values and zero."""
+    if not any(values):
+        return 0, 1
+    return min(0, *values), max(0, *values)
+
+
+def _lay_out_horizontal_bars(page: Page, chart: Chart, values: list[float], widest_text: float) -> None:
+    axes = page.axes
+    groups = len(chart.labels)
+    axes.axvline(0, color=GREY, linewidth=1)
+    names = [page.fitted(label, INNER * 0.42, 2) for label in chart.labels]
+    left = max(map(ems, names)) + 0.6
+    # Each side to which bars point needs space for their values.
+    points_left = min(values) < 0
+    points_right = max(values) >= 0
+    sides = 2 if points_left and points_right else 1
+    text_width = widest_text + 0.5
+    low, high = _bar_range(values)
+    padding = (high - low) * text_width / max(INNER - left - sides * text_width, 4)
+    if points_left:
+        low -= padding
+    if points_right:
+        high += padding
+    axes.set(xlim=(low, high), xticks=[])
+    axes.set_ylim(groups - 0.5, -0.5)
+    axes.set_yticks(range(groups), names)
+    axes.spines["bottom"].set_visible(False)
+    name_lines = max(name.count("\n") + 1 for name in names)
+    group_height = max(1.6 * name_lines, 1.15 * len(chart.series) + 0.3, min(3, 14 / groups))
+    page.plot(left, groups * group_height, 0.4)
+
+
+def _lay_out_upright_bars(page: Page, chart: Chart, values: list[float]) -> None:
+    groups = len(chart.labels)
+    page.axes.axhline(0, color=GREY, linewidth=1)
+    low, high = _bar_range(values)
+    padding = (high - low) * 0.09
+    if low < 0:
+        low -= padding
+    side = max(0.6, 2 - groups / 2)
+    page.axes.set(ylim=(low, high + padding), xlim=(-side, groups - 1 + side))
+    _lay_out_axes(page, chart, range(groups))
+
+
 def _draw_bars(
-    axes: Any, places: Sequence[float], values: Sequence[float], thickness: float, rows: bool, number: int
+    axes: Any,
+    places: Sequence[float],
+    values: Sequence[float],
+    thickness: float,
+    horizontal: bool,
+    number: int,
 ) -> None:
-    """As one collection, since hundreds of separate bars take seconds."""
+    """Draws one series as one collection, since hundreds of separate bars take seconds."""
     half = thickness / 2
-    boxes = [
-        [
-            corner[::-1] if rows else corner
-            for corner in [(p - half, 0), (p - half, v), (p + half, v), (p + half, 0)]
-        ]
-        for p, v in zip(places, values, strict=True)
-        if not math.isnan(v)
-    ]
+    boxes = []
+    for place, value in zip(places, values, strict=True):
+        if math.isnan(value):
+            continue
+        corners = [(place - half, 0), (place - half, value), (place + half, value), (place + half, 0)]
+        if horizontal:
+            corners = [(y, x) for x, y in corners]
+        boxes.append(corners)
     hatch = "////" if number >= len(COLOURS) else None
     bars = PolyCollection(boxes, facecolor=_colour(number), linewidth=0, hatch=hatch, snap=len(boxes) < 100)
     axes.add_collection(bars, autolim=False)
 
 
-def _write_value(axes: Any, place: float, value: float, text: str, rows: bool) -> None:
+def _write_value(axes: Any, place: float, value: float, text: str, horizontal: bool) -> None:
     away = -3 if value < 0 else 3
     style = {"textcoords": "offset points", "size": POINTS * SMALL}
-    if rows:
-        axes.annotate(
-            text,
-            (value, place),
-            (away, 0),
-            ha="right" if value < 0 else "left",
-            va="center_baseline",
-            **style,
-        )
+    if horizontal:
+        side = "right" if value < 0 else "left"
+        axes.annotate(text, (value, place), (away, 0), ha=side, va="center_baseline", **style)
     else:
-        axes.annotate(
-            text, (place, value), (0, away), ha="center", va="top" if value < 0 else "bottom", **style
-        )
+        side = "top" if value < 0 else "bottom"
+        axes.annotate(text, (place, value), (0, away), ha="center", va=side, **style)
 
 
-def _points(page: Page, chart: Chart) -> None:
+def _lines_or_dots(page: Page, chart: Chart) -> None:
     places, timed, note = places_of(chart)
     if note:
         page.notes.append(note)
-    line, many = chart.kind == "line", len(chart.labels) * len(chart.series)
-    _key(page, chart, *(("━━", "╸╸") if line else ("●", "▲")))
-    for n, values in enumerate(chart.series.values()):
-        xs, ys = zip(*sorted(zip(places, values, strict=True), key=lambda point: point[0]), strict=True)
-        again = n >= len(COLOURS)
-        if line:
-            gaps = [True, *map(math.isnan, ys), True]
-            # A point between two gaps has no line to show it.
-            marked = [
-                (len(ys) <= MAX_MARKED and many <= 100) or (gaps[i] and gaps[i + 2]) for i in range(len(ys))
-            ]
-            style = {"marker": "o", "markevery": marked, "ms": 4.5, "lw": 2.2 if many <= 150 else 1.3}
-            page.axes.plot(xs, ys, "--" if again else "-", color=_colour(n), **style)
-        else:
-            style = {
-                "ms": 8 if many <= 60 else 5 if many <= 2_000 else 2,
-                "alpha": 0.85 if many <= 60 else 0.6,
-            }
-            page.axes.plot(xs, ys, "^" if again else "o", color=_colour(n), mew=0, **style)
-    _upright(page, chart, places, timed)
+    if chart.kind == "line":
+        _legend(page, chart, "━━", "╸╸")
+        draw_series = _draw_line
+    else:
+        _legend(page, chart, "●", "▲")
+        draw_series = _draw_dots
+    point_count = len(chart.labels) * len(chart.series)
+    for number, values in enumerate(chart.series.values()):
+        points = sorted(zip(places, values, strict=True), key=lambda point: point[0])
+        xs, ys = zip(*points, strict=True)
+        draw_series(page.axes, xs, ys, number, point_count)
+    _lay_out_axes(page, chart, places, timed)
     _note_flat_series(page, chart)
+
+
+def _draw_line(axes: Any, xs: Sequence[float], ys: Sequence[float], number: int, point_count: int) -> None:
+    if len(ys) <= MAX_MARKED and point_count <= 100:
+        marked = [True] * len(ys)
+    else:
+        # A point between two gaps has no line to show it.
+        gaps = [True, *map(math.isnan, ys), True]
+        marked = [gaps[n] and gaps[n + 2] for n in range(len(ys))]
+    dashes = "--" if number >= len(COLOURS) else "-"
+    width = 2.2 if point_count <= 150 else 1.3
+    axes.plot(xs, ys, dashes, color=_colour(number), marker="o", markevery=marked, ms=4.5, lw=width)
+
+
+def _draw_dots(axes: Any, xs: Sequence[float], ys: Sequence[float], number: int, point_count: int) -> None:
+    if point_count <= 60:
+        size = 8
+    elif point_count <= 2_000:
+        size = 5
+    else:
+        size = 2
+    opacity = 0.85 if point_count <= 60 else 0.6
+    shape = "^" if number >= len(COLOURS) else "o"
+    axes.plot(xs, ys, shape, color=_colour(number), mew=0, ms=size, alpha=opacity)
 
 
 def _pie(page: Page, chart: Chart) -> None:
     [(name, values)] = chart.series.items()
     if not chart.title:
         page.title(name)
-    slices = sorted(
-        ((v, label) for v, label in zip(values, chart.labels, strict=True) if v >= 0), key=lambda s: -s[0]
-    )
+    slices = [(value, label) for value, label in zip(values, chart.labels, strict=True) if value >= 0]
+    slices.sort(key=lambda pair: pair[0], reverse=True)
     if len(slices) < len(values):
         page.notes.append("Labels that have no value are left out.")
     colours = COLOURS[: len(slices)]
     if len(slices) > MAX_SLICES + 1:
-        slices, rest = slices[:MAX_SLICES], slices[MAX_SLICES:]
+        rest = slices[MAX_SLICES:]
+        slices = slices[:MAX_SLICES]
         slices.append((sum(value for value, _ in rest), f"… (+{len(rest)})"))
         colours[-1] = GREY
         page.notes.append(f"The {len(rest)} smallest slices are drawn as one.")
@@ -288,7 +365,7 @@ def _pie(page: Page, chart: Chart) -> None:
     shares = [size / sum(sizes) for size in sizes]
     page.axes.pie(
         shares,
-        labels=[f"{share:.0%}" * (share >= 0.045) for share in shares],
+        labels=[f"{share:.0%}" if share >= 0.045 else "" for share in shares],
         labeldistance=0.72,
         colors=colours,
         startangle=90,
@@ -298,7 +375,6 @@ def _pie(page: Page, chart: Chart) -> None:
     )
     page.axes.set(xlim=(-1.02, 1.02), ylim=(-1.02, 1.02))
     page.plot(0, PLOT_HEIGHT, 0.8)
-    for (_, label), colour, share, size in zip(
-        slices, colours, shares, lettering.distinct(sizes), strict=True
-    ):
+    written_sizes = lettering.distinct(sizes)
+    for (_, label), colour, share, size in zip(slices, colours, shares, written_sizes, strict=True):
         page.row(colour, label, f"{size}  ·  {share:.1%}")

@@ -1,4 +1,4 @@
-"""A chart's fields, checked. It takes the shapes that small models send, and each error says what to mend."""
+"""Checks a chart's fields. It takes the shapes that small models send, and each error says what to mend."""
 
 import math
 import re
@@ -24,7 +24,8 @@ MAX_POINTS = 50_000  # of all series
 MAX_BARS = 1_000
 LARGEST = 1e100
 GAP = re.compile(r"[-–—?]*|n/?a|nan|null|none", re.IGNORECASE)
-NAME_KEYS, VALUE_KEYS = ("name", "label", "title"), ("data", "values", "numbers", "value", "y")
+NAME_KEYS = ("name", "label", "title")
+VALUE_KEYS = ("data", "values", "numbers", "value", "y")
 EXAMPLE = 'as in labels=["Jan", "Feb"], series={"Sales": [3, 5]}'
 
 
@@ -41,32 +42,45 @@ class Chart:
 def checked(kind: Any, labels: Any, series: Any, title: Any = "") -> Chart:
     kind = _kind(kind)
     notes: list[str] = []
-    items = _items(labels)
+    items = _as_list(labels)
     if not all(isinstance(label, str | int | float | None) for label in items):
         raise ToolError(f"labels must be a flat list, {EXAMPLE}.")
-    given = [_plain(label) for label in items]
-    labels, named = _aligned(given, _named(decoded(series), notes), notes)
+    given = [_as_text(label) for label in items]
+    labels, named = _aligned(given, _series_by_name(decoded(series), notes), notes)
     _check_count(len(named))
-    if len(labels) * len(named) > (most := MAX_BARS if kind == "bar" else MAX_POINTS):
+    most = MAX_BARS if kind == "bar" else MAX_POINTS
+    if len(labels) * len(named) > most:
         raise ToolError(f"A {kind} chart takes {most} values. Sum them in groups, such as by month.")
     numbers = {name: _numbers(name, values) for name, values in named.items()}
     if all(math.isnan(value) for values in numbers.values() for value in values):
         raise ToolError(f"There are no numbers to draw. Give them {EXAMPLE}.")
     if kind == "pie":
         _check_shares(numbers)
-    written = figures([value for values in named.values() for value in values if isinstance(value, str)])
-    if measured := next((text for text, figure in written.items() if figure.before or figure.after), None):
-        notes.append(f"Values such as {measured!r} are drawn without their unit, which a title can give.")
-    read = figures(labels)
-    xs = [float(read[label].value) for label in labels] if read.keys() == set(labels) else None
+    _note_units(named, notes)
+    xs = _labels_as_numbers(labels)
     if kind == "scatter" and not (given and xs) and sorted(map(str.lower, numbers)) == ["x", "y"]:
         xs = numbers.pop(min(numbers, key=str.lower))
         if any(map(math.isnan, xs)):
             raise ToolError("Each point needs an x. Leave out those that have none.")
-        labels = [_plain(x) for x in xs]
+        labels = [_as_text(x) for x in xs]
     if not set(given) <= set(labels):
         notes.append(f"Your labels are not shown. The series gave their own, such as {labels[0]!r}.")
-    return Chart(kind, labels, numbers, _plain(title), xs, tuple(notes))
+    return Chart(kind, labels, numbers, _as_text(title), xs, tuple(notes))
+
+
+def _note_units(series: dict[str, list[Any]], notes: list[str]) -> None:
+    texts = [value for values in series.values() for value in values if isinstance(value, str)]
+    for text, figure in figures(texts).items():
+        if figure.before or figure.after:
+            notes.append(f"Values such as {text!r} are drawn without their unit, which a title can give.")
+            return
+
+
+def _labels_as_numbers(labels: list[str]) -> list[float] | None:
+    read = figures(labels)
+    if read.keys() != set(labels):
+        return None
+    return [float(read[label].value) for label in labels]
 
 
 def _kind(asked: Any) -> str:
@@ -81,48 +95,74 @@ def _kind(asked: Any) -> str:
     )
 
 
-def _plain(value: Any) -> str:
-    text = "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+def _as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    text = f"{value:.15g}" if isinstance(value, float) else str(value)
     return " ".join(well_formed(text[:MAX_TEXT_CHARS]).split())
 
 
-def _items(value: Any) -> list[Any]:
-    if isinstance(value := decoded(value), str):
-        separator = ";" if ";" in value else ", " if ", " in value else "[,，\n]"
-        return [item.strip() for item in re.split(separator, value.strip("[] "))] if value.strip() else []
-    return list(value) if isinstance(value, list | tuple | dict) else [] if value is None else [value]
+def _as_list(value: Any) -> list[Any]:
+    """Reads a list that may have come as JSON, as separated text or as a single value."""
+    value = decoded(value)
+    if value is None:
+        return []
+    if isinstance(value, list | tuple | dict):
+        return list(value)
+    if not isinstance(value, str):
+        return [value]
+    if not value.strip():
+        return []
+    if ";" in value:
+        separator = ";"
+    elif ", " in value:
+        separator = ", "
+    else:
+        separator = "[,，\n]"
+    return [item.strip() for item in re.split(separator, value.strip("[] "))]
 
 
-def _named(series: Any, notes: list[str]) -> dict[str, Any]:
-    """From a dict, bare numbers, lists of them, or the objects of Chart.js and its like."""
+def _series_by_name(series: Any, notes: list[str]) -> dict[str, Any]:
+    """Gives each series a name of its own, by numbering a name that comes again."""
+    named: dict[str, Any] = {}
+    for number, (given_name, values) in enumerate(_names_and_values(series, notes), 1):
+        name = _as_text(given_name)
+        if name in named:
+            name = f"{name} ({number})"
+        named[name] = decoded(values)
+    return named
+
+
+def _names_and_values(series: Any, notes: list[str]) -> list[tuple[Any, Any]]:
+    """Reads series from a dict, bare numbers, lists of them, or the objects of Chart.js and its like."""
     if isinstance(series, dict) and "datasets" in series:
         _note_unused(series.keys() - {"datasets"}, notes)
         series = series["datasets"]
     elif isinstance(series, dict) and _values_key(series) and len(series) > 1:
         series = [series]
     if isinstance(series, dict):
-        pairs = list(series.items())
-    elif (items := _items(series)) and all(isinstance(item, dict) for item in items):
-        if all(item.keys() == {"x", "y"} for item in items):
-            return {"": [[item["x"], item["y"]] for item in items]}
-        if all(map(_values_key, items)):
-            pairs = [(item.get(_name_key(item)), item[_values_key(item)]) for item in items]
-            _note_unused((key for i in items for key in i.keys() - {_name_key(i), _values_key(i)}), notes)
-        elif all(isinstance(value, list) for item in items for value in item.values()):
-            pairs = [pair for item in items for pair in item.items()]
-        else:
-            keys = dict.fromkeys(key for item in items for key in item)
-            _check_count(len(keys) - 1)  # one may hold the labels
-            pairs = [(key, [item.get(key) for item in items]) for key in keys]
-    elif items and all(isinstance(item, list | tuple) for item in items):
-        pairs = [(number, item) for number, item in enumerate(items, 1)] if items[1:] else [("", items[0])]
-    else:
-        pairs = [("", items)]
-    named: dict[str, Any] = {}
-    for number, (name, values) in enumerate(pairs, 1):
-        name = _plain(name)
-        named[f"{name} ({number})" if name in named else name] = decoded(values)
-    return named
+        return list(series.items())
+    items = _as_list(series)
+    if items and all(isinstance(item, dict) for item in items):
+        return _from_objects(items, notes)
+    if items and all(isinstance(item, list | tuple) for item in items):
+        return list(enumerate(items, 1)) if len(items) > 1 else [("", items[0])]
+    return [("", items)]
+
+
+def _from_objects(items: list[dict[Any, Any]], notes: list[str]) -> list[tuple[Any, Any]]:
+    if all(item.keys() == {"x", "y"} for item in items):  # each is a point
+        return [("", [[item["x"], item["y"]] for item in items])]
+    if all(map(_values_key, items)):  # each is a series, as {"name": "Sales", "data": [3, 5]}
+        unused = (key for item in items for key in item.keys() - {_name_key(item), _values_key(item)})
+        _note_unused(unused, notes)
+        return [(item.get(_name_key(item)), item[_values_key(item)]) for item in items]
+    if all(isinstance(value, list) for item in items for value in item.values()):  # as {"Sales": [3, 5]}
+        return [pair for item in items for pair in item.items()]
+    # Each is a row of a table.
+    columns = dict.fromkeys(key for item in items for key in item)
+    _check_count(len(columns) - 1)  # one may hold the labels
+    return [(column, [item.get(column) for item in items]) for column in columns]
 
 
 def _check_count(series: int) -> None:
@@ -131,7 +171,7 @@ def _check_count(series: int) -> None:
 
 
 def _note_unused(keys: Iterable[Any], notes: list[str]) -> None:
-    if unused := sorted({_plain(key) for key in keys}):
+    if unused := sorted({_as_text(key) for key in keys}):
         notes.append(
             f"A series has only a name and numbers, so these had no effect: {', '.join(unused[:10])}."
         )
@@ -142,7 +182,7 @@ def _name_key(item: dict[Any, Any]) -> str:
 
 
 def _values_key(item: dict[Any, Any]) -> str:
-    """The key of the numbers, if this describes one series and is not several."""
+    """Returns the key that holds the numbers, if `item` describes one series. Otherwise it returns ""."""
     described = any(isinstance(item.get(key), str) for key in NAME_KEYS) or len(item) == 1
     return next((key for key in VALUE_KEYS if key in item and described), "")
 
@@ -150,16 +190,10 @@ def _values_key(item: dict[Any, Any]) -> str:
 def _aligned(
     labels: list[str], named: dict[str, Any], notes: list[str]
 ) -> tuple[list[str], dict[str, list[Any]]]:
-    """One value for each label, in each series."""
+    """Returns the labels, and the series with exactly one value for each label."""
     if named and all(isinstance(values, dict) for values in named.values()):
-        keyed = {name: {_plain(key): v for key, v in values.items()} for name, values in named.items()}
-        if set(labels) == set(keyed):  # by label first
-            names = dict.fromkeys(key for values in keyed.values() for key in values)
-            return labels, {name: [keyed[label].get(name) for label in labels] for name in names}
-        keys = list(dict.fromkeys(key for values in keyed.values() for key in values))
-        labels = labels if set(keys) <= set(labels) else keys
-        return labels, {name: [values.get(label) for label in labels] for name, values in keyed.items()}
-    lists = {name: _items(values) for name, values in named.items()}
+        return _from_dicts(labels, named)
+    lists = {name: _as_list(values) for name, values in named.items()}
     every = [value for values in lists.values() for value in values]
     if every and all(isinstance(value, list | tuple) and len(value) == 2 for value in every):  # x and y
         return _from_points(lists)
@@ -177,21 +211,37 @@ def _aligned(
     for name, values in lists.items():
         if len(values) != len(labels):
             raise ToolError(
-                f"There are {len(labels)} labels, but {_called(name)} has {len(values)} values. "
+                f"There are {len(labels)} labels, but {_series_in_words(name)} has {len(values)} values. "
                 f"Give one for each label, and null for a gap, {EXAMPLE}."
             )
     # Rows that were given whole repeat the labels.
-    return labels, {n: v for n, v in lists.items() if len(lists) == 1 or not _repeats(v, labels)}
+    if len(lists) > 1:
+        lists = {name: values for name, values in lists.items() if not _repeats(values, labels)}
+    return labels, lists
+
+
+def _from_dicts(labels: list[str], named: dict[str, Any]) -> tuple[list[str], dict[str, list[Any]]]:
+    """Reads {series: {label: value}}, or {label: {series: value}} if the outer keys are the labels."""
+    outer = {name: {_as_text(key): value for key, value in inner.items()} for name, inner in named.items()}
+    inner_keys = list(dict.fromkeys(key for inner in outer.values() for key in inner))
+    if set(labels) == set(outer):
+        return labels, {name: [outer[label].get(name) for label in labels] for name in inner_keys}
+    if not set(inner_keys) <= set(labels):
+        labels = inner_keys
+    return labels, {name: [inner.get(label) for label in labels] for name, inner in outer.items()}
 
 
 def _from_points(lists: dict[str, list[Any]]) -> tuple[list[str], dict[str, list[Any]]]:
-    """Series share the label of an x that they have in common. Within one series, an x may come again."""
+    """Reads series of [x, y] pairs.
+
+    Series share the label of an x that they have in common. Within one series, an x may come again.
+    """
     _check_count(len(lists))
     keyed: dict[str, dict[tuple[str, int], Any]] = {name: {} for name in lists}
     for name, points in lists.items():
         seen: Counter[str] = Counter()
         for x, y in points:
-            label = _plain(x)
+            label = _as_text(x)
             seen[label] += 1
             keyed[name][label, seen[label]] = y
     keys = list(dict.fromkeys(key for ys in keyed.values() for key in ys))
@@ -202,7 +252,7 @@ def _repeats(values: list[Any], labels: list[str]) -> bool:
     return values == labels and not figures(labels)
 
 
-def _called(name: str) -> str:
+def _series_in_words(name: str) -> str:
     return f"the series {name!r}" if name else "series"
 
 
@@ -216,7 +266,7 @@ def _numbers(name: str, values: list[Any]) -> list[float]:
             value = math.nan
         if not isinstance(value, int | float) or abs(value) > LARGEST:
             raise ToolError(
-                f"In {_called(name)}, {str(value)[:40]!r} is not a number that can be drawn. "
+                f"In {_series_in_words(name)}, {str(value)[:40]!r} is not a number that can be drawn. "
                 "Give plain numbers such as 1234.5, and null for a gap."
             )
         numbers.append(float(value))

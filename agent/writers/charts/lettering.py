@@ -1,4 +1,7 @@
-"""A chart's words and numbers, made to fit."""
+"""Measures, wraps and shortens a chart's words and numbers.
+
+Widths are in ems, multiples of the font's size.
+"""
 
 import unicodedata
 from collections.abc import Sequence
@@ -16,7 +19,7 @@ fontManager.addfont(str(FONT_PATH))
 
 @cache
 def _advance(character: str) -> float | None:
-    """In ems. None if no font has it."""
+    """Returns a character's width, or None if no font has it."""
     for family in FAMILIES:
         font = get_font(findfont(family))
         if font.get_char_index(ord(character)):
@@ -26,12 +29,12 @@ def _advance(character: str) -> float | None:
 
 
 def ems(text: str) -> float:
-    """The width of its longest line."""
+    """Returns the width of the text's longest line."""
     return max(sum(_advance(character) or 0 for character in line) for line in text.split("\n"))
 
 
 def lacking(text: str) -> str:
-    """The characters that no font has, without those that only join or style others."""
+    """Returns the characters that no font has, except those that only join or style others."""
     visible = (c for c in dict.fromkeys(text) if unicodedata.category(c) not in ("Cf", "Mn"))
     return "".join(c for c in visible if _advance(c) is None)
 
@@ -42,35 +45,40 @@ def is_shortened(shown: str, text: str) -> bool:
 
 
 def fitted(text: str, width: float, lines: int = 1) -> str:
-    """Wrapped to `width` ems. What is still too long loses its middle, since ends tell names apart."""
+    """Wraps a text to `width`. What is still too long loses its middle, since the ends tell names apart."""
     text = "".join(c for c in text if c.isalpha() or _advance(c) is not None).strip()  # an emoji is a box
     done: list[str] = []
     while ems(text) > width and len(done) < lines - 1:
-        end = _fitting(text, width)
+        end = _fitting_count(text, width)
         gaps = [n for n in range(end // 3 + 1, end + 1) if _may_break(text, n)]
-        end = gaps[-1] if gaps else end
+        if gaps:
+            end = gaps[-1]
         done.append(text[:end].rstrip())
         text = text[end:].lstrip()
     if ems(text) > width:
-        head, tail = _fitting(text, (width - 1) * 0.55), _fitting(text[::-1], (width - 1) * 0.45)
+        head = _fitting_count(text, (width - 1) * 0.55)
+        tail = _fitting_count(text[::-1], (width - 1) * 0.45)
         text = f"{text[:head].rstrip()}{ELLIPSIS}{text[-tail:].lstrip()}"
     return "\n".join([*done, text])
 
 
 def _may_break(text: str, place: int) -> bool:
-    before, after = text[place - 1], text[place : place + 1]
+    before = text[place - 1]
+    after = text[place : place + 1]
     return after == " " or before in "-_/" or unicodedata.east_asian_width(before) == "W"
 
 
-def _fitting(text: str, width: float) -> int:
+def _fitting_count(text: str, width: float) -> int:
+    """Returns how many of the first characters fit in `width`. One always does."""
     for count, character in enumerate(text):
-        if (width := width - ems(character)) < 0:
+        width -= ems(character)
+        if width < 0:
             return max(count, 1)
     return len(text)
 
 
-def short(value: float, digits: int = 3) -> str:
-    """Such as 1234, 12.3k or 1.2e+18. Nothing under 10,000 loses a whole digit."""
+def _short_number(value: float, digits: int = 3) -> str:
+    """Writes a number as 1234, 12.3k or 1.2e+18. Nothing under 10,000 loses a digit before the point."""
     rounded = float(f"{value:.{digits}g}")
     size = abs(rounded)
     if size >= 1000 ** len(SUFFIXES) or 0 < size < 1e-4:
@@ -86,14 +94,15 @@ def short(value: float, digits: int = 3) -> str:
 
 
 def distinct(values: Sequence[float]) -> list[str]:
-    """With as many digits as it takes to tell them apart."""
+    """Writes numbers with as many digits as it takes to tell them apart."""
     for digits in range(3, 15):
-        if len(set(texts := [short(value, digits) for value in values])) == len(set(values)):
+        texts = [_short_number(value, digits) for value in values]
+        if len(set(texts)) == len(set(values)):
             break
     return texts
 
 
 def ticks(values: Sequence[float]) -> list[str]:
-    """Evenly spaced values, each exactly."""
+    """Writes the evenly spaced values of an axis, each exactly."""
     step = abs(values[1] - values[0]) if len(values) > 1 else 1
-    return [short(0 if abs(value) < step / 1e6 else value, 13) for value in values]
+    return [_short_number(0 if abs(value) < step / 1e6 else value, 13) for value in values]

@@ -1,4 +1,4 @@
-"""Where the labels of a line or scatter chart lie along its axis."""
+"""Works out where the labels of a line or scatter chart lie along its x axis."""
 
 import re
 from collections.abc import Sequence
@@ -27,13 +27,13 @@ EVENLY = "The labels are spaced evenly, in your order. Numbers in order or ISO d
 
 
 class Places(NamedTuple):
-    xs: Sequence[float]  # a range, if they are only counted
-    timed: bool = False  # then they are days since 1970, as matplotlib has them
+    xs: Sequence[float]  # a range, if the labels are just spaced evenly
+    timed: bool = False  # if so, `xs` are days since 1970, as matplotlib has them
     note: str = ""
 
 
 def places_of(chart: Chart) -> Places:
-    if dated := _dated(chart.labels, numbers=bool(chart.xs)):
+    if dated := _as_dates(chart.labels, are_numbers=bool(chart.xs)):
         return dated
     # Numbers that are out of order, such as the weeks 51, 52, 1, would make a line run back.
     if chart.xs and (chart.kind != "line" or _is_monotonic(chart.xs)):
@@ -42,27 +42,42 @@ def places_of(chart: Chart) -> Places:
     return Places(range(len(chart.labels)), note=EVENLY if measured and len(chart.labels) > 2 else "")
 
 
-def _dated(labels: Sequence[str], numbers: bool) -> Places | None:
-    """If all are dates, and can be read in only one way. Of several ways, one may be alone in its order."""
-    if not numbers and (days := _days(labels, None)):
-        return Places(days, timed=True)
+def _as_dates(labels: Sequence[str], are_numbers: bool) -> Places | None:
+    """Places the labels in time, if all are dates that can be read in only one way.
+
+    Where several readings are possible, only those that put the dates in order count.
+    """
+    iso_days = None if are_numbers else _days(labels, None)
+    if iso_days:
+        return Places(iso_days, timed=True)
     dates = [label.partition(" ")[0] for label in labels]
-    forms = next((own for shape, own in SHAPES.items() if all(re.fullmatch(shape, d) for d in dates)), [])
-    if numbers and not all(map(str.isdigit, labels)):
+    forms = _date_forms(dates)
+    if are_numbers and not all(map(str.isdigit, labels)):
         return None
-    readings = [days for form in forms if (days := _days(labels, form))]
+    attempts = [_days(labels, form) for form in forms]
+    readings = [days for days in attempts if days]
     if len(readings) > 1:
         readings = [days for days in readings if _is_monotonic(days)]
     if not readings or any(days != readings[0] for days in readings):
         return None
     last = datetime.fromtimestamp(readings[0][-1] * DAY_SECONDS, UTC)
-    guessed = numbers or len(forms) > 1
+    guessed = are_numbers or len(forms) > 1
     note = f"The labels are read as dates: {labels[-1]} is {last:%Y-%m-%d}." if guessed else ""
     return Places(readings[0], True, note)
 
 
+def _date_forms(dates: list[str]) -> list[str]:
+    for shape, forms in SHAPES.items():
+        if all(re.fullmatch(shape, date) for date in dates):
+            return forms
+    return []
+
+
 def _days(labels: Sequence[str], form: str | None) -> list[float] | None:
-    """With no form, they are read as ISO 8601. A time with a zone is put in that of the first label."""
+    """Reads the labels as days since 1970, or returns None.
+
+    With no form, they are read as ISO 8601. A time with a zone is put in the zone of the first label.
+    """
     try:
         moments = [_moment(label, form) for label in labels]
     except ValueError:

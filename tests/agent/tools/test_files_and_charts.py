@@ -12,7 +12,7 @@ from PIL import Image
 
 from agent import Context, File, ToolError
 from agent.documents.reader import parse
-from agent.tools import python_files
+from agent.tools import python
 from agent.tools.document import Shelf
 from agent.tools.files_and_charts import draw_chart, send_file
 from agent.tools.python import python_tool
@@ -97,7 +97,7 @@ async def test_50000_rows_go_from_a_table_to_a_file():
     ],
 )
 async def test_code_that_fails_sends_nothing(code, message, monkeypatch):
-    monkeypatch.setattr(python_files, "MAX_RESULT_FILES", 2)
+    monkeypatch.setattr(python, "MAX_RESULT_FILES", 2)
     with pytest.raises(ToolError, match=f"(?s){message}"):
         await run(code)
 

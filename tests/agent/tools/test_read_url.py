@@ -2,7 +2,7 @@ import pytest
 
 from agent import Context, ToolError
 from agent.context import window
-from agent.documents import downloaded, html
+from agent.documents import downloaded
 from agent.documents import pdf as pdf_reader
 from agent.text.paging import PAGE_TOKENS, split
 from agent.tools.read_url import read_url_tool
@@ -67,7 +67,7 @@ def test_declared_encoding(header, meta):
 
 
 def test_a_page_that_is_only_a_fragment():
-    assert html.text(b"<p>Open daily.</p>") == "Open daily."
+    assert downloaded.text(b"<p>Open daily.</p>", "text/html") == "Open daily."
 
 
 def test_a_pdf_page_without_text_is_marked():

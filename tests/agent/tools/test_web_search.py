@@ -5,6 +5,7 @@ import httpx
 import pytest
 
 from agent import Context, ToolError
+from agent.tool import Output
 from agent.tools.web_search import search_tool
 
 
@@ -25,7 +26,9 @@ async def test_results_carry_their_addresses(web, services):
 
 
 async def test_nothing_found(services):
-    assert "Nothing was found" in await search(services, query="zzz")
+    assert await search(services, query="zzz") == Output(
+        "Nothing was found.", note="Try fewer or other words."
+    )
 
 
 async def test_many_long_results_are_cut_down(web, services):

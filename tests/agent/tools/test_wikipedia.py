@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from agent import Context, ToolError
+from agent.tool import Output
 from agent.tools.wikipedia import wikipedia_tool
 
 
@@ -25,7 +26,6 @@ async def test_best_match_first_in_one_request(web):
         ("zh-hans", {"query": "北京"}, "首都"),
         ("nb", {"query": "Oslo"}, "hovedstad"),
         ("zh", {"query": "Oslo", "language": "EN"}, "capital"),
-        ("en", {"query": "zzz"}, "no match"),
     ],
 )
 async def test_language(web, asker, arguments, expected):
@@ -55,3 +55,8 @@ async def test_error_in_a_successful_reply(web):
     web.fail_next(200, '{"error": {"code": "cirrussearch-too-busy-error"}}')
     with pytest.raises(ToolError, match="too-busy"):
         await look_up(web.services, query="Oslo")
+
+
+async def test_advice_after_no_match_is_for_the_model_alone(web):
+    result = await look_up(web.services, query="zzz")
+    assert result == Output("Wikipedia (en) has no match.", note="Try other words or languages.")
