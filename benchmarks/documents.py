@@ -63,14 +63,17 @@ def slides(count):
     deck = pptx.Presentation()
     for n in range(count):
         slide = deck.slides.add_slide(deck.slide_layouts[1])
-        slide.shapes.title.text, slide.placeholders[1].text = f"Slide {n}", "\n".join([samples.PROSE] * 5)
-    deck.save(out := io.BytesIO())
+        slide.shapes.title.text = f"Slide {n}"
+        slide.placeholders[1].text = "\n".join([samples.PROSE] * 5)
+    out = io.BytesIO()
+    deck.save(out)
     return out.getvalue()
 
 
 def mail(count):
     message = EmailMessage()
-    message["From"], message["Subject"] = "ida@example.org", "Minutes"
+    message["From"] = "ida@example.org"
+    message["Subject"] = "Minutes"
     message.set_content(markup(count), "html")
     message.add_attachment(word(count), "application", "octet-stream", filename="minutes.docx")
     return message.as_bytes()
@@ -120,10 +123,12 @@ def main():
     with TemporaryDirectory() as folder:
         for kind in options.formats:
             usual, unit, build = FORMATS[kind]
-            cells, path = [kind, f"{usual:,} {unit}"], Path(folder, f"a.{kind}")
+            cells = [kind, f"{usual:,} {unit}"]
+            path = Path(folder, f"a.{kind}")
             for count in usual, usual * 10:
                 path.write_bytes(build(count))
-                ours, theirs = measure(sys.executable, OURS, path), None
+                ours = measure(sys.executable, OURS, path)
+                theirs = None
                 if options.markitdown and kind not in NOT_THEIRS:
                     theirs = measure(options.markitdown, THEIRS, path)
                 cells += [f"{each[0]:.2f} ({each[1]:.3f})" if each else "–" for each in (ours, theirs)]

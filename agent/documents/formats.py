@@ -17,10 +17,13 @@ from agent.documents import BadFile, Document, Format, Table, images
 from agent.documents.text_styles import spelled
 
 MAX_CHARS = 10_000_000
-MAX_UNPACKED_MEGABYTES, MAX_MEMBERS, MAX_DEPTH = 100, 200, 4
+MAX_UNPACKED_MEGABYTES = 100
+MAX_MEMBERS = 200
+MAX_DEPTH = 4
 MAX_STRAY_CHARS = 4  # a control character or two do not make a text binary
 NO_GUESS = ("ascii", "utf-8", "utf-16", "utf-32")  # the bytes themselves show these
 MAIL = re.compile(rb"(?=(?:.+\n)*?From:)(?=(?:.+\n)*?(?:MIME-Version|Received|Message-ID):)[\w-]+:", re.I)
+WEB_PAGE = re.compile(r"\s*(<\?xml.*?>\s*)?<(!doctype html|html)\b", re.IGNORECASE)
 BODY_ONLY = "[Any comments, headers, and marks such as raised or hidden text could not be read.]"
 OPEN_DOCUMENT = b"application/vnd.oasis.opendocument."
 
@@ -42,9 +45,8 @@ class _Reading:
 
     def file(self, name: str, data: bytes) -> Document:
         suffix = PurePath(name).suffix.lower()
-        if re.match(rb"(\xef\xbb\xbf)?\s*%PDF-", data[:1024]) or (
-            suffix == ".pdf" and b"%PDF-" in data[:1024]
-        ):
+        start = data[:1024]
+        if re.match(rb"(\xef\xbb\xbf)?\s*%PDF-", start) or (suffix == ".pdf" and b"%PDF-" in start):
             from agent.documents import pdf
 
             document = pdf.read(name, data)
@@ -126,14 +128,14 @@ def _compound(name: str, data: bytes) -> Document:
     file = olefile.OleFileIO(io.BytesIO(data))
     if file.exists("EncryptedPackage") or file.exists("EncryptedSummary"):
         raise BadFile("encrypted")
-    if (word := file.exists("WordDocument")) or file.exists("PowerPoint Document"):
+    is_word = file.exists("WordDocument")
+    if is_word or file.exists("PowerPoint Document"):
         from agent.documents import anydoc_text
         from agent.documents.office import doc, ppt
 
-        kind: Format = "doc" if word else "ppt"
-        return _prose(
-            name, data, kind, lambda: (doc if word else ppt).amended(anydoc_text.convert(data, kind), file)
-        )
+        kind: Format = "doc" if is_word else "ppt"
+        reader = doc if is_word else ppt
+        return _prose(name, data, kind, lambda: reader.amended(anydoc_text.convert(data, kind), file))
     if file.exists("Workbook") or file.exists("Book"):
         return _workbook(name, data)
     raise BadFile("unknown_type")
@@ -171,12 +173,11 @@ def _text(name: str, suffix: str, data: bytes) -> Document:
     document = Document(name, (text,))
     if found := text_tables.read(suffix, text):
         document = _tabled(name, *found)
-    elif suffix in (".html", ".htm", ".xhtml") or re.match(
-        r"(?i)\s*(<\?xml.*?>\s*)?<(!doctype html|html)\b", text
-    ):
+    elif suffix in (".html", ".htm", ".xhtml") or WEB_PAGE.match(text):
         from agent.documents import webpage
 
-        if shown := spelled(webpage.text(text)).strip():  # a page without text was sent for its source
+        shown = spelled(webpage.text(text)).strip()
+        if shown:  # a page without text was sent for its source
             document = _tabled(name, [shown], text_tables.html_tables(text))
     return replace(document, encoding="" if encoding.lower().startswith(NO_GUESS) else encoding)
 

@@ -22,28 +22,33 @@ Fetch = Callable[[Sequence[str]], Awaitable[list[str]]]  # raises BadFile
 
 async def pack(document: Document, source: bytes, *, indexed: bool = True) -> Parts:
     """`source` is the file itself, which is kept only if it has scanned pages. Raises BadFile."""
-    pages, tables = document.pages, document.tables
+    pages = document.pages
+    tables = document.tables
     parts = {f"page {n}": page for n, page in enumerate(pages, 1)}
     parts |= {f"table {n}": table.json for n, table in enumerate(tables)}
     parts |= {f"raw {n}": table.raw for n, table in enumerate(tables) if table.raw}
     buckets: list[str] = []
-    if indexed and (chars := sum(map(len, pages))) > INDEXED_CHARS:
-        try:
-            buckets, lengths = await (
-                isolated(page_index.in_buckets, pages, INDEX_SECONDS, seconds=4 * INDEX_SECONDS)
-                if chars > THREAD_CHARS
-                else in_thread(page_index.in_buckets, pages, INDEX_SECONDS)
-            )
-        except ToolError:
-            raise BadFile("too_heavy") from None
-        parts |= {f"terms {n}": bucket for n, bucket in enumerate(buckets)} | {"lengths": json.dumps(lengths)}
-    if scanned := document.scanned if source else ():
+    if indexed and sum(map(len, pages)) > INDEXED_CHARS:
+        buckets, lengths = await _index(pages)
+        parts |= {f"terms {n}": bucket for n, bucket in enumerate(buckets)}
+        parts["lengths"] = json.dumps(lengths)
+    scanned = document.scanned if source else ()
+    if scanned:
         parts["source"] = b64encode(source).decode()
     sheets = [(table.name, table.about[:ABOUT_CHARS]) for table in tables]
     contents = {"length": len(pages), "sheets": sheets, "scanned": scanned, "buckets": len(buckets)}
     if raw_sheets := [(n, table.sheet) for n, table in enumerate(tables) if table.raw]:
         contents["raw_sheets"] = raw_sheets
     return parts | {"contents": json.dumps(contents, ensure_ascii=False)}
+
+
+async def _index(pages: tuple[str, ...]) -> tuple[list[str], list[int]]:
+    try:
+        if sum(map(len, pages)) > THREAD_CHARS:
+            return await isolated(page_index.in_buckets, pages, INDEX_SECONDS, seconds=4 * INDEX_SECONDS)
+        return await in_thread(page_index.in_buckets, pages, INDEX_SECONDS)
+    except ToolError:
+        raise BadFile("too_heavy") from None
 
 
 @dataclass
@@ -80,19 +85,20 @@ class Opened:
         return (await self.fetch([f"table {number}"]))[0]
 
     async def raw(self, number: int) -> str:
-        """The untouched cells of the sheet that this table is on."""
+        """Give the untouched cells of the sheet that this table is on."""
         first = max(n for n, _ in self.raw_sheets if n <= number)
         return (await self.fetch([f"raw {first}"]))[0]
 
     async def pictures(self, numbers: Iterable[int]) -> tuple[Image, ...]:
-        """Of those pages that are scanned."""
-        if not (wanted := [n for n in numbers if n in self.scanned]):
+        """Render those of the pages that are scanned."""
+        wanted = [n for n in numbers if n in self.scanned]
+        if not wanted:
             return ()
         self._source = self._source or b64decode((await self.fetch(["source"]))[0])
         return tuple(await render_pages(self._source, wanted))
 
     async def index(self, terms: Collection[str]) -> tuple[page_index.Terms, list[int]]:
-        """At least as far as it concerns these terms, with the length of each page that it covers."""
+        """Give the index, at least for these terms, with the length of each page that it covers."""
         if not self.buckets:
             if not self._whole_index:
                 self._whole_index = await in_thread(

@@ -1,4 +1,4 @@
-"""Tables that come as text."""
+"""Reads tables that come as text: delimited, as JSON or as HTML."""
 
 import csv
 import io
@@ -13,20 +13,20 @@ from agent.text.numerals import DECIMAL_MARKS
 from agent.text.paging import split
 
 SAMPLE_LINES = 200
+JSON_SUFFIXES = ("", ".txt", ".json", ".jsonl", ".ndjson", ".geojson")
 EXCELS_HINT = re.compile(r"\Asep=([,;\t|])\r?\n")
 DIVIDING_COMMA = re.compile(r",(?! )(?:(?<!\d,)|(?!\d))")
 
 
 def read(suffix: str, text: str) -> tuple[list[str], list[Table]] | None:
-    """None if the text is no table."""
+    """Give the pages and the tables, or None if the text is no table."""
     if suffix in (".xls", ".xlsx") and re.match(r"\s*<", text):
         sheets, prose = from_html.read(text)
         pages, tables = tabulate(sheets)
         return (split(prose) + pages, tables) if tables else None
-    if suffix in ("", ".txt", ".json", ".jsonl", ".ndjson", ".geojson") and re.match(
-        r"\s*([\[{]|//|```)", text
-    ):
-        if tables := tabulate(from_json.read(text))[1]:
+    if suffix in JSON_SUFFIXES and re.match(r"\s*([\[{]|//|```)", text):
+        _, tables = tabulate(from_json.read(text))
+        if tables:
             return split(text), tables  # the text has what is around the records too
         if "json" in suffix:
             return None
@@ -45,16 +45,18 @@ def read(suffix: str, text: str) -> tuple[list[str], list[Table]] | None:
         sheet.rows = [[re.sub(r'^="(.*)"$', r"\1", cell) for cell in row] for row in sheet.rows]
     sheet.rows = [list(map(str.strip, row)) for row in sheet.rows]
     pages, tables = tabulate([sheet])
-    return pages if is_declared or suffix == ".xls" or delimiter == "\t" else split(text), tables
+    if is_declared or suffix == ".xls" or delimiter == "\t":
+        return pages, tables
+    return split(text), tables  # it may be prose after all, so it keeps its own text
 
 
 def html_tables(text: str) -> list[Table]:
-    """The tables of a page, whose prose is read elsewhere."""
+    """Give the tables of a page, whose prose is read elsewhere."""
     return tabulate(from_html.read(text)[0])[1]
 
 
 def delimiter_of(text: str) -> str:
-    """The one that gives the most lines the width of the line before."""
+    """Choose the delimiter that gives the most lines the width of the line before."""
     if hint := EXCELS_HINT.match(text):
         return hint[1]
     if re.fullmatch(r"[^,;\t|\n]+(\n+[-+]?[\d.]+(,\d+)?)+\s*", text):  # one column, with decimal commas
@@ -63,16 +65,19 @@ def delimiter_of(text: str) -> str:
 
     def steadiness(delimiter: str) -> tuple[float, bool]:
         counts = [line.count(delimiter) for line in lines]
+        weight = 1.0
+        if delimiter == "," and not any(map(DIVIDING_COMMA.search, lines)):
+            # Commas within amounts or sentences can be steadier than the rows of a file with a preamble.
+            counts = [0 if line.endswith(".") else line.count(",") for line in lines]
+            weight = 1 / 3
         steady = sum(a == b > 0 for a, b in pairwise(counts))
-        # Commas within amounts or sentences can be steadier than the rows of a file with a preamble.
-        weight = 1 / 3 if delimiter == "," and not any(map(DIVIDING_COMMA.search, lines)) else 1
         return steady * weight, counts.count(0) * 3 < len(counts) * 2
 
     return max("\t;,|", key=steadiness)
 
 
 def delimited(text: str, delimiter: str) -> list[list[str]]:
-    """Raises csv.Error for a quote that never closes."""
+    """Split the text into rows of cells. It raises csv.Error for a quote that never closes."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text) + 3))  # the whole process has this one limit
     text = EXCELS_HINT.sub("", text).removesuffix("\n") + "\n\n"  # an open quote swallows the last line too
     padded = f'{delimiter} "' in text
@@ -85,7 +90,7 @@ def delimited(text: str, delimiter: str) -> list[list[str]]:
 
 
 def _sample(text: str) -> list[str]:
-    """The first lines, without what is quoted, and without the tabs that exports put beside a delimiter."""
+    """Give the first lines, without what is quoted or the tabs that exports put beside a delimiter."""
     # Each pattern begins with its character and then looks behind, which is several times as quick.
     bare = re.sub(r'"(?<![^\s,;|=]")(?:[^"]|"")*+"', "q", text[:100_000])
     bare = re.sub(r"\t(?:(?=[,;])|(?<=[,;]\t))", "", bare)

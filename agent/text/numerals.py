@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+MAX_CHARS = 48
 # Shift JIS has the yen sign where others have the backslash.
 MONEY = (
     r"[A-Z]{0,2}\$|[€£¥￥\\₽₹₩₴₺₪₫฿₦₱₸]|USD|EUR|GBP|CHF|JPY|CNY|RMB|RUB|UAH|INR|[CAHS][AUKG]D"
@@ -20,10 +21,10 @@ SCALES = {"万": 4, "萬": 4, "亿": 8, "億": 8, "k": 3, "K": 3, "M": 6, "bn": 
 SIDES = {"C": "CR", "H": "CR", "D": "DR", "S": "DR", "▲": "▲", "△": "▲", "▼": "▼", "▽": "▼"}
 SPELLED = re.compile(
     r"(?P<old>~~[^~]+~~ ?)?(?:'(?=[-+]))?(?P<arrow>[▲△▼▽]?)"  # exports put ' before a sign
-    rf"(?P<a>[-+(]?) ?(?P<before>{MONEY}|%)? ?(?P<b>[-+(]?) ?"
+    rf"(?P<first>[-+(]?) ?(?P<before>{MONEY}|%)? ?(?P<second>[-+(]?) ?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][-+]\d\d?)?)"
     rf"(?:[.,]--?)? ?(?P<scale>(?:{'|'.join(SCALES)})(?![a-zA-Zč]))? ?"
-    rf"(?P<c>[-)]?) ?(?P<after>{MONEY}|{MEASURE})? ?(?P<d>[-+)]?)"
+    rf"(?P<third>[-)]?) ?(?P<after>{MONEY}|{MEASURE})? ?(?P<fourth>[-+)]?)"
     r" ?(?P<side>(?i:cr|dr)\.?|(?<=,\d\d )[SHCD])?"
     r"(?P<note>\*+|[†‡]|\[\w\]| ?\([a-z]\)|(?<=\d\d\d|.\d\D|[.,]\d\d) ?[⁰¹²³⁴-⁹]⁾?)?"
 )
@@ -55,7 +56,7 @@ class Spelling(NamedTuple):
     noted: bool  # it has a footnote's mark, or something struck out before it
 
     def plain(self, mark: str) -> str:
-        """Its digits as a program writes them. If they fit only the other mark, that one is meant."""
+        """Give its digits as a program writes them. If they fit only the other mark, that one is meant."""
         return self.digits.translate(PLAIN[mark if mark in self.marks else self.marks])
 
     def value(self, mark: str, minus: str = "DR") -> float:
@@ -71,10 +72,11 @@ class Spelling(NamedTuple):
 def spelling(text: str) -> Spelling | None:
     if not text.isascii():
         text = re.sub(r"(?![0-9])\d", lambda digit: str(unicodedata.digit(digit[0])), text.translate(NARROW))
-    if len(text) > 48 or not (found := SPELLED.fullmatch(text)):
+    found = SPELLED.fullmatch(text) if len(text) <= MAX_CHARS else None
+    if not found:
         return None
-    old, arrow, a, before, b, digits, scale, c, after, d, side, note = found.groups("")
-    sign = a + b + c + d
+    old, arrow, first, before, second, digits, scale, third, after, fourth, side, note = found.groups("")
+    sign = first + second + third + fourth  # it may stand on either side of either unit
     if before and after == "m":
         scale = "M"
         after = ""
@@ -87,9 +89,10 @@ def spelling(text: str) -> Spelling | None:
 
 
 def spellings(texts: Iterable[str]) -> dict[str, Spelling]:
-    """The numbers of a column. 65+ is a label, unless minus signs also follow their numbers there."""
+    """Parse the numbers of a column. 65+ is a label, unless a sign follows each number and some are minus."""
     found = {text: read for text in dict.fromkeys(texts) if (read := spelling(text))}
-    if any(text.endswith("-") for text in found):
+    endings = {text[-1] for text, read in found.items() if read.digits.strip("0.,")}
+    if endings == {"+", "-"}:
         return found
     return {text: read for text, read in found.items() if not text.endswith(("+", "＋"))}
 
@@ -110,27 +113,28 @@ def are_clauses(texts: Collection[str], *, identifiers: bool) -> bool:
 
 
 def fitting_marks(column: Collection[Spelling]) -> str:
-    """The decimal marks under which most cells are numbers: both if nothing tells."""
+    """Give the decimal marks under which most cells are numbers: both if nothing tells."""
     fits = {mark: sum(mark in read.marks for read in column) for mark in DIGITS}
     return "".join(mark for mark in fits if fits[mark] == max(fits.values()) > 0)
 
 
 def shared_mark(by_column: Iterable[str]) -> str:
-    """A table has one way, so a column can tell for the rest. Empty if none tells, or if they disagree."""
+    """A table has one way, so a column can tell for the rest. It is empty if none tells, or two disagree."""
     certain = set(by_column) & set(DIGITS)
     return certain.pop() if len(certain) == 1 else ""
 
 
 def two_way(column: Iterable[Spelling]) -> list[Spelling]:
-    """Those such as 1.234, whose value depends on the decimal mark."""
+    """Pick those such as 1.234, whose value depends on the decimal mark."""
     return [read for read in column if len(read.marks) > 1 and re.search("[.,]", read.digits)]
 
 
 def likely_mark(column: Collection[Spelling], hint: str) -> str:
-    """For a column where each mark has three digits after it. Empty if the evidence is too thin."""
+    """Guess the mark of a column where each has three digits after it. It is empty on thin evidence."""
     unsure = two_way(column)
     first = unsure[0]
-    mark, other = ",." if "," in first.digits else ".,"
+    mark = "," if "," in first.digits else "."
+    other = "." if mark == "," else ","
     if any(other in read.digits for read in unsure):
         return ""
     # With three decimals, 776 would be 776.000; with thousands marked, 1776 would be 1,776.
@@ -141,5 +145,7 @@ def likely_mark(column: Collection[Spelling], hint: str) -> str:
         return other if hint == other or (not hint and len(unsure) > 1) else ""
     if (first.before in ("$", "£", "¥", "\\", "₹") and hint != ",") or (len(unsure) > 1 and hint == "."):
         return "."
-    priced = re.fullmatch(MONEY, first.before or first.after)
-    return hint if hint == "," and (len(unsure) > 1 if mark == hint else priced) else ""
+    if hint != ",":
+        return ""
+    supported = len(unsure) > 1 if mark == hint else re.fullmatch(MONEY, first.before or first.after)
+    return hint if supported else ""

@@ -27,10 +27,11 @@ class Grid:
 
 
 def grids(content: Any) -> list[Grid]:
-    """One, or one for each name in a dict of tables."""
+    """Give one grid, or one for each name in a dict of tables."""
     if isinstance(content, str) and content.lstrip().startswith("```"):
         content = unfenced(content.strip())
-    if isinstance(content := decoded(content), str):
+    content = decoded(content)
+    if isinstance(content, str):
         return [_from_text(content)]
     if isinstance(content, dict):
         return _from_dict(content)
@@ -90,7 +91,8 @@ def _from_rows(rows: list[Any]) -> Grid:
     header = list(dict.fromkeys(key for row in named for key in row))
     if not named:
         rows = [row if isinstance(row, list | tuple) else [row] for row in rows]
-    if not (width := len(header) if named else max(map(len, rows), default=0)):
+    width = len(header) if named else max(map(len, rows), default=0)
+    if not width:
         raise ToolError(f"There are no rows. {SHAPES}")
     if width * len(rows) > MAX_CELLS:
         raise ToolError(f"That is over {MAX_CELLS} cells. Send fewer rows or columns.")

@@ -16,9 +16,13 @@ from agent.text import numerals
 from agent.writers.grids import Grid
 from agent.writers.typed_values import EXACT_DIGITS, Figure, figures, moment, spellings
 
-MAX_COLUMNS, MAX_CELL_CHARS, MAX_NAME_CHARS = 16_384, 32_767, 31  # Excel's
+# These three limits are Excel's.
+MAX_COLUMNS = 16_384
+MAX_CELL_CHARS = 32_767
+MAX_NAME_CHARS = 31
 FIRST_DAY = date(1900, 3, 1)  # before it, spreadsheet programs disagree
-NARROWEST, WIDEST = 8, 60  # in characters
+NARROWEST = 8  # characters in a column
+WIDEST = 60
 FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 HARMLESS = re.compile(r"-+|-[$€£¥₽₹]?[\d., ]+([eE][-+]?\d+)?\s?[%$€£¥₽₹]?")
 CODE = re.compile(r"0\d+|\d{12,}")  # a postcode, a barcode, a card's number
@@ -28,9 +32,10 @@ Cell = tuple[Any, str]  # a value and its number format
 
 
 def as_csv(grid: Grid, delimiter: str) -> bytes:
-    """With a byte order mark, without which Excel takes it for a local encoding."""
+    """It begins with a byte order mark, without which Excel takes it for a local encoding."""
     rows = ([_defused(cell) if isinstance(cell, str) else cell for cell in row] for row in grid.rows)
-    csv.writer(out := io.StringIO(), delimiter=delimiter).writerows(rows)
+    out = io.StringIO()
+    csv.writer(out, delimiter=delimiter).writerows(rows)
     return out.getvalue().encode("utf-8-sig")
 
 
@@ -39,13 +44,15 @@ def _defused(text: str) -> str:
 
 
 def as_xlsx(grids: Sequence[Grid]) -> bytes:
-    with xlsxwriter.Workbook(out := io.BytesIO(), {"in_memory": True}) as book:
+    out = io.BytesIO()
+    with xlsxwriter.Workbook(out, {"in_memory": True}) as book:
         for grid in grids:
             taken = {sheet.name.lower() for sheet in book.worksheets()}
             name = re.sub(r"[\[\]:*?/\\\0-\x1f]", " ", grid.name)[:MAX_NAME_CHARS].strip("' ")
             number = len(taken) + 1
             while not name or name.lower() in taken:
-                name, number = f"Sheet{number}", number + 1
+                name = f"Sheet{number}"
+                number += 1
             _fill(book, book.add_worksheet(name), grid)
     return out.getvalue()
 
@@ -72,15 +79,12 @@ def _fill(book: Any, sheet: Any, grid: Grid) -> None:
             if form not in styles:
                 styles[form] = book.add_format({"num_format": form})
             if isinstance(value, str):
-                width = max(width, own := _width(value))
+                own = _width(value)
+                width = max(width, own)
                 sheet.write_string(row, column, value, wrapped if own > WIDEST or "\n" in value else None)
             elif value is not None:
-                width = max(
-                    width,
-                    len(form)
-                    if isinstance(value, date)
-                    else len(f"{value:.0f}") + len(form.partition(";")[0]),
-                )
+                digits = 0 if isinstance(value, date) else len(f"{value:.0f}")
+                width = max(width, digits + len(form.partition(";")[0]))
                 sheet.write(row, column, value, styles[form])
         sheet.set_column(column, column, min(max(width, NARROWEST), WIDEST) + 2)
     sheet.freeze_panes(1, 0)
@@ -92,7 +96,7 @@ def _width(text: str) -> int:
 
 
 def _decimal_mark(grid: Grid) -> str:
-    """The one that the table's numbers show, or else its semicolons."""
+    """Give the mark that the table's numbers show, or else the one that its semicolons suggest."""
     columns = ((str(head), _texts(values)) for head, *values in zip(*grid.rows, strict=True))
     amounts = (spellings(texts) for head, texts in columns if not is_identifier(head))
     shared = numerals.shared_mark(numerals.fitting_marks(found.values()) for found in amounts)
@@ -112,15 +116,21 @@ def _typed(head: str, values: Sequence[Any], mark: str) -> list[Cell]:
     amounts = [*filled, *(figure.value for figure in numbers.values())]
     are_clauses = numerals.are_clauses(texts, identifiers=is_identifier(head))
     if are_clauses or any(map(CODE.fullmatch, texts)) or any(map(_is_too_long, amounts)):
-        return [(None if v == "" else str(v) if type(v) is int else v, "") for v in values]
+        return [_as_given(str(value) if type(value) is int else value) for value in values]
     read = {text: _as_number(figure) for text, figure in numbers.items() if not wordy}
     if all(text.lower() in TRUTHS for text in texts):
         read = {text: (TRUTHS[text.lower()], "") for text in texts}
     for text in texts:
-        if (when := moment(text)) and when.toordinal() >= FIRST_DAY.toordinal():
+        when = moment(text)
+        if when and when.toordinal() >= FIRST_DAY.toordinal():
             read[text] = when, "yyyy-mm-dd hh:mm:ss" if isinstance(when, datetime) else "yyyy-mm-dd"
-    # By default a long whole number is shown as 1.2E+11.
-    return [read.get(v) or (None if v == "" else v, "0" if type(v) is int else "") for v in values]
+    return [read.get(value) or _as_given(value) for value in values]
+
+
+def _as_given(value: Any) -> Cell:
+    if type(value) is int:
+        return value, "0"  # by default a long whole number is shown as 1.2E+11
+    return None if value == "" else value, ""
 
 
 def _is_too_long(value: Any) -> bool:

@@ -26,11 +26,12 @@ class Figure(NamedTuple):
 
 
 def decoded(value: Any) -> Any:
-    """The list or dict that a text spells in JSON or Python. Anything else comes back as it is."""
-    if isinstance(value, str) and (text := value.strip()).startswith(("[", "{")):
+    """Give the list or dict that a text spells in JSON or Python. Anything else comes back as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         for read in (json.loads, ast.literal_eval, _json_lines):
             with suppress(*FAULTS):
-                if isinstance(found := read(text), list | tuple | dict):
+                found = read(value.strip())
+                if isinstance(found, list | tuple | dict):
                     return found
     return value
 
@@ -40,25 +41,26 @@ def _json_lines(text: str) -> list[Any]:
 
 
 def unbolded(text: str) -> str:
-    """Without Markdown's stars round the whole of it."""
+    """Strip Markdown's stars from round the whole text."""
     return re.sub(r"^\*\*([^*]+)\*\*$", r"\1", text)
 
 
 def spellings(texts: Sequence[str]) -> dict[str, numerals.Spelling]:
-    """Those that lose nothing as numbers, unlike 120* or 5 DR."""
+    """Parse the texts that lose nothing as numbers, unlike 120* or 5 DR."""
     bare = {text: unbolded(text.strip()) for text in texts}
     found = numerals.spellings(bare.values())
-    return {
-        text: read
-        for text, own in bare.items()
-        if (read := found.get(own))
-        and not (read.side or read.scale or read.noted or numerals.CODE.fullmatch(own))
-        and UNIT.fullmatch(read.after)
-    }
+    kept = {own: read for own, read in found.items() if _loses_nothing(own, read)}
+    return {text: kept[own] for text, own in bare.items() if own in kept}
+
+
+def _loses_nothing(text: str, read: numerals.Spelling) -> bool:
+    if read.side or read.scale or read.noted or numerals.CODE.fullmatch(text):
+        return False
+    return bool(UNIT.fullmatch(read.after))
 
 
 def figures(texts: Sequence[str], table_mark: str = "") -> dict[str, Figure]:
-    """Those that are numbers, under the decimal mark that suits most. A lone 1,234 could be either."""
+    """Read the numbers under the decimal mark that suits most. A lone 1,234 stays text."""
     found = spellings(texts)
     mark = numerals.fitting_marks(found.values())
     if len(mark) > 1:
@@ -78,7 +80,7 @@ def _figure(text: str, read: numerals.Spelling, mark: str) -> Figure:
 
 
 def moment(text: str) -> date | None:
-    """A date, or a time on a date. One with a zone has no place in a sheet."""
+    """Read a date, or a time on a date. One with a zone has no place in a sheet."""
     with suppress(ValueError):
         if iso := ISO_DATE.fullmatch(text):
             return datetime.fromisoformat(text) if iso[1] else date.fromisoformat(text)

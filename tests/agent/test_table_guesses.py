@@ -9,6 +9,8 @@ import random
 import pytest
 
 from agent.documents.reader import parse
+from agent.documents.tables import tabulate
+from agent.documents.tables.grid import Sheet
 from tests.agent.test_table_exports import column
 from tests.agent.test_table_layouts import found, read
 from tests.fakes import samples
@@ -247,3 +249,21 @@ def test_a_total_of_one_row_is_not_said_to_be_wrong():
 )
 def test_a_sum_that_may_be_chance_takes_no_row_out(text):
     assert len(column("N", text)) == text.count(" / ")
+
+
+def test_a_row_with_a_bold_label_may_be_a_total():
+    rows = [["Area", "N", "M"], ["North", 95, 37], ["Alder", 52, 36], ["Birch", 28, 38], ["Cedar", 9, 35]]
+    [table] = tabulate([Sheet("", rows, bold={(1, 0)})])[1]
+    assert json.loads(table.json) == rows
+    assert "may be totals, so check before you add them: 'North 95 37'." in table.about
+
+
+def test_a_maximum_under_a_total_stays_and_is_pointed_out():
+    text = "Item,N / a,10 / b,20 / c,60 / Total,90 / Average,30 / Max,60"
+    assert column("N", text) == [10, 20, 60, 60]
+    assert "check before you add them: 'Max 60'." in about(text)
+
+
+def test_a_sentence_between_rows_names_no_section():
+    text = "Day,N,M / Pending ones are not shown. / Posted / Mon,4,7 / Tue,9,1 / Wed,2,2 / Thu,8,5"
+    assert set(column("section", text)) == {"Posted"}

@@ -60,10 +60,12 @@ def _sheets(data: bytes) -> Iterator[Sheet]:
 
 
 def _cleaned(row: list[Any]) -> list[Any]:
-    return [cell.strip() if type(cell) is str else cell if type(cell) is int else _cell(cell) for cell in row]
+    return [cell.strip() if type(cell) is str else _cell(cell) for cell in row]
 
 
 def _cell(cell: Any) -> Any:
+    if type(cell) is int:
+        return cell
     if type(cell) is float:
         return plain(cell) if isfinite(cell) else str(cell)
     if isinstance(cell, int | float | str):
@@ -71,7 +73,8 @@ def _cell(cell: Any) -> Any:
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(round(abs(cell.total_seconds()), 3), 60)
         sign = "-" if cell < timedelta() else ""
-        return Duration(f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{'0' * (seconds < 10)}{seconds:g}")
+        padded = f"0{seconds:g}" if seconds < 10 else f"{seconds:g}"
+        return Duration(f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{padded}")
     return "" if cell is None else str(getattr(cell, "value", cell))
 
 

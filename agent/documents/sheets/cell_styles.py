@@ -39,10 +39,12 @@ class Style(NamedTuple):
 
 
 def style(code: str, *, bold: bool, struck: bool, ink: str, fill: str) -> Style | None:
-    """None if it says nothing. The colours are RRGGBB, or empty."""
-    ink, fill = _colour(ink), _colour(fill)
-    marks = [STRUCK] * struck + [f"{fill} fill"] * (fill not in ("", "white"))
-    marks += [f"{ink} text"] * (ink not in ("", "black", "white"))
+    """Make a style, or None if it would say nothing. The colours are RRGGBB, or empty."""
+    marks = [STRUCK] if struck else []
+    if _colour(fill) not in ("", "white"):
+        marks.append(f"{_colour(fill)} fill")
+    if _colour(ink) not in ("", "black", "white"):
+        marks.append(f"{_colour(ink)} text")
     made = Style("" if code.lower() == "general" else code, bold, tuple(marks))
     return made if any(made) else None
 
@@ -52,12 +54,15 @@ def _colour(rgb: str) -> str:
         return ""
     hue, saturation, value = colorsys.rgb_to_hsv(*(part / 255 for part in bytes.fromhex(rgb)))
     if saturation < 0.05 or value < 0.3:
-        return "black" if value < 0.4 else "white" if value > 0.97 else "grey"
+        if value < 0.4:
+            return "black"
+        return "white" if value > 0.97 else "grey"
     return list(HUES.values())[bisect(list(HUES), hue * 360)]
 
 
 def apply(sheet: Sheet, place: Place, style: Style) -> None:
-    if (value := sheet.at(*place)) == "":
+    value = sheet.at(*place)
+    if value == "":
         return
     if style.code:
         sheet.rows[place[0]][place[1]] = number_formats.shown(value, style.code)
@@ -94,9 +99,8 @@ def read_formula(sheet: Sheet, place: Place, formula: str) -> None:
         if "[" in formula:  # a named table's own row of totals
             own = formula.startswith("SUBTOTAL")
         else:
-            own = {place_of(letters + row)[1] for letters, row in re.findall(REFERENCE, formula)} == {
-                place[1]
-            }
+            columns = {place_of(letters + row)[1] for letters, row in re.findall(REFERENCE, formula)}
+            own = columns == {place[1]}
         if own:
             sheet.sums.add(place)
 
@@ -112,19 +116,19 @@ def show_unsaved(sheet: Sheet, formulas: dict[Place, str]) -> None:
 
 
 def tell_of_drawings(sheet: Sheet, charts: int, pictures: int, texts: list[str]) -> None:
-    counts = [
-        f"{count} {kind}{'s' * (count > 1)}"
-        for count, kind in ((charts, "chart"), (pictures, "picture"))
-        if count
-    ]
+    counts = []
+    for count, kind in (charts, "chart"), (pictures, "picture"):
+        if count:
+            counts.append(f"{count} {kind}s" if count > 1 else f"1 {kind}")
     if counts:
         sheet.remarks.append(f"Left out: {' and '.join(counts)}.")
-    if texts := [" ".join(text.split()) for text in texts if re.search(r"\w", text)]:
+    texts = [" ".join(text.split()) for text in texts if re.search(r"\w", text)]
+    if texts:
         sheet.asides = "".join(f"[Beside the cells: {text}]\n" for text in texts)
         sheet.remarks.append(f"Text in boxes or margins is not in rows(): {' / '.join(texts)[:200]!r}.")
 
 
 def margin_text(code: str) -> str:
-    """A printed header without its codes. Empty if it has only the page's number or the like."""
+    """Strip the codes from a printed header. Nothing is left if it has only the page's number or the like."""
     text = re.sub(r'&(?:"[^"]*"|K\w{6}|\d+|[A-Za-z])', " ", code).replace("&&", "&")
     return "" if "&P" in code and len(text.split()) < 3 else text

@@ -25,7 +25,7 @@ class Section(NamedTuple):
 
 
 def shown(value: Any, code: str) -> Any:
-    """The value, carrying its looks if they say more than it does."""
+    """Give the value, carrying its looks if they say more than it does."""
     if isinstance(value, time) and re.match(r"[^hH]*m+:s", code):
         return timedelta(
             hours=value.hour, minutes=value.minute, seconds=value.second, microseconds=value.microsecond
@@ -36,68 +36,72 @@ def shown(value: Any, code: str) -> Any:
         return figure(value, f"{value:.15g} [hidden]", "")
     if code == BUILT_IN[27]:
         return date(1899, 12, 30) + timedelta(days=value)
-    if not (sections := _sections(code)):
+    sections = _sections(code)
+    if not sections:
         return value
     section = _choose(sections, value)
     before, digits, after = section[:3]
     if not value and "0" not in digits and before.strip() in ("-", "–"):
         return value  # an accountant's zero
+    if not digits and not (before + after).strip(" -–"):
+        return value
     if not digits:
-        return (
-            value
-            if (before + after).strip(" -–") == ""
-            else figure(value, f"{before}{after} ({value:g})", "")
-        )
-    if (
-        re.fullmatch(r"00+|[0#]+([^0#?.,]+[0#]+)+", digits)
-        and value >= 0
-        and value == int(value)
-        and not re.search(r"#[\s'’.][#0]{3}$", digits)
-    ):
+        return figure(value, f"{before}{after} ({value:g})", "")
+    groups_thousands = re.search(r"#[\s'’.][#0]{3}$", digits)
+    is_code = re.fullmatch(r"00+|[0#]+([^0#?.,]+[0#]+)+", digits) and not groups_thousands
+    if is_code and value >= 0 and value == int(value):
         return Label(before + _padded(int(value), digits) + after)
     number = abs(value) * section.scale
     text = f"{number:.{digits.partition('.')[2].count('0')}f}"
     if abs(float(text) - number) > number * 1e-12:
         text = f"{number:.10g}"  # rounding would lose what a sum needs
     if value < 0:
-        before, after = before.replace("-", "").replace("(", ""), after.replace("-", "").replace(")", "")
-    text = f"{'-' * (value < 0)}{before}{text}{after}".strip()
+        before = "-" + before.replace("-", "").replace("(", "")
+        after = after.replace("-", "").replace(")", "")
+    text = f"{before}{text}{after}".strip()
     return figure(value, text, unit_of(before + after) if section.scale >= 1 else "")
 
 
 def figure(value: float, text: str, unit: str) -> Figure:
     made = Figure(value)
-    made.shown, made.unit = text, unit
+    made.shown = text
+    made.unit = unit
     return made
 
 
 @lru_cache(maxsize=1024)
 def unit_of(text: str) -> str:
-    """What is left without the number and its sign."""
+    """Give what is left without the number and its sign."""
     return re.sub(r"[-+−–()\d.,'’\s▲▼△↑↓]|\b[CD][Rr]\b", "", text)
 
 
 def _padded(number: int, pattern: str) -> str:
-    digits, text = list(str(number)), ""
+    digits = list(str(number))
+    text = ""
     for mark in reversed(pattern):
-        text = (mark if mark not in "0#" else digits.pop() if digits else mark.strip("#")) + text
+        if mark in "0#" and digits:
+            text = digits.pop() + text
+        elif mark != "#":
+            text = mark + text
     return "".join(digits) + text
 
 
 def _choose(sections: tuple[Section, ...], value: float) -> Section:
     if any(section.condition for section in sections):
         for section in sections:
-            if not section.condition or COMPARE.get(section.condition[0], operator.ne)(
-                value, section.condition[1]
-            ):
+            if not section.condition:
                 return section
-    index = 1 if value < 0 else 2 if value == 0 else 0
-    return sections[index if index < len(sections) else 0]
+            sign, limit = section.condition
+            if COMPARE.get(sign, operator.ne)(value, limit):
+                return section
+    if value < 0 and len(sections) > 1:
+        return sections[1]
+    return sections[2] if value == 0 and len(sections) > 2 else sections[0]
 
 
 @lru_cache(maxsize=1024)
 def _sections(code: str) -> tuple[Section, ...]:
-    """Empty for a format that adds nothing: a date, or digits alone."""
+    """There are none for a format that adds nothing, such as a date or digits alone."""
     parts: list[list[str]] = [[]]
     for token in TOKEN.findall(FRACTION.sub("#", code)):
         if token == ";":
@@ -119,12 +123,15 @@ def _sections(code: str) -> tuple[Section, ...]:
 def _section(tokens: list[str]) -> Section:
     tokens = ["#" if token.lower() == "general" else token for token in tokens]
     places = [n for n, token in enumerate(tokens) if token in "0#?"]
-    start, end = (places[0], places[-1] + 1) if places else (0, 0)
-    start -= start > 0 and tokens[start - 1] == "."
+    start = min(places, default=0)
+    end = max(places, default=-1) + 1
+    if start > 0 and tokens[start - 1] == ".":
+        start -= 1
     scale = 100.0 if "%" in tokens else 1.0
     while tokens[end : end + 1] in ([","], ["."]):
         scale /= 1000 if tokens.pop(end) == "," else 1
-    if point := next((n for n in range(start, end) if tokens[n] in ('"."', "\\.") and end - n != 4), 0):
+    point = next((n for n in range(start, end) if tokens[n] in ('"."', "\\.") and end - n != 4), 0)
+    if point:
         tokens[point] = "."  # a point that is only drawn, as in 0"."0,"万"
         scale /= 10 ** (end - point - 1)
     condition = next(filter(None, map(CONDITION.fullmatch, tokens)), None)

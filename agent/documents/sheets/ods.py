@@ -15,6 +15,8 @@ OFFICE, TABLE, TEXT, STYLE, DRAW, FONT = (
     for name in ("office", "table", "text", "style", "drawing", "xsl-fo-compatible")
 )
 LINK = "{http://www.w3.org/1999/xlink}href"
+ROWS_SPANNED = f"{TABLE}number-rows-spanned"
+COLUMNS_SPANNED = f"{TABLE}number-columns-spanned"
 FIELDS = {TEXT + name for name in ("sheet-name", "page-number", "title", "file-name", "date")}
 MAX_REPEATS = 20_000  # the empty rest of a sheet is saved as one row, repeated
 
@@ -30,11 +32,8 @@ class Book:
         """Reads on to the sheet, or from the start if it has been passed, so the file is never held whole."""
         for _ in range(2):
             for event, element in self._events:
-                if (
-                    event == "start"
-                    and element.tag == f"{TABLE}table"
-                    and element.get(f"{TABLE}name") == sheet.name
-                ):
+                begins_sheet = event == "start" and element.tag == f"{TABLE}table"
+                if begins_sheet and element.get(f"{TABLE}name") == sheet.name:
                     return self._read_sheet(sheet, self.fonts.get(element.get(f"{TABLE}style-name", ""), {}))
                 if event == "end" and element.tag == f"{STYLE}style":
                     self._read_style(element)
@@ -72,14 +71,18 @@ class Book:
         )
 
     def _read_sheet(self, sheet: Sheet, style: dict[str, str]) -> None:
-        r, defaults = 0, list[str]()  # each column's style
+        r = 0
+        defaults: list[str] = []  # each column's style
         unsaved: dict[Place, str] = {}
-        charts, pictures, filtered = 0, 0, False
+        charts = 0
+        pictures = 0
+        filtered = False
         boxes = list(self.margins.get(style.get(f"{STYLE}master-page-name", ""), []))
         for event, element in self._events:
             if event == "start":
                 continue
-            if (tag := element.tag) == f"{TABLE}table-row":
+            tag = element.tag
+            if tag == f"{TABLE}table-row":
                 repeats = int(element.get(f"{TABLE}number-rows-repeated", 1))
                 for row in range(r, min(r + repeats, max(r + 1, len(sheet.rows)))):
                     self._read_row(sheet, row, element, defaults, unsaved)
@@ -92,15 +95,18 @@ class Book:
                     sheet.hidden_columns.update(range(len(defaults), len(defaults) + repeats))
                 defaults += [element.get(f"{TABLE}default-cell-style-name", "")] * repeats
             elif tag == f"{DRAW}frame":
-                charts += (chart := element.find(f"{DRAW}object") is not None)
-                pictures += not chart and element.find(f"{DRAW}image") is not None
+                if element.find(f"{DRAW}object") is not None:
+                    charts += 1
+                elif element.find(f"{DRAW}image") is not None:
+                    pictures += 1
             elif tag in (f"{DRAW}text-box", f"{DRAW}custom-shape"):
                 boxes.append(self._text(element))
             elif tag.endswith("}conditional-formats"):
                 sheet.remarks.append(cell_styles.RULES)
             elif tag == f"{TABLE}table":
                 break
-        sheet.remarks += [cell_styles.FILTERED] * filtered
+        if filtered:
+            sheet.remarks.append(cell_styles.FILTERED)
         cell_styles.show_unsaved(sheet, unsaved)
         cell_styles.tell_of_drawings(sheet, charts, pictures, boxes)
 
@@ -112,11 +118,9 @@ class Book:
         start = 0
         for cell in row:
             repeats = int(cell.get(f"{TABLE}number-columns-repeated", 1))
-            formula = (
-                re.sub(r"^\w*:?=|\[\.|(?<=:)\.|\]", "", cell.get(f"{TABLE}formula", ""))
-                if f"{TABLE}formula" in cell.attrib
-                else ""
-            )
+            formula = cell.get(f"{TABLE}formula", "")
+            if formula:
+                formula = re.sub(r"^\w*:?=|\[\.|(?<=:)\.|\]", "", formula)  # as Excel spells it
             for c in range(start, start + min(repeats, MAX_REPEATS)) if len(cell) or formula else ():
                 self._read_cell(sheet, (r, c), cell)
                 name = cell.get(f"{TABLE}style-name") or (defaults[c] if c < len(defaults) else "")
@@ -129,13 +133,14 @@ class Book:
             start += repeats
 
     def _read_cell(self, sheet: Sheet, place: Place, cell: Element) -> None:
-        down, across = (
-            int(cell.get(f"{TABLE}number-rows-spanned", 1)),
-            int(cell.get(f"{TABLE}number-columns-spanned", 1)),
-        )
-        if down * across > 1:
-            sheet.merges[place] = (place[0] + down - 1, place[1] + across - 1)
-        text, kind, value = self._text(cell), cell.get(f"{OFFICE}value-type"), sheet.at(*place)
+        if ROWS_SPANNED in cell.attrib or COLUMNS_SPANNED in cell.attrib:
+            down = int(cell.get(ROWS_SPANNED, 1))
+            across = int(cell.get(COLUMNS_SPANNED, 1))
+            if down * across > 1:
+                sheet.merges[place] = (place[0] + down - 1, place[1] + across - 1)
+        text = self._text(cell)
+        kind = cell.get(f"{OFFICE}value-type")
+        value = sheet.at(*place)
         if len(cell) > 1 or (len(cell) and len(cell[0])):
             for note in cell.iterfind(f"{OFFICE}annotation"):
                 sheet.note(place, "comment", self._text(note))
@@ -149,11 +154,10 @@ class Book:
         elif kind == "string" or text.startswith("#"):
             cell_styles.put(sheet, place, text or value)
         elif type(value) in (int, float) and text and text != f"{value:.15g}":
+            unit = number_formats.unit_of(re.sub(r"E[-+]\d+$|\d+/\d+$|\d", "", text))
             if re.fullmatch(r"0\d+|\d+(-\d+)+", text):
                 cell_styles.put(sheet, place, Label(text))
-            elif (unit := number_formats.unit_of(re.sub(r"E[-+]\d+$|\d+/\d+$|\d", "", text))) or re.fullmatch(
-                r"\d+\.\d*0", text
-            ):
+            elif unit or re.fullmatch(r"\d+\.\d*0", text):
                 cell_styles.put(sheet, place, number_formats.figure(value, text, unit))
 
     def _text(self, owner: Element) -> str:

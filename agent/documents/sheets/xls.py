@@ -1,4 +1,8 @@
-"""How the cells of an xls file look, from the records that [MS-XLS] describes."""
+"""Reads how the cells of an xls file look, from the records that [MS-XLS] describes.
+
+The library xlrd would not do: it drops text boxes, printed headers, charts, pictures, filters and conditional
+formats, so the model could not be told of them.
+"""
 
 import io
 import re
@@ -6,19 +10,43 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from struct import iter_unpack, unpack_from
+from struct import Struct, iter_unpack, unpack_from
 from typing import NamedTuple
 
 from agent.documents.sheets import cell_styles
 from agent.documents.sheets.number_formats import BUILT_IN
 from agent.documents.tables.grid import Sheet, styled
 
-BOF, EOF, SHEET, FONT, FORMAT, XF, PALETTE, STRINGS = 0x809, 0xA, 0x85, 0x31, 0x41E, 0xE0, 0x92, 0xFC
-ROW, COLUMNS, MERGES, FILTER, RULES, HEADER, FOOTER = 0x208, 0x7D, 0xE5, 0x9B, 0x1B0, 0x14, 0x15
-OBJECT, OBJECT_TEXT, NOTE, LINK, PASSWORD = 0x5D, 0x1B6, 0x1C, 0x1B8, 0x2F
-FORMULA, STRING_CELL, NUMBERS = 0x6, 0xFD, 0xBD
-CELLS = {FORMULA, STRING_CELL, 0x203, 0x204, 0x205, 0x27E}
-CHART, PICTURE = 5, 8  # kinds of object
+# These are kinds of record.
+BOF = 0x809
+EOF = 0xA
+SHEET = 0x85
+FONT = 0x31
+FORMAT = 0x41E
+XF = 0xE0
+PALETTE = 0x92
+STRINGS = 0xFC
+ROW = 0x208
+COLUMNS = 0x7D
+MERGES = 0xE5
+OBJECT = 0x5D
+OBJECT_TEXT = 0x1B6
+NOTE = 0x1C
+LINK = 0x1B8
+PASSWORD = 0x2F
+FORMULA = 0x6
+STRING_CELL = 0xFD
+NUMBERS = 0xBD
+CONTINUATION = 0x3C
+CELLS = {FORMULA, STRING_CELL, NUMBERS, 0x203, 0x204, 0x205, 0x27E}
+MARGINS = {0x14, 0x15}  # the printed header and footer
+REMARKS = {0x9B: cell_styles.FILTERED, 0x1B0: cell_styles.RULES}
+# These are kinds of object.
+CHART = 5
+PICTURE = 8
+RECORD_START = Struct("<HH")  # its kind and its length
+CELL_START = Struct("<HHH")  # its row, its column and its style
+ADDRESS = re.compile(rb"(?:h\0t\0t\0p|m\0a\0i\0l\0t\0o)\0(?:[^\0].|.[^\0])+", re.DOTALL)
 # A formula that is one range and then SUM, AVERAGE, MIN or MAX, or SUBTOTAL with its first argument.
 SUMMARY = re.compile(
     rb"(?:\x1e..|\x1f.{8})?[\x25\x45\x65]....(..)(..)(?:\x19\x10..|[\x22\x42\x62].(?:[\4-\7]\0|\x58\x01))",
@@ -47,21 +75,21 @@ class Book:
         starts, styles, rich = self._globals
         objects: dict[int, int] = {}  # by id, their kinds
         texts: dict[int, str] = {}
-        margins, owner = [], 0
+        margins = []
+        owner = 0
         for kind, body, more in self._records(starts[sheet.name]):
-            if kind in CELLS or kind == NUMBERS:
-                r, left = unpack_from("<HH", body)
+            if kind in CELLS:
+                r, left, own_style = CELL_START.unpack_from(body)
                 if kind == STRING_CELL and rich and (text := rich.get(unpack_from("<I", body, 6)[0])):
                     cell_styles.put(sheet, (r, left), text)
-                elif (
-                    kind == FORMULA
-                    and (found := SUMMARY.fullmatch(body, 22))
-                    and found[1][0] == found[2][0] == left
-                ):
+                elif kind == FORMULA and _sums_up(body, left):
                     sheet.sums.add((r, left))
-                for c, at in enumerate(range(4, len(body) - 2, 6) if kind == NUMBERS else (4,), left):
-                    if style := styles[body[at] | body[at + 1] << 8]:
-                        cell_styles.apply(sheet, (r, c), style)
+                if style := styles[own_style]:
+                    cell_styles.apply(sheet, (r, left), style)
+                if kind == NUMBERS:  # more cells follow the first
+                    for c, (next_style,) in enumerate(iter_unpack("<H4x", body[10:-2]), left + 1):
+                        if style := styles[next_style]:
+                            cell_styles.apply(sheet, (r, c), style)
             elif kind == ROW and body[12] & 0x20:
                 sheet.hidden_rows.add(unpack_from("<H", body)[0])
             elif kind == COLUMNS and body[8] & 1:
@@ -79,19 +107,13 @@ class Book:
             elif kind == NOTE:
                 r, c, _, own = unpack_from("<4H", body)
                 sheet.note((r, c), "comment", texts.pop(own, ""))
-            elif kind == LINK and (
-                address := re.search(rb"(?:h\0t\0t\0p|m\0a\0i\0l\0t\0o)\0(?:[^\0].|.[^\0])+", body, re.DOTALL)
-            ):
+            elif kind == LINK and (address := ADDRESS.search(body)):
                 r, _, c = unpack_from("<3H", body)
                 sheet.note((r, c), "link", address[0].decode("utf-16-le", "replace"))
-            elif kind in (HEADER, FOOTER) and body:
+            elif kind in MARGINS and body:
                 margins.append(cell_styles.margin_text(_string(body, 0)))
-            elif (
-                kind in (FILTER, RULES)
-                and (remark := cell_styles.FILTERED if kind == FILTER else cell_styles.RULES)
-                not in sheet.remarks
-            ):
-                sheet.remarks.append(remark)
+            elif kind in REMARKS and REMARKS[kind] not in sheet.remarks:
+                sheet.remarks.append(REMARKS[kind])
         shapes = Counter(objects.values())
         cell_styles.tell_of_drawings(sheet, shapes[CHART], shapes[PICTURE], [*texts.values(), *margins])
 
@@ -105,34 +127,43 @@ class Book:
         return bytes(olefile.OleFileIO(io.BytesIO(self.data)).openstream("Workbook").read())
 
     def _records(self, at: int) -> Iterator[tuple[int, bytes, list[bytes]]]:
-        """Of the part that starts there, without the charts within it. Each with its continuations."""
-        stream, depth = self._stream, 0
+        """Give the records of the part that starts there, with their continuations, but not its charts'."""
+        stream = self._stream
+        depth = 0
+        record: tuple[int, bytes, list[bytes]] | None = None
         while at + 4 <= len(stream):
-            kind, length = unpack_from("<HH", stream, at)
-            body, more = stream[at + 4 : (at := at + 4 + length)], []
-            while stream[at : at + 2] == b"\x3c\0":
-                more.append(stream[at + 4 : (at := at + 4 + unpack_from("<H", stream, at + 2)[0])])
-            depth += (kind == BOF) - (kind == EOF)
+            kind, length = RECORD_START.unpack_from(stream, at)
+            body = stream[at + 4 : at + 4 + length]
+            at += 4 + length
+            if kind == CONTINUATION and record:
+                record[2].append(body)
+                continue
+            if record and depth == 1:
+                yield record
+            record = (kind, body, [])
+            if kind == BOF:
+                depth += 1
+            elif kind == EOF:
+                depth -= 1
             if depth < 1:
                 return
-            if depth == 1:
-                yield kind, body, more
 
     @cached_property
     def _globals(self) -> Globals:
         found = Globals({}, [], {})
         fonts: list[Font] = []
-        codes, palette, cells = dict(BUILT_IN), cell_styles.PALETTE, []
+        codes = dict(BUILT_IN)
+        palette = cell_styles.PALETTE
+        cells = []
         for kind, body, more in self._records(0):
             if kind == SHEET:
-                found.starts[_Strings([body]).characters(body[6], body[7], skip=8)] = unpack_from("<I", body)[
-                    0
-                ]
+                name = _Strings([body]).characters(body[6], body[7], skip=8)
+                found.starts[name] = unpack_from("<I", body)[0]
             elif kind == FONT:
                 flags, colour, weight, level = unpack_from("<4H", body, 2)
-                fonts += [Font(weight > 500, bool(flags & 8), colour, level)] * (
-                    1 + (len(fonts) == 3)
-                )  # 4 is unused
+                fonts.append(Font(weight > 500, bool(flags & 8), colour, level))
+                if len(fonts) == 4:
+                    fonts.append(fonts[-1])  # the number 4 is never used
             elif kind == FORMAT:
                 codes[unpack_from("<H", body)[0]] = _string(body, 2)
             elif kind == XF:
@@ -144,7 +175,9 @@ class Book:
         colours = dict(enumerate(cell_styles.PALETTE[:8] + palette))
         for index, code, pattern, fill in cells:
             font = fonts[min(index, len(fonts) - 1)]
-            ink, paper = colours.get(font.colour, ""), colours.get(fill & 0x7F, "") * (pattern >> 26 == 1)
+            ink = colours.get(font.colour, "")
+            is_solid = pattern >> 26 == 1
+            paper = colours.get(fill & 0x7F, "") if is_solid else ""
             found.styles.append(
                 cell_styles.style(
                     codes.get(code, ""), bold=font.bold, struck=font.struck, ink=ink, fill=paper
@@ -157,15 +190,19 @@ class _Strings:
     """Reads across a record's continuations. In each, a string says anew how wide its characters are."""
 
     def __init__(self, parts: list[bytes]) -> None:
-        self.parts, self.part, self.at = parts, 0, 0
+        self.parts = parts
+        self.part = 0
+        self.at = 0
 
     def take(self, count: int) -> bytes:
         taken = b""
         while len(taken) < count:
             if self.at >= len(self.parts[self.part]):
-                self.part, self.at = self.part + 1, 0
+                self.part += 1
+                self.at = 0
             piece = self.parts[self.part][self.at : self.at + count - len(taken)]
-            taken, self.at = taken + piece, self.at + len(piece)
+            taken += piece
+            self.at += len(piece)
         return taken
 
     def number(self, size: int) -> int:
@@ -184,6 +221,11 @@ class _Strings:
         return text
 
 
+def _sums_up(formula: bytes, column: int) -> bool:
+    found = SUMMARY.fullmatch(formula, 22)
+    return found is not None and found[1][0] == found[2][0] == column
+
+
 def _string(body: bytes, at: int) -> str:
     length, flags = unpack_from("<HB", body, at)
     return _Strings([body]).characters(length, flags, skip=at + 3)
@@ -193,8 +235,10 @@ def _rich_strings(parts: list[bytes], fonts: list[Font]) -> Iterator[tuple[int, 
     source = _Strings(parts)
     source.take(4)
     for index in range(source.number(4)):
-        length, flags = source.number(2), source.number(1)
-        runs, phonetic = source.number(2 if flags & 8 else 0), source.number(4 if flags & 4 else 0)
+        length = source.number(2)
+        flags = source.number(1)
+        runs = source.number(2 if flags & 8 else 0)
+        phonetic = source.number(4 if flags & 4 else 0)
         plain = source.characters(length, flags)
         starts = list(iter_unpack("<HH", source.take(runs * 4)))
         source.take(phonetic)

@@ -14,6 +14,8 @@ from agent.documents.tables.grid import Place, Sheet, styled
 MAX_COLUMNS = 16_384
 TRUE = ("1", "true")
 
+Related = dict[str, tuple[str, str]]  # by id, the kind of a part or an address, and its path
+
 
 class Book:
     def __init__(self, archive: ZipFile) -> None:
@@ -37,36 +39,37 @@ class Book:
         tables = self._all(related, "table")
         for table in tables:
             start, stop = map(cell_styles.place_of, table.attrib["ref"].split(":"))
-            sheet.heads |= {start[0]} if table.get("headerRowCount") != "0" else set()
-            sheet.sums |= {stop} if table.get("totalsRowCount") == "1" else set()
-        if sheet.hidden_rows and any(
-            part.find("{*}autoFilter/{*}filterColumn") is not None for part in [root, *tables]
-        ):
+            if table.get("headerRowCount") != "0":
+                sheet.heads.add(start[0])
+            if table.get("totalsRowCount") == "1":
+                sheet.sums.add(stop)
+        filters = (part.find("{*}autoFilter/{*}filterColumn") for part in [root, *tables])
+        if sheet.hidden_rows and any(found is not None for found in filters):
             sheet.remarks.append(cell_styles.FILTERED)
         if root.find("{*}conditionalFormatting") is not None:
             sheet.remarks.append(cell_styles.RULES)
+        self._read_comments(sheet, related)
+        self._read_drawings(sheet, root, related)
+
+    def _read_comments(self, sheet: Sheet, related: Related) -> None:
+        threads = self._within(related, "threadedComment", "threadedComment")
         # A thread is also saved as a plain comment, with a notice for older programs.
-        threads = [
-            note
-            for part in self._all(related, "threadedComment")
-            for note in part.iterfind("{*}threadedComment")
-        ]
         threaded = {note.get("ref") for note in threads}
-        plain = [note for part in self._all(related, "comments") for note in part.iterfind(".//{*}comment")]
-        for note in threads + [note for note in plain if note.get("ref") not in threaded]:
-            sheet.note(
-                cell_styles.place_of(note.attrib["ref"].partition(":")[0]),
-                "comment",
-                "".join(note.itertext()),
-            )
-        drawings = self._all(related, "drawing")
-        charts, pictures = (
-            sum(len(part.findall(f".//{{*}}{tag}")) for part in drawings) for tag in ("chart", "pic")
-        )
+        plain = [
+            note for note in self._within(related, "comments", "comment") if note.get("ref") not in threaded
+        ]
+        for note in threads + plain:
+            place = cell_styles.place_of(note.attrib["ref"].partition(":")[0])
+            sheet.note(place, "comment", "".join(note.itertext()))
+
+    def _read_drawings(self, sheet: Sheet, root: Element, related: Related) -> None:
+        drawings = Element("drawings")
+        drawings.extend(self._all(related, "drawing"))
+        charts = len(drawings.findall(".//{*}chart"))
+        pictures = len(drawings.findall(".//{*}pic"))
         boxes = [
-            " ".join("".join(p.itertext()) for p in box.iterfind("{*}p"))
-            for part in drawings
-            for box in part.iterfind(".//{*}txBody")
+            " ".join("".join(line.itertext()) for line in box.iterfind("{*}p"))
+            for box in drawings.iterfind(".//{*}txBody")
         ]
         margins = [cell_styles.margin_text(line.text or "") for line in root.iterfind("{*}headerFooter/*")]
         cell_styles.tell_of_drawings(sheet, charts, pictures, boxes + margins)
@@ -74,23 +77,32 @@ class Book:
             sheet.remarks.append("Its check boxes, buttons or embedded files are left out.")
 
     def _read_cells(self, sheet: Sheet, path: str) -> Element:
-        """Gives the sheet's XML without its cells."""
-        styles, rich = self._styles, self._rich_strings
+        """Read the cells' formulas and styles, and give the rest of the sheet's XML."""
+        styles = self._styles
+        rich = self._rich_strings
         unsaved: dict[Place, str] = {}
         zeros: dict[Place, str] = {}
-        r, computed = -1, False
+        r = -1
+        computed = False
         for _, element in iterparse(self._open(path)):
             if not element.tag.endswith("}row") and element.tag != "row":
                 continue
-            r, c = int(element.get("r", r + 2)) - 1, -1
+            r = int(element.get("r", r + 2)) - 1
+            c = -1
             space = element.tag[:-3]
-            f, v, runs = f"{space}f", f"{space}v", f"{space}is"
+            formula_tag = f"{space}f"
+            value_tag = f"{space}v"
+            inline_tag = f"{space}is"
+            run_tag = f"{space}r"
             if _is_hidden(element, "ht"):
                 sheet.hidden_rows.add(r)
             for cell in element:
-                c = _column(reference.rstrip("0123456789")) if (reference := cell.get("r")) else c + 1
-                if (formula := cell.find(f)) is not None:
-                    text, saved = formula.text or "", cell.findtext(v)
+                reference = cell.get("r")
+                c = _column(reference.rstrip("0123456789")) if reference else c + 1
+                formula = cell.find(formula_tag)
+                if formula is not None:
+                    text = formula.text or ""
+                    saved = cell.findtext(value_tag)
                     cell_styles.read_formula(sheet, (r, c), text)
                     if saved is None or (not saved and cell.get("t") != "str"):
                         unsaved[r, c] = text
@@ -98,9 +110,9 @@ class Book:
                         zeros[r, c] = text
                     else:
                         computed = True
-                elif rich and cell.get("t") == "s" and (marked := rich.get(cell.findtext(v, ""))):
-                    cell_styles.put(sheet, (r, c), marked)
-                elif (inline := cell.find(runs)) is not None and inline.find(f"{space}r") is not None:
+                elif rich and cell.get("t") == "s" and cell.findtext(value_tag) in rich:
+                    cell_styles.put(sheet, (r, c), rich[cell.findtext(value_tag, "")])
+                elif (inline := cell.find(inline_tag)) is not None and inline.find(run_tag) is not None:
                     cell_styles.put(sheet, (r, c), _rich(inline) or sheet.at(r, c))
                 if style := styles.get(cell.get("s", "0")):
                     cell_styles.apply(sheet, (r, c), style)
@@ -116,8 +128,8 @@ class Book:
     def _xml(self, path: str) -> Element:
         return parse(self._open(path)).getroot() if path.lower() in self.parts else Element("missing")
 
-    def _related(self, path: str) -> dict[str, tuple[str, str]]:
-        """By id, the kind of each part or address that this part refers to, and its path."""
+    def _related(self, path: str) -> Related:
+        """Find what this part refers to."""
         folder, name = posixpath.split(path)
         found = {}
         for link in self._xml(posixpath.join(folder, "_rels", f"{name}.rels")):
@@ -127,8 +139,11 @@ class Book:
             found[link.get("Id", "")] = (link.get("Type", "").rpartition("/")[2], target)
         return found
 
-    def _all(self, related: dict[str, tuple[str, str]], kind: str) -> list[Element]:
+    def _all(self, related: Related, kind: str) -> list[Element]:
         return [self._xml(path) for own, path in related.values() if own == kind]
+
+    def _within(self, related: Related, kind: str, tag: str) -> list[Element]:
+        return [found for part in self._all(related, kind) for found in part.iterfind(f".//{{*}}{tag}")]
 
     @cached_property
     def _main(self) -> str:
@@ -166,38 +181,32 @@ class Book:
             int(code.attrib["numFmtId"]): code.get("formatCode", "")
             for code in root.iterfind("{*}numFmts/{*}numFmt")
         }
-        fonts, fills = root.findall("{*}fonts/{*}font"), root.findall("{*}fills/{*}fill")
-        theme = [
-            one.get("lastClr") or one.get("val", "")
-            for part in self._all(related, "theme")
-            for one in part.iterfind(".//{*}clrScheme/*/*")
+        fonts = dict(enumerate(root.findall("{*}fonts/{*}font")))
+        fills = dict(enumerate(root.findall("{*}fills/{*}fill")))
+        scheme = [
+            colour
+            for scheme in self._within(related, "theme", "clrScheme")
+            for colour in scheme.iterfind("*/*")
         ]
-        theme[:4] = (
-            [theme[n] for n in (1, 0, 3, 2)] if len(theme) > 3 else []
-        )  # cells count light before dark
-        palette = [one.get("rgb", "") for one in root.iterfind(".//{*}rgbColor")] or cell_styles.PALETTE[
-            :8
-        ] + cell_styles.PALETTE
+        theme = [colour.get("lastClr") or colour.get("val", "") for colour in scheme]
+        if len(theme) > 3:
+            theme[:4] = [theme[n] for n in (1, 0, 3, 2)]  # cells count light before dark
+        palette = [colour.get("rgb", "") for colour in root.iterfind(".//{*}rgbColor")]
+        palette = palette or cell_styles.PALETTE[:8] + cell_styles.PALETTE
 
         def rgb(colour: Element | None) -> str:
             if colour is None:
                 return ""
-            known, index = (
-                (theme, colour.get("theme")) if "theme" in colour.attrib else (palette, colour.get("indexed"))
-            )
-            found = colour.get("rgb") or (known[int(index)] if index and int(index) < len(known) else "")
-            return (
-                "808080"
-                if found[-6:] in ("FFFFFF", "000000") and abs(float(colour.get("tint", 0))) > 0.1
-                else found[-6:]
-            )
+            known = theme if "theme" in colour.attrib else palette
+            index = int(colour.get("theme") or colour.get("indexed") or len(known))
+            found = colour.get("rgb") or (known[index] if index < len(known) else "")
+            is_grey = found.endswith(("FFFFFF", "000000")) and abs(float(colour.get("tint", 0))) > 0.1
+            return "808080" if is_grey else found[-6:]
 
         styles = {}
         for n, style in enumerate(root.iterfind("{*}cellXfs/{*}xf")):
-            font, fill = (
-                (items[int(style.get(key, 0)) :] or [Element("missing")])[0]
-                for items, key in ((fonts, "fontId"), (fills, "fillId"))
-            )
+            font = fonts.get(int(style.get("fontId", 0)), Element("missing"))
+            fill = fills.get(int(style.get("fillId", 0)), Element("missing"))
             styles[str(n)] = cell_styles.style(
                 codes.get(int(style.get("numFmtId", 0)), ""),
                 bold=_is_on(font, "b"),
@@ -222,14 +231,16 @@ def _is_hidden(element: Element, size: str) -> bool:
 
 
 def _is_on(font: Element, name: str) -> bool:
-    return (flag := font.find(f"{{*}}{name}")) is not None and flag.get("val", "1") in TRUE
+    flag = font.find(f"{{*}}{name}")
+    return flag is not None and flag.get("val", "1") in TRUE
 
 
 def _rich(string: Element) -> str:
-    """Empty if its plain text says as much."""
+    """Write a string with its styles. The result is empty if its plain text says as much."""
     plain = text = string.findtext("{*}t", "")
     for run in string.iterfind("{*}r"):
-        part, font = run.findtext("{*}t", ""), next(run.iterfind("{*}rPr"), run)
+        part = run.findtext("{*}t", "")
+        font = next(run.iterfind("{*}rPr"), run)
         level = next((align.get("val") for align in font.iterfind("{*}vertAlign")), "")
         plain += part
         text += styled(

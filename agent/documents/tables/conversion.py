@@ -1,18 +1,17 @@
-"""The values of a table's columns, and what the model must know of how they were converted."""
+"""Converts a table's columns to numbers and hours, and notes each conversion that could be wrong."""
 
 import re
-from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from math import isclose
 from typing import Any
 
-from agent.documents.tables import vocabulary
-from agent.documents.tables.durations import CLOCK, durations, hours_of
-from agent.documents.tables.grid import Column, Figure, Label, is_amount, plain, shapes, text_of
+from agent.documents.tables.grid import Column, Duration, Figure, Label, is_amount, plain, shapes, texts_in
+from agent.documents.tables.vocabulary import CLOCK, DURATION, NO_VALUE, SPAN, TOTAL, YEAR, is_identifier
 from agent.text import numerals
 from agent.text.numerals import Spelling
 
-PROGRAMS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{4,}|\.[0-9]{1,2})?)?\0)*+")
+# Numbers as programs write them, each ended by a null. Three decimals could be thousands.
+PLAIN_NUMBERS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{4,}|\.[0-9]{1,2})?)?\0)*+")
 SAME_UNIT = {"USD": "$", "US$": "$", "GBP": "£", "￥": "¥"}
 SAME_UNIT |= dict.fromkeys(["EUR", "Euro", "Euros", "euro", "euros"], "€")
 SAME_UNIT |= dict.fromkeys(["RUB", "р", "руб", "рубль", "рубля", "рублей"], "₽")
@@ -24,68 +23,105 @@ def is_number(cell: Any) -> bool:
     return is_amount(cell)
 
 
+def holds_amounts(column: Column, *, first: bool) -> bool:
+    """Years, ids and the numbers of the rows, which stand first, are labels."""
+    if is_identifier(column.name) or not (column.figures or {int, float} & column.types):
+        return False
+    numbers = list(islice(filter(is_amount, column.figures or column.values), 100))
+    counts_rows = first and len(numbers) > 1 and all(b == a + 1 for a, b in pairwise(numbers))
+    return not counts_rows and not all(YEAR.fullmatch(str(number)) for number in numbers)
+
+
 def read_columns(named: dict[str, list[Any]], hint: str) -> list[Column]:
     """`hint` is the decimal mark that the kind of file suggests."""
-    simple = {name: column for name, cells in named.items() if (column := _simple(name, cells))}
-    spelled = {name: _spellings(name, cells) for name, cells in named.items() if name not in simple}
+    simple = {name: _simple(name, cells) for name, cells in named.items()}
+    spelled = {name: _spellings(name, cells) for name, cells in named.items() if not simple[name]}
     marks = {name: numerals.fitting_marks(found.values()) for name, found in spelled.items()}
-    for name, column in simple.items() if spelled else ():
-        if float in map(type, column.values) and type(column.shown[0]) is str:
+    for name, column in simple.items():
+        if column and float in column.types and type(column.shown[0]) is str:
             marks[name] = "."
-    if shared := numerals.shared_mark(
-        mark for name, mark in marks.items() if not vocabulary.is_identifier(name)
-    ):
+    if shared := numerals.shared_mark(mark for name, mark in marks.items() if not is_identifier(name)):
         marks = {name: shared if mark == ".," else mark for name, mark in marks.items()}
     return [
-        simple.get(name) or durations(name, cells) or _numbers(name, cells, spelled[name], marks[name], hint)
+        simple[name] or _durations(name, cells) or _numbers(name, cells, spelled[name], marks[name], hint)
         for name, cells in named.items()
     ]
 
 
 def _simple(name: str, cells: list[Any]) -> Column | None:
-    """The quick way, for a column of only words, or of only numbers as programs write them."""
+    """Read a column quickly if it has only words, or only numbers as programs write them."""
     kinds = set(map(type, cells))
     if kinds <= {int, float}:
         return Column(name, cells, list(cells))
     if kinds != {str}:
         return None
-    if PROGRAMS.fullmatch(text := "\0".join(cells) + "\0"):
-        if "." in text and numerals.are_clauses(
-            dict.fromkeys(cells), identifiers=vocabulary.is_identifier(name)
-        ):
+    distinct = dict.fromkeys(cells)
+    text = "\0".join(distinct) + "\0"
+    values: dict[str, Any]
+    if PLAIN_NUMBERS.fullmatch(text):
+        if "." in text and numerals.are_clauses(distinct, identifiers=is_identifier(name)):
             return None
-        values = [(float(cell) if "." in cell else int(cell)) if cell else None for cell in cells]
-        return Column(name, cells, values)
-    if any(is_number(shape) or hours_of(shape) is not None for shape in shapes(set(cells))):
+        values = {cell: float(cell) if "." in cell else int(cell) for cell in distinct if cell}
+        return Column(name, cells, list(map(values.get, cells)))
+    if any(is_number(shape) or _hours(shape) is not None for shape in shapes(distinct)):
         return None
     return Column(name, cells, [cell or None for cell in cells])
 
 
-def _spellings(name: str, cells: Sequence[Any]) -> dict[str, Spelling]:
-    """Of the texts that are numbers. None are, in a column of words or labels."""
-    texts = [cell for cell in cells if isinstance(cell, str) and cell]
+def _durations(name: str, cells: list[Any]) -> Column | None:
+    """Read lengths of time as hours. A time of day is spelled the same, and stays text."""
+    filled = [cell for cell in cells if cell not in ("", 0)]
+    if all(_hours(text) is None for text in texts_in(filled[:20])):
+        return None
+    hours = {text: span for text in set(texts_in(filled)) if (span := _hours(text)) is not None}
+    if sum(cell in hours for cell in filled) * 2 <= len(filled) or all(map(numerals.spelling, hours)):
+        return None  # such as 50 SEK or 5 m
+    # A letter for days or seconds may be anything, so only hours or minutes speak for themselves.
+    has_units = any(units["hours"] or units["minutes"] for units in map(SPAN.fullmatch, hours) if units)
+    no_time_of_day = any(":" in text and not 0 <= span <= 24 for text, span in hours.items())
+    if not (DURATION.search(name) or has_units or no_time_of_day or Duration in map(type, filled)):
+        return None
+    told = "durations, in hours"
+    if short := max((text for text in hours if text.count(":") == 1), default=""):
+        told = f"durations: {short} is {hours[short]:g}, in hours if that is h:mm, in minutes if m:ss"
+    return Column(name, cells, [None if cell == "" else hours.get(cell, cell) for cell in cells], told)
+
+
+def _hours(text: str) -> float | None:
+    span = CLOCK.fullmatch(text) or SPAN.fullmatch(text)
+    if not span or not any(span.groups()):
+        return None
+    days, hours, minutes, seconds = (float(part.replace(",", ".")) for part in span.groups("0"))
+    length = plain(days * 24 + hours + minutes / 60 + seconds / 3600)
+    return -length if text[0] in "-−" else length
+
+
+def _spellings(name: str, cells: list[Any]) -> dict[str, Spelling]:
+    """Parse the texts that are numbers. None are, in a column of words or labels."""
+    texts = list(filter(None, texts_in(cells)))
     found = numerals.spellings(text for text in texts if type(text) is not Label)
     if not found or any(map(numerals.CODE.fullmatch, texts)):
         return {}
-    if numerals.are_clauses(texts, identifiers=vocabulary.is_identifier(name)):
+    if numerals.are_clauses(texts, identifiers=is_identifier(name)):
         return {}
-    wordy = [text for text in texts if text not in found and not vocabulary.NO_VALUE.fullmatch(text)]
+    wordy = [text for text in texts if text not in found and not NO_VALUE.fullmatch(text)]
     numbers = sum(map(is_amount, cells)) + len(texts) - len(wordy)
     # An invoice names its totals in the column of prices.
-    others = (text for text in set(wordy) if not vocabulary.TOTAL.search(text))
-    return found if next(islice(others, numbers, None), None) is None else {}
+    return found if sum(not TOTAL.search(text) for text in set(wordy)) <= numbers else {}
 
 
-def _numbers(name: str, cells: Sequence[Any], found: dict[str, Spelling], marks: str, hint: str) -> Column:
+def _numbers(name: str, cells: list[Any], found: dict[str, Spelling], marks: str, hint: str) -> Column:
+    """`marks` are the decimal marks that fit the column."""
     column = Column(name, [cell.shown if type(cell) is Figure else cell for cell in cells], [])
     figures = [cell for cell in cells if type(cell) is Figure]
     told = []
-    if marks == ".," and (unsure := numerals.two_way(found.values())):
-        digits = unsure[0].digits
-        if marks := numerals.likely_mark(found.values(), hint):
-            told.append(f"assuming that {digits} is {unsure[0].plain(marks)}")
+    unsure = numerals.two_way(found.values())
+    if marks == ".," and unsure:
+        marks = numerals.likely_mark(found.values(), hint)
+        if marks:
+            told.append(f"assuming that {unsure[0].digits} is {unsure[0].plain(marks)}")
         else:
-            column.doubt = f"the mark in {digits} may be for decimals or thousands, so ask the user"
+            column.doubt = f"the mark in {unsure[0].digits} may be for decimals or thousands, so ask the user"
     units = {(read.before + read.after).rstrip(".") for read in found.values()} | {f.unit for f in figures}
     units = {SAME_UNIT.get(unit, unit) for unit in units} - {""}
     if len(units - {"%"}) > 1 or (found and len(units) > 1):
@@ -113,16 +149,16 @@ def _numbers(name: str, cells: Sequence[Any], found: dict[str, Spelling], marks:
     return column
 
 
-def _are_codes(name: str, cells: Sequence[Any], figures: list[Figure]) -> bool:
+def _are_codes(name: str, cells: list[Any], figures: list[Figure]) -> bool:
     """Whether a sheet's numbers stand among postcodes, or are clauses by their format."""
-    if any(isinstance(cell, str) and re.fullmatch(r"0\d+", cell) for cell in cells):
+    if any(re.fullmatch(r"0\d+", text) for text in texts_in(cells)):
         return True
-    labels = [text_of(figure) for figure in figures if not figure.unit]
-    return vocabulary.is_identifier(name) and numerals.are_clauses(labels, identifiers=True)
+    labels = [figure.shown for figure in figures if not figure.unit]
+    return is_identifier(name) and numerals.are_clauses(labels, identifiers=True)
 
 
 def _examples(found: dict[str, Spelling], read_as: dict[str, float]) -> dict[str, float]:
-    """One of each kind of conversion that does more than drop a unit."""
+    """Pick one of each kind of conversion that does more than drop a unit."""
     kinds: dict[object, str] = {}
     for text, read in found.items():
         odd_sign = bool(read.sign) and not text.startswith(("-", "+", "−"))
@@ -133,6 +169,6 @@ def _examples(found: dict[str, Spelling], read_as: dict[str, float]) -> dict[str
 
 
 def _is_disguised(figure: Figure) -> bool:
-    """Whether it has a unit or a scale, and not only more zeros."""
+    """Whether its format adds a unit or a scale, and not only more zeros."""
     bare = re.fullmatch(r"-?\d+\.?\d*", figure.shown)
     return bool(figure) and not (bare and isclose(float(figure.shown), figure, rel_tol=0.1))

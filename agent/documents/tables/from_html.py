@@ -27,11 +27,13 @@ def read(text: str) -> tuple[list[Sheet], str]:
         sheet = _sheet(table)
         # Tables also lay out pages.
         if len(sheet.rows) > 1 and table.get("role") != "presentation":
-            sheet.decimal = language and ("." if language in POINT_LANGUAGES else ",")
+            if language:
+                sheet.decimal = "." if language in POINT_LANGUAGES else ","
             sheets.append(sheet)
             table.clear(keep_tail=True)
     for n, sheet in enumerate(sheets, 1):
-        sheet.name = sheet.name or f"Table {n}" * (len(sheets) > 1)
+        if not sheet.name and len(sheets) > 1:
+            sheet.name = f"Table {n}"
     prose = " ".join(_text(page).split())
     return sheets, prose and f"{prose}\n"
 
@@ -55,8 +57,8 @@ def _sheet(table: Any) -> Sheet:
     sheet = Sheet(" ".join(" ".join(map(_text, table.findall("caption"))).split())[:100])
     if table.xpath("boolean(.//table[count(tr|*/tr) > 1])"):
         return sheet
-    if (owner := table.getparent()).tag == "worksheet":
-        sheet.name = owner.get("ss:name", "")
+    if table.getparent().tag == "worksheet":
+        sheet.name = table.getparent().get("ss:name", "")
     lines = table.xpath("thead/tr") + table.xpath("tr|tbody/tr|form/tr|row") + table.xpath("tfoot/tr")
     taken: dict[int, int] = {}  # by column, the last row that a cell above covers
     size = 0
@@ -69,11 +71,9 @@ def _sheet(table: Any) -> Sheet:
                 row.append("")
             c = len(row)
             across = max(1, _count(cell, "colspan"), _count(cell, "ss:mergeacross") + 1)
-            down = (
-                len(lines)
-                if cell.get("rowspan") == "0"
-                else max(1, _count(cell, "rowspan"), _count(cell, "ss:mergedown") + 1)
-            )
+            down = max(1, _count(cell, "rowspan"), _count(cell, "ss:mergedown") + 1)
+            if cell.get("rowspan") == "0":
+                down = len(lines)
             if across * down > 1:
                 sheet.merges[r, c] = (r + down - 1, c + across - 1)
                 taken |= dict.fromkeys(range(c, c + across), r + down - 1)
@@ -85,7 +85,8 @@ def _sheet(table: Any) -> Sheet:
             sheet.heads.add(r)
         if _is_unseen(line):
             sheet.hidden_rows.add(r)
-        check_size(size := size + len(row))
+        size += len(row)
+        check_size(size)
         sheet.rows.append(row)
     return sheet
 
@@ -97,9 +98,9 @@ def _read_looks(sheet: Sheet, place: tuple[int, int], cell: Any, line: Any) -> N
         sheet.marks[place] = (STRUCK,)
     if _is_unseen(cell):
         sheet.hidden_columns.add(place[1])
-    for link in cell.iter("a") if len(cell) else ():
-        if (target := link.get("href", "")).startswith(("http", "mailto:")):
-            sheet.note(place, "link", target)
+    for link in cell.iter("a"):
+        if link.get("href", "").startswith(("http", "mailto:")):
+            sheet.note(place, "link", link.get("href"))
 
 
 def _count(cell: Any, name: str) -> int:
@@ -115,14 +116,12 @@ def _text(element: Any) -> str:
     text: str = element.text or ""
     for child in element:
         if isinstance(child.tag, str) and not _is_unseen(child):
-            inner, looks = _text(child), child.get("looks", "")
-            if child.tag == "input":
-                box = child.get("type") in ("checkbox", "radio")
-                inner = (
-                    "☐☑"[child.get("checked") is not None]
-                    if box
-                    else child.get("value", "") * (child.get("type") != "hidden")
-                )
+            inner = _text(child)
+            looks = child.get("looks", "")
+            if child.tag == "input" and child.get("type") in ("checkbox", "radio"):
+                inner = "☐" if child.get("checked") is None else "☑"
+            elif child.tag == "input" and child.get("type") != "hidden":
+                inner = child.get("value", "")
             raised = "raised" in looks and not inner.startswith("[")
             inner = styled(
                 inner or child.get("alt", ""),

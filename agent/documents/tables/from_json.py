@@ -13,7 +13,7 @@ from agent.documents.tables.vocabulary import is_identifier
 
 Record = dict[str, Any]
 MAX_TABLES = 20  # with more, it is a tree of settings
-SPACE = re.compile(r"[\s,]*")
+VALUE_START = re.compile(r"[^\s,]")
 # What JSON gains from being typed or pasted: comments, last commas, a code fence. Strings are kept.
 LOOSE = re.compile(r'("(?:[^"\\\n]|\\.)*+")|(?://|```).*|,(?=\s*+[\]}])')
 
@@ -31,17 +31,11 @@ def read(text: str) -> list[Sheet]:
     sheets = []
     for path, records in found.items():
         names = list(dict.fromkeys(chain.from_iterable(records)))
-        # Objects that share few keys are no table.
-        if (
-            names
-            and sum(map(len, records)) * 10 >= len(names) * len(records)
-            and (len(records) > 1 or not path or "" in found)
-        ):
+        alike = sum(map(len, records)) * 10 >= len(names) * len(records)  # or they share too few keys
+        if names and alike and (len(records) > 1 or not path or "" in found):
             check_size(len(names) * len(records))
-            columns = (
-                ["" if cell is None else cell for cell in map(dict.get, records, repeat(name))]
-                for name in names
-            )
+            by_name = (map(dict.get, records, repeat(name)) for name in names)
+            columns = (["" if cell is None else cell for cell in cells] for cells in by_name)
             rows = [names, *map(list, zip(*columns, strict=True))]
             sheets.append(Sheet(path or "records", rows, decimal=".", records=True))
     if len(sheets) == 1:
@@ -50,9 +44,11 @@ def read(text: str) -> list[Sheet]:
 
 
 def _values(text: str) -> list[Any]:
-    decoder, values, at = json.JSONDecoder(parse_constant=str), [], 0
-    while (space := SPACE.match(text, at)) and (at := space.end()) < len(text):
-        value, at = decoder.raw_decode(text, at)
+    decoder = json.JSONDecoder(parse_constant=str)
+    values = []
+    at = 0
+    while start := VALUE_START.search(text, at):
+        value, at = decoder.raw_decode(text, start.start())
         values.append(value)
     return values
 
@@ -73,14 +69,11 @@ def _are(value: Any, kind: type) -> bool:
 
 
 def _records(value: Any) -> list[Record]:
-    """From objects, from arrays under a header, from objects by their keys, or from arrays by column."""
+    """Make records of objects, arrays under a header, objects by their keys, or arrays by column."""
     if isinstance(value, list):
         items = [item for item in value if item is not None]
-        if (
-            _are(items, list)
-            and _are(items[0], str)
-            and {len(item) for item in items} == {len(set(items[0]))}
-        ):
+        headed = _are(items, list) and _are(items[0], str)
+        if headed and set(map(len, items)) == {len(set(items[0]))}:
             return list(map(dict, map(zip, repeat(items[0]), items[1:])))
         return items if _are(items, dict) else []
     if not isinstance(value, dict) or len(value) < 2:

@@ -54,12 +54,16 @@ class Sheet:
         self.raw = self.raw or as_json(self.rows)
 
     def note(self, place: Place, kind: str, text: str) -> None:
-        if text := " ".join(text.split()):
+        text = " ".join(text.split())
+        if text:
             self.notes[place] = f"{self.notes.get(place, '')} [{kind}: {text}]"
 
     def filled(self, row: int, columns: range) -> list[int]:
         cells = self.rows[row]
         return [c for c in range(columns.start, min(columns.stop, len(cells))) if cells[c] != ""]
+
+    def cells(self, row: int, columns: range) -> list[Any]:
+        return [cell for cell in self.rows[row][columns.start : columns.stop] if cell != ""]
 
     def at(self, row: int, column: int) -> Any:
         return self.rows[row][column] if row < len(self.rows) and column < len(self.rows[row]) else ""
@@ -71,11 +75,19 @@ class Sheet:
             return [self.at(row, column) for row in rows]
 
     def line(self, row: int, columns: range) -> str:
-        return " ".join(text_of(self.rows[row][c]) for c in self.filled(row, columns))
+        return " ".join(map(text_of, self.cells(row, columns)))
+
+    def lines(self, rows: list[int], columns: range) -> set[str]:
+        return {self.line(row, columns) for row in rows}
+
+    def are_alike(self, row: int, other: int, columns: range) -> bool:
+        return all(str(self.at(row, c)).casefold() == str(self.at(other, c)).casefold() for c in columns)
+
+    def merge_end(self, row: int, column: int) -> Place:
+        """Give the last cell of the merge that begins here, or else this cell."""
+        return self.merges.get((row, column), (row, column))
 
     def is_bold(self, row: int, columns: range) -> bool:
-        if not self.bold:
-            return False
         filled = self.filled(row, columns)
         return sum((row, c) in self.bold for c in filled) * 2 > len(filled)
 
@@ -105,23 +117,24 @@ class Column:
 
     @cached_property
     def types(self) -> set[type]:
-        """Of its values, so ask only once they are all there."""
+        """These are the types of its values. They are worked out once."""
         return set(map(type, self.values))
 
 
 def styled(text: str, *, raised: bool = False, lowered: bool = False, struck: bool = False) -> str:
-    """A part of a cell, in plain characters that keep its meaning: 10⁶ is not 106."""
+    """Write a part of a cell in plain characters that keep its meaning: 10⁶ is not 106."""
     if not text.strip():
         return text
     if raised:
-        text = f"^({text})" if set(text.strip()) & set(high := text.translate(RAISED)) else high
+        high = text.translate(RAISED)
+        text = f"^({text})" if set(text.strip()) & set(high) else high
     elif lowered:
         text = text.translate(LOWERED)
     return f"~~{text}~~" if struck else text
 
 
 def shapes(texts: Iterable[str]) -> set[str]:
-    """With every digit as 1. A long column has few, so they tell quickly what it cannot hold."""
+    """Give the texts with each digit as 1. A long column has few shapes, so they are quick to search."""
     return set("\0".join(texts).translate(ONES).split("\0"))
 
 
@@ -138,7 +151,7 @@ def is_amount(value: Any) -> bool:
 
 
 def numbers_in(cells: list[Any]) -> list[float]:
-    return cells if set(map(type, cells)) <= {int, float} else list(filter(is_amount, cells))
+    return list(filter(is_amount, cells))
 
 
 def texts_in(cells: Sequence[Any]) -> list[str]:
@@ -146,5 +159,5 @@ def texts_in(cells: Sequence[Any]) -> list[str]:
 
 
 def plain(number: float) -> float:
-    """With the digits that Excel keeps."""
+    """Round to the digits that Excel keeps."""
     return int(number) if number.is_integer() else float(f"{number:.15g}")

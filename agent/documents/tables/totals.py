@@ -1,23 +1,89 @@
-"""Which rows are worked out from other rows. Only a formula or arithmetic that comes out is proof."""
+"""Finds the rows that are worked out from other rows. Only a formula or arithmetic is proof."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import combinations, pairwise
+from statistics import fmean
+from types import NoneType
 from typing import Any, NamedTuple
 
-from agent.documents.tables import vocabulary
-from agent.documents.tables.grid import is_amount, numbers_in
-from agent.documents.tables.signs import MAX_UNMARKED_ROWS, Signs
+from agent.documents.tables.conversion import holds_amounts
+from agent.documents.tables.grid import Column, is_amount, numbers_in, shapes, texts_in
+from agent.documents.tables.vocabulary import ALL, AVERAGE, BALANCE, DATE, OF_WHICH, TOTAL, bare
 
+MAX_UNMARKED_ROWS = 500  # a longer table is an export, whose totals have some sign
 LEVELS = 40  # how many earlier totals a later one may reach back over, besides to the top
 FOOT = 8  # rows at the end, where summaries gather
 BEYOND_CHANCE = 7  # digits that agree, as in four columns of three
 CENT = 0.0051
 
 
+class Signs:
+    """What sets rows apart from the data around them. A sign only says where to try arithmetic."""
+
+    def __init__(self, columns: list[Column], skipped: int, bold: set[int]) -> None:
+        """The first `skipped` rows are no part of the table."""
+        values = [(column.figures or column.values)[skipped:] for column in columns]
+        self.rows = list(zip(*values, strict=True))
+        self.amounts = [c for c, column in enumerate(columns) if holds_amounts(column, first=c == 0)]
+        self.labels = [c for c in range(len(columns)) if c not in self.amounts]
+        self.bold = bold
+        self.named: dict[int, str] = {}  # rows with a word for a total in them
+        self.summaries: dict[int, str] = {}  # rows named as a balance, an average or "of which"
+        self.holes: dict[int, tuple[int, ...]] = {}  # the columns that data fills and the row does not
+        for column, cells in zip(columns, values, strict=True):
+            if not column.types <= {int, float, NoneType}:
+                self._read_names(cells)
+        for c, column in enumerate(columns):
+            if NoneType in column.types:
+                self._find_holes(c, values[c])
+
+    def _read_names(self, cells: list[Any]) -> None:
+        texts = [text for text in texts_in(list(set(cells))) if len(text) < 80]
+        if not any(_names_summary(name) or _names_total(name) for name in map(bare, shapes(texts))):
+            return
+        names = {text: bare(text) for text in texts}
+        summaries = {text for text in texts if _names_summary(names[text])}
+        totals = {text for text in texts if _names_total(names[text])}
+        for n, cell in enumerate(cells):
+            if cell in summaries:
+                self.summaries[n] = names[cell]
+            elif cell in totals and not self.is_only_total(n):
+                self.named[n] = names[cell]
+
+    def _find_holes(self, c: int, cells: list[Any]) -> None:
+        empty = [n for n, cell in enumerate(cells) if cell is None]
+        unnamed = sum(n not in self.named for n in empty)
+        if c in self.amounts:
+            # Debit and credit have gaps anywhere. An invoice's quantities end where its sums begin.
+            telling = not unnamed or empty[0] == len(cells) - len(empty)
+        else:
+            telling = unnamed <= len(cells) - len(empty)
+        if telling:
+            for n in empty:
+                self.holes[n] = (*self.holes.get(n, ()), c)
+
+    def figures(self, n: int) -> dict[int, float]:
+        """Give a row's amounts, by column."""
+        return {c: self.rows[n][c] for c in self.amounts if is_amount(self.rows[n][c])}
+
+    def label(self, n: int) -> str:
+        return bare(" ".join(texts_in(self.rows[n])))
+
+    def is_only_total(self, n: int) -> bool:
+        """Whether the row's name is a word for a total and nothing more."""
+        return n in self.named and bool(TOTAL.fullmatch(self.named[n]))
+
+    def is_dated(self, n: int) -> bool:
+        """Whether the row has a date, as a payment to Total Wine has."""
+        return any(DATE.fullmatch(str(self.rows[n][c])) for c in self.labels)
+
+
 class Match(NamedTuple):
-    rows: int  # how many it is the sum of
+    """A row that equals a sum."""
+
     columns: int  # in how many columns
+    rows: int  # of how many rows
     odds: int  # against its being chance
     digits: int  # that agree in all columns, without the first of each
 
@@ -28,260 +94,258 @@ class Totals:
     def __init__(self, signs: Signs, breaks: set[int], formulas: set[int]) -> None:
         self.signs = signs
         self.breaks = breaks
-        self.last = signs.size - 1
-        self.rows = set(formulas) if len(formulas) < signs.size * 0.7 else set()
+        self.size = len(signs.rows)
+        self.proven = set(formulas) if len(formulas) < self.size * 0.7 else set()
         self.leading: set[int] = set()  # of those, the ones that head their parts, as in a pivot table
-        self.doubtful = {*signs.bold, *signs.others, *signs.named}  # like totals, but kept as data
-        downward = range(signs.size)
-        if signs.size > 1 and signs.amounts:
-            self._by_sums(downward)
-            self._by_sums(downward[::-1])  # a total may stand above its parts
+        self.doubtful = {*signs.bold, *signs.summaries, *signs.named}  # like totals, but kept as data
+        downward = range(self.size)
+        if signs.amounts:
+            self._find_marked_sums(downward)
+            self.leading = self._find_marked_sums(downward[::-1]) - signs.named.keys()
             if self.leading:
-                self._by_sums(downward)  # for the total of those
-            self._by_sides()
-            for order in downward, downward[::-1]:
-                self._by_pattern(order)
-            self._balances()
-            self._differences()
-            self._statistics()
-        if self.rows and not self.leading and (end := max(self.rows)) > max(0, self.last - FOOT):
-            # No total covers these, so they may be worked out from it. Words alone are a remark on it.
-            for n in range(end, signs.size):
-                is_remark = not signs.figures(n) and len(set(signs.rows[n]) - {None}) == 1
-                (self.rows if is_remark else self.doubtful).add(n)
-        looks = {signs.holes[n] for n in self.rows if n in signs.holes}
-        self.doubtful |= {n for n, holes in signs.holes.items() if holes in looks}
-        self.doubtful = set(filter(signs.figures, self.doubtful - self.rows))
-        # Named as the one total of the table, which it is not.
-        claims = {n for n in self.doubtful if signs.is_exact(n)}
-        self.unequal = claims - dict(self._matches(downward, claims)).keys() if len(claims) == 1 else set()
+                self._find_marked_sums(downward)  # the total of those that lead
+            self._find_turnover()
+            self._find_unmarked_sums(downward)
+            self._find_unmarked_sums(downward[::-1])
+            self._find_balances()
+            self._find_differences()
+            self._find_average()
+        if self.proven and not self.leading and max(self.proven) > max(0, self.size - FOOT):
+            self.doubtful.update(downward[max(self.proven) :])  # no total covers these
+        proven_holes = {signs.holes.get(n) for n in self.proven}
+        self.doubtful |= {n for n, holes in signs.holes.items() if holes in proven_holes}
+        self.doubtful = set(filter(signs.figures, self.doubtful - self.proven))
+        claims = set(filter(signs.is_only_total, self.doubtful))
+        # This row is named as the one total of the table, which it is not.
+        self.unequal = claims if len(claims) == 1 and not self._matches(downward, claims) else set()
 
-    def _by_sums(self, order: range) -> None:
+    def _marked(self) -> set[int]:
         signs = self.signs
-        if not (suspects := {*signs.named, *signs.holes, *signs.bold} - self.rows - signs.others.keys()):
-            return
-        proven = self._proven(suspects, dict(self._matches(order, suspects)))
-        if signs.others:
+        marked = {*signs.named, *signs.holes, *signs.bold} - self.proven - signs.summaries.keys()
+        return set(filter(signs.figures, marked))
+
+    def _find_marked_sums(self, order: range) -> set[int]:
+        """Prove the rows that have a sign and are the sum of rows before them in this order."""
+        summaries = self.signs.summaries
+        suspects = self._marked()
+        found = self._beyond_doubt(suspects, self._matches(order, suspects))
+        if summaries:
             # Rows such as "of which" are no data if the totals come out only without them.
-            without = self._proven(suspects, dict(self._matches(order, suspects, signs.others)))
-            if len(without) > len(proven):
-                proven = without
-                covered = order[: max(map(order.index, proven))]
-                self.rows |= {n for n in covered if vocabulary.OF_WHICH.match(signs.others.get(n, ""))}
-        self.rows |= proven
-        if order.step < 0:
-            self.leading |= proven - signs.named.keys()
+            without = self._beyond_doubt(suspects, self._matches(order, suspects, summaries))
+            if len(without) > len(found):
+                found = without
+                covered = order[: max(map(order.index, found))]
+                self.proven |= {n for n in covered if OF_WHICH.match(summaries.get(n, ""))}
+        self.proven |= found
+        return found
 
-    def _proven(self, suspects: set[int], matches: dict[int, Match]) -> set[int]:
-        """The matches that are no chance. If most rows of the same look are no sums, neither are the rest."""
+    def _beyond_doubt(self, suspects: set[int], matches: dict[int, Match]) -> set[int]:
+        """Keep the matches that are no chance. If most rows of one look are no sums, neither are the rest."""
         signs = self.signs
+        looks: dict[int, object] = {
+            n: (n in signs.named, n in signs.bold, signs.holes.get(n)) for n in suspects
+        }
         names = Counter(signs.named.values())
-        looks: dict[int, object] = {}
-        for n in filter(signs.figures, suspects):
-            is_series = n in signs.named and names[signs.named[n]] > 2
-            looks[n] = (
-                signs.named[n] if is_series else (n in signs.named, n in signs.bold, signs.holes.get(n))
-            )
+        looks |= {n: name for n, name in signs.named.items() if n in suspects and names[name] > 2}
         having = Counter(looks.values())
         summing = Counter(looks[n] for n in matches)
-        proven = set()
-        for n, match in matches.items():
-            named = n in signs.named
-            at_an_end = (n in (0, self.last) or n + 1 in self.breaks) and not signs.is_dated(n)
-            striking = n in signs.bold or not signs.label(n) or (named and signs.is_unlike(n))
-            if summing[looks[n]] * 2 >= having[looks[n]]:
-                sure = (
-                    signs.is_exact(n) or striking or at_an_end or match.columns > 1 or summing[looks[n]] > 1
-                )
-            else:
-                sure = named and names[signs.named[n]] <= 2 and (signs.is_exact(n) or match.odds > 3)
-            is_digit = not match.digits and max(map(abs, signs.figures(n).values())) < 10
-            if sure and match.rows > 1 and (named or n in signs.bold or not is_digit):
-                proven.add(n)
-            elif named or sure:
-                self.doubtful.add(n)
+        usual = {n for n in matches if summing[looks[n]] * 2 >= having[looks[n]]}
+        found = set()
+        for n in usual:
+            at_an_end = (n in (0, self.size - 1) or n + 1 in self.breaks) and not signs.is_dated(n)
+            striking = signs.is_only_total(n) or n in signs.bold or (n in signs.named and n in signs.holes)
+            repeated = matches[n].columns > 1 or summing[looks[n]] > 1
+            if matches[n].rows > 1 and (at_an_end or striking or repeated):
+                found.add(n)
+        self.doubtful |= {n for n in usual if matches[n].rows > 1 or matches[n].columns > 1}
         # A group of one row has a subtotal too, which only its like can prove.
-        kinds = {looks[n] for n in proven}
-        alike = {n for n in matches if looks[n] in kinds and summing[looks[n]] * 2 >= having[looks[n]]}
-        return proven | alike | {n for n in matches if proven and n in signs.named and signs.is_unlike(n)}
+        proven_looks = {looks[n] for n in found}
+        found |= {n for n in usual if looks[n] in proven_looks}
+        return found | {n for n in matches if found and n in signs.named and n in signs.holes}
 
-    def _by_sides(self) -> None:
-        """A statement's turnover: the sum of what went out or came in, by its sign or by a label."""
+    def _find_turnover(self) -> None:
+        """Prove a statement's turnover: the sums of what went out and came in, by sign or by a label."""
         signs = self.signs
-        ends = {*range(min(FOOT, signs.size)), *range(max(0, signs.size - FOOT), signs.size)}
-        suspects = ends & {*signs.named, *signs.holes, *signs.bold} - self.rows - signs.others.keys()
-        # Such a row may have no sign but that it stands by a balance.
-        suspects |= {m for n in ends & signs.others.keys() for m in range(n - 2, n) if m in ends and m > 1}
-        if not (suspects := set(filter(signs.figures, suspects - self.rows - signs.others.keys()))):
+        marked = {n for n in self._marked() if n < FOOT or n >= self.size - FOOT}
+        if not marked and self.size > MAX_UNMARKED_ROWS:
             return
-        data = [row for n, row in enumerate(signs.rows) if self._is_data(n) and n not in suspects]
-        matches = {}
+        data = [n for n in range(self.size) if self._is_data(n) and signs.figures(n)]
+        suspects = marked or set(data[-2:])
+        payments = [signs.rows[n] for n in data if n not in suspects]
+        sizes = {}
         for n in suspects:
             c, own = next(iter(signs.figures(n).items()))
-            groups = [[row[c] for row in data if row[k] == signs.rows[n][k]] for k in signs.labels]
-            cells = numbers_in([row[c] for row in data])
+            groups = [[row[c] for row in payments if row[k] == signs.rows[n][k]] for k in signs.labels]
+            cells = numbers_in([row[c] for row in payments])
             groups += [[cell for cell in cells if cell < 0], [cell for cell in cells if cell > 0]]
             for group in map(numbers_in, groups):
                 if own and abs(abs(sum(group)) - abs(own)) < CENT:
-                    matches[n] = len(group)
-        if len(matches) > 1 and max(matches.values()) > 1:
-            self.rows |= matches.keys()
-        self.doubtful |= {n for n, size in matches.items() if size > 1}
+                    sizes[n] = len(group)
+        if len(sizes) > 1 and max(sizes.values()) > 1:
+            verdict = self.proven if marked or signs.summaries else self.doubtful
+            verdict.update(sizes)
 
-    def _by_pattern(self, order: range) -> None:
-        """With no sign at all, as quarters stand among months: every group of rows ends in its sum."""
+    def _find_unmarked_sums(self, order: range) -> None:
+        """Prove sums that agree in many digits, or that end every group, as quarters do among months."""
         signs = self.signs
-        if signs.size > MAX_UNMARKED_ROWS or not signs.labels or signs.is_dated(0):
+        if self.size > MAX_UNMARKED_ROWS or not signs.labels or signs.is_dated(0):
             return
         # Across a row of zeros, a row that comes twice would pass for a sum.
-        blank = {n for n in order if not any(signs.figures(n).values())} - self.rows
-        matches = dict(self._matches(order, set(order) - self.rows - blank, blank, least=2))
-        # Above zero if some rows are in two sums, as under a total of totals.
-        twice = (
-            sum(match.rows for match in matches.values()) + len(matches) + len(self.rows | blank) - signs.size
-        )
-        ends = next((n for n in reversed(order) if n not in self.rows), None) in matches
-        if twice >= 0 and ends:
-            odds = sum(match.odds for match in matches.values()) + (twice > 0)
+        blank = {n for n in order if not any(signs.figures(n).values())} - self.proven
+        matches = self._matches(order, set(order) - self.proven - blank, blank, anywhere=True)
+        covered = sum(match.rows + 1 for match in matches.values()) + len(self.proven | blank)
+        last = next((n for n in reversed(order) if n not in self.proven), None)
+        if covered >= self.size and last in matches:
+            odds = sum(match.odds for match in matches.values()) + (covered > self.size)
             # One such row is likelier to be data if it has many labels.
             needed = len(matches) + (len(signs.labels) if len(matches) == 1 else 1)
-            (self.rows if odds > needed else self.doubtful).update(matches)
-        self.rows |= {
+            verdict = self.proven if odds > needed else self.doubtful
+            verdict.update(matches)
+        self.proven |= {
             n for n, match in matches.items() if match.columns > 1 and match.digits >= BEYOND_CHANCE
         }
 
     def _matches(
-        self, order: range, suspects: Collection[int], aside: Collection[int] = (), least: int = 1
-    ) -> Iterator[tuple[int, Match]]:
-        """The suspects that equal the sum of the rows since a point where a group may have begun."""
+        self, order: range, suspects: set[int], aside: Collection[int] = (), *, anywhere: bool = False
+    ) -> dict[int, Match]:
+        """Find the suspects that equal the sum of the rows since a point where a group may have begun.
+
+        The rows in `aside` are not added. With `anywhere`, any two or more rows in a run are a group.
+        """
+        if not suspects:
+            return {}
         signs = self.signs
-        count = 0
-        sums = [0.0] * len(signs.amounts)
-        top = (count, sums)
-        starts: list[tuple[int, list[float]]] = []
-        reached = {0.0: top}  # where the first column had each sum
-        runs = dict.fromkeys(signs.labels[:3], top)  # where each of the first labels last changed
+        matches = {}
+        sums = [[0.0] * len(signs.amounts)]  # of no row, of the first, of the first two, and so on
+        starts: list[int] = []  # these and the next two are places in `sums`
+        reached: dict[float, int] = {}  # where the first column had each sum
+        runs = dict.fromkeys(signs.labels[:3], 0)  # where each of the first labels last changed
         for n in order:
             row = signs.rows[n]
             previous = n - order.step
+            count = len(sums) - 1
             if max(n, previous) in self.breaks:
-                starts.append((count, sums))
-            match = None
-            if n in suspects and signs.figures(n):
+                starts.append(count)
+            if n in suspects:
                 # The more places that are tried, the more likely is a sum by chance.
-                points = [top, *starts[-LEVELS if n in signs.named or n in signs.bold else -3 :]]
-                points += runs.values() if n in signs.named else ()
-                if least > 1 and is_amount(first := row[signs.amounts[0]]):
-                    points.append(reached.get(round(sums[0] - first, 6), top))
-                fits = (self._match(n, count - at, sums, base) for at, base in points if at + least <= count)
-                if match := max(filter(None, fits), key=lambda fit: (fit.columns, fit.rows), default=None):
-                    yield n, match
-            if match or n in self.rows or signs.is_exact(n):
-                starts.append((count, sums))
+                depth = LEVELS if n in signs.named or n in signs.bold else 3
+                points = [0, *starts[-depth:]]
+                if n in signs.named:
+                    points += runs.values()
+                if anywhere and is_amount(row[signs.amounts[0]]):
+                    points.append(reached.get(round(sums[-1][0] - row[signs.amounts[0]], 6), 0))
+                least = 2 if anywhere else 1
+                fits = [
+                    self._match(n, count - at, sums[-1], sums[at]) for at in points if count - at >= least
+                ]
+                if any(fits):
+                    matches[n] = max(filter(None, fits))
+            if n in matches or n in self.proven or signs.is_only_total(n):
+                starts.append(count)
             elif n not in aside:
                 for c in runs:
-                    if row[c] is not None and previous in order and row[c] != signs.rows[previous][c]:
-                        runs[c] = (count, sums)
-                count += 1
-                sums = [
-                    total + row[c] if type(row[c]) in (int, float) else total
-                    for total, c in zip(sums, signs.amounts, strict=True)
-                ]
-                reached[round(sums[0], 6)] = (count, sums)
+                    if previous in order and row[c] not in (None, signs.rows[previous][c]):
+                        runs[c] = count
+                figures = signs.figures(n)
+                sums.append(
+                    [total + figures.get(c, 0) for total, c in zip(sums[-1], signs.amounts, strict=True)]
+                )
+                reached[round(sums[-1][0], 6)] = count + 1
+        return matches
 
     def _match(self, n: int, count: int, sums: list[float], base: list[float]) -> Match | None:
+        """Compare a row with the `count` rows that lead from `base` to `sums`."""
         signs = self.signs
         marked = n in signs.named or n in signs.bold
         equal = []
-        others = 0
+        unequal = 0
         for c, total, before in zip(signs.amounts, sums, base, strict=True):
             cell = signs.rows[n][c]
-            if not is_amount(cell) or (cell == 0 == total - before and not signs.is_exact(n)):
+            if not is_amount(cell) or (cell == 0 == total - before and not signs.is_only_total(n)):
                 continue
             # Each part may have been rounded, but a sum that is only near proves nothing.
-            rounding = count * _last_digit(cell) / 2 if marked or isinstance(cell, float) else 0
+            rounding = count * _last_digit(cell) / 2 if marked else 0
             if abs(total - before - cell) <= min(rounding, abs(cell) * 1e-3) + abs(cell) * 1e-9:
                 equal.append(cell)
             else:
-                others += c > 0  # the first may number the rows
-        if not equal or (others and not any(equal)):
+                unequal += 1
+        if not equal or (unequal and not any(equal)):
             return None
         lengths = [len(f"{abs(cell):.10g}".replace(".", "").strip("0")) for cell in set(equal)]
         digits = max(lengths)
         # A total's other numbers may be averages or shares.
-        plainly = signs.is_exact(n) or n in signs.bold or not signs.label(n)
-        excused = (digits > 2 or plainly) if len(equal) >= others else marked and digits + plainly > 3
-        if others and not excused:
+        plainly = signs.is_only_total(n) or n in signs.bold
+        if unequal > len(equal) and not (marked and digits + plainly > 3):
             return None
-        small = max(map(abs, equal)) < 10 and digits < 2
-        return Match(
-            count, len(equal), len(equal) + (count > 2) + (digits > 2) - small, sum(lengths) - len(lengths)
-        )
+        if unequal and digits <= 2 and not plainly:
+            return None
+        odds = len(equal) + (count > 2) + (digits > 2) - (max(map(abs, equal)) < 10)
+        return Match(len(equal), count, odds, sum(lengths) - len(lengths))
 
-    def _balances(self) -> None:
-        """A balance differs from the next one, or from the last of a running one, by the payments between."""
+    def _find_balances(self) -> None:
+        """Prove a balance that differs from the next, or from the last row, by the payments between."""
         signs = self.signs
-        named = sorted(
-            n for n, name in (signs.others | signs.named).items() if vocabulary.BALANCE.match(name)
-        )
-        for a, b in pairwise([*named, self.last] if named else []):
-            first = {c: cell for c, cell in signs.figures(a).items() if cell}
-            if len(first) > 1 or (b not in named and (a > 0 or len(signs.amounts) == 1)):
-                continue  # a balance is one amount, and a running one has a column of its own
-            first = first or signs.figures(a)
-            changes = [abs(cell - first[c]) for c, cell in signs.figures(b).items() if c in first]
-            rows = [signs.rows[n] for n in range(a + 1, b + 1) if self._is_data(n)]
+        named = sorted(n for n, name in (signs.summaries | signs.named).items() if BALANCE.match(name))
+        for start, end in pairwise([*named, self.size - 1]):
+            opening = signs.figures(start)
+            if sum(map(bool, opening.values())) > 1 or (end not in named and start > 0):
+                continue  # a balance is one amount, and only an opening one starts a running balance
+            changes = [abs(cell - opening[c]) for c, cell in signs.figures(end).items() if c in opening]
+            rows = [signs.rows[n] for n in range(start + 1, end + 1) if self._is_data(n)]
             sums = [sum(numbers_in([row[c] for row in rows])) for c in signs.amounts]
-            nets = [*sums, *(abs(paid) - abs(got) for paid, got in combinations(sums, 2))]
-            nets += [net for c in signs.amounts for k in signs.labels for net in _nets_by_side(rows, c, k)]
+            nets = sums + [abs(paid) - abs(got) for paid, got in combinations(sums, 2)]
+            nets += [_net_of_sides(rows, c, k) for c in signs.amounts for k in signs.labels]
             if any(net and abs(abs(net) - change) < CENT for net in nets for change in changes):
-                self.rows |= {a, b}.intersection(named)
+                self.proven |= {start, end}.intersection(named)
 
-    def _differences(self) -> None:
-        """A result, such as a profit, that is one total less the next."""
-        signs = self.signs
-        for a, b in pairwise(sorted(self.rows)):
-            n = b + 1
-            if n == self.last or (n < self.last and (n + 1 in self.breaks or signs.is_unlike(n))):
-                gross, costs, net = map(signs.figures, (a, b, n))
-                errors = [abs(gross[c] - abs(costs[c]) - net[c]) for c in net if c in gross and c in costs]
-                if errors and max(errors) < 2 * CENT:
-                    self.rows.add(n)
+    def _find_differences(self) -> None:
+        """Prove a result, such as a profit, that follows two totals and is the first less the second."""
+        for first, second in pairwise(sorted(self.proven - {self.size - 1})):
+            gross, costs, net = map(self.signs.figures, (first, second, second + 1))
+            errors = [abs(gross[c] - abs(costs[c]) - net[c]) for c in net if c in gross and c in costs]
+            if errors and max(errors) < 2 * CENT:
+                self.proven.add(second + 1)
 
-    def _statistics(self) -> None:
-        """An average or the like under the data, in a row that has no other label."""
+    def _find_average(self) -> None:
+        """Prove an average under the data, in a row that has no other label."""
         signs = self.signs
-        for n, name in sorted(signs.others.items()):
-            if (
-                n <= self.last - FOOT
-                or name != signs.label(n)
-                or any(map(self._is_data, range(n, signs.size)))
-            ):
+        for n in range(self.size)[-FOOT:]:
+            after_data = n - 1 in self.proven or not any(map(self._is_data, range(n, self.size)))
+            if not after_data or not AVERAGE.fullmatch(signs.label(n)):
                 continue
-            data = [row for m, row in enumerate(signs.rows[:n]) if m not in self.rows]
-            pairs = [(own, numbers_in([row[c] for row in data])) for c, own in signs.figures(n).items()]
-            for word, statistic in vocabulary.STATISTICS.items():
-                # Max is a name too, and some row is always the greatest.
-                fits = word.fullmatch(name) and (word is vocabulary.MEAN or n - 1 in self.rows) and pairs
-                if fits and all(len(cells) > 1 and _rounds_to(statistic(cells), own) for own, cells in pairs):
-                    self.rows.add(n)
+            data = [signs.rows[m] for m in range(n) if self._is_data(m)]
+            fits = [
+                _is_mean(own, numbers_in([row[c] for row in data])) for c, own in signs.figures(n).items()
+            ]
+            if fits and all(fits):
+                self.proven.add(n)
 
     def _is_data(self, n: int) -> bool:
-        return n not in self.rows and n not in self.signs.others and not self.signs.is_exact(n)
+        return n not in self.proven and n not in self.signs.summaries and not self.signs.is_only_total(n)
 
 
-def _nets_by_side(rows: list[tuple[Any, ...]], amounts: int, sides: int) -> list[float]:
-    """Credits less debits, if that column tells two sides apart."""
+def _names_total(name: str) -> bool:
+    return bool(TOTAL.search(name) or ALL.match(name))
+
+
+def _names_summary(name: str) -> bool:
+    return bool(OF_WHICH.match(name) or AVERAGE.match(name) or BALANCE.match(name)) and not TOTAL.fullmatch(
+        name
+    )
+
+
+def _net_of_sides(rows: list[tuple[Any, ...]], amounts: int, sides: int) -> float:
+    """Give credits less debits if the column `sides` tells two sides apart, and otherwise 0."""
     sums: dict[Any, float] = defaultdict(float)
     for row in rows:
         sums[row[sides]] += row[amounts] if is_amount(row[amounts]) else 0
-    return [max(sums.values()) - min(sums.values())] if len(sums) == 2 else []
+    return max(sums.values()) - min(sums.values()) if len(sums) == 2 else 0
 
 
 def _last_digit(number: float) -> float:
-    """What one in its last place is worth."""
+    """Give what one in the number's last place is worth."""
     return 10.0 ** -len(repr(number).partition(".")[2])
 
 
-def _rounds_to(exact: float, shown: float) -> bool:
-    return abs(exact - shown) <= _last_digit(shown) / 2 + abs(shown) * 1e-9
+def _is_mean(shown: float, parts: list[float]) -> bool:
+    return len(parts) > 1 and abs(fmean(parts) - shown) <= _last_digit(shown) / 2 + abs(shown) * 1e-9

@@ -1,12 +1,10 @@
 """What people call the parts of a table. A word is evidence, never proof."""
 
 import re
-from collections.abc import Callable
-from statistics import fmean, median
 
 
 def _any(words: str, unspaced: str = "") -> re.Pattern[str]:
-    """Whole words, in which _ is a space or a hyphen or nothing; `unspaced` is for scripts with no spaces."""
+    """Match whole words, in which _ is a space, a hyphen or nothing. `unspaced` ones match anywhere."""
     spaced = "|".join(words.split()).replace("_", "[ -]?")
     either = "|".join([rf"(?<![^\W\d_])(?:{spaced})(?![^\W\d_])", *unspaced.split()])
     return re.compile(either, re.IGNORECASE)
@@ -22,17 +20,11 @@ TOTAL = _any(
     (?:carried|brought)_forward (?:amount|balance)_due übertrag Σ ∑ 計 计""",
     "[合总總小共累総][计計] [总總総][额額和数數] 합계 소계 총계 총합 รวม(?:ทั้งหมด|ทั้งสิ้น)? कुल",
 )
-MEAN = _any(
-    "average avg mean durchschnitt mittelwert moyenne promedio m[eé]dia gemiddelde średnia средн(?:ее|яя|ий)",
+AVERAGE = _any(
+    """average avg mean median durchschnitt mittelwert moyenne promedio m[eé]dia gemiddelde średnia
+    средн(?:ее|яя|ий)""",
     "平均值? 평균",
 )
-STATISTICS: dict[re.Pattern[str], Callable[[list[float]], float]] = {
-    MEAN: fmean,
-    _any("median"): median,
-    _any("min(?:imum)? мин(?:имум)?", "最[小低][值値]?"): min,
-    _any("max(?:imum)? макс(?:имум)?", "最[大高][值値]?"): max,
-    _any("count anzahl"): len,
-}
 BALANCE = _any(
     r"""(?:opening|closing|starting|beginning|ending|previous|new|final)_balance
     (?:balance_)?(?:brought|carried)_forward balance(?:_[bc]/?[fd])?
@@ -45,16 +37,7 @@ ALL = _any("all alle everything combined world tous tout todos tutti все ве
 OF_WHICH = _any(
     r"of_which thereof davon darunter dont di_cui w_tym в_том_числе в_т\.\s?ч из_них", "其中 うち"
 )
-FACT = _any(
-    r"""account iban period statement currency customer client (?:generat|export|print|prepar|creat|approv)ed
-    konto(?:nummer|inhaber)? zeitraum kunde compte période cuenta periodo сч[её]т период клиент""",
-    "[账帐帳][户号戶號] 期[间間] 制表 口座",
-)
-NOTE = _any(
-    r"notes? sources? page quelle hinweis seite fuente nota примечани[ея] источник стр",
-    "[备備]?[注註][:：] 来源 出典",
-)
-FOOTNOTE = re.compile(rf"[*†‡#※©¹²³]|\(?\w\) |(?:{NOTE.pattern})\W*[:：\d]|.*。$", re.IGNORECASE)
+FOOTNOTE = re.compile(r"[*†‡#※©¹²³]|\(?\w\) |\w+ ?(: |：).|.*。$")
 PAGE = re.compile(r"(page|seite|página|стр\w*)\W*\d|第.*[页頁]|continued", re.IGNORECASE)
 IDENTIFIER = _any(
     r"""id no nr № \# code sku ref version release section clause chapter paragraph wbs pos position step
@@ -69,12 +52,21 @@ DURATION = _any(
     продолжительность час(?:ы|ов) отработано""",
     "[时時][长長] 工[时時] [用耗][时時] 所要時間 [作労勤][業働務]時間",
 )
-RULE = re.compile(r"[-=_*`~ ]{3,}(csv|tsv)?")  # drawn with characters
+TIME_UNITS = {
+    "days": "d|days?|tage?|jours?|días?|д|дн[яей]*|день|天",
+    "hours": "h|hrs?|hours?|std|stunden?|heures?|horas?|ч|час(?:а|ов)?|小[时時]|時間|시간",
+    "minutes": r"m|mins?|minut(?:e[sn]?|os?)|м|мин(?:ут[аы]?)?|分[钟鐘]?|분|(?<=h\d\d)$",
+    "seconds": "s|secs?|second(?:e?s)?|sek(?:unden?)?|с|сек(?:унд[аы]?)?|秒|초",
+}
+SPAN_PARTS = [rf"(?:(?P<{name}>\d+(?:[.,]\d+)?) ?(?:{unit})\.?,? ?)?" for name, unit in TIME_UNITS.items()]
+SPAN = re.compile("[-+−]?(?:PT)?" + "".join(SPAN_PARTS), re.IGNORECASE)  # such as 1h 30m
+CLOCK = re.compile(r"[-+−]?(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?h)?")
+DRAWN_LINE = re.compile(r"[-=_*`~ ]{3,}(csv|tsv)?")
 NO_NAME = re.compile(r"\W*|[(\[].*[)\]]|(units?|einheit|ед\. ?изм\.?|[单單]位):?", re.IGNORECASE)
 NO_VALUE = re.compile(r"[-–—?.:…*x ]*|n/?a|nan|null|none|tb[ad]|[#=].+", re.IGNORECASE)
 WORD = re.compile(r"(?<!#)\b(?!(?i:none|null|nan)\b)[^\W\d]{3}")  # which a mark for no value is not
 YEAR = re.compile(r"(19|20)\d\d ?([*†‡⁰¹²³⁴-⁹⁽⁾]+|[(\[]\w+[)\]])?")  # it may have a footnote's mark
-DATE = re.compile(r"\d{1,4}([-./ ])(\d\d?|[^\W\d]{3})\1\d{1,4}(?!\d).*")
+DATE = re.compile(r"\d{1,4}([-./ ])(\d\d?|[^\W\d]{3})\1\d{1,4}(?!\d).*|\d+[年년] ?\d+[月월] ?\d+[日일].*")
 PERIOD = re.compile(rf"(?<!\d)(?:1[89]|20)\d\d(?!\d)|^{DATE.pattern}")
 
 
@@ -85,5 +77,5 @@ def is_identifier(name: str) -> bool:
 
 
 def bare(text: str) -> str:
-    """Without what decorates a label: a colon, stars, a unit in brackets, spaces between ideographs."""
+    """Strip what decorates a label: a colon, stars, a unit in brackets, spaces between ideographs."""
     return re.sub(r"(?<=.)(\(.*\)|（.*）)$|(?<=[一-鿿])\s+", "", text.strip(":： ")).strip(" :：*=-_.()")
