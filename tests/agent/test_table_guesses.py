@@ -267,3 +267,12 @@ def test_a_maximum_under_a_total_stays_and_is_pointed_out():
 def test_a_sentence_between_rows_names_no_section():
     text = "Day,N,M / Pending ones are not shown. / Posted / Mon,4,7 / Tue,9,1 / Wed,2,2 / Thu,8,5"
     assert set(column("section", text)) == {"Posted"}
+
+
+def test_a_grid_of_small_tables_under_one_header():
+    text = "May,,,June, / Item,N,,Item,N / Fig,1,,Fig,2 /  / July,,,, / Item,N,,, / Fig,3,,,"
+    assert {name: table[1:] for name, table in found(text).items()} == {
+        "May": [["Fig", 1]],
+        "July": [["Fig", 3]],
+        "June": [["Fig", 2]],
+    }

@@ -83,12 +83,14 @@ def is_fact(sheet: Sheet, row: int, columns: range) -> bool:
 
 
 def names_over_numbers(sheet: Sheet, row: int, below: list[int], columns: range) -> int:
-    """Count the row's words and years that stand above a column of other numbers."""
+    """Count the row's words that stand above numbers, and its years that stand above anything else."""
     count = 0
     for c in sheet.filled(row, columns):
         kind = usual_kind(sheet, [row], c)
-        if kind not in ("number", ""):
-            count += usual_kind(sheet, below, c) in {"number", "year"} - {kind}
+        if kind == "year":
+            count += usual_kind(sheet, below, c) != "year"
+        elif kind in ("text", "date"):
+            count += usual_kind(sheet, below, c) in ("number", "year")
     return count
 
 

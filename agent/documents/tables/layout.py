@@ -52,6 +52,8 @@ def _are_apart(sheet: Sheet, lines: list[int], left: range, right: range) -> boo
     labels = header.usual_kind(sheet, right_rows[1:], right.start)
     if labels in ("number", ""):
         return False
+    if sheet.at(left_rows[0], left.start) == sheet.at(right_rows[0], right.start) != "":
+        return True  # the header begins again
     if left_rows != right_rows:
         return right_rows == [row for row in lines if right_rows[0] <= row <= right_rows[-1]]
     counted = all(header.names_over_numbers(sheet, rows[0], rows[1:], side) for rows, side in sides)

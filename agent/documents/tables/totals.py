@@ -155,7 +155,8 @@ class Totals:
             at_an_end = (n in (0, self.size - 1) or n + 1 in self.breaks) and not signs.is_dated(n)
             striking = signs.is_only_total(n) or n in signs.bold or (n in signs.named and n in signs.holes)
             repeated = matches[n].columns > 1 or summing[looks[n]] > 1
-            if matches[n].rows > 1 and (at_an_end or striking or repeated):
+            small = max(map(abs, signs.figures(n).values())) < 10  # one digit agrees too easily
+            if matches[n].rows > 1 and (striking or (not small and (at_an_end or repeated))):
                 found.add(n)
         self.doubtful |= {n for n in usual if matches[n].rows > 1 or matches[n].columns > 1}
         # A group of one row has a subtotal too, which only its like can prove.
