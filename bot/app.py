@@ -32,7 +32,7 @@ from bot.questions.declaration import QUESTIONS
 from bot.run import apology
 from bot.runtime import JobHandler, Runtime, Spawn, Work
 from bot.settings import Settings
-from bot.store import changes, chats, upkeep
+from bot.store import changes, chats, migrations, upkeep
 from bot.store.database import Database, open_database
 from bot.store.embedded.server import Complaint, embedded_server
 from bot.store.queue import Lease
@@ -114,7 +114,7 @@ async def _runtime(
     models, toolbox = await enter(equip(settings, tools, Tokens(partial(asyncio.shield, opened))))
     url = await enter(embedded_server(settings.data_dir, settings.redis_url.get_secret_value(), complaint))
     database = await enter(open_database(url, settings.bot_id, patient=True, lua=lua_of(features)))
-    await upkeep.upgrade(database)
+    await migrations.migrate(database)
     await upkeep.assume_limit(database)
     opened.set_result(database)
 

@@ -9,9 +9,8 @@ from bot import worker
 from bot.intake import polling
 from bot.policy import alerts
 from bot.runtime import Runtime, Spawn, Work
-from bot.store import changes, chats, space, upkeep
+from bot.store import changes, chats, migrations, space
 from bot.store.conversations import ERASURES
-from bot.store.database import FORMAT
 from bot.store.gauge import FILES_SHARE
 from bot.store.ops import reply
 from bot.store.queue import due_in
@@ -49,10 +48,11 @@ class Heartbeat:
                 erasures := reply("GET", ERASURES),
                 admins := chats.admins(),
                 reading := reply("memory"),
-                stored_format := upkeep.stored_format(),
+                outdated := migrations.needed(),
             )
-            if got[stored_format] < FORMAT:  # an older backup was restored while this process runs
-                await database.run(("SET", "format", FORMAT))
+            if got[outdated]:  # an older backup was restored while this process runs
+                await migrations.migrate(database)
+                continue
             for each, due in dues.items():
                 each.expect(got[due])
             self._signals.expect(got[latest])

@@ -49,14 +49,22 @@ async def _backup(settings: Settings, path: str) -> None:
     if not (settings.redis_url or has_data(settings.data_dir)):
         raise no_data
     async with stored_data(settings, any_format=True) as database:
-        if not (keys := await snapshot.take(database)):
-            raise no_data
-        # Read second, since a bot that starts meanwhile can only raise it.
-        stored_format = await database.read(upkeep.stored_format()) or FORMAT
+        stored_format, keys = await _snapshot(database)
+    if not keys:
+        raise no_data
     private = partial(os.open, mode=0o600)
     with sys.stdout.buffer if path == "-" else open(path, "xb", opener=private) as file:  # noqa: ASYNC230
         file.writelines(_as_json(Backup(stored_format, settings.bot_id, keys)))
     print(f"Saved {len(keys)} keys.", file=sys.stderr)
+
+
+async def _snapshot(database: Database) -> tuple[int, list[snapshot.Key]]:
+    """The keys with their format. If a bot raises that meanwhile, they are taken again."""
+    while True:
+        stored_format = await database.read(upkeep.stored_format())
+        keys = await snapshot.take(database)
+        if stored_format == await database.read(upkeep.stored_format()):
+            return stored_format or FORMAT, keys
 
 
 def _as_json(backup: Backup) -> Iterator[bytes]:

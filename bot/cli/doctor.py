@@ -30,7 +30,7 @@ from bot.prices import Prices
 from bot.settings import Settings
 from bot.store import choices, upkeep
 from bot.store.choices import ADDED
-from bot.store.database import Unavailable, open_database
+from bot.store.database import FORMAT, Unavailable, open_database
 from bot.store.embedded.server import embedded_server
 from bot.store.gauge import fitting_limit
 from bot.wiring import bots_redis, equip, listed_models, trial
@@ -127,9 +127,12 @@ async def _redis(settings: Settings) -> AsyncIterator[Finding]:
         if settings.telegram_bot_token:  # the keys are named after the bot
             async with open_database(url, settings.bot_id) as database:
                 risks = await upkeep.risks(database)
+                stored_format = await database.read(upkeep.stored_format())
             yield "ok", "Redis answers." if risks else "Redis answers, and shows no setting that loses data."
             for risk in risks:
                 yield "warn", risk
+            if stored_format < FORMAT:
+                yield "warn", f"The data has format {stored_format}. Back it up: the next start migrates it."
         return
     folder = settings.data_dir.resolve() / "redis"
     nearest = next(path for path in (folder, *folder.parents) if os.access(path, os.F_OK))

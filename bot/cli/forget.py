@@ -1,5 +1,6 @@
 """`thinkaloud forget`. Only the bot can end a chat's runs and cards, so this queues the job of /forget ID."""
 
+import math
 import re
 import sys
 
@@ -9,8 +10,8 @@ from bot.errors import SetupError
 from bot.features.erasure.jobs import Erase
 from bot.jobs import dump_job
 from bot.settings import Settings
-from bot.store import chats
-from bot.store.queue import push
+from bot.store import chats, upkeep
+from bot.store.queue import due_in, push
 
 
 async def forget(settings: Settings, subject: int) -> None:
@@ -19,6 +20,11 @@ async def forget(settings: Settings, subject: int) -> None:
     async with stored_data(settings) as database:
         if not (admins := settings.admin_user_ids | await database.read(chats.admins())):
             raise SetupError("This is done in a bot admin's name, and there is none. Set ADMIN_USER_IDS.")
+        if (
+            await database.read(upkeep.stored_format()) == 1
+            and 0 < await database.read(due_in("poll")) < math.inf
+        ):
+            raise SetupError("Release 0.1 is running on this data, and cannot erase by id. Stop it first.")
         admin = min(admins)
         job = Erase(Place.private_chat(admin), Person(admin, ""), await database.read(chats.home(subject)))
         await database.run(push("chores", "erase", dump_job(job)))

@@ -18,7 +18,7 @@ async def leave_chapter(caller: Caller, lease: Lease, to: Chapter | None = None)
     for run in got[runs].values():
         if isinstance(run.phase, state.Done) or await caller.may(Right.MANAGE, run.ask.author.id):
             ending += await waits.supersede(caller, run, got[recent].transcript)
-        elif run.question:
+        else:
             waiting[run.question] = run
     book = chapters.book(place)  # with what ending them adds to the history
     writes = chapters.switch(place, (await lease.commit(*ending, book))[book], to)

@@ -43,9 +43,9 @@ class Book:
 
 
 def book(place: Place) -> Op[Book]:
-    def parse(fields: list[str], start: int, length: int, stored: list[str]) -> Book:
-        name, spans, first, text, trust = fields
-        whole = (*load(Spans, spans or "[]"), (start, length))
+    def parse(fields: list[str], length: int, stored: list[str]) -> Book:
+        name, spans, start, first, text, trust = fields
+        whole = (*load(Spans, spans or "[]"), (int(start or 0), length))
         current = Chapter(int(name or 0), whole, int(first or 0), conversations.summary_of(text, trust))
         closed = sorted((load(Chapter, each) for each in stored), key=lambda c: c.spans[-1], reverse=True)
         if end := min(chapter.spans[0][0] for chapter in (current, *closed)):
@@ -55,9 +55,9 @@ def book(place: Place) -> Op[Book]:
             closed += [] if taken else [Chapter(UNRECORDED, ((0, end),), recent, Summary(""))]
         return Book(current, closed)
 
-    fields = ("HMGET", f"conversation:{place.key}", "chapter", "spans", "from", "summary", "trust")
+    fields = ("HMGET", f"conversation:{place.key}", "chapter", "spans", "start", "from", "summary", "trust")
     stored = ("HVALS", f"chapters:{place.key}")
-    return Op([fields, ("chapter_start", place.key), ("LLEN", f"history:{place.key}"), stored], parse)
+    return Op([fields, ("LLEN", f"history:{place.key}"), stored], parse)
 
 
 def oldest_uncovered(place: Place, chapter: Chapter, count: int) -> Op[list[Entry]]:

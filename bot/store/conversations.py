@@ -169,7 +169,7 @@ def summary_lane(place: Place) -> str:
 
 
 def save_summary(place: Place, text: str, first_uncovered: int, trust: Trust = "model") -> Write:
-    return ("save_summary", place.key, text, first_uncovered, trust)
+    return ("HSET", _keys(place)[0], "summary", text, "from", first_uncovered, "trust", trust)
 
 
 def keep_shown(place: Place, message: MessageRef, job: str) -> Write:

@@ -34,8 +34,8 @@ def _lua(*names: str) -> str:
     return "\n".join((Path(__file__).with_name("lua") / f"{name}.lua").read_text("utf-8") for name in names)
 
 
-_COMMANDS = _lua("prelude", "queue", "pace", "records", "space", "tokens", "upkeep")
-SCRIPT = "\n".join([_COMMANDS, FEATURES_GO_HERE, _lua("batch")])
+_COMMANDS = _lua("prelude", "queue", "pace", "records", "space", "tokens", "upkeep", "migration")
+SCRIPT = "\n".join([f"local FORMAT = {FORMAT}", _COMMANDS, FEATURES_GO_HERE, _lua("batch")])
 # Replies with which a server says "not now": full, read-only, failing over, or unable to save.
 PASSING = ("OOM", "READONLY", "MISCONF", "MASTERDOWN", "NOREPLICAS", "BUSY", "LOADING", "UNBLOCKED")
 MOVING = ("MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN")

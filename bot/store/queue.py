@@ -14,7 +14,7 @@ from bot.store.ops import Op, Replies, Words, Write, reply
 from bot.store.prefetch import ReadAhead
 
 T = TypeVar("T")
-Queue: TypeAlias = Literal["poll", "updates", "turns", "outbox", "chores", "menus"]
+Queue: TypeAlias = Literal["poll", "updates", "turns", "outbox", "chores", "menus", "migration"]
 
 LEASE_SECONDS = 8.0
 REMEMBERED_UPDATES = 10_000

@@ -1,23 +1,15 @@
 """Looking after the stored data as a whole: the server's settings, the format, and its keys."""
 
-import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
-from itertools import count
 from typing import Any
 
 from redis.exceptions import RedisError
 
-from bot.store.database import FORMAT, Database, Unavailable
+from bot.store.database import Database, Unavailable
 from bot.store.gauge import fitting_limit
 from bot.store.ops import Op
-from bot.store.queue import lease_ms
-
-log = logging.getLogger(__name__)
-
-QUIET_MS = 3000  # any process would have taken up polling within this
 
 
 async def risks(database: Database) -> list[str]:
@@ -48,16 +40,6 @@ async def assume_limit(database: Database) -> None:
 def stored_format() -> Op[int]:
     """0 if there is none."""
     return Op([("GET", "format")], lambda found: int(found or 0))
-
-
-async def upgrade(database: Database) -> None:
-    """Raises the stored format, once no process of an older release works on the data."""
-    for tries in count():
-        if (await database.run(raised := Op([("upgrade", FORMAT, QUIET_MS, lease_ms())], bool)))[raised]:
-            return
-        if tries == 2:
-            log.warning("Waiting for an older release that may be running on this Redis. Stop the older one.")
-        await asyncio.sleep(0.5)
 
 
 async def keys(database: Database, pattern: str = "*") -> AsyncIterator[str]:

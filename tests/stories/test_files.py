@@ -114,10 +114,11 @@ async def test_a_members_uploads_and_new_leave_the_files_of_others(world, monkey
 
 
 async def test_a_file_of_format_1_is_searched_beside_new_ones_and_goes_with_new(world):
-    await start(world)
+    await world.redis.set(f"{world.prefix}format", 1)
     key, document = f"{world.member.id}:0", {"name": "old.txt", "pages": ["One", "A heron"], "tables": []}
     await world.redis.set(f"{world.prefix}document:{key}:old.txt", json.dumps(document))
     await world.redis.zadd(f"{world.prefix}documents:{key}", {"old.txt": 9e12})
+    await start(world)
     await upload(world, "new.txt", b"Another heron")
     found = await result_of(world, "read_document", search="herons")
     assert "[old.txt, page 2]" in found and "[new.txt, page 1]" in found

@@ -74,20 +74,3 @@ async def test_a_photo_that_the_model_refused_is_not_tried_again(world):
     assert len(world.model.refusals) == refused and not await file_keys(world)
 
 
-async def test_a_run_of_format_1_goes_on_with_its_image(world, paid):  # noqa: F811
-    await start(world)
-    world.model.script(calls("pay", to="Bo"))
-    card = await show(world, "red", world.admin)
-    await world.stop()
-    stored, chat, prefix = await world.stored(), f"{world.admin.id}:0", world.prefix
-    (key,), ((name, run),) = await file_keys(world), stored[f"runs:{chat}"].items()
-    await world.redis.delete(prefix + key, f"{prefix}files:{chat}")
-    await world.redis.set(f"{prefix}images:{chat}", stored[key]["images"])
-    await world.redis.hset(f"{prefix}runs:{chat}", name, json.dumps(json.loads(run) | {"question": ""}))
-    for at, entry in enumerate(map(json.loads, stored[f"history:{chat}"])):
-        if entry["kind"] == "question":
-            await world.redis.lset(f"{prefix}history:{chat}", at, json.dumps(entry | {"id": ""}))
-    await world.start()
-    await world.press(world.admin, card, "Approve")
-    assert paid() == ["Bo"] and images(world.model.requests[-1]) == 1
-    assert f"images:{chat}" not in await world.stored()

@@ -205,14 +205,14 @@ async def test_a_pin_goes_from_every_topic_that_read_it(world, forum, by):
 
 
 async def test_a_file_of_the_first_format_is_listed_and_deleted_with_its_text(world):
-    await world.start()
+    await world.redis.set(f"{world.prefix}format", 1)
     conversation = f"{world.member.id}:0"
-    await store(
-        world, conversation, [Question("[File 'a.txt'.]\nquince\n[End of file]\n\nKeep it."), Reply("Yes.")]
-    )
+    asked = Question("[File 'a.txt'.]\nquince\n[End of file]\n\nKeep it.", typed="Keep it.")
+    await store(world, conversation, [asked, Reply("Yes.")])
     document = json.dumps({"name": "a.txt", "pages": ["quince"], "tables": [], "printed": False})
     await world.redis.set(f"{world.prefix}document:{conversation}:a.txt", document)
     await world.redis.zadd(f"{world.prefix}documents:{conversation}", {"a.txt": 2**50})
+    await world.start()
     assert "1. a.txt" in (await world.ask(world.member, "/files")).text
     await delete_file(world, world.member)
     assert await where(world, "quince") == []

@@ -11,7 +11,7 @@ from bot import app, worker
 from bot.chat import Place
 from bot.delivery import outbox
 from bot.policy import alerts as alarms
-from bot.store import database, signals, snapshot, upkeep
+from bot.store import database, migrations, signals, snapshot
 from bot.store.database import FORMAT, open_database
 from bot.store.embedded.server import TETHER, running_server
 from bot.store.gauge import Gauge
@@ -115,7 +115,7 @@ async def test_a_bot_that_starts_after_the_clock_went_back_answers(world, server
 
 async def test_an_upgrade_does_not_wait_for_a_clock_that_went_back(world, server, monkeypatch):
     shorten_leases(monkeypatch, 0.5)
-    monkeypatch.setattr(upkeep, "QUIET_MS", 100)
+    monkeypatch.setattr(migrations, "QUIET_MS", 100)
     await server.redis.set(world.prefix + "format", 1)
     await server.redis.zadd(world.prefix + "poll:due", {"telegram": (time.time() + 3600) * 1000})
     await world.start()

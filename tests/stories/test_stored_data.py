@@ -6,15 +6,12 @@ import itertools
 import json
 import stat
 import time
-from unittest.mock import ANY
 
 import pytest
 
 from bot import app
 from bot.cli.backup import transfer
 from bot.errors import SetupError
-from bot.records import load
-from bot.run import format1, state
 from bot.settings import Settings
 from bot.store import snapshot
 from bot.store.database import FORMAT, open_database
@@ -33,10 +30,10 @@ async def command(world, name, file, replace=False, **settings):
     await transfer(settings, argparse.Namespace(command=name, file=str(file), replace=replace))
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
-async def test_the_sample_of_each_format_opens_whole(world, number):
+async def restore_sample(world, number):
+    """With the chats as they stood. Gives the sample's guest and its group."""
     guest, team = cast(world)
-    admin, member, telegram = world.admin, world.member, world.telegram
+    telegram = world.telegram
     sample = json.loads((SAMPLES / f"format-{number}.json").read_bytes())
     for chat_id, messages in json.loads((SAMPLES / f"format-{number}-chats.json").read_bytes()).items():
         chat = telegram.chats[int(chat_id)]
@@ -44,11 +41,19 @@ async def test_the_sample_of_each_format_opens_whole(world, number):
             chat.statuses.setdefault(telegram.bot_id, "member")
             author = telegram.bot if sender == sample["bot"] else telegram.people[sender]
             message = Message(chat, author, Version(text, keyboard=keyboard))
-            chat.sent += [message] * author.is_bot
-    paused = admin.chat.last
+            if author.is_bot:
+                chat.sent.append(message)
     telegram.updates._ids = itertools.count(800_000_001)
-    (file := world.folder / "sample.json").write_text(json.dumps(sample | {"bot": telegram.bot_id}))
-    await command(world, "restore", file)
+    (world.folder / "sample.json").write_text(json.dumps(sample | {"bot": telegram.bot_id}))
+    await command(world, "restore", "sample.json", replace=True)
+    return guest, team
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+async def test_the_sample_of_each_format_opens_whole(world, number):
+    guest, team = await restore_sample(world, number)
+    admin, member = world.admin, world.member
+    paused = admin.chat.last
     world.model.respond = lambda request: f"I read: {untimed(request.last)}"
     await world.start()
     await world.idle()
@@ -169,19 +174,6 @@ async def test_a_restore_replaces_newer_data_and_keeps_the_backups_format(world)
     assert await world.stored() == {"format": "1", "old": "1"}
 
 
-async def test_a_running_bot_raises_the_format_of_what_is_restored_under_it(world, monkeypatch):
-    monkeypatch.setattr(app, "UPKEEP_SECONDS", 0.05)
-    await world.redis.mset({world.prefix + "format": 1, world.prefix + "old": "1"})
-    await command(world, "backup", "saved")
-    await world.start()
-    await command(world, "restore", "saved", replace=True)
-
-    async def raised():
-        return await world.redis.get(world.prefix + "format") == str(FORMAT)
-
-    await eventually(raised)
-
-
 async def test_retention_reaches_idle_conversations_and_stops_when_unset(world):
     world.model.script(calls("remember", fact="Mel likes pears"))
     world.model.respond = shopper
@@ -227,33 +219,3 @@ async def test_forget_gets_the_text_off_the_embedded_servers_disk(world, monkeyp
     asking = world.member.say("/forget")
     await world.member.press(await world.telegram.until(lambda: asking.reply), "Delete")
     await eventually(lambda: not on_disk())
-
-
-async def test_the_format_is_raised_only_once_no_older_process_is_running(world, caplog):
-    await world.redis.set(world.prefix + "format", 1)
-    await world.redis.zadd(world.prefix + "poll:due", {"telegram": (time.time() + 600) * 1000})
-    starting = asyncio.create_task(world.start())
-    await eventually(lambda: "Stop the older one" in caplog.text, 20)
-    assert await world.redis.get(world.prefix + "format") == "1" and not world.telegram.calls_to("getMe")
-    await world.redis.delete(world.prefix + "poll:due")
-    await starting
-    assert await world.redis.get(world.prefix + "format") == str(FORMAT)
-
-
-@pytest.mark.parametrize(
-    ("flags", "phase"),
-    [
-        ({}, state.Working()),
-        ({"unread": True}, state.Reading()),
-        ({"seconds": 2, "delivered": 1, "apart": True}, state.Delivering(state.Done(), 2, True, "", 1)),
-        ({"seconds": 2, "done": True, "may_continue": True}, state.Done(may_continue=True)),
-        ({"seconds": 2, "done": True, "waiting_for": "pay"}, state.Waiting("pay", False, 2, ANY)),
-        ({"ending": "expired"}, state.Waiting("", False, 0, ANY)),
-    ],
-)
-def test_a_run_of_format_1_has_its_phase(flags, phase):
-    keys = json.loads((SAMPLES / "format-1.json").read_bytes())["keys"]
-    stored = [json.loads(w) for key in keys for w in key["words"] if w.startswith('{"ask":')]
-    run = next(run for run in stored if run["seconds"] is None) | flags
-    run["ask"] |= flags
-    assert load(state.Run, format1.upgraded(json.dumps(run))).phase == phase

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from agent.citations import Citation, Quoted
 from agent.context.excerpts import name_of, read_result
-from agent.files.attachments import DELETED_FILE, FILE_ENDS, without_materials
+from agent.files.attachments import DELETED_FILE, without_materials
 from agent.transcript import Call, Entry, Question, Reply, Result, Step, Turn
 from bot.ask import Ask, Attachment
 from bot.erasures import Erasure
@@ -173,15 +173,7 @@ def _without_files(question: Question, topic: int, erasure: Erasure) -> Question
         return without_materials(question, erasure.covers)
     # Earlier releases did not record where a file's text ends, so all but the asker's words go.
     for file in erasure.files:
-        own = file.kind == "file" and file.topic == topic and file.author_id in (0, question.author_id)
+        own = file.kind == "file" and file.topic == topic and question.author_id in (0, file.author_id)
         if own and f"[File {file.name!r}" in question.text:
-            return replace(question, text=f"{DELETED_FILE}\n\n{_words(question)}", brief="")
+            return replace(question, text=f"{DELETED_FILE}\n\n{question.typed or ''}", brief="")
     return question
-
-
-def _words(question: Question) -> str:
-    """Format 1 did not record the asker's words either. They came last."""
-    if question.typed is not None:
-        return question.typed
-    _, _, words = question.text.rpartition(FILE_ENDS if FILE_ENDS in question.text else "\n\n")
-    return "" if words == question.text else words.strip()

@@ -10,7 +10,7 @@ from agent.tools.document import read_document
 from agent.transcript import Result
 from bot.erasures import Erasure
 from bot.feature import Feature, Storage
-from bot.features.files import file_store, format1, library, photos, pins, uploads
+from bot.features.files import file_store, library, photos, pins, uploads
 from bot.features.files.file_store import Shelf
 from bot.intake.handlers import Command, OnPress
 from bot.policy.access import Right
@@ -42,13 +42,15 @@ def _takes_everyones(erasure: Erasure) -> bool:
     return erasure.reach != "person" and (erasure.reach != "new" or erasure.place.private)
 
 
+def _is_of_the_person(kept: file_store.Kept, erasure: Erasure) -> bool:
+    return kept.sender == erasure.person or erasure.takes(erasure.place.topic, kept.owner, kept.owner_name)
+
+
 async def closing_files(database: Database, erasure: Erasure) -> list[Citation]:
     place, everyones = erasure.place, _takes_everyones(erasure)
     listed = await database.read(Shelf.of(place).listed())
     own = [kept for kept in listed if everyones or kept.owner == erasure.person]
-    old, _ = await format1.going(database, erasure, everyones)
-    going: list[file_store.Kept | str] = [*own, *old]
-    return [source for file in going for source in library.sources_of(file, place)]
+    return [source for kept in own for source in kept.sources(place.topic)]
 
 
 async def erase(database: Database, erasure: Erasure) -> list[Write]:
@@ -56,12 +58,11 @@ async def erase(database: Database, erasure: Erasure) -> list[Write]:
     found = await database.read(library.stock(place))
     own = [kept for kept in found.own if everyones or kept.owner == erasure.person]
     if erasure.reach == "person":
-        own += [kept for kept in found.own if kept.sender == erasure.person and kept not in own]
+        own += [kept for kept in found.own if _is_of_the_person(kept, erasure) and kept not in own]
     pinned = [kept for kept in found.pins if any(map(erasure.covers, kept.sources(place.topic)))]
     return [
         *map(Shelf.of(place).drop, own),
         *map(Shelf.of(place, pinned=True).drop, pinned),
-        *await format1.erase(database, erasure, everyones),
         *([space.unbook(place)] if everyones else []),
     ]
 
@@ -80,9 +81,6 @@ FEATURE = Feature(
             "file:CONV:ID": "one's pages, tables and index, for 7 days, or a question's photos; capped",
             "pins:CHAT": f"the list of its pinned files; {pins.MAX_PINS}",
             "pin:CHAT:ID": "one's pages, tables and index; within the caps",
-            "documents:CONV": "the names of format 1's files",
-            "document:CONV:NAME": "one of those; 7 days",
-            "images:CONV": "the images of format 1's last run; 7 days",
         },
         lua=[Path(__file__).with_name("files.lua")],
         erase=erase,

@@ -43,6 +43,7 @@ class Kept:
     until: float = 0  # 0 is for good
     sender: int = 0  # of a file that someone else, its owner, pinned or asked about
     scans: tuple[str, ...] = ()  # of photos, the digests of the documents whose pages are among them
+    owner_name: str = ""  # if the owner's id is not known
 
     def sources(self, topic: int) -> list[Citation]:
         """As quotations of it name it. A pin or a tool's file is one with its earlier versions."""

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 
-from agent.citations import Citation, cite
+from agent.citations import cite
 from agent.documents import BadFile
 from agent.documents.parts import Opened, pack
 from agent.documents.reader import read_file
 from agent.files.offering import readable
 from agent.transcript import Result
 from bot.chat import Place
-from bot.features.files import file_store, format1
+from bot.features.files import file_store
 from bot.features.files.file_store import Kept, Shelf
 from bot.policy import private_results
 from bot.policy.access import Caller
@@ -31,39 +31,32 @@ class Stock:
 
     own: list[Kept]
     pins: list[Kept]
-    old: list[str]  # format 1's
 
-    def by_name(self) -> dict[str, Kept | str]:
+    def by_name(self) -> dict[str, Kept]:
         """The newest last. It has the plain name, and others of that name get a prefix."""
         usable = (k for k in [*self.pins, *self.own] if k.usable and k.kind != "photos")
-        found: dict[str, Kept | str] = {}
+        found: dict[str, Kept] = {}
         seen = set()
-        files: list[Kept | str] = [*self.old, *sorted(usable, key=lambda k: k.at)]
-        for file in reversed(files):
-            name, content = (file, "") if isinstance(file, str) else (file.name, file.digest)
-            if (name, content) not in seen:
-                seen.add((name, content))
-                prefix = "pinned" if isinstance(file, Kept) and file.kind == "pin" else "older"
-                choices = (f"{prefix}{n if n > 1 else ''}-{name}" if n else name for n in count())
+        oldest_first = sorted(usable, key=lambda k: k.at)
+        for file in reversed(oldest_first):
+            if (file.name, file.digest) not in seen:
+                seen.add((file.name, file.digest))
+                prefix = "pinned" if file.kind == "pin" else "older"
+                choices = (f"{prefix}{n if n > 1 else ''}-{file.name}" if n else file.name for n in count())
                 found[next(choice for choice in choices if choice not in found)] = file
         return dict(reversed(found.items()))
 
     def namesakes(self, names: Container[str]) -> list[str]:
         """What the files that lost one of these names to a newer one are called."""
-        called = {name: file if isinstance(file, str) else file.name for name, file in self.by_name().items()}
-        return [name for name, own in called.items() if own != name and own in names]
+        return [name for name, file in self.by_name().items() if file.name != name and file.name in names]
 
     def pinned_names(self) -> list[str]:
         pinned = {(pin.name, pin.digest) for pin in self.pins if pin.usable}
-        return [n for n, k in self.by_name().items() if isinstance(k, Kept) and (k.name, k.digest) in pinned]
-
-
-def sources_of(file: Kept | str, place: Place) -> list[Citation]:
-    return [Citation("file", 0, place.topic, file)] if isinstance(file, str) else file.sources(place.topic)
+        return [n for n, k in self.by_name().items() if (k.name, k.digest) in pinned]
 
 
 def stock(place: Place) -> Op[Stock]:
-    return combined(Stock, Shelf.of(place).listed(), Shelf.of(place, True).listed(), format1.names(place))
+    return combined(Stock, Shelf.of(place).listed(), Shelf.of(place, True).listed())
 
 
 @dataclass
@@ -72,8 +65,8 @@ class Library:
 
     caller: Caller
     lease: Lease
-    _files: dict[str, Kept | str] = field(default_factory=dict)
-    _opened: dict[tuple[str, str] | str, Opened] = field(default_factory=dict)
+    _files: dict[str, Kept] = field(default_factory=dict)
+    _opened: dict[tuple[str, str], Opened] = field(default_factory=dict)
     _opening: asyncio.Lock = field(default_factory=asyncio.Lock)  # a step's calls run side by side
 
     async def names(self) -> list[str]:
@@ -83,19 +76,15 @@ class Library:
 
     async def open(self, name: str) -> Opened:
         file = self._files[name]
-        cite(*sources_of(file, self.caller.place))
-        key = file if isinstance(file, str) else (file.name, file.digest)
+        cite(*file.sources(self.caller.place.topic))
+        key = (file.name, file.digest)
         async with self._opening:
             if key not in self._opened:
                 self._opened[key] = await self._open(file)
         return self._opened[key]
 
-    async def _open(self, file: Kept | str) -> Opened:
+    async def _open(self, file: Kept) -> Opened:
         place, database = self.caller.place, self.lease.database
-        if isinstance(file, str):
-            if not (document := await database.read(format1.document(place, file))):
-                raise BadFile("lost")
-            return await Opened.in_memory(document)
         home = Shelf.of(place, file.kind == "pin")
         if file.unread:
             source = b64decode((await home.fetch(database, file, ["source"]))[0])

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from agent.documents import BadFile
 from agent.transcript import Image, Question, last_opening
-from bot.features.files import file_store, format1
+from bot.features.files import file_store
 from bot.features.files.file_store import Kept, Shelf
 from bot.records import dump, load
 from bot.run import state
@@ -50,12 +50,10 @@ async def restore(listed: Sequence[Kept], scope: Scope) -> None:
             return
         seen.add(asked.id)
         images: tuple[Image, ...] = ()
-        if asked.images and asked.id in kept and (asked.id or at == present):
+        if asked.images and asked.id in kept:
             with suppress(BadFile):
                 (stored,) = await Shelf.of(place).fetch(database, kept[asked.id], ["images"])
                 images = load(tuple[Image, ...], stored)
-        elif asked.images and at == present and not asked.id:
-            images = await database.read(format1.images(place))
         if images:
             transcript[at] = replace(asked, images=images)
             earlier += images if at != present else ()
@@ -64,7 +62,8 @@ async def restore(listed: Sequence[Kept], scope: Scope) -> None:
 async def settle(view: RunView) -> list[Write]:
     """As a run ends or begins to wait."""
     place, turn, over = view.caller.place, view.turn, view.run.outcome == state.Done()
-    home, writes = Shelf.of(place), [format1.drop_images(place)] if over and not view.run.question else []
+    home = Shelf.of(place)
+    writes: list[Write] = []
     unseen = turn.halt and turn.halt.reason == "no_vision"  # and so each follow-up would be refused too
     if turn.question.images and (unseen or not over):
         for kept in await view.lease.database.read(home.listed()):

@@ -15,9 +15,9 @@ from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.downloads import download
 from bot.erasures import Erasure, Withdraw
-from bot.features.files import file_store, format1
+from bot.features.files import file_store
 from bot.features.files.file_store import Kept, Shelf
-from bot.features.files.library import Stock, sources_of, stock
+from bot.features.files.library import Stock, stock
 from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Job
@@ -127,29 +127,21 @@ async def delete(incoming: Incoming, name: str) -> None:
     found = await incoming.read(stock(place))
     if not (file := _deletable(found).get(name)):
         raise stale()
-    going = [file]
-    if isinstance(file, str):  # nothing tells whose it is
-        await incoming.require(Right.OWN_CHAT)
-        incoming.write(*format1.drop(place, file))
-    else:
-        pinned = file.kind == "pin"
-        await incoming.require(Right.OWN_CHAT if pinned else Right.MANAGE, file.owner)
-        pages = [k for k in found.own if not pinned and k.owner == file.owner and file.digest in k.scans]
-        incoming.write(Shelf.of(place, pinned).drop(file), *map(Shelf.of(place).drop, pages))
-        going += pages
-    erasure = Erasure(place, "file", files=tuple(s for each in going for s in sources_of(each, place)))
+    pinned = file.kind == "pin"
+    await incoming.require(Right.OWN_CHAT if pinned else Right.MANAGE, file.owner)
+    pages = [k for k in found.own if not pinned and k.owner == file.owner and file.digest in k.scans]
+    incoming.write(Shelf.of(place, pinned).drop(file), *map(Shelf.of(place).drop, pages))
+    sources = tuple(source for kept in [file, *pages] for source in kept.sources(place.topic))
+    erasure = Erasure(place, "file", files=sources)
     # This conversation first, ahead of its next question.
     incoming.write(Withdraw(place, (erasure,), (place,)).queued(), conversations.note_erasure())
     await show(incoming, "", name)
 
 
-def _deletable(found: Stock) -> dict[str, Kept | str]:
+def _deletable(found: Stock) -> dict[str, Kept]:
     """By the names that their buttons carry."""
-    kept = {k.id: k for k in [*found.pins, *found.own] if k.usable and k.kind != "photos"}
-    return {**kept, **{file_store.digest(name.encode()): name for name in found.old}}
+    return {k.id: k for k in [*found.pins, *found.own] if k.usable and k.kind != "photos"}
 
 
-def _label(file: Kept | str) -> str:
-    if isinstance(file, str):
-        return file
+def _label(file: Kept) -> str:
     return f"📌 {file.name}" if file.kind == "pin" else file.name

@@ -58,7 +58,14 @@ function ops.due_in(queue, lease_ms)
   return math.max(0, first_due(queue) - now)
 end
 
+-- An older backup may be restored under a running bot, which must read none of it until it is migrated.
+local function is_migrated()
+  local format = tonumber(call('GET', 'format')) or FORMAT
+  return format == FORMAT and call('EXISTS', lane_key('migration', 'data')) == 0
+end
+
 function ops.claim(queue, token, lease_ms, limit)
+  if queue ~= 'migration' and not is_migrated() then return {{}, false} end
   local claimed = {}
   pull_forward(queue, lease_ms)
   for _, lane in ipairs(call('ZRANGEBYSCORE', queue .. ':due', '-inf', now, 'LIMIT', 0, limit)) do

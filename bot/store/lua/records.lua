@@ -32,21 +32,9 @@ function ops.history_piece(conversation, first, count, bytes)
   return {entries, length}
 end
 
--- Where the open chapter's last span starts. Format 1 shows its last /new only until there is a summary.
-function ops.chapter_start(conversation)
-  local marks = call('HMGET', 'conversation:' .. conversation, 'start', 'summary', 'from')
-  return tonumber(marks[1] or (marks[2] == '' and marks[3])) or 0
-end
-
-function ops.save_summary(conversation, text, from, trust)
-  local start = ops.chapter_start(conversation)
-  call('HSET', 'conversation:' .. conversation, 'start', start, 'summary', text, 'from', from, 'trust', trust)
-end
-
 -- Empties a turn's entries, and moves the marks to where they will be once those are removed. Later turns first.
 function ops.blank(conversation, first, stop)
   local record = 'conversation:' .. conversation
-  call('HSET', record, 'start', ops.chapter_start(conversation))
   for index = first, stop - 1 do call('LSET', 'history:' .. conversation, index, '') end
   for _, mark in ipairs({'from', 'turn', 'start'}) do
     local at = tonumber(call('HGET', record, mark)) or 0

@@ -12,21 +12,10 @@ end
 function ops.if_idle(conversation, cutoff)
   local active = tonumber(call('HGET', 'conversation:' .. conversation, 'active')) or 0
   local waiting = call('EXISTS', lane_key('turns', conversation))
-    + call('EXISTS', lane_key('chores', 'approval:' .. conversation))
   for _, run in ipairs(call('HVALS', 'runs:' .. conversation)) do
     if run:find('"kind":"waiting"', 1, true) then waiting = 1 end
   end
   return 0, active >= tonumber(cutoff) or waiting > 0
-end
-
--- In format 1, some process keeps renewing the poll lane for as long as any runs.
-function ops.upgrade(format, quiet_ms, lease_ms)
-  if call('GET', 'format') == format then return 1 end
-  local due = tonumber(call('ZSCORE', 'poll:due', 'telegram')) or 0
-  if due > now + lease_ms then call('ZADD', 'poll:due', now + lease_ms, 'telegram') end -- the clock went back
-  if due > now - quiet_ms then return 0 end
-  call('SET', 'format', format)
-  return 1
 end
 
 -- `listed` is empty, or the keys as JSON, for a server that lets no script scan.
