@@ -71,9 +71,12 @@ def old_question(text, author="", **fields):
 
 
 @OLD_FORMATS
-async def test_a_migration_that_is_killed_after_any_write_ends_as_one_that_was_not(world, monkeypatch, number):
+async def test_a_migration_that_is_killed_after_any_write_ends_as_one_that_was_not(
+    world, monkeypatch, number
+):
     monkeypatch.setattr(rewriter, "BATCH_COMMANDS", 1)
-    monkeypatch.setattr(time, "time", lambda now=time.time(): now)
+    now = time.time()
+    monkeypatch.setattr(time, "time", lambda: now)
     shorten_leases(monkeypatch, 0.02)
     monkeypatch.setattr(migrations, "RETRY_SECONDS", 0.005)
     commit = queue.Lease.commit
@@ -282,7 +285,9 @@ async def test_a_wait_of_format_1_keeps_its_time(world):
 async def test_a_run_of_format_1_goes_on_with_its_image(world):
     await restore_sample(world, 1)
     paused = world.admin.chat.last
-    await world.redis.set(f"{world.prefix}images:1001:0", json.dumps([{"media_type": "image/png", "data": PNG}]))
+    await world.redis.set(
+        f"{world.prefix}images:1001:0", json.dumps([{"media_type": "image/png", "data": PNG}])
+    )
     await change_entry(world, "1001:0", 0, images=[{"media_type": "image/png", "data": ""}])
     await change_run(world, 1, "1001:0", {"attachments": [{"file_id": "photo", "name": "photo.png"}]})
     await start(world)

@@ -7,7 +7,7 @@ from bot.features.files import photos
 from bot.store.database import Database
 from tests.fakes import samples
 from tests.fakes.model import Rules
-from tests.stories.files_kit import file_keys, images, start, upload
+from tests.stories.files_kit import file_keys, start, upload
 from tests.stories.test_approvals import paid  # noqa: F401 (a fixture)
 from tests.stories.test_costs import spy_on
 from tests.stories.world import calls
@@ -72,5 +72,3 @@ async def test_a_photo_that_the_model_refused_is_not_tried_again(world):
     refused = len(world.model.refusals)
     assert (await world.ask(world.member, "Hello")).text == "Fine."
     assert len(world.model.refusals) == refused and not await file_keys(world)
-
-

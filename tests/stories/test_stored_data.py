@@ -1,7 +1,6 @@
 """The data's format, backups, retention, and what is left behind."""
 
 import argparse
-import asyncio
 import itertools
 import json
 import stat

@@ -67,9 +67,6 @@ async def _rewrite_conversation(rewriter: Rewriter, conversation: str, kinds: se
         await _rewrite_lane(rewriter, conversation)
     if "held" in kinds:
         await _rewrite_stale(rewriter, conversation)
-    waits_until = time.time()
-    if "chores:lane:approval" in kinds:
-        waits_until = await _move_timer(rewriter, conversation)
 
     key = f"conversation:{conversation}"
     fields, runs = await rewriter.read_hashes(key, f"runs:{conversation}")
@@ -80,7 +77,7 @@ async def _rewrite_conversation(rewriter: Rewriter, conversation: str, kinds: se
                 await rewriter.write(*await _run_writes(rewriter, history, run))
     with skipping_damage(key):
         if fields.get("run"):
-            run = records.as_format_2(json.loads(fields["run"]), waits_until)
+            run = records.as_format_2(json.loads(fields["run"]), await _timer_due(rewriter, conversation))
             await rewriter.write(*await _run_writes(rewriter, history, run), ("HDEL", key, "run"))
     with skipping_damage(key):
         refused = json.loads(fields.get("refused") or "{}")
@@ -88,6 +85,8 @@ async def _rewrite_conversation(rewriter: Rewriter, conversation: str, kinds: se
             await rewriter.write(("HSET", key, "refused", dumped(records.new_refused(refused))))
     if fields.get("summary") == "" and "from" in fields:  # this is how format 1 showed its last /new
         await rewriter.write(("HSETNX", key, "start", fields["from"]))
+    if "chores:lane:approval" in kinds:
+        await _move_timer(rewriter, conversation)
     if "images" in kinds:  # any that a run needs have been moved
         await rewriter.write(("discard", f"images:{conversation}"))
 
@@ -154,15 +153,19 @@ async def _rewrite_stale(rewriter: Rewriter, conversation: str) -> None:
             await rewriter.write(("hset_existing", key, name, dumped(job)))
 
 
-async def _move_timer(rewriter: Rewriter, conversation: str) -> float:
-    """Format 1 had one timer for a conversation, and now each run has its own. Gives the time it is due."""
+async def _timer_due(rewriter: Rewriter, conversation: str) -> float:
+    """When the wait of its run of format 1 ends. With no timer, that is in the past."""
+    return float(await rewriter.read("ZSCORE", "chores:due", f"approval:{conversation}") or 0) / 1000
+
+
+async def _move_timer(rewriter: Rewriter, conversation: str) -> None:
+    """Format 1 had one timer for a conversation, and now each run has its own."""
     lane = f"approval:{conversation}"
     job = await rewriter.read("LINDEX", f"chores:lane:{lane}", 0)
-    due = float(await rewriter.read("ZSCORE", "chores:due", lane) or 0) / 1000
+    due = await _timer_due(rewriter, conversation)
     with skipping_damage(f"chores:lane:{lane}"):
         own_lane = f"{lane}:{json.loads(job)['run']}"
         await rewriter.write(drop("chores", lane), push("chores", own_lane, job, due=due, cap=1))
-    return due
 
 
 async def _name_answered_question(rewriter: Rewriter, history: History) -> None:
