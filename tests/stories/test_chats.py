@@ -86,6 +86,7 @@ async def test_the_last_new_of_old_data_separates_two_conversations(world, monke
     monkeypatch.setattr(summary, "MAX_ENTRIES", 6)
     pairs = [("quince", "Yes."), ("sloe", "Yes."), ("medlar", "No.")]
     await store_as_first_release(world, f"{world.member.id}:0", pairs, summary="", **{"from": 4})
+    await world.redis.set(world.prefix + "format", 1)
     await world.start()
     world.model.respond = lambda request: "Fine."
     for _ in range(4):

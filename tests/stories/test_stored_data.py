@@ -75,7 +75,8 @@ async def test_the_sample_of_each_format_opens_whole(world, number):
     total = calls("run_python", code="sum(row['price'] for row in rows('prices.csv'))")
     world.model.script(calls("read_document", name="prices.csv"), total)
     assert (await world.ask(member, "Add up the prices.")).text.startswith("I read: 3.75")
-    assert "Café,2.25" in world.model.requests[-2].last
+    row = "Café,2.25" if number < 3 else 'Café,"2,25"'  # since format 3, a page has the cells as written
+    assert row in world.model.requests[-2].last
     await world.ask(member, "Hello", team)
     assert world.model.requests[-1].model == "second"
 
