@@ -34,7 +34,8 @@ SENTENCES = {
 
 class BadFile(Exception):
     def __init__(self, reason: str, **values: int) -> None:
-        self.reason, self.values = reason, values
+        self.reason = reason
+        self.values = values
         super().__init__(SENTENCES[reason].format(**values))
 
 
@@ -60,7 +61,7 @@ class Document:
 
 
 def outcome(reader: Callable[..., Any], *args: Any) -> dict[str, Any]:
-    """What a reader gives, or why it refuses, in a form that can leave the child."""
+    """Runs a reader in the child process, and returns its result or its refusal in a form fit for JSON."""
     try:
         found = reader(*args)
     except BadFile as error:

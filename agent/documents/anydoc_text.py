@@ -1,4 +1,7 @@
-"""The text of what anydoc reads. Its own Markdown leaves merged cells blank and drops pictures unsaid."""
+"""Writes a document that the anydoc library has parsed as text.
+
+The library's own Markdown leaves merged cells blank, and drops pictures without a word.
+"""
 
 import re
 from collections import Counter
@@ -11,17 +14,14 @@ from agent.documents import BadFile, Format
 from agent.documents.text_styles import CLOSE, OPEN, marked, tick
 
 MAX_REPEATED = 200  # the characters of a merged cell that each of its places shows
-ROMAN = list(
-    zip(
-        (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1),
-        ["m", "cm", "d", "cd", "c", "xc", "l", "xl", "x", "ix", "v", "iv", "i"],
-        strict=True,
-    )
-)
+ROMAN = {
+    1000: "m", 900: "cm", 500: "d", 400: "cd", 100: "c", 90: "xc", 50: "l", 40: "xl",
+    10: "x", 9: "ix", 5: "v", 4: "iv", 1: "i",
+}  # fmt: skip
 
 
 def convert(data: bytes, kind: Format) -> str:
-    """With its marks not yet spelled."""
+    """Returns a file's text, with the marks of `text_styles` still in it. Raises BadFile."""
     try:
         document = anydoc.to_document(data, kind)
     except anydoc.EncryptedError:
@@ -40,7 +40,7 @@ def convert(data: bytes, kind: Format) -> str:
 
 def picture(alt: str | None) -> str:
     alt = " ".join((alt or "").split())
-    return f"[picture, not shown{f': {alt}' if alt else ''}]"
+    return f"[picture, not shown: {alt}]" if alt else "[picture, not shown]"
 
 
 def linked(text: str, address: str) -> str:
@@ -55,10 +55,13 @@ class _Writer:
         counts: Counter[str] = Counter()
         for note in notes:
             counts[note.kind] += 1
-            self.labels[note.id] = f"[^{'end ' * (note.kind == 'endnote')}{counts[note.kind]}]"
+            prefix = "end " if note.kind == "endnote" else ""
+            self.labels[note.id] = f"[^{prefix}{counts[note.kind]}]"
 
     def blocks(self, blocks: Iterable[Any], plain: bool = False) -> str:
-        return "\n".join(text for block in blocks if (text := self._block(block, plain)).strip())
+        """With `plain`, bold and italic are not marked, since a heading is bold anyway."""
+        texts = [self._block(block, plain) for block in blocks]
+        return "\n".join([text for text in texts if text.strip()])
 
     def _block(self, block: Any, plain: bool) -> str:
         match block.kind:
@@ -66,7 +69,7 @@ class _Writer:
                 return self._inlines(block.content, plain).strip()
             case "heading":
                 text = self._inlines(block.content, plain=True).strip()
-                return text and f"{'#' * block.level} {text}"
+                return f"{'#' * block.level} {text}" if text else ""
             case "list":
                 return "\n".join(self._items(block.list))
             case "table":
@@ -87,11 +90,17 @@ class _Writer:
         match inline.kind:
             case "text":
                 style = inline.style
-                looks = {"bold": style.bold and not plain, "italic": style.italic and not plain}
-                kinds = [kind for kind, on in (*looks.items(), ("struck out", style.strike)) if on]
+                kinds = []
+                if style.bold and not plain:
+                    kinds.append("bold")
+                if style.italic and not plain:
+                    kinds.append("italic")
+                if style.strike:
+                    kinds.append("struck out")
                 return marked(inline.text, *kinds) if kinds else str(inline.text)
             case "link":
-                text, target = self._inlines(inline.content, plain), inline.target
+                text = self._inlines(inline.content, plain)
+                target = inline.target
                 text = re.sub(f"[{OPEN['underlined']}{CLOSE['underlined']}]", "", text)
                 return text if target.kind == "anchor" else linked(text, target.value)
             case "image":
@@ -108,7 +117,7 @@ class _Writer:
         for n, item in enumerate(items.items, items.start):
             text = self.blocks(item.blocks).replace("\n", "\n  ")
             if text or items.marker != "bullet":
-                yield f"{item.marker_label or _label(items.marker, n)} {text}"
+                yield f"{item.marker_label or _item_label(items.marker, n)} {text}"
 
     def _table(self, table: anydoc.Table) -> str:
         grid = table.grid
@@ -125,25 +134,39 @@ class _Writer:
             if slot.cell:
                 return cells[place].replace("\n", "<br>").replace("|", "\\|")
             text = cells.get((slot.origin_row, slot.origin_col), "")
-            short = len(text) <= MAX_REPEATED and "\n" not in text
-            return text and (text.replace("|", "\\|") + " " if short else "") + "(merged)"
+            if not text:
+                return ""
+            if len(text) > MAX_REPEATED or "\n" in text:
+                return "(merged)"
+            return text.replace("|", "\\|") + " (merged)"
 
         rows = ([shown((r, c), slot) for c, slot in enumerate(row)] for r, row in enumerate(grid))
         return "\n".join(f"| {' | '.join(row)} |" for row in rows if any(row))
 
 
-def _label(marker: str, n: int) -> str:
+def _item_label(marker: str, number: int) -> str:
     if marker == "bullet":
         return "-"
-    label = ""
-    if marker == "decimal" or not 0 < n < 4000:
-        label = str(n)
-    elif marker.endswith("alpha"):
-        while n:
-            n, letter = divmod(n - 1, 26)
-            label = chr(97 + letter) + label
-    else:
-        for value, digits in ROMAN:
-            count, n = divmod(n, value)
-            label += digits * count
-    return f"{label.upper() if marker.startswith('upper') else label}."
+    if marker == "decimal" or not 0 < number < 4000:
+        return f"{number}."
+    label = _in_letters(number) if marker.endswith("alpha") else _in_roman(number)
+    if marker.startswith("upper"):
+        label = label.upper()
+    return f"{label}."
+
+
+def _in_letters(number: int) -> str:
+    """Counts a, b, …, z, aa, ab."""
+    letters = ""
+    while number:
+        number, letter = divmod(number - 1, 26)
+        letters = chr(ord("a") + letter) + letters
+    return letters
+
+
+def _in_roman(number: int) -> str:
+    numeral = ""
+    for value, digits in ROMAN.items():
+        count, number = divmod(number, value)
+        numeral += digits * count
+    return numeral

@@ -1,4 +1,4 @@
-"""How an element of a web page looks, by its tag and its styles."""
+"""Works out how an element of a web page looks, from its tag and its styles."""
 
 import re
 from collections import defaultdict
@@ -18,7 +18,10 @@ STYLES = {
 
 
 def rules_of(page: Element, linked: str = "") -> dict[str, str]:
-    """Those of a lone tag, class or id that hold on every screen."""
+    """Returns the page's declarations by selector, without those for particular screens.
+
+    `linked` is the text of the style sheets that the page links to.
+    """
     styles = linked + " ".join(style.text or "" for style in page.iter("style"))
     styles = re.sub(r"(?s)/\*.*?\*/|@[^{};]*\{(?:[^{}]*\{[^{}]*\})*[^{}]*\}", "", styles)
     rules: dict[str, str] = defaultdict(str)
@@ -30,14 +33,17 @@ def rules_of(page: Element, linked: str = "") -> dict[str, str]:
 
 
 def style_of(element: Element, rules: dict[str, str]) -> dict[str, str]:
+    """Returns the properties that apply to an element through its tag, id, classes and own style."""
     tag = element.tag
     names = ["", f"#{element.get('id')}", *(f".{name}" for name in element.get("class", "").split())]
     declared = [rules.get(prefix + name, "") for name in names for prefix in ("", tag) if prefix + name]
-    pairs = (each.partition(":") for each in ";".join([*declared, element.get("style", "")]).split(";"))
+    declared.append(element.get("style", ""))
+    pairs = (declaration.partition(":") for declaration in ";".join(declared).split(";"))
     return {name.strip().lower(): value.strip().strip("'\"").lower() for name, _, value in pairs if value}
 
 
 def looks_of(element: Element, declared: dict[str, str]) -> list[str | None]:
+    """Returns an element's kinds of `text_styles`. The list holds None for each test that found nothing."""
     style = ";".join(f"{name}:{value}" for name, value in declared.items())
     font = (declared.get("font-family") or element.get("face", "")).partition(",")[0].strip("'\" ").lower()
     return [

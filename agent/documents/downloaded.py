@@ -11,7 +11,8 @@ MAX_CHARS = 1_000_000
 def text(data: bytes, content_type: str) -> str:
     header = Message()
     header["content-type"] = content_type
-    kind, charset = content_type.partition(";")[0].strip().lower(), header.get_content_charset()
+    kind = content_type.partition(";")[0].strip().lower()
+    charset = header.get_content_charset()
     if data.startswith(b"%PDF-") or kind == "application/pdf":
         found = "\n\n".join(f"[PDF page {n}]\n{page}" for n, page in enumerate(pdf.pages(data), 1))
     elif "html" in kind or not kind:

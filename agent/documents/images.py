@@ -1,4 +1,4 @@
-"""Images, in a form and a size that every model takes."""
+"""Converts images to a form and a size that every model takes."""
 
 import base64
 import io
@@ -23,20 +23,22 @@ ORIENTATION = 0x0112
 
 
 def kind_of(data: bytes) -> str | None:
-    return found.lastgroup if (found := KINDS.match(data)) else None
+    found = KINDS.match(data)
+    return found.lastgroup if found else None
 
 
 def is_plain(data: bytes) -> bool:
-    """Whether its header tells its size and it cannot be turned, so that it need not be decoded."""
+    """Whether an image needs no decoding: its header gives its size, and no Exif data could rotate it."""
     turned = re.search(rb"Exif\0|eXIf", data[:70_000])
     return kind_of(data) in ("png", "jpeg") and not turned and longest_side(data) > 0
 
 
 def fitted(data: bytes) -> tuple[list[tuple[str, str]], int]:
-    """A media type and base64 for each of its first pages, upright, and how many pages it has."""
+    """Returns a media type and base64 for each of the image's first pages, and how many pages it has."""
     from PIL import Image, ImageOps
 
-    if (kind := kind_of(data)) == "heic":
+    kind = kind_of(data)
+    if kind == "heic":
         try:
             from pillow_heif import register_heif_opener
         except ImportError:
@@ -47,7 +49,8 @@ def fitted(data: bytes) -> tuple[list[tuple[str, str]], int]:
     small = len(data) <= MAX_BYTES and max(image.size) <= MAX_SIDE
     if FORMATS.match(data) and small and image.getexif().get(ORIENTATION, 1) == 1:
         return [(f"image/{kind}", base64.b64encode(data).decode())], 1
-    count, pages = getattr(image, "n_frames", 1) if kind == "tiff" else 1, []
+    count = getattr(image, "n_frames", 1) if kind == "tiff" else 1
+    pages = []
     for n in range(min(count, MAX_FRAMES)):
         if n:
             image.seek(n)
@@ -59,17 +62,20 @@ def fitted(data: bytes) -> tuple[list[tuple[str, str]], int]:
 
 
 def encoded(image: "Image") -> tuple[str, str]:
+    """Scales an image down, and returns its media type and base64 as a JPEG on white."""
     from PIL import Image
 
     if image.mode.startswith("I;16"):
         image = image.point(lambda level: level / 256)
     mode = "RGBA" if image.has_transparency_data else "RGB"
-    image = image if image.mode == mode else image.convert(mode)
+    if image.mode != mode:
+        image = image.convert(mode)
     image.thumbnail(_scaled(image.size))
     if mode == "RGBA":
         image = Image.alpha_composite(Image.new(mode, image.size, "white"), image).convert("RGB")
     while True:
-        image.save(out := io.BytesIO(), "JPEG", quality=88)
+        out = io.BytesIO()
+        image.save(out, "JPEG", quality=88)
         if out.tell() <= MAX_BYTES:
             return "image/jpeg", base64.b64encode(out.getvalue()).decode()
         image = image.reduce(2)

@@ -1,4 +1,7 @@
-"""Which pages hold which terms, in buckets, so that a search fetches only those of its own terms."""
+"""An index of which pages hold which terms.
+
+It is stored in buckets, so that a search fetches only the buckets of its own terms.
+"""
 
 import json
 import time
@@ -17,7 +20,7 @@ Terms = dict[str, list[int]]
 
 
 def of(pages: Iterable[str]) -> tuple[Terms, list[int]]:
-    """With the number of terms on each page."""
+    """Returns the index of these pages, and the number of terms on each page."""
     found: Terms = defaultdict(list)
     last: dict[str, int] = {}
     lengths = []
@@ -30,12 +33,15 @@ def of(pages: Iterable[str]) -> tuple[Terms, list[int]]:
 
 
 def in_buckets(pages: Sequence[str], seconds: float) -> tuple[list[str], list[int]]:
-    """Of as many of the first pages as the time allows. A text of nothing but codes takes long."""
+    """Indexes as many of the first pages as `seconds` allows, since a text of nothing but codes takes long.
+
+    Returns the packed buckets, and the number of terms on each page that was indexed.
+    """
     deadline = time.monotonic() + seconds
     found, lengths = of(takewhile(lambda _: time.monotonic() < deadline, pages))
-    buckets: list[list[str]] = [
-        [] for _ in range(sum(map(len, found.values())) // 2 // POSTINGS_A_BUCKET + 1)
-    ]
+    posting_count = sum(map(len, found.values())) // 2
+    bucket_count = posting_count // POSTINGS_A_BUCKET + 1
+    buckets: list[list[str]] = [[] for _ in range(bucket_count)]
     for term in sorted(found):
         buckets[bucket_of(term, len(buckets))].append(term)
     return [_packed(terms, [found[term] for term in terms]) for terms in buckets], lengths
@@ -50,14 +56,13 @@ def from_buckets(buckets: Iterable[str]) -> Terms:
     for bucket in buckets:
         terms, sizes, gaps, counts = json.loads(zlib.decompress(b64decode(bucket)))
         pairs = zip(gaps, counts, strict=True)
-        found |= {
-            term: [*chain(*islice(pairs, size))] for term, size in zip(terms.split(), sizes, strict=True)
-        }
+        for term, size in zip(terms.split(), sizes, strict=True):
+            found[term] = list(chain.from_iterable(islice(pairs, size)))
     return found
 
 
 def _packed(terms: Sequence[str], held: Sequence[list[int]]) -> str:
-    """Like stands beside like, which compresses best."""
+    """Compresses a bucket. Terms, sizes, gaps and counts each get a column, which compresses best."""
     numbers = list(chain.from_iterable(held))
     columns = [" ".join(terms), [len(each) // 2 for each in held], numbers[::2], numbers[1::2]]
     text = json.dumps(columns, ensure_ascii=False, separators=(",", ":"))
@@ -65,6 +70,6 @@ def _packed(terms: Sequence[str], held: Sequence[list[int]]) -> str:
 
 
 def postings(held: Sequence[int], lengths: Sequence[int], first: int) -> list[ranking.Posting]:
-    """Of one term, with the pages numbered from `first`."""
+    """Unpacks one term's entry for ranking, with the pages numbered from `first`."""
     pages = zip(accumulate(held[::2]), held[1::2], strict=True)
     return [(first + page, count, lengths[page]) for page, count in pages]

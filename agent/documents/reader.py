@@ -1,4 +1,4 @@
-"""Reading a file in a limited child process. These raise BadFile."""
+"""Reads files in a child process with limited time and memory. Each function may raise BadFile."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,18 +21,19 @@ async def read_file(name: str, data: bytes) -> Document:
 
     found = await _in_child(formats.read, name, data)
     tables = tuple(Table(**table) for table in found["tables"])
-    return await in_thread(_paged, Document(**found | {"tables": tables, "scanned": tuple(found["scanned"])}))
+    document = Document(**found | {"tables": tables, "scanned": tuple(found["scanned"])})
+    return await in_thread(_paged, document)
 
 
 def parse(name: str, data: bytes) -> Document:
-    """In this process, so only for a file that is trusted."""
+    """Reads a file in this process, so the file must be trusted."""
     from agent.documents import formats
 
     return _paged(formats.read(name, data))
 
 
 async def read_image(data: bytes) -> tuple[list[Image], int]:
-    """Its first pages, upright and small enough for any model, and how many it has."""
+    """Returns an image's first pages, upright and small enough for any model, and how many pages it has."""
     with suppress(ValueError):  # too large, or damaged
         if images.is_plain(data):
             return [image_of(data)], 1
@@ -41,7 +42,7 @@ async def read_image(data: bytes) -> tuple[list[Image], int]:
 
 
 async def render_pages(data: bytes, numbers: Sequence[int]) -> list[Image]:
-    """Pages of a PDF, counted from 1."""
+    """Returns pictures of a PDF's pages, which are counted from 1."""
     return [Image(*page) for page in await _in_child(pdf.pictures, data, list(numbers))]
 
 
@@ -56,7 +57,11 @@ async def _in_child(function: Callable[..., Any], *args: Any) -> Any:
 
 
 def _paged(document: Document) -> Document:
-    cut = (
-        [page] if document.printed or tokens(page) <= PAGE_TOKENS else split(page) for page in document.pages
-    )
-    return replace(document, pages=tuple(page for pages in cut for page in pages))
+    """Splits long pages, unless they are a PDF's own."""
+    pages = []
+    for page in document.pages:
+        if document.printed or tokens(page) <= PAGE_TOKENS:
+            pages.append(page)
+        else:
+            pages += split(page)
+    return replace(document, pages=tuple(pages))

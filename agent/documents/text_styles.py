@@ -1,4 +1,4 @@
-"""How text looks, put into words: raised, struck out, hidden, or in a font of symbols.
+"""Puts the style of a text into words, such as raised, struck out, hidden, or in a font of symbols.
 
 A reader wraps text in a pair of Unicode's noncharacters, which pass through a converter untouched. `spelled`
 then joins neighbours that look alike and turns each pair into what the model reads.
@@ -12,6 +12,7 @@ def _glyphs(codes: str, glyphs: str) -> dict[int, str]:
     return dict(zip(map(ord, codes), glyphs, strict=True))
 
 
+# For each font of symbols, the character that each code is drawn as.
 FONTS = {
     "symbol": dict(
         enumerate(
@@ -40,29 +41,41 @@ AS_IT_IS = re.compile(r"st|nd|rd|th|[*†‡®™°]+|\[.*\]")  # raised or not,
 
 
 def around(kinds: Iterable[str | None]) -> tuple[str, str]:
-    """What goes before and after a text that looks so. What is not in KINDS adds nothing."""
+    """Returns the marks that go before and after a text in these styles.
+
+    What is not in KINDS adds nothing.
+    """
     known = sorted({kind for kind in kinds if kind in OPEN and kind}, key=KINDS.index)
     return "".join(OPEN[kind] for kind in reversed(known)), "".join(CLOSE[kind] for kind in known)
 
 
 def marked(text: str, *kinds: str | None) -> str:
+    """Wraps a text in the marks of these styles."""
     return text.join(around(kinds))
 
 
 def red(colour: str | None) -> str | None:
-    """Of all colours, red is the one that means something. It takes RRGGBB."""
-    if not (found := re.fullmatch(r"#?([0-9a-fA-F]{6})", colour or "")):
+    """Returns the style "in red" for a red RRGGBB colour. Other colours seldom carry a meaning."""
+    found = re.fullmatch(r"#?([0-9a-fA-F]{6})", colour or "")
+    if not found:
         return None
     r, g, b = bytes.fromhex(found[1])
     return "in red" if r >= 0xB0 and max(g, b) <= 0x40 else None
 
 
 def moved(half_points: str | int | None, text: str) -> str | None:
-    """A figure that is shifted by hand is a power or an index, unless it is only nudged."""
+    """Returns the style of a figure that was shifted up or down by hand. A slight shift means nothing."""
     shift = int(half_points or 0) if re.fullmatch(r"-?\d+", str(half_points)) else 0
     if abs(shift) < 4 or not re.fullmatch(r"[-+−–]?\d{0,3}", text.strip()):
         return None
-    return "raised" if shift > 0 else "lowered"
+    return shifted(shift)
+
+
+def shifted(rise: float) -> str | None:
+    """Returns the style of a text whose baseline is moved up by `rise`."""
+    if rise > 0:
+        return "raised"
+    return "lowered" if rise < 0 else None
 
 
 def tick(ticked: object) -> str:
@@ -70,12 +83,17 @@ def tick(ticked: object) -> str:
 
 
 def aside(label: str, text: str, author: str | None = None) -> str:
-    """What stands beside the text, such as a comment. Nothing if it is blank."""
+    """Writes what stands beside the text, such as a comment, in brackets. A blank text gives ""."""
     text = " ".join(text.split())
-    return f" [{label}{f' by {author}' if author else ''}: {text}]" if text else ""
+    if not text:
+        return ""
+    if author:
+        label = f"{label} by {author}"
+    return f" [{label}: {text}]"
 
 
 def spelled(text: str) -> str:
+    """Replaces all marks by what the model reads, such as x² or [deleted: 30]."""
     for kind in reversed(KINDS):
         if OPEN[kind] in text:
             text = re.sub(f"{CLOSE[kind]}( ?){OPEN[kind]}", r"\1", text)
@@ -88,21 +106,33 @@ def spelled(text: str) -> str:
 
 
 def _spelled(kind: str, text: str) -> str:
-    if not (core := text.strip()) or not re.search(rf"[^\s{SIGNS}]", core):
+    """Writes a text in one style. The space around it stays outside."""
+    core = text.strip()
+    if not re.search(rf"[^\s{SIGNS}]", core):
         return text
     if kind in FONTS:
-        said = "".join(_glyph(FONTS[kind], char) for char in core)
+        written = "".join(_glyph(FONTS[kind], char) for char in core)
     elif kind in SHIFTED:
-        sign, small = SHIFTED[kind]
-        if set(map(ord, core.replace(" ", ""))) <= small.keys():
-            said = core.translate(small)
-        else:
-            said = core if AS_IT_IS.fullmatch(core) else f"{sign}({core})"
+        written = _in_small_characters(kind, core)
+    elif kind in EMPHASIS:
+        written = f"{EMPHASIS[kind]}{core}{EMPHASIS[kind]}"
     else:
-        said = f"{EMPHASIS[kind]}{core}{EMPHASIS[kind]}" if kind in EMPHASIS else f"[{kind}: {core}]"
-    return text.replace(core, said, 1)
+        written = f"[{kind}: {core}]"
+    return text.replace(core, written, 1)
+
+
+def _in_small_characters(kind: str, text: str) -> str:
+    """Writes ², or ^(…) where Unicode lacks a small form."""
+    sign, small = SHIFTED[kind]
+    if set(map(ord, text.replace(" ", ""))) <= small.keys():
+        return text.translate(small)
+    return text if AS_IT_IS.fullmatch(text) else f"{sign}({text})"
 
 
 def _glyph(font: dict[int, str], char: str) -> str:
-    code = ord(char) - 0xF000 * ("\uf000" <= char <= "\uf0ff")  # Office moves such fonts to private use
-    return char if code > 0xFF or char.isspace() else font.get(code, " " if code == 0x20 else "[symbol]")
+    code = ord(char)
+    if 0xF000 <= code <= 0xF0FF:  # Office moves such fonts to the private use area
+        code -= 0xF000
+    if code > 0xFF or char.isspace():
+        return char
+    return font.get(code, " " if code == 0x20 else "[symbol]")

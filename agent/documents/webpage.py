@@ -1,4 +1,4 @@
-"""Saved web pages and e-books, whole. What anydoc would pass over is first written into them as text."""
+"""Reads saved web pages and e-books whole. What anydoc would pass over is first written into them as text."""
 
 import re
 
@@ -7,15 +7,32 @@ from lxml import etree  # type: ignore[import-untyped]
 from agent.documents import BadFile, anydoc_text
 from agent.documents.css import LOOKS, looks_of, rules_of, style_of
 from agent.documents.text_styles import around, aside, tick
-from agent.documents.xml_package import Element, Package, become, beside, enclose, zipped
+from agent.documents.xml_package import Element, Package, become, enclose, resolve, zipped
 
-KEPT = {"href", "alt", "colspan", "rowspan", "start", "type", "value", "reversed"}
+KEPT_ATTRIBUTES = {"href", "alt", "colspan", "rowspan", "start", "type", "value", "reversed"}
 ROWS = {"thead", "tbody", "tfoot", "tr"}
-HOLDS = {"table": ROWS | {"caption"}, "tr": {"td", "th"}, "ul": {"li"}, "ol": {"li"}}  # and no text
-HOLDS |= dict.fromkeys(ROWS - {"tr"}, ROWS)
-BOXES = ["form", "fieldset", "legend", "address", "dialog", "hgroup", "noscript", "nav", "dl", "dt", "dd"]
-BOXES += ["section", "article", "aside", "main", "header", "footer", "figure", "figcaption", "center"]
-BOXES += ["details", "summary"]
+ALLOWED_CHILDREN = {
+    "table": ROWS | {"caption"},
+    "tr": {"td", "th"},
+    "ul": {"li"},
+    "ol": {"li"},
+}  # and no text
+ALLOWED_CHILDREN |= dict.fromkeys(ROWS - {"tr"}, ROWS)
+BLOCK_TAGS = [
+    "form",
+    "fieldset",
+    "legend",
+    "address",
+    "dialog",
+    "hgroup",
+    "noscript",
+    "nav",
+    "dl",
+    "dt",
+    "dd",
+]
+BLOCK_TAGS += ["section", "article", "aside", "main", "header", "footer", "figure", "figcaption", "center"]
+BLOCK_TAGS += ["details", "summary"]
 MAX_DEPTH = 100  # anydoc has a limit, which tags that are never closed soon reach
 UNSEEN = ["title", "meta", "link", "script", "style", "template", "datalist", "rp"]
 UNREAD = ["iframe", "video", "audio", "canvas", "embed", "object"]
@@ -29,7 +46,7 @@ BOOK = {
 
 
 def text(source: str) -> str:
-    """A page is read as a book of one chapter."""
+    """Reads a page as a book of one chapter, since anydoc takes no bare HTML."""
     page = _parsed(source)
     title = " ".join((page.findtext("head/title") or "").split())
     body = anydoc_text.convert(zipped(BOOK | {"page.xhtml": _amended(page, "")}), "epub")
@@ -37,21 +54,22 @@ def text(source: str) -> str:
 
 
 def book(package: Package) -> str:
-    locked = {beside("", each.get("URI", "")) for each in package.xml("META-INF/encryption.xml").iter()}
+    locked = {resolve("", each.get("URI", "")) for each in package.xml("META-INF/encryption.xml").iter()}
     styles = " ".join(package.read(name).decode("latin-1") for name in package.parts if name.endswith(".css"))
     for root in package.xml("META-INF/container.xml").iter("{*}rootfile"):
         index = root.get("full-path", "")
         for item in package.xml(index).iter("{*}item"):
-            name = beside(index, item.get("href", ""))
-            if "html" in item.get("media-type", "") and (data := package.read(name)):
-                if name in locked:
-                    raise BadFile("encrypted")
-                source = data.decode(
-                    "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", "replace"
-                )
-                # HTML ignores the slash.
-                closed = re.sub(r"<(?!br\b)([\w:]+)([^<>]*)/>", r"<\1\2></\1>", source)
-                package.replaced[name] = _amended(_parsed(closed), styles)
+            name = resolve(index, item.get("href", ""))
+            data = package.read(name) if "html" in item.get("media-type", "") else b""
+            if not data:
+                continue
+            if name in locked:
+                raise BadFile("encrypted")
+            encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
+            source = data.decode(encoding, "replace")
+            # An HTML parser ignores the slash of <a/>, so such tags are closed in full.
+            closed = re.sub(r"<(?!br\b)([\w:]+)([^<>]*)/>", r"<\1\2></\1>", source)
+            package.replaced[name] = _amended(_parsed(closed), styles)
     return anydoc_text.convert(package.saved(), "epub")
 
 
@@ -60,42 +78,40 @@ def _parsed(source: str) -> Element:
     # What follows the closing tags is shown by a browser too.
     source = re.sub(r"(?i)</(body|html)\s*>", "", UNWRITABLE.sub(" ", source))
     page = etree.fromstring(source.encode(), parser) if source.strip() else None
-    page = etree.Element("html") if page is None else page
+    if page is None:
+        page = etree.Element("html")
     if page.find("body") is None:
         etree.SubElement(page, "body")
     return page
 
 
 def _amended(page: Element, styles: str) -> bytes:
+    """Rewrites a page as XHTML from which anydoc gets all that a browser would show."""
     rules = rules_of(page, styles)
     etree.strip_elements(page, *UNSEEN, with_tail=False)
     # The parser leaves in the head what it does not know, if <body> is not written.
     for head in page.findall("head"):
         body = page.find("body")
-        head.tag, head.tail, body.text = "div", body.text, None
+        head.tag = "div"
+        head.tail = body.text
+        body.text = None
         body.insert(0, head)
     for element in list(page.iter("input", "select", "textarea", "svg", "rt", *UNREAD)):
-        become(element, "span", _shown(element))
-    for element in page.iter(*BOXES):
+        become(element, "span", _visible_text(element))
+    for element in page.iter(*BLOCK_TAGS):
         element.tag = "div"
     for table in page.xpath("//table[.//table]"):  # it lays out the page
         for part in [table, *table.xpath("*|*/tr|tr/*|*/tr/*")]:
             part.tag = "div"
-    _straighten(page)
+    _repair_nesting(page)
     formulas = {each for formula in page.iter("math") for each in formula.iter()}
     for element in page.iter():
         if element.tag in LOOKS or element.attrib or element.tag in rules:
             style = style_of(element, rules)
             _mark(element, looks_of(element, style))
             _space_out(element, style.get("display", ""))
-            if element.tag == "img" and not element.get("alt"):
-                become(element, "span", "" if "" in element.values() else anydoc_text.picture(None))
-            elif element.tag == "abbr":
-                enclose(element, "", aside("stands for", element.get("title", "")))
-            names = [name for name in element.attrib if name.isalpha() and name != "xmlns"]
-            kept = {name: element.get(name) for name in names if name in KEPT or element in formulas}
-            element.attrib.clear()
-            element.attrib.update(kept)
+            _describe(element)
+            _drop_attributes(element, in_formula=element in formulas)
         if not element.tag.isalnum():
             element.tag = "span"
     for box in list(page.iter("div", "li")):
@@ -103,53 +119,79 @@ def _amended(page: Element, styles: str) -> bytes:
     return bytes(etree.tostring(page, encoding="utf-8"))
 
 
-def _straighten(page: Element) -> None:
-    """As a browser does. anydoc would drop what is misplaced in a table or a list."""
+def _describe(element: Element) -> None:
+    """Writes out a picture that has no description, and what an abbreviation stands for."""
+    if element.tag == "img" and not element.get("alt"):
+        is_decoration = "" in element.values()  # as alt="" says
+        become(element, "span", "" if is_decoration else anydoc_text.picture(None))
+    elif element.tag == "abbr":
+        enclose(element, "", aside("stands for", element.get("title", "")))
+
+
+def _drop_attributes(element: Element, in_formula: bool) -> None:
+    names = [name for name in element.attrib if name.isalpha() and name != "xmlns"]
+    kept = {name: element.get(name) for name in names if name in KEPT_ATTRIBUTES or in_formula}
+    element.attrib.clear()
+    element.attrib.update(kept)
+
+
+def _repair_nesting(page: Element) -> None:
+    """Mends tables and lists as a browser does, since anydoc would drop what is misplaced in them."""
     depth = 0
     for event, element in etree.iterwalk(page, events=("start", "end")):
         depth += 1 if event == "start" else -1
         if event == "start" and depth > MAX_DEPTH and element.tag not in LOOKS:
-            element.tag, element.tail = "unwrapped", f" {element.tail or ''}"
-    for holder in page.iter(*HOLDS):
+            element.tag = "unwrapped"
+            element.tail = f" {element.tail or ''}"
+    for holder in page.iter(*ALLOWED_CHILDREN):
+        allowed = ALLOWED_CHILDREN[holder.tag]
         for inner in holder:
-            if inner.tag not in HOLDS[holder.tag] | {"ul", "ol"} and any(
-                e.tag in HOLDS[holder.tag] for e in inner
-            ):
+            is_misplaced = inner.tag not in allowed and inner.tag not in ("ul", "ol")
+            if is_misplaced and any(wrapped.tag in allowed for wrapped in inner):
                 inner.tag = "unwrapped"
     etree.strip_tags(page, "unwrapped")
-    for holder in list(page.iter(*HOLDS)):
-        whole = next(holder.iterancestors("table"), holder) if holder.tag in ROWS else holder
-        loose, item = etree.Element("div"), None
-        loose.text = " ".join(filter(None, [holder.text, *(inner.tail for inner in holder)]))
-        for inner in list(holder):
-            inner.tail = None
-            if inner.tag in HOLDS[holder.tag]:
-                item = inner
-            else:
-                (item if item is not None and item.tag == "li" else loose).append(inner)
-        if len(loose) or loose.text.strip():
-            whole.addprevious(loose)
+    for holder in list(page.iter(*ALLOWED_CHILDREN)):
+        _move_out_strays(holder)
+
+
+def _move_out_strays(holder: Element) -> None:
+    """Moves what a table or a list may not hold into the list item before it, or in front of the whole."""
+    whole = next(holder.iterancestors("table"), holder) if holder.tag in ROWS else holder
+    strays = etree.Element("div")
+    strays.text = " ".join(filter(None, [holder.text, *(inner.tail for inner in holder)]))
+    previous = None
+    for inner in list(holder):
+        inner.tail = None
+        if inner.tag in ALLOWED_CHILDREN[holder.tag]:
+            previous = inner
+        elif previous is not None and previous.tag == "li":
+            previous.append(inner)
+        else:
+            strays.append(inner)
+    if len(strays) or strays.text.strip():
+        whole.addprevious(strays)
 
 
 def _space_out(element: Element, display: str) -> None:
-    """Figures that a style sets apart must not run together."""
+    """Adds spaces where a style sets elements apart, so that their figures do not run together."""
     if re.search(r"flex|grid|\brow\b", f"{display} {element.get('class')}"):
         for inner in element:
             inner.tail = f" {inner.tail or ''}"
     elif re.search("block|cell", display):
-        element.text, element.tail = f" {element.text or ''}", f" {element.tail or ''}"
+        element.text = f" {element.text or ''}"
+        element.tail = f" {element.tail or ''}"
 
 
 def _mark(element: Element, kinds: list[str | None]) -> None:
-    if element.tag in HOLDS:
+    if element.tag in ALLOWED_CHILDREN:
         for inner in element:
             _mark(inner, kinds)
     elif any(kinds) and element.tag not in ("html", "body"):
         enclose(element, *around(kinds))
 
 
-def _shown(element: Element) -> str:
-    """What a control or an embedded thing shows."""
+def _visible_text(element: Element) -> str:
+    """Returns the text that stands for a form control or an embedded object."""
     words = " ".join(element.itertext())
     match element.tag, element.get("type", "").lower():
         case "input", "checkbox" | "radio":

@@ -26,7 +26,7 @@ class Package:
         return self._archive.read(self.parts[name]) if name in self.parts else b""
 
     def xml(self, name: str) -> Element:
-        """Changes to it are kept. A missing part is an empty element."""
+        """Returns a part's tree. Changes to it are kept for `saved`. A missing part is an empty element."""
         if name not in self.parts:
             return etree.Element("missing")
         if name not in self._trees:
@@ -34,53 +34,61 @@ class Package:
         return self._trees[name]
 
     def links(self, name: str, kind: str = "") -> dict[str, str]:
-        """An Office part's relationships whose type ends so: by id, a part's name or an address."""
+        """Returns the relationships of an Office part whose type ends in `kind`.
+
+        Each id maps to the name of another part, or to a web address.
+        """
         folder, file = posixpath.split(name)
-        return {
-            link.get("Id"): link.get("Target", "")
-            if link.get("TargetMode") == "External"
-            else beside(name, link.get("Target", ""))
-            for link in self.xml(posixpath.join(folder, "_rels", f"{file}.rels"))
-            if link.get("Type", "").endswith(kind)
-        }
+        targets = {}
+        for link in self.xml(posixpath.join(folder, "_rels", f"{file}.rels")):
+            if link.get("Type", "").endswith(kind):
+                target = link.get("Target", "")
+                is_address = link.get("TargetMode") == "External"
+                targets[link.get("Id")] = target if is_address else resolve(name, target)
+        return targets
 
     def related(self, name: str, kind: str) -> list[str]:
         return [part for part in self.links(name, f"/{kind}").values() if part in self.parts]
 
     def main(self) -> str:
-        """The name of an Office file's main part, if it is one."""
-        usual = (name for name in MAIN_PARTS if name in self.parts)
-        return next(iter(self.related("", "officeDocument")), "") or next(usual, "")
+        """Returns the name of the main part, or "" if this is no Office file."""
+        declared = self.related("", "officeDocument")
+        if declared:
+            return declared[0]
+        return next((name for name in MAIN_PARTS if name in self.parts), "")
 
     def saved(self) -> bytes:
-        """Without the bytes of its pictures, which are not read."""
+        """Returns the zip file with all changes, and without the bytes of its pictures."""
         changed = {name: etree.tostring(tree, encoding="utf-8") for name, tree in self._trees.items()}
         changed |= {name: b"-" for name in self.parts if name.lower().endswith(MEDIA)} | self.replaced
         return zipped({name: changed.get(name) or self.read(name) for name in self.parts})
 
 
 def zipped(parts: Mapping[str, bytes | str]) -> bytes:
-    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
         for name, data in parts.items():
             archive.writestr(name, data)
     return out.getvalue()
 
 
-def beside(name: str, target: str) -> str:
+def resolve(name: str, target: str) -> str:
+    """Returns the name of the part that `target` points to from the part `name`."""
     return posixpath.normpath(posixpath.join("/", posixpath.dirname(name), unquote(target))).lstrip("/")
 
 
 def local(element: Element) -> str:
+    """Returns an element's tag without its namespace."""
     return str(element.tag).rpartition("}")[2]
 
 
-def space(element: Element) -> str:
-    """Its namespace in braces. Each of Office's has a strict twin, so none is spelled out."""
+def namespace(element: Element) -> str:
+    """Returns an element's namespace in braces. Office has two spellings of each, so none is hard-coded."""
     return str(element.tag).removesuffix(local(element))
 
 
 def attribute(element: Element | None, name: str) -> str | None:
-    """In whichever namespace."""
+    """Returns the value of an attribute in any namespace."""
     pairs = () if element is None else element.items()
     return next((value for key, value in pairs if key.rpartition("}")[2] == name), None)
 
@@ -104,5 +112,7 @@ def enclose(element: Element, before: str, after: str) -> None:
 
 
 def become(element: Element, tag: str, text: str) -> None:
+    """Gives an element a new tag and text, and drops its children and attributes."""
     element.clear(keep_tail=True)
-    element.tag, element.text = tag, text
+    element.tag = tag
+    element.text = text

@@ -1,9 +1,11 @@
-"""The data of Office charts. anydoc lists the values that are there, so a gap would shift those after it."""
+"""Rewrites the data of Office charts, with a text for every point. anydoc lists only the values that are
+there, so a gap would shift those after it.
+"""
 
 import re
 from datetime import date, timedelta
 
-from agent.documents.xml_package import Element, Package, child, local, space
+from agent.documents.xml_package import Element, Package, child, local, namespace
 
 MAX_POINTS = 100_000
 DAY_ZERO = date(1899, 12, 30)
@@ -27,9 +29,9 @@ def _amend(series: Element) -> None:
     for name in axes.keys() & {"cat", "val"}:
         if name in found:
             series.remove(found[name])
-        holder = child(series, space(series) + name)
+        holder = child(series, namespace(series) + name)
         for value in axes[name]:
-            child(holder, f"{space(series)}v", text=value)
+            child(holder, f"{namespace(series)}v", text=value)
 
 
 def _formatted(value: str, code: str) -> str:
@@ -42,18 +44,17 @@ def _formatted(value: str, code: str) -> str:
 
 
 def _values(axis: Element) -> list[str]:
-    """Categories may have several levels, in which a name holds until the next."""
-    levels = [
-        {
-            int(point.get("idx", n)): point.findtext("{*}v") or ""
-            for n, point in enumerate(level.iter("{*}pt"))
-        }
-        for level in list(axis.iter("{*}lvl")) or [axis]
-    ]
+    """Returns an axis's values as text.
+
+    Categories may have several levels, in which a name holds until the next.
+    """
+    levels = [_points(level) for level in list(axis.iter("{*}lvl")) or [axis]]
     code = axis.findtext(".//{*}formatCode") or "General"
     dated = re.search(r"yy|d.m|m.d", code)
-    values, outer = [], [""] * (len(levels) - 1)
-    for n in range(min(max(levels[0], default=-1) + 1, MAX_POINTS)):
+    values = []
+    outer = [""] * (len(levels) - 1)
+    point_count = max(levels[0], default=-1) + 1
+    for n in range(min(point_count, MAX_POINTS)):
         outer = [level.get(n, name) for level, name in zip(levels[1:], outer, strict=True)]
         value = levels[0].get(n, "")
         if dated and re.fullmatch(r"\d{1,5}(\.0)?", value):
@@ -62,3 +63,8 @@ def _values(axis: Element) -> list[str]:
             value = _formatted(value, code)
         values.append(" ".join([*reversed(outer), value]))
     return values
+
+
+def _points(level: Element) -> dict[int, str]:
+    points = enumerate(level.iter("{*}pt"))
+    return {int(point.get("idx", n)): point.findtext("{*}v") or "" for n, point in points}

@@ -1,4 +1,4 @@
-"""OpenDocument texts and slides. What anydoc would pass over is first written into them as text."""
+"""Reads OpenDocument texts and slides. What anydoc would pass over is first written into them as text."""
 
 import re
 from functools import cache
@@ -7,10 +7,11 @@ from typing import Literal
 from agent.documents import anydoc_text
 from agent.documents.office.pptx import heading
 from agent.documents.text_styles import around, aside, marked, red, tick
-from agent.documents.xml_package import Element, Package, attribute, become, beside, child, enclose, local
+from agent.documents.xml_package import Element, Package, attribute, become, child, enclose, local, resolve
 
 TEXT, DRAW = (f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("text", "drawing"))
-PARAGRAPHS, SPAN = (f"{TEXT}p", f"{TEXT}h"), f"{TEXT}span"
+PARAGRAPHS = (f"{TEXT}p", f"{TEXT}h")
+SPAN = f"{TEXT}span"
 UNCOLOURED = ("", "transparent", "#ffffff")
 SHAPES = [
     DRAW + name for name in ("custom-shape", "rect", "ellipse", "polygon", "caption", "line", "connector")
@@ -18,27 +19,33 @@ SHAPES = [
 
 
 def text(package: Package, kind: Literal["odt", "odp"]) -> str:
-    content, shared = package.xml("content.xml"), package.xml("styles.xml")
+    content = package.xml("content.xml")
+    shared = package.xml("styles.xml")
     for root in (content, shared):
         _mark_styles(root, [*shared.iter("{*}style"), *root.iter("{*}style")])
     _mark_changes(content)
     for note in list(content.iter("{*}annotation")):
-        said = aside("comment", _words(note), note.findtext("{*}creator"))
-        _put(note, said)
+        said = aside("comment", _text_of(note), note.findtext("{*}creator"))
+        _replace_by_text(note, said)
     _fill_fields(content)
     for embedded in list(content.iter(f"{DRAW}object")):
-        _chart(embedded, package.xml(beside("", f"{attribute(embedded, 'href')}/content.xml")))
+        _replace_by_cells(embedded, package.xml(resolve("", f"{attribute(embedded, 'href')}/content.xml")))
     margins = {"header": "", "footer": ""}
     if kind == "odp":
         _label_slides(content)
     else:
         for shape in list(content.iter(*SHAPES)):
-            _put(shape, aside("shape", _words(shape)))
+            _replace_by_text(shape, aside("shape", _text_of(shape)))
         for side in margins:
-            found = (each for each in shared.iterfind(".//{*}master-page/*") if local(each).startswith(side))
-            margins[side] = "".join(dict.fromkeys(aside(side.title(), _words(each)) for each in found))
+            margins[side] = _margin(shared, side)
     lines = [margins["header"], anydoc_text.convert(package.saved(), kind), margins["footer"]]
     return "\n".join(line.strip() for line in lines if line)
+
+
+def _margin(styles: Element, side: str) -> str:
+    """Returns the distinct texts of the headers or of the footers."""
+    found = [each for each in styles.iterfind(".//{*}master-page/*") if local(each).startswith(side)]
+    return "".join(dict.fromkeys(aside(side.title(), _text_of(each)) for each in found))
 
 
 def _mark_styles(root: Element, styles: list[Element]) -> None:
@@ -54,40 +61,46 @@ def _mark_styles(root: Element, styles: list[Element]) -> None:
 
     for element in root.iter(SPAN, *PARAGRAPHS):
         if looks := properties(element.get(f"{TEXT}style-name")):
-            shift = looks.get("text-position", "0")
-            font = looks.get("font-family") or re.sub(r"(?<=\w)\d$", "", looks.get("font-name", ""))
-            link = element.find(f"{TEXT}a") is not None or element.getparent().tag == f"{TEXT}a"
-            kinds = [
-                "lowered"
-                if shift.startswith(("sub", "-"))
-                else None
-                if re.match(r"0\b", shift)
-                else "raised",
-                "hidden" if looks.get("display") == "none" else None,
-                "highlighted" if looks.get("background-color", "").lower() not in UNCOLOURED else None,
-                "underlined" if looks.get("text-underline-style", "none") != "none" and not link else None,
-                red(looks.get("color")),
-                font.strip("'").lower(),
-            ]
-            enclose(element, *around(kinds))
+            enclose(element, *around(_styles_of(element, looks)))
     for section in root.iter(f"{TEXT}section"):
         if section.get(f"{TEXT}display") == "none":
             for paragraph in section.iter(*PARAGRAPHS):
                 enclose(paragraph, *around(["hidden"]))
 
 
+def _styles_of(element: Element, properties: dict[str, str]) -> list[str | None]:
+    """Returns an element's kinds of `text_styles`."""
+    font = properties.get("font-family") or re.sub(r"(?<=\w)\d$", "", properties.get("font-name", ""))
+    kinds = [font.strip("'").lower(), red(properties.get("color"))]
+    position = properties.get("text-position", "0")
+    if position.startswith(("sub", "-")):
+        kinds.append("lowered")
+    elif not re.match(r"0\b", position):
+        kinds.append("raised")
+    if properties.get("display") == "none":
+        kinds.append("hidden")
+    if properties.get("background-color", "").lower() not in UNCOLOURED:
+        kinds.append("highlighted")
+    is_link = element.find(f"{TEXT}a") is not None or element.getparent().tag == f"{TEXT}a"
+    if properties.get("text-underline-style", "none") != "none" and not is_link:
+        kinds.append("underlined")
+    return kinds
+
+
 def _mark_changes(content: Element) -> None:
     regions = {attribute(region, "id"): region for region in content.iter(f"{TEXT}changed-region")}
     for mark in list(content.iter(f"{TEXT}change", f"{TEXT}change-start", f"{TEXT}change-end")):
-        if (region := regions.get(attribute(mark, "change-id"))) is None or not len(region):
+        region = regions.get(attribute(mark, "change-id"))
+        if region is None or not len(region):
             continue
         kind = {"insertion": "inserted", "deletion": "deleted"}.get(local(region[0]))
         if local(mark) == "change":
             for about in region.iter("{*}change-info"):
                 about.clear()
-            _put(mark, marked(_words(region), kind))
+            _replace_by_text(mark, marked(_text_of(region), kind))
         else:
-            _put(mark, around([kind])[local(mark) == "change-end"])
+            opening, closing = around([kind])
+            _replace_by_text(mark, closing if local(mark) == "change-end" else opening)
 
 
 def _fill_fields(content: Element) -> None:
@@ -103,24 +116,25 @@ def _fill_fields(content: Element) -> None:
             chosen = [each for each in control if attribute(each, "current-selected") == "true"]
             said = ", ".join(attribute(each, "label") or "" for each in chosen)
             said = said or attribute(control, "current-value") or attribute(control, "label") or ""
-        _put(place, said)
+        _replace_by_text(place, said)
     for field in list(content.iter("{*}fieldmark")):
         values = [(attribute(each, "name"), attribute(each, "value") or "") for each in field]
         entries = [value for name, value in values if name == "Dropdown_ListEntry"]
         if "CHECKBOX" in (attribute(field, "type") or ""):
-            _put(field, tick(("Checkbox_Checked", "true") in values))
+            _replace_by_text(field, tick(("Checkbox_Checked", "true") in values))
         elif entries:
-            _put(field, entries[min(int(dict(values).get("Dropdown_Selected", 0)), len(entries) - 1)])
+            chosen_number = int(dict(values).get("Dropdown_Selected", 0))
+            _replace_by_text(field, entries[min(chosen_number, len(entries) - 1)])
     for field in list(content.iter(f"{TEXT}hidden-text")):
         hidden = attribute(field, "is-hidden") == "true"
-        _put(field, marked(attribute(field, "string-value") or "", "hidden" if hidden else None))
+        _replace_by_text(field, marked(attribute(field, "string-value") or "", "hidden" if hidden else None))
 
 
-def _chart(embedded: Element, source: Element) -> None:
-    """A chart or a sheet is replaced by its cells."""
+def _replace_by_cells(embedded: Element, source: Element) -> None:
+    """Replaces an embedded chart or sheet by the text of its cells."""
     if rows := list(source.iter("{*}table-row")):
-        title = " ".join(_words(each) for each in source.iter("{*}title"))
-        cells = (" | ".join(_words(cell) for cell in row).rstrip("| ") for row in rows)
+        title = " ".join(_text_of(each) for each in source.iter("{*}title"))
+        cells = (" | ".join(_text_of(cell) for cell in row).rstrip("| ") for row in rows)
         frame = embedded.getparent()
         del frame[:]
         box = child(frame, f"{DRAW}text-box")
@@ -143,25 +157,25 @@ def _label_slides(content: Element) -> None:
             field.text = ""
         for link in list(page.iter(f"{DRAW}a")):
             link.tag = f"{DRAW}g"
-            _box(link, aside("link", attribute(link, "href") or ""))
-        page.insert(0, _box(page, heading(number, attribute(page, "style-name") in hidden)))
-        _box(page, aside("Footer", footers.get(attribute(page, "use-footer-name"), "")))
+            _add_text_box(link, aside("link", attribute(link, "href") or ""))
+        page.insert(0, _add_text_box(page, heading(number, attribute(page, "style-name") in hidden)))
+        _add_text_box(page, aside("Footer", footers.get(attribute(page, "use-footer-name"), "")))
 
 
-def _put(element: Element, words: str) -> None:
-    """In the element's place, be that in a line, among paragraphs or on a slide."""
+def _replace_by_text(element: Element, words: str) -> None:
+    """Puts words in an element's place, be that in a line, among paragraphs or on a slide."""
     parent = element.getparent()
     if parent.tag in (f"{DRAW}page", f"{DRAW}g"):
-        parent.replace(element, _box(parent, words))
+        parent.replace(element, _add_text_box(parent, words))
     else:
         become(element, SPAN if parent.tag in (SPAN, f"{TEXT}a", *PARAGRAPHS) else f"{TEXT}p", words)
 
 
-def _box(parent: Element, words: str) -> Element:
+def _add_text_box(parent: Element, words: str) -> Element:
     return child(parent, f"{DRAW}frame", f"{DRAW}text-box", f"{TEXT}p", text=words)
 
 
-def _words(root: Element) -> str:
+def _text_of(root: Element) -> str:
     for gap in root.iter(f"{TEXT}s", f"{TEXT}tab", f"{TEXT}line-break"):
         gap.text = " "
     for link in root.iter(f"{TEXT}a"):

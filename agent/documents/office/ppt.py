@@ -1,123 +1,170 @@
-"""PowerPoint files of 1997 to 2003, by [MS-PPT]. What anydoc would pass over is laid over its text."""
+"""Reads what anydoc passes over in PowerPoint files of 1997 to 2003, and lays it over anydoc's text.
+
+The offsets and codes are those of Microsoft's specification [MS-PPT].
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from struct import unpack_from
+from typing import NamedTuple
 
 import olefile
 
 from agent.documents.office.overlay import Span, overlaid
 from agent.documents.office.pptx import heading
-from agent.documents.text_styles import around, aside
+from agent.documents.text_styles import around, aside, shifted
 
-SLIDE_LIST, SLIDE_ENTRY, SHOW_INFO, DIRECTORY, COMMENT, MARGINS = 4080, 1011, 1017, 6002, 12000, 4057
-WIDE_TEXT, NARROW_TEXT, STYLES, FONT, STRING, LINK, TAG_DATA = 4000, 4008, 4001, 4023, 4026, 4055, 5003
+# The types of records.
+DOCUMENT = 1000
+SLIDE_LIST = 4080
+SLIDE_ENTRY = 1011
+SHOW_INFO = 1017
+DIRECTORY = 6002
+COMMENT = 12000
+MARGINS = 4057
+WIDE_TEXT = 4000
+NARROW_TEXT = 4008
+STYLES = 4001
+FONT = 4023
+STRING = 4026
+LINK = 4055
+TAG_DATA = 5003
 # The sizes of the properties of a paragraph and of a run, in their order, by the bits that announce them.
 PARAGRAPH = [(0xF, 2), (0x80, 2), (0x10, 2), (0x40, 2), (0x20, 4), (0x800, 2), (0x1000, 2), (0x2000, 2)]
 PARAGRAPH += [(0x4000, 2), (0x100, 2), (0x400, 2), (0x8000, 2), (0x100000, 0), (0x10000, 2), (0xE0000, 2)]
 PARAGRAPH += [(0x200000, 2)]
-TYPEFACE, SYMBOL_FONT, POSITION = 0x10000, 0x800000, 0x80000
+TYPEFACE = 0x10000
+SYMBOL_FONT = 0x800000
+POSITION = 0x80000
 RUN = [(0xFFFF, 2), (TYPEFACE, 2), (0x200000, 2), (0x400000, 2), (SYMBOL_FONT, 2), (0x20000, 2), (0x40000, 4)]
 RUN += [(POSITION, 2)]
 LEFT_OUT = "[Pictures, charts and equations are not read from this format, and a table comes cell by cell.]"
 
-Record = tuple[int, int, memoryview]  # its type, its instance and its body
+
+class Record(NamedTuple):
+    kind: int
+    instance: int  # tells records of one kind apart
+    body: memoryview
+    holds_records: bool
 
 
 def amended(body: str, file: "olefile.OleFileIO[str]") -> str:
+    """Adds slide numbers, styles, comments, links and footers to `body`, which is anydoc's text."""
     stream = memoryview(file.openstream("PowerPoint Document").read())
-    saved = _saved(stream)
-    document = next((own for kind, _, own in saved.values() if kind == 1000), stream[:0])
-    fonts = [
-        _string(name[:64]).partition("\0")[0].lower() for kind, _, name in _walk(document) if kind == FONT
-    ]
-    slides: dict[int, list[Record]] = defaultdict(list)
-    for kind, instance, listed in _records(document):
-        slide = 0
-        for record in _records(listed) if (kind, instance) == (SLIDE_LIST, 0) else ():
-            slide = unpack_from("<I", record[2])[0] if record[0] == SLIDE_ENTRY else slide
-            slides[slide].append(record)
+    objects = _newest_objects(stream)
+    document = next((record.body for record in objects.values() if record.kind == DOCUMENT), stream[:0])
+    document_records = list(_walk(document))
+    fonts = [_font_name(record.body) for record in document_records if record.kind == FONT]
+    notes = _asides(document_records)
     spans: list[Span] = []
-    source, notes = "", _asides(list(_walk(document)))
-    for number, (slide, records) in enumerate(slides.items(), 1):
-        records += _walk(saved[slide][2]) if slide in saved else []
-        start, words = len(source), ""
-        for kind, _, own in records:
-            if kind in (WIDE_TEXT, NARROW_TEXT):
-                words = _string(own) if kind == WIDE_TEXT else str(own, "latin-1")
+    source = ""  # the text of all slides
+    for number, (slide_id, records) in enumerate(_listed_slides(document).items(), 1):
+        if slide_id in objects:
+            records += _walk(objects[slide_id].body)
+        slide_start = len(source)
+        words = ""
+        for record in records:
+            if record.kind in (WIDE_TEXT, NARROW_TEXT):
+                words = _string(record.body) if record.kind == WIDE_TEXT else str(record.body, "latin-1")
                 source += f"{words}\r"
-            elif kind == STYLES:
-                spans += _spans(own, words, len(source) - len(words) - 1, fonts)
-        hidden = any(kind == SHOW_INFO and own[10] & 4 for kind, _, own in records)
+            elif record.kind == STYLES:
+                spans += _spans(record.body, words, len(source) - len(words) - 1, fonts)
+        hidden = any(record.kind == SHOW_INFO and record.body[10] & 4 for record in records)
         label = heading(number, hidden) + "".join(_asides(records))
-        start = len(source) - len(source[start:].lstrip())
-        if start < len(source):
-            spans.append(Span(start, start, f"{label} "))
+        first_word = len(source) - len(source[slide_start:].lstrip())
+        if first_word < len(source):
+            spans.append(Span(first_word, first_word, f"{label} "))
         else:
             notes.append(label)
     return "\n".join([overlaid(body, source, spans), *(note.strip() for note in notes), LEFT_OUT])
+
+
+def _listed_slides(document: memoryview) -> dict[int, list[Record]]:
+    """Returns the records of the document's list of slides, by the id of their slide."""
+    slides: dict[int, list[Record]] = defaultdict(list)
+    for listing in _records(document):
+        if listing.kind != SLIDE_LIST or listing.instance != 0:  # the others list masters and notes
+            continue
+        slide_id = 0
+        for record in _records(listing.body):
+            if record.kind == SLIDE_ENTRY:
+                [slide_id] = unpack_from("<I", record.body)
+            slides[slide_id].append(record)
+    return slides
+
+
+def _font_name(entry: memoryview) -> str:
+    return _string(entry[:64]).partition("\0")[0].lower()
 
 
 def _records(data: memoryview) -> Iterator[Record]:
     at = 0
     while at + 8 <= len(data):
         head, kind, size = unpack_from("<HHI", data, at)
-        yield kind, head >> 4, data[at + 8 : at + 8 + size]
+        holds_records = head & 15 == 15 or kind == TAG_DATA
+        yield Record(kind, head >> 4, data[at + 8 : at + 8 + size], holds_records)
         at += 8 + size
 
 
 def _walk(data: memoryview) -> Iterator[Record]:
-    at = 0
+    """Yields the records at every depth."""
     for record in _records(data):
         yield record
-        if data[at] & 15 == 15 or record[0] == TAG_DATA:
-            yield from _walk(record[2])
-        at += 8 + len(record[2])
+        if record.holds_records:
+            yield from _walk(record.body)
 
 
-def _saved(stream: memoryview) -> dict[int, Record]:
-    """The newest version of each object, by its id."""
+def _newest_objects(stream: memoryview) -> dict[int, Record]:
+    """Returns the newest version of each object, by its id."""
     offsets: dict[int, int] = {}
-    for kind, _, entries in _records(stream):
+    for directory in _records(stream):
+        if directory.kind != DIRECTORY:
+            continue
         at = 0
-        while kind == DIRECTORY and at < len(entries):
-            count, first = divmod(unpack_from("<I", entries, at)[0], 1 << 20)
-            offsets |= dict(enumerate(unpack_from(f"<{count}I", entries, at + 4), first))
+        while at < len(directory.body):
+            count, first_id = divmod(unpack_from("<I", directory.body, at)[0], 1 << 20)
+            offsets |= dict(enumerate(unpack_from(f"<{count}I", directory.body, at + 4), first_id))
             at += 4 + 4 * count
-    return {key: record for key, at in offsets.items() if (record := next(_records(stream[at:]), None))}
+    objects = {}
+    for object_id, offset in offsets.items():
+        if record := next(_records(stream[offset:]), None):
+            objects[object_id] = record
+    return objects
 
 
 def _asides(records: list[Record]) -> list[str]:
+    """Returns the distinct comments, links and footers among the records."""
     found = []
-    for kind, _, own in records:
-        if kind in (COMMENT, MARGINS, LINK):
-            said = {instance: _string(words) for inner, instance, words in _records(own) if inner == STRING}
-            if kind == COMMENT:
-                found.append(aside("comment", said.get(1, ""), said.get(0)))
-            else:
-                found.append(
-                    aside("link", said.get(1, ""))
-                    if kind == LINK
-                    else aside("Footer", " ".join(said.values()))
-                )
+    for record in records:
+        if record.kind not in (COMMENT, MARGINS, LINK):
+            continue
+        strings = {each.instance: _string(each.body) for each in _records(record.body) if each.kind == STRING}
+        if record.kind == COMMENT:
+            found.append(aside("comment", strings.get(1, ""), strings.get(0)))
+        elif record.kind == LINK:
+            found.append(aside("link", strings.get(1, "")))
+        else:
+            found.append(aside("Footer", " ".join(strings.values())))
     return list(filter(None, dict.fromkeys(found)))
 
 
 def _spans(styles: memoryview, words: str, start: int, fonts: list[str]) -> Iterator[Span]:
+    """Yields a span for each run of `words`. The styles of its paragraphs come first, and are read past."""
     at = 0
     for layout, skipped in ((PARAGRAPH, 2), (RUN, 0)):
         done = 0
         while done <= len(words) and at + 8 + skipped <= len(styles):
             count, mask = unpack_from(f"<I{skipped}xI", styles, at)
-            at, values = at + 8 + skipped, {}
+            at = at + 8 + skipped
+            values = {}
             for bits, size in layout:
                 if mask & bits:
                     values[bits] = int.from_bytes(styles[at : at + 2], "little", signed=True)
                     at += size or 2 + 4 * max(0, values[bits])  # tab stops say how many they are
             if layout is RUN:
-                shift, private = values.get(POSITION, 0), "\uf000" <= words[done : done + 1] <= "\uf0ff"
-                font = values.get(SYMBOL_FONT if private and SYMBOL_FONT in values else TYPEFACE, len(fonts))
-                kinds = ["raised" if shift > 0 else "lowered" if shift else None, *fonts[font : font + 1]]
+                is_symbol = "\uf000" <= words[done : done + 1] <= "\uf0ff" and SYMBOL_FONT in values
+                font = values.get(SYMBOL_FONT if is_symbol else TYPEFACE, len(fonts))
+                kinds = [shifted(values.get(POSITION, 0)), *fonts[font : font + 1]]
                 yield Span(start + done, start + min(done + count, len(words)), *around(kinds))
             done += count
 

@@ -1,4 +1,4 @@
-"""A PDF's pages, as text and as pictures."""
+"""Reads a PDF's pages as text, and renders them as pictures."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,15 +15,19 @@ PICTURE_SIDE = 1_700  # pixels, at which small print can still be read
 def read(name: str, data: bytes) -> Document:
     from agent.documents.pdf.page import Page
 
-    document, texts, scanned = _opened(data), [], []
+    document = _opened(data)
+    texts = []
+    scanned = []
     for number, source in enumerate(document, 1):
         page = Page(document, source)
         text = page.text()
         if page.scanned:
             scanned.append(number)
-        texts.append(f"{NO_TEXT}\n{text}".strip() if page.scanned else text or BLANK)
+            text = f"{NO_TEXT}\n{text}".strip()
+        texts.append(text or BLANK)
         source.close()
-    if files := [document.get_attachment(n).get_name() for n in range(document.count_attachments())]:
+    files = [document.get_attachment(n).get_name() for n in range(document.count_attachments())]
+    if files:
         texts[-1] += f"\n[Files attached to the PDF, not read: {', '.join(files)}]"
     if document.get_formtype() > 1:
         texts[0] += "\n[This is an XFA form. What was filled in may be left out.]"
@@ -31,7 +35,7 @@ def read(name: str, data: bytes) -> Document:
 
 
 def pages(data: bytes) -> list[str]:
-    """One text for each page, for a tool that cannot show a scan. Raises ToolError."""
+    """Returns one text for each page, for a tool that cannot show a scan. Raises ToolError."""
     try:
         document = read("", data)
     except BadFile as error:
@@ -42,7 +46,7 @@ def pages(data: bytes) -> list[str]:
 
 
 def pictures(data: bytes, numbers: Sequence[int]) -> list[tuple[str, str]]:
-    """For each page, counted from 1, a media type and base64."""
+    """Returns a media type and base64 for each of these pages, which are counted from 1."""
     from agent.documents.images import encoded
 
     document = _opened(data)

@@ -1,4 +1,7 @@
-"""Arabic letters that a PDF draws as one glyph. PDFium reverses them as it turns a word round."""
+"""Restores the order of Arabic letters that a PDF draws as one glyph.
+
+PDFium reverses a word into reading order, and wrongly reverses the letters within such a glyph too.
+"""
 
 import re
 import unicodedata
@@ -19,24 +22,29 @@ UNMAPPED = 0xFFFF  # no character
 
 
 def in_order(word: str, boxes: list[Box], letters: Any, start: int) -> str:
-    """`word` begins at `start` of the text page `letters`. The letters of one glyph have the same box."""
+    """Returns the word with its letters in reading order.
+
+    `word` begins at `start` of PDFium's text page `letters`. The letters of one glyph have the same box.
+    """
     boxes = list(boxes)
     for first, second in _spelled_lam_alefs(word, letters, start):
         boxes[second] = boxes[first]
 
     def mended(run: re.Match[str]) -> str:
-        first, last = boxes[run.start()], boxes[run.end() - 1]
+        first = boxes[run.start()]
+        last = boxes[run.end() - 1]
         # In a browser's PDF, PDFium may not turn the word at all.
         turned = not (run[0].isalpha() and first[0] < last[0] and first[2] < last[2])
         glyphs = []
         for _, group in groupby(range(*run.span()), key=boxes.__getitem__):
             places = list(group)
             glyph = word[places[0] : places[-1] + 1]
-            if len(glyph) > 1 and (
-                LAM_ALEF.fullmatch(glyph[::-1])
-                or (turned and _is_reversed(glyph, letters, start + places[0]))
-            ):
-                glyph = glyph[::-1]
+            if len(glyph) > 1:
+                backwards = glyph[::-1]
+                if LAM_ALEF.fullmatch(backwards) or (
+                    turned and _is_reversed(glyph, letters, start + places[0])
+                ):
+                    glyph = backwards
             glyphs.append(glyph)
         return "".join(glyphs if turned else reversed(glyphs))
 
@@ -44,10 +52,14 @@ def in_order(word: str, boxes: list[Box], letters: Any, start: int) -> str:
 
 
 def _spelled_lam_alefs(word: str, letters: Any, start: int) -> Iterator[list[int]]:
-    """If a PDF spells a glyph out, each letter gets a part of its box, but all have its origin."""
+    """Yields the places of each lam and alef that form one glyph but have separate boxes.
+
+    If a PDF spells a glyph out, each letter gets a part of its box, but all have its origin.
+    """
 
     def origin(place: int) -> tuple[float, float]:
-        x, y = c_double(), c_double()
+        x = c_double()
+        y = c_double()
         raw.FPDFText_GetCharOrigin(letters, start + place, x, y)
         return x.value, y.value
 
@@ -63,7 +75,10 @@ def _has_lam_and_alef(text: str) -> bool:
 
 
 def _is_reversed(glyph: str, letters: Any, at: int) -> bool:
-    """One that its font maps to a ligature of Unicode's is spelled out after the turning, and is in order."""
+    """Whether PDFium has reversed the letters of this glyph.
+
+    It has not if the font maps the glyph to one of Unicode's ligatures, which is spelled out afterwards.
+    """
     if sum(map(str.isalpha, glyph)) < 2 or LAM_ALEF.fullmatch(glyph):
         return False
     font = raw.FPDFTextObj_GetFont(raw.FPDFText_GetTextObject(letters, at))
@@ -71,7 +86,8 @@ def _is_reversed(glyph: str, letters: Any, at: int) -> bool:
 
 
 def _width(font: Any, code: int) -> float:
-    raw.FPDFFont_GetGlyphWidth(font, code, 1, width := c_float())
+    width = c_float()
+    raw.FPDFFont_GetGlyphWidth(font, code, 1, width)
     return width.value
 
 

@@ -1,4 +1,4 @@
-"""Words that have only a place on a page, as lines and as tables that keep each figure in its column."""
+"""Arranges words that have only a place on a page into lines, and into tables that keep their columns."""
 
 import re
 from dataclasses import dataclass
@@ -46,6 +46,7 @@ Column = dict[int, list[Word]]  # its cells, by the number of their row
 
 
 def under(words: list[Word], box: Box) -> list[Word]:
+    """Returns the words whose middle lies in the box."""
     left, bottom, right, top = (2 * side for side in box)
     return [
         word
@@ -56,12 +57,16 @@ def under(words: list[Word], box: Box) -> list[Word]:
 
 def mark(words: list[Word], kind: str) -> None:
     for word in words:
-        word.text = word.text if OPEN[kind] in word.text else marked(word.text, kind)
+        if OPEN[kind] not in word.text:
+            word.text = marked(word.text, kind)
 
 
 def text(words: list[Word]) -> str:
-    """`words` are in the order in which the page draws them."""
-    if len(RIGHT_TO_LEFT.findall("".join(word.text[:1] for word in words))) > len(words) / 2:
+    """Lays the words out as text. They must come in the order in which the page draws them."""
+    initials = "".join(word.text[:1] for word in words)
+    if (
+        len(RIGHT_TO_LEFT.findall(initials)) > len(words) / 2
+    ):  # such a page is mirrored, and read as any other
         for word in words:
             word.left, word.right = -word.right, -word.left
     lines = _lines(words)
@@ -74,8 +79,9 @@ def text(words: list[Word]) -> str:
     side_by_side = sum(sum(map(_is_prose, row)) > 1 for row in rows)
     if side_by_side > max(2, len(rows) / 5):  # columns of prose are read one after the other
         rows = lines
-    rows = [_joined(row) for row in rows]
-    out, start = [], 0
+    rows = [_join_near_cells(row) for row in rows]
+    out = []
+    start = 0
     while start < len(rows):
         end = _table_end(rows, start) if len(rows[start]) > 1 else start + 1
         out += _table(rows[start:end])
@@ -84,7 +90,10 @@ def text(words: list[Word]) -> str:
 
 
 def _table_end(rows: list[Row], start: int) -> int:
-    """It goes on over a few lines of one cell, unless a new heading follows them."""
+    """Returns the row after a table.
+
+    A table goes on over a few lines of one cell, unless a heading follows.
+    """
     end = start + 1
     while ahead := [n for n in range(end, min(end + 6, len(rows))) if len(rows[n]) > 1]:
         row = rows[ahead[0]]
@@ -99,6 +108,7 @@ def _is_prose(cell: Word) -> bool:
 
 
 def _lines(words: list[Word]) -> list[Row]:
+    """Groups successive words into lines, and those that stand close together into cells."""
     lines: list[Row] = []
     for word in words:
         cell = lines[-1][-1] if lines else None
@@ -112,19 +122,31 @@ def _lines(words: list[Word]) -> list[Row]:
 
 
 def _extend(cell: Word, word: Word) -> None:
-    """A smaller word that is off the line is raised or lowered."""
-    height, own, words = cell.top - cell.bottom, word.top - word.bottom, word.text
-    smaller = 0.4 * height < own < 0.86 * height and not _follows_tall_script(cell, word)
-    if smaller and word.left - cell.right < 0.2 * height:
-        rise = (word.bottom - cell.bottom - 0.2 * (height - own)) / height  # of the baseline
-        words = marked(words, "raised" if rise > 0.15 else "lowered" if rise < -0.07 else None)
-    if words == word.text and (
-        len(words) > 2 or (own > height and len(cell.text) < 3)
-    ):  # the line's own type
-        cell.bottom, cell.top = word.bottom, word.top
-    apart = word.spaced and (words == word.text or word.left - cell.right > 0.12 * height)
-    cell.text += " " + words if apart else words
-    cell.left, cell.right = min(cell.left, word.left), max(cell.right, word.right)
+    """Appends a word to a cell. A smaller word that is off the line is marked as raised or lowered."""
+    cell_height = cell.top - cell.bottom
+    word_height = word.top - word.bottom
+    gap = word.left - cell.right
+    style = None
+    is_smaller = 0.4 * cell_height < word_height < 0.86 * cell_height
+    if is_smaller and gap < 0.2 * cell_height and not _follows_tall_script(cell, word):
+        baseline_rise = (word.bottom - cell.bottom - 0.2 * (cell_height - word_height)) / cell_height
+        if baseline_rise > 0.15:
+            style = "raised"
+        elif baseline_rise < -0.07:
+            style = "lowered"
+    if style:
+        text = marked(word.text, style)
+        apart = word.spaced and gap > 0.12 * cell_height
+    else:
+        text = word.text
+        apart = word.spaced
+        # The cell takes its height from a word that is likely to be in the line's own type.
+        if len(text) > 2 or (word_height > cell_height and len(cell.text) < 3):
+            cell.bottom = word.bottom
+            cell.top = word.top
+    cell.text += " " + text if apart else text
+    cell.left = min(cell.left, word.left)
+    cell.right = max(cell.right, word.right)
 
 
 def _follows_tall_script(cell: Word, word: Word) -> bool:
@@ -132,8 +154,8 @@ def _follows_tall_script(cell: Word, word: Word) -> bool:
     return word.spaced and bool(RIGHT_TO_LEFT.search(cell.text[-100:]))
 
 
-def _joined(row: Row) -> Row:
-    """From left to right. A bullet, a label or a box stays with what it stands before."""
+def _join_near_cells(row: Row) -> Row:
+    """Sorts a row from left to right, and joins close cells. A bullet or a label joins what follows it."""
     cells: Row = []
     for cell in sorted(row, key=lambda cell: cell.left):
         last = cells[-1] if cells else None
@@ -156,11 +178,14 @@ def _table(rows: list[Row]) -> list[str]:
             members[shares.index(max(shares))].setdefault(number, []).append(cell)
     spans = [(cell.left, cell.right) for row in rows if len(row) > 1 for cell in row]
     for n in reversed(range(len(columns) - 1)):
-        if members[n].keys().isdisjoint(members[n + 1]) and any(
-            left < columns[n][1] and right > columns[n + 1][0] for left, right in spans
-        ):
+        # Two columns are one if no row has a cell in both, and some cell reaches across the gap.
+        if not members[n].keys().isdisjoint(members[n + 1]):
+            continue
+        gap_left = columns[n][1]
+        gap_right = columns[n + 1][0]
+        if any(left < gap_left and right > gap_right for left, right in spans):
             members[n] |= members.pop(n + 1)
-    for n in reversed(_parted(members, rows)):
+    for n in reversed(_heading_pairs(members, rows)):
         members[n] |= members.pop(n + 1)
     lines = []
     for number, row in enumerate(rows):
@@ -170,7 +195,10 @@ def _table(rows: list[Row]) -> list[str]:
 
 
 def _columns(rows: list[Row]) -> list[tuple[float, float]]:
-    """The narrowest cells say where they are, so that one that spans several joins none."""
+    """Returns each column's left and right edge.
+
+    The narrowest cells are placed first, so that a cell that spans several columns does not join them.
+    """
     columns: list[tuple[float, float]] = []
     cells = (cell for row in rows if len(row) > 1 for cell in row)
     for cell in sorted(cells, key=lambda cell: cell.right - cell.left):
@@ -183,37 +211,41 @@ def _columns(rows: list[Row]) -> list[tuple[float, float]]:
     return sorted(columns)
 
 
-def _parted(columns: list[Column], rows: list[Row]) -> list[int]:
-    """Each n for which the columns n and n + 1 are a heading and its values, which do not overlap.
+def _heading_pairs(columns: list[Column], rows: list[Row]) -> list[int]:
+    """Returns each n for which the columns n and n + 1 are a heading and its values, which do not overlap.
 
     A heading between two such columns could belong to either, so the pairs are chosen together: as many
     as can be, and then those that suit how the values are aligned.
     """
     own = [{n: cells[0] for n, cells in column.items() if len(rows[n]) > 1} for column in columns]
-    best: list[tuple[int, int, list[int]]] = [(0, 0, [])] * 2  # of the columns so far: pairs, suited, places
+    # The best choice up to each column: its number of pairs, how many of them suit, and where they are.
+    best: list[tuple[int, int, list[int]]] = [(0, 0, []), (0, 0, [])]
     for n, (left, right) in enumerate(pairwise(own)):
         choice = best[-1]
-        heading_first = _heads(left, right)
-        if heading_first or _heads(right, left):
+        heading_first = _is_heading_of(left, right)
+        if heading_first or _is_heading_of(right, left):
             # The first column often has no heading, so it has the weakest claim to one.
-            suits = not _is_set_left(right) if heading_first else n > 0 and _is_set_left(left)
+            suits = not _is_left_aligned(right) if heading_first else n > 0 and _is_left_aligned(left)
             pairs, suited, places = best[-2]
             choice = max(choice, (pairs + 1, suited + suits, [*places, n]))
         best.append(choice)
     return best[-1][2]
 
 
-def _heads(upper: dict[int, Word], lower: dict[int, Word]) -> bool:
+def _is_heading_of(upper: dict[int, Word], lower: dict[int, Word]) -> bool:
     above = bool(upper and lower) and max(upper) < min(lower)
     return above and all(HEADING.fullmatch(cell.text) for cell in upper.values())
 
 
-def _is_set_left(cells: dict[int, Word]) -> bool:
-    """Where all are equally wide, words are taken to be set left and figures right."""
+def _is_left_aligned(cells: dict[int, Word]) -> bool:
+    """Whether the cells line up on the left. If all are equally wide, words are taken to, and figures not."""
     lefts = [cell.left for cell in cells.values()]
     rights = [cell.right for cell in cells.values()]
-    lean = (max(rights) - min(rights)) - (max(lefts) - min(lefts))
-    return lean > 0 if abs(lean) > 1 else not any(_has_digit(cell.text) for cell in cells.values())
+    left_spread = max(lefts) - min(lefts)
+    right_spread = max(rights) - min(rights)
+    if abs(right_spread - left_spread) > 1:
+        return right_spread > left_spread
+    return not any(_has_digit(cell.text) for cell in cells.values())
 
 
 def _has_digit(cell: str) -> bool:
