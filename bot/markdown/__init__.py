@@ -1,1 +1,4 @@
-"""A model's Markdown as Telegram's text and entities. Pure."""
+"""Renders a model's Markdown for Telegram, with no I/O.
+
+`plain.render` gives text and entities, and `rich.render_rich` gives a rich message.
+"""

@@ -1,4 +1,4 @@
-"""The blocks of a model's Markdown, in a flat list, for plain and rich messages alike.
+"""Parses a model's Markdown into a flat list of blocks, for plain and rich messages alike.
 
 One pass over the lines finds them: a CommonMark parser would drop reference definitions, surplus cells and
 whatever is nested too deep. Text in a block is still Markdown.
@@ -87,8 +87,9 @@ Block: TypeAlias = Paragraph | Item | Heading | Code | Verbatim | Quote | Table 
 
 
 def parse(markdown: str) -> list[Block]:
-    """Of an answer, whole or cut off anywhere, in time linear in its length."""
-    return list(_Parser(re.split(r"\r\n?|\n", markdown.rstrip().lstrip("\r\n")), quoted=False).blocks())
+    """Parses an answer that is whole or cut off anywhere, in time linear in its length."""
+    lines = re.split(r"\r\n?|\n", markdown.rstrip().lstrip("\r\n"))
+    return list(_Parser(lines, quoted=False).blocks())
 
 
 def indentation(line: str) -> int:
@@ -97,27 +98,30 @@ def indentation(line: str) -> int:
 
 class _Parser:
     def __init__(self, lines: list[str], *, quoted: bool) -> None:
-        self._lines, self._quoted = lines, quoted
+        self._lines = lines
+        self._quoted = quoted
         self._literal = literal_lines(lines)
         self._at = 0
 
     def blocks(self) -> Iterator[Block]:
-        in_list, after_blank = False, True
+        in_list = False
+        after_blank = True
         while self._at < len(self._lines):
             line = self._lines[self._at]
-            item = self._marks(_ITEM)
+            item = self._match_markup(_ITEM)
             if not line.strip():
                 yield Paragraph(self._take())
             elif fence := _FENCE.match(line):
                 yield self._fenced_code(fence)
             elif after_blank and not in_list and not item and self._starts_indented_code():
                 yield Code("\n".join(self._take_while(_INDENT.match)))
-            elif not self._quoted and self._marks(_QUOTE):  # Telegram has one level; deeper ones keep their >
+            elif not self._quoted and self._match_markup(_QUOTE):
+                # Telegram has one level of quotes, so deeper ones keep their >.
                 yield self._quote()
-            elif heading := self._marks(_HEADING):
+            elif heading := self._match_markup(_HEADING):
                 source = self._take()[heading.end() :].rstrip()
                 yield Heading(len(heading[1]), source.removesuffix(" " + heading[1]))
-            elif self._marks(_RULE):
+            elif self._match_markup(_RULE):
                 self._take()
                 yield Rule()
             elif self._starts_table():
@@ -126,17 +130,24 @@ class _Parser:
                 yield Code(self._take_through("</html>"), "html")
             elif _HTML_TABLE.match(line):
                 source = self._take_through("</table>")
-                yield Table(0, rows, []) if (rows := html_rows(source)) else Code(source, "html")
+                rows = html_rows(source)
+                yield Table(0, rows, []) if rows else Code(source, "html")
             elif item:
-                checked = item["box"] != " " if item["box"] else None
-                lead = line[: item.start("box") - 1] if item["box"] else item[0]
-                yield Item(lead, item["marker"], self._paragraph(item.end()), checked)
+                yield self._item(item)
             elif source := self._paragraph(0):
                 yield Paragraph(source)
             after_blank = not line.strip()
             in_list = bool(item) or (in_list and not line[:1].strip())
 
-    def _marks(self, start: re.Pattern[str]) -> re.Match[str] | None:
+    def _item(self, item: re.Match[str]) -> Item:
+        source = self._paragraph(item.end())
+        if not item["box"]:
+            return Item(item[0], item["marker"], source)
+        lead = item.string[: item.start("box") - 1]
+        return Item(lead, item["marker"], source, checked=item["box"] != " ")
+
+    def _match_markup(self, start: re.Pattern[str]) -> re.Match[str] | None:
+        """Matches the start of the next line, unless its first mark is meant literally."""
         return None if self._at in self._literal else start.match(self._lines[self._at])
 
     def _take(self) -> str:
@@ -150,30 +161,31 @@ class _Parser:
         return self._lines[first : self._at]
 
     def _take_through(self, end: str) -> str:
+        """Takes lines up to and with the one that holds `end`. A code fence stops it sooner."""
         lines = self._take_while(lambda line: end not in line and not _FENCE.match(line))
         if self._at < len(self._lines) and not _FENCE.match(self._lines[self._at]):
             lines.append(self._take())
         return "\n".join(lines)
 
     def _starts_other_block(self) -> bool:
-        line = self._lines[self._at]
-        return not line.strip() or any(
-            map(self._marks, (_FENCE, _QUOTE, _HEADING, _RULE, _HTML_TABLE, _PAGE))
-        )
+        if not self._lines[self._at].strip():
+            return True
+        return any(map(self._match_markup, (_FENCE, _QUOTE, _HEADING, _RULE, _HTML_TABLE, _PAGE)))
 
     def _starts_indented_code(self) -> bool:
-        """The first term of a sum is indented too, but the next is not."""
-        lines = self._lines[self._at : self._at + (2 if self._at in self._literal else 1)]
-        return all(map(_INDENT.match, lines))
+        # The first term of a sum is indented too, but its next line is not.
+        count = 2 if self._at in self._literal else 1
+        return all(map(_INDENT.match, self._lines[self._at : self._at + count]))
 
     def _starts_table(self) -> bool:
-        at, lines = self._at, self._lines
+        at = self._at
+        lines = self._lines
         return at + 1 < len(lines) and "|" in lines[at] and is_rule(lines[at + 1])
 
     def _paragraph(self, start: int) -> str:
         lines = [self._line_with_formula()[start:]]
         while self._at < len(self._lines):
-            if self._marks(_ITEM) or self._starts_other_block() or self._starts_table():
+            if self._match_markup(_ITEM) or self._starts_other_block() or self._starts_table():
                 break
             lines.append(self._line_with_formula())
         # <details> spans paragraphs, so it is not paired like other tags.
@@ -181,7 +193,7 @@ class _Parser:
         return "\n".join(filter(None, shown))
 
     def _line_with_formula(self) -> str:
-        """The next line, and the rest of any formula that opens in it: no line of that is a block."""
+        """Takes the next line and the rest of any formula that opens in it, whose lines start no block."""
         lines = [self._take()]
         if not _DISPLAY.search(lines[0]):
             return lines[0]
@@ -197,19 +209,24 @@ class _Parser:
         return "\n".join(lines)
 
     def _fenced_code(self, fence: re.Match[str]) -> Block:
-        lead, marks, info = fence["lead"], fence["marks"], fence["info"].strip()
+        lead = fence["lead"]
+        marks = fence["marks"]
+        info = fence["info"].strip()
 
         def is_code(line: str) -> bool:
             bare = line.strip()
             return len(bare) < len(marks) or bool(bare.strip(marks[0])) or indentation(line) > len(lead) + 3
 
-        opening, body = self._take(), self._take_while(is_code)
+        opening = self._take()
+        body = self._take_while(is_code)
         closing = [self._take()] if self._at < len(self._lines) else []
         code = "\n".join(line[min(len(lead), indentation(line)) :] for line in body)
         if not code.strip():
             return Verbatim("\n".join([opening, *body, *closing]))
-        language = found[0] if (found := _LANGUAGE.match(info)) else None
-        return Code(code, language, lead, "" if info == language else info)
+        found = _LANGUAGE.match(info)
+        language = found[0] if found else None
+        caption = "" if info == language else info
+        return Code(code, language, lead, caption)
 
     def _quote(self) -> Block:
         lines = self._take_while(_QUOTE.match)
@@ -219,7 +236,8 @@ class _Parser:
         return Quote(indentation(lines[0]), list(_Parser(inner, quoted=True).blocks()))
 
     def _table(self) -> Block:
-        header, rule = self._take(), self._take()
+        header = self._take()
+        rule = self._take()
         lines = self._take_while(lambda line: "|" in line and not self._starts_other_block())
         dashes = split_row(rule)
         rows = [split_row(header, len(dashes), is_header=True)]

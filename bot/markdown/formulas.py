@@ -1,4 +1,4 @@
-"""Where a formula stands in an answer, as against prices, shell variables and escaped brackets."""
+"""Tells a formula in an answer from prices, shell variables and escaped brackets."""
 
 import re
 from typing import NamedTuple
@@ -30,13 +30,17 @@ class Formula(NamedTuple):
 
 
 def formula_at(source: str, start: int) -> Formula | None:
+    """Returns the formula that opens at `start`, if one does."""
     found = _DELIMITED.match(source, start)
-    if not found or not (kind := found.lastgroup) or not found[kind].strip():
+    if not found or not found.lastgroup:
         return None
+    kind = found.lastgroup
     inner = found[kind]
+    if not inner.strip():
+        return None
     if kind == "dollar":
         before = source[max(start - 2, 0) : start].rjust(2)
-        is_formula = _is_between_dollars(inner, before, source[found.end() : found.end() + 3])
+        is_formula = _is_dollar_formula(inner, before, source[found.end() : found.end() + 3])
     elif "\n\n" in inner and source[max(start - 4, 0) : start].rpartition("\n")[2].strip():
         return None  # "Price: $$" opens nothing that a later paragraph could close
     else:
@@ -50,7 +54,8 @@ def formula_at(source: str, start: int) -> Formula | None:
     return Formula(inner.strip(), found.end(), display) if is_formula else None
 
 
-def _is_between_dollars(inner: str, before: str, after: str) -> bool:
+def _is_dollar_formula(inner: str, before: str, after: str) -> bool:
+    """Whether text between single dollars is a formula, judged with the characters on either side."""
     if inner[0].isspace() != inner[-1].isspace():  # $5 or $6
         return False
     if inner[0].isdigit() and after[:1].isdigit():  # $5\times3=$15

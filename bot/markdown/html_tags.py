@@ -1,4 +1,4 @@
-"""The HTML that models mix into Markdown. A tag counts only with its partner, so `a<b>c` stays."""
+"""Pairs the HTML tags that models mix into Markdown. A tag counts only with its partner, so `a<b>c` stays."""
 
 import re
 
@@ -26,8 +26,9 @@ class Tags:
         self._numbers: list[int | None] = []  # each open list's count of items, if it is numbered
 
     def tag(self, found: re.Match[str]) -> Piece:
-        """The next tag. It stays text until its partner comes."""
-        name, piece = found["name"], Piece(found[0])
+        """Takes the next tag. It stays text until its partner comes."""
+        name = found["name"]
+        piece = Piece(found[0])
         waiting = self._open.setdefault(name, [])
         if not found["closing"]:
             # A plain <div> formats nothing, so it is the answer's subject.
@@ -51,7 +52,8 @@ class Tags:
         return piece
 
     def _marker(self) -> str:
-        if not self._numbers or (count := self._numbers[-1]) is None:
+        count = self._numbers[-1] if self._numbers else None
+        if count is None:
             return "• "
         self._numbers[-1] = count + 1
         return f"{count + 1}. "

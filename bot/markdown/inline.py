@@ -1,4 +1,4 @@
-"""Markdown within a paragraph: emphasis, code, links, formulas, escapes, entities and tags, in one pass."""
+"""Renders the Markdown within a paragraph in one pass: emphasis, code, links, formulas, escapes and HTML."""
 
 import html
 import re
@@ -13,7 +13,8 @@ from bot.markdown.latex_symbols import script
 from bot.markdown.text import MAX_URL_BYTES, Span, Text, units_of
 
 # Spans that only a rich message has. These two cover LaTeX.
-FORMULA, DISPLAY_FORMULA = "mathematical_expression", "display_formula"
+FORMULA = "mathematical_expression"
+DISPLAY_FORMULA = "display_formula"
 
 _MARK = re.compile(r"\*+|_+|~~+|`+|[\[!$\\&<]")
 _TICKS = re.compile(r"`+")
@@ -44,16 +45,21 @@ _BACKSLASHED_WORD = re.compile(r"(?<!\S)[^\s\\]*+\\\S*+")
 
 
 def render_inline(source: str, *, rich: bool = False, links: bool = True) -> Text:
-    """With `rich`, formulas and raised or lowered text become spans, not symbols."""
+    """Renders a paragraph. With `rich`, formulas and raised or lowered text become spans, not symbols."""
     if not _MARK.search(source):
         return Text(source)
     return _assemble(_Scanner(source, rich, links).pieces())
 
 
 class _Scanner:
+    """Cuts a paragraph into pieces. Each reader returns a piece and its end, or None if the mark is text."""
+
     def __init__(self, source: str, rich: bool, links: bool) -> None:
-        self._source, self._rich, self._links = source, rich, links
-        self._emphasis, self._tags = Emphasis(source), Tags()
+        self._source = source
+        self._rich = rich
+        self._links = links
+        self._emphasis = Emphasis(source)
+        self._tags = Tags()
         self._ticks: dict[int, deque[int]] = {}  # where the runs of each length begin
         for run in _TICKS.finditer(source):
             self._ticks.setdefault(len(run[0]), deque()).append(run.start())
@@ -61,7 +67,8 @@ class _Scanner:
         self._literal_words = deque(word.span() for word in words if _LITERAL.search(word[0]))
 
     def pieces(self) -> list[Piece]:
-        pieces, done = [], 0
+        pieces = []
+        done = 0
         while mark := _MARK.search(self._source, done):
             start, end = mark.span()
             if start > done:
@@ -71,7 +78,7 @@ class _Scanner:
         return [*pieces, Piece(self._source[done:])]
 
     def _read(self, start: int, end: int) -> tuple[Piece, int] | None:
-        """What begins at this mark, and where it ends."""
+        """Reads whatever begins at this mark."""
         match self._source[start]:
             case "*" | "_" | "~":
                 return self._emphasis.run(start, end), end
@@ -84,10 +91,14 @@ class _Scanner:
             case "\\":
                 return self._formula(start) or self._escape(start)
             case "&":
-                found = _ENTITY.match(self._source, start)
-                known = found and (not found["name"] or found["name"] + ";" in html5)
-                return (Piece(html.unescape(found[0])), found.end()) if found and known else None
+                return self._entity(start)
         return self._tag(start)
+
+    def _entity(self, start: int) -> tuple[Piece, int] | None:
+        found = _ENTITY.match(self._source, start)
+        if not found or (found["name"] and found["name"] + ";" not in html5):
+            return None
+        return Piece(html.unescape(found[0])), found.end()
 
     def _code(self, start: int, end: int) -> tuple[Piece, int] | None:
         later = self._ticks.get(end - start)
@@ -103,17 +114,21 @@ class _Scanner:
     def _link(self, found: re.Match[str] | None) -> tuple[Piece, int] | None:
         if not found or not self._links:
             return None
-        url, title = found["url"], found.groupdict().get("title")
+        url = found["url"]
+        title = found.groupdict().get("title")
         if not url.isprintable() or len(url.encode()) > MAX_URL_BYTES or int(found["port"] or 0) > 65535:
             return None
         label = render_inline(found["label"] or "", links=False)
         # Telegram drops a link that covers code.
         label = Text(label.text, tuple(span for span in label.spans if span.type != "code"))
         link = Text.styled(label if label else url, "text_link", url=url)
-        return _piece(link + f" {title}" if title else link), found.end()
+        if title:
+            link += f" {title}"
+        return _piece(link), found.end()
 
     def _formula(self, start: int) -> tuple[Piece, int] | None:
-        if not (formula := formula_at(self._source, start)):
+        formula = formula_at(self._source, start)
+        if not formula:
             return None
         if self._rich:
             text = Text.styled(formula.latex, DISPLAY_FORMULA if formula.display else FORMULA)
@@ -144,7 +159,8 @@ class _Scanner:
         if found["name"] not in ("sup", "sub"):
             code = _ENTITY.sub(lambda entity: html.unescape(entity[0]), found["inner"])
             return _piece(Text.styled(code, "code")), found.end()
-        inner, is_raised = render_inline(found["inner"], links=self._links), found["name"] == "sup"
+        inner = render_inline(found["inner"], links=self._links)
+        is_raised = found["name"] == "sup"
         if self._rich:
             inner = Text.styled(inner, "superscript" if is_raised else "subscript")
         elif not _is_remark(inner):
@@ -163,10 +179,12 @@ def _piece(text: Text) -> Piece:
 
 
 def _assemble(pieces: list[Piece]) -> Text:
+    """Joins the pieces, and turns the styles that they open and close into spans."""
     strings: list[str] = []
     spans: list[Span] = []
     starts: dict[str, list[int]] = {}
-    offset, wants_break = 0, False
+    offset = 0
+    wants_break = False
     for piece in pieces:
         for style in piece.closes:
             start = starts[style].pop()
@@ -174,8 +192,11 @@ def _assemble(pieces: list[Piece]) -> Text:
                 spans.append(Span(style, start, offset - start))
         text = piece.text
         if text.startswith(BREAK) and not piece.spans:
-            text, wants_break = text[1:], True
-        if wants_break and (text := text if piece.spans else text.lstrip()):
+            text = text[1:]
+            wants_break = True
+        if wants_break and not piece.spans:
+            text = text.lstrip()
+        if wants_break and text:
             if strings and not strings[-1].rstrip(" ").endswith("\n"):
                 strings.append("\n")
                 offset += 1

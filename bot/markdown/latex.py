@@ -1,4 +1,4 @@
-"""Simple LaTeX as symbols that mean the same, with brackets wherever the layout did the grouping."""
+"""Writes simple LaTeX in Unicode symbols, with brackets wherever the layout did the grouping."""
 
 import re
 from collections import deque
@@ -29,6 +29,7 @@ _WORDS = re.compile(r"\\(?:text(?:bf|it|rm|tt|sf|normal)?|mbox)")
 _FONT = re.compile(r"\\(?:math(?:rm|bf|it|sf|tt|cal)|boldsymbol|bm|boxed)")
 _LINES = re.compile(r"align(?:ed)?|gather(?:ed)?|equation|split|multline|eqnarray|displaymath")
 _GRIDS = {"matrix": "[]", "bmatrix": "[]", "pmatrix": "()", "vmatrix": "||", "cases": "{}"}
+_NEGATED = {"=": "≠", "∈": "∉", "≡": "≢", "⊂": "⊄", "⊆": "⊈"}
 _SYMBOLS = OPERANDS | OPERATORS | SIGNS
 _MARKS = rf"[{SMALL}\u0300-\u036f\u20d7'!]*+"
 _BRACKETED = re.compile(r"\([^()]*+\)|\|[^|]*+\|")
@@ -41,12 +42,14 @@ class _NotSimple(Exception):
 
 
 class _Atom(NamedTuple):
+    """A part of a formula, already in symbols. Its kind decides the spaces and brackets around it."""
+
     kind: Literal["sign", "space", "number", "operand", "function", "words", "script", "root", "fraction"]
     text: str
 
 
 def to_symbols(latex: str) -> str | None:
-    """None if it has an unknown command or is not well formed."""
+    """Returns the formula in symbols, or None if it has an unknown command or is not well formed."""
     try:
         return _join(_atoms(deque(_TOKEN.findall(latex)), "", 0)) or None
     except _NotSimple:
@@ -69,7 +72,7 @@ def _next(tokens: deque[str]) -> str:
 
 
 def _skip_space(tokens: deque[str]) -> str:
-    """Returns the token that is then first."""
+    """Drops a leading space, and returns the token that is then first."""
     if tokens and tokens[0].isspace():
         tokens.popleft()
     return tokens[0] if tokens else ""
@@ -85,7 +88,8 @@ def _atom(tokens: deque[str], depth: int) -> _Atom:
         return _group(_atoms(tokens, "}", depth + 1))
     if token in ("^", "_"):
         # TeX would raise one character of `10^-12`, but its writer means all three.
-        sign = tokens.popleft() if len(tokens) > 1 and tokens[0] == "-" and tokens[1].isalnum() else ""
+        is_negative = len(tokens) > 1 and tokens[0] == "-" and tokens[1].isalnum()
+        sign = tokens.popleft() if is_negative else ""
         if _skip_space(tokens) == "(":
             return _Atom("sign", token)
         return _Atom("script", script(token, sign + _argument(tokens, depth + 1)))
@@ -117,11 +121,7 @@ def _group(atoms: list[_Atom]) -> _Atom:
 
 def _command(name: str, tokens: deque[str], depth: int) -> _Atom:
     def argument() -> str:
-        first = _skip_space(tokens)
-        if first.isdigit() and len(first) > 1:  # \frac12
-            tokens.popleft()
-            tokens.extendleft([first[1:], first[0]])
-        return _argument(tokens, depth)
+        return _command_argument(tokens, depth)
 
     if name in OPERANDS:
         if len(tokens) > 1 and tokens[0] == " " and tokens[1].isalpha():
@@ -134,27 +134,19 @@ def _command(name: str, tokens: deque[str], depth: int) -> _Atom:
     if name in FUNCTIONS or name.startswith("\\operatorname"):
         return _Atom("function", FUNCTIONS.get(name) or argument())
     if name in ("\\frac", "\\dfrac", "\\tfrac", "\\cfrac"):
-        above, below = argument(), argument()
-        is_derivative = above.startswith("d") and re.fullmatch(rf"d\w{_MARKS}", below)
-        below = below if is_derivative else _bracket(below, _FACTOR)
-        return _Atom("fraction", f"{_bracket(above, _PRODUCT)}/{below}")
+        return _fraction(argument(), argument())
     if name == "\\sqrt":
-        index = "2"
-        if _skip_space(tokens) == "[":
-            tokens.popleft()
-            index = _join(_atoms(tokens, "]", depth))
-        sign = {"2": "√", "3": "∛", "4": "∜"}.get(index) or script("^", index) + "√"
-        radicand = argument()
-        is_bare = len(radicand) == 1 or radicand.replace(".", "").isdecimal()
-        return _Atom("root", sign + radicand if is_bare else f"{sign}({radicand})")
+        return _root(tokens, depth)
     if name in ("\\binom", "\\dbinom", "\\tbinom"):
         return _Atom("operand", f"C({argument()}, {argument()})")
     if name == "\\pmod":
         return _Atom("words", f" (mod {argument()})")
     if name == "\\mathbb":
         return _Atom("operand", "".join(NUMBER_SETS.get(letter, letter) for letter in argument()))
-    if name == "\\not" and (negated := {"=": "≠", "∈": "∉", "≡": "≢", "⊂": "⊄", "⊆": "⊈"}.get(argument())):
-        return _Atom("sign", f" {negated} ")
+    if name == "\\not":
+        relation = argument()
+        if relation in _NEGATED:
+            return _Atom("sign", f" {_NEGATED[relation]} ")
     if name in ACCENTS:
         under = argument()
         if len(under) == 1 or (name == "\\overline" and under.isalnum()):
@@ -164,7 +156,34 @@ def _command(name: str, tokens: deque[str], depth: int) -> _Atom:
     return _styling(name, tokens, depth)
 
 
+def _command_argument(tokens: deque[str], depth: int) -> str:
+    first = _skip_space(tokens)
+    if first.isdigit() and len(first) > 1:  # in \frac12, each digit is an argument
+        tokens.popleft()
+        tokens.extendleft([first[1:], first[0]])
+    return _argument(tokens, depth)
+
+
+def _fraction(above: str, below: str) -> _Atom:
+    is_derivative = above.startswith("d") and re.fullmatch(rf"d\w{_MARKS}", below)
+    if not is_derivative:
+        below = _bracket(below, _FACTOR)
+    return _Atom("fraction", f"{_bracket(above, _PRODUCT)}/{below}")
+
+
+def _root(tokens: deque[str], depth: int) -> _Atom:
+    index = "2"
+    if _skip_space(tokens) == "[":
+        tokens.popleft()
+        index = _join(_atoms(tokens, "]", depth))
+    sign = {"2": "√", "3": "∛", "4": "∜"}.get(index) or script("^", index) + "√"
+    radicand = _command_argument(tokens, depth)
+    is_bare = len(radicand) == 1 or radicand.replace(".", "").isdecimal()
+    return _Atom("root", sign + radicand if is_bare else f"{sign}({radicand})")
+
+
 def _styling(name: str, tokens: deque[str], depth: int) -> _Atom:
+    """Reads a command that changes only the font or the size. Any other command is not simple."""
     if _FONT.fullmatch(name):
         _skip_space(tokens)
         return _atom(tokens, depth)
@@ -205,7 +224,7 @@ def _environment(begin: str, tokens: deque[str], depth: int) -> _Atom:
 
 
 def _bracket(text: str, bare: re.Pattern[str]) -> str:
-    """In brackets, unless it reads as one thing without."""
+    """Puts a text in brackets, unless it matches `bare` and so reads as one thing without them."""
     outline = _BRACKETED.sub("□", _BRACKETED.sub("□", text))
     return text if bare.fullmatch(outline) else f"({text})"
 
@@ -216,6 +235,7 @@ def _join(atoms: list[_Atom]) -> str:
 
 
 def _spell(atoms: list[_Atom]) -> str:
+    """Writes atoms one after another, with the spaces and brackets that keep their meaning."""
     edge = _Atom("sign", "=")
     solid = [edge, *(atom for atom in atoms if atom.text != " "), edge]
     out: list[str] = []
@@ -226,12 +246,15 @@ def _spell(atoms: list[_Atom]) -> str:
             out.append(" ")
             continue
         place += 1
-        before, after, text = solid[place - 1], solid[place + 1], atom.text
+        before = solid[place - 1]
+        after = solid[place + 1]
+        text = atom.text
         if atom.kind == "fraction" and before.text.isdecimal() and re.fullmatch("[0-9]+/[0-9]+", text):
             while out.pop() == " ":
                 pass
             text = f"{before.text} {text}"  # a mixed number
-            text = f"({text})" if _binds_left(after) else text
+            if _binds_left(after):
+                text = f"({text})"
         elif atom.kind in ("fraction", "root"):
             is_divided = atom.kind == "fraction" or text[0] not in "√∛∜"  # ⁿ√ after x would read as xⁿ
             if _binds_left(after) or (is_divided and _binds_right(before)):
@@ -253,6 +276,7 @@ def _binds_left(atom: _Atom) -> bool:
 
 
 def _binds_right(atom: _Atom) -> bool:
+    """Whether it would seem to belong to the start of a fraction or root after it."""
     if atom.kind in ("sign", "space", "words"):
         return atom.text[-1] in ")]!/" or atom.text == " ÷ " or atom.text[-1].isalnum()
     return True

@@ -57,8 +57,14 @@ SMALL = "".join(small for table in _SCRIPTS.values() for small in table.values()
 
 
 def script(mark: str, text: str) -> str:
-    """Text raised (`^`) or lowered (`_`): in small characters if it has them all, else after that mark."""
-    small, tight = _SCRIPTS[mark], text.replace(" ", "")
+    """Raises (`^`) or lowers (`_`) a text.
+
+    Where Unicode lacks a small character, it is written after `mark`.
+    """
+    small = _SCRIPTS[mark]
+    tight = text.replace(" ", "")
     if all(character in small for character in tight):
         return "".join(small[character] for character in tight)
-    return mark + text if len(text) == 1 or (mark == "_" and text.isalnum()) else f"{mark}({text})"
+    if len(text) == 1 or (mark == "_" and text.isalnum()):
+        return mark + text
+    return f"{mark}({text})"

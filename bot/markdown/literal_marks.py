@@ -1,4 +1,4 @@
-"""Which `-`, `*`, `>` or `#` at the start of a line may be meant as itself, and so must stay."""
+"""Finds the lines whose opening `-`, `*`, `>` or `#` may be meant as itself, and so must stay."""
 
 import re
 from itertools import groupby
@@ -17,34 +17,43 @@ _OPENING_STAR = re.compile(r"(?<![*\w])\*[^*\s]")
 
 
 def literal_lines(lines: list[str]) -> set[int]:
-    """The numbers of the lines whose first mark is no Markdown."""
+    """Returns the numbers of the lines whose first mark is not Markdown."""
     literal: set[int] = set()
     for kind, group in groupby(range(len(lines)), lambda number: _kind(lines[number])):
         numbers = list(group)
-        first, end = numbers[0], numbers[-1] + 1
-        above, below = lines[first - 1] if first else "", [*lines[end : end + 2], "", ""]
+        first = numbers[0]
+        end = numbers[-1] + 1
+        above = lines[first - 1] if first else ""
+        below = [*lines[end : end + 2], "", ""]
         if kind == "#":
             literal.update(number for number in numbers if _NUMBER_SIGN.match(lines[number]))
-        elif kind == ">" and _compares(above, lines[first:end]):
+        elif kind == ">" and _is_comparison(above, lines[first:end]):
             literal.update(numbers)
         elif kind == "-":
             if _is_sum(above, lines[first:end], below):
-                literal.update(range(first - bool(above.strip() and not _kind(above)), end))
-                literal.update([end] if _TOTAL.match(below[0]) else [])
+                literal.update(numbers)
+                if above.strip() and not _kind(above):  # the sum's first term
+                    literal.add(first - 1)
+                if _TOTAL.match(below[0]):
+                    literal.add(end)
             elif _has_both_signs(lines[max(first - _NEARBY, 0) : end + _NEARBY]):
                 literal.update(numbers)
             literal.update(number for number in numbers if _CRON.match(lines[number]))
-    return literal | _alone(lines, "-") | _alone(lines, "*")
+    return literal | _lone_marked_line(lines, "-") | _lone_marked_line(lines, "*")
 
 
 def _kind(line: str) -> str:
+    """Returns the line's opening # or >, or "-" for any bullet, or else ""."""
     first = line.lstrip()[:1]
-    return first if first in ("#", ">") else "-" if _MARKED.match(line) else ""
+    if first in ("#", ">"):
+        return first
+    return "-" if _MARKED.match(line) else ""
 
 
 def _is_sum(above: str, marked: list[str], below: list[str]) -> bool:
     """Whether these lines go on with a calculation."""
-    terms, above = [line.lstrip()[1:].strip() for line in marked], above.strip()
+    terms = [line.lstrip()[1:].strip() for line in marked]
+    above = above.strip()
     if not above or above.endswith((":", "：", "*", "`", "~", "$$", "|", "\\]")) or _kind(above) == "#":
         return below[0].lstrip().startswith("= ")
     if _TOTAL.match(below[0]):
@@ -59,19 +68,19 @@ def _is_sum(above: str, marked: list[str], below: list[str]) -> bool:
     return is_term or bool(_AMOUNT.match(above))
 
 
-def _compares(above: str, marked: list[str]) -> bool:
+def _is_comparison(above: str, marked: list[str]) -> bool:
     is_formula = re.search(r"[\w)]$", above) and not any(map(_WORD.search, [above, *marked]))
     return bool(is_formula) or all(map(_COMPARISON.match, marked))
 
 
 def _has_both_signs(marked: list[str]) -> bool:
-    """Pros and cons, gains and losses, or a diff."""
+    """Whether lines at one indentation open with + and with -, as in pros and cons or a diff."""
     marks = {found.groups() for line in marked if (found := _MARKED.match(line))}
     return any((indent, "-") in marks for indent, mark in marks if mark == "+")
 
 
-def _alone(lines: list[str], mark: str) -> set[int]:
-    """The only line with this mark, if it is a signed amount, or a footnote to a word that ends in a star."""
+def _lone_marked_line(lines: list[str], mark: str) -> set[int]:
+    """Finds the only line with this mark, if it is a signed amount or a footnote to a starred word."""
     marked = [number for number, line in enumerate(lines) if line.lstrip().startswith(mark + " ")]
     if len(marked) != 1:
         return set()

@@ -1,4 +1,4 @@
-"""A model's Markdown as Telegram text and entities, with nothing lost.
+"""Renders a model's Markdown as Telegram text and entities, with nothing lost.
 
 A plain message has no block layout, so lines stay as they were written, numbering and indentation included.
 Only code blocks, quotes, tables, headings, bullets and rules change.
@@ -44,7 +44,8 @@ def _block(block: Block) -> Text:
         case Code(text, language, lead, caption):
             # Whatever else stood on the opening line, a list's number or a file's name, goes above the block.
             above = (_bulleted(lead, "• ") + caption).rstrip()
-            return (above and above + "\n") + Text.styled(text, "pre", language=language)
+            code = Text.styled(text, "pre", language=language)
+            return f"{above}\n" + code if above else code
         case Quote(_, blocks):
             return Text.styled(Text.join("\n", map(_block, blocks)), "blockquote")
         case Table(_, rows, rule):

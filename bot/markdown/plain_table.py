@@ -1,4 +1,4 @@
-"""Markdown tables in a plain message: aligned monospace if a phone can show it, else one entry a row."""
+"""Renders a table for a plain message: aligned in monospace if a phone can show it, or else row by row."""
 
 import unicodedata
 from itertools import starmap, zip_longest
@@ -14,7 +14,9 @@ _MEANINGFUL = ("text_link", "strikethrough")  # styles that must not be lost, an
 
 def alignment(rule: list[str], column: int) -> str:
     dashes = rule[column] if column < len(rule) else ""
-    return "left" if not dashes.endswith(":") else "center" if dashes.startswith(":") else "right"
+    if not dashes.endswith(":"):
+        return "left"
+    return "center" if dashes.startswith(":") else "right"
 
 
 def render_table(header: list[Text], rule: list[str], rows: list[list[Text]]) -> Text:
@@ -40,23 +42,25 @@ def render_table(header: list[Text], rule: list[str], rows: list[list[Text]]) ->
 
 
 def _entries(header: list[Text], rows: list[list[Text]]) -> Text:
+    """Writes each row as lines of "heading: cell". Headings that label no cell stand above them all."""
     filled = {column for row in rows for column, cell in enumerate(row) if cell}
     labels = {
         column: heading + ": "
         for column, heading in enumerate(header)
         if heading and column in filled and len(heading.text) <= MAX_LABEL
     }
-    entries = [
-        Text.join(" | ", (cell for column, cell in enumerate(header) if cell and column not in labels))
-    ]
+    other_headings = [heading for column, heading in enumerate(header) if heading and column not in labels]
+    entries = [Text.join(" | ", other_headings)]
     for row in rows:
         lines = [labels.get(column, "") + cell for column, cell in enumerate(row) if cell]
-        entries.append(Text.join("\n", [*(Text.styled(line, "bold") for line in lines[:1]), *lines[1:]]))
+        if lines:
+            lines[0] = Text.styled(lines[0], "bold")
+        entries.append(Text.join("\n", lines))
     return Text.join("\n\n", filter(None, entries))
 
 
 def _width(text: str) -> int:
-    """Columns in a monospace font: two for CJK and emoji, none for accents and joiners."""
+    """Counts the columns that a text takes in monospace: two for CJK and emoji, none for accents."""
     if text.isascii():
         return len(text)
     visible = (character for character in text if unicodedata.category(character) not in ("Mn", "Me", "Cf"))

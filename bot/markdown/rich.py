@@ -1,4 +1,4 @@
-"""A model's Markdown as one rich message, with real tables, headings, lists, quotes, code and maths.
+"""Renders a model's Markdown as one rich message, with real tables, headings, lists, quotes, code and maths.
 
 Blocks are built here and Telegram parses nothing, so no text can turn into media, a mention or a button.
 """
@@ -33,18 +33,19 @@ MAX_COLUMNS = 20
 _TEXTS = ("text", "summary", "expression", "url")
 
 
-class _Unfit(Exception):
+class _DoesNotFit(Exception):
     pass
 
 
 def render_rich(markdown: str, before: Text | None = None, after: Text | None = None) -> Node | None:
-    """The `rich_message` of an answer between other parts of its card. None if one cannot hold it all."""
+    """Returns the `rich_message` of an answer between other parts of its card, or None if it does not fit."""
     try:
-        if not (answer := _blocks(parse(markdown))):
+        answer = _blocks(parse(markdown))
+        if not answer:
             return None
         blocks = [*text_blocks(before or Text()), *answer, *text_blocks(after or Text())]
         count, size = _measure(blocks, 1, are_blocks=True)
-    except _Unfit:
+    except _DoesNotFit:
         return None
     if count > MAX_BLOCKS or size > MAX_BYTES or all(block["type"] == "divider" for block in answer):
         return None
@@ -63,12 +64,14 @@ def _blocks(flat: list[Block]) -> list[Node]:
         # One space more than its neighbour, as in " 9." over "10.", does not nest an item.
         while items and indent < items[-1][0] + 2:
             items.pop()
-        siblings, nodes = items[-1][1] if items else root, _nodes(block)
+        siblings = items[-1][1] if items else root
+        nodes = _nodes(block)
         checked = block.checked if isinstance(block, Item) else None
-        if not (marker := lead.strip()):
+        marker = lead.strip()
+        if not marker:
             siblings += nodes
         elif marker == "+" or not nodes:  # a plus may be a sign, and an item may not be empty
-            siblings += _marked(f"{marker} {BOXES[checked]}", nodes)
+            siblings += _with_literal_marker(f"{marker} {BOXES[checked]}", nodes)
         else:
             _add_item(siblings, marker, nodes, checked)
             items.append((indent, nodes))
@@ -76,7 +79,7 @@ def _blocks(flat: list[Block]) -> list[Node]:
 
 
 def _lead(block: Block) -> str:
-    """Its indentation, and the marker of a list if it has one."""
+    """Returns a block's indentation, followed by its list marker if it has one."""
     match block:
         case Item() | Code():
             return block.lead
@@ -87,7 +90,7 @@ def _lead(block: Block) -> str:
     return ""
 
 
-def _marked(marker: str, nodes: list[Node]) -> list[Node]:
+def _with_literal_marker(marker: str, nodes: list[Node]) -> list[Node]:
     if nodes and nodes[0]["type"] == "paragraph":
         return [{"type": "paragraph", "text": [marker, *nodes[0]["text"]]}, *nodes[1:]]
     return text_blocks(Text(marker)) + nodes
@@ -117,7 +120,7 @@ def _nodes(block: Block) -> list[Node]:
             return [{"type": "heading", "text": rich_text(text), "size": size}] if text else []
         case Code(code, language, _, caption):
             if "\t" in code:  # Telegram would make spaces of them
-                raise _Unfit
+                raise _DoesNotFit
             return text_blocks(Text(caption)) + text_blocks(Text.styled(code, "pre", language=language))
         case Quote(_, blocks):
             inner = _blocks(blocks)
@@ -134,19 +137,23 @@ def _nodes(block: Block) -> list[Node]:
 def _table(rows: list[list[str]], rule: list[str]) -> list[Node]:
     columns = max(map(len, rows))
     if columns > MAX_COLUMNS:
-        raise _Unfit
-    texts = [[*map(_inline, row), *[Text()] * (columns - len(row))] for row in rows]
-    cells = [
-        [
-            # A cell with no text would lose its borders too.
-            {"text": rich_text(text) or " ", "align": alignment(rule, column), "valign": "top"}
-            | ({} if number else {"is_header": True})
-            for column, text in enumerate(row)
-        ]
-        for number, row in enumerate(texts)
-        if any(row)
-    ]
+        raise _DoesNotFit
+    cells = []
+    for number, row in enumerate(rows):
+        texts = [_inline(source) for source in row]
+        if not any(texts):
+            continue
+        texts += [Text()] * (columns - len(row))
+        cells.append([_cell(text, alignment(rule, column), number == 0) for column, text in enumerate(texts)])
     return [{"type": "table", "cells": cells, "is_bordered": True}] if cells else []
+
+
+def _cell(text: Text, align: str, is_header: bool) -> Node:
+    # A cell with no text would lose its borders too.
+    cell: Node = {"text": rich_text(text) or " ", "align": align, "valign": "top"}
+    if is_header:
+        cell["is_header"] = True
+    return cell
 
 
 def _inline(source: str) -> Text:
@@ -154,15 +161,16 @@ def _inline(source: str) -> Text:
 
 
 def _measure(value: Any, depth: int, *, are_blocks: bool) -> tuple[int, int]:
-    """How many blocks, items and rows it holds, and how many bytes of text."""
+    """Counts the blocks, items and rows in a node, and the bytes of its text."""
     if isinstance(value, str):
         return 0, len(value.encode())
     if isinstance(value, list):
         parts = [_measure(part, depth, are_blocks=are_blocks) for part in value]
     elif depth > MAX_DEPTH:
-        raise _Unfit
+        raise _DoesNotFit
     else:
-        parts = [(are_blocks + len(value.get("cells", ())), 0)]
+        own_count = 1 if are_blocks else 0
+        parts = [(own_count + len(value.get("cells", ())), 0)]
         for name in value.keys() & {*_TEXTS, "blocks", "items", "cells"}:
             parts.append(_measure(value[name], depth + 1, are_blocks=name in ("blocks", "items")))
     return sum(count for count, _ in parts), sum(size for _, size in parts)

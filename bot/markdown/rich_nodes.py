@@ -1,4 +1,4 @@
-"""A `Text` as the nodes of a rich message: spans become a tree, and addresses become links."""
+"""Turns a `Text` into the nodes of a rich message. Spans become a tree, and addresses become links."""
 
 import re
 from collections import deque
@@ -28,8 +28,9 @@ _ADDRESS = re.compile(
 
 
 def text_blocks(text: Text) -> list[Node]:
-    """The blocks that show a `Text`, such as the folded steps or a note."""
-    units, waiting = as_units(text.text), deque(sorted(text.spans, key=Span.outer_first))
+    """Returns the blocks that show a `Text`, such as the folded steps or a note."""
+    units = as_units(text.text)
+    waiting = deque(sorted(text.spans, key=Span.outer_first))
     blocks: list[Node] = []
     spans: list[Span] = []  # those that have begun, and reach past `done`
     done = 0
@@ -49,7 +50,9 @@ def text_blocks(text: Text) -> list[Node]:
 
 
 def rich_text(text: Text) -> list[Any]:
-    units, waiting = as_units(text.text), deque(sorted(text.spans, key=Span.outer_first))
+    """Returns a text without blocks as strings and nested nodes, one node for each style."""
+    units = as_units(text.text)
+    waiting = deque(sorted(text.spans, key=Span.outer_first))
     edges = sorted({0, len(units), *(edge for span in text.spans for edge in (span.offset, span.end))})
     root: list[Any] = []
     path: list[tuple[Span, list[Any]]] = []  # the spans around this point, each with its node's children
@@ -76,18 +79,16 @@ def _leaves(words: str, styles: set[str]) -> Iterator[Any]:
         yield {"type": FORMULA, "expression": words}
         return
     done = 0
-    for found in () if styles & {"code", "text_link"} else _ADDRESS.finditer(words):
+    addresses = () if styles & {"code", "text_link"} else _ADDRESS.finditer(words)
+    for found in addresses:
         address = found[0].rstrip(".,;:!?'*]")
         if found.start() > done:
             yield words[done : found.start()]
         if found["email"]:
             yield {"type": "email_address", "text": address, "email_address": address}
         else:
-            yield {
-                "type": "url",
-                "text": address,
-                "url": address if found["scheme"] else "https://" + address,
-            }
+            url = address if found["scheme"] else f"https://{address}"
+            yield {"type": "url", "text": address, "url": url}
         done = found.start() + len(address)
     if words[done:]:
         yield words[done:]
@@ -105,11 +106,15 @@ def _block(span: Span, inner: Text) -> Node:
     if span.type == DISPLAY_FORMULA:
         return {"type": FORMULA, "expression": inner.text}
     if span.type == "pre":
-        return {"type": "pre", "text": inner.text} | ({"language": span.language} if span.language else {})
+        code = {"type": "pre", "text": inner.text}
+        if span.language:
+            code["language"] = span.language
+        return code
     if span.type == "expandable_blockquote":
         # Folded under its first line. An expandable quote's fields differ between servers.
         first, _, rest = as_units(inner.text).partition("\n")
         summary = excerpt(first, 0, list(inner.spans))
-        if summary and (blocks := text_blocks(excerpt(rest, len(first) + 1, list(inner.spans)))):
+        blocks = text_blocks(excerpt(rest, len(first) + 1, list(inner.spans)))
+        if summary and blocks:
             return {"type": "details", "summary": rich_text(summary), "blocks": blocks}
     return {"type": "blockquote", "blocks": text_blocks(inner)}

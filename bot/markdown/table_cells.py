@@ -1,4 +1,4 @@
-"""The cells of a table as a model writes it, which is often with bars inside them."""
+"""Splits a table's rows into cells. Models often write bars inside a cell."""
 
 import re
 
@@ -11,7 +11,11 @@ _HTML_CELL = re.compile(r"<t[dh]\b[^<>]*+>((?:[^<]|<(?!/?t[dhr]\b))*+)</t[dh]>")
 
 
 def split_row(line: str, columns: int = 0, *, is_header: bool = False) -> list[str]:
-    """A bar that is escaped or in code belongs to its cell, and so does one too many for the columns."""
+    """Returns a row's cells.
+
+    A bar that is escaped or in code belongs to its cell. So does a bar that would give the row more cells
+    than `columns`.
+    """
     line = line.strip()
     bars = _bars(line, skip_formulas=False)
     if columns and len(_bounds(line, bars)) > columns:
@@ -19,7 +23,8 @@ def split_row(line: str, columns: int = 0, *, is_header: bool = False) -> list[s
     if columns and len(_bounds(line, bars)) > columns:
         # In `| |x| | a || b |`, only the bars with space on both sides divide.
         spaced = [at for at in bars if not (line[max(at - 1, 0) : at] + line[at + 1 : at + 2]).strip()]
-        bars = spaced if len(_bounds(line, spaced)) >= columns and spaced else bars
+        if spaced and len(_bounds(line, spaced)) >= columns:
+            bars = spaced
     bounds = _bounds(line, bars)
     while columns and len(bounds) > columns and not line[slice(*bounds[-1])].strip():
         bounds.pop()
@@ -35,7 +40,7 @@ def is_rule(line: str) -> bool:
 
 
 def html_rows(source: str) -> list[list[str]]:
-    """No rows if a plain grid could not show all of it."""
+    """Returns the rows of an HTML table, or none if a plain grid could not show all of it."""
     if re.search("(?:col|row)span", source) or _HTML_FRAME.sub("", _HTML_CELL.sub("", source)).strip():
         return []
     rows = ([" ".join(cell.split()) for cell in _HTML_CELL.findall(row)] for row in source.split("</tr>"))
@@ -43,7 +48,8 @@ def html_rows(source: str) -> list[list[str]]:
 
 
 def _bars(line: str, *, skip_formulas: bool) -> list[int]:
-    bars, done = [], 0
+    bars = []
+    done = 0
     while part := _PART.search(line, done):
         formula = formula_at(line, part.start()) if skip_formulas else None
         done = formula.end if formula else part.end()
@@ -53,7 +59,10 @@ def _bars(line: str, *, skip_formulas: bool) -> list[int]:
 
 
 def _bounds(line: str, bars: list[int]) -> list[tuple[int, int]]:
-    """Where each cell begins and ends. The bars at the ends of a row are optional."""
-    inner = [at for at in bars if 0 < at < len(line) - 1]
-    starts = [int(bars[:1] == [0]), *(at + 1 for at in inner)]
-    return list(zip(starts, [*inner, len(line) - (bars[-1:] == [len(line) - 1])], strict=True))
+    """Returns where each cell begins and ends. The bars at the ends of a row are optional."""
+    last = len(line) - 1
+    first_start = 1 if bars and bars[0] == 0 else 0
+    last_end = last if bars and bars[-1] == last else len(line)
+    inner = [at for at in bars if 0 < at < last]
+    starts = [first_start, *(at + 1 for at in inner)]
+    return list(zip(starts, [*inner, last_end], strict=True))

@@ -65,7 +65,8 @@ class Text:
     def join(separator: str, parts: "Iterable[Text | str]") -> "Text":
         strings: list[str] = []
         spans: list[Span] = []
-        offset, gap = 0, units_of(separator)
+        offset = 0
+        gap = units_of(separator)
         for part in parts:
             if isinstance(part, Text):
                 spans += [span.moved(offset) for span in part.spans]
@@ -94,7 +95,7 @@ def units_of(text: str) -> int:
 
 
 def split(text: Text) -> list[Text]:
-    """Messages that Telegram accepts and shows fully formatted; none for a blank text.
+    """Cuts a text into messages that Telegram accepts and shows fully formatted. A blank text gives none.
 
     Only blank space at a cut is left out. A span that fits no message, such as a link whose address is
     over `MAX_URL_BYTES`, leaves its words plain.
@@ -107,7 +108,8 @@ def split(text: Text) -> list[Text]:
         first = found.start()
         # A message begins with its first line's indentation, unless that would crowd out the line.
         start = max(cut, units.rfind("\n", cut, first) + 1, first - MAX_UNITS // 4)
-        start += "\udc00" <= units[start] <= "\udfff"
+        if _is_second_half(units[start]):
+            start += 1
         spans, limit = _take_spans(waiting, first, start + MAX_UNITS)
         cut = len(units) if limit >= len(units) else _boundary(units, first, limit)
         waiting.extendleft(reversed([span for span in spans if span.end > cut]))
@@ -116,7 +118,7 @@ def split(text: Text) -> list[Text]:
 
 
 def as_units(text: str) -> str:
-    """The text with one Python character for each UTF-16 unit, so that offsets index it."""
+    """Returns the text with one Python character for each UTF-16 unit, so that offsets index it."""
 
     def surrogate_pair(match: re.Match[str]) -> str:
         high, low = divmod(ord(match[0]) - 0x10000, 0x400)
@@ -128,6 +130,11 @@ def as_units(text: str) -> str:
 
 def from_units(units: str) -> str:
     return units.encode("utf-16-le", "surrogatepass").decode("utf-16-le")
+
+
+def _is_second_half(unit: str) -> bool:
+    """Whether a unit is the second of a surrogate pair, so that no message may begin with it."""
+    return "\udc00" <= unit <= "\udfff"
 
 
 def _take_spans(waiting: deque[Span], first: int, limit: int) -> tuple[list[Span], int]:
@@ -158,26 +165,30 @@ def _take_spans(waiting: deque[Span], first: int, limit: int) -> tuple[list[Span
 
 
 def _boundary(units: str, first: int, limit: int) -> int:
-    """The best place to cut in the second half of the room, so that no message is needlessly short."""
+    """Finds the best place to cut before `limit`. It prefers the second half, so that no message is short."""
     middle = (first + limit + 1) // 2
     for separator in ("\n\n", "\n", " ", "\t", "。", "，"):
-        if (found := units.rfind(separator, middle, limit)) >= 0:
+        found = units.rfind(separator, middle, limit)
+        if found >= 0:
             return found + len(separator)
-    if (found := max(units.rfind(" ", first, middle), units.rfind("\n", first, middle))) >= 0:
+    last_space = max(units.rfind(" ", first, middle), units.rfind("\n", first, middle))
+    if last_space >= 0:
         # A short message is better than a broken word, if the next message can hold that word.
-        word_end = re.compile(r"\s|\Z").search(units, limit, found + MAX_UNITS + 2)
-        if word_end and word_end.start() <= found + MAX_UNITS + 1:
-            return found + 1
-    whole = (cut for cut in range(limit, middle - 1, -1) if not _JOINED.match(units, cut))
-    return next(whole, limit - ("\udc00" <= units[limit] <= "\udfff"))
+        word_end = re.compile(r"\s|\Z").search(units, limit, last_space + MAX_UNITS + 2)
+        if word_end and word_end.start() <= last_space + MAX_UNITS + 1:
+            return last_space + 1
+    for cut in range(limit, middle - 1, -1):
+        if not _JOINED.match(units, cut):
+            return cut
+    return limit - 1 if _is_second_half(units[limit]) else limit
 
 
 def excerpt(units: str, start: int, spans: list[Span]) -> Text:
-    """A stretch of units that began at `start`, with what it has of these spans."""
-    edges = ((span, max(span.offset - start, 0), min(span.end - start, len(units))) for span in spans)
-    return Text(
-        from_units(units),
-        tuple(
-            Span(s.type, left, right - left, s.url, s.language) for s, left, right in edges if left < right
-        ),
-    )
+    """Makes a `Text` of the `units` that began at `start` of a longer text, with their part of its spans."""
+    kept = []
+    for span in spans:
+        left = max(span.offset - start, 0)
+        right = min(span.end - start, len(units))
+        if left < right:
+            kept.append(Span(span.type, left, right - left, span.url, span.language))
+    return Text(from_units(units), tuple(kept))
