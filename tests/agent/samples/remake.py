@@ -8,8 +8,8 @@ Run it after changing a document that a sample is made from. With no name, it re
 import sys
 
 from agent.writers.word import as_docx
-from tests.agent.test_office import deck, offer, prices, raised, saved
-from tests.agent.test_pdf import UNEVEN_LINES
+from tests.agent.documents.test_office import deck, offer, prices, raised, saved
+from tests.agent.documents.test_pdf import UNEVEN_LINES
 from tests.agent.test_workbooks import workbook
 from tests.fakes.papers import SAMPLES, resaved
 

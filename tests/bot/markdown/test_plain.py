@@ -6,7 +6,7 @@ from hypothesis import given, settings
 
 from bot.markdown.plain import render
 from bot.markdown.text import Text
-from tests.bot.answers import answers, assert_every_word_once, screen, styled
+from tests.bot.markdown.answers import answers, assert_every_word_once, screen, styled
 
 
 @pytest.mark.parametrize(

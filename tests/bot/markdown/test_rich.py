@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from bot.markdown.rich import render_rich
 from bot.markdown.rich_nodes import text_blocks
 from bot.markdown.text import Span, Text
-from tests.bot.answers import answers, assert_every_word_once
+from tests.bot.markdown.answers import answers, assert_every_word_once
 from tests.fakes.telegram import parse_rich
 from tests.fakes.telegram.formatting import covered
 

@@ -4,7 +4,7 @@ import pytest
 
 from bot.markdown.plain import render
 from bot.markdown.text import Text
-from tests.bot.answers import screen, styled
+from tests.bot.markdown.answers import screen, styled
 
 
 @pytest.mark.parametrize(
