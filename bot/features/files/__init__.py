@@ -11,7 +11,7 @@ from agent.transcript import Result
 from bot.erasures import Erasure
 from bot.feature import Feature, Storage
 from bot.features.files import file_store, library, photos, pins, uploads
-from bot.features.files.file_store import Shelf
+from bot.features.files.file_store import FileStore
 from bot.intake.handlers import Command, OnPress
 from bot.policy.access import Right
 from bot.run.hooks import RunHooks, RunView
@@ -22,11 +22,16 @@ from bot.store.ops import Write
 
 
 async def equip(found: library.Stock, scope: Scope, agent: Agent) -> Agent:
+    """Give the agent the conversation's photos and files, and tell it of the pinned ones."""
     await photos.restore(found.own, scope)
-    some, start = bool(scope.ask.content.attachments or found.by_name()), len(scope.transcript)
+    has_some_already = bool(scope.ask.content.attachments or found.by_name())
+    start = len(scope.transcript)
 
     def has_files() -> bool:
-        return some or any(isinstance(e, Result) and readable(e.files) for e in scope.transcript[start:])
+        """A tool may make the first file during the run."""
+        if has_some_already:
+            return True
+        return any(isinstance(entry, Result) and readable(entry.files) for entry in scope.transcript[start:])
 
     env = replace(agent.env, documents=library.Library(scope.caller, scope.lease))
     return pins.announce(found, reading(replace(agent, env=env), has_files))
@@ -35,34 +40,37 @@ async def equip(found: library.Stock, scope: Scope, agent: Agent) -> Agent:
 async def on_end(view: RunView) -> list[Write]:
     if not (view.run.ask.content.attachments or view.turn.tool_steps):
         return []
-    return [Shelf.of(view.caller.place).drop_unfinished(), *await photos.settle(view)]
+    return [FileStore.of(view.caller.place).drop_unfinished(), *await photos.settle(view)]
 
 
 def _takes_everyones(erasure: Erasure) -> bool:
+    """Whether all of a conversation's files go. In a group, /new takes only those of whoever sent it."""
     return erasure.reach != "person" and (erasure.reach != "new" or erasure.place.private)
 
 
-def _is_of_the_person(kept: file_store.Kept, erasure: Erasure) -> bool:
+def _is_of_the_person(kept: file_store.StoredFile, erasure: Erasure) -> bool:
     return kept.sender == erasure.person or erasure.takes(erasure.place.topic, kept.owner, kept.owner_name)
 
 
 async def closing_files(database: Database, erasure: Erasure) -> list[Citation]:
-    place, everyones = erasure.place, _takes_everyones(erasure)
-    listed = await database.read(Shelf.of(place).listed())
+    place = erasure.place
+    everyones = _takes_everyones(erasure)
+    listed = await database.read(FileStore.of(place).listed())
     own = [kept for kept in listed if everyones or kept.owner == erasure.person]
     return [source for kept in own for source in kept.sources(place.topic)]
 
 
 async def erase(database: Database, erasure: Erasure) -> list[Write]:
-    place, everyones = erasure.place, _takes_everyones(erasure)
+    place = erasure.place
+    everyones = _takes_everyones(erasure)
     found = await database.read(library.stock(place))
     own = [kept for kept in found.own if everyones or kept.owner == erasure.person]
     if erasure.reach == "person":
         own += [kept for kept in found.own if _is_of_the_person(kept, erasure) and kept not in own]
     pinned = [kept for kept in found.pins if any(map(erasure.covers, kept.sources(place.topic)))]
     return [
-        *map(Shelf.of(place).drop, own),
-        *map(Shelf.of(place, pinned=True).drop, pinned),
+        *map(FileStore.of(place).drop, own),
+        *map(FileStore.of(place, pinned=True).drop, pinned),
         *([space.unbook(place)] if everyones else []),
     ]
 

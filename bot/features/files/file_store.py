@@ -32,7 +32,9 @@ Kind = Literal["upload", "made", "pin", "photos"]
 
 
 @dataclass(frozen=True, slots=True)
-class Kept:
+class StoredFile:
+    """The record of a stored file, or of a question's photos."""
+
     kind: Kind
     name: str  # of photos, their question's id
     digest: str  # of what it was read from
@@ -46,7 +48,7 @@ class Kept:
     owner_name: str = ""  # if the owner's id is not known
 
     def sources(self, topic: int) -> list[Citation]:
-        """As quotations of it name it. A pin or a tool's file is one with its earlier versions."""
+        """Return how quotations name it. A pin or a tool's file has the same name in all its versions."""
         if self.kind == "pin":
             return [Citation("pin", who, 0, self.name) for who in (self.owner, self.sender) if who]
         version = self.digest if self.kind == "upload" else ""
@@ -70,24 +72,32 @@ def digest(data: bytes) -> str:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class FileStore:
+    """The keys of a conversation's files, or of a chat's pinned ones."""
+
     index: str
     prefix: str  # of its files' keys
     pinned: bool = False
 
     @classmethod
-    def of(cls, place: Place, pinned: bool = False) -> "Shelf":
+    def of(cls, place: Place, pinned: bool = False) -> "FileStore":
         if pinned:
             return cls(f"pins:{place.chat}", f"pin:{place.chat}", pinned)
         return cls(f"files:{place.key}", f"file:{place.key}")
 
-    def listed(self) -> Op[list[Kept]]:
-        """The newest comes last. Not all are usable."""
-        return records(Kept, ("HVALS", self.index)).map(lambda found: sorted(found, key=lambda k: k.at))
+    def listed(self) -> Op[list[StoredFile]]:
+        """Read the records, the newest last. Some may be unfinished or expired."""
+        return records(StoredFile, ("HVALS", self.index)).map(
+            lambda found: sorted(found, key=lambda kept: kept.at)
+        )
 
-    async def put(self, caller: Caller, lease: Lease, kept: Kept, parts: Parts) -> None:
-        """It is out of use until `finish` is committed, but an erasure reaches it. Raises StorageFull."""
-        key, pieces = self._key(kept), list(_pieces(parts))
+    async def put(self, caller: Caller, lease: Lease, kept: StoredFile, parts: Parts) -> None:
+        """Store a file. It is not used until `finish` is committed, but an erasure reaches it at once.
+
+        Raises StorageFull.
+        """
+        key = self._key(kept)
+        pieces = list(_pieces(parts))
         record = dump(replace(kept, whole=False, until=time.time() + UNFINISHED_SECONDS))
         size = sum(len(word.encode()) for piece in pieces for word in piece)
         listing = [("HSET", self.index, key, record), *self._expiry()]
@@ -95,20 +105,24 @@ class Shelf:
         for piece in pieces:
             await lease.commit(("fill_file", key, *piece))
 
-    def finish(self, kept: Kept, seconds: int) -> list[Write]:
-        """Also renews one that is there. 0 seconds is for good."""
-        record = dump(replace(kept, whole=True, until=seconds and time.time() + seconds))
+    def finish(self, kept: StoredFile, seconds: int) -> list[Write]:
+        """Bring a file into use for that long, or renew one that is in use.
+
+        With 0 seconds it stays for good.
+        """
+        record = dump(replace(kept, whole=True, until=time.time() + seconds if seconds else 0))
         return [("list_file", self.index, self._key(kept), record, seconds), *self._expiry()]
 
-    def drop(self, kept: Kept) -> Write:
+    def drop(self, kept: StoredFile) -> Write:
         return ("drop_file", self.index, self._key(kept))
 
     def drop_unfinished(self) -> Write:
         return ("drop_unfinished_files", self.index)
 
-    async def fetch(self, database: Database, kept: Kept, names: Sequence[str]) -> list[str]:
-        """Raises BadFile."""
-        key, parts = self._key(kept), []
+    async def fetch(self, database: Database, kept: StoredFile, names: Sequence[str]) -> list[str]:
+        """Read these parts of a file. Raises BadFile if one is lost."""
+        key = self._key(kept)
+        parts = []
         for start in range(0, len(names), PARTS_AT_ONCE):
             some = names[start : start + PARTS_AT_ONCE]
             for name, first in zip(some, await database.read(reply("HMGET", key, *some)), strict=True):
@@ -120,33 +134,46 @@ class Shelf:
                 parts.append("".join(pieces))
         return parts
 
-    def _key(self, kept: Kept) -> str:
+    def _key(self, kept: StoredFile) -> str:
         return f"{self.prefix}:{kept.id}"
 
     def _expiry(self) -> list[Write]:
         return [] if self.pinned else [("EXPIRE", self.index, KEPT_SECONDS)]
 
 
-def has(listed: Sequence[Kept], kept: Kept) -> bool:
+def has(listed: Sequence[StoredFile], kept: StoredFile) -> bool:
     return any(other.usable and other.id == kept.id for other in listed)
 
 
-def displaced(listed: Sequence[Kept], new: Sequence[Kept]) -> list[Kept]:
-    """The documents that make room for new ones: each person's own oldest, then those of whoever has most."""
-    ids, remade = {k.id for k in new}, {(k.name, k.owner) for k in new if k.kind == "made"}
-    old = [k for k in listed if k.id not in ids and k.kind != "photos" and (k.whole or k.expired)]
-    left = [k for k in old if k.usable and not (k.kind == "made" and (k.name, k.owner) in remade)]
-    while left:
-        held = Counter((k.owner, k.kind) for k in [*left, *new])
-        oldest = max(left, key=lambda k: held[k.owner, k.kind])
-        if held[oldest.owner, oldest.kind] <= MAX_DOCUMENTS and held.total() <= MAX_A_CONVERSATION:
+def displaced(listed: Sequence[StoredFile], new: Sequence[StoredFile]) -> list[StoredFile]:
+    """Return the documents to drop when new ones come.
+
+    Those are the expired ones, and a tool's files that were made again. While a limit is still exceeded, so
+    is the oldest of whoever has most.
+    """
+    new_ids = {kept.id for kept in new}
+    remade = {(kept.name, kept.owner) for kept in new if kept.kind == "made"}
+    documents = [kept for kept in listed if kept.kind != "photos" and kept.id not in new_ids]
+    old = [kept for kept in documents if kept.whole or kept.expired]  # any other is still being written
+    staying = [
+        kept
+        for kept in old
+        if kept.usable and not (kept.kind == "made" and (kept.name, kept.owner) in remade)
+    ]
+    while staying:
+        counts = Counter((kept.owner, kept.kind) for kept in [*staying, *new])
+        oldest = max(staying, key=lambda kept: counts[kept.owner, kept.kind])
+        if counts[oldest.owner, oldest.kind] <= MAX_DOCUMENTS and counts.total() <= MAX_A_CONVERSATION:
             break
-        left.remove(oldest)
-    return [k for k in old if k not in left]
+        staying.remove(oldest)
+    return [kept for kept in old if kept not in staying]
 
 
 def _pieces(parts: Parts) -> Iterator[list[str]]:
-    """Fields and their values. A long part goes on in further fields, of which the last is not full."""
+    """Yield the fields and values of each write.
+
+    A long part goes on in further fields, and the last is not full.
+    """
     piece: list[str] = []
     size = 0
     for name, part in parts.items():
@@ -154,7 +181,9 @@ def _pieces(parts: Parts) -> Iterator[list[str]]:
             text = part[start : start + PIECE_CHARS]
             if piece and size + len(text) > PIECE_CHARS:
                 yield piece
-                piece, size = [], 0
-            piece += f"{name}+{number}" if number else name, text
+                piece = []
+                size = 0
+            field_name = f"{name}+{number}" if number else name
+            piece += [field_name, text]
             size += len(text) + 64  # so that a piece also has few enough words for one command
     yield piece

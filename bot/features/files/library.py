@@ -2,7 +2,7 @@
 
 import asyncio
 from base64 import b64decode, b64encode
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -16,7 +16,7 @@ from agent.files.offering import readable
 from agent.transcript import Result
 from bot.chat import Place
 from bot.features.files import file_store
-from bot.features.files.file_store import Kept, Shelf
+from bot.features.files.file_store import FileStore, StoredFile
 from bot.policy import private_results
 from bot.policy.access import Caller
 from bot.policy.storage_quota import StorageFull
@@ -27,45 +27,55 @@ from bot.store.queue import Lease
 
 @dataclass(frozen=True)
 class Stock:
-    """All that is listed for a conversation."""
+    """The files that are listed for a conversation: its own, and its chat's pinned ones."""
 
-    own: list[Kept]
-    pins: list[Kept]
+    own: list[StoredFile]
+    pins: list[StoredFile]
 
-    def by_name(self) -> dict[str, Kept]:
-        """The newest last. It has the plain name, and others of that name get a prefix."""
-        usable = (k for k in [*self.pins, *self.own] if k.usable and k.kind != "photos")
-        found: dict[str, Kept] = {}
+    def by_name(self) -> dict[str, StoredFile]:
+        """Return the documents by the names that the model uses, the newest last.
+
+        Of several with one name, the newest has the plain name, and the others get a prefix.
+        """
+        usable = [file for file in [*self.pins, *self.own] if file.usable and file.kind != "photos"]
+        found: dict[str, StoredFile] = {}
         seen = set()
-        oldest_first = sorted(usable, key=lambda k: k.at)
-        for file in reversed(oldest_first):
+        usable.sort(key=lambda file: file.at)
+        for file in reversed(usable):
             if (file.name, file.digest) not in seen:
                 seen.add((file.name, file.digest))
-                prefix = "pinned" if file.kind == "pin" else "older"
-                choices = (f"{prefix}{n if n > 1 else ''}-{file.name}" if n else file.name for n in count())
-                found[next(choice for choice in choices if choice not in found)] = file
+                name = next(name for name in _possible_names(file) if name not in found)
+                found[name] = file
         return dict(reversed(found.items()))
 
     def namesakes(self, names: Container[str]) -> list[str]:
-        """What the files that lost one of these names to a newer one are called."""
+        """Return the new names of the files that have lost one of these names to a newer file."""
         return [name for name, file in self.by_name().items() if file.name != name and file.name in names]
 
     def pinned_names(self) -> list[str]:
         pinned = {(pin.name, pin.digest) for pin in self.pins if pin.usable}
-        return [n for n, k in self.by_name().items() if (k.name, k.digest) in pinned]
+        return [name for name, file in self.by_name().items() if (file.name, file.digest) in pinned]
+
+
+def _possible_names(file: StoredFile) -> Iterator[str]:
+    prefix = "pinned" if file.kind == "pin" else "older"
+    yield file.name
+    yield f"{prefix}-{file.name}"
+    for number in count(2):
+        yield f"{prefix}{number}-{file.name}"
 
 
 def stock(place: Place) -> Op[Stock]:
-    return combined(Stock, Shelf.of(place).listed(), Shelf.of(place, True).listed())
+    return combined(Stock, FileStore.of(place).listed(), FileStore.of(place, pinned=True).listed())
 
 
 @dataclass
 class Library:
-    """For one run."""
+    """Opens files for one run's tools, each only once."""
 
     caller: Caller
     lease: Lease
-    _files: dict[str, Kept] = field(default_factory=dict)
+    _files: dict[str, StoredFile] = field(default_factory=dict)
     _opened: dict[tuple[str, str], Opened] = field(default_factory=dict)
     _opening: asyncio.Lock = field(default_factory=asyncio.Lock)  # a step's calls run side by side
 
@@ -83,39 +93,46 @@ class Library:
                 self._opened[key] = await self._open(file)
         return self._opened[key]
 
-    async def _open(self, file: Kept) -> Opened:
-        place, database = self.caller.place, self.lease.database
-        home = Shelf.of(place, file.kind == "pin")
-        if file.unread:
-            source = b64decode((await home.fetch(database, file, ["source"]))[0])
-            try:
-                document, read = await read_file(file.name, source), replace(file, unread=False)
-            except BadFile:  # or every search would fetch it again
-                await self.lease.commit(home.drop(file))
-                raise
-            try:
-                await home.put(self.caller, self.lease, read, await pack(document, source))
-            except StorageFull:
-                return await Opened.in_memory(document, source)
-            await self.lease.commit(home.drop(file), *home.finish(file := read, file_store.KEPT_SECONDS))
-        return await Opened.by(partial(home.fetch, database, file))
+    async def _open(self, file: StoredFile) -> Opened:
+        """A tool's file is parsed when it is first opened, and from then on is stored in that form."""
+        database = self.lease.database
+        store = FileStore.of(self.caller.place, pinned=file.kind == "pin")
+        if not file.unread:
+            return await Opened.by(partial(store.fetch, database, file))
+        (encoded,) = await store.fetch(database, file, ["source"])
+        source = b64decode(encoded)
+        try:
+            document = await read_file(file.name, source)
+        except BadFile:  # it is dropped, or every search would fetch it again
+            await self.lease.commit(store.drop(file))
+            raise
+        parsed = replace(file, unread=False)
+        try:
+            await store.put(self.caller, self.lease, parsed, await pack(document, source))
+        except StorageFull:
+            return await Opened.in_memory(document, source)
+        await self.lease.commit(store.drop(file), *store.finish(parsed, file_store.KEPT_SECONDS))
+        return await Opened.by(partial(store.fetch, database, parsed))
 
 
 async def keep_made(view: RunView, result: Result) -> list[Write]:
-    """A tool's files are kept as they are, and read only if they are asked for."""
-    caller, home, new = view.caller, Shelf.of(view.caller.place), list[Kept]()
-    if not (files := readable(result.files)):
+    """Keep a tool's files as they are. They are parsed only if they are asked for."""
+    files = readable(result.files)
+    if not files:
         return []
+    caller = view.caller
+    store = FileStore.of(caller.place)
     tools = {call.tool for call in view.turn.open_calls if call.id == result.call_id}
     if not caller.place.private and tools - private_results.public_tools(caller.runtime):
         return []  # it goes to the asker alone, and the whole group sees what is read here
-    listed = await view.lease.database.read(home.listed())
+    listed = await view.lease.database.read(store.listed())
     made = {file.name: file.data for file in files}
+    new = []
     for name, data in made.items():
-        kept = Kept("made", name, file_store.digest(data), view.run.ask.owner, unread=True)
-        new.append(kept)  # even with no room for it, since an earlier version must not pass for it
+        kept = StoredFile("made", name, file_store.digest(data), view.run.ask.owner, unread=True)
+        new.append(kept)  # even if the storage is full, since an earlier version must not pass for it
         with suppress(StorageFull):
             if not file_store.has(listed, kept):
-                await home.put(caller, view.lease, kept, {"source": b64encode(data).decode()})
-    finished = (write for kept in new for write in home.finish(kept, file_store.KEPT_SECONDS))
-    return [*finished, *map(home.drop, file_store.displaced(listed, new))]
+                await store.put(caller, view.lease, kept, {"source": b64encode(data).decode()})
+    finished = (write for kept in new for write in store.finish(kept, file_store.KEPT_SECONDS))
+    return [*finished, *map(store.drop, file_store.displaced(listed, new))]

@@ -16,7 +16,7 @@ from bot.delivery import outbox
 from bot.delivery.downloads import download
 from bot.erasures import Erasure, Withdraw
 from bot.features.files import file_store
-from bot.features.files.file_store import Kept, Shelf
+from bot.features.files.file_store import FileStore, StoredFile
 from bot.features.files.library import Stock, stock
 from bot.intake import reading
 from bot.intake.incoming import Declined, Incoming, stale
@@ -43,7 +43,7 @@ PINNED = (
 
 @dataclass(frozen=True)
 class Pin(Job):
-    """In the conversation's lane, so that the next question there finds the file."""
+    """It waits in the conversation's lane, so that the next question there finds the file."""
 
     kind: ClassVar[str] = "pin"
 
@@ -55,17 +55,20 @@ class Pin(Job):
 
 
 def announce(found: Stock, agent: Agent) -> Agent:
-    """The names are quoted, so that none can pass for an instruction."""
-    if not (names := found.pinned_names()):
+    """Tell the model of the pinned files. The names are quoted, so that none can pass for an instruction."""
+    names = found.pinned_names()
+    if not names:
         return agent
     agent = replace(agent, instructions_trust=mixed(agent.instructions_trust, "unknown"))
     return with_instruction(agent, PINNED.format(json.dumps(names, ensure_ascii=False)))
 
 
 async def pin(incoming: Incoming, _: str) -> None:
-    place, own = incoming.place, reading.attachment(incoming.message)
+    place = incoming.place
+    own = reading.attachment(incoming.message)
     target = reading.replied(incoming.message)
-    if not (file := own or (reading.attachment(target) if target else None)):
+    file = own or (reading.attachment(target) if target else None)
+    if not file:
         raise Declined(t("Send /pin as a reply to a file, and I will keep it for this whole chat."))
     if await incoming.read(questions.turn_jobs(place)) >= 2 * questions.MAX_PENDING_A_CHAT:
         raise Declined(t("Too many questions are waiting here. Ask again when some are answered."))
@@ -74,7 +77,8 @@ async def pin(incoming: Incoming, _: str) -> None:
 
 
 async def keep(runtime: Runtime, lease: Lease, job: Pin) -> None:
-    caller, writes = await identify(runtime, job.place, job.author), list[Write]()
+    caller = await identify(runtime, job.place, job.author)
+    writes: list[Write] = []
     try:
         text, writes = await _pinned(caller, lease, job.file, job.sender)
     except BadFile as error:
@@ -85,31 +89,33 @@ async def keep(runtime: Runtime, lease: Lease, job: Pin) -> None:
 
 
 async def _pinned(caller: Caller, lease: Lease, file: Attachment, sender: int) -> tuple[str, list[Write]]:
-    runtime, home = caller.runtime, Shelf.of(caller.place, pinned=True)
-    if not await caller.may(Right.OWN_CHAT):  # it may have gone meanwhile
+    """Store the file, and return what to say and the writes that bring it into use."""
+    runtime = caller.runtime
+    store = FileStore.of(caller.place, pinned=True)
+    if not await caller.may(Right.OWN_CHAT):  # the right may have gone while the job waited
         raise Declined(notices.no_longer_allowed())
     if file.size > MAX_MEGABYTES << 20:
         raise BadFile("too_big", limit=MAX_MEGABYTES)
-    if file.speech or kind_of(data := await download(runtime.bot, file.file_id)) or SOUNDS.match(data):
+    data = b"" if file.speech else await download(runtime.bot, file.file_id)
+    if file.speech or kind_of(data) or SOUNDS.match(data):
         raise Declined(t("I can pin documents and tables, but not pictures or recordings."))
-    document = (
-        await upload_reader(runtime.settings, runtime.models).read(Upload(file.name, data), 0)
-    ).document
+    material = await upload_reader(runtime.settings, runtime.models).read(Upload(file.name, data), 0)
+    document = material.document
     assert document
-    kept = Kept("pin", document.name, file_store.digest(data), caller.person.id, sender=sender)
-    listed = await lease.database.read(home.listed())
+    kept = StoredFile("pin", document.name, file_store.digest(data), caller.person.id, sender=sender)
+    listed = await lease.database.read(store.listed())
     replaced = [other for other in listed if other.name == kept.name or other.expired]
     if len(listed) - len(replaced) >= MAX_PINS:
         raise Declined(t("This chat has {count} pinned files. Delete one in /files first.", count=MAX_PINS))
     if not file_store.has(listed, kept):
-        await home.put(caller, lease, kept, await pack(document, data))
+        await store.put(caller, lease, kept, await pack(document, data))
     lines = ["📌 " + t("I will keep {name} for this whole chat. /files lists and deletes.", name=kept.name)]
     if any(other.usable and other.digest != kept.digest for other in replaced):
         lines.append(t("It takes the place of the earlier file of that name."))
     if document.encoding:
         lines.append(assumed_encoding(kept.name, document.encoding))
-    dropped = (home.drop(other) for other in replaced if other.id != kept.id)
-    return "\n".join(lines), [*home.finish(kept, 0), *dropped]
+    dropped = (store.drop(other) for other in replaced if other.id != kept.id)
+    return "\n".join(lines), [*store.finish(kept, 0), *dropped]
 
 
 async def show(incoming: Incoming, _: str, without: str = "") -> None:
@@ -125,23 +131,26 @@ async def show(incoming: Incoming, _: str, without: str = "") -> None:
 async def delete(incoming: Incoming, name: str) -> None:
     place = incoming.place
     found = await incoming.read(stock(place))
-    if not (file := _deletable(found).get(name)):
+    file = _deletable(found).get(name)
+    if not file:
         raise stale()
     pinned = file.kind == "pin"
     await incoming.require(Right.OWN_CHAT if pinned else Right.MANAGE, file.owner)
-    pages = [k for k in found.own if not pinned and k.owner == file.owner and file.digest in k.scans]
-    incoming.write(Shelf.of(place, pinned).drop(file), *map(Shelf.of(place).drop, pages))
-    sources = tuple(source for kept in [file, *pages] for source in kept.sources(place.topic))
+    scans = [
+        kept for kept in found.own if not pinned and kept.owner == file.owner and file.digest in kept.scans
+    ]
+    incoming.write(FileStore.of(place, pinned).drop(file), *map(FileStore.of(place).drop, scans))
+    sources = tuple(source for kept in [file, *scans] for source in kept.sources(place.topic))
     erasure = Erasure(place, "file", files=sources)
     # This conversation first, ahead of its next question.
     incoming.write(Withdraw(place, (erasure,), (place,)).queued(), conversations.note_erasure())
     await show(incoming, "", name)
 
 
-def _deletable(found: Stock) -> dict[str, Kept]:
-    """By the names that their buttons carry."""
-    return {k.id: k for k in [*found.pins, *found.own] if k.usable and k.kind != "photos"}
+def _deletable(found: Stock) -> dict[str, StoredFile]:
+    """Return the files that /files lists, by the ids that their buttons carry."""
+    return {kept.id: kept for kept in [*found.pins, *found.own] if kept.usable and kept.kind != "photos"}
 
 
-def _label(file: Kept) -> str:
+def _label(file: StoredFile) -> str:
     return f"📌 {file.name}" if file.kind == "pin" else file.name

@@ -14,7 +14,7 @@ from agent.trust import mixed
 from bot.ask import Ask
 from bot.delivery.downloads import download
 from bot.features.files import file_store, photos
-from bot.features.files.file_store import Kept, Shelf
+from bot.features.files.file_store import FileStore, StoredFile
 from bot.features.files.library import stock
 from bot.policy import storage_quota
 from bot.run.hooks import Reworded, RunView
@@ -33,7 +33,7 @@ class _Read:
 
     share: int  # the tokens that each may take
     materials: list[Material] = field(default_factory=list)
-    files: dict[Kept, Parts] = field(default_factory=dict)
+    files: dict[StoredFile, Parts] = field(default_factory=dict)
     scanned: list[str] = field(default_factory=list)  # the digests of the files that came as images
 
 
@@ -47,7 +47,7 @@ async def read(view: RunView) -> Reworded | Halt:
 
 
 async def describe(view: RunView, halt: Halt) -> Reworded | Halt | None:
-    """For a model that turned out not to see."""
+    """Have another model put the images into words, if the chat's model has turned out not to see."""
     runtime = view.caller.runtime
     question = view.turn.question
     if not (halt.reason == "no_vision" and question.images and runtime.settings.vision_model):
@@ -63,14 +63,21 @@ async def describe(view: RunView, halt: Halt) -> Reworded | Halt | None:
 
 
 def _sender(ask: Ask) -> int:
-    """A question's photos are kept as one, so they go with whoever else sent any of its files."""
+    """Return who else sent any of the question's files.
+
+    Its photos are kept as one, and are erased with them.
+    """
     return next((item.sender for item in ask.content.attachments if item.sender), 0)
 
 
 def _heading(materials: Sequence[Material]) -> str:
+    """Return the card's first lines: what was heard, and which encodings were guessed."""
     heard = " ".join(material.heard for material in materials if material.heard)
-    guesses = (assumed_encoding(m.document.name, m.encoding) for m in materials if m.document and m.encoding)
-    return "\n".join([*[f"🎙 {clip(heard, 300)}"] * bool(heard), *guesses])
+    lines = [f"🎙 {clip(heard, 300)}"] if heard else []
+    for material in materials:
+        if material.document and material.encoding:
+            lines.append(assumed_encoding(material.document.name, material.encoding))
+    return "\n".join(lines)
 
 
 def _halt(error: Exception) -> Halt:
@@ -80,24 +87,28 @@ def _halt(error: Exception) -> Halt:
 
 
 async def _read(view: RunView, capacity: int) -> _Read:
-    runtime, ask = view.caller.runtime, view.run.ask
+    runtime = view.caller.runtime
+    ask = view.run.ask
     if len(ask.content.attachments) > MAX_ATTACHMENTS:
         raise BadFile("too_many", limit=MAX_ATTACHMENTS)
     if any(item.size > MAX_MEGABYTES << 20 for item in ask.content.attachments):
         raise BadFile("too_big", limit=MAX_MEGABYTES)
     found = _Read(share_of(capacity, ask.content.text, len(ask.content.attachments)))
     for number, item in enumerate(ask.content.attachments, 1):
-        twin = any(other.name == item.name for other in ask.content.attachments[: number - 1])
+        name_is_taken = any(other.name == item.name for other in ask.content.attachments[: number - 1])
         data = await download(runtime.bot, item.file_id)
-        upload = Upload(f"{number}-{item.name}" if twin else item.name, data, item.speech, item.seconds)
+        upload = Upload(
+            f"{number}-{item.name}" if name_is_taken else item.name, data, item.speech, item.seconds
+        )
         material = await upload_reader(runtime.settings, runtime.models).read(upload, found.share)
         if item.own:
             material = replace(material, trust="model")
-        if not (document := material.document):
+        document = material.document
+        if not document:
             theirs = Citation("turn", item.sender, ask.place.topic) if item.sender else None
             found.materials.append(replace(material, source=theirs))
             continue
-        kept = Kept("upload", document.name, file_store.digest(data), ask.owner, sender=item.sender)
+        kept = StoredFile("upload", document.name, file_store.digest(data), ask.owner, sender=item.sender)
         (source,) = kept.sources(ask.place.topic)
         pages = await scans(document, data, found.share)
         found.materials += [replace(each, source=source) for each in (material, *pages)]
@@ -108,30 +119,49 @@ async def _read(view: RunView, capacity: int) -> _Read:
 
 
 async def _keep(view: RunView, found: _Read) -> tuple[Question, list[Write]]:
-    """The files come into use with the writes, so either all do or none. Raises StorageFull."""
-    caller, lease, ask, asked = view.caller, view.lease, view.run.ask, view.turn.question
-    home, before, files = Shelf.of(ask.place), await lease.database.read(stock(ask.place)), dict(found.files)
+    """Store the files, and return the question with their text, and the writes that bring them into use.
+
+    So either all come into use or none does. Raises StorageFull.
+    """
+    ask = view.run.ask
+    store = FileStore.of(ask.place)
+    before = await view.lease.database.read(stock(ask.place))
+    files = dict(found.files)
     gone = file_store.displaced(before.own, list(files))
-    own = [*(k for k in before.own if k not in gone), *(replace(k, whole=True) for k in files)]
-    renamed = replace(before, own=own).namesakes({kept.name for kept in files})
-    notes = [Material(f"[Earlier files of the same name are now called {renamed}.]")] if renamed else []
-    # A scan's pages come out of its file's share.
-    share = found.share * len(ask.content.attachments) // max(1, len(found.materials))
-    bare = replace(asked, text=ask.content.text, brief="", attached=())
-    bare = replace(bare, typed=ask.content.typed, trust=mixed(asked.trust, ask.content.trust))
-    question = with_materials(bare, [*evened_out(found.materials, share), *notes])
+    staying = [kept for kept in before.own if kept not in gone]
+    after = replace(before, own=staying + [replace(kept, whole=True) for kept in files])
+    question = _question(view, found, renamed=after.namesakes({kept.name for kept in files}))
     spare = await photos.spare(view, before.own)
-    gone += [k for k in before.own if (k.kind, k.name) == ("photos", asked.id)]
+    gone += [kept for kept in before.own if kept.kind == "photos" and kept.name == question.id]
     if question.images:
-        files.update([photos.record(question, ask.owner, tuple(found.scanned), _sender(ask))])
+        record, parts = photos.record(question, ask.owner, tuple(found.scanned), _sender(ask))
+        files[record] = parts
         gone += spare[: max(0, len(spare) + 1 - photos.MAX_QUESTIONS)]
-    for kept in (kept for kept in files if not file_store.has(before.own, kept)):
+    for kept, parts in files.items():
+        if file_store.has(before.own, kept):
+            continue
         try:
-            await home.put(caller, lease, kept, files[kept])
+            await store.put(view.caller, view.lease, kept, parts)
         except storage_quota.StorageFull:  # the asker's earlier photos are the least missed
-            await lease.commit(*(home.drop(other) for other in spare if other.owner == ask.owner))
-            await home.put(caller, lease, kept, files[kept])
-    writes = [home.drop(kept) for kept in gone if kept.id not in {new.id for new in files}]
+            await view.lease.commit(*(store.drop(other) for other in spare if other.owner == ask.owner))
+            await store.put(view.caller, view.lease, kept, parts)
+    new_ids = {kept.id for kept in files}
+    writes = [store.drop(kept) for kept in gone if kept.id not in new_ids]
     for kept in files:
-        writes += home.finish(kept, photos.KEPT_SECONDS if kept.kind == "photos" else file_store.KEPT_SECONDS)
+        seconds = photos.KEPT_SECONDS if kept.kind == "photos" else file_store.KEPT_SECONDS
+        writes += store.finish(kept, seconds)
     return question, writes
+
+
+def _question(view: RunView, found: _Read, renamed: list[str]) -> Question:
+    """Join the asker's words and what was read. Whatever an earlier try attached is left out."""
+    content = view.run.ask.content
+    asked = view.turn.question
+    # A scan's pages come out of its file's share.
+    share = found.share * len(content.attachments) // max(1, len(found.materials))
+    materials = list(evened_out(found.materials, share))
+    if renamed:
+        materials.append(Material(f"[Earlier files of the same name are now called {renamed}.]"))
+    trust = mixed(asked.trust, content.trust)
+    bare = replace(asked, text=content.text, brief="", attached=(), typed=content.typed, trust=trust)
+    return with_materials(bare, materials)
