@@ -276,3 +276,25 @@ def test_a_grid_of_small_tables_under_one_header():
         "July": [["Fig", 3]],
         "June": [["Fig", 2]],
     }
+
+
+def test_a_date_with_colons_is_no_duration():
+    assert column("Day", "Day,N / 2026:05:04,7 / 2026:05:11,9") == ["2026:05:04", "2026:05:11"]
+
+
+def test_a_preamble_with_one_wider_line_is_no_table():
+    facts = "Auszug;Mai / Konto;Giro / Bank;Alder / Kunde;Ann / Saldo;15,00;EUR"
+    assert list(found(f"{facts} /  / Tag;Wer;N;Rest / Mo;Inn;5;10 / Di;Bus;8;2")) == [""]
+
+
+def test_an_amount_alone_in_its_row_is_pointed_out():
+    assert "remarks or summaries: '76'." in about("Who,N,End / Ann,5, / Bob,8, / ,,76")
+
+
+def test_a_longer_word_that_begins_as_a_balance_earns_no_note():
+    assert "may be totals" not in about("商户,方式,N / 甲,余额宝,5 / 乙,现金,8 / 丙,余额宝,2")
+
+
+def test_turnover_that_does_not_add_up_is_pointed_out():
+    text = "Data,Kas,N / 1.5.26,Inn,60 / 2.5.26,Bus,11 / 31.5.26,Apyvarta,800 / 31.5.26,Apyvarta,600"
+    assert "check before you add them: '31.5.26 Apyvarta 800', '31.5.26 Apyvarta 600'" in about(text)

@@ -166,7 +166,7 @@ def _without_facts(sheet: Sheet, found: list[Block]) -> list[Block]:
 
 
 def _are_facts(sheet: Sheet, block: Block, main_width: int) -> bool:
-    """A table has more than two columns, a bold header, or a number in each row."""
+    """A table has more than two cells in many rows, a bold header, or a number in each row."""
     rows = block.head + block.body
     if len(rows) > MAX_FACTS:
         return False
@@ -174,7 +174,8 @@ def _are_facts(sheet: Sheet, block: Block, main_width: int) -> bool:
         return True
     worded = any(header.is_wording(sheet, row, block.columns) for row in block.body)
     unlike_table = worded or (len(rows) == 2 and main_width > 2)
-    return unlike_table and _width(sheet, block) <= 2 and not sheet.is_bold(rows[0], block.columns)
+    narrow = sum(len(sheet.filled(row, block.columns)) <= 2 for row in rows) > 0.75 * len(rows)
+    return unlike_table and narrow and not sheet.is_bold(rows[0], block.columns)
 
 
 def _cut_footnotes(sheet: Sheet, block: Block) -> None:

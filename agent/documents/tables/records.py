@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from itertools import pairwise, product
+from types import NoneType
 from typing import Any
 
 from agent.documents.tables import header
@@ -290,7 +291,7 @@ def _describing_rows(columns: list[Column]) -> int:
 
 
 def _stray_rows(columns: list[Column]) -> set[int]:
-    """Find the rows with words among numbers, with a label alone, or with no date among dates."""
+    """Find the rows with words among numbers, with one value alone, or with no date among dates."""
     counted = [column for column in columns[1:] if {int, float} & column.types]
     if not counted:
         return set()
@@ -301,7 +302,9 @@ def _stray_rows(columns: list[Column]) -> set[int]:
     undated = {key for key in texts_in(list(set(keys))) if not PERIOD.search(key)}
     named = [n for n, key in enumerate(keys) if key in undated]
     if len(named) * 4 < len(keys) and len(named) + keys.count(None) < len(keys):
-        return found.union(named)
-    return found | {
-        n for n in named if len(counted) > 1 and all(each.values[n] is None for each in columns[1:])
-    }
+        found.update(named)
+    if len(counted) > 1 and sum(NoneType not in column.types for column in columns) < 2:
+        rows = zip(*(column.values for column in columns), strict=True)
+        lone = (n for n, row in enumerate(rows) if row.count(None) == len(row) - 1)
+        found.update(n for n in lone if keys[n] is None or keys[n] in undated)
+    return found

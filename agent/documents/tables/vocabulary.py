@@ -17,7 +17,7 @@ TOTAL = _any(
     razem ogółem łącznie celkem (?:mezi)?součet spolu ukupno skupaj összesen végösszeg (?:ara_|genel_)?toplam
     iš_viso kopā jumlah tổng(?:_cộng)? σύνολο (?:под|общий_|промежуточный_)?итог[ои]? всего сумма разом
     [ув]сього підсумок общо укупно барлығы (?:ال)?مجموع (?:ال)?[إا]جمالي جمع(?:_کل)? סה["״]כ סך_הכל
-    (?:carried|brought)_forward (?:amount|balance)_due übertrag Σ ∑ 計 计""",
+    (?:carried|brought)_forward (?:amount|balance)_due übertrag apyvarta обороты Σ ∑ 計 计""",
     "[合总總小共累総][计計] [总總総][额額和数數] 합계 소계 총계 총합 รวม(?:ทั้งหมด|ทั้งสิ้น)? कुल",
 )
 AVERAGE = _any(
@@ -31,7 +31,7 @@ BALANCE = _any(
     (?:anfangs|end|schluss)?saldo(?:_(?:ini[cz]iale?|finale?|anterior))?
     (?:alter_|neuer_)?kontostand solde(?:_(?:initial|final))?
     (?:входящий_|исходящий_)?остаток(?:_на_(?:начало|конец)(?:_периода)?)?""",
-    "(?:期[初末])?[余餘][额額] 残高",
+    "(?:期[初末])?[余餘][额額](?![一-鿿]) 残高",
 )
 ALL = _any("all alle everything combined world tous tout todos tutti все весь", "全[部体體国國年] 所有")
 OF_WHICH = _any(
@@ -60,7 +60,10 @@ TIME_UNITS = {
 }
 SPAN_PARTS = [rf"(?:(?P<{name}>\d+(?:[.,]\d+)?) ?(?:{unit})\.?,? ?)?" for name, unit in TIME_UNITS.items()]
 SPAN = re.compile("[-+−]?(?:PT)?" + "".join(SPAN_PARTS), re.IGNORECASE)  # such as 1h 30m
-CLOCK = re.compile(r"[-+−]?(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?h)?")
+# Some banks write a date as 2026:05:04.
+CLOCK = re.compile(
+    r"[-+−]?(?:(\d+) days?,? )?(?!20\d\d:[01]\d:)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?h)?"
+)
 DRAWN_LINE = re.compile(r"[-=_*`~ ]{3,}(csv|tsv)?")
 NO_NAME = re.compile(r"\W*|[(\[].*[)\]]|(units?|einheit|ед\. ?изм\.?|[单單]位):?", re.IGNORECASE)
 NO_VALUE = re.compile(r"[-–—?.:…*x ]*|n/?a|nan|null|none|tb[ad]|[#=].+", re.IGNORECASE)
