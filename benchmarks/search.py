@@ -22,7 +22,7 @@ from agent import Context
 from agent.transcript import Question, Reply
 from bot.chat import Person, Place
 from bot.features.history import export
-from bot.features.search import index, search_history
+from bot.features.search import FEATURE, index, search_history
 from bot.store import conversations
 from bot.store.database import open_database
 from bot.store.embedded.server import embedded_server
@@ -137,7 +137,10 @@ async def main(sizes):
     print("|--:" * 7 + "|")
     for turns in sizes:
         with tempfile.TemporaryDirectory() as folder:
-            async with embedded_server(Path(folder)) as url, open_database(url, 1, timeout=60) as database:
+            async with (
+                embedded_server(Path(folder)) as url,
+                open_database(url, 1, timeout=60, lua=FEATURE.storage.lua) as database,
+            ):
                 await measure(database, turns)
 
 

@@ -11,7 +11,7 @@ import pytest
 from agent.transcript import AnswerNeeded, Call, Question, Remark, Reply, Result, loads
 from benchmarks import search as benchmark
 from bot.chat import Place
-from bot.features.search import finding, index, search_history
+from bot.features.search import FEATURE, finding, index, search_history
 from bot.store import conversations
 from bot.store.database import open_database
 from tests.stories.admin_kit import request_for
@@ -225,7 +225,9 @@ async def test_the_index_counts_toward_the_caps_and_goes_with_retention(world):
 async def test_turns_that_are_erased_while_they_are_being_indexed_stay_out(world, monkeypatch):
     place, in_thread = Place.private_chat(5), index.in_thread
     await store_as_first_release(world, place.key, [("zq81", "Yes."), ("medlar", "No.")])
-    async with open_database(world.environment["REDIS_URL"], world.telegram.bot_id) as database:
+    async with open_database(
+        world.environment["REDIS_URL"], world.telegram.bot_id, lua=FEATURE.storage.lua
+    ) as database:
 
         async def erase_first(*arguments):
             await database.run(*conversations.erase(place))
@@ -260,7 +262,9 @@ async def test_terms_that_share_a_bucket_stay_apart_in_stretches_that_no_batch_l
 
 
 async def test_the_index_is_about_as_large_as_its_history(world):
-    async with open_database(world.environment["REDIS_URL"], world.telegram.bot_id) as database:
+    async with open_database(
+        world.environment["REDIS_URL"], world.telegram.bot_id, lua=FEATURE.storage.lua
+    ) as database:
         await benchmark.fill(database, benchmark.Speech(), 500)
         await index.catch_up(database, benchmark.PLACE, 60)
         history, indexed = [await benchmark.megabytes(database, f"{k}:*") for k in ("history", "index")]
