@@ -296,6 +296,21 @@ async def test_a_run_of_format_1_goes_on_with_its_image(world):
     assert "images:1001:0" not in await world.stored()
 
 
+async def test_photos_that_format_2_read_for_a_run_of_format_1_stay_with_it(world):
+    await restore_sample(world, 2)
+    paused = world.admin.chat.last
+    key = "file:1001:0:nameless"
+    kept = {"kind": "photos", "name": "", "digest": "d", "owner": 1001, "whole": True}
+    await world.redis.hset(world.prefix + key, "images", json.dumps([{"media_type": "image/png", "data": PNG}]))
+    await world.redis.hset(f"{world.prefix}files:1001:0", key, json.dumps(kept))
+    await change_entry(world, "1001:0", 0, id="", images=[{"media_type": "image/png", "data": ""}])
+    await change_run(world, 2, "1001:0", {"attachments": [{"file_id": "photo", "name": "a.png"}]}, question="")
+    await start(world)
+    await world.press(world.admin, paused, "Approve")
+    assert sum(message.images for message in world.model.requests[-1].messages) == 1
+    assert key not in await world.stored()
+
+
 async def test_a_groups_file_of_format_1_is_erased_with_the_person_who_sent_it(world):
     _, team = await restore_sample(world, 1)
     for name, sender, word in [("mel's.txt", "Mel", "quince"), ("ada.txt", "Ada", "medlar")]:

@@ -160,10 +160,11 @@ async def test_a_result_carries_the_trust_of_the_turns_that_it_shows(world):
 async def test_the_first_releases_history_is_found_with_what_is_known_of_its_date(world, monkeypatch):
     monkeypatch.setattr(index, "STRETCH_ENTRIES", 300)
     forum = world.group(forum=True)
-    await world.start()
+    await world.redis.set(world.prefix + "format", 1)
     pairs = [({"text": f"Parcel P{n}", "author": "Olga"}, "Sent.") for n in range(700)]
     pairs.insert(301, ({"text": "Parcel P300", "author": "Olga", "retry": True}, "Lost."))
     await store_as_first_release(world, f"{forum.id}:77", pairs, active=1_772_366_400)  # on 1 March 2026
+    await world.start()
     for number in (0, 450, 699):
         found = await search(world, world.member, f"P{number}", forum)
         assert found.startswith(

@@ -107,8 +107,6 @@ async def _plan(caller: Caller, cuts: int) -> Plan:
     fuller = False
     async for span, turn in conversations.placed_turns(caller.runtime.database, caller.place):
         question = turn.question
-        if question.retry and previous:
-            replaced.append(previous.start)
         if question.id in latest_try:
             replaced.append(latest_try.pop(question.id))
         if question.id:

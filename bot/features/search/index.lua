@@ -9,7 +9,7 @@ local function index_share(conversation) return 'history:' .. conversation .. ':
 function ops.extend_index(conversation, erasures, from, batch)
   local head, added = 'index:' .. conversation, cjson.decode(batch)
   if (call('GET', 'erasures') or '0') ~= erasures or (call('HGET', head, 'upto') or '0') ~= from then return 0 end
-  local stretch, replaced = head .. ':' .. added.stretch, added.replaced
+  local stretch, replaced = head .. ':' .. added.stretch, {}
   for bucket, terms in pairs(added.postings) do
     call('HSET', stretch, bucket, (call('HGET', stretch, bucket) or '') .. terms)
   end

@@ -72,7 +72,6 @@ class Batch:
     postings: dict[str, str] = field(default_factory=lambda: defaultdict(str))
     days: list[tuple[int, int]] = field(default_factory=list)  # each turn's position and day
     questions: list[tuple[str, int]] = field(default_factory=list)  # each one's id and position
-    replaced: list[int] = field(default_factory=list)  # by a retry that has no id
     bytes: dict[int, int] = field(default_factory=Counter)  # by asker
 
 
@@ -93,9 +92,9 @@ class Said:
         return self.span.start // STRETCH_ENTRIES
 
 
-def batch_of(turns: list[Said], following: Said | None = None) -> Batch:
+def batch_of(turns: list[Said]) -> Batch:
     batch = Batch(turns[-1].span.stop, turns[0].stretch)
-    for said, after in zip(turns, [*turns[1:], following], strict=True):
+    for said in turns:
         question = said.turn.question
         position = said.span.start
         counts = ranking.counts(said.text)
@@ -110,8 +109,6 @@ def batch_of(turns: list[Said], following: Said | None = None) -> Batch:
         batch.days.append((position, day_number(clock.day_of(question.time))))
         if question.id:
             batch.questions.append((question.id, position))
-        if after and after.turn.question.retry:
-            batch.replaced.append(position)
     return batch
 
 
@@ -124,8 +121,8 @@ def _postings(position: int, counts: Counter[str]) -> dict[str, str]:
     return postings
 
 
-def _dumped(turns: list[Said], following: Said) -> str:
-    batch = batch_of(turns, following)
+def _dumped(turns: list[Said]) -> str:
+    batch = batch_of(turns)
     buckets: dict[int, list[str]] = defaultdict(list)
     for term, postings in batch.postings.items():
         buckets[bucket(term)].append(f" {term}={postings}")
@@ -159,7 +156,7 @@ async def _extend(database: Database, place: Place, deadline: float) -> Said | N
         nonlocal upto
         if time.monotonic() > deadline:
             raise TimeoutError
-        batch = await in_thread(_dumped, waiting[:-1], waiting[-1])
+        batch = await in_thread(_dumped, waiting[:-1])
         adding = Op([("extend_index", place.key, erasures, upto, batch)], bool)
         if not (await database.run(adding))[adding]:
             raise _Overtaken
