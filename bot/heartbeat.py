@@ -12,7 +12,7 @@ from bot.runtime import Runtime, Spawn, Work
 from bot.store import changes, chats, migrations, space
 from bot.store.conversations import ERASURES
 from bot.store.gauge import FILES_SHARE
-from bot.store.ops import reply
+from bot.store.ops import Write, reply
 from bot.store.queue import due_in
 from bot.store.signals import Signals
 
@@ -23,8 +23,12 @@ class Heartbeat:
     def __init__(
         self, runtime: Runtime, workers: Sequence[worker.Worker], outages: alerts.Outages, longest: float
     ) -> None:
-        self._runtime, self._workers, self._outages, self._longest = runtime, workers, outages, longest
-        self._signals, self._changed = Signals(runtime.database), asyncio.Event()
+        self._runtime = runtime
+        self._workers = workers
+        self._outages = outages
+        self._longest = longest
+        self._signals = Signals(runtime.database)
+        self._changed = asyncio.Event()
 
     async def relay_signals(self) -> None:
         wakes: dict[str, asyncio.Event] = {each.queue: each.wake for each in self._workers}
@@ -36,39 +40,41 @@ class Heartbeat:
                 self._runtime.interrupt(signal)
 
     async def beat(self, follower: changes.Follower, handlers: Mapping[str, Work], spawn: Spawn) -> None:
-        database, was_short, known_admins = self._runtime.database, False, set[int]()
+        database = self._runtime.database
+        was_short_of_memory = False
+        known_admins: set[int] = set()
         while True:
-            dues, refused = {each: due_in(each.queue) for each in self._workers}, database.gauge.refused
-            got = await database.run(
-                polling.ensure(),
-                space.discard_expired(),
-                *dues.values(),
-                stamps := changes.latest(),
-                latest := Signals.latest(),
-                erasures := reply("GET", ERASURES),
-                admins := chats.admins(),
-                reading := reply("memory"),
-                outdated := migrations.needed(),
-            )
+            write_was_refused = database.gauge.refused
+            dues = {each: due_in(each.queue) for each in self._workers}
+            stamps = changes.latest()
+            last_signal = Signals.latest()
+            erasures = reply("GET", ERASURES)
+            admins = chats.admins()
+            memory = reply("memory")
+            outdated = migrations.needed()
+            reads: list[Write] = [*dues.values(), stamps, last_signal, erasures, admins, memory, outdated]
+            got = await database.run(polling.ensure(), space.discard_expired(), *reads)
             if got[outdated]:  # an older backup was restored while this process runs
                 await migrations.migrate(database)
                 continue
             for each, due in dues.items():
                 each.expect(got[due])
-            self._signals.expect(got[latest])
+            self._signals.expect(got[last_signal])
             self._runtime.disk.expect(got[erasures])
             for name in handlers.keys() & follower.news(database, got[stamps]):
                 spawn(handlers[name])
             if got[admins] != known_admins:
                 known_admins = set(got[admins])
                 spawn(self._outages.learn_admins)
-            database.gauge.note(*got[reading])
-            if (short := refused or not database.gauge.has_room(FILES_SHARE)) and not was_short:
+            database.gauge.note(*got[memory])
+            is_short_of_memory = write_was_refused or not database.gauge.has_room(FILES_SHARE)
+            if is_short_of_memory and not was_short_of_memory:
                 spawn(alerts.tell_of_memory)
-            was_short = short
+            was_short_of_memory = is_short_of_memory
             await self._rest()
 
     async def _rest(self) -> None:
+        """It rests as long as the workers have been idle, or until a change is announced."""
         began = time.monotonic()
         with suppress(TimeoutError):
             async with asyncio.timeout(self._longest):
@@ -76,6 +82,7 @@ class Heartbeat:
                     with suppress(TimeoutError):
                         async with asyncio.timeout(worker.RECHECK_SECONDS):
                             await self._changed.wait()
-                    if time.monotonic() - began >= began - max(each.worked_at for each in self._workers):
+                    idle_before = began - max(each.worked_at for each in self._workers)
+                    if time.monotonic() - began >= idle_before:
                         break
         self._changed.clear()

@@ -32,7 +32,9 @@ class Follower:
 
     def news(self, database: Database, stamps: dict[str, str]) -> list[str]:
         """The names in `latest` that are still to be acted on."""
-        if (seen := self._seen) is None:
+        seen = self._seen
+        if seen is None:
             seen = {name: stamp for name, stamp in stamps.items() if int(stamp) < self._started}
-        self._seen, own = stamps, _own.get(database, {})
+        self._seen = stamps
+        own = _own.get(database, {})
         return [name for name, stamp in stamps.items() if stamp not in (seen.get(name), own.get(name))]

@@ -48,11 +48,12 @@ def book(place: Place) -> Op[Book]:
         whole = (*load(Spans, spans or "[]"), (int(start or 0), length))
         current = Chapter(int(name or 0), whole, int(first or 0), conversations.summary_of(text, trust))
         closed = sorted((load(Chapter, each) for each in stored), key=lambda c: c.spans[-1], reverse=True)
-        if end := min(chapter.spans[0][0] for chapter in (current, *closed)):
+        end = min(chapter.spans[0][0] for chapter in (current, *closed))
+        is_recorded = any(chapter.id == UNRECORDED for chapter in (current, *closed))
+        if end and not is_recorded:
             # Nobody should pay for summaries of what may be years of conversations.
             recent = max(0, end - conversations.MAX_LOADED // 2)
-            taken = any(chapter.id == UNRECORDED for chapter in (current, *closed))
-            closed += [] if taken else [Chapter(UNRECORDED, ((0, end),), recent, Summary(""))]
+            closed.append(Chapter(UNRECORDED, ((0, end),), recent, Summary("")))
         return Book(current, closed)
 
     fields = ("HMGET", f"conversation:{place.key}", "chapter", "spans", "start", "from", "summary", "trust")
@@ -63,7 +64,8 @@ def book(place: Place) -> Op[Book]:
 def oldest_uncovered(place: Place, chapter: Chapter, count: int) -> Op[list[Entry]]:
     reads = []
     for span in chapter.uncovered:
-        if part := span[:count]:
+        part = span[:count]
+        if part:
             reads.append(("LRANGE", f"history:{place.key}", part[0], part[-1]))
             count -= len(part)
     return Op(reads, lambda *parts: loads(f"[{','.join(chain(*parts))}]"))
@@ -71,9 +73,13 @@ def oldest_uncovered(place: Place, chapter: Chapter, count: int) -> Op[list[Entr
 
 def switch(place: Place, found: Book, to: Chapter | None) -> list[Write]:
     """Closes the open chapter, and opens that one or a new one."""
-    key, record, leaving = f"chapters:{place.key}", f"conversation:{place.key}", found.open
-    end, writes = leaving.spans[-1][1], list[Write]()
-    if spans := [(a, b) for a, b in leaving.spans if a < b]:
+    key = f"chapters:{place.key}"
+    record = f"conversation:{place.key}"
+    leaving = found.open
+    end = leaving.spans[-1][1]
+    writes = list[Write]()
+    spans = [(start, stop) for start, stop in leaving.spans if start < stop]
+    if spans:
         kept = (spans[0], *(span for span in spans[1:] if span[1] > leaving.first_uncovered))
         leaving = replace(leaving, id=leaving.id or time.time_ns() // 1000, spans=kept)
         writes.append(("HSET", key, leaving.id, dump(leaving)))
@@ -90,7 +96,8 @@ def switch(place: Place, found: Book, to: Chapter | None) -> list[Write]:
 
 def cut_out(place: Place, found: Book, turns: Sequence[range]) -> list[Write]:
     """To follow `conversations.cut_out` of these turns. A summary that may retell one of them goes."""
-    starts, removed = [turn.start for turn in turns], [0, *accumulate(map(len, turns))]
+    starts = [turn.start for turn in turns]
+    removed = [0, *accumulate(map(len, turns))]
 
     def moved(index: int) -> int:
         before = bisect_left(starts, index)
@@ -107,7 +114,8 @@ def cut_out(place: Place, found: Book, turns: Sequence[range]) -> list[Write]:
     for old in found.closed:
         retold = bisect_left(starts, old.spans[0][0]) < bisect_left(starts, old.first_uncovered)
         summary = Summary("") if retold else old.summary
-        if (new := Chapter(old.id, left_of(old.spans), moved(old.first_uncovered), summary)).spans:
+        new = Chapter(old.id, left_of(old.spans), moved(old.first_uncovered), summary)
+        if new.spans:
             writes.append(("HSET", key, new.id, dump(new)))
     return writes
 
@@ -116,7 +124,8 @@ def unsummarise(place: Place, found: Book, indices: Sequence[int]) -> list[Write
     """A summary that may retell one of these entries goes, and the latest turns it covered come back."""
     writes = list[Write]()
     for chapter in (found.open, *found.closed):
-        start, covered = chapter.spans[0][0], chapter.first_uncovered
+        start = chapter.spans[0][0]
+        covered = chapter.first_uncovered
         if not chapter.summary.text or bisect_left(indices, start) == bisect_left(indices, covered):
             continue
         first = max(start, covered - conversations.MAX_LOADED // 2)

@@ -14,7 +14,10 @@ from bot.store.ops import Op, Write, as_dict
 DEFAULTS = 0  # in place of a chat's id: the choices for all chats
 SPOKEN = "spoken"  # among a chat's choices: the Telegram language of its bot admin, or of who added the bot
 # How the names of some choices start: one tool's switch, a source's rules, an offer, and an added model.
-TOOL, SOURCE, OFFER, ADDED = "tool:", "source:", "offer:", "added:"
+TOOL = "tool:"
+SOURCE = "source:"
+OFFER = "offer:"
+ADDED = "added:"
 
 
 def pin(option: str) -> str:

@@ -18,7 +18,8 @@ from bot.store.queue import DAY, aside_key, drop
 
 # Older entries reach the model through the summary, so a long history costs a turn nothing.
 MAX_LOADED = 400
-ENTRIES_AT_ONCE, BYTES_AT_ONCE = 200, 500_000
+ENTRIES_AT_ONCE = 200
+BYTES_AT_ONCE = 500_000
 ENTRIES_OF_MOST_TURNS = 12
 ERASURES = "erasures"
 
@@ -80,7 +81,8 @@ def topics(place: Place) -> Op[set[int]]:
 
 async def scan_topics(database: Database, place: Place) -> set[int]:
     keys = upkeep.keys(database, f"history:{place.chat}:*")
-    return {int(topic) async for key in keys if (topic := key.split(":", 2)[2]).isdigit()}
+    found = {key.split(":", 2)[2] async for key in keys}
+    return {int(topic) for topic in found if topic.isdigit()}
 
 
 async def find_topics(database: Database, place: Place) -> list[int]:
@@ -102,7 +104,8 @@ async def pieces(
     unfinished: list[Entry] = []
     while True:
         read, end = await database.read(reply("history_piece", place.key, position, count, BYTES_AT_ONCE))
-        position, entries = position + len(read), unfinished + _entries(read)
+        position += len(read)
+        entries = unfinished + _entries(read)
         last = max((i for i, entry in enumerate(entries) if isinstance(entry, Question)), default=0)
         unfinished = entries[last:]
         if last:
@@ -133,7 +136,8 @@ async def turns_before(database: Database, place: Place, end: int) -> AsyncItera
     headless: list[Entry] = []
     while end > 0:
         first = max(0, end - ENTRIES_AT_ONCE)
-        entries, end = await database.read(history(place, first, end - first)) + headless, first
+        entries = await database.read(history(place, first, end - first)) + headless
+        end = first
         headless = list(takewhile(lambda entry: not isinstance(entry, Question), entries))
         for turn in reversed(turns(entries)):
             yield turn

@@ -66,13 +66,14 @@ class Database:
     def __init__(self, primary: Primary, prefix: str, timeout: float, lua: Sequence[Path] = ()) -> None:
         self._script = SCRIPT.replace(FEATURES_GO_HERE, "\n".join(path.read_text("utf-8") for path in lua))
         self._script_name = hashlib.sha1(self._script.encode(), usedforsecurity=False).hexdigest()
-        self._primary, self.prefix, self._timeout = primary, prefix, timeout
+        self._primary = primary
+        self.prefix = prefix
+        self._timeout = timeout
         self.waiting = 0  # calls that an outage holds up
         self.outage = (0.0, "")  # while any call waits: since when, and the latest cause
         self.gauge = Gauge()
-        self._clock: tuple[float, float] | None = (
-            None  # where scripts have none: a reading, and when it was made
-        )
+        # Where scripts cannot read the time: the server's last reading, and when that was made.
+        self._clock: tuple[float, float] | None = None
         # By queue. Each is told the first job pushed to each lane, and says if it claims right behind that.
         self.claimers: dict[object, Callable[[dict[str, str]], bool]] = {}
         self.interruptions = 0  # signals heard that were meant for a job at work
@@ -127,14 +128,16 @@ class Database:
     ) -> list[Any]:
         """One try. With `patience`, it gets that much longer and holds up no other. Raises Unavailable."""
         words = [word for command in commands for word in (len(command), *command)]
-        if (size := sum(len(word) for word in words if isinstance(word, str))) > LARGE_CHARS:
+        size = sum(len(word) for word in words if isinstance(word, str))
+        if size > LARGE_CHARS:
             patience += size / SLOWEST_CHARS_A_SECOND
         may_claim = not (patience or self.waiting)  # otherwise the claim may overtake the push
         claimed = self._claim_behind(commands) if may_claim else ""
         async with self.calling(patience) as client:
             pipe = self._pipes.get(client) or self._pipes.setdefault(client, Pipe(client, self._timeout))
             send = client.execute_command if patience else pipe.call
-            script, forced = ("EVALSHA", self._script_name), 0
+            script = ("EVALSHA", self._script_name)
+            forced = 0
             while True:  # a refused try has written nothing
                 now = await self._time(client) if self._clock else ""
                 try:
@@ -147,7 +150,8 @@ class Database:
                         script = ("EVAL", self._script)
                     elif refusal.status_code == "OOM" and not forced:
                         # Or nobody could delete anything. The gauge keeps new questions and files out.
-                        forced, self.gauge.refused = 1, True
+                        forced = 1
+                        self.gauge.refused = True
                     elif "NOCLOCK" in str(refusal) and not now:
                         self._clock = self._clock or (0, -math.inf)
                     else:
@@ -172,7 +176,8 @@ class Database:
     async def _time(self, client: Redis) -> int:
         """In ms: the server's, or this machine's if the server tells nobody."""
         if not self._clock or time.monotonic() - self._clock[1] > CLOCK_SECONDS:
-            seconds, micros = time.time(), 0
+            seconds = time.time()
+            micros = 0
             with suppress(exceptions.ResponseError):
                 seconds, micros = await client.time()
             self._clock = (seconds + micros / 1e6, time.monotonic())
@@ -197,10 +202,12 @@ class Database:
                         log.error("Redis is unavailable, so work waits: %s", error)
                     self.outage = (self.outage[0] if self.waiting else time.monotonic(), str(error))
                     if not delays:
-                        delays, self.waiting = backoff(0.05, 0.5), self.waiting + 1
+                        delays = backoff(0.05, 0.5)
+                        self.waiting += 1
                 await asyncio.sleep(next(delays))
         finally:
-            self.waiting -= bool(delays)
+            if delays:
+                self.waiting -= 1
 
 
 def check_format(found: int) -> None:

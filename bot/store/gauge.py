@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-FILES_SHARE, QUESTIONS_SHARE = 0.8, 0.95  # of its memory; the rest is for runs in hand, and for deleting
+# How much of its memory these may fill. The rest is for runs in hand, and for deleting.
+FILES_SHARE = 0.8
+QUESTIONS_SHARE = 0.95
 RESERVED_BYTES = 512 << 20  # for the system, the bot and the child processes that read and write files
 
 
@@ -28,6 +30,7 @@ class Gauge:
 
     def admit_file(self, size: int) -> bool:
         """It counts until the next reading, so that a burst cannot take the same room."""
-        if fits := self.has_room(FILES_SHARE, size):
+        fits = self.has_room(FILES_SHARE, size)
+        if fits:
             self.used += size
         return fits

@@ -34,13 +34,20 @@ class Replies:
     """To one batch. `replies[op]` is the value of that op."""
 
     def __init__(self, batch: Iterable[Write], raw: list[Any]) -> None:
-        self.raw, left = raw, iter(raw)
-        self._shares = {id(item): (item, [*islice(left, len(commands_of([item])))]) for item in batch}
+        self.raw = raw
+        self._by_item: dict[
+            int, tuple[Write, list[Any]]
+        ] = {}  # each item is kept, so that its id stays its own
+        left = iter(raw)
+        for item in batch:
+            count = len(item.commands) if isinstance(item, Op) else 1
+            self._by_item[id(item)] = (item, list(islice(left, count)))
 
     def __getitem__(self, op: Op[T]) -> T:
-        if len(share := self._shares[id(op)][1]) < len(op.commands):
+        _, own_replies = self._by_item[id(op)]
+        if len(own_replies) < len(op.commands):
             raise LookupError("A guard ended the batch before this op.")
-        return op.parse(*share)
+        return op.parse(*own_replies)
 
 
 def combined(make: Callable[..., T], *ops: Op[Any]) -> Op[T]:

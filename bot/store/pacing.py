@@ -4,9 +4,12 @@ from enum import Enum
 
 from bot.store.ops import Op, Write
 
-INTERVAL_MS, BURST = 1000, 3
-GROUP_WINDOW_MS, GROUP_LIMIT = 61_000, 20  # a second over Telegram's minute, for calls on their way
-WARY_MS, WARY_INTERVALS = 300_000, 5  # for this long after a 429, progress comes this many times slower
+INTERVAL_MS = 1000
+BURST = 3
+GROUP_LIMIT = 20
+GROUP_WINDOW_MS = 61_000  # a second over Telegram's minute, for calls on their way
+WARY_MS = 300_000  # for this long after a 429, progress is shown less often
+WARY_INTERVALS = 5  # between two edits that show progress then
 
 
 class Urgency(Enum):

@@ -20,10 +20,12 @@ class Pipe:
     async def call(self, *words: str | int) -> Any:
         """For a command that does not block. Its reply is raw."""
         packed = pack_command(words)  # type: ignore[arg-type]
-        self._waiting.append((packed, reply := asyncio.get_running_loop().create_future()))
+        reply = asyncio.get_running_loop().create_future()
+        self._waiting.append((packed, reply))
         if not self._sender or self._sender.done():
             self._sender = asyncio.create_task(self._send_all())
-        if isinstance(result := await reply, Exception):
+        result = await reply
+        if isinstance(result, Exception):
             raise result
         return result
 

@@ -13,7 +13,8 @@ class ReadAhead:
     """Replies are kept by command, so a wrong guess costs only the round trip that a right one saves."""
 
     def __init__(self, database: Database, guard: Words, guess: Callable[[], Sequence[Op[Any]]]) -> None:
-        self._database, self._interruptions = database, database.interruptions
+        self._database = database
+        self._interruptions = database.interruptions
         self._reading = asyncio.create_task(self._read(guard, guess))
 
     async def replies(self, commands: Sequence[Words]) -> list[Any] | None:

@@ -27,7 +27,8 @@ class Primary:
     """Raises ValueError for a URL that it cannot read."""
 
     def __init__(self, url: str, prefix: str) -> None:
-        self._url, self._mark = urlsplit(url), prefix + "replicated"
+        self._url = urlsplit(url)
+        self._mark = prefix + "replicated"
         self._scheme, _, self.topology = self._url.scheme.partition("+")
         self._login, _, seeds = self._url.netloc.rpartition("@")
         self._guides = seeds.split(",")
@@ -38,7 +39,8 @@ class Primary:
             raise ValueError
         self._clients: dict[str, Redis] = {}
         self.client, *_ = map(self._node, self._guides) if self.topology else [self._client(url)]
-        self.replicas, self._can_wait = 0, True
+        self.replicas = 0
+        self._can_wait = True
 
     async def locate(self) -> None:
         """Find the primary, and count the replicas that keep up with it."""
@@ -55,7 +57,8 @@ class Primary:
             if client is not self.client or replicas > self.replicas:
                 log.info("The Redis primary is %s. Replicas that keep up: %d", address, replicas)
                 # One failover often brings on another, so a replica gets its time to rejoin.
-                self.client, self.replicas = client, max(replicas, min(self.replicas, 1))
+                self.client = client
+                self.replicas = max(replicas, min(self.replicas, 1))
             return
         raise ConnectionError(f"no primary was found: {cause}")
 
@@ -97,7 +100,8 @@ class Primary:
             raise count
         if self._can_wait:
             log.warning("This Redis refuses WAIT, so a failover may lose its last writes: %s", count)
-        self.replicas, self._can_wait = 0, False
+        self.replicas = 0
+        self._can_wait = False
         return 0
 
     async def _ask(self, guide: str) -> str:

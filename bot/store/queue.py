@@ -152,9 +152,11 @@ class Lease:
                 self.renewed_at = 0
                 return None
             except asyncio.CancelledError:
-                self._in_doubt, self.renewed_at = True, 0
+                self._in_doubt = True
+                self.renewed_at = 0
                 raise
-            self._batches, self.renewed_at = self._batches + 1, started
+            self._batches += 1
+            self.renewed_at = started
             return replies
 
 
@@ -171,7 +173,8 @@ async def claim(
     database: Database, queue: Queue, limit: int, token: str = ""
 ) -> tuple[list[Lease], float | None]:
     """Leases on the lanes that are due, and the seconds until the next is."""
-    token, started = token or new_token(), time.time()
+    token = token or new_token()
+    started = time.time()
     # It goes as a read: its first commit is replicated.
     claimed, wait = await database.read(reply("claim", queue, token, lease_ms(), limit))
     leases = [

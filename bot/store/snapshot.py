@@ -51,5 +51,6 @@ async def restore(database: Database, keys: list[Key], replace: bool, format: in
     for key in {key.name: key for key in keys}.values():
         for start in range(0, len(key.words), WORDS_AT_ONCE):
             commands.append((WRITERS[key.type], key.name, *key.words[start : start + WORDS_AT_ONCE]))
-        commands += [("PEXPIRE", key.name, key.ms_left)] if key.ms_left >= 0 else []
+        if key.ms_left >= 0:
+            commands.append(("PEXPIRE", key.name, key.ms_left))
     return bool((await database.attempt(*commands, replicated=True))[0])

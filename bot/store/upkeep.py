@@ -14,7 +14,8 @@ from bot.store.ops import Op
 
 async def risks(database: Database) -> list[str]:
     """How this server may lose data. Hosted ones often hide their settings, and then nothing is known."""
-    info, config = {}, {}
+    info = {}
+    config = {}
     with suppress(RedisError, Unavailable):
         async with database.calling() as client:
             info = await client.info()

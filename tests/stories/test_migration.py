@@ -301,10 +301,14 @@ async def test_photos_that_format_2_read_for_a_run_of_format_1_stay_with_it(worl
     paused = world.admin.chat.last
     key = "file:1001:0:nameless"
     kept = {"kind": "photos", "name": "", "digest": "d", "owner": 1001, "whole": True}
-    await world.redis.hset(world.prefix + key, "images", json.dumps([{"media_type": "image/png", "data": PNG}]))
+    await world.redis.hset(
+        world.prefix + key, "images", json.dumps([{"media_type": "image/png", "data": PNG}])
+    )
     await world.redis.hset(f"{world.prefix}files:1001:0", key, json.dumps(kept))
     await change_entry(world, "1001:0", 0, id="", images=[{"media_type": "image/png", "data": ""}])
-    await change_run(world, 2, "1001:0", {"attachments": [{"file_id": "photo", "name": "a.png"}]}, question="")
+    await change_run(
+        world, 2, "1001:0", {"attachments": [{"file_id": "photo", "name": "a.png"}]}, question=""
+    )
     await start(world)
     await world.press(world.admin, paused, "Approve")
     assert sum(message.images for message in world.model.requests[-1].messages) == 1

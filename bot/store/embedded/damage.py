@@ -9,7 +9,8 @@ from pathlib import Path
 
 log = logging.getLogger(__name__)
 
-_COUNT, _LENGTH = re.compile(rb"\*([1-9]\d{0,9})\r\n"), re.compile(rb"\$(\d{1,10})\r\n")
+_COUNT = re.compile(rb"\*([1-9]\d{0,9})\r\n")
+_LENGTH = re.compile(rb"\$(\d{1,10})\r\n")
 _CUT_SHORT = re.compile(rb"([*$]\d*\r?)?")
 
 
@@ -27,8 +28,11 @@ def mend(folder: Path) -> bool:
 def advice(folder: Path) -> str:
     """The way out, if a file is damaged."""
     for file in _files(folder):
-        if (whole := _examine(file)[0]) < (size := file.stat().st_size):
-            path, copy = shlex.quote(str(file)), shlex.quote(str(folder / f"{file.name}.damaged"))
+        whole = _examine(file)[0]
+        size = file.stat().st_size
+        if whole < size:
+            path = shlex.quote(str(file))
+            copy = shlex.quote(str(folder / f"{file.name}.damaged"))
             return (
                 f"{file} is damaged at byte {whole} of {size}. To keep a copy and start from what is before "
                 f"that, run `cp {path} {copy} && dd if=/dev/null of={path} bs=1 seek={whole}`. "
@@ -47,7 +51,8 @@ def _files(folder: Path) -> list[Path]:
 
 def _examine(file: Path) -> tuple[int, int, bool]:
     """Where the whole transactions end, where the last zeros begin, and if all between is well formed."""
-    if not (end := file.stat().st_size):
+    end = file.stat().st_size
+    if not end:
         return 0, 0, True
     with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
         while end and not data[end - 1]:

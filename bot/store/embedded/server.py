@@ -60,11 +60,13 @@ class Complaint:
     """Why the server last ended or failed to start."""
 
     def __init__(self) -> None:
-        self._text, self._at = "", 0.0
+        self._text = ""
+        self._at = 0.0
 
     def make(self, text: str) -> None:
         log.error("%s", text)
-        self._text, self._at = text, time.monotonic()
+        self._text = text
+        self._at = time.monotonic()
 
     def recent(self) -> str:
         return self._text if time.monotonic() - self._at < STEADY_SECONDS else ""
