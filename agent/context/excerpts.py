@@ -1,6 +1,7 @@
 """A result as a request carries it: as much as fits, a true note of the rest, and a tool that reads that."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from string import ascii_lowercase
 
@@ -12,6 +13,8 @@ from agent.transcript import Result
 
 POINTER_TOKENS = 18  # of the line that tells how to read on
 BEFORE_A_FIND = 200  # characters, so that the found words come with their line
+CUT = re.compile(r"\[clipped: \d+ more characters\]")
+POINTER = re.compile(r'\n?\[read_result\(result="\w+", start=\d+\) goes on\]')
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +66,11 @@ def excerpt(result: Result, limit: int) -> Result:
     )
 
 
+def without_cut_notes(text: str) -> str:
+    """A model's text with an ellipsis where it has copied the note of a cut."""
+    return CUT.sub("…", POINTER.sub("", text))
+
+
 def is_clipped(message: object) -> bool:
     return isinstance(message, Excerpt) and message.shown < message.length
 
@@ -79,18 +87,20 @@ async def read_result(context: Context, result: str, start: int = 0, find: str =
     text = source.text
     start = max(0, len(text) + start) if start < 0 else start
     if find:
-        found = text.lower().find(find.lower(), start)
-        if found < 0:
+        found = re.compile(re.escape(find), re.IGNORECASE).search(text, start)
+        if not found:
             unkept = _too_long(source) if source.dropped else ""
             return Output(f"Those words do not come after character {start}.", note=unkept)
-        start = max(start, found - BEFORE_A_FIND)
+        start = max(start, found.start() - BEFORE_A_FIND)
     if start >= len(text):
         raise ToolError(f"Only {len(text)} characters of it are kept.")
     end = start + fitting_chars(text[start:], page_tokens(context.room))
     if end < len(text):
         note = f"[Characters {start} to {end} of {len(text)}. For more, call again with start={end}.]"
-    else:
-        note = _too_long(source) if source.dropped else "[That is its end.]"
+    elif source.dropped:
+        note = _too_long(source)
+    else:  # the result's own note may tell of a next page
+        note = f"[That is its end.]\n{source.note}".strip()
     return Output(text[start:end], note=note)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from agent import answers, results
 from agent.context import window
+from agent.context.excerpts import without_cut_notes
 from agent.model import Piece
 from agent.text import well_formed
 from agent.tool import Tool
@@ -50,8 +51,10 @@ class ReplyChecker:
 
 def _without_notes(text: str, turn: Turn) -> str:
     """The text without the notes to the model that it has copied."""
-    kept = text
-    for note in window.notes(turn):
+    settled = (result for step in turn.steps for result in step.results.values())
+    refusals = [result.text for result in settled if not result.began]
+    kept = without_cut_notes(text)
+    for note in [*window.notes(turn), *refusals, results.UNKNOWN_OUTCOME]:
         kept = kept.replace(note, "")
     return text if kept == text else kept.strip()
 

@@ -6,6 +6,7 @@ from agent import Agent, tool
 from agent.calls import MAX_RESULT_CHARS
 from agent.context import window
 from agent.testing import ScriptedModel, calling
+from agent.tool import Output
 from agent.transcript import Question, Reply, Result, last_turn
 
 HANDBOOK = "".join(f"line {n} of the handbook\n" for n in range(40_000)) + "THE END"
@@ -77,6 +78,23 @@ async def test_the_end_is_one_call_away(arguments):
 async def test_what_was_too_long_to_keep_is_not_passed_off_as_the_end():
     transcript, requests = await clipped("x" * (MAX_RESULT_CHARS + 7))
     assert "7 more characters" in (await read_on(transcript, requests[-1], start=-5)).note
+
+
+async def test_words_are_found_after_letters_that_grow_in_lower_case():
+    transcript, requests = await clipped("İzmir, İstanbul\n" * 20_000 + "THE END" + "." * 100)
+    assert "THE END" in (await read_on(transcript, requests[-1], find="the end")).text
+
+
+async def test_the_end_of_one_page_is_not_passed_off_as_the_end_of_all():
+    transcript, requests = await clipped(Output(HANDBOOK, note="[For more, ask for page 2.]"))
+    assert "page 2" in (await read_on(transcript, requests[-1], start=-5)).note
+
+
+async def test_the_note_of_a_cut_is_no_part_of_an_answer_that_copies_it():
+    transcript, requests = await clipped(HANDBOOK)
+    copied = requests[-1].messages[-1].text
+    shown, _ = counts(requests[-1].messages[-1])
+    assert await Agent(ScriptedModel(copied)).ask("Quote it", transcript) == f"{HANDBOOK[:shown]}\n…"
 
 
 async def test_a_name_that_is_made_up_is_refused():
