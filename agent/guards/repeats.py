@@ -77,7 +77,7 @@ def _was_reminded(call: Call, tool: Tool, steps: Sequence[Step]) -> bool:
 
 def _redoes_a_finished_job(tool: Tool, steps: Sequence[Step]) -> bool:
     """Whether the same question was answered with this tool. The call is then likely the old one again."""
-    if not tool.writes or tool.adds:
+    if tool.adds:
         return False
     return any(
         call.tool == tool.name and not step.results[call.id].failed
@@ -121,6 +121,8 @@ def _brought_news(call: Call, step: Step, before: Sequence[Step]) -> bool:
     result = step.results.get(call.id)
     if not result or not result.began:
         return False
+    if step.verdicts.get(call.id):  # a person wanted it, even if it gave the same
+        return True
     runs = _runs(call, before)
     return runs[-1].result.text != result.text if runs else call.id in step.started
 

@@ -56,6 +56,28 @@ async def test_a_tool_that_declares_nothing_runs_again_only_on_a_persons_word():
     assert turn.answer and len(paid) == 4
 
 
+async def test_a_repeat_that_a_person_has_approved_is_no_loop():
+    paid = []
+
+    @tool(writes=True, trust="model")
+    def pay(item: str) -> str:
+        """Pay."""
+        paid.append(item)
+        return "Paid."
+
+    transcript = [Question("Two teas and milk")]
+    await go(transcript, [pay], *[calling("pay", item="tea")] * 3)
+    transcript.append(Verdict("call_1", True))
+    turn = await go(transcript, [pay], calling("pay", item="milk"), "Paid.")
+    assert turn.succeeded and paid == ["tea", "tea", "milk"]
+
+
+async def test_a_refusal_that_the_model_copies_is_not_its_answer():
+    pay, _ = paying(writes=True, trust="model")
+    turn = await go([Question("Tea")], [pay], *[calling("pay", item="tea")] * 2, ALREADY_DONE, "Paid.")
+    assert turn.answer.text == "Paid."
+
+
 async def test_a_revocation_ends_an_allowance_of_repeats():
     pay, paid = paying()
     transcript = [Question("Tea")]
