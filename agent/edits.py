@@ -9,6 +9,10 @@ from agent.trust import Trust, mixed
 
 EARLIER = "[This call is from an earlier try at this question. It still counts, so do not make it again.]"
 EARLIER_FAILURE = "[This call is from an earlier try at this question.]"
+GIVING_WAY = (
+    "[This call is from an earlier try at this question. A later call takes its place, "
+    "so your answer will undo it. To keep it, make it again.]"
+)
 
 
 def carried_over(turn: Turn, *, edited: bool = True) -> list[Entry]:
@@ -16,6 +20,7 @@ def carried_over(turn: Turn, *, edited: bool = True) -> list[Entry]:
     # The reads are gone, but what they said may live on in these calls' arguments.
     echoed: Trust = "model" if exposure.read_in(turn) == "model" else "unknown"
     undone = replaced_calls(turn)
+    leaving = [] if turn.succeeded else _giving_way(turn)
     entries: list[Entry] = []
     for step in turn.steps:
         effects = [(call, _effect(call, step)) for call in step.reply.calls]
@@ -29,15 +34,19 @@ def carried_over(turn: Turn, *, edited: bool = True) -> list[Entry]:
             entries.append(
                 replace(
                     result,
-                    note=EARLIER_FAILURE if result.failed else EARLIER,
+                    note=GIVING_WAY if _among(call, leaving) else _note_on(result),
                     trust=mixed(result.trust, echoed),
                     files=(),  # the person has them already
                     delivered=False,
                     images=without_data(result.images),
-                    replaces=() if turn.succeeded else result.replaces,
+                    replaces=tuple(old for old in result.replaces if any(map(old.same, leaving))),
                 )
             )
     return [*entries, *turn.remarks]
+
+
+def _note_on(result: Result) -> str:
+    return EARLIER_FAILURE if result.failed else EARLIER
 
 
 def _effect(call: Call, step: Step) -> Result | None:
@@ -58,20 +67,20 @@ def present_try(turn: Turn) -> list[Step]:
 
 
 def replaced_calls(turn: Turn) -> list[Call]:
-    """The calls whose place later ones have taken. None has until the turn has succeeded.
+    """The calls whose place later ones have taken. None has until the turn has succeeded."""
+    return _giving_way(turn) if turn.succeeded else []
 
-    A call that the model makes again is wanted after all, whether or not it is run.
-    """
-    if not turn.succeeded:
-        return []
+
+def _giving_way(turn: Turn) -> list[Call]:
+    """The calls that later ones replace. One that the model makes again stays, run or not."""
     made: list[Call] = []
-    replaced: list[Call] = []
+    leaving: list[Call] = []
     for step in turn.steps:
         for result in step.results.values():
-            replaced += [old for old in made if any(old.same(each) for each in result.replaces)]
+            leaving += [old for old in made if any(map(old.same, result.replaces))]
+        leaving = [old for old in leaving if not any(map(old.same, step.reply.calls))]
         made += [call for call, _ in step.successes]
-    wanted = [call for step in present_try(turn) for call in step.reply.calls]
-    return [call for call in made if _among(call, replaced) and not any(map(call.same, wanted))]
+    return [call for call in made if _among(call, leaving)]
 
 
 def _among(call: Call, calls: list[Call]) -> bool:

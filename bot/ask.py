@@ -79,6 +79,7 @@ class Ask(Job):
     destination: Destination = Destination()
     remarks: tuple[int, ...] = ()  # the messages of its turn's remarks
     first_asker: int = 0  # if an admin retries or continues someone else's question
+    edited: bool = False  # what earlier tries did, they did for other words
 
     @property
     def owner(self) -> int:

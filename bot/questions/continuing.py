@@ -43,6 +43,7 @@ async def on_press(incoming: Incoming, name: str) -> None:
         intents.Continue(name),
         remarks=asked.remarks,
         first_asker=asked.owner,
+        edited=asked.edited,
     )
     asks.enqueue(incoming, ask, others)
 

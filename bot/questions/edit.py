@@ -82,7 +82,8 @@ class Before:
         """The whole question after the edit. An edit of a remark leaves the question's own words."""
         pieces = tuple(piece for piece in edit.parts if piece.message_id not in self.ask.remarks)
         whole = self.ask.joined([edit.saying(pieces=pieces)] if pieces else [])
-        return replace(edit, content=replace(whole.content, pieces=whole.parts), remarks=self.ask.remarks)
+        content = replace(whole.content, pieces=whole.parts)
+        return replace(edit, content=content, remarks=self.ask.remarks, edited=True)
 
     async def entries(self, found: Found, edit: Ask) -> list[Entry]:
         """The new turn, which takes the old one's place and knows what that did."""

@@ -1,6 +1,6 @@
 """/retry asks the conversation's last question again, with its remarks and with what was done for it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from agent.edits import carried_over
 from agent.transcript import Entry, last_turn
@@ -25,33 +25,34 @@ async def on_command(incoming: Incoming, _: str) -> None:
 
 async def start(found: Found, ask: Ask) -> Start:
     refused = found.conversation.refused
-    latest = _latest_run(found)
-    if refused:
-        asked = refused.ask
-        entries = await _after_a_refusal(found, refused, ask.run)
-    elif latest:
-        asked = latest.ask
-        entries = _after_a_run(found, asked)
-    else:
-        raise Refused(t("There is nothing to retry yet."))
+    last = await _after_a_refusal(found, refused, ask.run) if refused else _after_a_run(found)
+    asked = last.ask
     if not await found.caller.may(Right.MANAGE, asked.owner):
         raise Refused(notices.only_own())
-    question = stamped(found, last_turn(entries).question)
+    question = stamped(found, last_turn(last.entries).question)
     content = replace(asked.content, pieces=asked.parts, typed=question.typed, trust=question.trust)
-    ask = replace(ask, content=content, remarks=asked.remarks, first_asker=question.author_id)
-    return Start(ask, question.id, [question, *entries[1:]], found.notice, replaces=latest)
+    ask = replace(
+        ask, content=content, remarks=asked.remarks, first_asker=question.author_id, edited=asked.edited
+    )
+    entries = [question, *last.entries[1:]]
+    # An offer to answer it would ask it once more, as a new question.
+    writes = [questions.drop_stale(ask.place, asked.run)] if refused else []
+    return Start(ask, question.id, entries, found.notice, writes, replaces=last.run)
 
 
-def _latest_run(found: Found) -> Run | None:
-    """That of the conversation's last turn."""
-    question = found.conversation.last_question
-    runs = reversed(found.runs.values())
-    return next((run for run in runs if question and run.question == question.id), None)
+@dataclass(frozen=True)
+class _LastTry:
+    ask: Ask
+    entries: list[Entry]  # that open the next try
+    run: Run | None  # none if the question was only ever refused
 
 
-def _after_a_run(found: Found, asked: Ask) -> list[Entry]:
+def _after_a_run(found: Found) -> _LastTry:
+    run = _latest_run(found)
+    if not run:
+        raise Refused(t("There is nothing to retry yet."))
     turn = last_turn(found.conversation.transcript)
-    content = asked.content
+    content = run.ask.content
     only_words = content.typed is None and not content.attachments
     question = replace(
         turn.question,
@@ -61,12 +62,21 @@ def _after_a_run(found: Found, asked: Ask) -> list[Entry]:
         typed=turn.question.typed if only_words else content.typed,
         trust=mixed(turn.question.trust, content.trust),
     )
-    return [question, *carried_over(turn, edited=False)]
+    has_acted = any(step.started for step in turn.steps if not step.reply.carried)
+    asked = replace(run.ask, edited=run.ask.edited and not has_acted)
+    return _LastTry(asked, [question, *carried_over(turn, edited=False)], run)
 
 
-async def _after_a_refusal(found: Found, refused: RefusedAsk, name: str) -> list[Entry]:
+def _latest_run(found: Found) -> Run | None:
+    """That of the conversation's last turn."""
+    question = found.conversation.last_question
+    runs = reversed(found.runs.values())
+    return next((run for run in runs if question and run.question == question.id), None)
+
+
+async def _after_a_refusal(found: Found, refused: RefusedAsk, name: str) -> _LastTry:
     """An edit may have been refused, and then its question has had a run."""
     before = edit.amended(refused.ask, found.runs.values(), None)
     if before:
-        return await before.entries(found, refused.ask)
-    return [question_of(refused.ask, name)]
+        return _LastTry(refused.ask, await before.entries(found, refused.ask), before.run)
+    return _LastTry(refused.ask, [question_of(refused.ask, name)], None)

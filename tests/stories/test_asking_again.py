@@ -89,6 +89,36 @@ async def test_a_retry_of_a_refused_edit_still_knows_the_payment(world, effects)
     assert effects() == ["pay tea"] and said(world.model.requests[-1]) == ["buy tea!"]
 
 
+async def test_a_retry_asks_before_it_pays_again_in_other_words(world, effects):
+    await world.start()
+    await asked(world, "buy tea", PAY, "Paid.")
+    retry = await asked(world, "/retry", calls("pay", item="Tea"))
+    assert effects() == ["pay tea"] and "Approve" in retry.reply.buttons
+
+
+async def test_a_retry_takes_up_the_offer_to_answer_a_stale_question(world, effects):
+    await world.start(STALE_SECONDS=0.001)
+    offer = (await asked(world, "buy tea")).reply
+    await world.restart()
+    world.model.respond = lambda request: "Paid." if progress(request)[1] else PAY
+    await asked(world, "/retry")
+    await world.press(world.admin, offer, "Answer it")
+    assert effects() == ["pay tea"]
+
+
+async def test_a_retry_of_a_refused_question_leaves_a_colleagues_wait_alone(world):
+    group = world.group(members=[world.admin, world.member])
+    await world.start()
+    card = (
+        await asked(world, "buy", calls("ask_user", question="What?", options=["a", "b"]), chat=group)
+    ).reply
+    await world.restart(STALE_SECONDS=0.001)
+    await asked(world, "hello", person=world.member, chat=group)
+    await world.restart()
+    await asked(world, "/retry", "Hi.", person=world.member, chat=group)
+    assert card.buttons == ["a", "b"]
+
+
 async def test_a_member_can_have_a_call_repeated_and_polled(world):
     effects = give_tools(world)
     await world.start()
@@ -224,6 +254,66 @@ async def test_a_retry_after_a_failure_adds_the_rest(world):
     await asked(world, "my two errands", BO_AT_6, Fail(401))
     await asked(world, "/retry", AL_AT_8, "Set.")
     assert await listed(world) == [("18", "Call Bo"), ("20", "Pay Al")]
+
+
+@pytest.mark.parametrize("failures", [1, 2])
+async def test_a_retry_finishes_an_edit_that_failed(world, failures):
+    await world.start(MODELS="first")
+    question = await asked(world, "call Bo at 6", BO_AT_6, "Set.")
+    await edited(world, question, "pay Al at 8", Fail(401))
+    for _ in range(failures - 1):
+        await asked(world, "/retry", Fail(401))
+    await asked(world, "/retry", AL_AT_8, "Set.")
+    assert await listed(world) == [("20", "Pay Al")]
+
+
+async def test_a_retry_keeps_what_a_failed_edit_has_set(world):
+    await world.start(MODELS="first")
+    question = await asked(world, "hello", "Hi.")
+    await edited(world, question, "my two errands", BO_AT_6, Fail(401))
+    await asked(world, "/retry", AL_AT_8, "Set.")
+    assert await listed(world) == [("18", "Call Bo"), ("20", "Pay Al")]
+
+
+async def test_continue_after_a_retry_keeps_what_the_failed_try_has_set(world):
+    await world.start(MODELS="first", MAX_STEPS=2)
+    await asked(world, "my two errands", BO_AT_6, Fail(401))
+    sums = [calls("calculator", expression=expression) for expression in ("1+1", "2+2")]
+    retry = await asked(world, "/retry", *sums, "I am out of steps.")
+    world.model.script(AL_AT_8, "Set.")
+    await world.press(world.admin, retry.reply, "Continue")
+    assert await listed(world) == [("18", "Call Bo"), ("20", "Pay Al")]
+
+
+async def test_a_reminder_that_the_model_has_kept_outlasts_a_failure(world):
+    await world.start(MODELS="first")
+    question = await asked(world, "call Bo at 6", BO_AT_6, "Set.")
+    await edited(world, question, "call Bo at 6 and 7", BO_AT_7, BO_AT_6, Fail(401))
+    await asked(world, "/retry", "Set.")
+    assert await listed(world) == [("18", "Call Bo"), ("19", "Call Bo")]
+
+
+async def test_a_reminder_that_the_model_has_kept_outlasts_a_remark(world):
+    await world.start()
+    question = await asked(world, "call Bo at 6", BO_AT_6, "Set.")
+    gate = asyncio.Event()
+    world.model.script(BO_AT_7, BO_AT_6, Say("Set.", hold=gate), "Set, and you are welcome.")
+    world.admin.edit(question, "call Bo at 6 and 7")
+    await world.model.arrived(5)
+    world.admin.say("thanks")
+    await handled(world)
+    gate.set()
+    await world.idle()
+    assert await listed(world) == [("18", "Call Bo"), ("19", "Call Bo")]
+
+
+async def test_the_model_is_not_told_that_a_reminder_still_counts_when_it_is_about_to_go(world):
+    await world.start(MODELS="first")
+    question = await asked(world, "call Bo at 6", BO_AT_6, "Set.")
+    await edited(world, question, "call Bo at 7", BO_AT_7, Fail(401))
+    await asked(world, "/retry", "Set.")
+    at_6, at_7 = (message.text for message in world.model.requests[-1].messages if message.role == "tool")
+    assert "will undo it" in at_6 and "still counts" in at_7
 
 
 async def test_a_reminder_can_be_moved_in_a_full_chat(world):

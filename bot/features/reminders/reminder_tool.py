@@ -13,7 +13,6 @@ from agent.answers import WORD
 from agent.edits import present_try, replaced_calls
 from agent.tool import Arguments, Output
 from agent.transcript import Call, Reply, Turn, last_turn
-from bot import intents
 from bot.features.reminders import schedule, sources, store
 from bot.features.reminders.schedule_words import in_words, worded
 from bot.features.reminders.store import MAX_REMINDERS, Memory, Reminder, reminders
@@ -70,7 +69,7 @@ ask: text is a question for you to answer then. watch: ask it each time, but tel
         memory = Memory(tuple(page for page in pages if page.digest))
         writes = await store.remember(caller, scope.lease, reminder, memory)
         warnings = "".join(f" But {page.name} fails at present." for page in pages if not page.digest)
-    replaced = _calls_replaced_by(text, turn, retried=isinstance(scope.ask.intent, intents.Retry))
+    replaced = _calls_replaced_by(text, turn, scope.ask.edited)
     waiting = await scope.lease.database.read(reminders(caller.place))
     leaving = [old for old in _set_by(replaced, turn, waiting) if old.id != reminder.id]
     same = [old for old in waiting if old.id == reminder.id]
@@ -104,7 +103,7 @@ def _note_on(leaving: list[Reminder]) -> str:
     return f"[Your answer will cancel what you set before: {listed}. To keep one, make its call again first.]"
 
 
-def _calls_replaced_by(text: str, turn: Turn, retried: bool) -> list[Call]:
+def _calls_replaced_by(text: str, turn: Turn, edited: bool) -> list[Call]:
     """Return the calls of earlier tries whose place a new reminder with this text takes."""
     present = present_try(turn)
     made_again = [call for step in present for call in step.reply.calls]
@@ -116,20 +115,20 @@ def _calls_replaced_by(text: str, turn: Turn, retried: bool) -> list[Call]:
                 continue
             if any(call.same(other) for other in made_again):
                 continue
-            if _words(_text_of(call)) == _words(text) or _outdated(call, step.reply, turn, retried):
+            if _words(_text_of(call)) == _words(text) or _outdated(call, step.reply, turn, edited):
                 replaced.append(call)
     return replaced
 
 
-def _outdated(call: Call, reply: Reply, turn: Turn, retried: bool) -> bool:
+def _outdated(call: Call, reply: Reply, turn: Turn, edited: bool) -> bool:
     """Whether an edit or a /retry has outdated an earlier call.
 
     A remark adds to what was asked, and a /retry after a failure finishes it, so neither of those does.
     """
-    if not reply.carried:
+    if reply.answered:
+        return True
+    if not (edited and reply.carried):
         return False
-    if retried:
-        return reply.answered
     asked = " ".join([turn.question.text, *(remark.text for remark in turn.remarks)])
     return _words(_text_of(call)) not in _words(asked)
 
