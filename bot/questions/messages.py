@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, replace
 
 from bot import intents
+from bot.ask import Decide
 from bot.chat import Place
 from bot.intake import reading
 from bot.intake.incoming import Incoming
@@ -71,11 +72,11 @@ async def _ask(incoming: Incoming, scene: Scene) -> None:
         incoming.prompt(asks.prompt())
         return
     wait = series.wait_for_more(incoming)
-    run = None if wait else _addressed_run(incoming, scene, has_files=bool(ask.content.attachments))
+    run = None if wait else await _addressed_run(incoming, scene, has_files=bool(ask.content.attachments))
     if wait:
         ask = replace(ask, intent=intents.New(more_until=time.time() + wait))
     elif run:
-        intent = intents.Answer(run.question, run.pauses) if run.outcome else intents.Remark(run.question)
+        intent = intents.Answer(run.question, run.pauses) if _asks_the_person(run) else intents.Remark(run.question)
         ask = replace(asks.plain(incoming, incoming.text), intent=intent)
     asks.enqueue(incoming, ask, scene.pending)
     series.begin(incoming, ask.run)
@@ -83,7 +84,7 @@ async def _ask(incoming: Incoming, scene: Scene) -> None:
         incoming.write(questions.tell(run.ask.run))
 
 
-def _addressed_run(incoming: Incoming, scene: Scene, has_files: bool) -> Run | None:
+async def _addressed_run(incoming: Incoming, scene: Scene, has_files: bool) -> Run | None:
     """The person's own run, if this plain text is a remark on its work or the answer to its question."""
     message = incoming.message
     has_more = message.effective_attachment or asks.files_of(message) or reading.passed_on(message)
@@ -92,12 +93,25 @@ def _addressed_run(incoming: Incoming, scene: Scene, has_files: bool) -> Run | N
     for run in reversed(scene.runs.values()):
         if run.ask.author.id != incoming.person.id or run.ask.scheduled_by:
             continue
-        asked_the_person = isinstance(run.outcome, Waiting) and run.outcome.options
-        if asked_the_person and _is_answer(incoming, scene, run, has_files):
+        if _asks_the_person(run) and _is_answer(incoming, scene, run, has_files):
             return run
         if not run.outcome and _is_remark(incoming, scene, run):
             return run
+        if _replies_to_card(incoming, run) and await _is_about_to_resume(incoming, run):
+            return run
     return None
+
+
+def _asks_the_person(run: Run) -> bool:
+    return isinstance(run.outcome, Waiting) and run.outcome.options > 0
+
+
+async def _is_about_to_resume(incoming: Incoming, run: Run) -> bool:
+    """Whether a button has ended its wait, and it only waits for its turn."""
+    if not isinstance(run.outcome, Waiting):
+        return False
+    jobs = await incoming.read(questions.waiting_jobs(incoming.place))
+    return any(isinstance(job, Decide) and job.run == run.ask.run for job in jobs.values())
 
 
 def _is_answer(incoming: Incoming, scene: Scene, run: Run, has_files: bool) -> bool:
@@ -111,10 +125,16 @@ def _is_remark(incoming: Incoming, scene: Scene, run: Run) -> bool:
         return _replies_to_card(incoming, run)
     target = reading.replied(incoming.message)
     is_about_it = not target or target.message_id in run.ask.messages or _replies_to_card(incoming, run)
-    is_next_in_line = scene.behind.count == len(scene.behind.remarks(run.question))
+    is_next_in_line = _is_next_in_line(scene.behind, run)
     return (
         is_about_it and is_next_in_line and not incoming.command and _was_written_after(incoming, scene, run)
     )
+
+
+def _is_next_in_line(behind: Behind, run: Run) -> bool:
+    """Whether all that waits behind the run belongs to its question."""
+    retries = [job for job, ask in behind.asks.items() if isinstance(ask.intent, intents.Retry)]
+    return behind.count == len({*behind.remarks(run.question), *behind.amendments(run.ask), *retries})
 
 
 def _replies_to_card(incoming: Incoming, run: Run) -> bool:

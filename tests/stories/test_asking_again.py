@@ -155,6 +155,53 @@ async def test_a_remark_that_is_over_the_cap_still_comes_before_the_effect(world
     assert "Mel likes" not in (await world.ask(world.member, "/memory")).text
 
 
+async def test_a_remark_behind_an_impatient_retry_comes_before_the_effect(world, effects):
+    await world.start()
+    _, gate = await working(world, world.admin, "buy tea", calls=PAY.calls)
+    world.model.respond = lambda request: "Fine."
+    world.admin.say("/retry")
+    world.admin.say("Wait, do nothing!")
+    await handled(world)
+    gate.set()
+    await world.idle()
+    assert effects() == [] and "Wait" in world.model.requests[-1].last
+
+
+async def test_a_remark_behind_an_edit_comes_before_the_next_effect(world):
+    effects = give_tools(world)
+    shop = world.folder / "tools" / "shop.py"
+    bank = world.folder / "the bank answers"
+    slowly = f"while not os.path.exists({str(bank)!r}): time.sleep(0.01)\n    return "
+    shop.write_text("import os, time\n" + shop.read_text().replace('return "paid', slowly + '"paid'))
+    await world.start()
+    world.model.script(PAY, calls("pay", item="milk"))
+    world.model.respond = lambda request: "Fine."
+    question = world.admin.say("buy tea")
+    await eventually(effects)
+    world.admin.edit(question, "buy tea and milk")
+    world.admin.say("Wait, no milk!")
+    await handled(world)
+    bank.touch()
+    await world.idle()
+    assert effects() == ["pay tea"] and len(world.admin.chat.texts) == 1
+
+
+async def test_a_remark_takes_back_an_approval_that_waits_behind_a_colleague(world):
+    effects = give_tools(world)
+    group = world.group(members=[world.admin, world.member])
+    await world.start()
+    await world.ask(world.admin, "/settings default tools on pay")
+    card = (await asked(world, "buy tea", PAY, PAY, chat=group)).reply
+    _, gate = await working(world, world.member, "a story", group)
+    await world.admin.press(card, "Approve")
+    world.model.respond = lambda request: "Fine."
+    world.admin.say("Wait, do nothing!", group, reply_to=card)
+    await handled(world)
+    gate.set()
+    await world.idle()
+    assert effects() == ["pay tea"] and card.text.startswith("Fine.")
+
+
 async def test_stop_covers_a_remark_that_waits(world, effects):
     await world.start()
     question, _ = await working(world, world.admin, "buy tea")
