@@ -76,7 +76,11 @@ async def _ask(incoming: Incoming, scene: Scene) -> None:
     if wait:
         ask = replace(ask, intent=intents.New(more_until=time.time() + wait))
     elif run:
-        intent = intents.Answer(run.question, run.pauses) if _asks_the_person(run) else intents.Remark(run.question)
+        intent = (
+            intents.Answer(run.question, run.pauses)
+            if _asks_the_person(run)
+            else intents.Remark(run.question)
+        )
         ask = replace(asks.plain(incoming, incoming.text), intent=intent)
     asks.enqueue(incoming, ask, scene.pending)
     series.begin(incoming, ask.run)
