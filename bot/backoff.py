@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 
 def backoff(first: float = 0.1, longest: float = 5.0) -> Iterator[float]:
-    """Doubles, with jitter so that many waiters do not all return at once."""
+    """Yields delays that double. Each is a little random, so that many waiters do not return at once."""
     delay = first
     while True:
         yield delay * random.uniform(0.75, 1)

@@ -1,4 +1,8 @@
-"""Works one queue: claims lanes, keeps their leases alive, and retries or sets aside what fails."""
+"""Works one queue: claims lanes, keeps their leases alive, and retries or sets aside what fails.
+
+A lane is a list of jobs that run in order, such as one chat's. To claim a lane is to take a lease on its
+first job. If a process dies, its leases run out and another process takes the jobs over.
+"""
 
 import asyncio
 import logging
@@ -20,6 +24,7 @@ from bot.store.queue import LEASE_SECONDS, Lease, Queue, claim, if_claimed, new_
 log = logging.getLogger(__name__)
 
 MAX_FAILURES = 3
+RETRY_SECONDS = (0.25, 1, 0)  # after each failure; the last is followed only by the apology
 MAX_TAKEOVERS = 10  # the job may be what kills its workers, but is more often a bystander
 CLAIM_AT_ONCE = 32  # few enough that other processes get their share of a burst
 EAGER_BELOW = 8  # running jobs; a busier process leaves new ones to whichever hears of them first
@@ -35,9 +40,11 @@ class NotNow(Exception):
 
 
 class Worker:
-    """`handle` must finish its lease. `apologise` tells of a job set aside, or gives writes that do.
+    """Runs the jobs of one queue, up to `limit` at a time.
 
-    `first_reads` says what `handle` is likely to ask of `Lease.first_read` for a job.
+    `handle` does a job, and must finish its lease. `apologise` is called for a job that keeps failing: it
+    tells the person, or returns writes that do. `first_reads` predicts what `handle` will ask of
+    `Lease.first_read` for a job, so that this can be read along with the claim.
     """
 
     def __init__(
@@ -50,41 +57,45 @@ class Worker:
         limit: int = 2000,
     ) -> None:
         self.queue = queue
-        self.wake = asyncio.Event()
+        self.wake = asyncio.Event()  # set it to have the worker look for jobs now
         self.worked_at = -math.inf
+        self._database = database
+        self._handle = handle
+        self._apologise = apologise
+        self._first_reads = first_reads
+        self._limit = limit
         self._context = copy_context()  # each job starts from this, whoever pushed it
         self._next_claim = math.inf  # by the loop's clock
-        self._resting: asyncio.Timeout | None = None
-        self._database, self._handle, self._apologise, self._limit = database, handle, apologise, limit
-        self._first_reads = first_reads
-        self._ahead: dict[str, ReadAhead] = {}  # by lane, for the claim under way
+        self._sleep: asyncio.Timeout | None = None  # the wait for `_next_claim`, while it lasts
+        self._reads_ahead: dict[str, ReadAhead] = {}  # by lane, for the claim under way
         self._running: dict[Lease, asyncio.Task[None]] = {}
         self._claiming: asyncio.Task[float] | None = None
 
     async def run(self) -> None:
-        """Until cancelled; then what is running is handed over to other processes."""
+        """Works until it is cancelled, and then hands its running jobs over to other processes."""
         self._offer_claims()
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._keep_leases(group))
                 await self._keep_claiming()
         finally:
-            self._resting = None
+            self._sleep = None
             self._database.claimers.pop(self.queue, None)
-            if self._claiming:  # or its leases would have to run out
+            if self._claiming:  # a claim under way may yet bring leases, which must be handed over too
                 await asyncio.wait([self._claiming], timeout=HANDOVER_SECONDS / 4)
                 self._claiming.cancel()
-            await asyncio.gather(*(self._hand_over(*running) for running in self._running.items()))
+            await asyncio.gather(*(self._hand_over(lease, task) for lease, task in self._running.items()))
 
     def expect(self, seconds: float) -> None:
-        """A lane is due in that time."""
+        """Notes that a lane is due in that many seconds, so that the worker wakes in time for it."""
         when = asyncio.get_running_loop().time() + seconds
         if len(self._running) < self._limit and when < self._next_claim:
             self._next_claim = when
-            if self._resting and not self._resting.expired():
-                self._resting.reschedule(when)
+            if self._sleep and not self._sleep.expired():
+                self._sleep.reschedule(when)
 
     def _offer_claims(self) -> None:
+        """Lets the database call this worker whenever this process pushes a job to its queue."""
         self._database.claimers[self.queue] = self._claim_eagerly
 
     async def _keep_claiming(self) -> None:
@@ -95,38 +106,51 @@ class Worker:
             self.wake.clear()
             self._next_claim = math.inf
             self._claiming = asyncio.create_task(self._claim())
-            self.expect(await asyncio.shield(self._claiming))
-            when = None if self._next_claim == math.inf else self._next_claim
-            with suppress(TimeoutError):
-                async with asyncio.timeout_at(when) as self._resting:
-                    await self.wake.wait()
-            self._resting = None
+            seconds = await asyncio.shield(self._claiming)
+            self.expect(seconds)
+            await self._sleep_until_next_claim()
+
+    async def _sleep_until_next_claim(self) -> None:
+        when = None if self._next_claim == math.inf else self._next_claim
+        self._sleep = asyncio.timeout_at(when)
+        with suppress(TimeoutError):
+            async with self._sleep:
+                await self.wake.wait()
+        self._sleep = None
 
     def _claim_eagerly(self, jobs: dict[str, str]) -> bool:
-        """Right behind this process's own push. The two and the jobs' first reads share a round trip."""
+        """Claims right behind this process's own push of `jobs`, and returns False if it is too busy to.
+
+        The push, the claim and the jobs' first reads then share one round trip.
+        """
+        if len(self._running) >= EAGER_BELOW or not self._claiming or not self._claiming.done():
+            return False
+        token = new_token()
 
         async def claim_now() -> float:
             self.worked_at = time.monotonic()
-            self.expect(wait := await self._claim(token))
-            return wait
+            seconds = await self._claim(token)
+            self.expect(seconds)
+            return seconds
 
-        if eager := len(self._running) < EAGER_BELOW and bool(self._claiming and self._claiming.done()):
-            token = new_token()
-            self._claiming = asyncio.create_task(claim_now(), context=self._context.copy())
-            for lane, job in islice(jobs.items(), CLAIM_AT_ONCE):
-                guard = if_claimed(self.queue, lane, token, job)
-                self._ahead[lane] = ReadAhead(self._database, guard, partial(self._first_reads, job))
-        return eager
+        self._claiming = asyncio.create_task(claim_now(), context=self._context.copy())
+        for lane, job in islice(jobs.items(), CLAIM_AT_ONCE):
+            guard = if_claimed(self.queue, lane, token, job)
+            self._reads_ahead[lane] = ReadAhead(self._database, guard, partial(self._first_reads, job))
+        return True
 
     async def _claim(self, token: str = "") -> float:
-        """Gives the seconds until the next claim."""
-        ahead, self._ahead = self._ahead, {}
+        """Starts the jobs that are due, and returns the seconds until the next one is."""
+        reads_ahead = self._reads_ahead
+        self._reads_ahead = {}
         free = min(self._limit - len(self._running), CLAIM_AT_ONCE)
-        leases, wait = await claim(self._database, self.queue, free, token) if free else ([], None)
+        if not free:
+            return math.inf
+        leases, seconds = await claim(self._database, self.queue, free, token)
         for lease in leases:
-            lease.ahead = ahead.get(lease.lane)
+            lease.ahead = reads_ahead.get(lease.lane)
             self._running[lease] = asyncio.create_task(self._work(lease))
-        return math.inf if wait is None else wait
+        return math.inf if seconds is None else seconds
 
     async def _keep_leases(self, group: asyncio.TaskGroup) -> None:
         while True:
@@ -134,46 +158,59 @@ class Worker:
             await self._renew(group)
 
     async def _renew(self, group: asyncio.TaskGroup) -> None:
-        for lease in await renew(self._database, list(self._running)) if self._running else []:
+        if not self._running:
+            return
+        lost = await renew(self._database, list(self._running))
+        for lease in lost:
             lease.renewed_at = 0
             group.create_task(self._abandon(lease))
 
     async def _abandon(self, lease: Lease) -> None:
         log.warning("Another worker took over %s %s", self.queue, lease.lane)
-        async with lease.sending:  # the sender must see its call to the end, to mend what that spoils
+        async with lease.sending:  # a call to Telegram runs to its end, so that a late edit can be mended
             if task := self._running.get(lease):
                 task.cancel()
 
     async def _work(self, lease: Lease) -> None:
-        hopeless = lease.failures >= MAX_FAILURES or (self._apologise and lease.takeovers >= MAX_TAKEOVERS)
         try:
             with suppress(LeaseLost):
-                try:
-                    await (self._set_aside(lease) if hopeless else self._handle(lease))
-                except NotNow as pause:
-                    await lease.release(pause.seconds)
-                except Exception:
-                    log.exception("A job of %s %s failed", self.queue, lease.lane)
-                    await lease.release((0.25, 1, 0)[min(lease.failures, 2)], failed=True)
+                await self._try_job(lease)
         finally:
             if len(self._running) == self._limit:
                 self.wake.set()
             del self._running[lease]
             self.worked_at = time.monotonic()
 
+    async def _try_job(self, lease: Lease) -> None:
+        keeps_failing = lease.failures >= MAX_FAILURES
+        keeps_killing_workers = self._apologise is not None and lease.takeovers >= MAX_TAKEOVERS
+        try:
+            if keeps_failing or keeps_killing_workers:
+                await self._set_aside(lease)
+            else:
+                await self._handle(lease)
+        except NotNow as pause:
+            await lease.release(pause.seconds)
+        except Exception:
+            log.exception("A job of %s %s failed", self.queue, lease.lane)
+            seconds = RETRY_SECONDS[min(lease.failures, len(RETRY_SECONDS) - 1)]
+            await lease.release(seconds, failed=True)
+
     async def _set_aside(self, lease: Lease) -> None:
         log.error("A job of %s %s keeps failing, so it is set aside", self.queue, lease.lane)
         metrics.record("jobs_set_aside", 1, self.queue)
         apology: list[Write] = []
-        with suppress(Exception):  # the job may be failing because it cannot be read
-            apology = (
-                await self._apologise(lease) if self._apologise and lease.failures <= MAX_FAILURES else []
-            )
+        if self._apologise and lease.failures <= MAX_FAILURES:  # beyond that, the apology itself has failed
+            with suppress(Exception):  # the job may be failing because it cannot be read
+                apology = await self._apologise(lease)
         if not lease.ended:
             await lease.set_aside(*apology)
 
     async def _hand_over(self, lease: Lease, task: asyncio.Task[None]) -> None:
-        """If a call to Telegram hangs, the lease is left to run out, so that the call lands first."""
+        """Cancels a job and releases its lease, once its call to Telegram has ended.
+
+        If that call hangs, the lease is left to run out, so that the call lands before another worker's.
+        """
         with suppress(TimeoutError, LeaseLost):
             try:
                 async with asyncio.timeout(HANDOVER_SECONDS):
@@ -186,23 +223,25 @@ class Worker:
 
 
 class Poller(Worker):
-    """For the one job that never ends. To spare an idle Redis, it renews its lease only when woken.
+    """The worker of the one job that never ends, which fetches Telegram's updates.
 
-    A process that finds the lease run out wakes it, and takes over unless it renews within the grace.
+    To spare an idle Redis, it renews its lease only when it is woken. A process that finds the lease run out
+    wakes it, and takes the job over unless the lease is renewed soon.
     """
 
     def __init__(self, database: Database, handle: Callable[[Lease], Awaitable[None]]) -> None:
         super().__init__(database, "poll", handle, limit=1)
-        self._asked = asyncio.Event()
+        self._renewal_wanted = asyncio.Event()
 
     def _offer_claims(self) -> None:
-        """None: its job is pushed again and again, and is nearly always there."""
+        """Offers none, since its job is pushed again and again and is nearly always there already."""
 
     async def _claim(self, token: str = "") -> float:
-        self._asked.set()
+        self._renewal_wanted.set()
         return await super()._claim(token)
 
     async def _keep_leases(self, group: asyncio.TaskGroup) -> None:
-        while await self._asked.wait():
-            self._asked.clear()
+        while True:
+            await self._renewal_wanted.wait()
+            self._renewal_wanted.clear()
             await self._renew(group)

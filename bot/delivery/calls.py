@@ -26,10 +26,10 @@ from bot.worker import NotNow
 
 log = logging.getLogger(__name__)
 
-# Its own methods would make an object of each message that Telegram echoes, where the id is all that counts.
+# The library's own methods would build an object of each message that Telegram echoes. Only its id is needed.
 warnings.filterwarnings("ignore", r"Please use 'Bot\.(sendMessage|editMessageText)'")
 
-FOR_GOOD = (
+CHAT_IS_GONE = (
     "chat not found",
     "thread not found",
     "topic_closed",
@@ -40,12 +40,18 @@ FOR_GOOD = (
     "chat_restricted",
     "peer_id_invalid",
 )
-NOT_THERE = ("message to edit not found", "message can't be edited", "message_id_invalid", "no text in the")
+MESSAGE_IS_GONE = (
+    "message to edit not found",
+    "message can't be edited",
+    "message_id_invalid",
+    "no text in the",
+)
 # Each kind of file takes a right of its own, apart from the right to write.
 NO_RIGHT = re.compile(
     "not enough rights to send|restricted receiving|(chat_send|voice)_[a-z]+_forbidden", re.I
 )
-UPLOAD_SECONDS, UPLOAD_BYTES_A_SECOND = 20, 50_000
+UPLOAD_SECONDS = 20
+UPLOAD_BYTES_A_SECOND = 50_000
 
 
 class Gone(Exception):
@@ -74,7 +80,7 @@ class Unfit(Exception):
 
 @contextmanager
 def translated() -> Iterator[None]:
-    """ChatMigrated and other bad requests pass through."""
+    """Turns the library's errors into those above. ChatMigrated and other bad requests pass through."""
     try:
         yield
     except RetryAfter as error:
@@ -83,9 +89,9 @@ def translated() -> Iterator[None]:
     except Forbidden as error:
         raise Gone(error.message) from None
     except BadRequest as error:
-        if any(cause in error.message.lower() for cause in FOR_GOOD):
+        if any(cause in error.message.lower() for cause in CHAT_IS_GONE):
             raise Gone(error.message) from None
-        if any(cause in error.message.lower() for cause in NOT_THERE):
+        if any(cause in error.message.lower() for cause in MESSAGE_IS_GONE):
             raise Missing from None
         raise
     except ChatMigrated:
@@ -98,16 +104,18 @@ def translated() -> Iterator[None]:
 
 
 @contextmanager
-def _refusals_of_its_kind(post: Post) -> Iterator[None]:
+def _raising_unfit(post: Post) -> Iterator[None]:
+    """Raises Unfit for an error that is about the post's file or rich message, and not about the chat."""
     try:
         yield
     except TelegramError as error:
+        if not (post.file or post.rich):
+            raise
         cause = error.message.lower()
-        bad = isinstance(error, BadRequest) and not any(known in cause for known in FOR_GOOD + NOT_THERE)
+        is_gone = any(known in cause for known in CHAT_IS_GONE + MESSAGE_IS_GONE)
+        malformed = isinstance(error, BadRequest) and not is_gone
         too_large = "too large" in cause or "(413)" in cause
-        if (post.file or post.rich) and (
-            bad or too_large or NO_RIGHT.search(cause) or isinstance(error, EndPointNotFound)
-        ):
+        if malformed or too_large or NO_RIGHT.search(cause) or isinstance(error, EndPointNotFound):
             raise Unfit(error.message) from None
         raise
 
@@ -116,15 +124,16 @@ async def call_with_json(bot: Bot, method: str, fields: dict[str, Any]) -> Any:
     try:
         return await bot.do_api_request(method, fields)
     except EndPointNotFound as error:  # which the library also makes of a revoked token
-        if "unauthorized" in (said := str(error.__cause__)).lower():
+        said = str(error.__cause__)
+        if "unauthorized" in said.lower():
             raise InvalidToken(said) from None
         raise
 
 
 async def show(bot: Bot, place: Place, post: Post) -> MessageRef | None:
-    """The message that now shows the post; None if the post was a deletion."""
+    """Sends, edits or deletes a message. Returns the one that now shows the post, or None if none does."""
     target = post.replaces
-    with translated(), _refusals_of_its_kind(post):
+    with translated(), _raising_unfit(post):
         if target and post.only_buttons:
             with suppress(BadRequest):  # it is gone, or has these already
                 await bot.edit_message_reply_markup(
@@ -151,8 +160,13 @@ async def _edit(bot: Bot, target: MessageRef, post: Post) -> None:
 
 
 async def _send_in_place(bot: Bot, place: Place, post: Post) -> int:
-    """Under a channel's post, only a reply shows; so one to the post itself is the last resort there."""
-    reply_to, topic = post.reply_to or place.thread, place.topic
+    """Sends a new message to its topic or thread, and returns its id.
+
+    Under a channel's post only replies are shown. So if the message to reply to is gone, it replies to the
+    post itself.
+    """
+    reply_to = post.reply_to or place.thread
+    topic = place.topic
     while True:
         optional = place.thread in (0, reply_to)
         reply = {"message_id": reply_to, "allow_sending_without_reply": optional} if reply_to else None
@@ -170,18 +184,24 @@ async def _send_in_place(bot: Bot, place: Place, post: Post) -> int:
                 raise
 
 
-async def _send(bot: Bot, post: Post, **where: Any) -> int:
-    """The new message's id."""
-    force_reply = {"reply_markup": {"force_reply": True, "selective": bool(post.reply_to)}}
-    where |= force_reply if post.force_reply else keyboard_fields(post.buttons)
-    if post.rich or not (file := post.file):
+async def _send(bot: Bot, post: Post, **fields: Any) -> int:
+    """Returns the new message's id."""
+    if post.force_reply:
+        fields["reply_markup"] = {"force_reply": True, "selective": bool(post.reply_to)}
+    else:
+        fields |= keyboard_fields(post.buttons)
+    file = post.file
+    if post.rich or not file:
         method = "sendRichMessage" if post.rich else "sendMessage"
-        return int((await call_with_json(bot, method, where | _content(post)))["message_id"])
+        sent = await call_with_json(bot, method, fields | _content(post))
+        return int(sent["message_id"])
     if isinstance(file, TextFile):
         file = Upload(file.name, file.content.encode(errors="replace"))
-    where |= {file.kind: file.data, "write_timeout": UPLOAD_SECONDS + len(file.data) / UPLOAD_BYTES_A_SECOND}
+    fields[file.kind] = file.data
+    seconds = UPLOAD_SECONDS + len(file.data) / UPLOAD_BYTES_A_SECOND
     upload: Callable[..., Awaitable[Message]] = getattr(bot, f"send_{file.kind}")
-    return (await upload(filename=file.name, **where)).message_id
+    message = await upload(filename=file.name, write_timeout=seconds, **fields)
+    return message.message_id
 
 
 def _content(post: Post) -> dict[str, Any]:
@@ -195,13 +215,13 @@ async def reachable(bot: Bot) -> bool:
 
 
 async def toast(bot: Bot, query_id: str, text: str) -> None:
-    """A press can be answered only for a short while, so one try is all that is worth making."""
+    """Answers a button's press. That is possible only for a short while, so it is tried only once."""
     with suppress(TelegramError):
         await bot.answer_callback_query(query_id, text[:200] or None, read_timeout=3)
 
 
 async def group_admins(bot: Bot, place: Place) -> set[int]:
-    """Unlike getChatMember, this works when the bot is not an admin itself."""
+    """Returns the admins' ids. Unlike getChatMember, this works when the bot is no admin itself."""
     try:
         with translated():
             return {member.user.id for member in await bot.get_chat_administrators(place.address)}
@@ -210,18 +230,22 @@ async def group_admins(bot: Bot, place: Place) -> set[int]:
 
 
 async def name_of(bot: Bot, place: Place, user: int) -> str:
-    """As a group shows it now; empty if Telegram will not tell."""
+    """Returns a person's name as the group shows it now, or an empty one if Telegram will not tell."""
     with suppress(TelegramError):
         return clip((await bot.get_chat_member(place.address, user)).user.full_name, NAME_CHARS)
     return ""
 
 
 def text_fields(text: Text) -> dict[str, Any]:
-    entities = [
-        {"type": span.type, "offset": span.offset, "length": span.length}
-        | {name: value for name, value in (("url", span.url), ("language", span.language)) if value}
-        for span in text.spans
-    ]
+    """Returns a text as the Bot API's JSON. The library's objects would cost more than the call itself."""
+    entities = []
+    for span in text.spans:
+        entity = {"type": span.type, "offset": span.offset, "length": span.length}
+        if span.url:
+            entity["url"] = span.url
+        if span.language:
+            entity["language"] = span.language
+        entities.append(entity)
     return {"text": text.text, "entities": entities, "link_preview_options": {"is_disabled": True}}
 
 

@@ -23,7 +23,7 @@ class Connection(BaseRequest):
         return READ_SECONDS
 
     async def initialize(self) -> None:
-        """The first call connects."""
+        """Does nothing, since the first call connects."""
 
     async def shutdown(self) -> None:
         await self._client.aclose()
@@ -31,10 +31,10 @@ class Connection(BaseRequest):
     async def do_request(  # type: ignore[override]
         self, url: str, method: str, request_data: RequestData | None = None, **timeouts: Any
     ) -> tuple[int, bytes]:
-        seconds = {
-            stage: usual if (given := timeouts[f"{stage}_timeout"]) is self.DEFAULT_NONE else given
-            for stage, usual in USUAL_SECONDS.items()
-        }
+        seconds = {}
+        for stage, usual in USUAL_SECONDS.items():
+            given = timeouts[f"{stage}_timeout"]
+            seconds[stage] = usual if given is self.DEFAULT_NONE else given
         try:
             response = await self._client.request(
                 method, parsed_url(url), timeout=httpx.Timeout(None, **seconds), **_body(request_data)

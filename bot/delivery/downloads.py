@@ -23,13 +23,13 @@ TELEGRAMS_OWN = "https://api.telegram.org/"
 
 
 async def download(bot: Bot, file_id: str) -> bytes:
-    """The bytes themselves: a file's address holds the bot's token, so it must reach no model."""
+    """Returns a file's bytes. Its address holds the bot's token, so that is never passed on."""
     try:
-        file = await _persistently(bot, partial(bot.get_file, file_id, read_timeout=GET_FILE_SECONDS))
+        file = await _with_retries(bot, partial(bot.get_file, file_id, read_timeout=GET_FILE_SECONDS))
     except InvalidToken:  # the library takes any 404 for a bad token
         raise BadFile("lost") from None
     try:
-        return bytes(await _persistently(bot, file.download_as_bytearray))
+        return bytes(await _with_retries(bot, file.download_as_bytearray))
     except (InvalidToken, PermissionError):
         if bot.base_url.startswith(TELEGRAMS_OWN):
             raise BadFile("lost") from None
@@ -40,8 +40,12 @@ async def download(bot: Bot, file_id: str) -> bytes:
         raise BadFile("unserved") from None
 
 
-async def _persistently(bot: Bot, call: Callable[[], Awaitable[T]]) -> T:
-    """An outage is waited out. A file that alone fails is given up, or it would block its chat for ever."""
+async def _with_retries(bot: Bot, call: Callable[[], Awaitable[T]]) -> T:
+    """Tries a call a few times, and raises NotNow in an outage, so that the job waits it out.
+
+    If Telegram is up and only this file fails, it raises BadFile. Otherwise the file would block its chat for
+    ever.
+    """
     for pause in (*PAUSES, 0):
         try:
             return await call()

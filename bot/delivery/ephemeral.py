@@ -1,6 +1,7 @@
-"""Posts in a group that one person alone sees. Where Telegram will not have that, they go as any other.
+"""Posts in a group that one person alone sees. Where Telegram refuses that, they go as ordinary posts.
 
-So they spare the group, and keep no secret: an older server even ignores the wish without a word.
+So they spare the group some noise, but must hold no secret. An older server even shows them to all without
+saying so.
 """
 
 import asyncio
@@ -18,7 +19,7 @@ from bot.delivery.calls import Flooded, call_with_json, keyboard_fields, text_fi
 from bot.delivery.sender import Sender
 from bot.jobs import Job, dump_job
 from bot.store import pacing
-from bot.store.ops import Words, Write
+from bot.store.ops import Write
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, push
 from bot.view.post import Post
@@ -30,7 +31,10 @@ PAUSES = (0.25, 1)  # seconds between tries in an outage, after which the outbox
 
 @dataclass(frozen=True, slots=True)
 class Reader:
-    """Unless the bot is an admin, it may write to them only within 15 s of one of these two causes."""
+    """The person who is to see a post.
+
+    Unless the bot is an admin, it may write to them only within 15 seconds of their press or their message.
+    """
 
     id: int
     press: str = ""  # the id of their press
@@ -50,21 +54,11 @@ class EphemeralPost(Job):
 
 
 def post(place: Place, post: Post, reader: Reader, once: str = "") -> Write:
-    """Nobody can be singled out in private, or among those who write as a chat."""
+    """Queues a post for one reader. In a private chat, or for one who writes as a chat, it is ordinary."""
     if place.private or reader.id < 0:
         return outbox.post(place, post, once=once)
     job = dump_job(EphemeralPost(place, post, reader))
-    return push("chores", f"whispers:{place.address}", job, cap=outbox.MAX_WAITING, once=once)
-
-
-def only_posts(command: Words) -> bool:
-    """Whether a write does no more than queue a post, or allow one again."""
-    match command:
-        case ("push", "outbox", *_):
-            return True
-        case ("push", "chores", str(name), *_) | ("DEL", str(name)):
-            return name.startswith(("whispers:", "once:"))
-    return False
+    return outbox.Posting(push("chores", f"whispers:{place.address}", job, cap=outbox.MAX_WAITING, once=once))
 
 
 async def deliver(bot: Bot, lease: Lease, job: EphemeralPost) -> None:
@@ -73,18 +67,18 @@ async def deliver(bot: Bot, lease: Lease, job: EphemeralPost) -> None:
 
 
 async def finish_with(bot: Bot, lease: Lease, job: EphemeralPost, *writes: Write) -> bool:
-    """Whether the post was shown. Only then has the lease's job ended, with these writes."""
+    """Tries to show the post, and returns whether it did. If so, the job has ended with `writes`."""
     try:
         with translated():
-            await _persist(bot, lease, job, writes)
+            await _try_a_few_times(bot, lease, job, writes)
     except Flooded as flood:
         await lease.commit(pacing.block(job.place.address, flood.seconds))
         raise
     return lease.ended
 
 
-async def _persist(bot: Bot, lease: Lease, job: EphemeralPost, writes: Sequence[Write]) -> None:
-    """Any refusal but a flood limit is for the outbox to make sense of."""
+async def _try_a_few_times(bot: Bot, lease: Lease, job: EphemeralPost, writes: Sequence[Write]) -> None:
+    """Raises only for a flood limit. After any other refusal, the post is left to the outbox."""
     for pause in (*PAUSES, 0):
         try:
             await _attempt(bot, lease, job, writes)
@@ -99,10 +93,11 @@ async def _persist(bot: Bot, lease: Lease, job: EphemeralPost, writes: Sequence[
 
 async def _attempt(bot: Bot, lease: Lease, job: EphemeralPost, writes: Sequence[Write]) -> None:
     """Ends the job if the post is shown."""
-    reader, address = job.reader, job.place.address
-    has_cause = reader.press or reader.message
-    if not has_cause and (await bot.get_chat_member(address, bot.id)).status != ChatMember.ADMINISTRATOR:
-        return
+    reader = job.reader
+    if not (reader.press or reader.message):
+        me = await bot.get_chat_member(job.place.address, bot.id)
+        if me.status != ChatMember.ADMINISTRATOR:
+            return
     await Sender(bot, lease, job.place).take_slot(Urgency.NOTICE)
     async with lease.sending:
         if not lease.fresh:
@@ -118,8 +113,11 @@ async def _attempt(bot: Bot, lease: Lease, job: EphemeralPost, writes: Sequence[
 
 
 def _target(job: EphemeralPost) -> dict[str, Any]:
-    address, reader = job.place.address, job.reader
-    return {"chat_id": address, "receiver_user_id": reader.id, "ephemeral_message_id": reader.message}
+    return {
+        "chat_id": job.place.address,
+        "receiver_user_id": job.reader.id,
+        "ephemeral_message_id": job.reader.message,
+    }
 
 
 def _content(post: Post) -> dict[str, Any]:
@@ -127,7 +125,7 @@ def _content(post: Post) -> dict[str, Any]:
 
 
 async def _edit(bot: Bot, job: EphemeralPost) -> bool:
-    """False if the text is too long for an edit, or the message is no longer there."""
+    """Returns False if the text is too long for an edit, or the message is no longer there."""
     if job.post.text.units > MAX_EDIT_UNITS:
         return False
     try:
@@ -138,12 +136,16 @@ async def _edit(bot: Bot, job: EphemeralPost) -> bool:
 
 
 async def _send(bot: Bot, job: EphemeralPost) -> None:
-    place, reader, more = job.place, job.reader, _content(job.post)
-    cause = {"callback_query_id": reader.press} if reader.press else {}
-    more["ephemeral_message_parameters"] = {"receiver_user_id": reader.id, **cause}
+    place = job.place
+    reader = job.reader
+    receiver: dict[str, Any] = {"receiver_user_id": reader.id}
+    if reader.press:
+        receiver["callback_query_id"] = reader.press
+    fields = {"chat_id": place.address, "message_thread_id": place.topic or None, **_content(job.post)}
+    fields["ephemeral_message_parameters"] = receiver
+    reply_to = job.post.reply_to or place.thread
     if reader.message and not reader.press:
-        more["reply_parameters"] = {"ephemeral_message_id": reader.message}
-    elif target := job.post.reply_to or place.thread:
-        more["reply_parameters"] = {"message_id": target, "allow_sending_without_reply": True}
-    where = {"chat_id": place.address, "message_thread_id": place.topic or None}
-    await call_with_json(bot, "sendMessage", where | more)
+        fields["reply_parameters"] = {"ephemeral_message_id": reader.message}
+    elif reply_to:
+        fields["reply_parameters"] = {"message_id": reply_to, "allow_sending_without_reply": True}
+    await call_with_json(bot, "sendMessage", fields)

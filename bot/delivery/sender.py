@@ -4,8 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from telegram import Bot
@@ -23,7 +22,6 @@ from bot.store.database import LeaseLost
 from bot.store.ops import Write
 from bot.store.pacing import Urgency
 from bot.store.queue import Lease, push
-from bot.view import card
 from bot.view.post import Post, Upload
 from bot.worker import NotNow
 
@@ -37,7 +35,7 @@ Record = Callable[[MessageRef | None], Awaitable[Any]]
 
 @dataclass(frozen=True, slots=True)
 class OutboxJob:
-    """It is stored, so a new field needs a default."""
+    """A post that waits in the outbox. It is stored, so a new field needs a default."""
 
     place: Place
     post: Post
@@ -47,34 +45,60 @@ class OutboxJob:
 
 
 @dataclass
+class _Setbacks:
+    """What has gone wrong so far in sending one post."""
+
+    refusals: list[Unfit] = field(default_factory=list)  # each makes the post one step plainer
+    may_edit: bool = True
+    may_format: bool = True
+    failures: int = 0  # of a file or a rich message, in what looked like an outage
+    vanishings: int = 0
+
+    def note_refusal(self, post: Post, refusal: Unfit) -> None:
+        """Raises the refusal if the post has an `instead`, since the caller then sends that."""
+        log.warning("Telegram refused a %s: %s", "file" if post.file else "rich message", refusal)
+        if post.instead:
+            raise refusal
+        self.refusals.append(refusal)
+
+    def adapt(self, post: Post) -> Post | None:
+        """Returns the post in a form that Telegram has not refused, or None if nothing is left to do."""
+        for refusal in self.refusals:
+            post = _in_plainer_form(post, refusal)
+        if not self.may_format:
+            post = replace(post, text=Text(post.text.text))
+        if post.replaces and not self.may_edit:
+            if post.only_replace or not post.text:
+                return None
+            post = replace(post, replaces=None)
+        return post
+
+
+@dataclass
 class Sender:
+    """Sends to one place on behalf of one job. Each call first takes a slot in the chat's flood budget."""
+
     bot: Bot
     lease: Lease
     place: Place
-    slot_taken_at: float | None = None  # for the next call, along with an earlier commit
+    slot_taken_at: float | None = None  # set if an earlier commit has taken the slot for the next call
 
     async def send(self, draw: Callable[[], Post], urgency: Urgency, record: Record) -> None:
-        """Wait out any flood limit or outage, then show what `draw` gives at that moment. Raises Gone.
+        """Waits out any flood limit or outage, and then shows what `draw` returns at that moment.
 
-        `record` gets the message, or None if there is none, before a hand-over can come between.
-        Raises Unfit only for a post that has an `instead`.
+        `record` is given the message, or None if there is none, before the job can be handed over.
+        Raises Gone if the chat is closed to the bot, and Unfit only for a post that has an `instead`.
         """
-        delays, failures, vanished = backoff(0.25), 0, 0
-        may_edit = may_format = True
-        refusals: list[Unfit] = []
+        delays = backoff(0.25)
+        setbacks = _Setbacks()
         while True:
             await self.take_slot(urgency)
-            post = reduce(_plainer, refusals, draw())
-            if not may_format:
-                post = replace(post, text=Text(post.text.text))
-            if post.replaces and not may_edit:
-                if post.only_replace or not post.text:
-                    await record(None)
-                    return
-                post = replace(post, replaces=None)
-            if post.replaces and self.lease.contested and urgency is Urgency.ANSWER:
-                kept = dump(OutboxJob(self.place, replace(post, only_replace=True, instead=None)))
-                await self.lease.commit(conversations.keep_shown(self.place, post.replaces, kept))
+            post = setbacks.adapt(draw())
+            if post is None:
+                await record(None)
+                return
+            if self.lease.contested and urgency is Urgency.ANSWER:
+                await self._keep_for_mending(post)
             try:
                 async with self.lease.sending:
                     if self.lease.fresh:
@@ -86,72 +110,92 @@ class Sender:
                 await self.lease.commit(pacing.block(self.place.address, flood.seconds))
             except NotNow:
                 metrics.record("telegram_errors", 1, "outage")
-                if (post.file or post.rich) and (failures := failures + 1) >= UNFIT_TRIES:
-                    failures = 0
-                    refusals += [_noted(post, Unfit("it keeps failing"))] if await reachable(self.bot) else []
+                await self._note_outage(post, setbacks)
                 await asyncio.sleep(next(delays))
             except Vanished:
-                if (vanished := vanished + 1) == VANISHED_TRIES:
+                setbacks.vanishings += 1
+                if setbacks.vanishings == VANISHED_TRIES:
                     raise
                 await asyncio.sleep(next(delays))
             except Unfit as refusal:
-                refusals.append(_noted(post, refusal))
+                setbacks.note_refusal(post, refusal)
             except Missing:
-                may_edit = False
+                setbacks.may_edit = False
             except ChatMigrated as moved:
-                self.place, may_edit = replace(self.place, address=moved.new_chat_id), False
+                self.place = replace(self.place, address=moved.new_chat_id)
+                setbacks.may_edit = False
             except BadRequest as error:
                 if not post.text.spans:
                     raise
                 log.warning("Telegram refused a message's formatting, so it goes plain: %s", error)
-                may_format = False
+                setbacks.may_format = False
+
+    async def _note_outage(self, post: Post, setbacks: _Setbacks) -> None:
+        """A file or a rich message that keeps failing while Telegram is up counts as refused."""
+        if not (post.file or post.rich):
+            return
+        setbacks.failures += 1
+        if setbacks.failures >= UNFIT_TRIES:
+            setbacks.failures = 0
+            if await reachable(self.bot):
+                setbacks.note_refusal(post, Unfit("it keeps failing"))
+
+    async def _keep_for_mending(self, post: Post) -> None:
+        """Stores an edit, so that it can be made again if the job's earlier worker overwrites it."""
+        if post.replaces:
+            job = OutboxJob(self.place, replace(post, only_replace=True, instead=None))
+            await self.lease.commit(conversations.keep_shown(self.place, post.replaces, dump(job)))
 
     async def _show(self, post: Post, record: Record) -> None:
-        """No lease stops an edit that is on its way. One that lands after another worker's is mended."""
+        """Makes the call, and cleans up after it if another worker took the job over meanwhile."""
         try:
             sent = await show(self.bot, self.place, post)
-            if sent and not post.replaces and card.can_stop(post.buttons) and not self.lease.fresh:
-                await self._confirm_lease(sent)
+            if sent and not post.replaces and post.is_working_card and not self.lease.fresh:
+                await self._delete_if_lease_lost(sent)
             await record(sent)
         finally:
             if post.replaces and not self.lease.fresh:
-                kept = await self.lease.database.read(conversations.shown(self.place, post.replaces))
-                if kept:
-                    job = OutboxJob(self.place, Post(replaces=post.replaces), mend=True)
-                    await self.lease.database.run(push("outbox", str(self.place.address), dump(job)))
+                await self._mend_later(post.replaces)
 
-    async def _confirm_lease(self, sent: MessageRef) -> None:
+    async def _mend_later(self, message: MessageRef) -> None:
+        """This worker's edit may have landed after that of its successor, which is then made again."""
+        if await self.lease.database.read(conversations.shown(self.place, message)):
+            await self._queue_without_lease(OutboxJob(self.place, Post(replaces=message), mend=True))
+
+    async def _delete_if_lease_lost(self, card: MessageRef) -> None:
         """A process that froze during a send may have lost its job. Then no other knows of this card."""
         try:
             await self.lease.commit()
         except LeaseLost:
-            job = OutboxJob(self.place, Post(replaces=sent))
-            await self.lease.database.run(push("outbox", str(self.place.address), dump(job)))
+            await self._queue_without_lease(OutboxJob(self.place, Post(replaces=card)))
             raise
 
+    async def _queue_without_lease(self, job: OutboxJob) -> None:
+        await self.lease.database.run(push("outbox", str(self.place.address), dump(job)))
+
     async def take_slot(self, urgency: Urgency) -> None:
-        """Through the lease, so a worker that has lost its job shows nothing more."""
-        taken_at, self.slot_taken_at, until = self.slot_taken_at, None, 0
+        """Waits until the chat's flood budget allows one more call.
+
+        The slot is taken through the lease, so a worker that has lost its job shows nothing more.
+        """
+        taken_at = self.slot_taken_at
+        self.slot_taken_at = None
         if taken_at and time.monotonic() - taken_at < SLOT_SECONDS and self.lease.fresh:
             return
+        until = 0
         while True:
             slot = pacing.take_slot_after(self.place.address, urgency, until)
-            wait, until = (await self.lease.commit(slot))[slot]
-            if not wait:
+            got = await self.lease.commit(slot)
+            wait_ms, until = got[slot]
+            if not wait_ms:
                 return
-            await asyncio.sleep(wait / 1000)
+            await asyncio.sleep(wait_ms / 1000)
 
 
-def _noted(post: Post, refusal: Unfit) -> Unfit:
-    log.warning("Telegram refused a %s: %s", "file" if post.file else "rich message", refusal)
-    if post.instead:
-        raise refusal
-    return refusal
-
-
-def _plainer(post: Post, refusal: Unfit) -> Post:
+def _in_plainer_form(post: Post, refusal: Unfit) -> Post:
     """A rich message becomes its text, a photo a document, and any other file a line about it."""
-    if not (file := post.file):
+    file = post.file
+    if not file:
         return replace(post, rich=None)
     if isinstance(file, Upload) and file.kind == "photo":
         return replace(post, file=replace(file, kind="document"))
@@ -167,7 +211,7 @@ def _plainer(post: Post, refusal: Unfit) -> Post:
 async def finish_with(
     send: Callable[..., Awaitable[None]], lease: Lease, post: Post, urgency: Urgency, *writes: Write
 ) -> None:
-    """End the job once the post is shown, or refused for good."""
+    """Sends the post, and ends the job with `writes` once the post is shown or refused for good."""
     try:
         await send(lambda: post, urgency, lambda _: lease.finish(*writes))
     except Gone:

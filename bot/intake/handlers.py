@@ -35,15 +35,15 @@ class OnPress:
 
 @dataclass(frozen=True)
 class UpdateHooks:
-    """In the order in which an update meets them."""
+    """A feature's ways to see updates, listed in the order in which they are called."""
 
     # Sees each stored update first, and may rewrite the lease's job. True means that it has finished the job.
     screen: Callable[[Runtime, Lease], Awaitable[bool]] | None = None
     # Sees every message before any right is checked. True means that it has taken the message.
     intercept: Callable[[Incoming], Awaitable[bool]] | None = None
-    # The same for a member's message that is no command.
+    # Sees a member's message that is no command. True means that it has taken the message.
     on_message: Callable[[Incoming], Awaitable[bool]] | None = None
-    # By the Bot API's name for the kind of update.
+    # Handlers for whole updates, by the Bot API's name for their kind.
     on_update: Mapping[str, OnUpdate] = field(default_factory=dict)
     # Takes secrets out of an update that is about to be set aside.
     redact: Callable[[Runtime, str], str] | None = None

@@ -13,7 +13,7 @@ from bot.language import t
 from bot.markdown.text import Text, split
 from bot.policy.access import Caller, Right, Role
 from bot.runtime import Runtime
-from bot.store.ops import Op, Replies, Write, commands_of
+from bot.store.ops import Op, Replies, Write
 from bot.store.queue import Lease
 from bot.view import notices
 from bot.view.names import with_names
@@ -29,7 +29,10 @@ class Declined(Exception):
 
 @dataclass
 class Incoming:
-    """What a handler writes is committed together with the end of its job, so an update acts once."""
+    """A message or a press, with what its handler has written so far.
+
+    Those writes are committed together with the end of the update's job, so an update acts once.
+    """
 
     caller: Caller
     lease: Lease
@@ -66,7 +69,7 @@ class Incoming:
         return await self.runtime.database.gather(*ops)
 
     async def read_both(self, one: Op[T], other: Op[U]) -> tuple[T, U]:
-        """In one round trip."""
+        """Reads two things in one round trip."""
         got = await self.gather(one, other)
         return got[one], got[other]
 
@@ -74,29 +77,37 @@ class Incoming:
         self.writes += commands
 
     def reply(self, text: Text | str, buttons: Keyboard = (), *, personal: bool = False) -> None:
-        """To a button, the reply takes the place of the button's message.
+        """Queues a reply. The reply to a press replaces the message that has the button.
 
-        In a group, a `personal` one is ephemeral where Telegram allows it. So is one with buttons, or to
-        an ephemeral message, unless the handler has written a change: the group is to see that.
+        In a group, a `personal` reply is ephemeral where Telegram allows it. So is a reply with buttons, and
+        one to an ephemeral message, unless the handler has changed something that the group should see.
         """
         text = Text() + text + "".join(f"\n\n{postscript}" for postscript in self.postscripts)
-        unseen = reading.ephemeral_id(self.message)
-        personal = personal or self.personal or (bool(buttons or unseen) and not self._changed)
-        if self.pressed and not unseen:
+        to_ephemeral = bool(reading.ephemeral_id(self.message))
+        if self.pressed and not to_ephemeral:
             here = MessageRef(self.place.address, self.message.message_id)
             self.write(outbox.post(self.place, Post(split(text)[0], buttons, here, only_replace=True)))
             return
+        if self.personal or ((buttons or to_ephemeral) and not self._has_changed_something):
+            personal = True
         if personal or self.pressed:
-            pages = split(text)[: 1 if self.pressed else None]
-            for page in pages:
-                self.post_unseen(Post(page, buttons if page is pages[-1] else (), reply_to=self.reply_to))
-        if not personal:
+            self._reply_unseen(text, buttons)
+        if personal:
+            return
+        if to_ephemeral:  # the group has not seen who asked for the change
             name = self.person.name
-            shown = with_names(t("Changed by {name}:", name=name), name) + "\n" + text if unseen else text
-            self.write(*outbox.say(self.place, shown, () if self.pressed else buttons, self.reply_to))
+            text = with_names(t("Changed by {name}:", name=name), name) + "\n" + text
+        self.write(*outbox.say(self.place, text, () if self.pressed else buttons, self.reply_to))
+
+    def _reply_unseen(self, text: Text, buttons: Keyboard) -> None:
+        pages = split(text)
+        if self.pressed:
+            pages = pages[:1]
+        for page in pages:
+            self.post_unseen(Post(page, buttons if page is pages[-1] else (), reply_to=self.reply_to))
 
     def post_unseen(self, post: Post, once: str = "") -> None:
-        """For this person alone, if that can be. With `once`, at most one of that name a day."""
+        """Posts for this person alone, if possible. With `once`, it posts that at most once a day."""
         press = self.update.callback_query
         reader = ephemeral.Reader(
             self.person.id, press.id if press else "", reading.ephemeral_id(self.message)
@@ -104,9 +115,8 @@ class Incoming:
         self.write(ephemeral.post(self.place, post, reader, once))
 
     @property
-    def _changed(self) -> bool:
-        """Whether it has written more than posts and their bookkeeping."""
-        return not all(map(ephemeral.only_posts, commands_of(self.writes)))
+    def _has_changed_something(self) -> bool:
+        return not all(isinstance(write, outbox.Posting) for write in self.writes)
 
     def prompt(self, text: str) -> None:
         """Opens the person's keyboard on a reply, which reaches the bot even in privacy mode."""
@@ -119,16 +129,22 @@ class Incoming:
 
     @property
     def replied_author(self) -> Person | None:
-        """Never an anonymous admin, whose id is the whole group's, nor the channel of a commented post."""
+        """Who wrote the message that this one replies to, unless the bot, a channel or the group did."""
         target = reading.replied(self.message)
-        author = reading.author(target) if target and not target.is_automatic_forward else None
-        return author if author and author.id not in (self.runtime.bot.id, self.place.address) else None
+        if not target or target.is_automatic_forward:
+            return None
+        author = reading.author(target)
+        if not author or author.id in (self.runtime.bot.id, self.place.address):
+            return None
+        return author
 
     @property
     def replied_person(self) -> int | None:
-        return author.id if (author := self.replied_author) else None
+        author = self.replied_author
+        return author.id if author else None
 
     async def require(self, right: Right, owner: int | None = None) -> None:
+        """Raises Declined unless the person has this right. `owner` owns the thing that it is about."""
         if await self.caller.may(right, owner):
             return
         if self.caller.role < Role.MEMBER:

@@ -1,4 +1,7 @@
-"""From a stored update to the feature that handles it."""
+"""Takes a stored update to the command, button or hook that handles it.
+
+What the handler writes is committed together with the end of the update's job, so an update acts once.
+"""
 
 import json
 import re
@@ -27,20 +30,27 @@ from bot.store.queue import Lease
 from bot.view.post import Post
 from bot.wiring import upload_reader
 
+ALBUM_SECONDS = 600  # all the messages of one album arrive within this time
+
 
 async def handle(runtime: Runtime, lease: Lease) -> None:
+    """Does one job of the queue of updates."""
     for hooks in runtime.declared(UpdateHooks):
         if hooks.screen and await hooks.screen(runtime, lease):
             return
     raw = parsing.plain(json.loads(lease.job), partial(_transcribe_model, runtime))
-    update = parsing.parse(raw, runtime.bot, await usernames.own_among(runtime, lease, parsing.named(raw)))
+    aliases = await usernames.own_among(runtime, lease, parsing.named(raw))
+    update = parsing.parse(raw, runtime.bot, aliases)
     if _ignored(update):
         await lease.finish()
         return
-    if (query := update.callback_query) and not query.inline_message_id:
+    query = update.callback_query
+    if query and not query.inline_message_id:
         await _on_press(runtime, lease, update, query)
         return
-    writes = await _on_message(runtime, lease, update, update.message) if update.message else []
+    writes: list[Write] = []
+    if update.message:
+        writes += await _on_message(runtime, lease, update, update.message)
     for hooks in runtime.declared(UpdateHooks):
         for kind in hooks.on_update.keys() & raw.keys():
             writes += await hooks.on_update[kind](runtime, lease, update)
@@ -52,28 +62,31 @@ def _transcribe_model(runtime: Runtime) -> str | None:
 
 
 def _ignored(update: Update) -> bool:
-    """A channel's direct messages are many people's private letters to it, in what looks like one group."""
-    if update.edited_message and not update.edited_message.message_id:  # nothing tells which it was
-        return True
+    if update.edited_message and not update.edited_message.message_id:
+        return True  # nothing tells which message was edited
+    # A channel's direct messages look like one group, but are many people's private letters to it.
     chat = update.effective_chat
     return bool(chat and chat.is_direct_messages and not update.guest_message)
 
 
-async def _meet(runtime: Runtime, lease: Lease, message: Message, person: Person) -> Caller:
+async def _caller_of(runtime: Runtime, lease: Lease, message: Message, person: Person) -> Caller:
     caller = await identify_at(runtime, message.chat_id, reading.topic(message), person, lease)
-    return replace(caller, place=replace(caller.place, thread=reading.thread(message)))
+    place = replace(caller.place, thread=reading.thread(message))
+    return replace(caller, place=place)
 
 
 def _place_of(message: dict[str, Any]) -> Place:
-    """By what Telegram calls the chat."""
+    """Returns the place of a raw message, on the assumption that its chat has never changed its id."""
     address = message["chat"]["id"]
-    return Place(address, address, message["message_thread_id"] if message.get("is_topic_message") else 0)
+    topic = message["message_thread_id"] if message.get("is_topic_message") else 0
+    return Place(address, address, topic)
 
 
 def first_reads(of_a_message: Callable[[Place, int, int], Op[Any]], job: str) -> list[Op[Any]]:
-    """From the raw update, which is far quicker to read than the library's.
+    """Predicts what `handle` will read first, from the raw update, which is quick to parse.
 
-    `of_a_message` gives what a message's handler reads, by its place, its author and its update's id.
+    `of_a_message` is given a message's place, its author and its update's id, and returns what the handler of
+    such a message reads.
     """
     match json.loads(job):
         case {"message": message, "update_id": number}:
@@ -86,46 +99,59 @@ def first_reads(of_a_message: Callable[[Place, int, int], Op[Any]], job: str) ->
 
 
 async def apologise(runtime: Runtime, lease: Lease) -> list[Write]:
-    """From the raw update, since the library may be unable to parse it. A group hears only if it asked."""
+    """Tells the sender that their message was set aside. A group is told only if it asked the bot.
+
+    It reads the raw update, since the failure may be that the library cannot parse it.
+    """
     for hooks in runtime.declared(UpdateHooks):
         if hooks.redact:
             lease.job = hooks.redact(runtime, lease.job)
-    payload = lease.job
-    message = json.loads(payload)["message"]
+    message = json.loads(lease.job)["message"]
     place = _place_of(message)
-    address = place.address
-    if address < 0 and runtime.bot.username.lower() not in payload.lower() and '"bot_command"' not in payload:
+    mentions_me = runtime.bot.username.lower() in lease.job.lower()
+    has_command = '"bot_command"' in lease.job
+    if not (place.private or mentions_me or has_command):
         return []
     spoken = reading.base_language(message.get("from", {}).get("language_code"))
-    with suppress(ValueError):  # a record that cannot be read may be the very cause
-        await identify_at(runtime, address, place.topic, Person(address, "", spoken))
+    # This sets the apology's language. A record that cannot be read may be the very cause of the failure.
+    with suppress(ValueError):
+        await identify_at(runtime, place.address, place.topic, Person(place.address, "", spoken))
     return outbox.say(place, set_aside(), reply_to=message["message_id"])
 
 
 async def _on_message(runtime: Runtime, lease: Lease, update: Update, message: Message) -> list[Write]:
-    # Both chats announce an upgrade, in no fixed order.
+    # When a group becomes a supergroup, both the old and the new chat say so, in no fixed order.
     if message.migrate_to_chat_id:
         return [chats.set_home(message.migrate_to_chat_id, message.chat_id)]
     if message.migrate_from_chat_id:
         return [chats.set_home(message.chat_id, message.migrate_from_chat_id)]
-    author, me = reading.author(message), runtime.bot.bot
+    author = reading.author(message)
     if not author or not reading.from_a_person(message) or not reading.has_content(message):
         return []
-    caller = await _meet(runtime, lease, message, author)
-    name, text = reading.command(message, me) or (None, reading.words(message, me))
-    is_my_command = command_named(runtime, name) is not None
-    for_me = caller.place.private or is_my_command or (name != "" and reading.addressed(message, me))
-    incoming = Incoming(caller, lease, update, message, name, text, for_me)
+    caller = await _caller_of(runtime, lease, message, author)
+    incoming = _as_incoming(caller, lease, update, message)
     try:
         await _route(incoming)
     except Declined as refusal:
         incoming.writes.clear()
         incoming.reply(str(refusal), personal=True)
-    ids = {caller.place.chat, caller.place.address} if caller.record.gone else ()
-    return [*incoming.writes, *(chats.set_gone(chat, False) for chat in ids)]
+    if caller.record.gone:  # the chat had shut the bot out, and this message shows that it is back
+        for chat in {caller.place.chat, caller.place.address}:
+            incoming.write(chats.set_gone(chat, False))
+    return incoming.writes
+
+
+def _as_incoming(caller: Caller, lease: Lease, update: Update, message: Message) -> Incoming:
+    me = caller.runtime.bot.bot
+    command, text = reading.command(message, me) or (None, reading.words(message, me))
+    is_my_command = command_named(caller.runtime, command) is not None
+    is_another_bots = command == ""
+    for_me = caller.place.private or is_my_command or (not is_another_bots and reading.addressed(message, me))
+    return Incoming(caller, lease, update, message, command, text, for_me)
 
 
 async def _route(incoming: Incoming) -> None:
+    """Hands a message to its command, or else to the first hook that takes it. Raises Declined."""
     caller = incoming.caller
     runtime = incoming.runtime
     for hooks in runtime.declared(UpdateHooks):
@@ -153,31 +179,35 @@ async def _route(incoming: Incoming) -> None:
 
 
 def _say_if_unreadable(incoming: Incoming) -> None:
-    """So that nothing that is meant for the bot ends in silence. An album hears it once."""
-    message, place = incoming.message, incoming.place
-    if not (incoming.text or message.text or message.location or reading.attachment(message)):
-        sorry = Text(t("I can read text, voice, photos, documents and locations, but not this."))
-        once = f"unusable:{place.chat}:{message.media_group_id}" if message.media_group_id else ""
-        incoming.write(outbox.post(place, Post(sorry, reply_to=incoming.reply_to), once=once, every=600))
+    """Answers a message that holds nothing that the bot can read, so that it does not end in silence."""
+    message = incoming.message
+    place = incoming.place
+    if incoming.text or message.text or message.location or reading.attachment(message):
+        return
+    sorry = Text(t("I can read text, voice, photos, documents and locations, but not this."))
+    once_per_album = f"unusable:{place.chat}:{message.media_group_id}" if message.media_group_id else ""
+    post = Post(sorry, reply_to=incoming.reply_to)
+    incoming.write(outbox.post(place, post, once=once_per_album, every=ALBUM_SECONDS))
 
 
 async def _on_press(runtime: Runtime, lease: Lease, update: Update, query: CallbackQuery) -> None:
-    writes, text = [], ""
-    language.set(reading.base_language(query.from_user.language_code))  # until the chat is known
+    language.set(reading.base_language(query.from_user.language_code))  # until the chat's own is known
     try:
-        if not isinstance(message := query.message, Message):
+        if not isinstance(query.message, Message):
             raise stale()
-        caller = await _meet(runtime, lease, message, reading.person(query.from_user))
-        await _route_press(incoming := Incoming(caller, lease, update, message), query.data or "")
-        writes, text = incoming.writes, incoming.toast
+        caller = await _caller_of(runtime, lease, query.message, reading.person(query.from_user))
+        incoming = Incoming(caller, lease, update, query.message)
+        await _route_press(incoming, query.data or "")
     except Declined as refusal:
-        text = str(refusal)
-    await lease.finish(*writes)
-    await toast(runtime.bot, query.id, text)
+        await lease.finish()
+        await toast(runtime.bot, query.id, str(refusal))
+    else:
+        await lease.finish(*incoming.writes)
+        await toast(runtime.bot, query.id, incoming.toast)
 
 
 async def _route_press(incoming: Incoming, data: str) -> None:
-    """Data that matches no button is stale or forged."""
+    """Hands a press to the button whose pattern its data matches. Other data is stale or forged."""
     for button in incoming.runtime.declared(OnPress):
         if found := re.fullmatch(button.pattern, data):
             if button.right:

@@ -1,4 +1,4 @@
-"""Webhook mode. Every process takes updates; the one that would have polled keeps the webhook set."""
+"""Webhook mode. Every process takes updates, and the one that would have polled keeps the webhook set."""
 
 import asyncio
 import hmac
@@ -22,7 +22,7 @@ CHECK_SECONDS = 60
 
 def route(database: Database, url: str, secret: str) -> web.RouteDef:
     async def receive(request: web.Request) -> web.Response:
-        """Telegram repeats an update until it gets a 200."""
+        """Stores one update. Telegram sends it again until it gets a 200."""
         given = request.headers.get("x-telegram-bot-api-secret-token", "")
         if not hmac.compare_digest(given.encode(errors="replace"), secret.encode()):
             return web.Response(status=403)
@@ -42,20 +42,30 @@ def route(database: Database, url: str, secret: str) -> web.RouteDef:
 
 
 async def keep_set(bot: Bot, url: str, secret: str, kinds: list[str], lease: Lease) -> None:
-    """It holds the poller's lease, so a process that is still in polling mode cannot undo this."""
-    delays, is_set = backoff(0.25, CHECK_SECONDS), False
+    """Sets the webhook, and sets it again whenever another program changes it.
+
+    It runs under the poller's lease, so a process that is still in polling mode cannot remove the webhook.
+    """
+    delays = backoff(0.25, CHECK_SECONDS)
+    is_set = False
     while True:
         try:
             if is_set:
-                info = await bot.get_webhook_info()
-                if not (is_set := info.url == url):
-                    log.error("Another program is using this bot's token and changed its webhook. Stop it.")
-                elif info.pending_update_count and info.last_error_message:
-                    log.warning("Telegram could not deliver to WEBHOOK_URL: %s", info.last_error_message)
+                is_set = await _is_still_set(bot, url)
             if not is_set:
-                await lease.commit()
+                await lease.commit()  # raises LeaseLost if another process has taken over
                 is_set = await bot.set_webhook(url, allowed_updates=kinds, secret_token=secret)
             await asyncio.sleep(CHECK_SECONDS)
         except TelegramError as error:
             log.error("The webhook could not be set or checked; see to WEBHOOK_URL: %s", error)
             await asyncio.sleep(next(delays))
+
+
+async def _is_still_set(bot: Bot, url: str) -> bool:
+    info = await bot.get_webhook_info()
+    if info.url != url:
+        log.error("Another program is using this bot's token and changed its webhook. Stop it.")
+        return False
+    if info.pending_update_count and info.last_error_message:
+        log.warning("Telegram could not deliver to WEBHOOK_URL: %s", info.last_error_message)
+    return True

@@ -6,8 +6,12 @@ from bot.markdown.text import Text
 
 
 def with_names(text: str, *names: str) -> Text:
-    """As code, so that Telegram makes no link, mention or command of a name."""
-    if not (longest_first := sorted(filter(None, names), key=len, reverse=True)):
+    """Styles each name in the text as code, so that Telegram makes no link, mention or command of it."""
+    longest_first = sorted(filter(None, names), key=len, reverse=True)
+    if not longest_first:
         return Text(text)
-    pieces = re.split(f"({'|'.join(map(re.escape, longest_first))})", text)
-    return Text.join("", (Text.styled(piece, "code") if n % 2 else piece for n, piece in enumerate(pieces)))
+    any_name = "|".join(map(re.escape, longest_first))
+    pieces = re.split(f"({any_name})", text)
+    return Text.join(
+        "", (Text.styled(piece, "code") if piece in longest_first else piece for piece in pieces)
+    )

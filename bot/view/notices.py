@@ -19,13 +19,16 @@ def moment(time: datetime) -> str:
 
 
 def in_one_message(text: Text) -> Text:
-    """Cut where a first page would end, if it must be, and saying so."""
-    if len(pages := split(text)) == 1:
+    """Cuts a text that is too long for one message, and adds a note that says so."""
+    pages = split(text)
+    if len(pages) == 1:
         return pages[0]
     note = Text("✂️ " + t("The rest does not fit in one message."))
-    room = note + "\n\n"
-    first = split(room + text)[0]
-    return excerpt(as_units(first.text)[room.units :], room.units, list(first.spans)) + "\n\n" + note
+    # The text is split with the note in front of it, so that the first page leaves space for the note.
+    padding = note + "\n\n"
+    first = split(padding + text)[0]
+    start = excerpt(as_units(first.text)[padding.units :], padding.units, list(first.spans))
+    return start + "\n\n" + note
 
 
 def too_old_to_edit() -> str:

@@ -15,6 +15,7 @@ LIST_UNITS = 3700
 class Button:
     label: str
     data: str  # at most 64 bytes. It comes back from a client, so it proves nothing.
+    stops_run: bool = False
 
 
 Keyboard: TypeAlias = tuple[tuple[Button, ...], ...]
@@ -28,7 +29,7 @@ class TextFile:
 
 @dataclass(frozen=True, slots=True)
 class Upload:
-    """Bytes cannot be stored, so this is not for the outbox."""
+    """A file of any bytes. Those cannot be stored as JSON, so it cannot go through the outbox."""
 
     name: str
     data: bytes = field(repr=False)
@@ -37,7 +38,10 @@ class Upload:
 
 @dataclass(frozen=True, slots=True)
 class Post:
-    """Its text fits one message. With `replaces` and no text, that message is deleted."""
+    """A message to send, or a change to one. Its text fits one message.
+
+    A post that has `replaces` edits that message, and deletes it if the post has no text.
+    """
 
     text: Text = Text()  # noqa: RUF009 (it is frozen)
     buttons: Keyboard = ()
@@ -48,10 +52,13 @@ class Post:
     file: TextFile | Upload | None = None
     only_buttons: bool = False  # the message that it replaces keeps its text
     rich: dict[str, Any] | None = None  # a rich message, to show in the place of the text
-    # These two are for a run's ending. Its last page may say what to send if Telegram refuses that one, given
-    # the run's card; and a later post may go to one person's private chat.
+    # For the last page of a run's ending: given the run's card, what to send if Telegram refuses this post.
     instead: "Callable[[MessageRef | None], list[Post]] | None" = None
-    only_for: int = 0
+    only_for: int = 0  # for a post after a run's ending: the person to whose private chat it goes
+
+    @property
+    def is_working_card(self) -> bool:
+        return any(button.stops_run for row in self.buttons for button in row)
 
 
 def grid(buttons: Iterable[Button], width: int) -> Keyboard:
@@ -68,15 +75,22 @@ def digest(name: str) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    """On one line."""
-    line = " ".join(text[: limit * 4].split())
-    return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1].rstrip() + "…"
+    """Returns the text on one line of at most `limit` characters, with an ellipsis if it was cut."""
+    start = text[: limit * 4]  # a long text is not read to its end
+    line = " ".join(start.split())
+    if len(line) <= limit and len(start) == len(text):
+        return line
+    return line[: limit - 1].rstrip() + "…"
 
 
 def listing(rows: dict[str, str], footer: str) -> tuple[str, Keyboard]:
-    """`rows` maps the data of a delete button to its line. All fit one message, which a press edits."""
+    """Returns a numbered list that fits one message, with a delete button for each line.
+
+    `rows` maps the data of each button to its line.
+    """
     limit = LIST_UNITS
     while Text("".join(clip(line, limit) for line in rows.values())).units > LIST_UNITS:
         limit = limit * 3 // 4
     lines = [f"{number}. {clip(line, limit)}" for number, line in enumerate(rows.values(), 1)]
-    return "\n".join([*lines, footer]), grid((Button(f"🗑 {n}", data) for n, data in enumerate(rows, 1)), 5)
+    buttons = [Button(f"🗑 {number}", data) for number, data in enumerate(rows, 1)]
+    return "\n".join([*lines, footer]), grid(buttons, 5)

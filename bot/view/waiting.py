@@ -31,10 +31,14 @@ def as_given(call: Call) -> dict[str, Any]:
 def closing_buttons(turn: Turn, run: str, pause: int) -> Keyboard:
     if not turn.paused:
         return ((Button(t("Continue"), f"continue:{run}"),),) if turn.may_continue else ()
-    if isinstance(need := turn.waits[0], AnswerNeeded):
-        labels = [str(n + 1) if _numbered(need) else option for n, option in enumerate(need.options)]
-        buttons = (Button(label, f"choose:{run}:{pause}:{n}") for n, label in enumerate(labels))
-        return grid(buttons, 4 if _numbered(need) else 1)
+    need = turn.waits[0]
+    if isinstance(need, AnswerNeeded):
+        numbered = _numbered(need)
+        buttons = []
+        for index, option in enumerate(need.options):
+            label = str(index + 1) if numbered else option
+            buttons.append(Button(label, f"choose:{run}:{pause}:{index}"))
+        return grid(buttons, 4 if numbered else 1)
     return (
         (Button(t("Approve"), f"approve:{run}:{pause}"), Button(t("Deny"), f"refuse:{run}:{pause}")),
         (Button(t("Allow for the rest of this run"), f"allow:{run}:{pause}"),),
@@ -42,13 +46,20 @@ def closing_buttons(turn: Turn, run: str, pause: int) -> Keyboard:
 
 
 def _numbered(need: AnswerNeeded) -> bool:
-    """Whether the options stand in the text, since one of them cannot be read on a button."""
-    widths = (len(option) + sum(c >= "\u2e80" for c in option) for option in need.options)
-    return max(widths) > LABEL_COLUMNS or not all(map(Text, need.options))
+    """Whether the options are listed in the text, because one of them cannot be read on a button."""
+    return any(_columns(option) > LABEL_COLUMNS or not Text(option) for option in need.options)
+
+
+def _columns(label: str) -> int:
+    """Returns a label's width, in which East Asian characters and emoji count twice."""
+    return sum(2 if character >= "\u2e80" else 1 for character in label)
 
 
 def chosen(need: AnswerNeeded, answer: int | str) -> str:
-    """For a button's index or a typed text. The model has not seen the numbers."""
+    """Returns what to tell the model of a pressed button's index, or of a typed answer.
+
+    A typed number becomes its option, since the model has not seen the numbers.
+    """
     if isinstance(answer, int):
         return need.options[answer]
     numbers = {str(n): option for n, option in enumerate(need.options, 1)} if _numbered(need) else {}
@@ -56,10 +67,11 @@ def chosen(need: AnswerNeeded, answer: int | str) -> str:
 
 
 def why_held(turn: Turn, agent: Agent, hints: Sequence[str] = ()) -> str:
-    """Why a call waits whose tool would not have asked by itself, and how to be spared that."""
-    if not turn.paused or not isinstance(need := turn.waits[0], ApprovalNeeded):
+    """Says why a call waits although its tool would not have asked, and how to be spared that."""
+    need = turn.waits[0] if turn.paused else None
+    if not isinstance(need, ApprovalNeeded):
         return ""
-    call = _waiting(turn)
+    call = _waiting_call(turn)
     if need.again:
         said = [t("I have already run this tool for your question. Approve only if you want that again.")]
     elif need.held:
@@ -83,25 +95,31 @@ def _why_outside_text_holds(turn: Turn, hints: Sequence[str]) -> list[str]:
 
 
 def spelled_out(text: str) -> str:
-    """With all that a screen would hide or reorder in plain sight."""
+    """Writes as escapes all the characters that a screen would hide or reorder."""
     shown = "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
     return _BLANK.sub(lambda found: json.dumps(found[0])[1:-1], shown)
 
 
 def request(turn: Turn, wording: Wording = as_given) -> Text:
-    if isinstance(need := turn.waits[0], AnswerNeeded):
+    """Draws the question or the request for approval at which a turn has paused."""
+    need = turn.waits[0]
+    if isinstance(need, AnswerNeeded):
         listed = [f"{n}. {option}" for n, option in enumerate(need.options, 1)] if _numbered(need) else []
         hint = Text.styled(t("Choose below, or reply in your own words."), "italic")
         return Text.join("\n", [f"❓ {need.question}", *listed, hint])
-    call = _waiting(turn)
+    call = _waiting_call(turn)
     lines: list[Text | str] = ["⏸ " + t("May I run {tool} with this?", tool=call.tool)]
     # Each value has a block of its own, so none can pass for a name, or for the bot's words.
-    for name, value in (field for key, v in wording(call).items() for field in _fields(_name(key), v)):
-        lines += [Text.styled(spelled_out(name), "code") + ":", Text.styled(_value(value), "pre")]
-    return Text.join("\n", lines if call.arguments else [*lines, t("(no arguments)")])
+    for key, argument in wording(call).items():
+        for name, value in _fields(_name(key), argument):
+            lines.append(Text.styled(spelled_out(name), "code") + ":")
+            lines.append(Text.styled(_value(value), "pre"))
+    if not call.arguments:
+        lines.append(t("(no arguments)"))
+    return Text.join("\n", lines)
 
 
-def _waiting(turn: Turn) -> Call:
+def _waiting_call(turn: Turn) -> Call:
     return next(call for call in turn.open_calls if call.id == turn.waits[0].call_id)
 
 
@@ -110,7 +128,7 @@ def _name(key: str) -> str:
 
 
 def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """A list or a record is taken apart if it holds a text of several lines."""
+    """Yields a value with its name, or its parts with theirs if it holds a text of several lines."""
     if not (isinstance(value, dict | list) and "\\n" in json.dumps(value)):
         yield name, value
     elif isinstance(value, dict):
@@ -122,7 +140,7 @@ def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _value(value: Any) -> str:
-    """A text stands as it is, unless it would then read as a number or the like, or as nothing."""
+    """Words a value as JSON. A text goes without quotes, unless it is empty or would read as JSON."""
     bare = isinstance(value, str) and value != ""
     with suppress(TypeError, ValueError, RecursionError):
         json.loads(value)

@@ -21,7 +21,7 @@ from bot.policy.access import Right, Role
 from bot.records import dump, load
 from bot.store import chats, conversations, questions
 from bot.store.ops import Op, Write, reply
-from bot.store.queue import forget_once, push
+from bot.store.queue import push
 from bot.view.post import Button, Keyboard, Post, grid
 
 CONFIRM_SECONDS = 600
@@ -152,7 +152,7 @@ async def confirm(incoming: Incoming, answer: str) -> None:
     if not offered or left_lying or await incoming.read(reply("EXISTS", f"once:{answered}")):
         raise stale()
     if answer == "no":
-        incoming.write(forget_once(_offer(incoming)))
+        incoming.write(outbox.allow_again(_offer(incoming)))
         incoming.reply(t("Nothing was deleted."))
     else:
         incoming.write(await _job(incoming, answer))

@@ -23,7 +23,7 @@ from bot.policy.access import Caller, Right, Role, admin_languages, bot_admins, 
 from bot.runtime import Runtime
 from bot.store import changes
 from bot.store.ops import Write, reply
-from bot.store.queue import Lease, forget_once, push
+from bot.store.queue import Lease, push
 from bot.view import notices
 from bot.view.post import Button, Keyboard, Post, clip, digest, grid
 
@@ -140,7 +140,7 @@ async def _take_step(runtime: Runtime, job: SignIn) -> tuple[str, list[Write]]:
     if not pasted:
         raise SignInError("expired", "")
     server = await runtime.toolbox.finish_sign_in(pasted, person)
-    alerts = [forget_once(_alert(admin, server)) for admin in await bot_admins(runtime)]
+    alerts = [outbox.allow_again(_alert(admin, server)) for admin in await bot_admins(runtime)]
     return _signed_in(runtime, server), [*alerts, *changes.announce("sign_ins")]
 
 
