@@ -13,7 +13,8 @@ from agent.secrets.credentials import names_a_secret
 from agent.toolsources.config import VARIABLE
 from bot.errors import SetupError
 
-ENV_FILE, SECRETS_DIR = Path(".env"), Path("/run/secrets")
+ENV_FILE = Path(".env")
+SECRETS_DIR = Path("/run/secrets")
 MAX_SECRET_BYTES = 16_384
 
 
@@ -36,17 +37,16 @@ def _secrets_in_files(variables: Mapping[str, str]) -> dict[str, str]:
     found = {}
     for variable, path in variables.items():
         name = variable.removesuffix("_FILE")
+        if name == variable or not names_a_secret(name):
+            continue
         with suppress(SetupError, OSError):  # it may be meant for another program
-            if (
-                name != variable
-                and names_a_secret(name)
-                and 0 < Path(path).stat().st_size <= MAX_SECRET_BYTES
-            ):
+            if 0 < Path(path).stat().st_size <= MAX_SECRET_BYTES:
                 found[name] = _read(Path(path))
     return found
 
 
 def used_by_tools(variables: Mapping[str, str]) -> set[str]:
+    """Returns the names of the variables that the MCP and OpenAPI files refer to."""
     names: set[str] = set()
     for path in filter(None, map(variables.get, ("MCP_CONFIG", "OPENAPI_CONFIG"))):
         with suppress(SetupError):  # the toolbox says what is wrong with it
@@ -55,10 +55,11 @@ def used_by_tools(variables: Mapping[str, str]) -> set[str]:
 
 
 def env_file(names: set[str]) -> dict[str, str]:
+    """Reads `.env`. Those of its names that are among `names` may be written in any case."""
     found: dict[str, str] = {}
 
     def expand(reference: re.Match[str]) -> str:
-        """What names no variable stays as typed: it may be part of a password."""
+        """A reference to no variable stays as it was typed, since it may be part of a password."""
         return os.environ.get(reference[1]) or found.get(reference[1]) or reference[2] or reference[0]
 
     text = _read(ENV_FILE) if ENV_FILE.exists() and not ENV_FILE.is_dir() else ""
@@ -83,6 +84,7 @@ def _read(path: Path, setting: str = "") -> str:
     try:
         return Path(os.path.expanduser(path)).read_text("utf-8-sig")  # noqa: PTH111
     except OSError as error:
-        raise SetupError(f"{setting or f'{path}: '}{error.strerror}.") from None  # NAME_FILE may hold the key
+        where = setting or f"{path}: "  # a setting's path is not shown, as it may be the secret by mistake
+        raise SetupError(f"{where}{error.strerror}.") from None
     except UnicodeDecodeError:
         raise SetupError(f"{setting}{path} is not UTF-8 text. Save it as UTF-8.") from None

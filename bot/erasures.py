@@ -23,23 +23,22 @@ class Erasure:
     files: tuple[Citation, ...] = ()  # those that /files or /new deletes
 
     def takes(self, topic: int, author: int, name: str = "") -> bool:
-        """For a record that the whole chat keeps, and that outlives /new and retention."""
+        """Whether it erases a record that the whole chat keeps, and that outlives /new and retention."""
         if self.reach == "person":
             return author == self.person if author else name in self.names
         return self.reach == "chat" or (self.reach == "topic" and topic == self.place.topic)
 
     def covers(self, source: Citation) -> bool:
-        """Whether what is quoted from there goes too."""
+        """Whether it also erases what other turns have quoted from that source."""
         here = source.kind != "pin" and source.topic == self.place.topic
         match self.reach:
             case "file":
                 return source in self.files
             case "log":
                 return source.kind == "log"
-            case "new":  # also their files that made room for later ones
-                return source in self.files or (
-                    here and (source.kind, source.author_id) == ("file", self.person)
-                )
+            case "new":  # also their earlier files, which were deleted to free storage for later ones
+                own_file = source.kind == "file" and source.author_id == self.person
+                return source in self.files or (here and own_file)
             case "idle":
                 return here and source.kind != "log"
             case "topic":
@@ -59,7 +58,7 @@ class Withdraw(Job):
     place: Place  # where it was asked for
     erased: tuple[Erasure, ...]
     left: tuple[Place, ...] = ()  # the conversations to visit next
-    looked: bool = False  # for them once already
+    looked: bool = False  # whether it has searched for such conversations once already
     then: tuple[str, str] | None = None  # a chore to follow it: its lane, and the job
 
     def queued(self) -> Write:

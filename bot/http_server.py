@@ -14,8 +14,10 @@ MAX_BODY_BYTES = 1 << 20
 async def listening(
     routes: Sequence[web.RouteDef], host: str, port: int, setting: str
 ) -> AsyncIterator[None]:
-    (application := web.Application(client_max_size=MAX_BODY_BYTES)).add_routes(routes)
-    await (runner := web.AppRunner(application, access_log=None, shutdown_timeout=1)).setup()
+    application = web.Application(client_max_size=MAX_BODY_BYTES)
+    application.add_routes(routes)
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+    await runner.setup()
     try:
         try:
             await web.TCPSite(runner, host, port).start()

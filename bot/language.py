@@ -22,17 +22,20 @@ def catalogue(code: str) -> dict[str, Any]:
         return {"name": "English", "texts": {}}
     files = [LOCALES / f"{code}.toml", *(LOCALES / code).glob("*.toml")]  # the core's, then each feature's
     core, *parts = (tomllib.loads(file.read_text("utf-8-sig")) for file in files)
-    return core | {"texts": core.get("texts", {}) | {k: v for part in parts for k, v in part.items()}}
+    texts = core.get("texts", {})
+    for part in parts:
+        texts |= part
+    return core | {"texts": texts}
 
 
 def t(text: str, /, **values: object) -> str:
-    """`text` is the English wording, with {placeholders} for the values."""
+    """Translates a text. `text` is its English wording, with {placeholders} for the values."""
     wording: str = catalogue(language.get())["texts"].get(text, "").strip() or text
     return wording.format(**values)
 
 
 def in_language(code: str, compose: Callable[[], T]) -> T:
-    """For a reader other than the one being served."""
+    """Calls `compose` in another language, for a reader other than the one being served."""
     token = language.set(code)
     try:
         return compose()

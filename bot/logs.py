@@ -19,18 +19,16 @@ class _Formatter(logging.Formatter):
     as_json = False
 
     def format(self, record: logging.LogRecord) -> str:
+        text = self.scrubber.text(super().format(record))
         # Pydantic's errors quote what they could not read, which may be someone's message.
-        text = re.sub(
-            r"input_value=.*, input_type=", "input_type=", self.scrubber.text(super().format(record))
-        )
-        time, run = (
-            datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
-            run_id.get(),
-        )
+        text = re.sub(r"input_value=.*, input_type=", "input_type=", text)
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        run = run_id.get()
         if self.as_json:
             fields = {"time": time, "level": record.levelname, "logger": record.name, "run": run or None}
             return json.dumps(fields | {"message": text})
-        return f"{time} {record.levelname} {record.name}{run and f' run={run}'}: {text}"
+        source = f"{record.name} run={run}" if run else record.name
+        return f"{time} {record.levelname} {source}: {text}"
 
 
 _FORMATTER = _Formatter()
@@ -52,7 +50,7 @@ class _MaskedStream:
 
 
 def mask_standard_streams() -> None:
-    """A tool's prints, warnings and a thread's traceback pass by `logging`, and end in the same log."""
+    """Hides secrets in what does not go through `logging`, such as a tool's prints and warnings."""
     sys.stdout = _MaskedStream(sys.stdout)
     sys.stderr = _MaskedStream(sys.stderr)
 

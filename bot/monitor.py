@@ -41,9 +41,12 @@ class Monitor:
 
     def record(self, name: str, value: float, *labels: str) -> None:
         metric = self._metrics[name].labels(*labels) if labels else self._metrics[name]
-        getattr(metric, {"Histogram": "observe", "Counter": "inc", "Gauge": "set"}[type(metric).__name__])(
-            value
-        )
+        if isinstance(metric, Histogram):
+            metric.observe(value)
+        elif isinstance(metric, Counter):
+            metric.inc(value)
+        else:
+            metric.set(value)
 
     async def _healthy(self, _: Request) -> Response:
         return Response(text="ok")
@@ -56,8 +59,9 @@ class Monitor:
         return Response(body=generate_latest(self._registry), content_type="text/plain; version=0.0.4")
 
     async def _read_queues(self) -> bool:
-        """Whether the bot can work."""
-        if not (database := self.database):
+        """Records the queues' backlogs, and returns whether the bot can work."""
+        database = self.database
+        if not database:
             return False
         try:
             async with asyncio.timeout(1):

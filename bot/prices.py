@@ -17,34 +17,43 @@ PICTURES = Price(0, 30)  # what the makers that list a price for them mostly cha
 
 
 class Prices:
-    def __init__(self, models: Models, painter: str = "", speaker: str = "") -> None:
-        """The painter's output is pictures, and the speaker's input is counted in characters."""
-        self._models, self._painter, self._speaker = models, painter, speaker
+    def __init__(self, models: Models, image_model: str = "", speech_model: str = "") -> None:
+        """The image model's output is pictures, and the speech model's input is counted in characters."""
+        self._models = models
+        self._image_model = image_model
+        self._speech_model = speech_model
 
     async def load(self, names: Iterable[str]) -> None:
         """The price list takes a while to import, and no question should wait for that."""
-        used = [*names, *filter(None, [self._painter, self._speaker])]
+        used = [*names, *filter(None, [self._image_model, self._speech_model])]
         await asyncio.to_thread(lambda: [self.micro_usd(name, Usage()) for name in used])
 
     def micro_usd(self, name: str, usage: Usage) -> int | None:
-        """The stated cost, or else by the model's own price or the list's. None if there is no price."""
-        usd, usage = usage.usd, _consistent(usage)
-        if usd is None:
-            if price := self._models.price(name):
-                usd = _at(price, usage)
-            else:
-                usd = _listed(*self._models.locate(name), usage, name == self._painter, name == self._speaker)
+        """Returns the cost in millionths of a dollar, or None if the model has no known price."""
+        usd = self._usd(name, _consistent(usage))
         return None if usd is None else math.ceil(round(usd * MICRO, 3))
+
+    def _usd(self, name: str, usage: Usage) -> float | None:
+        """The cost that the server stated beats the operator's price, which beats the price list."""
+        if usage.usd is not None:
+            return usage.usd
+        if price := self._models.price(name):
+            return _usd_at(price, usage)
+        server, model = self._models.locate(name)
+        return _listed_usd(
+            server, model, usage, paints=name == self._image_model, speaks=name == self._speech_model
+        )
 
 
 def _consistent(usage: Usage) -> Usage:
+    """Caps the cached tokens, which some servers report as more than the whole input."""
     read = min(usage.cached_tokens, usage.input_tokens)
     written = min(usage.cache_write_tokens, usage.input_tokens - read)
     same = (read, written) == (usage.cached_tokens, usage.cache_write_tokens)
     return usage if same else replace(usage, cached_tokens=read, cache_write_tokens=written)
 
 
-def _at(price: Price, usage: Usage) -> float:
+def _usd_at(price: Price, usage: Usage) -> float:
     parts = [
         (usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens, price.input),
         (usage.cached_tokens, price.cache_read),
@@ -55,8 +64,8 @@ def _at(price: Price, usage: Usage) -> float:
     return tokens / 1_000_000 + usage.audio_seconds * price.audio_hour / 3600
 
 
-def _listed(server: Server, model: str, usage: Usage, paints: bool, speaks: bool) -> float | None:
-    """A model on this machine has no price. One with a key may be a gateway."""
+def _listed_usd(server: Server, model: str, usage: Usage, paints: bool, speaks: bool) -> float | None:
+    """Goes by the price list. A model on this machine has no price, unless a key suggests a gateway."""
     if urlsplit(server.base_url).hostname in LOCAL_HOSTS and not server.api_key:
         return None
     import genai_prices
@@ -78,7 +87,8 @@ def _listed(server: Server, model: str, usage: Usage, paints: bool, speaks: bool
             usd = float(priced.total_price)
             units = [unit for unit, rate in vars(priced.model_price).items() if rate]
             if paints and units and not any("image" in unit for unit in units):  # only its text is listed
-                return max(usd, _at(PICTURES, usage))
-            # Nothing for something, from a paid model: it is charged in units that are not counted here.
-            return None if units and not usd and usage.input_tokens + usage.output_tokens else usd
+                return max(usd, _usd_at(PICTURES, usage))
+            if units and not usd and usage.input_tokens + usage.output_tokens:
+                return None  # a paid model that seems free is charged in units that are not counted here
+            return usd
     return None

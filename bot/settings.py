@@ -23,12 +23,19 @@ from bot.environment import env_file, read_variables
 from bot.errors import SetupError
 
 
+class BadSetting(SetupError):
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"{name}: {problem}.")
+        self.name = name
+
+
 def _items(value: Any) -> Any:
     return re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
 
 
 def _ids(value: Any) -> Any:
-    for item in (items := _items(value)):
+    items = _items(value)
+    for item in items:
         if not re.fullmatch(r"-?[0-9]+|\*", str(item)):
             raise ValueError(f"{item} is not a numeric id; the bot tells a stranger theirs when they write")
     return items
@@ -42,7 +49,9 @@ def _web_address(value: str) -> str:
 
 
 def _proxy_address(value: str) -> str:
-    if value and not ADDRESS.fullmatch(value := usual_form(value) if "://" in value else value):
+    if "://" in value:
+        value = usual_form(value)
+    if value and not ADDRESS.fullmatch(value):
         raise ValueError(HOW_TO_WRITE)
     return value
 
@@ -240,13 +249,14 @@ class Settings(BaseSettings):
     @field_validator("webhook_secret")
     @classmethod
     def _webhook_secret(cls, secret: SecretStr) -> SecretStr:
-        if not re.fullmatch(r"[A-Za-z0-9_-]{0,256}", text := secret.get_secret_value().strip()):
+        text = secret.get_secret_value().strip()
+        if not re.fullmatch(r"[A-Za-z0-9_-]{0,256}", text):
             raise ValueError("Telegram takes up to 256 of A-Z, a-z, 0-9, _ and -")
         return SecretStr(text)
 
     @property
     def webhook_key(self) -> str:
-        """The same in every process, with nothing to store."""
+        """The webhook's secret. If none is set, every process derives the same one from the token."""
         token = self.telegram_bot_token.get_secret_value().encode()
         return self.webhook_secret.get_secret_value() or hmac.new(token, b"webhook", "sha256").hexdigest()
 
@@ -259,12 +269,13 @@ class Settings(BaseSettings):
     @cached_property
     def model_names(self) -> list[str]:
         """What a chat may use, the default first."""
-        if not (names := list(dict.fromkeys(filter(None, [self.model, *self.models])))):
+        names = list(dict.fromkeys(filter(None, [self.model, *self.models])))
+        if not names:
             raise SetupError("MODEL is not set. Put a model in .env, as in MODEL=ollama:qwen3:8b.")
         return names
 
     def variables_now(self) -> dict[str, str]:
-        """With what `.env` and the files of secrets have gained since the start."""
+        """Returns the variables, with what `.env` and the files of secrets have gained since."""
         return self.variables | read_variables(NAMES, FROM_FILES, {})
 
     @cached_property
@@ -320,4 +331,5 @@ def load_settings(**overrides: str) -> Settings:
         # Never the value itself, which may be a secret.
         fault = error.errors()[0]
         name = ".".join([str(fault["loc"][0]).upper(), *map(str, fault["loc"][1:])])
-        raise SetupError(f"{name}: {fault['msg'].removeprefix('Value error, ')}.") from None
+        problem = str(fault["ctx"]["error"]) if fault["type"] == "value_error" else fault["msg"]
+        raise BadSetting(name, problem) from None

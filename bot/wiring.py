@@ -34,7 +34,7 @@ LIST_SECONDS = 10
 async def equip(
     settings: Settings, more_tools: Sequence[Tool] = (), tokens: TokenStore | None = None
 ) -> AsyncIterator[tuple[Models, Toolbox]]:
-    """With no `tokens`, it uses the sign-ins that the bot has made."""
+    """Opens the models and the toolbox. With no `tokens`, it uses the sign-ins that the bot has made."""
     async with aclosing(open_models(settings)) as models, AsyncExitStack() as stack:
         if not tokens and settings.mcp_config:
             tokens = await _bots_tokens(settings, stack)
@@ -76,25 +76,27 @@ def servers_of(settings: Settings) -> dict[str, Server]:
 
 
 def providers(settings: Settings) -> list[str]:
-    """The servers that the operator has set up."""
+    """Returns the names of the servers that the operator has set up."""
     named = {name.partition(":")[0] for name in settings.model_names}
-    return [
-        name
-        for name, server in servers_of(settings).items()
-        if server != VENDORS.get(name) or name in named
-        if server.base_url != NO_ADDRESS and (server.api_key or not server.key_variable)
-    ]
+    found = []
+    for name, server in servers_of(settings).items():
+        chosen = name in named or server != VENDORS.get(name)
+        usable = server.base_url != NO_ADDRESS and (server.api_key or not server.key_variable)
+        if chosen and usable:
+            found.append(name)
+    return found
 
 
 async def listed_models(client: httpx.AsyncClient, server: Server) -> list[str] | None:
-    """None if the server gives no list."""
+    """Returns the ids of a server's models, or None if it gives no list."""
     url = httpx.URL(server.url("/models"))
     if server.wire == "messages":  # it lists twenty unless told
         url = url.copy_add_param("limit", 1000)
     with suppress(*UNREADABLE):
-        listing = (await client.get(url, headers=headers_for(server), timeout=LIST_SECONDS)).json()
+        response = await client.get(url, headers=headers_for(server), timeout=LIST_SECONDS)
+        listing = response.json()
         entries = listing if isinstance(listing, list) else listing["data"] or []
-        return [str(entry["id"]).removeprefix("models/") for entry in entries]  # as Gemini's start
+        return [str(entry["id"]).removeprefix("models/") for entry in entries]  # Gemini's ids start so
     return None
 
 
@@ -130,8 +132,16 @@ def open_models(settings: Settings) -> Models:
         tuning=Tuning(None, settings.max_reply_tokens, settings.reasoning_effort),
         tunings=settings.model_settings,
     )
+    _check_names(settings, models)
+    return models
+
+
+def _check_names(settings: Settings, models: Models) -> None:
+    """Raises SetupError for a setting that names a model which cannot be used."""
+    for name in filter(None, settings.model_settings):
+        with _blaming("MODEL_SETTINGS"):
+            models.locate(name)
     named = {
-        "MODEL_SETTINGS": list(settings.model_settings),
         "FALLBACK_MODEL": [settings.fallback_model],
         "TRANSCRIBE_MODEL": [settings.transcribe_model],
         "VISION_MODEL": [settings.vision_model],
@@ -141,17 +151,16 @@ def open_models(settings: Settings) -> Models:
     for setting, names in named.items():
         for name in filter(None, names):
             with _blaming(setting):
-                (models.locate if setting == "MODEL_SETTINGS" else models.get)(name)
+                models.get(name)
     if settings.speech_model:
         from agent.media.speech import check_speaker
 
         with _blaming("SPEECH_MODEL"):
             check_speaker(models, settings.speech_model)
-    return models
 
 
 async def bots_redis(settings: Settings) -> str | None:
-    """It starts no server, since that would keep the bot from starting."""
+    """Returns the address of the bot's Redis, if any. It starts none, which would lock the bot out."""
     from bot.store.embedded.server import running_server
 
     return settings.redis_url.get_secret_value() or await running_server(settings.data_dir)
@@ -161,15 +170,18 @@ async def _bots_tokens(settings: Settings, stack: AsyncExitStack) -> TokenStore:
     from bot.store.database import Database, open_database
     from bot.store.tokens import NoTokens, Tokens
 
-    if not (settings.telegram_bot_token and (url := await bots_redis(settings))):
+    url = await bots_redis(settings) if settings.telegram_bot_token else None
+    if not url:
         return NoTokens()
-    opened, opening = list[Database](), asyncio.Lock()
+    opened: Database | None = None
+    opening = asyncio.Lock()
 
     async def database() -> Database:
+        nonlocal opened
         async with opening:
-            if not opened:
-                opened.append(await stack.enter_async_context(open_database(url, settings.bot_id)))
-        return opened[0]
+            if opened is None:
+                opened = await stack.enter_async_context(open_database(url, settings.bot_id))
+        return opened
 
     return Tokens(database)
 
@@ -210,7 +222,8 @@ def _template(settings: Settings) -> str | None:
     if not settings.prompt_template_file:
         return None
     try:
-        check_template(template := settings.prompt_template_file.read_text("utf-8-sig"))
+        template = settings.prompt_template_file.read_text("utf-8-sig")
+        check_template(template)
     except (OSError, ValueError) as error:
         raise SetupError(f"PROMPT_TEMPLATE_FILE: {error}") from None
     return template

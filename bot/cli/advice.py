@@ -21,8 +21,11 @@ def program(settings: Settings) -> str:
 
 
 def missing(settings: Settings) -> str:
-    needs = [] if settings.telegram_bot_token else ["TELEGRAM_BOT_TOKEN (from @BotFather)"]
-    needs += [] if settings.model or settings.models else ["MODEL (such as ollama:qwen3:8b)"]
+    needs = []
+    if not settings.telegram_bot_token:
+        needs.append("TELEGRAM_BOT_TOKEN (from @BotFather)")
+    if not (settings.model or settings.models):
+        needs.append("MODEL (such as ollama:qwen3:8b)")
     return f"Put {' and '.join(needs)} in .env." if needs else ""
 
 
@@ -30,9 +33,11 @@ def misspellings(settings: Settings) -> Iterator[str]:
     """Other programs share the environment and `.env`, so only a near miss of an unset setting counts."""
     known = sorted(NAMES | {f"{name}_FILE" for name in FROM_FILES})
     for name in sorted(settings.variables.keys() - {*known, *used_by_tools(settings.variables)}):
-        typed, in_file = name.upper(), name not in os.environ
+        typed = name.upper()
+        in_file = name not in os.environ
         guesses = [ELSEWHERE[typed]] if in_file and typed in ELSEWHERE else []
         guesses += [other for other in known if sorted(other) == sorted(typed)]
-        guesses += get_close_matches(typed, known, 1, 0.85) if in_file or "_" in name else []
+        if in_file or "_" in name:
+            guesses += get_close_matches(typed, known, n=1, cutoff=0.85)
         if guesses and guesses[0] not in settings.variables and not typed.endswith(f"_{guesses[0]}"):
             yield f"{name} is not a setting, so it is ignored. Did you mean {guesses[0]}?"

@@ -38,6 +38,18 @@ from bot.wiring import bots_redis, equip, listed_models, trial
 Finding = tuple[Literal["ok", "warn", "FAIL"], str]
 SAMPLES = {"get_weather": {"city": "Oslo"}, "wikipedia": {"query": "Oslo"}, "web_search": {"query": "Oslo"}}
 WEBHOOK_PORTS = (443, 80, 88, 8443)
+# A model's failures that are worded otherwise for the operator than for a chat.
+FOR_THE_OPERATOR = {
+    "unavailable": "{model} cannot be reached ({detail}), so check its address and that its server runs.",
+    "key": "{model} refused the API key, so check it.",
+    "credit": "The account behind {model} is out of credit, so top it up.",
+    "no_tools": "{model} refuses native tool calls, so set PROTOCOL=auto.",
+}
+
+
+class TokenRefused(SetupError):
+    def __init__(self, which: str = "TELEGRAM_BOT_TOKEN") -> None:
+        super().__init__(f"Telegram refused {which}. Copy it from @BotFather again.")
 
 
 class Unreachable(SetupError):
@@ -45,7 +57,7 @@ class Unreachable(SetupError):
 
 
 async def examine(settings: Settings) -> int:
-    """The exit status."""
+    """Prints the findings of every check, and returns the exit status."""
     failed = False
 
     def report(level: str, text: str) -> None:
@@ -71,7 +83,7 @@ async def ask_telegram(settings: Settings) -> tuple[User, WebhookInfo]:
     try:
         return await bot.get_me(), await bot.get_webhook_info()
     except InvalidToken:
-        raise SetupError("Telegram refused TELEGRAM_BOT_TOKEN. Copy it from @BotFather again.") from None
+        raise TokenRefused from None
     except TelegramError as error:
         cause = Scrubber(settings.secrets).text(error.message)
         raise Unreachable(
@@ -85,9 +97,12 @@ async def try_model(model: Model) -> Finding:
     try:
         reply = await trial(model)
     except ModelError as error:
-        text = str(error).replace("try again in a moment", "check its address and that its server runs")
-        return "FAIL", text.replace("the operator needs to ", "")  # who is the reader here
-    protocol = getattr(model, "protocol", "auto").replace("auto", "native")
+        if error.reason not in FOR_THE_OPERATOR:
+            return "FAIL", str(error)
+        return "FAIL", FOR_THE_OPERATOR[error.reason].format(model=error.halt.model, detail=error.halt.detail)
+    protocol = getattr(model, "protocol", "auto")
+    if protocol == "auto":
+        protocol = "native"
     if reply.calls:
         return "ok", f"{model.name} called a tool, with the {protocol} protocol."
     return "warn", f"{model.name} called no tool with the {protocol} protocol. Try another PROTOCOL or model."
@@ -138,8 +153,8 @@ async def _redis(settings: Settings) -> AsyncIterator[Finding]:
     nearest = next(path for path in (folder, *folder.parents) if os.access(path, os.F_OK))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise SetupError(f"Cannot keep data in {folder.parent}. Set another DATA_DIR.")
-    with tempfile.TemporaryDirectory() as scratch:
-        async with embedded_server(Path(scratch)):
+    with tempfile.TemporaryDirectory() as temporary:
+        async with embedded_server(Path(temporary)):
             yield "ok", f"The bot's own Redis starts, and will save each write in {folder.parent}."
     memory = machine.memory()
     yield "ok", f"Of the {memory >> 20:,} MB of memory here, it may fill {fitting_limit(memory) >> 20:,} MB."
@@ -147,30 +162,18 @@ async def _redis(settings: Settings) -> AsyncIterator[Finding]:
 
 async def _equipment(settings: Settings) -> AsyncIterator[Finding]:
     # A fallback would answer for a broken model, so it is tried as one more model.
-    others = [*settings.model_names, *filter(None, [settings.fallback_model])]
-    alone = settings.model_copy(update={"fallback_model": "", "models": others})
-    async with equip(alone, [tool for feature in all_features() for tool in feature.tools]) as (
-        models,
-        toolbox,
-    ):
+    names = [*settings.model_names, *filter(None, [settings.fallback_model])]
+    without_fallback = settings.model_copy(update={"fallback_model": "", "models": names})
+    feature_tools = [tool for feature in all_features() for tool in feature.tools]
+    async with equip(without_fallback, feature_tools) as (models, toolbox):
         defaults = await _defaults(settings)
-        others = [*others, *(added := added_models(models, defaults))]
-        for name in (name for key in defaults if (name := key.removeprefix(ADDED)) not in (key, *added)):
-            yield "warn", f"{name} was added with /model, but its server or key is no longer set."
-        for name in dict.fromkeys([*others, *filter(None, [settings.vision_model])]):
-            level, text = await try_model(models.get(name))
-            yield "warn" if level == "FAIL" and name != others[0] else level, text
-        used = [models.locate(name) for name in filter(None, [*others, settings.vision_model])]
-        for name in (name for name in settings.model_settings if models.locate(name) not in used):
-            yield "warn", f"MODEL_SETTINGS names {name}, which no other setting does. Check its spelling."
-        if settings.transcribe_model:
-            yield await _transcriber(models, settings.transcribe_model)
-        for setting, name in {
-            "IMAGE_MODEL": settings.image_model,
-            "SPEECH_MODEL": settings.speech_model,
-        }.items():
-            if name:
-                yield await _untried(settings, models, setting, name)
+        added = added_models(models, defaults)
+        for key in defaults:
+            name = key.removeprefix(ADDED)
+            if key.startswith(ADDED) and name not in added:
+                yield "warn", f"{name} was added with /model, but its server or key is no longer set."
+        async for finding in _models(settings, models, [*names, *added]):
+            yield finding
         await toolbox.settled(TOOL_SOURCES_SECONDS)
         for finding in _sources(toolbox, bool(await bots_redis(settings))):
             yield finding
@@ -181,9 +184,30 @@ async def _equipment(settings: Settings) -> AsyncIterator[Finding]:
             yield finding
 
 
+async def _models(settings: Settings, models: Models, chat_models: list[str]) -> AsyncIterator[Finding]:
+    """Only the default model's failure keeps the bot from working, so any other's is a warning."""
+    names = [*chat_models, *filter(None, [settings.vision_model])]
+    for name in dict.fromkeys(names):
+        level, text = await try_model(models.get(name))
+        if level == "FAIL" and name != chat_models[0]:
+            level = "warn"
+        yield level, text
+    used = [models.locate(name) for name in names]
+    for name in settings.model_settings:
+        if models.locate(name) not in used:
+            yield "warn", f"MODEL_SETTINGS names {name}, which no other setting does. Check its spelling."
+    if settings.transcribe_model:
+        yield await _transcriber(models, settings.transcribe_model)
+    if settings.image_model:
+        yield await _untried(settings, models, "IMAGE_MODEL", settings.image_model)
+    if settings.speech_model:
+        yield await _untried(settings, models, "SPEECH_MODEL", settings.speech_model)
+
+
 async def _defaults(settings: Settings) -> dict[str, str]:
     """What bot admins have set for all chats, if the bot's Redis is up."""
-    if settings.telegram_bot_token and (url := await bots_redis(settings)):
+    url = await bots_redis(settings) if settings.telegram_bot_token else None
+    if url:
         with suppress(SetupError, Unavailable):  # its own line has said so
             async with open_database(url, settings.bot_id) as database:
                 return (await database.read(choices.choices([choices.DEFAULTS])))[0]
@@ -197,9 +221,10 @@ async def _transcriber(models: Models, name: str) -> Finding:
 
 
 async def _untried(settings: Settings, models: Models, setting: str, name: str) -> Finding:
-    """A picture or speech would cost money."""
+    """Checks a model by its server's list alone, since a picture or speech would cost money."""
     server, model_id = models.locate(name)
-    if (listed := await listed_models(models.client, server)) is None:
+    listed = await listed_models(models.client, server)
+    if listed is None:
         return "warn", f"{setting}: the server of {name} lists no models. Check its address and key."
     if model_id not in listed:
         return "warn", f"{setting}: the server does not list {name}. Check its name."
@@ -212,7 +237,8 @@ def _sources(toolbox: Toolbox, sees_sign_ins: bool) -> Iterator[Finding]:
     unseen = "" if sees_sign_ins else " A sign-in shows here only while the bot runs."
     asking = {f"mcp:{name}": name for name, asks in toolbox.sign_ins().items() if asks}
     for source, problem in ({BUILT_IN: ""} | toolbox.status()).items():
-        if (tools := [tool for tool in toolbox.tools if tool.source == source]) or not problem:
+        tools = [tool for tool in toolbox.tools if tool.source == source]
+        if tools or not problem:
             size = budget.request_bytes(tools)
             yield (
                 "ok",
@@ -227,12 +253,12 @@ def _sources(toolbox: Toolbox, sees_sign_ins: bool) -> Iterator[Finding]:
 
 def _tool_search(toolbox: Toolbox, model: str, context_tokens: int) -> Finding:
     allowed = budget.allowance(context_tokens)
-    room = f"{model} has room for {context_tokens:,} tokens"
+    size = f"{model} has room for {context_tokens:,} tokens"
     if budget.fit(toolbox.tools, allowed):
-        return "ok", f"{room}, so each request lists all these tools."
+        return "ok", f"{size}, so each request lists all these tools."
     return (
         "ok",
-        f"{room}, so tool search applies: with all on, a request lists up to {allowed:,} bytes of them.",
+        f"{size}, so tool search applies: with all on, a request lists up to {allowed:,} bytes of them.",
     )
 
 
@@ -247,4 +273,4 @@ async def _services(settings: Settings, toolbox: Toolbox) -> AsyncIterator[Findi
             yield "ok", f"{tool.name} works."
         except Exception as error:
             remedy = "Check the network, HTTPS_PROXY and its address."
-            yield "warn", f"{tool.name}: {failure(tool, error).replace('Tell the user.', remedy)}"
+            yield "warn", f"{tool.name} fails. {remedy} A model would be told: {failure(tool, error)}"

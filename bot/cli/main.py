@@ -75,12 +75,14 @@ def main() -> None:
         if command == "setup" or (not command and missing(settings) and sys.stdin.isatty()):
             from bot.cli.setup import guide
 
-            if not (command := guide(settings)):
+            command = guide(settings)
+            if not command:
                 return None
             settings = load_settings()
-        if command in (None, "run") and (lacking := missing(settings)):
-            raise SetupError(f"{lacking} Or run `{program(settings)} setup` in a terminal.")
-        level = settings.log_level if command in (None, "run") else "WARNING"
+        runs_the_bot = command in (None, "run")
+        if runs_the_bot and missing(settings):
+            raise SetupError(f"{missing(settings)} Or run `{program(settings)} setup` in a terminal.")
+        level = settings.log_level if runs_the_bot else "WARNING"
         logs.configure(level, settings.log_prompts, settings.log_format == "json")
         logs.hide(settings.secrets)
         if command in ("chat", "ask"):
@@ -111,7 +113,8 @@ def main() -> None:
 
 
 async def _until_signalled(work: Coroutine[Any, Any, None]) -> None:
-    task, collecting = asyncio.create_task(work), asyncio.create_task(collect_seldom())
+    task = asyncio.create_task(work)
+    collecting = asyncio.create_task(collect_seldom())
     task.add_done_callback(lambda _: collecting.cancel())
 
     def stop() -> None:

@@ -10,11 +10,11 @@ from getpass import getpass
 from agent.models import Models
 from agent.providers.vendors import NO_ADDRESS, VENDORS
 from bot.cli.advice import missing, program
-from bot.cli.doctor import Finding, Unreachable, ask_telegram, try_model
+from bot.cli.doctor import Finding, TokenRefused, Unreachable, ask_telegram, try_model
 from bot.cli.terminal import harmless
 from bot.environment import ENV_FILE
 from bot.errors import SetupError
-from bot.settings import Settings, load_settings
+from bot.settings import BadSetting, Settings, load_settings
 from bot.wiring import listed_models, open_models, servers_of
 
 BOTFATHER = """\
@@ -35,7 +35,7 @@ OWN = "another server that speaks OpenAI's API"
 
 
 def guide(settings: Settings) -> str | None:
-    """The command to go on with, if any."""
+    """Asks for what is missing, and returns the command to go on with, if any."""
     if not sys.stdin.isatty():
         raise SetupError(f"Setup needs a terminal. {missing(settings) or 'No setting is missing.'}")
     print("Thinkaloud needs a Telegram bot and a model. Ctrl-C leaves at any time.")
@@ -59,17 +59,19 @@ def guide(settings: Settings) -> str | None:
 
 def _token(settings: Settings) -> bool:
     if settings.telegram_bot_token:
-        print(f"  Keeping the token of @{asyncio.run(ask_telegram(settings))[0].username}.")
+        me, _ = asyncio.run(ask_telegram(settings))
+        print(f"  Keeping the token of @{me.username}.")
         return True
     print(BOTFATHER)
     while answer := getpass("  Token (stays hidden): ").strip():
         try:
-            if not (token := re.search(r"[0-9]+:[A-Za-z0-9_-]+", answer)):
+            token = re.search(r"[0-9]+:[A-Za-z0-9_-]+", answer)
+            if not token:
                 raise SetupError("That is no token. Copy the line with a colon from BotFather's reply.")
             _try_token({"TELEGRAM_BOT_TOKEN": token[0]})
             return True
         except SetupError as error:
-            print(f"  {str(error).replace('TELEGRAM_BOT_TOKEN', 'that token')}")
+            print(f"  {error}")
     return False
 
 
@@ -79,9 +81,11 @@ def _try_token(new: dict[str, str]) -> None:
         try:
             me, _ = asyncio.run(ask_telegram(load_settings(**new)))
             break
+        except TokenRefused:
+            raise TokenRefused("that token") from None
         except SetupError as error:
-            malformed = str(error).startswith("TELEGRAM_PROXY")
-            if not (isinstance(error, Unreachable) or malformed) or load_settings().telegram_proxy:
+            bad_proxy = isinstance(error, BadSetting) and error.name == "TELEGRAM_PROXY"
+            if not (isinstance(error, Unreachable) or bad_proxy) or load_settings().telegram_proxy:
                 raise
             print(f"  {error}")
             new["TELEGRAM_PROXY"] = _ask("A proxy, as socks5://host:port, or Enter to try again")
@@ -97,7 +101,8 @@ def _model(settings: Settings) -> None:
         return
     while True:
         try:
-            if _works(load_settings(**(new := _choose(settings)))):
+            new = _choose(settings)
+            if _works(load_settings(**new)):
                 _save(new)
                 print("  Saved.")
                 return
@@ -107,28 +112,44 @@ def _model(settings: Settings) -> None:
 
 
 def _choose(settings: Settings) -> dict[str, str]:
-    if not (local := asyncio.run(_offered(settings, "ollama"))):
+    """Asks for a model, and returns the variables that it needs."""
+    local = asyncio.run(_offered(settings, "ollama")) or []
+    if not local:
         print(NO_OLLAMA)
+    local_models = {f"ollama:{name}": "on your Ollama" for name in local}
     vendors = [name for name, row in servers_of(settings).items() if row.key_variable and name in VENDORS]
-    options = {f"ollama:{name}": "on your Ollama" for name in local or []}
-    choice = _pick(options | dict.fromkeys(vendors, "with an API key") | {"other": OWN}, bool(local))
-    if choice in options:
+    options = local_models | dict.fromkeys(vendors, "with an API key") | {"other": OWN}
+    choice = _pick(options, suggest_first=bool(local))
+    if choice in local_models:
         return {"MODEL": choice}
+    own_server = choice == "other"
+    vendor = "openai" if own_server else choice
+    new = _address_and_key(settings, vendor, own_server)
+    names = asyncio.run(_offered(load_settings(**new), vendor)) if own_server else None
+    if names:
+        name = _pick(dict.fromkeys(names, ""), suggest_first=True)
+    else:
+        name = _ask("Model", SUGGESTED.get(choice, ""))
+    prefix = f"{vendor}:"
+    return new | {"MODEL": prefix + name.removeprefix(prefix)}
+
+
+def _address_and_key(settings: Settings, vendor: str, own_server: bool) -> dict[str, str]:
     new: dict[str, str] = {}
-    own, vendor = choice == "other", choice.replace("other", "openai")
-    if (own and not settings.openai_base_url) or servers_of(settings)[vendor].base_url == NO_ADDRESS:
-        # No scheme is guessed: with http://, a key would travel in the clear.
-        while "://" not in new.get(address := f"{vendor.upper()}_BASE_URL", ""):
-            new[address] = _ask("Its address, starting with http:// or https://")
-    if (key := f"{vendor.upper()}_API_KEY") not in settings.variables:
-        new[key] = getpass(f"  API key (stays hidden; Enter {'for none' if own else 'goes back'}): ").strip()
-        if not (new[key] or own):
+    if (own_server and not settings.openai_base_url) or servers_of(settings)[vendor].base_url == NO_ADDRESS:
+        address = ""
+        while "://" not in address:  # no scheme is guessed: with http://, a key would travel in the clear
+            address = _ask("Its address, starting with http:// or https://")
+        new[f"{vendor.upper()}_BASE_URL"] = address
+    key = f"{vendor.upper()}_API_KEY"
+    if key not in settings.variables:
+        if_blank = "for none" if own_server else "goes back"
+        new[key] = getpass(f"  API key (stays hidden; Enter {if_blank}): ").strip()
+        if not (new[key] or own_server):
             raise SetupError("Choose again.")
     elif not _agrees(f"  {key} is already set. Send it to that server?"):
         raise SetupError(f"To use another key, first remove {key} from {ENV_FILE} or the environment.")
-    names = asyncio.run(_offered(load_settings(**new), vendor)) if own else None
-    name = _pick(dict.fromkeys(names, ""), True) if names else _ask("Model", SUGGESTED.get(choice, ""))
-    return new | {"MODEL": f"{vendor}:{name.removeprefix(f'{vendor}:')}"}
+    return new
 
 
 async def _offered(settings: Settings, vendor: str) -> list[str] | None:
@@ -153,15 +174,19 @@ def _works(settings: Settings) -> bool:
 
 def _pick(options: dict[str, str], suggest_first: bool) -> str:
     numbered = {str(number): name for number, name in enumerate(options, 1)}
+    width = max(map(len, options))
     for number, name in numbered.items():
-        print(f"  {number:>3}  {name:{max(map(len, options))}}  {options[name]}".rstrip())
-    while (answer := _ask("Number", "1" * suggest_first)) not in numbered and answer not in options:
+        print(f"  {number:>3}  {name:{width}}  {options[name]}".rstrip())
+    while True:
+        answer = _ask("Number", "1" if suggest_first else "")
+        if answer in numbered or answer in options:
+            return numbered.get(answer, answer)
         print(f"  Type a number from 1 to {len(options)}.")
-    return numbered.get(answer, answer)
 
 
 def _ask(question: str, default: str = "") -> str:
-    return input(f"  {question}{default and f' [{default}]'}: ").strip() or default
+    hint = f" [{default}]" if default else ""
+    return input(f"  {question}{hint}: ").strip() or default
 
 
 def _agrees(question: str) -> bool:
@@ -176,7 +201,9 @@ def _save(new: dict[str, str]) -> None:
         with os.fdopen(os.open(ENV_FILE, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "a+b") as file:
             ENV_FILE.chmod(0o600)
             file.seek(0)
-            file.write(b"" if file.read()[-1:] in b"\n" else b"\n")
+            before = file.read()
+            if before and not before.endswith(b"\n"):
+                file.write(b"\n")
             file.write("".join(f"{name}={quoted(value)}\n" for name, value in new.items() if value).encode())
     except OSError as error:
         sys.exit(f"thinkaloud: {ENV_FILE} cannot be written ({error.strerror}). Run setup in another folder.")

@@ -55,7 +55,10 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def converse(settings: Settings, question: str | None, files: Sequence[Path] = ()) -> int:
-    """The exit status. The prompt is read between runs of the loop, so Ctrl-C and line editing just work."""
+    """Answers one question, or with none holds a conversation. Returns the exit status.
+
+    Input is read while the event loop is not running, so Ctrl-C and line editing work as usual.
+    """
     with asyncio.Runner() as runner:
         stack = AsyncExitStack()
         try:
@@ -97,14 +100,17 @@ class Session:
     documents: Shelf = field(default_factory=Shelf)
 
     def ask(self, text: str, files: Sequence[Path] = ()) -> bool:
-        """Whether it was answered."""
+        """Shows the run of one question, and returns whether it was answered."""
         question = Question(text)
         if files:
-            share, materials = share_of(self.runner.run(self._agent().capacity()), text, len(files)), []
+            capacity = self.runner.run(self._agent().capacity())
+            share = share_of(capacity, text, len(files))
+            materials = []
             for number, path in enumerate(files, 1):
-                twin = any(other.name == path.name for other in files[: number - 1])
+                name_is_taken = any(other.name == path.name for other in files[: number - 1])
+                name = f"{number}-{path.name}" if name_is_taken else path.name
                 try:
-                    materials += self.runner.run(self._open(path, f"{number}-" * twin + path.name, share))
+                    materials += self.runner.run(self._open(path, name, share))
                 except (OSError, BadFile, ModelError) as error:
                     _note(f"{path}: {getattr(error, 'strerror', None) or error}")
                     return False
@@ -148,12 +154,8 @@ class Session:
                     for file in readable(event.files):
                         self.documents.add(file)
         turn = last_turn(self.transcript)
-        if (
-            turn.halt
-            and turn.halt.reason == "no_vision"
-            and turn.question.images
-            and self.reader.vision_model
-        ):
+        cannot_see = turn.halt is not None and turn.halt.reason == "no_vision"
+        if cannot_see and turn.question.images and self.reader.vision_model:
             # Only the question changes, so the steps that were taken are not taken again.
             told = await self.reader.describe(turn.question.images, turn.question.own_words)
             self.transcript.pop()
@@ -165,7 +167,8 @@ def _conclude(turn: Turn) -> bool:
     if text := answers.whole(turn):
         print(harmless(text) if sys.stdout.isatty() else text, flush=True)
     if turn.halt:
-        _note(f"{explain(turn.halt)}\n{findings(turn) if turn.wrap_up else ''}".strip())
+        found = findings(turn) if turn.wrap_up else ""
+        _note(f"{explain(turn.halt)}\n{found}".strip())
     elif turn.answer and (turn.wrap_up or turn.answer.cut_off):
         _note("This may be incomplete: the run reached a limit.")
     for line in changes(turn):
@@ -174,7 +177,7 @@ def _conclude(turn: Turn) -> bool:
 
 
 def _save(file: File) -> None:
-    """Under a name that nothing has. To create a file exclusively also fails on a link."""
+    """Saves a file under a name that is free. It is created exclusively, so no link is followed."""
     plain = Path(file.name)
     for number in count(1):
         path = plain.with_stem(f"{plain.stem}-{number}") if number > 1 else plain
@@ -192,7 +195,8 @@ def _save(file: File) -> None:
 
 def _settled(turn: Turn, agent: Agent) -> Entry:
     """The entry that ends a paused turn's first wait."""
-    if isinstance(wait := turn.waits[0], AnswerNeeded):
+    wait = turn.waits[0]
+    if isinstance(wait, AnswerNeeded):
         return wait.answered(_chosen(wait))
     if why := why_held(turn, agent):
         _note(why)
@@ -212,7 +216,9 @@ def _chosen(wait: AnswerNeeded) -> str:
 def _show(event: Event) -> None:
     match event:
         case Reply() if event.calls:
-            if thought := (event.purpose != "answer" and event.text.strip()) or event.reasoning:
+            said = "" if event.purpose == "answer" else event.text.strip()
+            thought = said or event.reasoning
+            if thought:
                 _note(f"💭 {clip(thought, 300)}")
             for call in event.calls:
                 _note(f"🔧 {call.tool}  {clip(arguments(call), 200)}")

@@ -19,13 +19,14 @@ from bot.worker import NotNow
 
 
 def refresh() -> Write:
-    """One may be running with an older list of admins, so a second may wait behind it."""
+    """Queues the job. One that is running may have an older list of admins, so a second may wait."""
     return push("menus", "all", "", cap=2)
 
 
-def _hiding(handler: object) -> dict[str, bool]:
-    """A command that the group does not see is what lets a bot that is no admin reply unseen too."""
-    return {"is_ephemeral": True} if isinstance(handler, Personal) else {}
+def _menu_entry(command: Command) -> BotCommand:
+    """A personal command is hidden from the group, which lets a bot that is no admin reply unseen too."""
+    fields = {"is_ephemeral": True} if isinstance(command.handler, Personal) else {}
+    return BotCommand(command.name, t(command.description), api_kwargs=fields)
 
 
 async def register(runtime: Runtime, lease: Lease) -> None:
@@ -38,19 +39,20 @@ async def register(runtime: Runtime, lease: Lease) -> None:
     for code in LANGUAGES:
         language.set(code)
         for scope, role in scopes:
-            menu = [
-                BotCommand(c.name, t(c.description), api_kwargs=_hiding(c.handler))
-                for c in commands
-                if c.menu and c.menu <= role
-            ]
-            for delay in backoff():  # each call on its own: with many admins, a whole pass seldom succeeds
-                try:
-                    # Gone: an admin who has not opened the chat yet. Their /start asks for this again.
-                    with suppress(Gone), translated():
-                        await runtime.bot.set_my_commands(menu, scope, None if code == "en" else code)
-                    break
-                except Flooded as flood:
-                    await asyncio.sleep(flood.seconds)
-                except NotNow:
-                    await asyncio.sleep(delay)
+            menu = [_menu_entry(command) for command in commands if command.menu and command.menu <= role]
+            await _set_menu(runtime, menu, scope, code)
     await lease.finish()
+
+
+async def _set_menu(runtime: Runtime, menu: list[BotCommand], scope: BotCommandScope, code: str) -> None:
+    """Each call is retried by itself, because with many admins a whole pass would seldom succeed."""
+    for delay in backoff():
+        try:
+            # Gone means an admin who has not opened the chat yet. Their /start asks for this again.
+            with suppress(Gone), translated():
+                await runtime.bot.set_my_commands(menu, scope, None if code == "en" else code)
+            return
+        except Flooded as flood:
+            await asyncio.sleep(flood.seconds)
+        except NotNow:
+            await asyncio.sleep(delay)

@@ -18,10 +18,17 @@ AT_ONCE = 8
 
 
 async def decided_on(incoming: Incoming, subject: int) -> str:
-    """The name is kept, since Telegram tells it later only of those who have a chat with the bot."""
-    name = _at_hand(incoming).get(subject) or (await _looked_up(incoming, [subject])).get(subject, "")
+    """Returns the label of someone whom an admin decides on, and stores their name.
+
+    Later, Telegram tells the names only of those who have a chat with the bot.
+    """
+    name = _at_hand(incoming).get(subject)
+    if not name:
+        names = await _looked_up(incoming, [subject])
+        name = names[subject]
     if name:
-        incoming.write(("SET", f"name:{await incoming.read(chats.home(subject))}", name))
+        home = await incoming.read(chats.home(subject))
+        incoming.write(("SET", f"name:{home}", name))
     return _label(subject, name)
 
 
@@ -35,25 +42,32 @@ def _label(subject: int, name: str) -> str:
 
 
 def _at_hand(incoming: Incoming) -> dict[int, str]:
-    place, author, title = incoming.place, incoming.replied_author, incoming.message.chat.title
-    here = dict.fromkeys((place.chat, place.address), clip(title or "", NAME_CHARS))
-    return here | ({author.id: author.name} if author else {})
+    """Returns the names that the message itself tells: its chat's, and that of whom it replies to."""
+    title = clip(incoming.message.chat.title or "", NAME_CHARS)
+    names = {incoming.place.chat: title, incoming.place.address: title}
+    author = incoming.replied_author
+    if author:
+        names[author.id] = author.name
+    return names
 
 
 async def _looked_up(incoming: Incoming, subjects: Sequence[int]) -> dict[int, str]:
-    """As Telegram has them now, or else as they were kept."""
-    kept = Op([("GET", f"name:{subject}") for subject in subjects], lambda *found: found)
-    got = await incoming.gather(kept, moved := chats.addresses())
-    names = {subject: name or "" for subject, name in zip(subjects, got[kept], strict=True)}
-    bot, addresses, turn = incoming.runtime.bot, got[moved], asyncio.Semaphore(AT_ONCE)
+    """Returns the names as Telegram has them now, or else as they were stored."""
+    stored = Op([("GET", f"name:{subject}") for subject in subjects], lambda *found: found)
+    stored_names, addresses = await incoming.read_both(stored, chats.addresses())
+    names = {subject: name or "" for subject, name in zip(subjects, stored_names, strict=True)}
+    bot = incoming.runtime.bot
+    slots = asyncio.Semaphore(AT_ONCE)
 
     async def look_up(subject: int) -> None:
-        async with turn:
-            name = (
-                "" if incoming.place.private or subject < 0 else await name_of(bot, incoming.place, subject)
-            )
-            with suppress(TelegramError):
-                name = name or (await bot.get_chat(addresses.get(subject, subject))).effective_name or ""
+        async with slots:
+            name = ""
+            if subject >= 0 and not incoming.place.private:
+                name = await name_of(bot, incoming.place, subject)
+            if not name:
+                with suppress(TelegramError):
+                    chat = await bot.get_chat(addresses.get(subject, subject))
+                    name = chat.effective_name or ""
             names[subject] = clip(name, NAME_CHARS) or names[subject]
 
     with suppress(TimeoutError):

@@ -16,9 +16,8 @@ from bot.view.post import clip
 
 OWN_QUOTE_CHARS = 500  # the bot's own words are usually in the history already
 _SPEECH = ("voice", "voice_note", "audio", "video_note", "video")
-_CONTENT = {*MessageAttachmentType, "text", "checklist", "giveaway", "giveaway_winners"} - {
-    "successful_payment"
-}
+_CONTENT = {*MessageAttachmentType, "text", "checklist", "giveaway", "giveaway_winners"}
+_CONTENT -= {"successful_payment"}
 _DETAILS = {
     "business_connection_id",
     "effect_id",
@@ -30,7 +29,7 @@ _SERVICE = set(MessageType) - _CONTENT - _DETAILS
 
 
 def base_language(tag: str | None) -> str:
-    """zh for zh-hans, pt for pt-br, and empty where Telegram names none."""
+    """Returns zh for zh-hans, pt for pt-br, and an empty code where Telegram names none."""
     return (tag or "").partition("-")[0].lower()
 
 
@@ -41,9 +40,8 @@ def person(user: User) -> Person:
 def author(message: Message) -> Person | None:
     """Those who write as a chat all share one `from`, so the chat is what tells them apart."""
     if chat := message.sender_chat:
-        return Person(
-            chat.id, clip(message.author_signature or chat.effective_name or "?", NAME_CHARS), language=""
-        )
+        name = message.author_signature or chat.effective_name or "?"
+        return Person(chat.id, clip(name, NAME_CHARS), language="")
     return person(message.from_user) if message.from_user else None
 
 
@@ -54,7 +52,7 @@ def from_a_person(message: Message) -> bool:
 
 
 def has_content(message: Message) -> bool:
-    """Service messages, such as a pin or a new topic, have none. One of an unknown type may."""
+    """False for a service message, such as a pin or a new topic. An unknown type counts as content."""
     if message.text or message.caption:
         return True
     unparsed = message.api_kwargs.get(UNPARSED, ())
@@ -62,7 +60,7 @@ def has_content(message: Message) -> bool:
 
 
 def ephemeral_id(message: Message) -> int:
-    """Of a message in a group that only one person and the bot see, and otherwise 0."""
+    """Returns the id of a group's message that only one person and the bot see, and otherwise 0."""
     return int(message.api_kwargs.get("ephemeral_message_id", 0))
 
 
@@ -83,8 +81,9 @@ def attachment(message: Message) -> Attachment | None:
 
 
 def _files(message: Message) -> list[tuple[str, dict[str, Any]]]:
-    if sizes := message.photo or (message.live_photo and message.live_photo.photo):  # from the smallest up
-        return [("photo", sizes[-1].to_dict())]
+    sizes = message.photo or (message.live_photo and message.live_photo.photo)
+    if sizes:
+        return [("photo", sizes[-1].to_dict())]  # the largest
     for kind in (*_SPEECH, "sticker", "animation", "document"):  # Telegram calls a GIF both of the last two
         if file := getattr(message, kind, None):
             return [(kind, file.to_dict())]
@@ -97,7 +96,8 @@ def _attachment(message: Message, kind: str, file: dict[str, Any]) -> Attachment
         return None
     name = file.get("file_name") or {"document": "file", "video_note": "voice"}.get(kind, kind)
     own = kind in ("voice", "video_note") and not passed_on(message)
-    size, seconds = file.get("file_size", 0), int(file.get("duration", 0))
+    size = file.get("file_size", 0)
+    seconds = int(file.get("duration", 0))
     return Attachment(file["file_id"], name, size, kind in _SPEECH, seconds, own)
 
 
@@ -107,7 +107,11 @@ def passed_on(message: Message) -> bool:
 
 
 def trust(message: Message | None, me: User) -> Trust:
-    """Of a message that the asker did not write. The bot's words, or what may be, vouch for no address."""
+    """Says how far to trust a message that the asker did not write.
+
+    The bot's own words may repeat outside text, so an address in them is not taken for one that a person
+    gave.
+    """
     if not message:
         return "outside"
     if written_by(message, me):
@@ -123,7 +127,7 @@ def notes(message: Message) -> list[str]:
 
 
 def file_notes(message: Message) -> list[str]:
-    """For a model that does not get the message's files."""
+    """Names a message's file, for a model that is not given the file itself."""
     if message.text or message.sticker or not attachment(message):  # its words or its `notes` name them
         return []
     kind, file = _files(message)[0]
@@ -133,9 +137,8 @@ def file_notes(message: Message) -> list[str]:
 
 def _source(message: Message) -> str:
     origin = message.forward_origin
-    source = next(
-        filter(None, (getattr(origin, n, None) for n in ("sender_user", "sender_chat", "chat"))), None
-    )
+    candidates = (getattr(origin, field, None) for field in ("sender_user", "sender_chat", "chat"))
+    source = next(filter(None, candidates), None)
     name = getattr(source, "title", None) or getattr(source, "full_name", None)
     return clip(name or str(getattr(origin, "sender_user_name", "?")), NAME_CHARS)
 
@@ -151,32 +154,39 @@ def _attached(message: Message) -> list[str]:
     kinds = [name for name in message.api_kwargs.get(UNPARSED, ()) if name in _CONTENT]
     if not kinds and (message.text or attachment(message)):
         return []
-    kind = next(iter(kinds or [name for name in sorted(_CONTENT) if getattr(message, name, None)]), "")
-    if kind or message.caption:
-        return [f"[Something was attached that you cannot open: {kind.replace('_', ' ') or 'unknown type'}.]"]
-    return []
+    kinds = kinds or [name for name in sorted(_CONTENT) if getattr(message, name, None)]
+    if not (kinds or message.caption):
+        return []
+    kind = kinds[0].replace("_", " ") if kinds else "unknown type"
+    return [f"[Something was attached that you cannot open: {kind}.]"]
 
 
 def topic(message: Message) -> int:
-    """A thread id is also set on ordinary reply threads, which are not conversations."""
-    return (message.is_topic_message and message.message_thread_id) or 0
+    """Returns its forum topic, or 0. A chain of replies has a thread id too, but is no conversation."""
+    if not message.is_topic_message:
+        return 0
+    return message.message_thread_id or 0
 
 
 def thread(message: Message) -> int:
-    """What to reply to, so as to show under the same channel post as this message.
+    """Returns the message to reply to so as to show under the same channel post as this one, or 0.
 
-    Deeper in a thread nothing tells a post from any other first message, whose author every reply to it
-    would notify. There the message itself serves.
+    Deep in a thread, nothing tells whether its first message is a post or a person's, who would be notified
+    of every reply. So there it returns this message itself.
     """
     if message.is_topic_message or not message.message_thread_id:
         return 0
-    if (target := replied(message)) and target.message_id == message.message_thread_id:
+    target = replied(message)
+    if target and target.message_id == message.message_thread_id:
         return target.message_id if target.is_automatic_forward else 0
     return message.message_id or message.message_thread_id
 
 
 def replied(message: Message) -> Message | None:
-    """Telegram attaches a topic's first message to all that replies to nothing. One from afar has id 0."""
+    """Returns the message that this one replies to. One from another chat or topic has the id 0.
+
+    In a topic, Telegram reports every other message as a reply to the topic's first, which does not count.
+    """
     target = message.reply_to_message
     return target if target and not target.forum_topic_created else None
 
@@ -186,9 +196,11 @@ def written_by(message: Message | None, user: User) -> bool:
 
 
 def answers(message: Message, me: User, prompt: Callable[[], str]) -> bool:
-    """The prompt may have been for someone else, or sent before a change of language."""
-    target, wordings = replied(message), (in_language(code, prompt) for code in LANGUAGES)
-    return target is not None and written_by(target, me) and (target.text or "") in wordings
+    """Whether it replies to the bot's prompt, in whichever language that was sent."""
+    target = replied(message)
+    if target is None or not written_by(target, me):
+        return False
+    return any(target.text == in_language(code, prompt) for code in LANGUAGES)
 
 
 def _entities(message: Message) -> dict[MessageEntity, str]:
@@ -200,12 +212,12 @@ def command(message: Message, me: User) -> tuple[str, str] | None:
     for entity, text in _entities(message).items():
         if entity.type == entity.BOT_COMMAND and entity.offset == 0 and not message.forward_origin:
             name, _, target = text[1:].lower().partition("@")
-            mine = not target or _names(entity, text, me)
+            mine = not target or _names_me(entity, text, me)
             return name if mine else "", words(message, me)[len(text) :].strip()
     return None
 
 
-def _names(entity: MessageEntity, text: str, me: User) -> bool:
+def _names_me(entity: MessageEntity, text: str, me: User) -> bool:
     if entity.user:
         return entity.user.id == me.id
     may_name = entity.type in (entity.MENTION, entity.BOT_COMMAND)
@@ -215,39 +227,35 @@ def _names(entity: MessageEntity, text: str, me: User) -> bool:
 def addressed(message: Message, me: User) -> bool:
     if message.chat.type == message.chat.PRIVATE:
         return True
-    mentioned = any(_names(entity, text, me) for entity, text in _entities(message).items())
+    mentioned = any(_names_me(entity, text, me) for entity, text in _entities(message).items())
     return written_by(replied(message), me) or (mentioned and not message.forward_origin)
 
 
 def words(message: Message, me: User) -> str:
-    """The text or caption, with hidden links spelled out, and without the bot's name at either end."""
-    whole = message.text or message.caption or ""
-    length = len(whole.encode("utf-16-le")) // 2
-    marked = [
-        (entity, _names(entity, text, me) and entity.offset in (0, length - entity.length))
-        for entity, text in _entities(message).items()
-        if entity.type != entity.BOT_COMMAND
-    ]
-    return _spelled_out(whole, marked)
-
-
-def _spelled_out(text: str, entities: list[tuple[MessageEntity, bool]]) -> str:
-    units, pieces, position = text.encode("utf-16-le"), [], 0
-    for entity, left_out in sorted(entities, key=lambda pair: pair[0].offset + pair[0].length):
-        start, end = 2 * entity.offset, 2 * (entity.offset + entity.length)
-        if left_out:
-            pieces.append(units[position:start])
-        elif entity.url:
-            pieces += [units[position:end], f" ({entity.url})".encode("utf-16-le")]
-        else:
+    """Returns the text or caption, with hidden links spelled out and without the bot's name at either end."""
+    encoded = (message.text or message.caption or "").encode("utf-16-le")  # offsets count its pairs of bytes
+    entities = _entities(message)
+    pieces = []
+    position = 0
+    for entity in sorted(entities, key=lambda entity: entity.offset + entity.length):
+        if entity.type == entity.BOT_COMMAND:
             continue
-        position = end
-    return b"".join([*pieces, units[position:]]).decode("utf-16-le").strip()
+        start = 2 * entity.offset
+        end = start + 2 * entity.length
+        if (start == 0 or end == len(encoded)) and _names_me(entity, entities[entity], me):
+            pieces.append(encoded[position:start])
+            position = end
+        elif entity.url:
+            pieces += [encoded[position:end], f" ({entity.url})".encode("utf-16-le")]
+            position = end
+    pieces.append(encoded[position:])
+    return b"".join(pieces).decode("utf-16-le").strip()
 
 
 def quotation(message: Message, me: User) -> str:
     """What the message replies to, or the part of it that was selected, worded for the model."""
-    target, quote = replied(message), message.quote
+    target = replied(message)
+    quote = message.quote
     whole = quote.text if quote else ""
     if target and message.external_reply:  # whose words come only as a quote
         whole = "\n".join([*_attached(target), whole or words(target, me)]).strip()
@@ -258,9 +266,9 @@ def quotation(message: Message, me: User) -> str:
         # A quote carries no links of its own, so those of the selected part come from the original.
         end = quote.position + len(quote.text.encode("utf-16-le")) // 2
         links = [
-            e.url
-            for e in _entities(target)
-            if e.url and e.offset < end and e.offset + e.length > quote.position
+            entity.url
+            for entity in _entities(target)
+            if entity.url and entity.offset < end and entity.offset + entity.length > quote.position
         ]
         whole = " ".join([quote.text, *(f"({link})" for link in links)])
     if not whole:

@@ -13,6 +13,7 @@ from bot.markdown.text import as_units, from_units
 _MEDIA = ("photo", "video", "animation", "audio", "voice_note", "document")
 # The styles that change what words mean. Bold and the like do not, and are left out as in any message.
 _AROUND = {"strikethrough": "~~{}~~", "code": "`{}`", "superscript": "^({})", "subscript": "_({})"}
+_MEANINGFUL_ENTITIES = ("mention", "text_mention", "bot_command", "text_link", *_AROUND)
 _TARGETS = {
     "url": "url",
     "email_address": "email_address",
@@ -29,7 +30,7 @@ class Media(NamedTuple):
 
 @dataclass(slots=True)
 class Content:
-    """Each list is in reading order."""
+    """A message's text, with what was found in it. Each list is in reading order."""
 
     text: str = ""
     mentions: list[str] = field(default_factory=list)  # usernames, without the @
@@ -56,7 +57,8 @@ def read_checklist(checklist: dict[str, Any], task_id: int | None = None) -> Con
     for task in checklist.get("tasks") or ():
         if task_id in (None, task.get("id")):
             words = reader.text(_as_tree(task.get("text", ""), task.get("text_entities")))
-            lines.append(f"- {_box((task.get('completion_date') or 0) > 0)}{words}")
+            done = (task.get("completion_date") or 0) > 0
+            lines.append(f"- {_box(done)}{words}")
     return reader.finish(_lines(*lines))
 
 
@@ -76,7 +78,8 @@ class _Reader:
             return "".join(map(self.text, node))
         if not isinstance(node, dict):
             return node if isinstance(node, str) else ""
-        kind, words = node.get("type", ""), self.text(node.get("text"))
+        kind = node.get("type", "")
+        words = self.text(node.get("text"))
         match kind:
             case "mention":
                 self._found.mentions.append((node.get("username") or words).removeprefix("@"))
@@ -129,10 +132,15 @@ class _Reader:
             case _ if kind in _MEDIA:
                 return self._medium(kind, block.get(kind))
         words = _lines(self.text(block.get("summary")), self.text(block.get("text")), self.blocks(block))
-        return "\n".join(f"> {line}".rstrip() for line in words.splitlines()) if "quote" in kind else words
+        if "quote" in kind:
+            return "\n".join(f"> {line}".rstrip() for line in words.splitlines())
+        return words
 
     def _item(self, item: dict[str, Any]) -> str:
-        marker = f"{item.get('label') or str(item.get('value', 1)) + '.'} " if item.get("type") else "- "
+        marker = "- "
+        if item.get("type"):  # the list is numbered
+            label = item.get("label") or f"{item.get('value', 1)}."
+            marker = f"{label} "
         box = _box(bool(item.get("is_checked"))) if item.get("has_checkbox") else ""
         return marker + box + self.blocks(item, "\n").replace("\n", "\n" + " " * len(marker))
 
@@ -145,8 +153,10 @@ class _Reader:
                 while column in grid[number]:
                     column += 1
                 words = self.text(cell.get("text")).replace("|", "\\|").replace("\n", "<br>")
-                for covered in grid[number : number + (cell.get("rowspan") or 1)]:
-                    covered.update(dict.fromkeys(range(column, column + (cell.get("colspan") or 1)), words))
+                rowspan = cell.get("rowspan") or 1
+                colspan = cell.get("colspan") or 1
+                for covered in grid[number : number + rowspan]:
+                    covered.update(dict.fromkeys(range(column, column + colspan), words))
         width = max((column + 1 for cells in grid for column in cells), default=0)
         lines = [f"| {' | '.join(cells.get(column, '') for column in range(width))} |" for cells in grid]
         if rows and any(cell.get("is_header") for cell in rows[0]):
@@ -166,25 +176,22 @@ class _Reader:
 
     def _credit(self, node: dict[str, Any]) -> str:
         credit = self.text(node.get("credit"))
-        return credit and f"— {credit}"
+        return f"— {credit}" if credit else ""
 
 
 def _as_tree(text: str, entities: list[dict[str, Any]] | None) -> list[Any]:
-    """A text with entities as a rich text. Of nested ones that say something, the outer one counts."""
-    units, done = as_units(text), 0
+    """Turns a text with entities into the nodes of a rich text. Of nested entities, the outer one counts."""
+    units = as_units(text)
+    position = 0
     nodes: list[Any] = []
     for entity in sorted(entities or (), key=lambda entity: (entity["offset"], -entity["length"])):
-        start, end = entity["offset"], entity["offset"] + entity["length"]
-        if start >= done and entity["type"] in (
-            "mention",
-            "text_mention",
-            "bot_command",
-            "text_link",
-            *_AROUND,
-        ):
-            nodes += [from_units(units[done:start]), entity | {"text": from_units(units[start:end])}]
-            done = end
-    return [*nodes, from_units(units[done:])]
+        start = entity["offset"]
+        end = start + entity["length"]
+        if start >= position and entity["type"] in _MEANINGFUL_ENTITIES:
+            nodes.append(from_units(units[position:start]))
+            nodes.append(entity | {"text": from_units(units[start:end])})
+            position = end
+    return [*nodes, from_units(units[position:])]
 
 
 def _with_target(words: str, target: str | None) -> str:

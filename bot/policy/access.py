@@ -28,7 +28,7 @@ class Role(IntEnum):
 class Right(Enum):
     ASK = auto()  # also /status, /usage, /trace, /new, and seeing the chat's settings
     MANAGE = auto()  # Stop, /retry, memories, reminders
-    APPROVE = auto()  # a built-in tool's call, or one that only outside text holds
+    APPROVE = auto()  # a built-in tool's call, or one that waits only because of outside text
     OWN_CHAT = auto()  # /export, /forget, the time zone and the language
     CONFIGURE = auto()  # model, tools, prompt, steps, /listen
     ADMINISTER = auto()  # all else
@@ -62,8 +62,9 @@ class Caller:
 
     @cached_property
     def role(self) -> Role:
-        """Never GROUP_ADMIN, which only Telegram knows: `may` asks it when that would matter."""
-        settings, record = self.runtime.settings, self.record
+        """This is never GROUP_ADMIN, which only Telegram knows. `may` asks it when that matters."""
+        settings = self.runtime.settings
+        record = self.record
         if record.is_admin or self.person.id in settings.admin_user_ids:
             return Role.BOT_ADMIN
         if "denied" in (record.user_access, record.chat_access):
@@ -88,13 +89,15 @@ class Caller:
         return _language(self.options, self.person.language)
 
     def note_language(self) -> list[Write]:
-        """Keeps this person's language as the chat's, for when Telegram names none."""
-        known = self.person.language in ("", self.options.value(choices.SPOKEN) or "en")
-        return [] if known else [choices.choose(self.place.chat, choices.SPOKEN, self.person.language)]
+        """Stores this person's language as the chat's, for when Telegram names none."""
+        stored = self.options.value(choices.SPOKEN) or "en"
+        if self.person.language in ("", stored):
+            return []
+        return [choices.choose(self.place.chat, choices.SPOKEN, self.person.language)]
 
     async def may(self, right: Right, owner: int | None = None) -> bool:
         if right is Right.APPROVE and owner and owner < 0:
-            right = Right.MANAGE  # asked in a chat's name, which no press carries
+            right = Right.MANAGE  # it was asked in a chat's name, and nobody can press a button as a chat
         needed = least_role(right, owner == self.person.id, self.place.private)
         if needed is Role.GROUP_ADMIN and self.role is Role.MEMBER and not self.place.private:
             anonymous_admin = self.person.id == self.place.address
@@ -103,11 +106,13 @@ class Caller:
 
 
 async def identify(runtime: Runtime, place: Place, person: Person, lease: Lease | None = None) -> Caller:
-    """From here on, the bot's texts are in their language. With a `lease`, it is a first read of that job."""
+    """Reads a person's rights and options in a place, and switches the bot's texts to their language.
+
+    With a `lease`, this is one of that job's first reads, which may have been made ahead.
+    """
     read = lease.first_read if lease else runtime.database.read
-    caller = Caller(
-        runtime, place, person, await read(choices.caller_record(place, person.id)), place.audience
-    )
+    record = await read(choices.caller_record(place, person.id))
+    caller = Caller(runtime, place, person, record, place.audience)
     language.set(caller.language)
     return caller
 
@@ -115,17 +120,15 @@ async def identify(runtime: Runtime, place: Place, person: Person, lease: Lease 
 async def identify_at(
     runtime: Runtime, address: int, topic: int, person: Person, lease: Lease | None = None
 ) -> Caller:
-    """The same, by what Telegram calls the chat."""
+    """Does as `identify`, given a chat's present id. An upgraded group's data stays under its first id."""
     caller = await identify(runtime, Place(address, address, topic), person, lease)
-    return (
-        await identify(runtime, Place(home, address, topic), person)
-        if (home := caller.record.home)
-        else caller
-    )
+    if caller.record.home:
+        return await identify(runtime, Place(caller.record.home, address, topic), person)
+    return caller
 
 
 async def has_left(caller: Caller) -> bool:
-    """For what runs with no message from them. Telegram may not tell a bot that is no admin: then False."""
+    """Whether the person has left the group. It is False if Telegram will not tell."""
     place = caller.place
     if place.private or caller.person.id < 0:
         return False
@@ -141,15 +144,18 @@ async def has_left(caller: Caller) -> bool:
             return False
     if isinstance(member, ChatMemberBanned):
         return True
-    outside = (
-        not member.is_member if isinstance(member, ChatMemberRestricted) else member.status == member.LEFT
-    )
-    return outside and not place.thread  # one may comment on a channel's post without joining its group
+    if place.thread:  # one may comment on a channel's post without joining its group
+        return False
+    if isinstance(member, ChatMemberRestricted):
+        return not member.is_member
+    return member.status == member.LEFT
 
 
 def _language(options: Options, spoken: str = "") -> str:
     chosen = options.value("language") or "auto"
-    return (spoken or options.value(choices.SPOKEN) or "en") if chosen == "auto" else chosen
+    if chosen != "auto":
+        return chosen
+    return spoken or options.value(choices.SPOKEN) or "en"
 
 
 async def admin_languages(runtime: Runtime) -> dict[int, str]:

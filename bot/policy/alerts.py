@@ -41,13 +41,12 @@ async def warn_of(runtime: Runtime, halt: Halt) -> None:
 
 
 async def alert(runtime: Runtime, cause: str, compose: Callable[[], str]) -> None:
-    """Each admin hears of one cause once a day."""
+    """Sends every bot admin the text that `compose` words, at most once a day for one cause."""
     posts = []
     for admin, code in (await admin_languages(runtime)).items():
         post = Post(Text(f"🔔 {in_language(code, compose)}"))
-        posts.append(
-            outbox.post(Place.private_chat(admin), post, droppable=False, once=f"alert:{admin}:{cause}")
-        )
+        once = f"alert:{admin}:{cause}"
+        posts.append(outbox.post(Place.private_chat(admin), post, droppable=False, once=once))
     await runtime.database.run(*posts)
 
 
@@ -76,10 +75,10 @@ def _outage(cause: str) -> str:
 
 
 class Outages:
-    """Told straight through Telegram, since the outbox is in Redis."""
+    """Tells bot admins that Redis is down. It calls Telegram itself, since the outbox is in Redis."""
 
     def __init__(self, runtime: Runtime, complaint: Callable[[], str]) -> None:
-        """`complaint` gives the embedded server's, if it has one."""
+        """`complaint` returns the embedded server's own account of the fault, if there is one."""
         self._complaint = complaint
         self._admins = dict.fromkeys(runtime.settings.admin_user_ids, "en")
 

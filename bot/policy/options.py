@@ -1,4 +1,4 @@
-"""What holds in a conversation: its topic's choices, over its chat's, the defaults and the settings."""
+"""A conversation's options. A topic's choice beats its chat's, which beats the defaults and the settings."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,27 +18,33 @@ FUNCTIONS = [replace(function, source=BUILT_IN) for function in (send_file, draw
 
 
 def switchable(runtime: Runtime) -> list[Tool]:
-    """A function that is a tool as well has one switch for both."""
+    """Returns all that /tools can switch. A function of run_python and its tool share one switch."""
     tools = runtime.toolbox.tools
     names = {tool.name for tool in tools if tool.source == BUILT_IN}
     return [*tools, *(function for function in FUNCTIONS if function.name not in names)]
 
 
 def added_models(models: Models, defaults: Mapping[str, str]) -> list[str]:
-    """By bot admins. One whose server or key has left the settings is passed over."""
+    """Returns the models that bot admins have added, except those whose server or key is no longer set."""
     found = []
     for key in sorted(key for key in defaults if key.startswith(ADDED)):
+        name = key.removeprefix(ADDED)
         try:
-            if models.locate(name := key.removeprefix(ADDED))[1] == defaults[key]:
-                found.append(name)
+            _, model_id = models.locate(name)
         except ValueError:
             continue
+        if model_id == defaults[key]:
+            found.append(name)
     return found
 
 
 @dataclass(frozen=True)
 class Options:
-    """An offer is checked as a choice is read, so withdrawing it also ends the choices made under it."""
+    """What is chosen for one conversation, on three levels: its topic, its chat and the defaults.
+
+    A chat may choose only what bot admins offer. That is checked whenever a choice is read, so withdrawing an
+    offer also ends the choices that were made under it.
+    """
 
     runtime: Runtime
     chosen: Mapping[str, str]
@@ -47,10 +53,10 @@ class Options:
     topic: Mapping[str, str] = field(default_factory=dict)
 
     def value(self, option: str) -> str | None:
-        levels = (
-            level for level in (self.topic, self.chosen, self.defaults) if self.choice_stands(level, option)
-        )
-        return next(levels, {}).get(option)
+        for level in (self.topic, self.chosen, self.defaults):
+            if self.choice_stands(level, option):
+                return level[option]
+        return None
 
     def choice_stands(self, level: Mapping[str, str], option: str) -> bool:
         """Whether that level has made a choice which still stands."""
@@ -87,31 +93,38 @@ class Options:
     def uses(self, tool: Tool) -> bool:
         offered = self.offers_tool(tool)
         for level in (self.topic, self.chosen, self.defaults):
-            if (on := _switched(level, tool, offered or level is self.defaults)) is not None:
+            on = _switched(level, tool, offered or level is self.defaults)
+            if on is not None:
                 return on
         return self.admins_chat or (offered and tool.source == BUILT_IN)
 
     def among(self, tools: Iterable[Tool], test: Callable[[Tool], bool]) -> list[Tool]:
-        """`test` goes by these options. So it is asked once for all of a source that nothing tells apart."""
-        names, sources = self._told_apart
-        alike, found = dict[str, bool](), []
+        """Returns the tools that pass `test`, which must depend on these options alone.
+
+        A source may have thousands of tools, so those that no option singles out are tested as one.
+        """
+        names, sources = self._singled_out
+        by_source: dict[str, bool] = {}
+        found = []
         for tool in tools:
             if tool.name in names or tool.source in sources:
                 passes = test(tool)
-            elif tool.source in alike:
-                passes = alike[tool.source]
             else:
-                passes = alike[tool.source] = test(tool)
+                if tool.source not in by_source:
+                    by_source[tool.source] = test(tool)
+                passes = by_source[tool.source]
             if passes:
                 found.append(tool)
         return found
 
     @cached_property
-    def _told_apart(self) -> tuple[set[str], set[str]]:
+    def _singled_out(self) -> tuple[set[str], set[str]]:
         """The tools that some level names, and the sources for which one has a pattern."""
-        names, sources = set(), set()
+        names = set()
+        sources = set()
         for key, stored in (*self.topic.items(), *self.chosen.items(), *self.defaults.items()):
-            if (key := key.removeprefix(OFFER)).startswith(TOOL):
+            key = key.removeprefix(OFFER)
+            if key.startswith(TOOL):
                 names.add(key.removeprefix(TOOL))
             elif key.startswith(SOURCE) and any(rule.pattern != "*" for rule in rules(stored)):
                 sources.add(key.removeprefix(SOURCE))
@@ -148,10 +161,14 @@ class Options:
 
 
 def _switched(level: Mapping[str, str], tool: Tool, offered: bool = True, prefix: str = "") -> bool | None:
-    """What one level says of a tool, if anything: by its name, or else by its source's latest rule."""
+    """Whether one level switches a tool on, by its name or else by its source's latest rule.
+
+    It returns None if the level says nothing of the tool.
+    """
     if not level:
         return None
-    state = level.get(option := f"{prefix}{TOOL}{tool.name}")
+    option = f"{prefix}{TOOL}{tool.name}"
+    state = level.get(option)
     if state and (offered or state == "off" or pin(option) in level):
         return state == "on"
     for rule in reversed(rules(level.get(f"{prefix}{SOURCE}{tool.source}"))):

@@ -15,9 +15,10 @@ WITHHELD = "[Withheld: only the asker and bot admins see this result.]"
 
 
 def public_tools(runtime: Runtime) -> frozenset[str]:
-    """Any other name counts as an operator's, so a tool that has been removed stays covered.
+    """Returns the names of the tools whose results everyone in a group may see.
 
-    The search for tools finds only those that /tools shows to the chat anyway.
+    Any other name counts as an operator's tool, so the results of one that has been removed stay private. The
+    search for tools is public, since it finds only what /tools shows to the chat anyway.
     """
     tools = [*runtime.feature_tools.values(), *runtime.toolbox.tools]
     sources = {FIND_TOOLS: BUILT_IN} | {tool.name: tool.source for tool in tools}
@@ -25,11 +26,12 @@ def public_tools(runtime: Runtime) -> frozenset[str]:
 
 
 def for_the_chat(caller: Caller, entries: Sequence[Entry]) -> list[Entry]:
-    """As everyone in the caller's chat may see them."""
+    """Returns the entries as everyone in the caller's chat may see them."""
     return list(entries) if caller.audience is Audience.ASKER else _withhold(caller.runtime, entries, None)
 
 
 def for_the_person(caller: Caller, entries: Sequence[Entry]) -> list[Entry]:
+    """Returns the entries as the caller may see them in private."""
     if caller.audience is Audience.ASKER or caller.role is Role.BOT_ADMIN:
         return list(entries)
     return _withhold(caller.runtime, entries, caller.person.id)
@@ -42,36 +44,41 @@ def confided(caller: Caller, entries: Sequence[Entry]) -> bool:
 
 
 def hide_draft(caller: Caller, turn: Turn, reply: Reply) -> Reply:
-    """What is only perhaps an answer stays a thought, once it may retell such a result."""
+    """Marks a draft of an answer as a thought, if it may retell a private result."""
     if caller.audience is Audience.ASKER or reply.purpose != "draft":
         return reply
     public = public_tools(caller.runtime)
-    told = any(call.tool not in public for step in turn.steps for call in step.reply.calls)
-    return replace(reply, purpose="thought") if told or turn.question.confided else reply
+    has_private_result = any(call.tool not in public for step in turn.steps for call in step.reply.calls)
+    return replace(reply, purpose="thought") if has_private_result or turn.question.confided else reply
 
 
 def has_private_chat(caller: Caller) -> bool:
-    """Whether there is another chat for their eyes only. Someone who writes as a chat has none."""
+    """Whether a group's caller can be written to in private. One who writes as a chat cannot."""
     return caller.audience is Audience.GROUP and caller.person.id > 0
 
 
 def _withhold(runtime: Runtime, entries: Sequence[Entry], reader: int | None) -> list[Entry]:
-    """The thoughts that follow such a result go too, since they retell it."""
-    public, shown = public_tools(runtime), []
-    said = {id(step.reply) for turn in turns(entries) for step in answers.answering(turn)}
-    open_calls: set[str] = set()
-    own = withheld = False
+    """Blanks the private results of other people's turns, and the later thoughts, which retell them."""
+    public = public_tools(runtime)
+    in_an_answer = {id(step.reply) for turn in turns(entries) for step in answers.answering(turn)}
+    public_calls: set[str] = set()
+    readers_turn = False
+    hide_thoughts = False
+    shown = []
     for entry in entries:
         match entry:
             case Question():
-                own = entry.author_id == reader
-                withheld = entry.confided and not own
+                readers_turn = entry.author_id == reader
+                hide_thoughts = entry.confided and not readers_turn
             case Reply():
-                open_calls = {call.id for call in entry.calls if call.tool in public}
-                if withheld:
-                    thought = entry.problem or (entry.calls and id(entry) not in said)
-                    entry = replace(entry, text="" if thought else entry.text, reasoning="", opaque=None)
-            case Result() if not (own or entry.call_id in open_calls or entry.status not in ("ok", "failed")):
-                entry, withheld = replace(entry, text=WITHHELD, note="", dropped=0), True
+                public_calls = {call.id for call in entry.calls if call.tool in public}
+                if hide_thoughts:
+                    is_thought = entry.problem or (entry.calls and id(entry) not in in_an_answer)
+                    entry = replace(entry, text="" if is_thought else entry.text, reasoning="", opaque=None)
+            case Result():
+                from_the_tool = entry.status in ("ok", "failed")
+                if from_the_tool and not readers_turn and entry.call_id not in public_calls:
+                    entry = replace(entry, text=WITHHELD, note="", dropped=0)
+                    hide_thoughts = True
         shown.append(entry)
     return shown

@@ -26,12 +26,12 @@ def day(settings: Settings, days_ago: int = 0) -> str:
 
 
 def caps_in_force(settings: Settings, *stored: str | None) -> dict[str, int]:
-    """By "scope:unit". Each stored set of caps overrides those before it."""
-    caps = {
-        f"{scope}:{unit}": round(getattr(settings, f"{scope}_daily_{unit}") * (MICRO if unit == "usd" else 1))
-        for scope in SCOPES
-        for unit in UNITS
-    }
+    """Returns the caps by "scope:unit". Each stored set overrides the settings and the sets before it."""
+    caps = {}
+    for scope in SCOPES:
+        for unit in UNITS:
+            cap = getattr(settings, f"{scope}_daily_{unit}")
+            caps[f"{scope}:{unit}"] = round(cap * MICRO) if unit == "usd" else cap
     for overrides in filter(None, stored):
         caps |= json.loads(overrides)
     return caps
@@ -58,7 +58,8 @@ class Account:
 
     @cached_property
     def caps(self) -> dict[str, int]:
-        record, settings = self.caller.record, self.caller.runtime.settings
+        record = self.caller.record
+        settings = self.caller.runtime.settings
         caps = caps_in_force(settings, record.default_caps, record.user_caps, record.chat_caps)
         exempt = "user" if self.caller.role is Role.BOT_ADMIN else None
         return {
@@ -68,9 +69,10 @@ class Account:
         }
 
     def amounts(self, model: str, usage: Usage, questions: int = 0) -> dict[str, int]:
+        """Returns what that usage adds to each counter. Tokens count only where there is no price."""
         price = self.caller.runtime.prices.micro_usd(model, usage)
         tokens = usage.input_tokens + usage.output_tokens if price is None else 0
-        spent = dict(zip(UNITS, (questions, price or 0, tokens), strict=True))
+        spent = {"questions": questions, "usd": price or 0, "tokens": tokens}
         return {f"{subject}:{unit}": spent[unit] for subject in self.subjects.values() for unit in UNITS}
 
     def questions(self, count: int) -> dict[str, int]:
@@ -78,23 +80,26 @@ class Account:
         return self.amounts(self.caller.options.model, Usage(), questions=count)
 
     def affordable(self, totals: Mapping[str, int]) -> int:
-        """The tokens that the chat's model can still be sent, with the counters at `totals`."""
-        return min(
-            (
-                (self.caps[name] - totals.get(name, 0)) * SAMPLE_TOKENS // amount
-                for name, amount in self._sample.items()
-                if amount and self.caps[name] != NO_CAP
-            ),
-            default=sys.maxsize,
-        )
+        """Returns how many tokens the chat's model can still be sent, with the counters at `totals`."""
+        tokens = sys.maxsize
+        for name, sample_cost in self._sample.items():
+            if sample_cost and self.caps[name] != NO_CAP:
+                left = self.caps[name] - totals.get(name, 0)
+                tokens = min(tokens, left * SAMPLE_TOKENS // sample_cost)
+        return tokens
 
     @cached_property
     def _sample(self) -> dict[str, int]:
         return self.amounts(self.caller.options.model, Usage(SAMPLE_TOKENS))
 
     def reached(self, totals: Mapping[str, int], share: float = 1) -> Sequence[str]:
-        """The counters that stand at this share of their cap, or over it."""
-        return [name for name, total in totals.items() if 0 <= self.caps.get(name, NO_CAP) * share <= total]
+        """Returns the counters that stand at this share of their cap, or over it."""
+        caps = self.caps
+        return [
+            name
+            for name, total in totals.items()
+            if caps.get(name, NO_CAP) >= 0 and total >= caps[name] * share
+        ]
 
 
 def outcome_counters(seconds: float, failed: bool) -> dict[str, int]:

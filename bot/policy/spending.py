@@ -1,4 +1,9 @@
-"""What a request costs its account, and what a run reserves for it."""
+"""Charges each request of a run or a chore to its account, and lets none start past a daily cap.
+
+A reservation has two parts. Its `amounts` are the next request's likely cost, which is counted ahead so that
+a burst of questions cannot race a cap. Its `risk` is the most that the request under way may have cost, which
+is charged if its worker dies. In an ordinary turn, both travel in commits that are made anyway.
+"""
 
 import asyncio
 from collections import Counter
@@ -19,22 +24,24 @@ from bot.store.ops import Op, Replies, Write
 from bot.store.queue import Lease
 from bot.store.usage import Reservation
 
-PROMPT_TOKENS, REPLY_TOKENS = 1500, 500  # a request's likely size beside its history
-# What a reservation's risk covers beyond that. A longer request or reply takes a round trip to raise it.
-SLACK_TOKENS, AHEAD_TOKENS = 4_000, 4_000
+# A request's likely size beside its history, and its reply's.
+PROMPT_TOKENS = 1500
+REPLY_TOKENS = 500
+# What a reservation's risk covers beyond those. A longer request or reply takes a round trip to raise it.
+SLACK_TOKENS = 4_000
+AHEAD_TOKENS = 4_000
 
 
 def likely_usage(runtime: Runtime, transcript: Sequence[Entry], text: str) -> Usage:
-    """Of a request within the window. The tab holds more for a larger one."""
-    said = (e for e in transcript if isinstance(e, Question | Reply | Result))
-    size = window.size(window.in_brief(e) if isinstance(e, Question) else e for e in said) + window.tokens(
-        text
-    )
+    """Estimates a request that stays within the window. The meter reserves more if it turns out larger."""
+    said = (entry for entry in transcript if isinstance(entry, Question | Reply | Result))
+    history = (window.in_brief(entry) if isinstance(entry, Question) else entry for entry in said)
+    size = window.size(history) + window.tokens(text)
     return Usage(PROMPT_TOKENS + min(size, runtime.settings.window_tokens), REPLY_TOKENS)
 
 
 def cost(account: Account, model: str, used: Usage) -> dict[str, int]:
-    """What it adds to the day's counters."""
+    """Returns what that usage adds to each of the day's counters."""
     tokens = {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens}
     return {name: amount for name, amount in (account.amounts(model, used) | tokens).items() if amount}
 
@@ -50,21 +57,20 @@ def reservation_for(account: Account, model: str, likely: Usage) -> Reservation:
 
 
 def reserve(account: Account, likely: Usage) -> tuple[Reservation, Op[dict[str, int] | str]]:
-    """Count the question, and hold one request's likely cost, so that a burst cannot race a cap."""
+    """Returns a new run's reservation, and the op that counts it and the question if the caps allow."""
     model = account.caller.options.model
     reservation = reservation_for(account, model, likely)
-    return reservation, usage.reserve(
-        reservation.day, account.amounts(model, likely, questions=1), account.caps
-    )
+    amounts = account.amounts(model, likely, questions=1)
+    return reservation, usage.reserve(reservation.day, amounts, account.caps)
 
 
-def release(reservation: Reservation) -> Write:
+def _cancel(reservation: Reservation) -> Write:
     return usage.add(reservation.day, {name: -amount for name, amount in reservation.amounts.items()})
 
 
 def write_off(reservation: Reservation) -> list[Write]:
-    """For a run that no worker will take up again."""
-    return [release(reservation), usage.add(reservation.day, reservation.risk)]
+    """Replaces a reservation by its risk, for a run that no worker will take up again."""
+    return [_cancel(reservation), usage.add(reservation.day, reservation.risk)]
 
 
 def without_reservation(reservation: Reservation, totals: Mapping[str, int]) -> dict[str, int]:
@@ -74,6 +80,10 @@ def without_reservation(reservation: Reservation, totals: Mapping[str, int]) -> 
 WATCH_SECONDS = 5  # a model that thinks unseen sends nothing to follow
 
 
+def _larger_of(one: Mapping[str, int], other: Mapping[str, int]) -> dict[str, int]:
+    return dict(Counter(one) | Counter(other))
+
+
 class Overspent(Exception):
     def __init__(self, halt: Halt) -> None:
         super().__init__("A daily cap is reached.")
@@ -81,7 +91,11 @@ class Overspent(Exception):
 
 
 class SpendMeter:
-    """A chore has nowhere to `keep` its risk, so it pays that ahead."""
+    """Follows the requests of one run or chore, and commits their costs along with its writes.
+
+    A run sets `save_reservation`, to store each reservation in its record. A chore has no record, so it
+    counts its risk as spent until the true cost is known.
+    """
 
     def __init__(
         self,
@@ -92,15 +106,17 @@ class SpendMeter:
         used: Mapping[str, int] | None = None,
     ) -> None:
         self.used = dict(used or {})  # the account's counters, without this reservation
-        self._account, self._lease, self._reservation = account, lease, reservation or Reservation()
         self.save_reservation: Callable[[Reservation], list[Write]] | None = None
-        self._least = (
+        self._account = account
+        self._lease = lease
+        self._reservation = reservation or Reservation()  # the one that Redis has
+        self._minimum = (
             reservation_for(account, account.caller.options.model, likely) if likely else Reservation()
         )
-        self._next = self._least  # for a request like the last
-        self._owed: Counter[str] = Counter()
-        self._open: Attempt | None = None
-        self._covered = 0  # the open request's output tokens that the risk covers
+        self._next = self._minimum  # for a request like the last
+        self._owed: Counter[str] = Counter()  # what has been spent since the last commit
+        self._under_way: Attempt | None = None
+        self._covered = 0  # how many output tokens of the request under way the risk covers
 
     @asynccontextmanager
     async def metering(self) -> AsyncIterator[None]:
@@ -112,7 +128,7 @@ class SpendMeter:
                 watching.cancel()
 
     async def admit(self, attempt: Attempt) -> None:
-        """Raises Overspent."""
+        """Makes sure that Redis knows a request's risk before it is sent. Raises Overspent."""
         likely = replace(attempt.given, output_tokens=min(REPLY_TOKENS, attempt.limit))
         self._next = self._reservation_for(attempt, likely)
         self._covered = AHEAD_TOKENS
@@ -121,15 +137,18 @@ class SpendMeter:
             await self._commit(self._next)
         if halt := self.overspent:
             raise Overspent(halt)
-        self._open = attempt
+        self._under_way = attempt
 
     async def follow(self, attempt: Attempt) -> None:
-        if (written := attempt.written) + AHEAD_TOKENS // 2 > self._covered:
+        """Raises the risk before a long reply outgrows it."""
+        written = attempt.written
+        if written + AHEAD_TOKENS // 2 > self._covered:
             self._covered = written + AHEAD_TOKENS
-            await self._commit(self._reservation_for(attempt, replace(attempt.given, output_tokens=written)))
+            so_far = replace(attempt.given, output_tokens=written)
+            await self._commit(self._reservation_for(attempt, so_far))
 
     def close(self, attempt: Attempt) -> None:
-        self._open = None
+        self._under_way = None
         if not attempt.free:
             self._owed += cost(self._account, attempt.model, attempt.usage)
 
@@ -143,58 +162,64 @@ class SpendMeter:
 
     @property
     def overspent(self) -> Halt | None:
-        """A question that has been counted is not stopped by the cap on questions."""
-        over = [name for name in self._account.reached(self.used) if not name.endswith(":questions")]
-        return Halt("quota", detail=over[0].partition(":")[0]) if over else None
+        """The halt for a cap that is reached. That on questions does not stop one that has been counted."""
+        for counter in self._account.reached(self.used):
+            scope, _, unit = counter.split(":")
+            if unit != "questions":
+                return Halt("quota", detail=scope)
+        return None
 
     async def recover(self) -> None:
-        """Charge the request that a worker may have had under way when it died."""
+        """Charges the request that a worker may have had under way when it died."""
         if self._reservation.risk:
             self._owed += self._reservation.risk
             await self.commit_while_idle()
 
     async def commit_before_request(self, *writes: Write) -> Replies:
-        """Commit `writes`, what is owed and the run. A request may follow."""
+        """Commits `writes` and what is owed, with a reservation and a risk for the next request."""
         return await self._commit(self._next, writes)
 
     async def commit_while_idle(self, *writes: Write) -> Replies:
-        """The same, when no request follows before another commit."""
+        """Commits `writes` and what is owed, with no risk: another commit precedes the next request."""
         return await self._commit(replace(self._next, risk={}), writes)
 
     async def commit_final(self, *writes: Write) -> Replies:
-        """The same, when no more need be held."""
+        """Commits `writes` and what is owed, and gives up the reservation."""
         return await self._commit(Reservation(), writes)
 
     def _reservation_for(self, attempt: Attempt, likely: Usage) -> Reservation:
-        reservation, least = reservation_for(self._account, attempt.model, likely), self._least
-        amounts = (
-            Counter(reservation.amounts) | Counter(least.amounts)
-            if self.save_reservation
-            else reservation.risk
-        )
-        return Reservation(
-            reservation.day, dict(amounts), dict(Counter(reservation.risk) | Counter(least.risk))
-        )
+        needed = reservation_for(self._account, attempt.model, likely)
+        risk = _larger_of(needed.risk, self._minimum.risk)
+        if not self.save_reservation:
+            return Reservation(needed.day, dict(needed.risk), risk)
+        return Reservation(needed.day, _larger_of(needed.amounts, self._minimum.amounts), risk)
 
     async def _commit(self, reservation: Reservation, writes: Sequence[Write] = ()) -> Replies:
-        """Puts `reservation` in the place of the last one."""
+        """Commits `writes` and what is owed, and puts `reservation` in the place of the last one."""
         day = quota.day(self._account.caller.runtime.settings)
-        old, reservation, owed = self._reservation, replace(reservation, day=day), self._owed
-        self._reservation, self._owed = reservation, Counter()
+        reservation = replace(reservation, day=day)
+        previous = self._reservation
+        owed = self._owed
+        self._reservation = reservation
+        self._owed = Counter()
+
+        batch = list(writes)
+        if previous.amounts:
+            batch.append(_cancel(previous))
+        if self.save_reservation:
+            batch += self.save_reservation(reservation)
+        # Zero is added to the other counters, so that the reply has the total of each.
         added = dict.fromkeys(self._account.caps, 0) | dict(owed + Counter(reservation.amounts))
-        commands = [*writes, release(old)] if old.amounts else [*writes]
-        got = await self._lease.commit(
-            *commands,
-            *(self.save_reservation(reservation) if self.save_reservation else ()),
-            totals := usage.add(day, added),
-        )
+        totals = usage.add(day, added)
+        got = await self._lease.commit(*batch, totals)
+
         self.used = without_reservation(reservation, got[totals])
         await alerts.warn_near_cap(self._account, {name: self.used[name] for name in owed})
         return got
 
     async def _watch(self) -> None:
-        with suppress(LeaseLost):  # the work is cancelled for it
+        with suppress(LeaseLost):  # the worker cancels the whole job for that
             while True:
                 await asyncio.sleep(WATCH_SECONDS)
-                if self._open:
-                    await self.follow(self._open)
+                if self._under_way:
+                    await self.follow(self._under_way)

@@ -14,21 +14,25 @@ FILES_SHARE = 1 / 4  # of each cap, so that files alone never stop a conversatio
 
 
 class StorageFull(Exception):
-    """Its text says how to make some."""
+    """Its text tells the person which cap is reached, and how to free some storage."""
 
 
 async def require(caller: Caller, used: Mapping[str, int]) -> None:
-    """For a question. Raises StorageFull."""
+    """Raises StorageFull if no further question can be stored."""
     if not caller.runtime.database.gauge.has_room(gauge.QUESTIONS_SHARE):
-        raise await _no_memory(caller)
+        raise await _out_of_memory(caller)
     for name, cap in _caps(caller, "all", 1).items():
         if used[name] >= cap:
-            raise await _no_room(caller, name, cap)
+            raise await _over_cap(caller, name, cap)
 
 
 async def book(caller: Caller, lease: Lease, writes: Sequence[Write]) -> list[Write]:
-    """For the files among `writes`. Gives what to commit in their place. Raises StorageFull."""
-    if not (size := space.size(writes)):
+    """Reserves storage for the files among `writes`, and returns what to commit instead of those writes.
+
+    Raises StorageFull.
+    """
+    size = space.size(writes)
+    if not size:
         return list(writes)
     await reserve(caller, lease, space.booking(caller.place), caller.person.id, size, space.BOOKED_SECONDS)
     return [space.unbook(caller.place), *writes]
@@ -39,30 +43,34 @@ async def reserve(
 ) -> None:
     """Empties a key and counts a file's bytes for it, then commits `then`. Raises StorageFull."""
     if not caller.runtime.database.gauge.admit_file(size):
-        raise await _no_memory(caller)
+        raise await _out_of_memory(caller)
     caps = _caps(caller, "files", FILES_SHARE) | _caps(caller, "all", 1)
     booking = space.book(key, owner, size, seconds, caps)
-    if full := (await lease.commit(booking, *then))[booking]:
-        raise await _no_room(caller, full, caps[full])
+    got = await lease.commit(booking, *then)
+    full_counter = got[booking]
+    if full_counter:
+        raise await _over_cap(caller, full_counter, caps[full_counter])
 
 
 def _caps(caller: Caller, part: str, share: float) -> dict[str, int]:
-    settings, megabytes = caller.runtime.settings, {}
+    settings = caller.runtime.settings
+    megabytes = {}
     if caller.role is not Role.BOT_ADMIN:
         megabytes["user"] = settings.user_stored_mb
     if not caller.place.private:
         megabytes["chat"] = settings.group_stored_mb
+    megabytes["bot"] = settings.bot_stored_mb
     return {
         space.counter(scope, caller.place, caller.person.id, part): int(cap * share * MEGABYTE)
-        for scope, cap in (megabytes | {"bot": settings.bot_stored_mb}).items()
+        for scope, cap in megabytes.items()
     }
 
 
-async def _no_room(caller: Caller, counter: str, cap: int) -> StorageFull:
+async def _over_cap(caller: Caller, counter: str, cap: int) -> StorageFull:
     scope, _, part = counter.split(":")
     size = f"{cap / MEGABYTE:.4g}"
     if scope == "bot":
-        await alerts.alert(caller.runtime, "storage", _how_admins_make_room)
+        await alerts.alert(caller.runtime, "storage", _how_admins_free_storage)
         whose = _bot_is_full()
     elif scope == "chat":
         whose = t("There is no room for this in the {size} MB that this group may store.", size=size)
@@ -80,7 +88,7 @@ async def _no_room(caller: Caller, counter: str, cap: int) -> StorageFull:
     return StorageFull(f"{whose} {how}")
 
 
-async def _no_memory(caller: Caller) -> StorageFull:
+async def _out_of_memory(caller: Caller) -> StorageFull:
     await alerts.tell_of_memory(caller.runtime)
     return StorageFull(_bot_is_full())
 
@@ -89,7 +97,7 @@ def _bot_is_full() -> str:
     return t("There is no room for this in the bot's storage. I have told its admins.")
 
 
-def _how_admins_make_room() -> str:
+def _how_admins_free_storage() -> str:
     return t(
         "The bot's storage is full. Raise BOT_STORED_MB, set RETENTION_DAYS, or erase a chat with /forget ID."
     )

@@ -34,7 +34,7 @@ class Scope:
 
     @property
     def owner(self) -> Person:
-        """Whose question it is, also when an admin retries or continues it. What it saves is theirs."""
+        """The person who asked, also when an admin retries or continues. What a tool saves is theirs."""
         if self.ask.owner == self.ask.author.id:
             return self.ask.author
         return Person(self.ask.owner, last_turn(self.transcript).question.author)
@@ -56,8 +56,9 @@ class Prepare(Generic[S]):
 
 
 def loading(prepares: Sequence[Prepare[Any]], place: Place) -> Op[list[tuple[Prepare[Any], Any]]]:
-    """What `agent_for` takes."""
-    return combined(lambda *loaded: [*zip(prepares, loaded, strict=True)], *(p.load(place) for p in prepares))
+    """Reads what each of `prepares` needs, and pairs it with that, as `agent_for` takes them."""
+    loads = [prepare.load(place) for prepare in prepares]
+    return combined(lambda *loaded: list(zip(prepares, loaded, strict=True)), *loads)
 
 
 def with_instruction(agent: Agent, line: str) -> Agent:
@@ -65,6 +66,7 @@ def with_instruction(agent: Agent, line: str) -> Agent:
 
 
 def plain_agent(caller: Caller) -> Agent:
+    """Returns the agent that the settings and the chat's options describe, with no feature's part."""
     settings = caller.runtime.settings
     options = caller.options
     tools = options.tools

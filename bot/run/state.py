@@ -1,4 +1,4 @@
-"""A run's phases, and the one function that saves a run. Pure."""
+"""A run's phases, and the one function that moves a run from one to another. Nothing here does I/O."""
 
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, TypeAlias
@@ -16,7 +16,7 @@ from bot.store.usage import Reservation
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """The history's question does not yet say all that the ask does."""
+    """The question's files or later parts have yet to be read into the history."""
 
     kind: Literal["reading"] = "reading"
 
@@ -28,13 +28,13 @@ class Working:
 
 @dataclass(frozen=True, slots=True)
 class Waiting:
-    """For a person. It holds no lease, so other questions go ahead."""
+    """The run waits for a person. It has no lease meanwhile, so other questions go ahead."""
 
     tool: str
-    held: bool  # not by its tool's own rule
+    held: bool  # the call waits because of outside text, and not by its tool's own rule
     seconds: float  # of work so far
     until: float
-    options: int = 0  # if it waits for an answer, and not for a verdict
+    options: int = 0  # how many there are to choose from, if it waits for an answer and not for a verdict
     kind: Literal["waiting"] = "waiting"
 
 
@@ -47,7 +47,7 @@ class Done:
 
 @dataclass(frozen=True, slots=True)
 class Delivering:
-    """Fixes what the ending shows, so that a resumed delivery cuts the same pages."""
+    """The ending is being sent. Its fields are fixed, so a resumed delivery cuts the same pages."""
 
     then: Annotated[Waiting | Done, Field(discriminator="kind")]
     seconds: float
@@ -70,7 +70,7 @@ MOVES: dict[type[Phase], tuple[type[Phase], ...]] = {
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """What it takes to carry a run on, beside its turn."""
+    """All that another worker needs, beside the history, to go on with a question."""
 
     ask: Ask
     question: str  # the id of its turn's question
@@ -85,13 +85,13 @@ class Run:
 
     @property
     def outcome(self) -> Waiting | Done | None:
-        """None while it is at work. Its buttons may be pressed before their delivery is recorded."""
+        """How it has ended or paused, if it has. That is known as soon as its delivery begins."""
         phase = self.phase.then if isinstance(self.phase, Delivering) else self.phase
         return phase if isinstance(phase, Waiting | Done) else None
 
 
 def advance(run: Run, phase: Phase | None = None, **changes: Any) -> tuple[Run, list[Write]]:
-    """The changed run, with its write and all that follows from the move."""
+    """Returns the changed run, and the writes that store it and that follow from its new phase."""
     moved = replace(run, phase=phase or run.phase, **changes)
     ask = run.ask
     old = type(run.phase)
@@ -118,7 +118,10 @@ def forget(run: Run) -> list[Write]:
 
 
 def runs(place: Place) -> Op[dict[str, Run]]:
-    """By name, the oldest first: those that wait, and the latest of the last few people to ask."""
+    """Reads a conversation's runs by their names, the oldest first.
+
+    Those that wait are stored, and the latest one of each of the last few people to ask.
+    """
 
     def by_name(found: list[Run]) -> dict[str, Run]:
         return {run.ask.run: run for run in sorted(found, key=lambda run: run.started_at)}

@@ -38,14 +38,14 @@ class Origin:
 
 @dataclass(frozen=True, kw_only=True)
 class TemporaryJob(Job):
-    """The last job of a temporary lane is always one of these."""
+    """The last job in a temporary conversation's lane is always one of these."""
 
-    origin: Origin | None = None  # with none, its text has no home, and must leave the disk as it ends
+    origin: Origin | None = None  # with none, no erasure would find its text, so that leaves the disk at once
 
 
 @dataclass(frozen=True)
 class Sweep(TemporaryJob):
-    """Waits behind the run in its lane, so it comes however that ends."""
+    """Erases a temporary conversation. It is queued behind the run, so it comes however that ends."""
 
     kind: ClassVar[str] = "sweep"
 
@@ -59,7 +59,7 @@ class Sweep(TemporaryJob):
 
 async def sweep(runtime: Runtime, lease: Lease, job: Sweep) -> None:
     writes = _erased(job.place)
-    if job.origin:  # whatever erases that has the disk rewritten
+    if job.origin:  # the disk is rewritten when its origin is erased, so it need not be now
         writes.remove(conversations.note_erasure())
     settled = questions.settled(Ask(job.run, job.place, job.author, Content(""), 0))
     await lease.finish(*writes, *settled)
@@ -68,19 +68,21 @@ async def sweep(runtime: Runtime, lease: Lease, job: Sweep) -> None:
 
 
 async def under_way(database: Database, place: Place) -> dict[Place, Origin]:
-    """The temporary conversations of its chat that have an origin."""
+    """Finds the temporary conversations of a place's chat that have an origin."""
     found = {}
     for lane in await database.read(reply("ZRANGE", "turns:due", 0, -1)):
         chat, topic = map(int, lane.split(":"))
-        if chat == place.chat and topic < 0:
-            last = await database.read(reply("LINDEX", f"turns:lane:{lane}", -1))
-            if last and (origin := load(TemporaryJob, last).origin):
-                found[replace(place, topic=topic)] = origin
+        if chat != place.chat or topic >= 0:
+            continue
+        last_job = await database.read(reply("LINDEX", f"turns:lane:{lane}", -1))
+        origin = load(TemporaryJob, last_job).origin if last_job else None
+        if origin:
+            found[replace(place, topic=topic)] = origin
     return found
 
 
 async def abandon(lease: Lease, place: Place, erased: Callable[[int, int], bool]) -> None:
-    """Ends at once, and erases, its chat's unattended work of the topics and authors that are erased."""
+    """Ends and erases a chat's unattended runs, if `erased` is true of their topic and author."""
     for own, origin in (await under_way(lease.database, place)).items():
         if erased(origin.topic, origin.author):
             runs = state.runs(own)  # as they stand once their worker has lost them
@@ -91,7 +93,7 @@ async def abandon(lease: Lease, place: Place, erased: Callable[[int, int], bool]
 
 
 def _erased(place: Place) -> list[Write]:
-    """With no address, what was set aside in the real chat stays."""
+    """Erases a temporary conversation. Its address is left out, to spare the real chat's failed jobs."""
     return [*conversations.erase(replace(place, address=0)), ("DEL", f"held:{place.key}")]
 
 
@@ -101,15 +103,16 @@ def self_contained(tool: Tool) -> bool:
 
 
 def unattended(tool: Tool) -> Tool:
-    """A call that would wait for a person fails instead, and the model is told why."""
+    """Returns the tool changed so that a call that would wait for a person fails, and says why."""
 
     async def run(arguments: Arguments, context: Context) -> str | Output:
-        call, turn = Call("", tool.name, arguments), last_turn(context.transcript)
+        call = Call("", tool.name, arguments)
+        turn = last_turn(context.transcript)
         if tool.needs_approval(arguments, context) or steering.holds(call, {tool.name: tool}, turn, context):
             raise ToolError(NOBODY_TO_ASK)
-        output = await tool.run(
-            arguments, replace(context, env=WITHOUT_FILES) if self_contained(tool) else context
-        )
+        if self_contained(tool):
+            context = replace(context, env=WITHOUT_FILES)
+        output = await tool.run(arguments, context)
         if isinstance(output, Output) and output.options:
             raise ToolError(NOBODY_TO_ASK)
         return output
