@@ -15,11 +15,11 @@ PICTURE, SPEECH = Usage(100, 1290), Usage(1000, 1500)
 @pytest.mark.parametrize(
     ("role", "name", "usage", "micro_usd"),
     [
-        ("painter", "gemini:gemini-2.5-flash-image", PICTURE, 30 + 1290 * 30),
-        ("painter", "openrouter:google/gemini-2.5-flash-image", PICTURE, 1290 * 30),
-        ("painter", "openai:gpt-image-1-mini", PICTURE, 200 + 1290 * 8),
-        ("speaker", "openai:tts-1", SPEECH, 15_000),
-        ("speaker", "openai:gpt-4o-mini-tts", SPEECH, 600 + 1500 * 12),
+        ("image_model", "gemini:gemini-2.5-flash-image", PICTURE, 30 + 1290 * 30),
+        ("image_model", "openrouter:google/gemini-2.5-flash-image", PICTURE, 1290 * 30),
+        ("image_model", "openai:gpt-image-1-mini", PICTURE, 200 + 1290 * 8),
+        ("speech_model", "openai:tts-1", SPEECH, 15_000),
+        ("speech_model", "openai:gpt-4o-mini-tts", SPEECH, 600 + 1500 * 12),
         ("", "gemini:gemini-2.5-flash-image", PICTURE, 30 + 3225),
         ("", "openai:tts-1", SPEECH, None),
         ("", "openai:gpt-4o-mini", Usage(), 0),
