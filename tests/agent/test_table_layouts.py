@@ -107,6 +107,7 @@ def test_a_total_in_any_language(label, after):
             [11, 25, 13, 4, 5, 6],
         ),
         ("C,P / Europe,115 / France,68 / Spain,47 / Asia,176 / Japan,124 / Korea,52", [68, 47, 124, 52]),
+        ("No,I,C / 1,Build,30 / 1.1,Wall,10 / 1.2,Roof,20 / 2,Paint,5 / 2.1,Door,5", [10, 20, 5]),
         ("I,C / a,10 / b,20 / c,70 / All items,100", [10, 20, 70]),
         ("I,C / a,10 / ---,--- / b,20 / ===,=== / Total,30 / ```", [10, 20]),
         ("D,T,A / 1.3.26,Opening balance,100 / 2.3.26,Rent,-9 / 3.3.26,Closing balance,91", [-9]),

@@ -12,6 +12,7 @@ from agent.text.numerals import Spelling
 
 # Numbers as programs write them, each ended by a null. Three decimals could be thousands.
 PLAIN_NUMBERS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{4,}|\.[0-9]{1,2})?)?\0)*+")
+BARE_HOURS = re.compile(r"\d\d?([.,]\d\d?)?")
 SAME_UNIT = {"USD": "$", "US$": "$", "GBP": "£", "￥": "¥"}
 SAME_UNIT |= dict.fromkeys(["EUR", "Euro", "Euros", "euro", "euros"], "€")
 SAME_UNIT |= dict.fromkeys(["RUB", "р", "руб", "рубль", "рубля", "рублей"], "₽")
@@ -74,6 +75,9 @@ def _durations(name: str, cells: list[Any]) -> Column | None:
     if all(_hours(text) is None for text in texts_in(filled[:20])):
         return None
     hours = {text: span for text in set(texts_in(filled)) if (span := _hours(text)) is not None}
+    if DURATION.search(name) and any(":" in text for text in hours):  # a timesheet has 8 beside 7:30
+        bare = filter(BARE_HOURS.fullmatch, set(texts_in(filled)))
+        hours |= {text: plain(float(text.replace(",", "."))) for text in bare}
     if sum(cell in hours for cell in filled) * 2 <= len(filled) or all(map(numerals.spelling, hours)):
         return None  # such as 50 SEK or 5 m
     # A letter for days or seconds may be anything, so only hours or minutes speak for themselves.

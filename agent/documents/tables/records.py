@@ -182,7 +182,7 @@ class Records:
         breaks |= {index[row] for row in self.sections if row in index and row - 1 not in index}
         formulas = {index[row] for row, c in sheet.sums if row in index and c in self.columns}
         found = Totals(signs, breaks - {0}, formulas)
-        self.left_out |= {n + skipped for n in found.proven}
+        self.left_out |= {n + skipped for n in found.proven | found.remarks}
         if len(found.leading) > 1 and not self.sections:
             for n, end in pairwise([*sorted(found.leading), len(rows)]):
                 if signs.label(n) not in signs.rows[n + 1]:
@@ -191,6 +191,7 @@ class Records:
         if found.proven == {len(rows) - 1}:
             left_out = "A last row of totals is not counted, and is not in rows()"
         self._tell(left_out, [rows[n] for n in found.proven])
+        self._tell("Remarks under the total are not in rows()", [rows[n] for n in found.remarks])
         doubtful = [rows[n] for n in found.doubtful]
         self._tell("These are in rows(), but may be totals, so check before you add them", doubtful)
         self._tell("The rows do not add up to these, so say so", [rows[n] for n in found.unequal])

@@ -9,7 +9,16 @@ from typing import Any, NamedTuple
 
 from agent.documents.tables.conversion import holds_amounts
 from agent.documents.tables.grid import Column, is_amount, numbers_in, shapes, texts_in
-from agent.documents.tables.vocabulary import ALL, AVERAGE, BALANCE, DATE, OF_WHICH, TOTAL, bare
+from agent.documents.tables.vocabulary import (
+    ALL,
+    AVERAGE,
+    BALANCE,
+    DATE,
+    OF_WHICH,
+    TOTAL,
+    bare,
+    is_identifier,
+)
 
 MAX_UNMARKED_ROWS = 500  # a longer table is an export, whose totals have some sign
 LEVELS = 40  # how many earlier totals a later one may reach back over, besides to the top
@@ -28,6 +37,10 @@ class Signs:
         self.amounts = [c for c, column in enumerate(columns) if holds_amounts(column, first=c == 0)]
         self.labels = [c for c in range(len(columns)) if c not in self.amounts]
         self.bold = bold
+        self.parents: set[int] = set()  # rows numbered as 1 is above 1.1
+        if columns and 0 in self.labels and is_identifier(columns[0].name):
+            numbers = pairwise(map(str, columns[0].shown[skipped:]))
+            self.parents = {n for n, (own, below) in enumerate(numbers) if below.startswith(f"{own}.")}
         self.named: dict[int, str] = {}  # rows with a word for a total in them
         self.summaries: dict[int, str] = {}  # rows named as a balance, an average or "of which"
         self.holes: dict[int, tuple[int, ...]] = {}  # the columns that data fills and the row does not
@@ -74,6 +87,9 @@ class Signs:
         """Whether the row's name is a word for a total and nothing more."""
         return n in self.named and bool(TOTAL.fullmatch(self.named[n]))
 
+    def is_lone_text(self, n: int) -> bool:
+        return not self.figures(n) and len(set(self.rows[n]) - {None}) == 1
+
     def is_dated(self, n: int) -> bool:
         """Whether the row has a date, as a payment to Total Wine has."""
         return any(DATE.fullmatch(str(self.rows[n][c])) for c in self.labels)
@@ -97,7 +113,8 @@ class Totals:
         self.size = len(signs.rows)
         self.proven = set(formulas) if len(formulas) < self.size * 0.7 else set()
         self.leading: set[int] = set()  # of those, the ones that head their parts, as in a pivot table
-        self.doubtful = {*signs.bold, *signs.summaries, *signs.named}  # like totals, but kept as data
+        self.doubtful = {*signs.bold, *signs.summaries, *signs.named, *signs.parents}  # kept as data
+        self.remarks: set[int] = set()  # words alone under the last total
         downward = range(self.size)
         if signs.amounts:
             self._find_marked_sums(downward)
@@ -111,7 +128,9 @@ class Totals:
             self._find_differences()
             self._find_average()
         if self.proven and not self.leading and max(self.proven) > max(0, self.size - FOOT):
-            self.doubtful.update(downward[max(self.proven) :])  # no total covers these
+            below = downward[max(self.proven) + 1 :]  # no total covers these
+            self.doubtful.update(below)
+            self.remarks = set(filter(signs.is_lone_text, below))
         proven_holes = {signs.holes.get(n) for n in self.proven}
         self.doubtful |= {n for n, holes in signs.holes.items() if holes in proven_holes}
         self.doubtful = set(filter(signs.figures, self.doubtful - self.proven))
@@ -121,8 +140,8 @@ class Totals:
 
     def _marked(self) -> set[int]:
         signs = self.signs
-        marked = {*signs.named, *signs.holes, *signs.bold} - self.proven - signs.summaries.keys()
-        return set(filter(signs.figures, marked))
+        marked = {*signs.named, *signs.holes, *signs.bold, *signs.parents}
+        return set(filter(signs.figures, marked - self.proven - signs.summaries.keys()))
 
     def _find_marked_sums(self, order: range) -> set[int]:
         """Prove the rows that have a sign and are the sum of rows before them in this order."""
