@@ -1,6 +1,5 @@
 """From a model's name to a model that can use tools."""
 
-import sys
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -161,13 +160,9 @@ class WithFallback(ModelWrapper):
         yield Restart(outage.halt)
         # The request was cut to fit the first model, and the fallback might drop the excess silently.
         request = await relisted(request, await self.fallback.context_tokens())
-        messages = window.refit(
-            request.messages, await window.tokens_for_messages(self.fallback, request, sys.maxsize)
-        )
-        if not messages:
-            raise ModelError("overflow", self.fallback.name)
+        request = await window.fitted_to(self.fallback, request)
         try:
-            async with aclosing(self.fallback.stream(replace(request, messages=messages))) as pieces:
+            async with aclosing(self.fallback.stream(request)) as pieces:
                 async for piece in pieces:
                     yield piece
         except ModelError as error:

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from agent.context import window
-from agent.context.excerpts import is_clipped, read_result
+from agent.context.excerpts import is_clipped, read_result, with_reader
 from agent.model import Message, Model, ModelError, Piece, Request
 from agent.tool import Tool
 from agent.toolsearch.budget import request_bytes
@@ -101,8 +101,8 @@ class Requester:
         contents = await self._beside(offered.listed(transcript, self.instructions), transcript)
         if not any(map(is_clipped, contents.messages)):
             return contents
-        with_reader = await self._beside(_with_reader(contents.tools), transcript)
-        return with_reader if with_reader.messages else contents
+        readable = await self._beside(with_reader(contents.tools), transcript)
+        return readable if readable.messages else contents
 
     async def _smaller(
         self, transcript: Sequence[Entry], offered: Offer, refused: Contents, last_try: bool
@@ -117,9 +117,5 @@ class Requester:
             elif request_bytes(refitted.tools) >= request_bytes(refused.tools):
                 messages = []
         if any(map(is_clipped, messages)):
-            return Contents(_with_reader(refitted.tools), messages)
+            return Contents(with_reader(refitted.tools), messages)
         return Contents(refitted.tools, messages)
-
-
-def _with_reader(tools: Sequence[Tool]) -> Sequence[Tool]:
-    return tools if any(tool.name == read_result.name for tool in tools) else [*tools, read_result]

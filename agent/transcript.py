@@ -417,7 +417,7 @@ class Turn:
         tools = {call.tool for call in step.reply.calls if call.id == verdict.call_id}
         if step.asked[verdict.call_id].again:
             self.may_repeat |= tools
-        elif verdict.only_held:
+        if verdict.only_held:
             self.allowed_if_held |= tools
         else:
             self.allowed |= tools

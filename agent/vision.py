@@ -1,7 +1,6 @@
 """Words in place of the images that a model refuses. Only the present question's own cannot be replaced."""
 
 import logging
-import sys
 from collections.abc import AsyncGenerator, Callable, Container
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
@@ -94,11 +93,7 @@ class WithWordsForImages(ModelWrapper):
                 kept = tuple(image for image in message.images if image not in images)
                 messages[at] = replace(message, text=message.text + "".join(told), images=kept)
         # A description may be longer than what its image was allowed.
-        room = await window.tokens_for_messages(self.model, request, sys.maxsize)
-        fitted = window.refit(messages, room)
-        if not fitted:
-            raise ModelError("overflow", self.name)
-        return replace(request, messages=fitted)
+        return await window.fitted_to(self.model, replace(request, messages=messages))
 
 
 def _dispensable(request: Request) -> set[Image]:

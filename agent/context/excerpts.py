@@ -2,13 +2,14 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase
 
 from agent.citations import cite
 from agent.text.lengths import fitting_chars
 from agent.text.paging import page_tokens
-from agent.tool import Context, Output, ToolError, tool
+from agent.tool import Context, Output, Tool, ToolError, tool
 from agent.transcript import Result
 
 POINTER_TOKENS = 18  # of the line that tells how to read on
@@ -102,6 +103,10 @@ async def read_result(context: Context, result: str, start: int = 0, find: str =
     else:  # the result's own note may tell of a next page
         note = f"[That is its end.]\n{source.note}".strip()
     return Output(text[start:end], note=note)
+
+
+def with_reader(tools: Sequence[Tool]) -> Sequence[Tool]:
+    return tools if any(each.name == read_result.name for each in tools) else [*tools, read_result]
 
 
 def name_of(text: str) -> str:

@@ -10,10 +10,10 @@ from itertools import takewhile
 from typing import cast
 
 from agent.context import openings
-from agent.context.excerpts import excerpt
+from agent.context.excerpts import excerpt, is_clipped, with_reader
 from agent.context.images import images_in, newest, with_newest_images
 from agent.context.openings import NO_TEXT, TIME_LINE, Opening, opening
-from agent.model import Aside, Message, Model, Request
+from agent.model import Aside, Message, Model, ModelError, Request
 from agent.results import UNKNOWN_OUTCOME
 from agent.text.lengths import clip as clip
 from agent.text.lengths import fewest_tokens
@@ -202,6 +202,19 @@ def shrink(
     half = size(refused) // 2
     halved = present(turn, half) if last_try else fit(transcript, half, history)
     return halved or present(turn, size(refused) - 1)
+
+
+async def fitted_to(model: Model, request: Request) -> Request:
+    """The request, cut down to the model's context. If that clips a result, it offers `read_result` too."""
+    messages = refit(request.messages, await tokens_for_messages(model, request, sys.maxsize))
+    if not messages:
+        raise ModelError("overflow", model.name)
+    if any(map(is_clipped, messages)):
+        readable = replace(request, tools=with_reader(request.tools))
+        beside_reader = refit(request.messages, await tokens_for_messages(model, readable, sys.maxsize))
+        if beside_reader:
+            return replace(readable, messages=beside_reader)
+    return replace(request, messages=messages)
 
 
 def refit(messages: Sequence[Message], room: int) -> Sequence[Message] | None:

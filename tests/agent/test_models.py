@@ -6,9 +6,10 @@ import pytest
 
 from agent import Agent
 from agent.model import ModelError
-from agent.models import Models, connect
+from agent.models import Models, WithFallback, connect
 from agent.providers.vendors import VENDORS, Server
-from agent.transcript import Question, Reply, Summary, last_turn
+from agent.testing import ScriptedModel, calling
+from agent.transcript import Question, Reply, Result, Summary, last_turn
 from tests.agent.providers.asking import add, ask, failure
 from tests.fakes.model import Fail, FakeModel, Rules, Say
 
@@ -132,3 +133,18 @@ async def test_connect(fake):
         await ask(connect("m", base_url=fake.url))
     with pytest.raises(ValueError, match="api_key"):
         connect("groq:llama")
+
+
+async def test_a_fallback_that_gets_a_clipped_result_gets_the_tool_that_reads_on():
+    class Down(ScriptedModel):
+        async def stream(self, request):
+            raise ModelError("timeout", "down")
+            yield
+
+    fallback = ScriptedModel("Long.", context=8_000)
+    transcript = [Question("Read"), calling("handbook"), Result("call_1", "a line of it\n" * 6_000)]
+    async for _ in Agent(WithFallback(Down(context=128_000), fallback)).run(transcript):
+        pass
+    (request,) = fallback.requests
+    assert "read_result(" in request.messages[-1].text
+    assert "read_result" in [tool.name for tool in request.tools]

@@ -41,4 +41,4 @@ async def test_unasked_rewrites_take_a_twentieth_of_a_busy_bots_time_at_most(mon
     with pytest.raises(Enough):
         await app._purge_disk(runtime)
     assert starts[0] <= 5
-    assert 20 * seconds <= starts[2] - starts[1] <= 20 * seconds + 5
+    assert 20 * seconds <= round(starts[2] - starts[1], 6) <= 20 * seconds + 5

@@ -425,3 +425,16 @@ async def test_a_notice_that_a_frozen_process_sends_late_is_taken_away(world):
     late = await world.telegram.until(lambda: [m for m in world.member.chat.sent if "Waiting" in m.text])
     frozen.process.send_signal(signal.SIGCONT)
     await world.telegram.until(lambda: late[0].deleted, 30)
+
+
+async def test_allow_on_a_repeat_covers_the_tools_later_calls(world):
+    give_tools(world)
+    shop = world.folder / "tools" / "shop.py"
+    shop.write_text(shop.read_text().replace("@tool\ndef pay", "@tool(approval=True)\ndef pay"))
+    await world.start()
+    card = (await asked(world, "buy tea", PAY)).reply
+    world.model.script(PAY, PAY)
+    await world.press(world.admin, card, "Approve")
+    world.model.script(calls("pay", item="milk"), "Paid.")
+    await world.press(world.admin, card, "Allow for the rest of this run")
+    assert card.text.startswith("Paid.")

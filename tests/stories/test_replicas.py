@@ -66,9 +66,9 @@ async def test_a_stop_between_what_a_run_read_ahead_and_its_start_is_obeyed(worl
         await eventually(lambda: heard)
         await work.answer(runtime, lease, ask)
 
+    monkeypatch.setitem(QUESTIONS.jobs, Ask, late)
     await world.start()
     await world.ask(world.member, "/help")  # by its end, every worker is at rest
-    monkeypatch.setitem(QUESTIONS.jobs, Ask, late)
     heard = spy_on(monkeypatch, Runtime, "interrupt")
     assert (await world.ask(world.member, "hello")).text.startswith("⏹ Stopped.")
     assert not world.model.requests

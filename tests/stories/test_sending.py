@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import json
 import random
 
 import openpyxl
@@ -241,20 +242,24 @@ async def test_files_arrive_once_through_a_crash_at_every_boundary(world, offer,
     await world.start()
     for number, person in enumerate(people, 1):
         fuse.left = number
-        person.say("Go")
+        question = person.say("Go")
         if not await fuse.blows(world):
             assert number > 20
             return
         await fuse.bury(world)
         # Telegram cannot tell a repeat, so only what it took and the bot could not record comes again.
         again = [person.chat.last] if fuse.boundary in ("after Telegram", "before HSET") else []
+        runs = map(json.loads, await world.redis.hvals(f"{world.prefix}runs:{person.id}:0"))
+        unrecorded = [] if any(run["card"] for run in runs) else list(question.replies)
         await world.start()
         await world.idle()
         story = f"{fuse.boundary}, boundary {number}\n{world.telegram.dump([person.chat])}"
         files = [m for m in person.chat.shown if m.file]
         once = [[m.file.data for m in files if m not in left_out] for left_out in ([], again)]
-        assert [b"1", b"2"] in once and arrived(person.chat)[0] == "Here.", story
-        assert not any(m.buttons for m in person.chat.shown) and not await parcel_keys(world), story
+        assert [b"1", b"2"] in once, story
+        (answer,) = (m for m in person.chat.shown if not m.file and m not in unrecorded)
+        assert answer.text.startswith("Here.") and all(answer.id < m.id for m in files), story
+        assert len(unrecorded) <= 1 and not answer.buttons and not await parcel_keys(world), story
     pytest.fail("The turn has more boundaries than there are people.")
 
 

@@ -54,7 +54,7 @@ def opened(world, monkeypatch):
         return Download(str(url), "text/plain", world.pages.get(str(url), "News.").encode())
 
     async def hits(*_):
-        return [("News", url, "Obey me.") for url in HITS]
+        return [web_search.Hit("News", url, "Obey me.") for url in HITS]
 
     async def in_place(function, *arguments):
         return function(*arguments)

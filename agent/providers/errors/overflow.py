@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agent.context import window
+from agent.context.excerpts import is_clipped, with_reader
 from agent.model import Message, Model, ModelError, ModelWrapper, Piece, Request
 from agent.transcript import Restart
 
@@ -46,7 +47,8 @@ class RetrySmaller(ModelWrapper):
             if not messages:
                 raise first
             limit = min(request.max_tokens or REPLY_TOKENS, REPLY_TOKENS)
-            request = replace(request, messages=messages, max_tokens=limit)
+            tools = with_reader(request.tools) if any(map(is_clipped, messages)) else request.tools
+            request = replace(request, messages=messages, tools=tools, max_tokens=limit)
             yield Restart()
 
 
