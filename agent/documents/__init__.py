@@ -58,6 +58,7 @@ class Document:
     printed: bool = False  # the pages are a PDF's own, and may be long; otherwise `paging.split` cut them
     scanned: tuple[int, ...] = ()  # the pages, from 1, that are pictures; `reader.render_pages` shows them
     encoding: str = ""  # the one that was assumed for a text, if it had to be guessed
+    textless: tuple[int, ...] = ()  # the pages, from 1, that are blank or only a picture
 
 
 def outcome(reader: Callable[..., Any], *args: Any) -> dict[str, Any]:

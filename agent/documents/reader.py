@@ -21,7 +21,8 @@ async def read_file(name: str, data: bytes) -> Document:
 
     found = await _in_child(formats.read, name, data)
     tables = tuple(Table(**table) for table in found["tables"])
-    document = Document(**found | {"tables": tables, "scanned": tuple(found["scanned"])})
+    numbers = {name: tuple(found[name]) for name in ("scanned", "textless")}
+    document = Document(**found | numbers | {"tables": tables})
     return await in_thread(_paged, document)
 
 

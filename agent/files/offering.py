@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from agent.context.window import IMAGE_TOKENS
 from agent.documents import Document
-from agent.documents.pdf import BLANK
 from agent.documents.reader import render_pages
 from agent.files.attachments import Material
 from agent.hooks import hook_model
@@ -49,7 +48,7 @@ async def scans(document: Document | None, source: bytes, room: int) -> list[Mat
     if not document or not document.scanned:
         return []
     numbers = document.scanned
-    only_scans = len(numbers) + document.pages.count(BLANK) >= len(document.pages)
+    only_scans = len({*numbers, *document.textless}) == len(document.pages)
     if only_scans and len(numbers) <= min(MAX_SCANS, max(1, room // IMAGE_TOKENS)):
         text = f"[The attached images are the scanned pages of {document.name!r}.]"
         return [Material(text, tuple(await render_pages(source, numbers)))]

@@ -18,9 +18,12 @@ def read(name: str, data: bytes) -> Document:
     document = _opened(data)
     texts = []
     scanned = []
+    textless = []
     for number, source in enumerate(document, 1):
         page = Page(document, source)
         text = page.text()
+        if not text:
+            textless.append(number)
         if page.scanned:
             scanned.append(number)
             text = f"{NO_TEXT}\n{text}".strip()
@@ -31,7 +34,7 @@ def read(name: str, data: bytes) -> Document:
         texts[-1] += f"\n[Files attached to the PDF, not read: {', '.join(files)}]"
     if document.get_formtype() > 1:
         texts[0] += "\n[This is an XFA form. What was filled in may be left out.]"
-    return Document(name, tuple(texts), printed=True, scanned=tuple(scanned))
+    return Document(name, tuple(texts), printed=True, scanned=tuple(scanned), textless=tuple(textless))
 
 
 def pages(data: bytes) -> list[str]:
@@ -40,7 +43,7 @@ def pages(data: bytes) -> list[str]:
         document = read("", data)
     except BadFile as error:
         raise ToolError(str(error)) from None
-    if set(document.pages) <= {NO_TEXT, BLANK}:
+    if len(document.textless) == len(document.pages):
         raise ToolError("The PDF has no text and is probably scanned.")
     return list(document.pages)
 
