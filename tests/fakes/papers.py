@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from agent.documents.reader import parse
 from agent.documents.xml_package import zipped
 
-SAMPLES = Path(__file__).parents[1] / "agent" / "samples"
+SAMPLES = Path(__file__).parents[1] / "agent" / "documents" / "samples"
 ODF_SPACES = {name: name for name in ("office", "text", "style", "table", "presentation", "form")}
 ODF_SPACES |= {"draw": "drawing", "fo": "xsl-fo-compatible"}
 
