@@ -39,7 +39,7 @@ _Report: TypeAlias = Progress | Result | AnswerNeeded
 async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> AsyncGenerator[Event, None]:
     """Run the open calls side by side, but for those that wait for a person.
 
-    Whoever takes a `Started` may still close calls with results of their own, and those are not run.
+    On getting a `Started`, the caller may still cancel a call by appending a `Result` for it.
     """
     waiting = {wait.call_id for wait in turn.waits}
     ready: list[Call] = []

@@ -234,7 +234,7 @@ class WrapUp:
     """From here on the model must answer without tools."""
 
     reason: Literal["step_limit", "time_limit", "repeating"]
-    lifted: bool = False  # the opposite: see CONTINUE
+    lifted: bool = False  # if true, it cancels the earlier WrapUp, as CONTINUE does
     kind: Literal["wrap_up"] = "wrap_up"
 
 
@@ -498,7 +498,8 @@ class Turn:
 def entries_of(turn: Turn) -> list[Entry]:
     """A copy of the turn that cost nothing. Appended, it takes the turn's place if its question has an id."""
     copies = (replace(entry, usage=Usage()) if isinstance(entry, Reply) else entry for entry in turn.added)
-    return [replace(turn.question, retry=False), *copies]  # or it would displace whatever turn is last
+    # A retry replaces the turn before it, which for the copy may be someone else's.
+    return [replace(turn.question, retry=False), *copies]
 
 
 def findings(turn: Turn, limit: int = 300) -> str:

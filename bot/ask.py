@@ -28,7 +28,7 @@ class Attachment:
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class MessageText:
     """One message's part of a question."""
 
     message_id: int
@@ -46,9 +46,9 @@ class Content:
 
     text: str
     typed: str | None = None  # the asker's own part of `text`, if there is more
-    trust: Trust = "model"  # of that more
+    trust: Trust = "model"  # of the part that the asker did not type
     attachments: tuple[Attachment, ...] = ()
-    pieces: tuple[Piece, ...] = ()  # if it is more than the ask's own message
+    pieces: tuple[MessageText, ...] = ()  # one for each message, if the question has several
     quoted: tuple[Quoted, ...] = ()  # what it replies to or forwards
 
     @property
@@ -62,14 +62,14 @@ class Destination:
 
     surface: str = CHAT
     inline_message: str = ""  # the message to edit, if it lies in a chat that the bot is not in
-    topic: int = 0  # that the run works for, if it has a conversation of its own
+    topic: int = 0  # the topic that the run works for, if it has a conversation of its own
 
 
 @dataclass(frozen=True, slots=True)
 class Ask(Job):
     kind: ClassVar[str] = "ask"
 
-    run: str  # names the run in buttons, flags and logs
+    run: str  # the run's id, as buttons, flags and logs give it
     place: Place
     author: Person
     content: Content
@@ -79,11 +79,11 @@ class Ask(Job):
     destination: Destination = Destination()
     remarks: tuple[int, ...] = ()  # the messages of its turn's remarks
     first_asker: int = 0  # if an admin retries or continues someone else's question
-    edited: bool = False  # what earlier tries did, they did for other words
+    edited: bool = False  # its text was edited after an earlier try
 
     @property
     def owner(self) -> int:
-        """With whose data the turn is counted and erased."""
+        """The person with whose data the turn is counted and erased."""
         return self.first_asker or self.author.id
 
     @property
@@ -91,8 +91,8 @@ class Ask(Job):
         return self.author.id if isinstance(self.intent, intents.Scheduled) else 0
 
     @property
-    def parts(self) -> tuple[Piece, ...]:
-        return self.content.pieces or (Piece(self.message_id, self.content.text, self.content.typed),)
+    def parts(self) -> tuple[MessageText, ...]:
+        return self.content.pieces or (MessageText(self.message_id, self.content.text, self.content.typed),)
 
     @property
     def amended_message(self) -> int:
@@ -103,7 +103,7 @@ class Ask(Job):
 
     @property
     def messages(self) -> set[int]:
-        """All that belong to its question."""
+        """The ids of all messages that belong to its question."""
         return {*(part.message_id for part in self.parts), *self.remarks, self.amended_message} - {0}
 
     def amends(self, other: "Ask") -> bool:
@@ -111,11 +111,11 @@ class Ask(Job):
         return same_asker and self.amended_message in other.messages
 
     def saying(self, **changes: Any) -> "Ask":
-        """With those fields of its content changed."""
+        """Return a copy with those fields of its content changed."""
         return replace(self, content=replace(self.content, **changes))
 
     def joined(self, others: Iterable["Ask"]) -> "Ask":
-        """With their words and files: in the place of the same message's, or else at the end."""
+        """Add the others' words and files. A later version of a message replaces the earlier one."""
         asks = [self, *others]
         pieces = _latest_pieces(asks)
         text = "".join(piece.text for piece in pieces).strip()
@@ -132,8 +132,8 @@ class Ask(Job):
         )
 
 
-def _latest_pieces(asks: Sequence[Ask]) -> tuple[Piece, ...]:
-    by_message: dict[int, Piece] = {}
+def _latest_pieces(asks: Sequence[Ask]) -> tuple[MessageText, ...]:
+    by_message: dict[int, MessageText] = {}
     for piece in chain.from_iterable(ask.parts for ask in asks):
         old = by_message.get(piece.message_id)
         joint = "\n" if old and old.text.startswith("\n") else ""

@@ -26,9 +26,9 @@ class Scheduled:
 class Part:
     """A further message of a question, such as an album's next photo."""
 
-    series: str  # the run that the question's first message asked for; empty once that cannot take it
+    series: str  # the id of the run that the first message asked for; empty once that cannot take it
     more_until: float = 0
-    completes: int = 0  # that first message, if the question is to be asked anew when this comes too late
+    completes: int = 0  # the first message's id, if a part that comes too late is to ask the question anew
     kind: Literal["part"] = "part"
 
 
@@ -43,7 +43,7 @@ class Edit:
 class Remark:
     """More from the asker, for a run at work. If that has ended, it is a question."""
 
-    question: str
+    question: str  # the id of the question that it adds to
     kind: Literal["remark"] = "remark"
 
 
@@ -51,7 +51,7 @@ class Remark:
 class Answer:
     """What the asker typed for a run that waits. If that wait is over, it is a remark."""
 
-    question: str
+    question: str  # the id of the question whose run waits
     pause: int  # which of the run's waits it ends
     kind: Literal["answer"] = "answer"
 

@@ -33,7 +33,7 @@ HANDOVER_SECONDS = 4.0
 
 
 class NotNow(Exception):
-    """Something that the job needs is down. It is tried again, and this does not count as a failure."""
+    """The job is to be tried again later, as when Telegram is down. This does not count as a failure."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds

@@ -30,7 +30,7 @@ MAX_KEPT = 10  # ended runs beside the latest, one a person, so that each can st
 
 
 async def admit(found: Found, ask: Ask) -> Start:
-    """By the asker's rights and storage as they stand now. Raises Refused."""
+    """Checks the asker's present rights and storage, and says how the run starts. Raises Refused."""
     if found.caller.role < Role.MEMBER:
         raise Refused(card.explanation(Halt("denied")))
     start = await _start_of(found, ask)
@@ -72,6 +72,7 @@ async def begin(
     start = _below_earlier_answers(found, start)
     retiring = await _retire(found, start)
     reservation, reserving = spending.reserve(account, likely)
+    # `reserve` counts the question, so one that was counted before is taken off again.
     refund = [usage.add(reservation.day, account.questions(-1))] if start.counted else []
     has_files_to_read = ask.content.attachments and not isinstance(ask.intent, intents.Continue)
     phase = Reading() if has_files_to_read else Working()
@@ -94,7 +95,7 @@ async def begin(
     used = got[reserving]
     if isinstance(used, str):  # the counter that is at its cap
         raise OverQuota(card.quota_used_up(used.partition(":")[0]))
-    if found.surface.attended and not got[slot]:
+    if found.surface.attended and got[slot] == 0:  # there is no wait, so the slot is taken
         found.surface.slot_taken_at = time.monotonic()
     await alerts.warn_near_cap(account, used)
     return run, spending.without_reservation(reservation, used)
@@ -111,7 +112,7 @@ def _below_earlier_answers(found: Found, start: Start) -> Start:
 
 
 async def _retire(found: Found, start: Start) -> list[Write]:
-    """Of the other runs, those stay that wait, or whose question is its asker's latest."""
+    """Closes or forgets the earlier runs. A run is kept while it waits, or is its asker's latest question."""
     ask = start.ask
     asks_something_new = not isinstance(ask.intent, intents.Scheduled | intents.Continue)
     last = found.conversation.last_question
@@ -119,18 +120,14 @@ async def _retire(found: Found, start: Start) -> list[Write]:
     writes: list[Write] = []
     kept = 0
     for run in sorted(found.runs.values(), key=lambda run: (run.question != last_id, -run.started_at)):
-        is_over = run is start.replaces or (asks_something_new and run.ask.author.id == ask.author.id)
+        asker_moved_on = asks_something_new and run.ask.author.id == ask.author.id
+        cannot_be_edited = asker_moved_on or run.question == start.question or run.ask.scheduled_by
         if run is start.replaces and ask.amended_message:  # the new run takes over its card
             writes += state.forget(run)
         elif isinstance(run.phase, Waiting):
-            if is_over:
+            if run is start.replaces or asker_moved_on:
                 writes += await waits.supersede(found.caller, run, found.conversation.transcript)
-        elif (
-            run.question == start.question
-            or run.ask.scheduled_by
-            or kept >= MAX_KEPT
-            or (asks_something_new and run.ask.author.id == ask.author.id)
-        ):
+        elif cannot_be_edited or kept >= MAX_KEPT:
             writes += state.forget(run)
         else:
             kept += 1

@@ -38,7 +38,7 @@ class Said:
 class Past:
     """What is known of an edited message."""
 
-    unchanged: bool  # or it may be, and then nothing must be asked again
+    unchanged: bool  # also true if that cannot be told, so that nothing is asked twice
     runs: set[str]  # that its earlier versions asked for
     is_latest: bool  # its author has asked nothing since
 

@@ -70,7 +70,7 @@ def first_reads(runtime: Runtime, job: str) -> list[Op[Any]]:
 
 
 async def answer(runtime: Runtime, lease: Lease, ask: Ask, decision: Decide | None = None) -> None:
-    """It is safe to run again from any point, since what is stored says how far it got."""
+    """Starts or resumes the ask's run. This is safe to repeat, since what is stored says how far it got."""
     day = quota.day(runtime.settings)
     surface = surface_for(runtime, lease, ask)
     with runtime.switch(ask.run) as stop:
@@ -191,4 +191,5 @@ def _joined(ask: Ask, more: Iterable[Ask]) -> Ask:
 
 
 def _taking(jobs: dict[str, Ask]) -> list[Write]:
+    """The writes that take these jobs out of the lane, as they have joined the question."""
     return [write for job, ask in jobs.items() for write in questions.take(job, ask)]

@@ -32,7 +32,8 @@ async def deliver(journal: Journal) -> None:
     phase = journal.run.phase
     assert isinstance(phase, Delivering)
     journal.surface.slot_taken_at = journal.slot_taken_at
-    # With no card, there is nothing to notify beside; that must hold once a page has become the card.
+    # To notify is to send the ending as a new message, and not as an edit of the card. With no card it is new
+    # anyway. This is settled here, since the first page may become the card.
     delivery = _Delivery(journal, replace(phase, notify=phase.notify and bool(journal.run.card)))
     try:
         await delivery.send_all()

@@ -50,9 +50,11 @@ class RunHooks:
     on_result: Callable[[RunView, Result], Awaitable[list[Write]]] | None = None
     # May let the run go on with another question, or end it with another halt.
     on_halt: Callable[[RunView, Halt], Awaitable[Reworded | Halt | None]] | None = None
+    # The next two are called whenever the run stops: at an answer, at a halt, at each wait for a person, and
+    # when it gives way to an edit. To act only on answers, check `view.turn.answer`.
     # Its posts follow the run's ending.
     more_posts: Callable[[RunView], Awaitable[list[Post]]] | None = None
-    # Its writes go with the run's last commit.
+    # Its writes are committed with the end of the job.
     on_end: Callable[[RunView], Awaitable[list[Write]]] | None = None
 
 

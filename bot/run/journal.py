@@ -68,12 +68,12 @@ class Journal:
         return RunView(self.caller, self.lease, self.agent, self.run, self.turn, transcript, self.stop.pulled)
 
     def advance(self, phase: Phase | None = None, **changes: Any) -> list[Write]:
-        """Commit what it gives with no wait in between, since the card's task commits too."""
+        """The caller must commit these writes before any other `await`, since the card's task commits too."""
         self.run, writes = state.advance(self.run, phase, **changes)
         return writes
 
     async def add(self, entries: Sequence[Entry], *writes: Write) -> None:
-        """For entries that do not come from the agent's loop, which appends its own."""
+        """Appends and commits entries that do not come from the agent's loop, which appends its own."""
         self.transcript += entries
         await self.save(entries, *writes)
 
@@ -82,7 +82,7 @@ class Journal:
             await self.add([halt])
 
     async def reword(self, reworded: Reworded) -> None:
-        """The steps that the turn has taken stay."""
+        """Replaces the turn's question, and keeps the steps that the turn has taken."""
         _, *rest = entries_of(self.turn)
         moved = self.advance(Working(), heading=reworded.heading or self.run.heading)
         await self.add([reworded.question, *rest], *reworded.writes, *moved)
@@ -106,7 +106,10 @@ class Journal:
             await alerts.warn_of(self.caller.runtime, self.turn.halt)
         if charged and self.meter.overspent:
             await self.halt(self.meter.overspent)
-        remarks = {} if got[stopped] else self.heed(got[behind])
+        if got[stopped]:
+            return
+        self.give_way_to_edit(got[behind])
+        remarks = self.note_remarks(got[behind])
         if remarks and followups.may_take(self.run, self.turn):
             first = next(iter(remarks))
             await self._take(first, remarks[first])
@@ -126,24 +129,35 @@ class Journal:
             return await self.meter.commit_final(*writes)
         slot = pacing.take_slot(ask.place.address, pacing.Urgency.ANSWER)
         got = await self.meter.commit_final(*writes, slot)
-        if not got[slot]:
+        wait_for_slot = got[slot]
+        if not wait_for_slot:
             self.slot_taken_at = time.monotonic()
         return got
 
-    def heed(self, behind: Behind) -> dict[str, Ask]:
-        """Gives way to an edit of its question. Otherwise it gives the remarks that wait, by their jobs."""
-        if self.stop.pulled or self.turn.halt or Account(self.caller).reached(self.meter.used):
-            return {}
+    def give_way_to_edit(self, behind: Behind) -> None:
+        """Stops the run if an edit of its question waits behind it."""
+        if self._is_ending():
+            return
         self._edit = followups.edit_due(self.run, self.turn, behind)
         if self._edit:
             self.stop.pull()
+
+    def note_remarks(self, behind: Behind) -> dict[str, Ask]:
+        """Returns the remarks that wait, by their jobs, and keeps their words for the card."""
+        if self._is_ending():
             return {}
         remarks = followups.remarks_due(self.run, self.turn, behind)
         self.unread_remarks = [remark.content.own_words for remark in remarks.values()]
         return remarks
 
+    def _is_ending(self) -> bool:
+        return bool(self.stop.pulled or self.turn.halt or Account(self.caller).reached(self.meter.used))
+
     async def _take(self, job: str, remark: Ask) -> None:
-        """A remark counts as a question. An ending that was just committed is not yet shown, and is void."""
+        """Adds a remark to the turn, and counts it as a question.
+
+        An ending that was just committed has not been shown yet, so it is undone.
+        """
         # Nobody is asked about calls that the model made without knowing of it. It may make them again.
         entries: list[Entry] = [overtaken(call) for call in self.turn.open_calls]
         if self.caller.audience is Audience.GROUP and self.caller.role is not Role.BOT_ADMIN:
@@ -157,7 +171,7 @@ class Journal:
         await self.add(entries, *moved, *questions.take(job, remark), counted)
 
     async def _call_off(self) -> None:
-        """The open calls were about to begin, and the asker has spoken since the model made them."""
+        """Closes the calls that were about to begin, since the asker has spoken after the model made them."""
         remarks = len(self.turn.remarks)
         await self.add([overtaken(call) for call in self.turn.open_calls])
         if len(self.turn.remarks) == remarks and not self.stop.pulled:
@@ -179,7 +193,7 @@ class Journal:
         await self.add([*entries, Halt("stopped")], *writes)
 
     def report(self) -> None:
-        """To the log and the metrics."""
+        """Tells the log and the metrics how the run ended."""
         phase = self.run.phase
         if self._tally and isinstance(phase, Delivering):
             log.info("The run ended after %.1f s: %s", phase.seconds, self._ending)

@@ -66,7 +66,8 @@ def _listening(journal: Journal, card: Publisher) -> Iterator[None]:
         while await journal.stop.news.wait():
             journal.stop.news.clear()
             behind = await journal.lease.database.read(questions.behind(journal.caller.place))
-            if journal.heed(behind):
+            journal.give_way_to_edit(behind)
+            if journal.note_remarks(behind):
                 card.touch(step=True)
 
     task = asyncio.create_task(listen())

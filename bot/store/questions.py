@@ -12,8 +12,8 @@ from bot.store.queue import DAY, Lease, length, push
 
 MAX_PENDING_A_CHAT = 30
 STOP_SIGNAL = "stop"
-MORE_SIGNAL = "more"  # of a question has come
-NEWS_SIGNAL = "news"  # waits behind a run
+MORE_SIGNAL = "more"  # a further part of the question has come
+NEWS_SIGNAL = "news"  # an edit or a remark waits behind the run
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ def add_part(part: Ask, series: str) -> list[Write]:
 
 
 def tell(run: str) -> Write:
-    """That a job behind it may concern it. If this is lost, its next commit finds the job."""
+    """Tells a run that a job behind it may concern it. If this is lost, its next commit finds the job."""
     return signal(NEWS_SIGNAL, run)
 
 
