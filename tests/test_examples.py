@@ -89,6 +89,7 @@ async def test_audit(model, python, tmp_path):
 @pytest.mark.parametrize(
     ("choice", "told", "notes"), [("approve", "Noted.", ["No tea\n"]), ("deny", "not approve", [])]
 )
+@pytest.mark.slow
 async def test_approval_across_processes(model, python, tmp_path, choice, told, notes):
     model.script(Say(calls=[("write_note", {"text": "No tea"})]), "Finished.")
     assert "Approve or deny: write_note" in await python(EXAMPLES / "approval.py", "ask", "Note it.")

@@ -91,6 +91,7 @@ def assert_valid(messages, room):
     assert not owed
 
 
+@pytest.mark.slow
 @settings(derandomize=True, database=None, deadline=None, max_examples=400)
 @given(st.lists(ENTRY, max_size=15), QUESTION, st.lists(ENTRY, max_size=6), st.integers(-10, 4000))
 def test_any_saved_transcript_gives_valid_messages_within_the_room(before, question, after, room):

@@ -215,6 +215,7 @@ async def test_a_short_table_is_also_kept():
     assert 'k,v\nx,"1,5"' in material.text and "rows('a.csv')" in material.text and material.document.tables
 
 
+@pytest.mark.slow
 async def test_long_files_are_outlined():
     book = await BARE.read(Upload("a.pdf", samples.long_pdf()), 200)
     assert (

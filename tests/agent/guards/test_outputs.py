@@ -91,6 +91,7 @@ async def test_the_model_is_told_which_files_were_not_sent():
 
 
 @pytest.mark.parametrize(("each", "size", "sent"), [(8, 1, 20), (1, 18 << 20, 2)])
+@pytest.mark.slow
 async def test_a_turns_limits_count_calls_that_run_side_by_side(each, size, sent):
     values = [[File(f"{call}-{n}", bytes(size)) for n in range(each)] for call in range(3)]
     found = await results(

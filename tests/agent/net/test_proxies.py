@@ -53,6 +53,7 @@ def test_no_proxy_as_desktops_write_it():
 
 
 @pytest.mark.parametrize("scheme", ["socks", "http"])
+@pytest.mark.slow
 async def test_a_far_mcp_server_is_reached_through_the_proxy_and_a_near_one_directly(
     tmp_path, monkeypatch, scheme
 ):

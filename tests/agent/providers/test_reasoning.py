@@ -61,6 +61,7 @@ ENDS = {
 
 @pytest.mark.parametrize("wire", THINKS)
 @pytest.mark.parametrize("ends", [True, False])
+@pytest.mark.slow
 async def test_pings_keep_unseen_thinking_alive_up_to_a_ceiling(reach, wire, ends, monkeypatch):
     monkeypatch.setattr(remote, "LONGEST_THOUGHT", 100 if ends else 0.1)
     asyncio.get_running_loop().call_later(1.3 if ends else 100, (thought := asyncio.Event()).set)

@@ -57,6 +57,7 @@ async def test_failures_are_explained(code, message):
 @pytest.mark.parametrize(
     "code", ["while True: pass", "import time\ntime.sleep(9)", "a = [1]\nfor _ in range(60): a = [a, a]\na"]
 )
+@pytest.mark.slow
 async def test_time_limit(code, monkeypatch):
     monkeypatch.setattr(python, "MAX_SECONDS", 0.2)
     with pytest.raises(ToolError, match=r"limits are 0\.2 s"):

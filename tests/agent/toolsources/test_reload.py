@@ -55,6 +55,7 @@ async def test_files_and_their_helpers_are_read_again_and_old_tools_keep_their_c
         assert (await call(box, "price"), await old.run({}, Context())) == ("15", "2")
 
 
+@pytest.mark.slow
 async def test_what_is_broken_keeps_its_tools_and_the_rest_is_read(tmp_path):
     (tmp_path / "a.py").write_text(defining("a"))
     async with running_mcp() as url:
@@ -117,6 +118,7 @@ async def test_a_listing_that_began_before_a_reconnection_does_not_end_it(tmp_pa
         assert list(named(box)) == ["s__new"]
 
 
+@pytest.mark.slow
 async def test_a_run_keeps_its_server_which_ends_when_the_run_does(tmp_path):
     async with opened(tmp_path, servers={"notes": STDIO | {"env": {"ZONE": "old"}}}) as box:
         run, progress = named(box), asyncio.Queue()

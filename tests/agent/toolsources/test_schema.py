@@ -133,6 +133,7 @@ SCHEMAS = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(SCHEMAS, SCHEMAS, VALUES)
 def test_whatever_is_written_every_provider_takes_the_repair(one, other, value):

@@ -4,6 +4,8 @@ import subprocess
 import sys
 import weakref
 
+import pytest
+
 from bot.cli import runtime_tuning
 
 PROGRAM = """
@@ -18,6 +20,7 @@ EXTRAS = {"click", "cryptography", "opentelemetry", "pygments", "pytz", "rich"}
 LOADED_WHEN_USED = {"PIL", "genai_prices", "lxml", "markdown_it", "matplotlib", "mcp", "starlette", "yaml"}
 
 
+@pytest.mark.slow
 def test_the_bot_starts_without_heavy_libraries_and_can_load_them_later():
     loaded = subprocess.check_output([sys.executable, "-c", PROGRAM], text=True).split()
     assert "bot.app" in loaded

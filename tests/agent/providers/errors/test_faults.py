@@ -197,6 +197,7 @@ async def test_a_server_that_is_down(reach):
 
 
 @pytest.mark.parametrize(("sent", "limit"), [(0, "first_token"), (1, "stall")])
+@pytest.mark.slow
 async def test_silence_times_out_and_cuts_the_stream(fake, reach, wire, sent, limit):
     fake.script(Say("One two", hold=asyncio.Event(), hold_after=sent))
     assert (await failure(reach(wire=wire, **{limit: 0.3}))).reason == "timeout"

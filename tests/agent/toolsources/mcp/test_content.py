@@ -82,6 +82,7 @@ async def test_a_tool_that_its_server_says_writes_is_not_repeated(tmp_path, hint
 
 
 @pytest.mark.parametrize("handshake", [False, True])
+@pytest.mark.slow
 async def test_resources_are_listed_and_read(tmp_path, handshake):
     server = notes_server(handshake)
     for number in range(105):

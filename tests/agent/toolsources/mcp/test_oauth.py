@@ -29,6 +29,7 @@ async def refusal(attempt):
 
 
 @pytest.mark.parametrize("kind", ["http", "sessions", "sse"])
+@pytest.mark.slow
 async def test_a_sign_in_reaches_other_processes_and_survives_a_restart(tmp_path, kind):
     async with running_oauth_mcp(handshake=kind != "http", sse=kind == "sse") as (url, _):
         options = {"servers": {"orders": {"url": url, "type": kind}}, "tokens": MemoryTokens()}

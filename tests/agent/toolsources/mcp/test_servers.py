@@ -69,6 +69,7 @@ async def check_good_bad_and_oversized_calls(box):
 
 
 @pytest.mark.parametrize("kind", ["http", "http-sessions", "sse"])
+@pytest.mark.slow
 async def test_calls_over_http(tmp_path, kind):
     async with (
         running_mcp(handshake=kind != "http", sse=kind == "sse") as url,
@@ -85,6 +86,7 @@ async def test_a_call_too_large_either_way_fails_alone(tmp_path, url):
 
 
 @ERAS
+@pytest.mark.slow
 async def test_a_server_down_at_start_then_up_then_restarted(tmp_path, caplog, handshake):
     port = free_port()
     async with opened(tmp_path, servers={"notes": {"url": f"http://127.0.0.1:{port}/mcp"}}) as toolbox:
@@ -117,6 +119,7 @@ async def test_a_session_lost_unnoticed_costs_one_call(tmp_path):
             assert await call(toolbox, "notes__add", a=1, b=1) == "2"
 
 
+@pytest.mark.slow
 async def test_a_child_takes_calls_gets_only_its_variables_restarts_and_ends_with_us(tmp_path, monkeypatch):
     monkeypatch.setenv("TELEGRAM_BOT_TOKEN", "123:the-bot's-own")
     server = STDIO | {"env": {"NOTES_TOKEN": "${TOKEN}", "ZONE": "${ZONE:-Europe/Oslo}"}}

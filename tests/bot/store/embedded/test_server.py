@@ -135,6 +135,7 @@ async def test_a_second_bot_is_refused_and_the_first_goes_on(tmp_path):
         assert await running_server(tmp_path)
 
 
+@pytest.mark.slow
 async def test_a_restart_right_after_kill_9_waits_for_the_old_server(kind, tmp_path):
     async with bot_process(tmp_path) as (_, redis):
         await redis.set("kept", "yes")
@@ -198,6 +199,7 @@ async def two_writes(folder):
 
 
 @pytest.mark.parametrize("unconfirmed", [b"", b"*1\r\n$5\r\nMULTI\r\n*3\r\n$3\r\nSET\r\n$"])
+@pytest.mark.slow
 async def test_the_zeros_of_a_power_cut_are_taken_off(kind, tmp_path, unconfirmed):
     file = await two_writes(tmp_path)
     file.write_bytes(file.read_bytes() + unconfirmed + bytes(4096))
