@@ -1,4 +1,4 @@
-"""The manual's reference pages agree with the code.
+"""The manual's links resolve, and its reference pages agree with the code.
 
 `scripts/docs` runs this file to write those pages.
 """
@@ -9,8 +9,10 @@ import inspect
 import re
 from itertools import pairwise
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
+from markdown_it import MarkdownIt
 
 from agent.providers.vendors import VENDORS
 from bot.app import all_features
@@ -20,6 +22,7 @@ from bot.run.state import MOVES
 from bot.settings import FIELDS, FROM_FILES, NAMES, Settings
 
 ROOT = Path(__file__).parents[2]
+MANUAL = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 NOTICE = "<!-- Written by scripts/docs. Change the code, or tests/bot/test_docs.py. -->"
 SECTIONS = {
     "TELEGRAM_BOT_TOKEN": "Telegram",
@@ -153,6 +156,52 @@ def test_a_reference_page_agrees_with_the_code(page):
 def test_the_diagram_has_just_the_moves_of_a_run():
     drawn = re.findall(r"(?m)^ +(\w+) --> (\w+)", (ROOT / "docs/architecture.md").read_text("utf-8"))
     assert set(drawn) == {(old.__name__, new.__name__) for old in MOVES for new in MOVES[old]}
+
+
+def parsed(page):
+    return MarkdownIt().enable("table").parse(page.read_text("utf-8"))
+
+
+def links_in(page):
+    inline = [child for token in parsed(page) for child in token.children or ()]
+    targets = [token.attrs.get("href") or token.attrs.get("src") for token in inline]
+    pictures = re.findall(r'<img src="(.+?)"', page.read_text("utf-8"))
+    return [unquote(target) for target in [*targets, *pictures] if target and "://" not in target]
+
+
+def anchors_in(page):
+    """The anchors that GitHub makes of a page's headings."""
+    headings = [text.content for tag, text in pairwise(parsed(page)) if tag.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    broken = []
+    for link in links_in(page):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors_in(target)):
+            broken.append(link)
+    return broken
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+def test_every_link_and_anchor_resolves(page):
+    assert broken_links(page) == []
+
+
+def test_a_missing_page_picture_or_anchor_is_found(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "# The bot's `run`\n\n```sh\n# comment\n```\n\n"
+        "[a](#the-bots-run) [b](page.md#comment) [c](gone.md) ![d](gone.png) `[e](code.md)`"
+    )
+    assert broken_links(page) == ["page.md#comment", "gone.md", "gone.png"]
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {ROOT / link for link in links_in(ROOT / "README.md")}
+    assert set(ROOT.glob("docs/*.md")) <= linked
 
 
 def test_the_example_names_only_real_settings():
