@@ -85,10 +85,10 @@ FEATURE = Feature(
     jobs={pins.Pin: pins.keep},
     storage=Storage(
         keys={
-            "files:CONV": f"the list of its files and photos; {file_store.MAX_A_CONVERSATION} files",
-            "file:CONV:ID": "one's pages, tables and index, for 7 days, or a question's photos; capped",
-            "pins:CHAT": f"the list of its pinned files; {pins.MAX_PINS}",
-            "pin:CHAT:ID": "one's pages, tables and index; within the caps",
+            "files:CONV": f"a conversation's list of files and photos; {file_store.MAX_A_CONVERSATION}",
+            "file:CONV:ID": "a file's pages, tables and index, or a question's photos; 7 days at most",
+            "pins:CHAT": f"the list of a chat's pinned files; {pins.MAX_PINS}",
+            "pin:CHAT:ID": "a pinned file's pages, tables and index; within the caps",
         },
         lua=[Path(__file__).with_name("files.lua")],
         erase=erase,
