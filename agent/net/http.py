@@ -91,7 +91,7 @@ class Transport(httpx.AsyncBaseTransport):
             self._finished(request)
             raise
         body = _Body(response, on_close=lambda: self._finished(request))
-        return httpx.Response(response.status, headers=response.raw_headers, stream=body)
+        return body.response
 
     async def aclose(self) -> None:
         session = self._session
@@ -178,6 +178,7 @@ class _Body(httpx.AsyncByteStream):
     def __init__(self, source: aiohttp.ClientResponse, on_close: Callable[[], None]) -> None:
         self._source = source
         self._on_close = on_close
+        self.response = httpx.Response(source.status, headers=source.raw_headers, stream=self)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         with _as_httpx_errors():
@@ -187,3 +188,6 @@ class _Body(httpx.AsyncByteStream):
     async def aclose(self) -> None:
         self._source.close()  # a whole response has given its connection back already
         self._on_close()
+        # The response and its stream point at each other. Left so, each upload would stay in memory until
+        # the next garbage collection.
+        self.response.stream = httpx.ByteStream(b"")

@@ -1,8 +1,10 @@
 import asyncio
 import contextlib
+import gc
 import socket
 import ssl
 import struct
+import weakref
 
 import httpx
 import pytest
@@ -243,3 +245,14 @@ async def test_tls_checks_the_certificate(through, trusted, tls, monkeypatch):
             head = (await client.get(f"https://{address}/a")).text
             assert head.startswith("GET /a ") and "Authorization" not in head
         assert len(proxy.asked) == bool(through)
+
+
+async def test_an_upload_leaves_memory_without_a_garbage_collection():
+    gc.disable()
+    try:
+        async with FakeModel() as model, http_client() as client:
+            model.script("Hello")
+            request = weakref.ref((await post(client, model)).request)
+            assert request() is None
+    finally:
+        gc.enable()
