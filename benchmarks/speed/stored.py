@@ -7,7 +7,7 @@ from agent import summary
 from agent.transcript import Call, Question, Reply, Result, Usage
 from benchmarks.speed.bots import CHEAPEST_CALLS
 from benchmarks.speed.stage import SENTENCE, SUMMARY, THOUGHT, question_text
-from bot.ask import Ask
+from bot.ask import Ask, Content
 from bot.chat import Person, Place
 from bot.run import state
 from bot.store import conversations
@@ -32,7 +32,7 @@ async def database_of(stage):
 
 def latest_turn(chat, index):
     place = Place.private_chat(chat)
-    ask = Ask(str(chat), place, Person(chat, "Ann"), TURN[0].text, time.time())
+    ask = Ask(str(chat), place, Person(chat, "Ann"), Content(TURN[0].text), time.time())
     run = state.Run(ask, "", time.time(), state.Done())
     return [conversations.mark_turn(place, index), *state.advance(run)[1]]
 
