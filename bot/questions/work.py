@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -175,7 +176,8 @@ class _Job:
             self.stop.pull()
         if not journal.run.outcome and journal.caller.role < Role.MEMBER:
             await journal.halt(Halt("denied"))
-        await carry_on(journal)
+        with closing(journal):
+            await carry_on(journal)
 
 
 def _joined(ask: Ask, more: Iterable[Ask]) -> Ask:

@@ -63,6 +63,10 @@ class Journal:
         stop.may_restart = not self.turn.steps
         meter.save_reservation = lambda reservation: self.advance(reservation=reservation)
 
+    def close(self) -> None:
+        """The meter points back here, which would keep the run's files in memory until a collection."""
+        self.meter.save_reservation = None
+
     def view(self) -> RunView:
         transcript = tuple(self.transcript)
         return RunView(self.caller, self.lease, self.agent, self.run, self.turn, transcript, self.stop.pulled)

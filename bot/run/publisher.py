@@ -65,6 +65,7 @@ class Publisher:
                     pass
         finally:
             self._task.cancel()
+            del self._task  # its traceback points back here, which would keep the run in memory
 
     async def _publish(self) -> None:
         try:

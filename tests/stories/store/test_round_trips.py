@@ -1,10 +1,13 @@
 """Counts that the bot's speed rests on. The timings are in benchmarks/speed."""
 
 import asyncio
+import gc
+import weakref
 from dataclasses import replace
 
 from bot.delivery import sender
 from bot.run import publisher
+from bot.run.journal import Journal
 from bot.store.database import Database, open_database
 from bot.store.pipe import Pipe
 from bot.store.queue import push
@@ -60,6 +63,19 @@ async def test_a_one_tool_turn_waits_for_three_round_trips_until_its_card_and_si
     until_the_card = ["push_update", "RPUSH", "reserve"]  # the update, the ask and the run
     entries, record = ["append"] * 3, "HSET"  # nothing waits for the record of a post
     assert log == [*until_the_card, "shown", record, *entries, "shown", record]
+
+
+async def test_a_run_is_freed_at_its_end_without_the_collector(world, monkeypatch):
+    runs = []
+    monkeypatch.setattr(Journal, "report", lambda journal: runs.append(weakref.ref(journal)))
+    await world.start()
+    world.model.script(calls("calculator", "I multiply.", expression="6*7"), "It is 42.")
+    gc.disable()
+    try:
+        await world.ask(world.admin, "What is 6 times 7?")
+        await eventually(lambda: runs and runs[0]() is None)
+    finally:
+        gc.enable()
 
 
 async def test_calls_that_wait_together_share_a_round_trip_and_fail_alone(world, monkeypatch):
