@@ -1,6 +1,7 @@
 """A member mentions the bot in a chat that it is not in."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -35,7 +36,8 @@ async def answer(world, *arguments, **options):
 
 async def assert_no_trace(world, *words):
     stored = await world.stored()
-    assert [word for word in (*words, str(world.bob.id)) if word in str(stored)] == []
+    assert [word for word in words if word in str(stored)] == []
+    assert not re.search(rf"(?<![\da-f.]){world.bob.id}(?![\da-f])", str(stored))  # times have digits too
     scratch = ("history", "conversation", "runs", "pending", "space", "shares", "held", "stop")
     assert [key for key in stored if key.startswith(scratch)] == []
     assert not world.bob.chat.sent and not world.member.chat.sent
