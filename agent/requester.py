@@ -5,7 +5,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from agent.context import window
-from agent.context.excerpts import is_clipped, read_result, with_reader
+from agent.context.excerpts import is_clipped, read_result, with_reader_for
 from agent.model import Message, Model, ModelError, Piece, Request
 from agent.tool import Tool
 from agent.toolsearch.budget import request_bytes
@@ -101,7 +101,7 @@ class Requester:
         contents = await self._beside(offered.listed(transcript, self.instructions), transcript)
         if not any(map(is_clipped, contents.messages)):
             return contents
-        readable = await self._beside(with_reader(contents.tools), transcript)
+        readable = await self._beside(with_reader_for(contents.messages, contents.tools), transcript)
         return readable if readable.messages else contents
 
     async def _smaller(
@@ -116,6 +116,4 @@ class Requester:
                 messages = shrunk
             elif request_bytes(refitted.tools) >= request_bytes(refused.tools):
                 messages = []
-        if any(map(is_clipped, messages)):
-            return Contents(with_reader(refitted.tools), messages)
-        return Contents(refitted.tools, messages)
+        return Contents(with_reader_for(messages, refitted.tools), messages)

@@ -105,8 +105,12 @@ async def read_result(context: Context, result: str, start: int = 0, find: str =
     return Output(text[start:end], note=note)
 
 
-def with_reader(tools: Sequence[Tool]) -> Sequence[Tool]:
-    return tools if any(each.name == read_result.name for each in tools) else [*tools, read_result]
+def with_reader_for(messages: Sequence[object], tools: Sequence[Tool]) -> Sequence[Tool]:
+    """The tools, with `read_result` if one of the messages is a clipped result."""
+    is_listed = any(each.name == read_result.name for each in tools)
+    if is_listed or not any(map(is_clipped, messages)):
+        return tools
+    return [*tools, read_result]
 
 
 def name_of(text: str) -> str:

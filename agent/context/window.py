@@ -10,7 +10,7 @@ from itertools import takewhile
 from typing import cast
 
 from agent.context import openings
-from agent.context.excerpts import excerpt, is_clipped, with_reader
+from agent.context.excerpts import excerpt, is_clipped, with_reader_for
 from agent.context.images import images_in, newest, with_newest_images
 from agent.context.openings import NO_TEXT, TIME_LINE, Opening, opening
 from agent.model import Aside, Message, Model, ModelError, Request
@@ -210,7 +210,7 @@ async def fitted_to(model: Model, request: Request) -> Request:
     if not messages:
         raise ModelError("overflow", model.name)
     if any(map(is_clipped, messages)):
-        readable = replace(request, tools=with_reader(request.tools))
+        readable = replace(request, tools=with_reader_for(messages, request.tools))
         beside_reader = refit(request.messages, await tokens_for_messages(model, readable, sys.maxsize))
         if beside_reader:
             return replace(readable, messages=beside_reader)

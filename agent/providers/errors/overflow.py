@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agent.context import window
-from agent.context.excerpts import is_clipped, with_reader
+from agent.context.excerpts import with_reader_for
 from agent.model import Message, Model, ModelError, ModelWrapper, Piece, Request
 from agent.transcript import Restart
 
@@ -47,7 +47,7 @@ class RetrySmaller(ModelWrapper):
             if not messages:
                 raise first
             limit = min(request.max_tokens or REPLY_TOKENS, REPLY_TOKENS)
-            tools = with_reader(request.tools) if any(map(is_clipped, messages)) else request.tools
+            tools = with_reader_for(messages, request.tools)
             request = replace(request, messages=messages, tools=tools, max_tokens=limit)
             yield Restart()
 
