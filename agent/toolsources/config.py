@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, TypeAdapter, ValidationError, ValidationInfo
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, ValidationInfo
 
 from agent.secrets.credentials import MAY_END_AS_SECRET, RANDOM_LOOKING, in_setting
 from agent.toolsources.source import ConfigError
 
 T = TypeVar("T")
 
+MAX_TIMEOUT_SECONDS = 3_600
 VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -31,6 +32,7 @@ def _fill(text: str, info: ValidationInfo) -> str:
 
 
 Filled = Annotated[str, AfterValidator(_fill)]
+Seconds = Annotated[float, Field(gt=0, le=MAX_TIMEOUT_SECONDS)]
 
 
 def read(path: Path, shape: type[T], variables: Mapping[str, str]) -> tuple[T, list[str]]:

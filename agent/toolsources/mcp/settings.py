@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from agent.toolsources.config import Filled
+from agent.toolsources.config import MAX_TIMEOUT_SECONDS, Filled, Seconds
 
 
 class OAuthClient(BaseModel):
@@ -36,6 +36,7 @@ class ServerEntry(BaseModel):
     trust_links: bool = False
     tools: list[str] = Field(["*"], validation_alias=AliasChoices("tools", "allowedTools", "includeTools"))
     oauth: OAuthClient = OAuthClient()
+    timeout: Seconds = 60  # for one call
 
     @property
     def may_sign_in(self) -> bool:
@@ -50,6 +51,14 @@ class ServerEntry(BaseModel):
     @classmethod
     def _not_settings_by_tool(cls, value: Any) -> Any:
         return ["*"] if value is None or isinstance(value, dict) else value
+
+    @field_validator("timeout", mode="before")
+    @classmethod
+    def _in_seconds(cls, value: Any) -> Any:
+        """Some programs write milliseconds under the same key. No number past our limit can be seconds."""
+        if isinstance(value, int | float) and value > MAX_TIMEOUT_SECONDS:
+            return min(value / 1000, MAX_TIMEOUT_SECONDS)
+        return value
 
     @model_validator(mode="before")
     @classmethod

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict
 
 from agent.tool import Arguments, Context, Output, Tool, ToolError
 from agent.toolsources import config, response_body
-from agent.toolsources.config import Filled
+from agent.toolsources.config import Filled, Seconds
 from agent.toolsources.openapi.spec import FORM, Input, Operation, Spec
 from agent.toolsources.response_body import ResultBuilder, is_text
 from agent.toolsources.schema import as_text
@@ -25,7 +25,7 @@ from agent.toolsources.source import Publish, Source, SourceError, cause, left_o
 MAX_SPEC_BYTES = 30_000_000
 MAX_BODY_BYTES = 1_000_000
 MAX_REDIRECTS = 5
-TIMEOUT_SECONDS = 60
+SPEC_SECONDS = 60
 DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|"}
 
 
@@ -39,6 +39,7 @@ class Api(BaseModel):
     api_key_header: Filled | None = None
     bearer_token: Filled | None = None
     trust_links: bool = False
+    timeout: Seconds = 60  # for one call
 
     @property
     def spec_is_remote(self) -> bool:
@@ -73,9 +74,9 @@ async def _download(api: Api, client: httpx.AsyncClient) -> bytes:
     at_home = api.base_url and _origin(httpx.URL(api.base_url)) == _origin(httpx.URL(api.spec))
     headers = api.authorization if at_home else {}
     async with (
-        asyncio.timeout(TIMEOUT_SECONDS),
+        asyncio.timeout(SPEC_SECONDS),
         client.stream(
-            "GET", api.spec, headers=headers, follow_redirects=True, timeout=TIMEOUT_SECONDS
+            "GET", api.spec, headers=headers, follow_redirects=True, timeout=SPEC_SECONDS
         ) as response,
     ):
         if not response.is_success:
@@ -151,6 +152,7 @@ def _tool(api: Api, operation: Operation, client: httpx.AsyncClient) -> Tool:
         repeatable=reads,
         trust="outside",
         writes=not reads,
+        timeout=api.timeout,
     )
 
 
@@ -205,7 +207,7 @@ def _request(api: Api, base: httpx.URL, operation: Operation, arguments: Argumen
     url = httpx.URL(str(base.copy_with(query=None, fragment=None)).rstrip("/") + path)
     url = url.copy_with(params=[*base.params.multi_items(), *url.params.multi_items(), *query])
     # The client does not build it, because its cookies would carry one chat's session into another.
-    timeout = {"timeout": httpx.Timeout(TIMEOUT_SECONDS).as_dict()}
+    timeout = {"timeout": httpx.Timeout(api.timeout).as_dict()}
     return httpx.Request(operation.method, url, headers=headers, content=content, extensions=timeout)
 
 

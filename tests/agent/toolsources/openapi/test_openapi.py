@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -69,6 +70,18 @@ def posting(schema, media_type="application/json"):
 
 def ref(name):
     return {"$ref": f"#/components/schemas/{name}"}
+
+
+async def test_an_entry_sets_how_long_a_call_may_take(mirrored):
+    app = FastAPI()
+    given_up = asyncio.Event()
+    app.get("/report")(given_up.wait)
+    async with serving(app) as url, mirrored({"/report": {"get": {}}}, base_url=url, timeout=0.05) as box:
+        [tool] = box.tools
+        assert tool.timeout == 0.05
+        with pytest.raises(ToolError, match="ReadTimeout"):
+            await call(box, tool.name)
+        given_up.set()
 
 
 async def test_operations_become_tools_and_only_get_needs_no_approval(box):
