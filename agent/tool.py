@@ -115,6 +115,8 @@ class Tool:
     # What a built-in tool uses. One that uses no more than the web can run where nobody attends.
     reach: Literal["nothing", "web", "anything"] = "anything"
     worded: Callable[[Arguments], Arguments] | None = None  # gives the arguments as a person reads them
+    # Whether it runs code in a folder with the conversation's files: see agent.tools.workspace.
+    opens_files: Callable[[], Awaitable[bool]] | None = None
 
     def __post_init__(self) -> None:
         if self.writes is None and self.repeatable:

@@ -5,14 +5,13 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from agent.context.window import IMAGE_TOKENS, NOTE_TOKENS, clip, tokens
-from agent.documents import BadFile, Document
+from agent.documents import BadFile
 from agent.documents.page_search import CITE
 from agent.documents.page_search import search as search_in
 from agent.documents.parts import Opened
-from agent.documents.reader import read_file
 from agent.text.paging import PAGE_TOKENS, page_tokens, split
 from agent.tool import Context, Output, ToolError, in_thread, tool
-from agent.transcript import File
+from agent.tools.shelf import Shelf
 
 MAX_SCANS = 4  # in one result
 MAX_SEARCH_TOKENS = 1_500  # later turns carry it too
@@ -27,35 +26,6 @@ class Documents(Protocol):
 
     async def open(self, name: str) -> Opened:
         """Opens the file of that name, or raises BadFile."""
-
-
-class Shelf:
-    """Keeps documents in memory. A new one takes the place of an earlier one of the same name."""
-
-    def __init__(self, *documents: Document) -> None:
-        self._files: dict[str, tuple[Document | None, bytes] | Opened] = {}
-        for document in documents:
-            self.add(document)
-
-    def __len__(self) -> int:
-        return len(self._files)
-
-    def add(self, file: Document | File, source: bytes = b"") -> None:
-        """A File is read once it is asked for. A document needs its `source` to show scanned pages."""
-        self._files.pop(file.name, None)
-        self._files[file.name] = (file, source) if isinstance(file, Document) else (None, file.data)
-
-    async def names(self) -> list[str]:
-        return list(self._files)
-
-    async def open(self, name: str) -> Opened:
-        file = self._files[name]
-        if isinstance(file, Opened):
-            return file
-        document, source = file
-        opened = await Opened.in_memory(document or await read_file(name, source), source)
-        self._files[name] = opened
-        return opened
 
 
 @tool(repeatable=True, trust="outside", guarded=False)  # it opens no address

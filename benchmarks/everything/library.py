@@ -10,7 +10,7 @@ from agent.media.pictures import picture_tool
 from agent.models import Models
 from agent.providers.vendors import Server
 from agent.tools.builtin import builtin_tools
-from agent.tools.document import Shelf
+from agent.tools.shelf import Shelf
 from agent.toolsources.toolbox import Toolbox
 from agent.transcript import Question, Result, last_turn
 from benchmarks.everything.questions import cases_for

@@ -22,9 +22,9 @@ from agent.files.attachments import (
     share_of,
     with_materials,
 )
-from agent.files.offering import readable, reading, scans
+from agent.files.offering import reading, scans
 from agent.model import ModelError, explain
-from agent.tools.document import Shelf
+from agent.tools.shelf import Shelf
 from agent.transcript import (
     AnswerNeeded,
     Call,
@@ -129,7 +129,7 @@ class Session:
         return _conclude(last_turn(self.transcript))
 
     def _agent(self) -> Agent:
-        agent = replace(self.agent, env=SimpleNamespace(documents=self.documents))
+        agent = replace(self.agent, env=SimpleNamespace(documents=self.documents, workspace=self.documents))
         return reading(agent, lambda: bool(self.documents))
 
     async def _open(self, path: Path, name: str, share: int) -> list[Material]:
@@ -151,8 +151,7 @@ class Session:
                 if isinstance(event, Result):
                     for file in event.files:
                         _save(file)
-                    for file in readable(event.files):
-                        self.documents.add(file)
+                        self.documents.add_made(file)
         turn = last_turn(self.transcript)
         cannot_see = turn.halt is not None and turn.halt.reason == "no_vision"
         if cannot_see and turn.question.images and self.reader.vision_model:

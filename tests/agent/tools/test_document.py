@@ -12,7 +12,8 @@ from agent.documents.page_search import CITE, search
 from agent.documents.parts import Opened, pack
 from agent.documents.reader import parse
 from agent.testing import ScriptedModel, calling
-from agent.tools.document import Shelf, read_document, table
+from agent.tools.document import read_document, table
+from agent.tools.shelf import Shelf
 from tests.fakes import samples
 
 BOOK = Document("Book.pdf", tuple(f"The fee in section {n} is due." for n in range(1, 201)))
@@ -100,10 +101,11 @@ async def test_pages_that_there_was_no_time_to_index_are_named(monkeypatch):
     assert "pages from 30 on" in (await search({"a": await Opened.by(fetch)}, "heron", 1200)).text
 
 
-async def test_a_tools_file_is_read_when_asked_for_and_one_that_cannot_be_spoils_no_search():
+async def test_a_file_is_read_when_asked_for_and_one_that_cannot_be_spoils_no_search():
     files = (File("a.txt", b"old heron"), File("a.txt", b"new heron"), File("b.bin", bytes(99)))
     found = await read(*files, search="heron")
-    assert "new heron" in found and "old" not in found and "Not searched: b.bin" in found
+    assert "[a.txt, page 1]\nnew heron" in found and "[older-a.txt, page 1]\nold heron" in found
+    assert "Not searched: b.bin" in found
     with pytest.raises(ToolError, match=r"b\.bin cannot be read"):
         await read(*files)
 
