@@ -12,6 +12,7 @@ import xlsxwriter  # type: ignore[import-untyped]
 
 from agent.documents.tables.vocabulary import is_identifier
 from agent.errors import ToolError
+from agent.outgoing.delimited import defused
 from agent.text import numerals
 from agent.writers.grids import Grid
 from agent.writers.typed_values import EXACT_DIGITS, Figure, figures, moment, spellings
@@ -23,8 +24,6 @@ MAX_NAME_CHARS = 31
 FIRST_DAY = date(1900, 3, 1)  # before it, spreadsheet programs disagree
 NARROWEST = 8  # characters in a column
 WIDEST = 60
-FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-HARMLESS = re.compile(r"-+|-[$€£¥₽₹]?[\d., ]+([eE][-+]?\d+)?\s?[%$€£¥₽₹]?")
 CODE = re.compile(r"0\d+|\d{12,}")  # a postcode, a barcode, a card's number
 TRUTHS = {"true": True, "false": False}
 
@@ -33,14 +32,10 @@ Cell = tuple[Any, str]  # a value and its number format
 
 def as_csv(grid: Grid, delimiter: str) -> bytes:
     """It begins with a byte order mark, without which Excel takes it for a local encoding."""
-    rows = ([_defused(cell) if isinstance(cell, str) else cell for cell in row] for row in grid.rows)
+    rows = ([defused(cell) if isinstance(cell, str) else cell for cell in row] for row in grid.rows)
     out = io.StringIO()
     csv.writer(out, delimiter=delimiter).writerows(rows)
     return out.getvalue().encode("utf-8-sig")
-
-
-def _defused(text: str) -> str:
-    return f"'{text}" if FORMULA.match(text) and not HARMLESS.fullmatch(text) else text
 
 
 def as_xlsx(grids: Sequence[Grid]) -> bytes:
