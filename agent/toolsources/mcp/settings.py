@@ -1,5 +1,6 @@
 """The file that lists MCP servers, in the usual `mcpServers` format."""
 
+from fnmatch import fnmatchcase
 from typing import Any, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -37,6 +38,17 @@ class ServerEntry(BaseModel):
     tools: list[str] = Field(["*"], validation_alias=AliasChoices("tools", "allowedTools", "includeTools"))
     oauth: OAuthClient = OAuthClient()
     timeout: Seconds = 60  # for one call
+    excluded_tools: list[str] = []
+    ask_tools: list[str] = []
+    fault: str = ""  # why the entry cannot be used
+    note: str = ""  # what the entry says that is not followed
+
+    def offers(self, tool: str) -> bool:
+        return _matches(tool, self.tools) and not _matches(tool, self.excluded_tools)
+
+    def asks_for(self, tool: str) -> bool:
+        """Whether calls need approval even if the server says that the tool only reads."""
+        return _matches(tool, self.ask_tools)
 
     @property
     def may_sign_in(self) -> bool:
@@ -76,3 +88,7 @@ class ServerEntry(BaseModel):
 
 class ServersFile(BaseModel):
     servers: dict[str, ServerEntry] = Field(alias="mcpServers")
+
+
+def _matches(tool: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(tool, pattern) for pattern in patterns)
