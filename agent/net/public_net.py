@@ -12,13 +12,13 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 import httpx
 
 from agent.net.http import ssl_context
+from agent.net.user_agent import is_wikimedia, user_agent
 from agent.tool import ToolError
 
 Address = IPv4Address | IPv6Address
 Rule = Callable[[Address], bool]
 
-USER_AGENT = "Thinkaloud/0.1"
-HEADERS = {"User-Agent": USER_AGENT, "Accept": "*/*", "Accept-Encoding": "gzip"}
+HEADERS = {"Accept": "*/*", "Accept-Encoding": "gzip"}
 MAX_BYTES = 10 << 20
 MAX_REDIRECTS = 5
 MAX_SECONDS = 20.0
@@ -58,17 +58,18 @@ def parse(text: str) -> httpx.URL:
     raise ToolError(f"Give an http or https address of up to {MAX_URL_CHARS} characters, without a login.")
 
 
-async def download(url: httpx.URL, may_connect: Rule = is_public) -> Download:
+async def download(url: httpx.URL, may_connect: Rule = is_public, contact: str = "") -> Download:
     """Fetches an address, checking each redirect with `may_connect`, or raises ToolError.
 
     It uses a bare transport, since a client would add proxies, cookies and redirects of its own.
+    The operator's `contact` goes to Wikimedia's sites alone.
     """
     try:
         async with asyncio.timeout(MAX_SECONDS):
             for _ in range(MAX_REDIRECTS + 1):
                 certificates = await asyncio.to_thread(ssl_context, url.scheme)
                 async with httpx.AsyncHTTPTransport(certificates) as transport:
-                    response = await _get(transport, url, may_connect)
+                    response = await _get(transport, url, may_connect, contact)
                     if response.is_success:
                         kind = response.headers.get("content-type", "")
                         return Download(str(url), kind, await _body(response))
@@ -82,7 +83,9 @@ async def download(url: httpx.URL, may_connect: Rule = is_public) -> Download:
     raise ToolError("The site redirects too many times. Try another source.")
 
 
-async def _get(transport: httpx.AsyncHTTPTransport, url: httpx.URL, may_connect: Rule) -> httpx.Response:
+async def _get(
+    transport: httpx.AsyncHTTPTransport, url: httpx.URL, may_connect: Rule, contact: str
+) -> httpx.Response:
     """Connect to the very address that was checked, so that a second look-up cannot give another."""
     host = url.raw_host.decode()
     try:
@@ -92,7 +95,8 @@ async def _get(transport: httpx.AsyncHTTPTransport, url: httpx.URL, may_connect:
     addresses = list(dict.fromkeys(ip_address(entry[4][0]) for entry in found))
     if not all(map(may_connect, addresses)):
         raise ToolError("That address is not on the public internet, so it cannot be read.")
-    headers = HEADERS | {"Host": url.netloc.decode()}
+    introduction = user_agent(contact if is_wikimedia(host) else "")
+    headers = HEADERS | {"Host": url.netloc.decode(), "User-Agent": introduction}
     options = {"sni_hostname": host, "timeout": {"connect": 5}}
     *others, last = (
         httpx.Request("GET", url.copy_with(host=str(address)), headers=headers, extensions=options)

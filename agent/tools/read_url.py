@@ -34,7 +34,7 @@ def read_url_tool(services: Services) -> Tool:
         address = parse(url)
         copy = kept.get(address)
         if page == 1 or not copy or time.monotonic() - copy.fetched_at > KEPT_SECONDS:
-            file = await download(address, services.may_connect)
+            file = await download(address, services.may_connect, services.wikipedia_contact)
             text = await isolated(downloaded.text, file.data, file.content_type)
             copy = _Copy(time.monotonic(), file.url, text)
             kept.pop(address, None)

@@ -1,13 +1,11 @@
 """The introductions of the Wikipedia articles that best match a query."""
 
 import re
-import string
-from urllib.parse import quote
 
 import httpx
 
 from agent.context.window import clip
-from agent.net.public_net import USER_AGENT
+from agent.net.user_agent import user_agent
 from agent.tool import Context, Output, Tool, ToolError, tool
 from agent.tools.services import Services, checked_query, fetch_json
 
@@ -21,8 +19,6 @@ QUERY = {
 
 
 def wikipedia_tool(client: httpx.AsyncClient, services: Services) -> Tool:
-    headers = {"User-Agent": _user_agent(services.wikipedia_contact)}
-
     # It is not guarded, since it opens no address that the model chose.
     @tool(repeatable=True, reach="web", trust="reader", guarded=False)
     async def wikipedia(query: str, context: Context, language: str = "") -> str | Output:
@@ -30,6 +26,7 @@ def wikipedia_tool(client: httpx.AsyncClient, services: Services) -> Tool:
         edition = _edition(language or context.language or "en")
         url = services.wikipedia_url.format(language=edition)
         params = {"gsrsearch": checked_query(query, "query")}
+        headers = {"User-Agent": user_agent(services.wikipedia_contact)}
         reply = await fetch_json(
             client, f"Wikipedia ({edition})", url, params=QUERY | params, headers=headers
         )
@@ -45,15 +42,6 @@ def wikipedia_tool(client: httpx.AsyncClient, services: Services) -> Tool:
         return "\n\n".join(entries)
 
     return wikipedia
-
-
-def _user_agent(contact: str) -> str:
-    parts = [USER_AGENT]
-    if contact:
-        escaped = quote(contact, safe=string.punctuation + " ")
-        parts.append(f"({escaped})")
-    parts.append(f"httpx/{httpx.__version__}")
-    return " ".join(parts)
 
 
 def _edition(language: str) -> str:

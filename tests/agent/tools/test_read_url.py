@@ -1,3 +1,7 @@
+import asyncio
+from dataclasses import replace
+from importlib.metadata import version
+
 import pytest
 
 from agent import Context, ToolError
@@ -26,6 +30,26 @@ async def test_main_text_of_a_page(web):
     url = web.page("/hours", page)
     result = await read_url_tool(web.services).run({"url": f"{url}#fragment"}, Context())
     assert result == f"{url}\nHours\n\n{PROSE.strip()}"
+
+
+@pytest.mark.parametrize(
+    ("host", "is_told"),
+    [("en.wikipedia.org", True), ("wikipedia.org.example", False), ("mywikipedia.org", False)],
+)
+async def test_it_gives_its_true_version_and_names_the_operator_only_to_wikimedia(
+    web, monkeypatch, host, is_told
+):
+    async def loopback(*_, **__):
+        return [(None, None, None, None, ("127.0.0.1", 0))]
+
+    monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", loopback)
+    url = web.page("/a", "Text.", "text/plain").replace("127.0.0.1", host)
+    await read_url_tool(replace(web.services, wikipedia_contact="ops@example.org")).run(
+        {"url": url}, Context()
+    )
+    sent = web.requests[0].headers["User-Agent"]
+    assert sent.startswith(f"Thinkaloud/{version('thinkaloud')} ")
+    assert ("ops@example.org" in sent) == is_told
 
 
 async def test_long_pdf_comes_in_pages_from_one_download(web):
