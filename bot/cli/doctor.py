@@ -3,7 +3,7 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -14,13 +14,13 @@ from telegram.error import InvalidToken, TelegramError
 
 from agent.calls import failure
 from agent.isolation import machine
-from agent.model import Model, ModelError
+from agent.model import Model, ModelError, explain
 from agent.models import Models
 from agent.secrets.scrubber import Scrubber
 from agent.tool import Context
 from agent.toolsearch import budget
 from agent.toolsources.toolbox import Toolbox
-from agent.transcript import Usage
+from agent.transcript import Halt, Usage
 from bot.app import all_features, telegram_bot
 from bot.cli.advice import misspellings
 from bot.cli.terminal import TOOL_SOURCES_SECONDS, harmless
@@ -35,8 +35,12 @@ from bot.store.embedded.server import embedded_server
 from bot.store.gauge import fitting_limit
 from bot.wiring import bots_redis, equip, listed_models, trial
 
-Finding = tuple[Literal["ok", "warn", "FAIL"], str]
+Level = Literal["ok", "warn", "FAIL"]
+Finding = tuple[Level, str]
+# Tries the models. It is given the names of those that chats may use, the default first.
+ModelChecks = Callable[[Models, Toolbox, Sequence[str]], AsyncIterator[Finding]]
 SAMPLES = {"get_weather": {"city": "Oslo"}, "wikipedia": {"query": "Oslo"}, "web_search": {"query": "Oslo"}}
+NO_CONTACT = "Wikipedia allows 10 requests a minute. For 200, set WIKIPEDIA_CONTACT to your email or site."
 WEBHOOK_PORTS = (443, 80, 88, 8443)
 # A model's failures that are worded otherwise for the operator than for a chat.
 FOR_THE_OPERATOR = {
@@ -56,24 +60,28 @@ class Unreachable(SetupError):
     """Telegram gave no answer about the token."""
 
 
-async def examine(settings: Settings) -> int:
+async def examine(settings: Settings, model_checks: ModelChecks | None = None) -> int:
     """Prints the findings of every check, and returns the exit status."""
     failed = False
 
     def report(level: str, text: str) -> None:
         nonlocal failed
         failed |= level == "FAIL"
-        print(f"{level:4}  {harmless(Scrubber(settings.secrets).text(text))}", flush=True)
+        print(f"{level:4}  {shown(text, Scrubber(settings.secrets))}", flush=True)
 
     for advice in misspellings(settings):
         report("warn", advice)
-    for check in (_telegram, _redis, _equipment):
+    for check in (_telegram(settings), _redis(settings), _equipment(settings, model_checks)):
         try:
-            async for finding in check(settings):
+            async for finding in check:
                 report(*finding)
         except SetupError as error:
             report("FAIL", str(error))
     return int(failed)
+
+
+def shown(text: str, scrubber: Scrubber) -> str:
+    return harmless(scrubber.text(text))
 
 
 async def ask_telegram(settings: Settings) -> tuple[User, WebhookInfo]:
@@ -97,15 +105,29 @@ async def try_model(model: Model) -> Finding:
     try:
         reply = await trial(model)
     except ModelError as error:
-        if error.reason not in FOR_THE_OPERATOR:
-            return "FAIL", str(error)
-        return "FAIL", FOR_THE_OPERATOR[error.reason].format(model=error.halt.model, detail=error.halt.detail)
-    protocol = getattr(model, "protocol", "auto")
-    if protocol == "auto":
-        protocol = "native"
+        return "FAIL", for_the_operator(error.halt)
+    protocol = protocol_of(model)
     if reply.calls:
         return "ok", f"{model.name} called a tool, with the {protocol} protocol."
     return "warn", f"{model.name} called no tool with the {protocol} protocol. Try another PROTOCOL or model."
+
+
+def for_the_operator(halt: Halt) -> str:
+    if halt.reason not in FOR_THE_OPERATOR:
+        return explain(halt)
+    return FOR_THE_OPERATOR[halt.reason].format(model=halt.model, detail=halt.detail)
+
+
+def protocol_of(model: Model) -> str:
+    """The one in use. After a request, "auto" means that native calls were taken."""
+    protocol: str = getattr(model, "protocol", "auto")
+    return "native" if protocol == "auto" else protocol
+
+
+async def chat_models(settings: Settings, models: Models) -> list[str]:
+    """Every model that may answer in a chat, the default first."""
+    added = added_models(models, await _defaults(settings))
+    return list(dict.fromkeys(filter(None, [*settings.model_names, settings.fallback_model, *added])))
 
 
 async def _telegram(settings: Settings) -> AsyncIterator[Finding]:
@@ -160,48 +182,53 @@ async def _redis(settings: Settings) -> AsyncIterator[Finding]:
     yield "ok", f"Of the {memory >> 20:,} MB of memory here, it may fill {fitting_limit(memory) >> 20:,} MB."
 
 
-async def _equipment(settings: Settings) -> AsyncIterator[Finding]:
+async def _equipment(settings: Settings, model_checks: ModelChecks | None) -> AsyncIterator[Finding]:
     # A fallback would answer for a broken model, so it is tried as one more model.
-    names = [*settings.model_names, *filter(None, [settings.fallback_model])]
-    without_fallback = settings.model_copy(update={"fallback_model": "", "models": names})
+    offered = [*settings.model_names, *filter(None, [settings.fallback_model])]
+    without_fallback = settings.model_copy(update={"fallback_model": "", "models": offered})
     feature_tools = [tool for feature in all_features() for tool in feature.tools]
     async with equip(without_fallback, feature_tools) as (models, toolbox):
-        defaults = await _defaults(settings)
-        added = added_models(models, defaults)
-        for key in defaults:
+        names = await chat_models(settings, models)
+        for key in await _defaults(settings):
             name = key.removeprefix(ADDED)
-            if key.startswith(ADDED) and name not in added:
+            if key.startswith(ADDED) and name not in names:
                 yield "warn", f"{name} was added with /model, but its server or key is no longer set."
-        async for finding in _models(settings, models, [*names, *added]):
+        checks = model_checks(models, toolbox, names) if model_checks else _models(settings, models, names)
+        async for finding in checks:
+            yield finding
+        for finding in _unused_tunings(settings, models, names):
             yield finding
         await toolbox.settled(TOOL_SOURCES_SECONDS)
         for finding in _sources(toolbox, bool(await bots_redis(settings))):
             yield finding
-        for name in dict.fromkeys([*settings.model_names, *added]):
+        for name in names:
             with suppress(ModelError):  # its own line has said so
                 yield _tool_search(toolbox, name, await models.get(name).context_tokens())
         async for finding in _services(settings, toolbox):
             yield finding
 
 
-async def _models(settings: Settings, models: Models, chat_models: list[str]) -> AsyncIterator[Finding]:
+async def _models(settings: Settings, models: Models, names: Sequence[str]) -> AsyncIterator[Finding]:
     """Only the default model's failure keeps the bot from working, so any other's is a warning."""
-    names = [*chat_models, *filter(None, [settings.vision_model])]
-    for name in dict.fromkeys(names):
+    for name in dict.fromkeys(filter(None, [*names, settings.vision_model])):
         level, text = await try_model(models.get(name))
-        if level == "FAIL" and name != chat_models[0]:
+        if level == "FAIL" and name != names[0]:
             level = "warn"
         yield level, text
-    used = [models.locate(name) for name in names]
-    for name in settings.model_settings:
-        if models.locate(name) not in used:
-            yield "warn", f"MODEL_SETTINGS names {name}, which no other setting does. Check its spelling."
     if settings.transcribe_model:
         yield await _transcriber(models, settings.transcribe_model)
     if settings.image_model:
         yield await _untried(settings, models, "IMAGE_MODEL", settings.image_model)
     if settings.speech_model:
         yield await _untried(settings, models, "SPEECH_MODEL", settings.speech_model)
+
+
+def _unused_tunings(settings: Settings, models: Models, names: Sequence[str]) -> Iterator[Finding]:
+    others = [settings.vision_model, settings.transcribe_model, settings.image_model, settings.speech_model]
+    used = [models.locate(name) for name in [*names, *others] if name]
+    for name in settings.model_settings:
+        if models.locate(name) not in used:
+            yield "warn", f"MODEL_SETTINGS names {name}, which no other setting does. Check its spelling."
 
 
 async def _defaults(settings: Settings) -> dict[str, str]:
@@ -268,6 +295,8 @@ async def _services(settings: Settings, toolbox: Toolbox) -> AsyncIterator[Findi
         if tool.name == "web_search" and keyless:
             yield "warn", "web_search scrapes, and may be blocked. Set SEARXNG_URL or a Brave or Tavily key."
             continue
+        if tool.name == "wikipedia" and not settings.wikipedia_contact:
+            yield "warn", NO_CONTACT
         try:
             await asyncio.wait_for(tool.run(SAMPLES[tool.name], Context()), tool.timeout)
             yield "ok", f"{tool.name} works."

@@ -30,7 +30,8 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(dest="command", metavar="COMMAND")
     commands.add_parser("run", help="run the bot (the default)")
     commands.add_parser("setup", help="ask for a token and a model, try them, and add them to .env")
-    commands.add_parser("doctor", help="check Telegram, Redis, the models and the tools")
+    doctor = commands.add_parser("doctor", help="check Telegram, Redis, the models and the tools")
+    doctor.add_argument("--live", action="store_true", help="make real turns with each model; it costs money")
     commands.add_parser("chat", help="talk to the same agent in this terminal")
     ask = commands.add_parser("ask", help="print one answer, with the steps on standard error")
     ask.add_argument("question", nargs="+")
@@ -66,6 +67,10 @@ def main() -> None:
         logs.configure("ERROR", settings.log_prompts, settings.log_format == "json")
         logs.hide(settings.secrets)
         logs.mask_standard_streams()
+        if command == "doctor" and arguments.live:
+            from bot.cli.live import examine_live
+
+            sys.exit(examine_live(settings))
         if command == "doctor":
             from bot.cli.doctor import examine
 

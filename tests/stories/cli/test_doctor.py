@@ -80,7 +80,16 @@ async def test_what_the_bot_can_do_without_is_a_warning(world, doctor):
         )
     finally:
         await world.redis.config_set("appendfsync", "always")
-    causes = ("MAX_STEPS?", "webhook", "appendfsync", "no tool", "gone", "nothing_of_the_kind", "SearXNG")
+    causes = (
+        "MAX_STEPS?",
+        "webhook",
+        "appendfsync",
+        "no tool",
+        "gone",
+        "nothing_of_the_kind",
+        "SearXNG",
+        "WIKIPEDIA_CONTACT",
+    )
     assert all(cause in line for cause, line in zip(causes, lines(output, "warn"), strict=True))
     assert (status, "hush" in output) == (0, False)
 
