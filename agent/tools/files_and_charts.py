@@ -23,11 +23,22 @@ UNWRITABLE_EXTENSIONS = {
     "Send each file by itself": "zip rar 7z tar gz tgz bz2 xz",
     "Only text, .xlsx and .docx can": "mp3 wav ogg opus m4a flac mid mp4 mov avi mkv webm exe apk jar ttf",
 }
+# What code can write these with, where run_python is CPython.
+LIBRARIES = {
+    "reportlab": "pdf",
+    "python-pptx": "pptx",
+    "matplotlib or Pillow": "png jpg jpeg gif webp bmp tif tiff ico avif",
+    "the standard library": "zip tar gz tgz bz2 xz wav sqlite db pkl",
+}
+ONE_SERIES = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "values": {"type": "array", "items": {"type": "number"}}},
+}
 
 # The model is shown the plainest type, which every server takes. Other shapes are understood too.
 Text = Annotated[Any, WithJsonSchema({"type": "string"})]
 Labels = Annotated[Any, WithJsonSchema({"type": "array", "items": {"type": "string"}})]
-Series = Annotated[Any, WithJsonSchema({"type": "object"})]
+Series = Annotated[Any, WithJsonSchema({"type": "array", "items": ONE_SERIES})]
 
 
 @tool(repeatable=True, trust="model")
@@ -38,9 +49,11 @@ Also in run_python."""
 
 
 @tool(repeatable=True, trust="model")
-async def draw_chart(kind: str, labels: Labels, series: Series, title: Text = "") -> Output:
-    """Draw a chart or plot: bar, line, scatter or pie. series: {name: [numbers]}. Also in run_python."""
-    return await make_chart(json.dumps([kind, labels, series, title]))
+async def draw_chart(
+    kind: str, labels: Labels, series: Series, title: Text = "", xlabel: Text = "", ylabel: Text = ""
+) -> Output:
+    """Draw a chart or plot: bar, stacked_bar, line, scatter or pie. Also in run_python."""
+    return await make_chart(json.dumps([kind, labels, series, title, xlabel, ylabel]))
 
 
 async def make_file(name: str, content_json: str) -> Output:
@@ -52,9 +65,7 @@ async def make_file(name: str, content_json: str) -> Output:
 
     name = plain_name(name)
     extension = name.rpartition(".")[2].lower() if "." in name else ""
-    for advice, extensions in UNWRITABLE_EXTENSIONS.items():
-        if extension in extensions.split():
-            raise ToolError(f"A .{extension} file cannot be made. {advice}.")
+    _refuse_unwritable(extension)
     if re.match(r'"data:[\w/.+-]+;base64,', content_json):
         raise ToolError("Give the content as plain text, or for a table as CSV, and not as base64.")
     if len(content_json) > MAX_CONTENT_CHARS:
@@ -63,8 +74,23 @@ async def make_file(name: str, content_json: str) -> Output:
     return Output(note, (File(name, b64decode(data)),))
 
 
+def _refuse_unwritable(extension: str) -> None:
+    advice = _listed_under(UNWRITABLE_EXTENSIONS, extension)
+    if library := _listed_under(LIBRARIES, extension):
+        raise ToolError(
+            f"A .{extension} file cannot be made by send_file. If run_python has a folder, "
+            f"write it there with {library}. If not: {advice}."
+        )
+    if advice:
+        raise ToolError(f"A .{extension} file cannot be made. {advice}.")
+
+
+def _listed_under(groups: dict[str, str], extension: str) -> str:
+    return next((heading for heading, listed in groups.items() if extension in listed.split()), "")
+
+
 async def make_chart(fields_json: str) -> Output:
-    """Draws a chart in a child process, from a JSON list of its kind, labels, series and title."""
+    """Draws a chart in a child process, from a JSON list of the arguments of `draw_chart`."""
     from agent.writers.charts.process import draw
 
     with TemporaryDirectory() as folder:

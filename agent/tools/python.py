@@ -67,8 +67,8 @@ def send_file(name, content):
     _make("send_file", _as_json(content), str(name))
 """,
     "draw_chart": """
-def draw_chart(kind, labels, series, title=""):
-    _make("draw_chart", _as_json([kind, labels, series, title]))
+def draw_chart(kind, labels, series, title="", xlabel="", ylabel=""):
+    _make("draw_chart", _as_json([kind, labels, series, title, xlabel, ylabel]))
 """,
 }
 EXAMPLES = [

@@ -42,9 +42,8 @@ def schema_fault(vendor, schema):
 
 @cache  # the same tools come with every request
 def _first_fault(vendor, text):
-    return next(
-        {"openai": _openai, "anthropic": _anthropic, "gemini": _gemini}[vendor](json.loads(text)), None
-    )
+    faults = {"openai": _openai, "anthropic": _anthropic, "gemini": _gemini, "xai": _xai}[vendor]
+    return next(faults(json.loads(text)), None)
 
 
 def _openai(schema):
@@ -56,6 +55,14 @@ def _openai(schema):
             yield f"In context=({path}), array schema missing items."
     if fault := _invalid(schema):
         yield fault
+
+
+def _xai(schema):
+    """The real server takes an object that names no fields, but its model can then write only {} there."""
+    yield from _openai(schema)
+    for path, node in _nodes(schema):
+        if path and node.get("type") == "object" and not node.keys() & {"properties", "additionalProperties"}:
+            yield f"In context=({path}), object schema can only be filled with {{}}."
 
 
 def _anthropic(schema):

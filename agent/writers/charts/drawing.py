@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from agent.writers.charts import lettering
-from agent.writers.charts.fields import Chart
+from agent.writers.charts.fields import BARS, Chart
 from agent.writers.charts.lettering import ems, fitted
 from agent.writers.charts.x_axis import label_x
 from agent.writers.charts.x_positions import places_of
@@ -29,6 +29,7 @@ LINE = 1.25
 INNER = WIDTH - 2 * MARGIN
 TITLE_SCALE = 1.3
 SMALL = 0.85
+AXIS_TITLE = 1.7  # the room that one takes
 MAX_ROWS = 40
 MAX_ROW_BARS = 80
 MAX_SLICES = 9
@@ -98,6 +99,21 @@ class Page:
         self._plot = MARGIN + left, self._y + 0.6, INNER - left - right, height
         self._y += 0.6 + height + below
 
+    def scales(self) -> tuple[float, float]:
+        """Returns the length of one unit of the plot, across and upright."""
+        _, _, wide, high = self._plot
+        return wide / abs(self.axes.viewLim.width), high / abs(self.axes.viewLim.height)
+
+    def axis_titles(self, beside: str, below: str) -> None:
+        """Names the axes of the plot, whose `left` must have left room for the title beside it."""
+        left, top, wide, high = self._plot
+        if beside:
+            style = {"rotation": 90, "va": "center"}
+            self._texts.append((MARGIN, top + high / 2, self.fitted(beside, high), style))
+        if below:
+            self._texts.append((left + wide / 2, self._y + 1, self.fitted(below, wide), {"ha": "center"}))
+            self._y += AXIS_TITLE
+
     def png(self) -> bytes:
         height = self._y + MARGIN / 2
         self.figure.set_size_inches(WIDTH * POINTS / 72, height * POINTS / 72)
@@ -120,9 +136,12 @@ def as_png(chart: Chart) -> tuple[bytes, str]:
             _pie(page, chart)
         elif chart.kind == "bar":
             _bars(page, chart)
+        elif chart.kind == "stacked_bar":
+            _stacked_bars(page, chart)
         else:
             _lines_or_dots(page, chart)
-        if signs := lettering.lacking("".join([chart.title, *chart.series, *chart.labels])):
+        texts = [chart.title, chart.xlabel, chart.ylabel, *chart.series, *chart.labels]
+        if signs := lettering.lacking("".join(texts)):
             page.notes.append(f"The font lacks signs such as {signs[:5]}: tell the user what they say.")
         if page.shortened:
             example = " ".join(page.shortened[0].split())
@@ -157,9 +176,12 @@ def _mark_value_axis(axis: Any, most: int) -> float:
 
 def _lay_out_axes(page: Page, chart: Chart, places: Sequence[float], timed: bool = False) -> None:
     left = _mark_value_axis(page.axes.yaxis, 6) + 0.5
+    if chart.ylabel:
+        left += AXIS_TITLE
     shown = label_x(page.axes, chart, places, timed, INNER - left, left)
     label_lines = max((text.count("\n") + 1 for text in shown), default=1)
     page.plot(left, PLOT_HEIGHT, 0.8 + LINE * label_lines)
+    page.axis_titles(chart.ylabel, chart.xlabel)
     all_labels = "".join(chart.labels)
     page.shortened += [text for text in shown if lettering.is_shortened(text, all_labels)]
     if isinstance(places, range) and len(shown) < len(places) and not _are_ordered(chart.labels):
@@ -174,7 +196,7 @@ def _are_ordered(labels: Sequence[str]) -> bool:
 def _note_flat_series(page: Page, chart: Chart) -> None:
     """Tells the model of a small series that is lost beside a large one, since all share one axis."""
     known = {name: [v for v in values if not math.isnan(v)] for name, values in chart.series.items()}
-    origin = [0.0] if chart.kind == "bar" else []
+    origin = [0.0] if chart.kind in BARS else []
     every = [value for values in known.values() for value in values] + origin
     least = FLAT * (max(every) - min(every))
     flat = []
@@ -205,7 +227,7 @@ def _bars(page: Page, chart: Chart) -> None:
     writes_values = horizontal or widest_text < space_for_text - 0.15
     for number, values in enumerate(chart.series.values()):
         places = [group - 0.4 + (number + 0.5) * thickness for group in range(groups)]
-        _draw_bars(page.axes, places, values, thickness, horizontal, number)
+        _draw_bars(page.axes, places, [0] * groups, values, thickness, horizontal, number)
         for place, value in zip(places, values, strict=True):
             if writes_values and value in texts:
                 _write_value(page.axes, place, value, texts[value], horizontal)
@@ -216,9 +238,55 @@ def _bars(page: Page, chart: Chart) -> None:
     _note_flat_series(page, chart)
 
 
+def _stacked_bars(page: Page, chart: Chart) -> None:
+    """Draws one bar for each label, with its sum at the end. Negative values stack away from the others."""
+    places = range(len(chart.labels))
+    slot = (INNER - 3) / len(places)
+    horizontal = _needs_horizontal_bars(chart, slot)
+    _legend(page, chart, "■", "▨")
+    ends: dict[tuple[int, bool], float] = {}  # by the place, and whether it is the negative end
+    parts = []
+    for number, values in enumerate(chart.series.values()):
+        bases = [ends.get((place, value < 0), 0) for place, value in enumerate(values)]
+        _draw_bars(page.axes, places, bases, values, 0.8, horizontal, number)
+        for place, value in enumerate(values):
+            if not math.isnan(value):
+                ends[place, value < 0] = bases[place] + value
+                parts.append((place, bases[place], value))
+    sums = list(ends.values())
+    texts = lettering.distinct(sums)
+    widest_text = max(map(ems, texts)) * SMALL
+    if horizontal or widest_text < slot - 0.15:
+        for (place, _), end, text in zip(ends, sums, texts, strict=True):
+            _write_value(page.axes, place, end, text, horizontal)
+    if horizontal:
+        _lay_out_horizontal_bars(page, chart, sums, widest_text)
+    else:
+        _lay_out_upright_bars(page, chart, sums)
+    if len(chart.series) > 1:
+        _write_parts(page, parts, horizontal)
+    _note_flat_series(page, chart)
+
+
+def _write_parts(page: Page, parts: list[tuple[int, float, float]], horizontal: bool) -> None:
+    """Writes each value of a stack that fits within its part. A part is a place, a base and a value."""
+    x_scale, y_scale = page.scales()
+    texts = lettering.distinct([value for _, _, value in parts])
+    for (place, base, value), text in zip(parts, texts, strict=True):
+        middle = base + value / 2
+        x, y = (middle, place) if horizontal else (place, middle)
+        width, height = (abs(value), 0.8) if horizontal else (0.8, abs(value))
+        if ems(text) * SMALL + 0.3 < width * x_scale and height * y_scale > LINE * SMALL:
+            page.axes.text(x, y, text, color="white", size=POINTS * SMALL, ha="center", va="center_baseline")
+
+
+def _bars_in_a_group(chart: Chart) -> int:
+    return 1 if chart.kind == "stacked_bar" else len(chart.series)
+
+
 def _needs_horizontal_bars(chart: Chart, slot: float) -> bool:
     groups = len(chart.labels)
-    if _are_ordered(chart.labels) or groups > MAX_ROWS or groups * len(chart.series) > MAX_ROW_BARS:
+    if _are_ordered(chart.labels) or groups > MAX_ROWS or groups * _bars_in_a_group(chart) > MAX_ROW_BARS:
         return False
     has_long_word = any(ems(word) > slot - 0.4 for label in chart.labels for word in label.split())
     return has_long_word or any(ems(label) > 1.6 * slot for label in chart.labels)
@@ -237,6 +305,8 @@ def _lay_out_horizontal_bars(page: Page, chart: Chart, values: list[float], wide
     axes.axvline(0, color=GREY, linewidth=1)
     names = [page.fitted(label, INNER * 0.42, 2) for label in chart.labels]
     left = max(map(ems, names)) + 0.6
+    if chart.xlabel:
+        left += AXIS_TITLE
     # Each side to which bars point needs space for their values.
     points_left = min(values) < 0
     points_right = max(values) >= 0
@@ -253,8 +323,9 @@ def _lay_out_horizontal_bars(page: Page, chart: Chart, values: list[float], wide
     axes.set_yticks(range(groups), names)
     axes.spines["bottom"].set_visible(False)
     name_lines = max(name.count("\n") + 1 for name in names)
-    group_height = max(1.6 * name_lines, 1.15 * len(chart.series) + 0.3, min(3, 14 / groups))
+    group_height = max(1.6 * name_lines, 1.15 * _bars_in_a_group(chart) + 0.3, min(3, 14 / groups))
     page.plot(left, groups * group_height, 0.4)
+    page.axis_titles(chart.xlabel, chart.ylabel)
 
 
 def _lay_out_upright_bars(page: Page, chart: Chart, values: list[float]) -> None:
@@ -272,6 +343,7 @@ def _lay_out_upright_bars(page: Page, chart: Chart, values: list[float]) -> None
 def _draw_bars(
     axes: Any,
     places: Sequence[float],
+    bases: Sequence[float],
     values: Sequence[float],
     thickness: float,
     horizontal: bool,
@@ -280,10 +352,11 @@ def _draw_bars(
     """Draws one series as one collection, since hundreds of separate bars take seconds."""
     half = thickness / 2
     boxes = []
-    for place, value in zip(places, values, strict=True):
+    for place, base, value in zip(places, bases, values, strict=True):
         if math.isnan(value):
             continue
-        corners = [(place - half, 0), (place - half, value), (place + half, value), (place + half, 0)]
+        end = base + value
+        corners = [(place - half, base), (place - half, end), (place + half, end), (place + half, base)]
         if horizontal:
             corners = [(y, x) for x, y in corners]
         boxes.append(corners)

@@ -14,6 +14,7 @@ from agent.writers.typed_values import decoded, figures
 # Only other names for the very same picture. A pie is drawn as a ring.
 KINDS = {
     "bar": "(grouped|clustered)?(bar|column)",
+    "stacked_bar": "stacked(bar|column)|(bar|column)stacked",
     "line": "line|timeseries",
     "scatter": "scatter|point|xy",
     "pie": "pie|donut|doughnut",
@@ -26,7 +27,7 @@ LARGEST = 1e100
 GAP = re.compile(r"[-–—?]*|n/?a|nan|null|none", re.IGNORECASE)
 NAME_KEYS = ("name", "label", "title")
 VALUE_KEYS = ("data", "values", "numbers", "value", "y")
-EXAMPLE = 'as in labels=["Jan", "Feb"], series={"Sales": [3, 5]}'
+BARS = ("bar", "stacked_bar")
 
 
 @dataclass(frozen=True)
@@ -35,25 +36,31 @@ class Chart:
     labels: list[str]
     series: dict[str, list[float]]  # a gap is NaN
     title: str = ""
+    xlabel: str = ""  # the title of the labels' axis
+    ylabel: str = ""  # the title of the values' axis
     xs: list[float] | None = None  # where the labels lie, if they are numbers
     notes: tuple[str, ...] = ()  # for the model, on what it gave that is not drawn
 
 
-def checked(kind: Any, labels: Any, series: Any, title: Any = "") -> Chart:
+def checked(
+    kind: Any, labels: Any, series: Any, title: Any = "", xlabel: Any = "", ylabel: Any = ""
+) -> Chart:
     kind = _kind(kind)
+    if kind == "pie" and (xlabel or ylabel):
+        raise ToolError("A pie has no axes. Leave out xlabel and ylabel.")
     notes: list[str] = []
     items = _as_list(labels)
     if not all(isinstance(label, str | int | float | None) for label in items):
-        raise ToolError(f"labels must be a flat list, {EXAMPLE}.")
+        raise ToolError("labels must be a flat list of texts or numbers.")
     given = [_as_text(label) for label in items]
     labels, named = _aligned(given, _series_by_name(decoded(series), notes), notes)
     _check_count(len(named))
-    most = MAX_BARS if kind == "bar" else MAX_POINTS
+    most = MAX_BARS if kind in BARS else MAX_POINTS
     if len(labels) * len(named) > most:
         raise ToolError(f"A {kind} chart takes {most} values. Sum them in groups, such as by month.")
     numbers = {name: _numbers(name, values) for name, values in named.items()}
     if all(math.isnan(value) for values in numbers.values() for value in values):
-        raise ToolError(f"There are no numbers to draw. Give them {EXAMPLE}.")
+        raise ToolError("There are no numbers to draw. Give each series a name, and values for the labels.")
     if kind == "pie":
         _check_shares(numbers)
     _note_units(named, notes)
@@ -65,14 +72,14 @@ def checked(kind: Any, labels: Any, series: Any, title: Any = "") -> Chart:
         labels = [_as_text(x) for x in xs]
     if not set(given) <= set(labels):
         notes.append(f"Your labels are not shown. The series gave their own, such as {labels[0]!r}.")
-    return Chart(kind, labels, numbers, _as_text(title), xs, tuple(notes))
+    return Chart(kind, labels, numbers, _as_text(title), _as_text(xlabel), _as_text(ylabel), xs, tuple(notes))
 
 
 def _note_units(series: dict[str, list[Any]], notes: list[str]) -> None:
     texts = [value for values in series.values() for value in values if isinstance(value, str)]
     for text, figure in figures(texts).items():
         if figure.before or figure.after:
-            notes.append(f"Values such as {text!r} are drawn without their unit, which a title can give.")
+            notes.append(f"Values such as {text!r} are drawn without their unit, which ylabel can give.")
             return
 
 
@@ -90,7 +97,7 @@ def _kind(asked: Any) -> str:
             return kind
     raise ToolError(
         f"The kind {str(asked)[:40]!r} cannot be drawn. The kinds are: {', '.join(KINDS)}. "
-        "Bars are never stacked. For a histogram, count the values in each range and draw those as bars. "
+        "Draw any other in run_python, if that has matplotlib. "
         "If you draw another kind than the user asked for, tell them."
     )
 
@@ -212,7 +219,7 @@ def _aligned(
         if len(values) != len(labels):
             raise ToolError(
                 f"There are {len(labels)} labels, but {_series_in_words(name)} has {len(values)} values. "
-                f"Give one for each label, and null for a gap, {EXAMPLE}."
+                "Give one for each label, and null for a gap."
             )
     # Rows that were given whole repeat the labels.
     if len(lists) > 1:
@@ -267,7 +274,7 @@ def _numbers(name: str, values: list[Any]) -> list[float]:
         if not isinstance(value, int | float) or abs(value) > LARGEST:
             raise ToolError(
                 f"In {_series_in_words(name)}, {str(value)[:40]!r} is not a number that can be drawn. "
-                "Give plain numbers such as 1234.5, and null for a gap."
+                "Give plain numbers, with a point as the decimal mark, and null for a gap."
             )
         numbers.append(float(value))
     return numbers

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 from agent.writers.charts import lettering
-from agent.writers.charts.fields import Chart
+from agent.writers.charts.fields import BARS, Chart
 from agent.writers.charts.lettering import ems, fitted
 
 dates: Any = matplotlib.dates  # it has no types
@@ -30,7 +30,7 @@ def label_x(
 ) -> list[str]:
     """Labels a plot that is `width` wide and has `left` to spare beside it. Returns the texts shown."""
     evenly_spaced = isinstance(places, range)
-    if evenly_spaced and chart.kind != "bar":
+    if evenly_spaced and chart.kind not in BARS:
         side = 0.5 if len(places) <= 2 * FEW else len(places) * 0.03
         axes.set_xlim(-side, len(places) - 1 + side)
     low, high = axes.get_xlim()

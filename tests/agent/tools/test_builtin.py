@@ -6,6 +6,8 @@ import pytest
 
 from agent import Context
 from agent.tools.builtin import builtin_tools
+from bot.app import all_features
+from tests.fakes.model_schemas import schema_fault
 
 TOOLS = {tool.name: tool for tool in builtin_tools(None)}
 
@@ -20,6 +22,12 @@ def test_eight_repeatable_tools_within_their_budget():
     assert all(tool.repeatable for tool in TOOLS.values())
     for tool in map(TOOLS.get, ["calculator", "get_weather", "web_search", "run_python"]):
         assert set(tool.examples[0].uses[0].arguments) == set(tool.parameters["required"])
+
+
+@pytest.mark.parametrize("vendor", ["openai", "anthropic", "gemini", "xai"])
+def test_every_vendor_takes_the_schemas_as_they_are(vendor):
+    tools = [*TOOLS.values(), *(tool for feature in all_features() for tool in feature.tools)]
+    assert [fault for tool in tools if (fault := schema_fault(vendor, tool.parameters))] == []
 
 
 @pytest.mark.parametrize("name", ["calculator", "run_python"])

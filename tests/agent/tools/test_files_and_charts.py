@@ -33,7 +33,8 @@ async def test_the_format_follows_the_name_that_the_file_will_have():
 
 
 @pytest.mark.parametrize(
-    ("name", "advice"), [("a.pdf", "as .docx"), ("a.PNG", "draw_chart"), ("a.xls", "as .xlsx")]
+    ("name", "advice"),
+    [("a.pdf", "run_python.*reportlab.*as .docx"), ("a.PNG", "draw_chart"), ("a.xls", "as .xlsx")],
 )
 async def test_a_format_that_cannot_be_made_is_refused(name, advice):
     with pytest.raises(ToolError, match=f"cannot be made.*{advice}"):

@@ -10,7 +10,7 @@ from agent.writers.charts import drawing, lettering
 from agent.writers.charts.fields import checked
 
 AB = ["a", "b"]
-OTHER_KINDS = ["stacked_bar", "stacked bar", "histogram", "area", "barh", "bar+line", "spline", "timeline"]
+OTHER_KINDS = ["stacked", "stacked area", "histogram", "area", "barh", "bar+line", "spline", "timeline"]
 DAYS = [str(date(2025, 1, 1) + timedelta(n)) for n in range(500)]
 LONG = [f"Department of Very Long Administrative Names and Other Affairs {n}" for n in range(7)]
 
@@ -53,7 +53,7 @@ def test_points_lie_at_their_numbers(labels, series):
 @pytest.mark.parametrize(
     ("kind", "labels", "series", "message"),
     [
-        ("radar", AB, [1, 2], "bar, line, scatter, pie"),
+        ("radar", AB, [1, 2], "bar, stacked_bar, line, scatter, pie"),
         *((kind, AB, [1, 2], "cannot be drawn") for kind in OTHER_KINDS),
         ("scatter", [], {"x": [1, None], "y": [1, 2]}, "needs an x"),
         ("bar", AB, {"n": [1, 2, 3]}, "2 labels, but the series 'n' has 3"),
@@ -116,6 +116,9 @@ def drawn(monkeypatch):
         ),
         (("pie", [f"{LONG[0]} {n}" for n in range(40)], [1] * 40), "… (+31)|31  ·  77.5%"),
         (("bar", ["only"], [0]), "only"),
+        (("stacked bar", AB, {"m": [30, 1], "n": [12, -9]}, "", "Год", "吨"), "30|12|42|−9|Год|吨"),
+        (("stacked_bar", LONG, {"m": [5] * 7, "n": [3] * 7}, "", "Unit", LONG[0]), "5|3|8|Unit"),
+        (("line", DAYS, list(range(500)), "", "Day", LONG[0]), "Day"),
     ],
     ids=lambda value: str(value)[:14],
 )
@@ -126,6 +129,31 @@ def test_every_text_is_on_the_page_and_clear_of_the_others(drawn, fields, shown)
         text for text, box in boxes if not all(page.figure.bbox.contains(*c) for c in box.corners())
     ] == []
     assert [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.padded(-1).overlaps(other)] == []
+
+
+def test_stacked_bars_stand_on_each_other_on_both_sides_of_zero(drawn):
+    _, page = drawn("Stacked columns", AB, {"k": [3, -1], "m": [None, 4], "n": [2, -5]})
+    spans = [
+        [tuple(box.get_extents().intervaly) for box in bars.get_paths()] for bars in page.axes.collections
+    ]
+    assert spans == [[(0, 3), (-1, 0)], [(0, 4)], [(3, 5), (-6, -1)]]
+
+
+def test_axis_titles_follow_bars_that_lie_flat(drawn):
+    boxes = dict(drawn("bar", LONG, [1] * 7, "", "Department", "Staff count")[0])
+    assert boxes["Department"].height > boxes["Department"].width
+    assert boxes["Staff count"].y1 < boxes["Department"].y0
+
+
+def test_a_pie_refuses_axis_titles():
+    with pytest.raises(ToolError, match="no axes"):
+        checked("pie", AB, [1, 2], "", "", "Share")
+
+
+@pytest.mark.parametrize(("labels", "series"), [(AB, {}), ([AB], [1]), (AB, {"n": ["x", "y"]})])
+def test_an_error_holds_no_sample_to_copy(labels, series):
+    with pytest.raises(ToolError, match=r"^[^\d\[]+$"):
+        checked("bar", labels, series)
 
 
 def test_dates_are_put_in_order_and_at_their_distance(drawn):
