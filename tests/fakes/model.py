@@ -31,6 +31,7 @@ class Say:
     text: str | None = ""
     calls: Sequence[tuple[str, dict | str]] = ()  # a string is sent as it is, so it can be malformed
     reasoning: str = ""
+    reasoning_field: str = "reasoning_content"  # in Chat Completions; Ollama's is "reasoning"
     hold: asyncio.Event | None = None  # the stream waits for this...
     hold_after: int = 0  # ...once it has sent this many chunks of text, or all that it has
     delay: float = 0  # seconds before the first chunk
@@ -41,6 +42,7 @@ class Say:
     drop: bool = False  # the connection breaks after the text
     usage: tuple[int, int] | None = None  # tokens in and out; otherwise a quarter of the bytes
     cached: int = 0  # of the tokens in; Chat Completions alone reports them
+    counts: dict = field(default_factory=dict)  # further fields of the usage, in Responses and Messages
     call_prefix: str = "call"  # of its calls' ids
 
 

@@ -22,9 +22,25 @@ def check(request, wire, rules):
         return Refusal("'tools' must not be empty, and a choice among them needs some.")
     if body.get("thinking", {}).get("type") == "adaptive" and not rules.adaptive:
         return Refusal("adaptive thinking is not supported on this model")
-    if fault := wire.fault(request) or _gateway_fault(request):
+    if fault := wire.fault(request) or _gateway_fault(request) or _marks_fault(request):
         return Refusal(fault)
     return check_tools(request, rules) or _check_sizes(request, rules) or _check_messages(request, rules)
+
+
+def _marks_fault(request):
+    """What Anthropic refuses in cache marks. One at the top of the body stands on the last block."""
+    body = request.body
+    contents = [body.get("system"), *(item.get("content") for item in body.get("messages", ()))]
+    blocks = [block for content in contents if isinstance(content, list) for block in content]
+    marked = [block for block in [*blocks, body] if "cache_control" in block]
+    lifetimes = [block["cache_control"].get("ttl", "5m") for block in marked]
+    if len(marked) > 4:
+        return "A maximum of 4 blocks with cache_control may be provided."
+    if ("5m", "1h") in pairwise(lifetimes):
+        return "A ttl='1h' cache_control block must not come after a ttl='5m' cache_control block."
+    if any(block.get("type") == "thinking" for block in marked):
+        return "thinking.cache_control: Extra inputs are not permitted"
+    return None
 
 
 def _check_sizes(request, rules):

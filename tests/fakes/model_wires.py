@@ -68,6 +68,8 @@ class Chat:
             return "A call needs its arguments as a string, and an id of at most 40 characters."
         if any(item.get("content") == "" for item in request.body["messages"] if "tool_calls" in item):
             return "messages: text content blocks must be non-empty"
+        if "reasoning_effort" in request.body and "google" in request.body.get("extra_body", {}):
+            return "Expected one of either `reasoning_effort` or custom `thinking_config`; found both."
         if unknown := request.body.keys() & {"max_output_tokens", "output_config"}:
             return f"Unrecognized request argument supplied: {min(unknown)}"
         return None
@@ -98,7 +100,7 @@ class Chat:
 
         opening, ending = chunk(role="assistant", content=None if say.text is None else ""), ""
         if say.reasoning:
-            opening += chunk(reasoning_content=say.reasoning)
+            opening += chunk(**{say.reasoning_field: say.reasoning})
         if signature and not say.calls:
             opening += chunk(
                 reasoning_details=[{"type": "reasoning.text", "text": "", "signature": signature}]
@@ -151,7 +153,8 @@ class Responses(Chat):
         return messages
 
     def write(self, say, body, usage, signature):
-        opening, items = _event("response.created", response={"status": "in_progress"}), []
+        head = {"id": "resp_1", "object": "response", "created_at": 1, "model": body["model"], "output": []}
+        opening, items = _event("response.created", response=head | {"status": "in_progress"}), []
         if say.reasoning:
             opening += _event("response.reasoning_summary_text.delta", delta=say.reasoning, summary_index=0)
         if signature:
@@ -166,13 +169,15 @@ class Responses(Chat):
             items.append(self._message(say.text, "final_answer" if say.commentary else None))
             opening += self._added(at, items[at])
         for call_id, name, arguments in _calls(say):
-            items.append({"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments})
-        ending = "".join(self._done(index, item) for index, item in enumerate(items) if index >= sent)
-        response = {
+            call = {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id, "name": name}
+            items.append(call | {"arguments": arguments})
+        ending = "".join(self._closing(index, item) for index, item in enumerate(items) if index >= sent)
+        response = head | {
             "status": "incomplete" if say.cut_off else "completed",
             "incomplete_details": {"reason": "max_output_tokens"} if say.cut_off else None,
             "output": items,
-            "usage": {"input_tokens": usage[0], "output_tokens": usage[1]},
+            "usage": {"input_tokens": usage[0], "output_tokens": usage[1], "total_tokens": sum(usage)}
+            | say.counts,
         }
         ending += _event(f"response.{response['status']}", response=response)
         return opening, [self._delta(at, piece) for piece in _pieces(say)], ending
@@ -186,6 +191,15 @@ class Responses(Chat):
 
     def _delta(self, index, text):
         return _event("response.output_text.delta", output_index=index, delta=text)
+
+    def _closing(self, index, item):
+        """The rest of an item's events. A call has had none yet."""
+        if item["type"] != "function_call":
+            return self._done(index, item)
+        place = {"output_index": index, "item_id": item["id"]}
+        added = _event("response.output_item.added", output_index=index, item=item | {"arguments": ""})
+        written = _event("response.function_call_arguments.delta", delta=item["arguments"], **place)
+        return added + written + self._done(index, item)
 
     def _done(self, index, item):
         return _event("response.output_item.done", output_index=index, item=item)
@@ -210,6 +224,8 @@ class Messages:
         may_bind = thinking.get("type") == "adaptive" and "thinking-binding-controls-2026-08-01" in betas
         if "block_binding" in thinking and not may_bind:
             return f"thinking.{thinking.get('type')}.block_binding: Extra inputs are not permitted"
+        if request.body.get("output_config", {}).get("effort") == "none":
+            return "output_config.effort: Input should be 'low', 'medium', 'high', 'xhigh' or 'max'"
         for item in request.body["messages"]:
             if item["role"] not in ("user", "assistant") or not item["content"]:
                 return "messages: the roles are user and assistant, and content must be non-empty"
@@ -240,7 +256,8 @@ class Messages:
         def delta(index, **change):
             return _event("content_block_delta", index=index, delta=change)
 
-        opening = _event("message_start", message={"usage": {"input_tokens": usage[0], "output_tokens": 1}})
+        counts = {"input_tokens": usage[0], "output_tokens": 1} | say.counts
+        opening = _event("message_start", message={"usage": counts})
         opening += _event("ping")
         at = int(bool(say.reasoning or signature))
         if at:

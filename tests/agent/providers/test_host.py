@@ -12,28 +12,8 @@ from agent.providers.vendors import VENDORS, Server
 from agent.transcript import Question, Reply
 from tests.agent.providers.asking import add, ask
 from tests.fakes.model import FakeModel, Rules, Say
+from tests.fakes.ollama import Ollama
 from tests.stories.world import eventually
-
-
-class Ollama:
-    def __init__(self, context, port=0, size="1.7B"):
-        self.details = {"parameter_size": size}
-        self.context, self.loaded, self.asked, self.up = context, ["other:latest"], 0, True
-        self.server = FakeModel(
-            routes=[web.get("/api/ps", self.ps), web.post("/api/generate", self.load)], port=port
-        )
-
-    async def ps(self, http):
-        self.asked += 1
-        if not self.up:
-            raise web.HTTPBadGateway
-        sizes = {name: self.context if name == "m:latest" else 99 for name in self.loaded}
-        models = [{"name": n, "context_length": s, "details": self.details} for n, s in sizes.items()]
-        return web.json_response({"models": models})
-
-    async def load(self, http):
-        self.loaded.append((await http.json())["model"] + ":latest")
-        return web.json_response({"done": True, "done_reason": "load"})
 
 
 @pytest.mark.parametrize("context", [2048, 4096, 32768])

@@ -1,7 +1,7 @@
 """Whichever way a model asks for a tool, the person sees steps and an answer."""
 
-from tests.agent.providers.test_host import Ollama
 from tests.agent.react.test_choose import ANSWER, chosen
+from tests.fakes.ollama import Ollama
 from tests.stories.world import calls
 
 DSML = (
