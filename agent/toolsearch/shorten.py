@@ -122,4 +122,7 @@ class _Pruner:
             kept["anyOf"] = [option for n, option in enumerate(pruned) if option not in pruned[:n]]
         if "items" in schema or schema.get("type") == "array":
             kept["items"] = self._pruned(schema.get("items"), depth, hops + 1)
-        return kept | self._fields(schema, depth + 1)
+        fields = self._fields(schema, depth + 1)
+        if schema.get("additionalProperties") or (_fields_in(schema) and not fields):
+            kept["additionalProperties"] = True  # or some servers would let the model write only {}
+        return kept | fields

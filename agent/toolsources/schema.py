@@ -64,7 +64,7 @@ class Shape:
                 items = {"type": any_item} | items
             out["items"] = items
         elif self.rest:
-            out["additionalProperties"] = self.rest.schema(any_item)
+            out["additionalProperties"] = self.rest.schema(any_item) or True
         if self.options:
             out["anyOf"] = [option.schema(any_item) for option in self.options]
         return out
@@ -197,7 +197,7 @@ def input_shape(schema: Any) -> Shape:
     undescribed: Json = {name: {} for name in required if name not in properties}
     shape = reader.object_of(properties | undescribed, required)
     rest = reader.merged(schema).get("additionalProperties")
-    if isinstance(rest, dict):
+    if rest is True or isinstance(rest, dict):
         shape.rest = reader.object_of({"rest": rest}, ()).fields["rest"]
     return shape
 
@@ -323,7 +323,7 @@ class SchemaReader:
                 return self._object_shape(node, schema, inner)
             if go_deeper and kind == "array":
                 return Shape(kind, rest=_either([inner(item) for item in _item_schemas(schema)]))
-            return Shape(kind)
+            return Shape(kind, rest=Shape() if kind == "object" else None)
 
         values = [schema["const"]] if "const" in schema else _listed(schema, "enum")
         choices = [value for value in values if _is_plain(value) and value is not None]
@@ -337,7 +337,8 @@ class SchemaReader:
                 shape.kind = ""
         else:
             shape = _either([of_kind(kind) for kind in kinds or [""]])
-            if go_deeper and schema["unions"] and not (shape.fields or shape.rest or shape.options):
+            says_more = shape.fields or shape.options or shape.rest not in (None, Shape())
+            if go_deeper and schema["unions"] and not says_more:
                 union = _either([inner(option) for option in schema["unions"][0]])
                 if union.kind or union.options or union.choices:
                     shape = union
@@ -354,6 +355,10 @@ class SchemaReader:
         rest = schema.get("additionalProperties")
         if isinstance(rest, dict):
             shape.rest = inner(rest)
+        elif rest is True or (rest is None and not fields):
+            shape.rest = (
+                Shape()
+            )  # xAI and llama.cpp allow only the keys that a schema names, unless it says so
         return shape
 
 

@@ -9,6 +9,7 @@ from agent.toolsources.source import SourceError
 from tests.fakes.model_schemas import schema_fault
 
 TEXT, WHOLE, NULL = {"type": "string"}, {"type": "integer"}, {"type": "null"}
+FREE = {"type": "object", "additionalProperties": True}
 
 
 def having(**properties):
@@ -43,7 +44,13 @@ def assert_all_take(shape):
         ({"type": "INT", "minimum": "0", "pattern": "(", "default": float("nan")}, WHOLE),
         ({"type": "file"}, {}),
         ({"$ref": "#/definitions/name", "description": "d"}, TEXT | {"description": "d"}),
-        ({"$ref": "#/definitions/tree"}, having(kids=listing({"type": "object"}))),
+        ({"$ref": "#/definitions/tree"}, having(kids=listing(FREE))),
+        (FREE, FREE),
+        ({"type": "object"}, FREE),
+        ({"type": "object", "additionalProperties": {}}, FREE),
+        ({"type": "object", "additionalProperties": False}, {"type": "object"}),
+        (having(a=TEXT) | FREE, having(a=TEXT) | FREE),
+        ({"type": "object", "anyOf": [having(a=TEXT)]}, having(a=TEXT)),
         (having(a=TEXT) | {"oneOf": [having(b=TEXT), {"required": ["a"]}]}, having(a=TEXT, b=TEXT)),
         (having(**{"a b": TEXT, "a_b": WHOLE}), having(a_b_2=TEXT, a_b=WHOLE)),
     ],
@@ -140,3 +147,8 @@ def test_whatever_is_written_every_provider_takes_the_repair(one, other, value):
     shape = input_shape(having(a=one, b=TEXT) | {"anyOf": [other, having(c=one)]})
     assert_all_take(shape)
     assert shape.fit({"a": value, "b": 1})["b"] in ("1", 1)
+
+
+def test_a_whole_input_takes_any_key_only_if_it_says_so():
+    assert input_shape(FREE).parameters() == having() | FREE
+    assert input_shape({"type": "object"}).parameters() == having()
