@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import tzinfo
@@ -16,6 +16,7 @@ from agent.guards.replies import ReplyChecker
 from agent.model import Model, ModelError, explain
 from agent.requester import Requester
 from agent.tool import Context, Tool
+from agent.toolsearch.guidance import guidance
 from agent.transcript import Entry, Event, Halt, Question, Turn, WrapUp, findings, last_opening, last_turn
 from agent.trust import Trust, mixed
 
@@ -43,6 +44,8 @@ class Agent:
     budget: Callable[[], int] = lambda: sys.maxsize  # the most tokens that the next request may take
     max_seconds: float = MAX_SECONDS  # of one `run`; then the model must answer without tools
     instructions_trust: Trust = "model"  # whose words the instructions quote, if any
+    # Asked before each step for tools that may have appeared since the run began. Those with new names join.
+    later_tools: Callable[[], Awaitable[Sequence[Tool]]] | None = None
 
     def __post_init__(self) -> None:
         uses = Counter(tool.name for tool in self.tools)
@@ -60,20 +63,29 @@ class Agent:
         self._note_the_time(transcript)
         deadline = time.monotonic() + self.max_seconds
         context = Context(transcript, language=self.language, env=self.env, timezone=self.timezone)
+        agent = self
         while True:
             turn = last_turn(transcript)
             if turn.ended or turn.paused:
                 return
+            agent = await agent._with_later_tools()
             if turn.open_calls:
-                context = await self._updated(context)
-                events = self._act(turn, context)
+                context = await agent._updated(context)
+                events = agent._act(turn, context)
             else:
-                events = self._think(transcript, turn, deadline)
+                events = agent._think(transcript, turn, deadline)
             async with aclosing(events):
                 async for event in events:
                     if isinstance(event, Entry):
                         transcript.append(event)
                     yield event
+
+    async def _with_later_tools(self) -> "Agent":
+        later = await self.later_tools() if self.later_tools else ()
+        if not later:
+            return self
+        known = {tool.name for tool in self.tools}
+        return replace(self, tools=[*self.tools, *(tool for tool in later if tool.name not in known)])
 
     async def _think(
         self, transcript: list[Entry], turn: Turn, deadline: float
@@ -84,7 +96,8 @@ class Agent:
             return
         checker = ReplyChecker(turn, self.tools)
         try:
-            async with aclosing(self.requester.stream(transcript, may_call=not turn.wrap_up)) as pieces:
+            requester = await self._guided_requester()
+            async with aclosing(requester.stream(transcript, may_call=not turn.wrap_up)) as pieces:
                 async for piece in pieces:
                     yield checker.check(piece)
         except ModelError as error:
@@ -145,13 +158,21 @@ class Agent:
         """What makes this agent's requests, and fits them to its model."""
         return Requester(self.model, self.tools, self.instructions, self.window_tokens, self.budget)
 
+    async def _guided_requester(self) -> Requester:
+        """The requester, with what the tools' sources say about them after the instructions."""
+        if not any(tool.guidance for tool in self.tools):
+            return self.requester
+        said = guidance(self.tools, await self.model.context_tokens())
+        return replace(self.requester, instructions=f"{self.instructions}\n\n{said}".strip())
+
     async def room(self) -> int:
         """The tokens that a request has for earlier turns."""
         return min(self.window_tokens, await self.capacity())
 
     async def capacity(self) -> int:
         """The tokens that a request has for all its messages. A budget never cuts it below the window."""
-        return await self.requester.capacity()
+        requester = await self._guided_requester()
+        return await requester.capacity()
 
 
 def _why_unanswered(turn: Turn) -> str:

@@ -115,6 +115,7 @@ class Tool:
     # What a built-in tool uses. One that uses no more than the web can run where nobody attends.
     reach: Literal["nothing", "web", "anything"] = "anything"
     worded: Callable[[Arguments], Arguments] | None = None  # gives the arguments as a person reads them
+    guidance: str = ""  # how its source wants all its tools to be used; it joins the instructions once
     # Whether it runs code in a folder with the conversation's files: see agent.tools.workspace.
     opens_files: Callable[[], Awaitable[bool]] | None = None
 

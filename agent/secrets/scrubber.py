@@ -134,7 +134,8 @@ class Scrubber:
 
         description = self.text(tool.description)
         parameters = self._schema(tool.parameters)
-        return replace(tool, run=run, description=description, parameters=parameters)
+        guidance = self.text(tool.guidance)
+        return replace(tool, run=run, description=description, parameters=parameters, guidance=guidance)
 
     def _schema(self, value: Any) -> Any:
         """Mask the secrets in a schema, where a parameter's default or description may quote a key."""

@@ -37,6 +37,7 @@ class SourceSupervisor:
     ) -> None:
         self.source = source
         self.starting = True  # it has neither published nor failed yet
+        self.made_at = time.monotonic()
         self.problem = "still starting"
         self.needs_sign_in = False
         self.tried = asyncio.Event()  # the latest attempt to connect has had an outcome

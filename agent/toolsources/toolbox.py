@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -65,6 +66,7 @@ class Toolbox:
         self._vault = None if tokens is None else Vault(tokens, self._secrets.add_tokens)
         self._supervisors: dict[str, SourceSupervisor] = {}
         self._status: dict[str, str] = {}
+        self.changes = 0  # counts the times that `tools` may have changed
         self._tasks: set[asyncio.Task[None]] = set()
         self._reloading = asyncio.Lock()
         self._sources = {kind: self._read(kind, variables) for kind in self._paths}
@@ -105,6 +107,18 @@ class Toolbox:
     async def settled(self, timeout: float) -> None:
         """Wait until each source has connected or failed once, but no longer than `timeout` seconds."""
         await self._wait_until_tried(list(self._supervisors.values()), timeout)
+
+    def starting(self) -> list[str]:
+        """Return the names of the sources that have no tools yet, and have not failed either."""
+        return [name for name, each in self._supervisors.items() if each.starting and not each.stand_in]
+
+    async def wait_for_start(self, sources: Collection[str]) -> None:
+        """Wait for these sources to connect or fail, but only in the first SETTLE_SECONDS of each."""
+        supervisors = [each for name, each in self._supervisors.items() if name in sources]
+        for supervisor in supervisors:
+            seconds_left = supervisor.made_at + SETTLE_SECONDS - time.monotonic()
+            if seconds_left > 0:
+                await self._wait_until_tried([supervisor], seconds_left)
 
     async def reload(
         self, variables: Mapping[str, str] | None = None, timeout: float = SETTLE_SECONDS
@@ -276,6 +290,7 @@ class Toolbox:
                 log.log(level, "Tools from %s: %s", name, status[name] or f"{len(offered)} ready")
         self._tools = list(tools.values())
         self._status = status
+        self.changes += 1
 
     def _fingerprints(self) -> dict[str, object]:
         """Return, for each tool, a value that differs once the tool has changed."""

@@ -98,6 +98,15 @@ class Options:
                 return on
         return self.admins_chat or (offered and tool.source == BUILT_IN)
 
+    def may_use_source(self, source: str) -> bool:
+        """Whether any tool of a source may be on here, for when its tools are not known yet."""
+        levels = (self.topic, self.chosen, self.defaults)
+        has_rule = any(rule.on for level in levels for rule in rules(level.get(f"{SOURCE}{source}")))
+        names_a_tool = any(
+            key.startswith(TOOL) and state == "on" for level in levels for key, state in level.items()
+        )
+        return self.admins_chat or has_rule or names_a_tool
+
     def among(self, tools: Iterable[Tool], test: Callable[[Tool], bool]) -> list[Tool]:
         """Returns the tools that pass `test`, which must depend on these options alone.
 

@@ -4,19 +4,24 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
-from agent import Agent
+from agent import Agent, Tool
 from agent.tools.ask_user import ask_user
 from agent.tools.document import Documents
 from agent.transcript import Entry, last_turn
 from bot.ask import Ask
 from bot.chat import Audience, Person, Place
 from bot.policy.access import Caller, Role
+from bot.policy.options import BUILT_IN
 from bot.store.ops import Op, combined
 from bot.store.queue import Lease
 
 S = TypeVar("S")
 
 IN_A_GROUP = "You are in a group chat. Each question starts with its author's name."
+STILL_STARTING = (
+    "These sources of tools were still starting when the question came: {sources}. "
+    "If you need one and have none of its tools, tell the user to ask again in a minute."
+)
 
 
 @dataclass(frozen=True)
@@ -69,14 +74,10 @@ def plain_agent(caller: Caller) -> Agent:
     """Returns the agent that the settings and the chat's options describe, with no feature's part."""
     settings = caller.runtime.settings
     options = caller.options
-    tools = options.tools
-    if caller.place.private and caller.role < Role.BOT_ADMIN:
-        # Only a bot admin may approve such a tool's calls, and there is none in someone else's private chat.
-        tools = [tool for tool in tools if tool.approval is not True]
     group_line = IN_A_GROUP if caller.audience is Audience.GROUP else ""
     return Agent(
         caller.runtime.models.get(options.model),
-        tools,
+        _tools_of(caller),
         "\n".join(filter(None, [settings.system_prompt, group_line, options.prompt])),
         options.steps,
         settings.window_tokens,
@@ -86,8 +87,37 @@ def plain_agent(caller: Caller) -> Agent:
     )
 
 
+def _tools_of(caller: Caller) -> list[Tool]:
+    tools = caller.options.tools
+    if caller.place.private and caller.role < Role.BOT_ADMIN:
+        # Only a bot admin may approve such a tool's calls, and there is none in someone else's private chat.
+        return [tool for tool in tools if tool.approval is not True]
+    return tools
+
+
+def _following_the_toolbox(agent: Agent, caller: Caller) -> Agent:
+    """Lets a run wait for this chat's servers that are starting, and gain the tools that appear later."""
+    toolbox = caller.runtime.toolbox
+    starting = [source for source in toolbox.starting() if caller.options.may_use_source(source)]
+    changes_seen = toolbox.changes
+
+    async def later_tools() -> list[Tool]:
+        nonlocal changes_seen
+        await toolbox.wait_for_start(starting)
+        if toolbox.changes == changes_seen:
+            return []
+        changes_seen = toolbox.changes
+        return [tool for tool in _tools_of(caller) if tool.source != BUILT_IN]
+
+    if starting:
+        agent = with_instruction(agent, STILL_STARTING.format(sources=", ".join(starting)))
+    return replace(agent, later_tools=later_tools)
+
+
 async def agent_for(scope: Scope, loaded: Sequence[tuple[Prepare[Any], Any]]) -> Agent:
     agent = replace(plain_agent(scope.caller), env=scope)
+    if not scope.caller.place.temporary:  # a guest's or a watcher's run has only the tools picked for it
+        agent = _following_the_toolbox(agent, scope.caller)
     if not scope.attended:
         agent = replace(agent, tools=[tool for tool in agent.tools if tool.name != ask_user.name])
     for prepare, stored in loaded:

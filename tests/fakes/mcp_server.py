@@ -33,7 +33,7 @@ async def refuse_discovery(ctx, call_next):
 
 def notes_server(handshake=False):
     """With `handshake`, it speaks as servers did before protocol 2026-07-28: with sessions."""
-    server, notes = PagedServer("notes", log_level="CRITICAL"), []
+    server, notes = PagedServer("notes", instructions="Add before you save.", log_level="CRITICAL"), []
     if handshake:
         server.middleware.append(refuse_discovery)
 

@@ -7,6 +7,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from mcp.client.oauth import AuthorizationRequiredError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
+from mcp.shared.exceptions import SessionNotFoundError
 
 from agent.net.proxies import Proxies
 from agent.tool import ToolError
@@ -31,6 +33,7 @@ T = TypeVar("T")
 
 REPLY_SECONDS = 120.0  # a first start may download the server, and a busy one may answer nothing else
 CHECK_SECONDS = 30.0
+RELISTING_SECONDS = 5.0  # that a call waits for a listing which is due
 MAX_EVENT_BYTES = 32_000_000
 NEEDS_SIGN_IN = "it needs a sign-in, or credentials in its headers (HTTP 401)"
 CHANGES = (types.ToolListChangedNotification, types.ResourceListChangedNotification)
@@ -47,7 +50,8 @@ class Connection:
         self._client: Client | None = None
         self.stale = asyncio.Event()  # list the tools again, which also shows whether the server is there
         self._overtaken = False  # a sign-in or a reload has outdated the listing that is under way
-        self._catalogue = Catalogue(server.tools, self._send, self.stale.set)
+        self._listed = asyncio.Event()  # the published tools are from after the last change or failure
+        self._catalogue = Catalogue(server.tools, server.timeout, self._send, self._list_again)
         self.oauth = OAuth(name, server, vault, proxies) if vault else None
 
     def refresh(self) -> None:
@@ -62,8 +66,9 @@ class Connection:
             Client(
                 transport,
                 mode="legacy" if self._server.type == "sse" else "auto",
+                client_info=types.Implementation(name="thinkaloud", version=version("thinkaloud")),
                 message_handler=self._on_message,
-                read_timeout_seconds=REPLY_SECONDS,
+                read_timeout_seconds=max(REPLY_SECONDS, self._server.timeout),
                 cache=None,
                 middleware=[keep_raw_entries],
                 validate_tool_results=False,  # by then the call has had its effect
@@ -81,6 +86,8 @@ class Connection:
                         problem = "; ".join(filter(None, [NEEDS_SIGN_IN, problem]))
                     if not self._overtaken:
                         publish(tools, problem, needs_sign_in)
+                    if not self.stale.is_set():
+                        self._listed.set()
                     with suppress(TimeoutError):
                         async with asyncio.timeout(CHECK_SECONDS):
                             await self.stale.wait()
@@ -92,7 +99,7 @@ class Connection:
         if not self._client:
             raise ToolError(f"The server {self._name} is down, so this call was not made.")
         try:
-            return await request(self._client)
+            result = await self._across_a_restart(self._client, request, read_only)
         except AuthorizationRequiredError:
             self.stale.set()
             raise ToolError(f"An admin has to sign in to {self._name}, so this call was not made.") from None
@@ -100,6 +107,32 @@ class Connection:
             self.stale.set()
             doubt = "" if read_only else " It may still have taken effect."
             raise ToolError(f"The call to {self._name} failed ({cause(error)}).{doubt}") from None
+        await self._until_listed()  # if the call has added tools, the model's next step has them
+        return result
+
+    async def _across_a_restart(
+        self, client: Client, request: Callable[[Client], Awaitable[T]], read_only: bool
+    ) -> T:
+        """Make the request, and once more if it met a dead connection and a second try can do no harm."""
+        try:
+            return await request(client)
+        except MCPError as error:
+            if not (read_only or isinstance(error, SessionNotFoundError)):
+                raise
+            self._list_again()  # on a dead connection that fails, and a new one is made
+            await self._until_listed()
+            if not self._client or self._client is client:
+                raise
+        return await request(self._client)
+
+    def _list_again(self) -> None:
+        self._listed.clear()
+        self.stale.set()
+
+    async def _until_listed(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(RELISTING_SECONDS):
+                await self._listed.wait()
 
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[Any]:
@@ -156,7 +189,7 @@ class Connection:
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, CHANGES):
-            self.stale.set()
+            self._list_again()
 
     async def _listen(self, client: Client) -> None:
         """Subscribe to changes of the tools. Since protocol 2026-07-28 a server tells only those who ask."""
@@ -166,7 +199,7 @@ class Connection:
                 async with client.listen(tools_list_changed=True) as changes:
                     self.stale.set()  # changes before this point are not replayed
                     async for _ in changes:
-                        self.stale.set()
+                        self._list_again()
             except ListenNotSupportedError:
                 return
             except (MCPError, SubscriptionLost, TimeoutError) as error:

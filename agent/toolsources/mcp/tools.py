@@ -1,8 +1,10 @@
 """Makes our tools of an MCP server's tools and resources."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Protocol, TypeVar
 
@@ -16,8 +18,10 @@ from agent.toolsources.source import SourceError, cause, left_out
 
 T = TypeVar("T")
 
+NO_LIMIT = math.inf  # for the SDK, as the loop keeps each call to its tool's timeout
 MAX_PAGES = 1_000
 MAX_RESOURCES = 100  # in one result
+MAX_INSTRUCTIONS_CHARS = 4_000
 ENTRIES = "thinkaloud/entries"
 
 
@@ -46,7 +50,10 @@ async def keep_raw_entries(message: Any, call_next: Callable[[Any], Awaitable[Js
 class Catalogue:
     """The tools of one server. An entry that has not changed since the last listing keeps its Tool."""
 
-    def __init__(self, allowed: Sequence[str], send: Send, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, allowed: Sequence[str], timeout: float, send: Send, on_change: Callable[[], None]
+    ) -> None:
+        self._timeout = timeout
         self._allowed = allowed
         self._send = send
         self._on_change = on_change
@@ -69,7 +76,9 @@ class Catalogue:
         for pattern in self._allowed:
             if pattern != "*" and not any(fnmatchcase(name, pattern) for name in (*made, *faults)):
                 faults[pattern] = "the server has no such tool"
-        return [each for each in made.values() if isinstance(each, Tool)], left_out(faults)
+        said = (client.instructions or "").strip()[:MAX_INSTRUCTIONS_CHARS]
+        tools = [each for each in made.values() if isinstance(each, Tool)]
+        return [replace(each, guidance=said, timeout=self._timeout) for each in tools], left_out(faults)
 
     def _allows(self, name: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in self._allowed)
@@ -99,7 +108,7 @@ class Catalogue:
 
             fitted = shape.fit(arguments)
             result = await self._send(
-                lambda client: client.call_tool(name, fitted, progress_callback=report), read_only
+                lambda client: client.call_tool(name, fitted, NO_LIMIT, report), read_only
             )
             if not self._has_resources and any(block.type == "resource_link" for block in result.content):
                 self._has_resources = True  # a server need not list what it links to

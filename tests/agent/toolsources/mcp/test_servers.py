@@ -4,9 +4,12 @@ import os
 import signal
 import socket
 import sys
+from dataclasses import replace
+from importlib.metadata import version
 
 import pytest
 import pytest_asyncio
+from mcp.server.mcpserver import Context as ServerContext
 
 from agent import Agent, Context, File, ToolError
 from agent.testing import ScriptedModel, calling
@@ -107,16 +110,38 @@ async def test_a_server_down_at_start_then_up_then_restarted(tmp_path, caplog, h
             assert (await result_for_model(before, "notes__add", a=1, b=3)).text == "4"
 
 
-async def test_a_session_lost_unnoticed_costs_one_call(tmp_path):
+@pytest.mark.slow
+async def test_a_call_that_finds_its_session_gone_is_made_on_a_new_one(tmp_path):
     port = free_port()
     async with opened(tmp_path, servers={"notes": {"url": f"http://127.0.0.1:{port}/mcp"}}) as toolbox:
         async with running_mcp(port, handshake=True):
             await until(lambda: toolbox.tools)
         async with running_mcp(port, handshake=True):
-            assert (await result_for_model(toolbox.tools, "notes__add", a=1, b=1)).failed
-            await until(lambda: not toolbox.tools)
-            await until(lambda: toolbox.tools)
             assert await call(toolbox, "notes__add", a=1, b=1) == "2"
+        async with running_mcp(port, handshake=True):  # it says that it never ran this one
+            assert await call(toolbox, "notes__save_note", text="once") == "Saved note 1."
+
+
+async def test_the_entry_sets_how_long_a_call_may_take(tmp_path, url):
+    async with opened(tmp_path, servers={"notes": {"url": url, "timeout": 0.2}}) as toolbox:
+        tools = [replace(tool, approval=False) for tool in toolbox.tools]
+        assert (await result_for_model(tools, "notes__hang")).text.startswith("No result within 0.2 s.")
+
+
+async def test_a_server_is_told_who_its_client_is(tmp_path):
+    server = notes_server()
+
+    @server.tool()
+    async def who(ctx: ServerContext) -> str:
+        """Name the client."""
+        client = ctx.session.client_params.client_info
+        return f"{client.name} {client.version}"
+
+    async with (
+        serving(server.streamable_http_app()) as url,
+        opened(tmp_path, servers={"notes": {"url": f"{url}/mcp"}}) as toolbox,
+    ):
+        assert await call(toolbox, "notes__who") == f"thinkaloud {version('thinkaloud')}"
 
 
 @pytest.mark.slow
