@@ -12,8 +12,9 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from agent.providers import ollama
 from agent.providers.request_fields import headers_for
-from agent.providers.sizes import UNREADABLE, Sizes, from_ollama, from_price_list, from_server
+from agent.providers.sizes import UNREADABLE, Sizes, from_price_list, from_server
 from agent.providers.vendors import Server
 from agent.providers.wires.wire import Json
 
@@ -64,9 +65,22 @@ class Host:
     def guessed_context(self) -> int:
         return self.server.usual_context or (LOCAL_CONTEXT if self._local else UNKNOWN_CONTEXT)
 
-    def slot(self) -> AbstractAsyncContextManager[None]:
+    def needs(self, model: str) -> set[str]:
+        """Return the model's quirks that are known without a refusal."""
+        needs: set[str] = set(self.server.needs)
+        if "claude" not in model.lower():  # other models cache unasked
+            needs.discard("cache_marks")
+        if self.ollama:  # which ignores that field
+            needs.add("tool_choice")
+        return needs
+
+    def runs_in_ollama(self, model: str) -> bool:
+        return self.ollama and not self.sizes(model).relayed
+
+    def slot(self, model: str = "") -> AbstractAsyncContextManager[None]:
         """Return what a request must hold while it runs, so that a small server is not overloaded."""
-        return self._slots if self._local or self.server.max_concurrent else nullcontext()
+        runs_here = self._local and not self.sizes(model).relayed
+        return self._slots if runs_here or self.server.max_concurrent else nullcontext()
 
     def sizes(self, model: str) -> Sizes:
         """Return what is known of the model so far, without asking the server."""
@@ -135,6 +149,17 @@ class Host:
         self._identified = True
 
     async def _ollama_sizes(self, model: str) -> Sizes:
+        known = self.sizes(model)
+        shown: Json = {}
+        with suppress(*UNREADABLE):
+            shown = dict(await self._fetch_json(self.server.outside_api("/api/show"), {"model": model}))
+        if known.relayed or ollama.is_relayed(model, shown):
+            context = ollama.full_context(shown)
+            return Sizes(context or known.context or UNKNOWN_CONTEXT, provisional=not context, relayed=True)
+        sampling = ollama.sampling(shown) if shown else known.sampling
+        return replace(await self._loaded_sizes(model), sampling=sampling)
+
+    async def _loaded_sizes(self, model: str) -> Sizes:
         """Load the model if need be, because only a loaded one has a context size.
 
         The question would have to wait for the loading anyway.
@@ -145,7 +170,9 @@ class Host:
             load = {"model": model, "stream": False}
             await self._fetch_json(self.server.outside_api("/api/generate"), load, self.first_token_timeout)
             loaded = await self._ollama_models()
-        return from_ollama(loaded[name]) if name in loaded else replace(self.sizes(model), provisional=True)
+        if name not in loaded:
+            return replace(self.sizes(model), provisional=True)
+        return ollama.loaded_sizes(loaded[name])
 
     async def _ollama_models(self) -> dict[str, Json]:
         """Return the models that Ollama has loaded, by name. Any other server makes this raise."""

@@ -17,6 +17,7 @@ from agent import meter
 from agent.meter import Attempt, metered
 from agent.model import Failure, ModelError, Piece, Request
 from agent.net.http import parsed_url
+from agent.providers.body import fields_for
 from agent.providers.errors.faults import Fault, refusal
 from agent.providers.history import acceptable
 from agent.providers.host import Host
@@ -58,9 +59,7 @@ class RemoteModel:
         self._host = host
         self._tuning = tuning or Tuning()
         self._limits = Limits(model_id, host, self._tuning)
-        self._quirks: set[str] = set(host.server.needs)
-        if "claude" not in model_id.lower():  # other models cache unasked
-            self._quirks.discard("cache_marks")
+        self._quirks: set[str] = set()
         self._tool_filter = ToolFilter(all_plain="gemini" in model_id.lower())
 
     async def context_tokens(self) -> int:
@@ -74,10 +73,9 @@ class RemoteModel:
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
         """Send the request, and again after each failure that a change or a pause may mend."""
+        self._quirks |= self._host.needs(self._id)
         adjustments = _Adjustments(set(self._quirks), self._tool_filter)
         quirks = adjustments.quirks
-        if self._host.ollama:  # which ignores that field
-            quirks.add("tool_choice")
         pauses = iter(BACKOFF)
         tools = request.tools
         while True:
@@ -90,7 +88,7 @@ class RemoteModel:
             attempt = Attempt(self.name, estimate, _limit_in(body) or REPLY_TOKENS)
             try:
                 async with (
-                    self._host.slot(),
+                    self._host.slot(self._id),
                     metered(attempt),
                     aclosing(self._attempt(wire, body, draft, attempt)) as pieces,
                 ):
@@ -155,7 +153,7 @@ class RemoteModel:
 
     async def _input_was_cut(self, input_tokens: int) -> bool:
         """Guess whether Ollama cut the request to fit: ours aim to leave an eighth of the context free."""
-        if not self._host.ollama:
+        if not self._host.runs_in_ollama(self._id):
             return False
         context = await self.context_tokens()
         return 0 <= context - input_tokens < context // 16
@@ -163,9 +161,8 @@ class RemoteModel:
     def _body(self, wire: Wire, request: Request, quirks: Collection[str]) -> Json:
         extra = self._host.server.extra_body
         sendable = acceptable(request, self.name, quirks)
-        fields = {"model": self._id, "stream": True, **wire.body(sendable, quirks)}
-        if level := self._tuning.reasoning_effort:
-            fields = merged(fields, wire.effort(level, quirks))
+        fields = {"model": self._id, "stream": True}
+        fields |= fields_for(wire, sendable, quirks, self._host, self._id, self._tuning.reasoning_effort)
         fields = without(merged(fields, extra), extra)
         name = next((name for name in LIMITS if extra.get(name)), wire.LIMIT)
         if request.max_tokens or extra.get(name, True):  # a null there asks for no limit

@@ -1,10 +1,9 @@
 """Finds out how large a model is, from what each kind of server reports or from the price list."""
 
 import math
-import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
@@ -20,25 +19,19 @@ UNREADABLE = (httpx.HTTPError, ValueError, LookupError, TypeError, AttributeErro
 CONTEXT_KEYS = ("max_model_len", "max_input_tokens", "max_context_length", "context_length", "context_window")
 OUTPUT_KEYS = ("max_completion_tokens", "max_output_tokens")
 SMALLEST_CONTEXT = 512  # a smaller figure is a placeholder, or was misread
-MAGNITUDES = {"K": 10**3, "M": 10**6, "B": 10**9, "T": 10**12}
 
 
 @dataclass(frozen=True)
 class Sizes:
+    """A model's sizes, and what its server tells beside them."""
+
     context: int | None = None
     output: int | None = None  # the longest reply
     parameters: float | None = None  # only from a server that holds replies to a schema by grammar
     provisional: bool = False  # ask again soon, since the model may be loaded anew or the server was down
-    price: Price | None = None  # OpenRouter lists it beside them
-
-
-def from_ollama(loaded: Json) -> Sizes:
-    """Read the sizes in an entry of Ollama's /api/ps."""
-    details = loaded.get("details") or {}
-    parameters = None
-    if written := re.fullmatch(r"(\d+(?:\.\d+)?)([KMBT])", str(details.get("parameter_size"))):
-        parameters = float(written[1]) * MAGNITUDES[written[2]]
-    return Sizes(_count(loaded, "context_length"), parameters=parameters, provisional=True)
+    price: Price | None = None  # OpenRouter lists it
+    sampling: dict[str, float] = field(default_factory=dict)  # the model's own, where it has to be sent
+    relayed: bool = False  # Ollama passes its requests on, so it is no local model
 
 
 async def from_server(get: Get, server: Server, model: str) -> Sizes:
@@ -87,11 +80,13 @@ async def _from_model_list(get: Get, server: Server, model: str) -> Sizes:
     entry = named.get(model) or named.get(model.partition(":")[0]) or {}  # OpenRouter's ":nitro" is a route
     if len(entries) == 1 and entries[0].get("owned_by") == "llamacpp":
         entry = entries[0]  # it answers to any name
-    output = _count(entry.get("top_provider") or entry, *OUTPUT_KEYS)
+    output = count_in(entry.get("top_provider") or entry, *OUTPUT_KEYS)
     if "max_input_tokens" in entry:  # elsewhere, `max_tokens` may be the context
-        output = output or _count(entry, "max_tokens")
-    parameters = _count(entry.get("meta") or {}, "n_params") if entry.get("owned_by") == "llamacpp" else None
-    return Sizes(_count(entry, *CONTEXT_KEYS), output, parameters, price=_price(entry))
+        output = output or count_in(entry, "max_tokens")
+    parameters = (
+        count_in(entry.get("meta") or {}, "n_params") if entry.get("owned_by") == "llamacpp" else None
+    )
+    return Sizes(count_in(entry, *CONTEXT_KEYS), output, parameters, price=_price(entry))
 
 
 def _price(entry: Json) -> Price | None:
@@ -107,15 +102,15 @@ def _price(entry: Json) -> Price | None:
 
 async def _from_llama_cpp(get: Get, server: Server, model: str) -> Sizes:
     props = await get(server.outside_api("/props"))
-    return Sizes(_count(props["default_generation_settings"], "n_ctx"), provisional=True)
+    return Sizes(count_in(props["default_generation_settings"], "n_ctx"), provisional=True)
 
 
 async def _from_lm_studio(get: Get, server: Server, model: str) -> Sizes:
     entries = {entry["id"]: entry for entry in (await get(server.outside_api("/api/v0/models")))["data"]}
-    return Sizes(_count(entries[model], "loaded_context_length"), provisional=True)
+    return Sizes(count_in(entries[model], "loaded_context_length"), provisional=True)
 
 
-def _count(entry: Json, *keys: str) -> int | None:
+def count_in(entry: Json, *keys: str) -> int | None:
     """Return the first believable figure under one of these keys."""
     for key in keys:
         figure = entry.get(key)

@@ -11,7 +11,7 @@ _ENDPOINT = re.compile(r"/(chat/completions|responses|messages)$")
 _AZURE = re.compile(r"\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$")
 NO_ADDRESS = "https://unset.invalid/v1"  # of a vendor that gives each customer their own
 
-Effort: TypeAlias = Literal["low", "medium", "high"]
+Effort: TypeAlias = Literal["none", "low", "medium", "high", "xhigh", "max"]
 Need: TypeAlias = Literal["reasoning_content", "thought_signature", "reasoning_object", "cache_marks"]
 Dollars: TypeAlias = Annotated[float, Field(ge=0, le=1e6)]
 

@@ -50,7 +50,7 @@ def _without_tools(request: Request) -> Request:
     # In a question, a small model would take the time for part of what it is to translate or rewrite.
     opening = request.messages[window.present_start(request.messages)]
     time = f"\nIt is now {opening.time}." if isinstance(opening, Question) and opening.time else ""
-    # Ollama's default temperature is 1, at which a small model rambles.
+    # At its usual temperature, a small model rambles.
     return Request(request.system + time, messages, temperature=request.temperature or 0)
 
 

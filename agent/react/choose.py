@@ -34,7 +34,7 @@ EARLIER_TURNS = 2  # that are shown before the present one
 EARLIER_TOKENS = 150  # of each text in them
 OWN_EXAMPLES = 3
 FEW_TOOLS = 4  # with no more than these, the examples of all are shown
-MAX_TOKENS = 1_500  # enough for a program as an argument, or some reasoning
+MAX_TOKENS = 1_500  # enough for a program as an argument
 MIN_LIKENESS = 0.12  # of a question and a tool; one word in common with a long story is chance
 MAX_REFERENCES = 3  # followed one within another
 THOUGHT_CHARS = 120
@@ -115,15 +115,21 @@ async def stream(model: Model, request: Request) -> AsyncGenerator[Piece, None]:
     present = exchanges(request.messages)[-1]
     spent = Usage()
     pressed: Tool | None = None
+    limit: int | None = MAX_TOKENS
     while not request.last_chance:
         raw = Reply()
-        async with aclosing(model.stream(_choice_request(request, pressed))) as pieces:
+        choice = replace(_choice_request(request, pressed), max_tokens=limit)
+        async with aclosing(model.stream(choice)) as pieces:
             async for piece in pieces:
                 if isinstance(piece, Reply):
                     raw = piece
                 elif isinstance(piece, Restart) or piece.channel == "reasoning":
                     yield piece
         spent = add_usage(spent, raw.usage)
+        if raw.cut_off and not raw.text and limit:  # it thinks regardless, and has yet to choose
+            limit = None
+            yield Restart()
+            continue
         read = parse(raw.text, request.tools)
         if read.calls and _worth_making(read.calls[0], request, present, pressed=bool(pressed)):
             yield Delta("thought", read.text)
@@ -206,7 +212,7 @@ def _choice_request(request: Request, pressed: Tool | None = None) -> Request:
         schema = one_call(allowed, [ending.name for ending in endings])
     messages[-1] = replace(messages[-1], text=last_text)
     system = _system_prompt(request, listed)
-    return Request(system, messages, temperature=0, json_schema=schema, max_tokens=MAX_TOKENS)
+    return Request(system, messages, temperature=0, json_schema=schema, may_think=False)
 
 
 def _system_prompt(request: Request, listed: Sequence[Tool]) -> str:

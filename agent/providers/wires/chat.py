@@ -70,6 +70,8 @@ def _reply(reply: Reply, quirks: Collection[str]) -> Json:
     message: Json = {"role": "assistant", "content": text or no_text}
     if "reasoning_content" in opaque or "reasoning_content" in quirks:
         message["reasoning_content"] = reply.reasoning if opaque else ""
+    if "reasoning" in opaque:
+        message["reasoning"] = reply.reasoning
     if "reasoning_details" in opaque:
         message["reasoning_details"] = opaque["reasoning_details"]
     extras = opaque.get("extra_content") or ({"0": UNSIGNED} if "thought_signature" in quirks else {})

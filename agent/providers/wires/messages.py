@@ -45,6 +45,8 @@ def body(request: Request, quirks: Collection[str]) -> Json:
 
 
 def effort(level: str, quirks: Collection[str]) -> Json:
+    if level == "none":  # which is not among Claude's efforts
+        return {"thinking": {"type": "disabled"}}
     return {"output_config": {"effort": level}}
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 from aiohttp import web
+from pydantic import TypeAdapter
 
 from agent.model import complete
 from agent.providers import remote
@@ -116,6 +117,21 @@ async def test_the_effort_is_sent_in_each_servers_way(fake, reach, server, field
     fake.script("Hi")
     await ask(reach(tuning=LOW, **server))
     assert fake.requests[0].body[field] == value
+
+
+@pytest.mark.parametrize(
+    ("wire", "effort", "field", "value"),
+    [
+        ("chat", "none", "reasoning_effort", "none"),
+        ("responses", "xhigh", "reasoning", {"summary": "auto", "effort": "xhigh"}),
+        ("messages", "max", "output_config", {"effort": "max"}),
+        ("messages", "none", "thinking", {"type": "disabled"}),
+    ],
+)
+async def test_the_efforts_at_both_ends_can_be_set(fake, reach, wire, effort, field, value):
+    fake.script("Hi")
+    await ask(reach(wire=wire, tuning=TypeAdapter(Tuning).validate_python({"reasoning_effort": effort})))
+    assert (fake.requests[0].body[field], fake.refusals) == (value, [])
 
 
 @pytest.mark.parametrize(
