@@ -10,12 +10,13 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from agent.secrets.credentials import names_a_secret
-from agent.toolsources.config import VARIABLE
+from agent.toolsources.placeholders import variables_named
 from bot.errors import SetupError
 
 ENV_FILE = Path(".env")
 SECRETS_DIR = Path("/run/secrets")
 MAX_SECRET_BYTES = 16_384
+VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")  # in a value of `.env`
 
 
 def read_variables(names: set[str], from_files: set[str], overrides: Mapping[str, str]) -> dict[str, str]:
@@ -50,7 +51,7 @@ def used_by_tools(variables: Mapping[str, str]) -> set[str]:
     names: set[str] = set()
     for path in filter(None, map(variables.get, ("MCP_CONFIG", "OPENAPI_CONFIG"))):
         with suppress(SetupError):  # the toolbox says what is wrong with it
-            names |= {name for name, _ in VARIABLE.findall(_read(Path(path)))}
+            names |= variables_named(_read(Path(path)))
     return names
 
 

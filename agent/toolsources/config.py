@@ -2,36 +2,24 @@
 
 import json
 import re
+import tomllib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, ValidationInfo
+from pydantic import Field, TypeAdapter, ValidationError
 
 from agent.secrets.credentials import MAY_END_AS_SECRET, RANDOM_LOOKING, in_setting
+from agent.toolsources.placeholders import Placeholders
 from agent.toolsources.source import ConfigError
 
 T = TypeVar("T")
+MakeMapping = Callable[[Iterable[tuple[Any, Any]]], dict[Any, Any]]
 
+DEFAULT_TIMEOUT_SECONDS = 60
 MAX_TIMEOUT_SECONDS = 3_600
-VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
-
-def _fill(text: str, info: ValidationInfo) -> str:
-    """Replace each ${NAME} or ${NAME:-default} from the variables, which are the validation's context."""
-
-    def value(match: re.Match[str]) -> str:
-        name, default = match.groups()
-        found = (info.context or {}).get(name, default)
-        if found is None:
-            raise ValueError(f"the variable {name} is not set")
-        return str(found)
-
-    return VARIABLE.sub(value, text)
-
-
-Filled = Annotated[str, AfterValidator(_fill)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_TIMEOUT_SECONDS)]
 
 
@@ -40,42 +28,70 @@ def read(path: Path, shape: type[T], variables: Mapping[str, str]) -> tuple[T, l
 
     A file that cannot be used raises ConfigError, whose message never quotes a value.
     """
+    placeholders = Placeholders(path.parent.absolute(), variables)
     try:
-        document = parse(path.read_bytes(), path.name, unique_keys=True)
-        content = TypeAdapter(shape).validate_python(document, context=variables)
+        document = parse(path.read_bytes(), path.name, is_config=True)
+        content = TypeAdapter(shape).validate_python(document, context=placeholders)
     except OSError as error:
         raise ConfigError(path, str(error.strerror)) from None
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"])) or "the whole file"
-        message = fault["ctx"]["error"] if fault["type"] == "value_error" else fault["msg"]
-        raise ConfigError(path, f"{place}: {message}") from None
     except ValueError as error:
-        raise ConfigError(path, str(error)) from None
+        raise ConfigError(path, fault_in(error)) from None
     except RecursionError:
         raise ConfigError(path, "nested too deeply") from None
-    used = [match[1] for match in VARIABLE.finditer(str(document))]
-    return content, list(credentials((name, variables.get(name, "")) for name in used))
+    return content, list(credentials(placeholders.used))
 
 
-def parse(data: bytes, name: str, unique_keys: bool = False) -> Any:
-    """Parse JSON or, unless the file's name rules it out, YAML.
+def fault_in(error: ValueError) -> str:
+    """Say in one line what is wrong and where. Pydantic's own text would quote the value."""
+    if not isinstance(error, ValidationError):
+        return str(error)
+    fault = error.errors()[0]
+    place = ".".join(map(str, fault["loc"]))
+    if fault["type"] != "value_error":
+        return f"{place or 'the whole file'}: {fault['msg']}"
+    return ": ".join(filter(None, [place, str(fault["ctx"]["error"])]))
 
-    Raise ValueError with one line if it fails.
+
+def parse(data: bytes, name: str, is_config: bool = False) -> Any:
+    """Parse JSON, TOML or YAML, and raise ValueError with one line if that fails.
+
+    A config, which people write, may have comments and trailing commas in its JSON, but no key twice.
     """
 
-    def mapping(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-        if unique_keys:
+    def mapping(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+        pairs = list(pairs)
+        if is_config:
             for key, count in Counter(key for key, _ in pairs).items():
                 if count > 1:
                     raise ValueError(f"{key} is there twice")
         return dict(pairs)
 
+    extension = Path(name).suffix.lower()
+    if extension == ".toml":
+        try:
+            return tomllib.loads(data.decode("utf-8-sig"))
+        except ValueError as error:
+            raise ValueError(f"not valid TOML: {error}") from None
     try:
         return json.loads(data, object_pairs_hook=mapping)
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        if name.lower().endswith(".json"):
-            raise ValueError(f"not valid JSON: {error}") from None
+        if name.lower().endswith((".json", ".jsonc")):
+            if not is_config:
+                raise ValueError(f"not valid JSON: {error}") from None
+            return _json_with_comments(data, mapping)
+    return _yaml(data, mapping)
+
+
+def _json_with_comments(data: bytes, mapping: MakeMapping) -> Any:
+    import json5
+
+    try:
+        return json5.loads(data.decode(json.detect_encoding(data)), object_pairs_hook=mapping)
+    except ValueError as error:
+        raise ValueError(f"not valid JSON: {error}".replace("<string>:", "line ")) from None
+
+
+def _yaml(data: bytes, mapping: MakeMapping) -> Any:
     import yaml
 
     class Loader(yaml.SafeLoader):

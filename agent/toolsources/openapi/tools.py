@@ -16,8 +16,9 @@ from pydantic import BaseModel, ConfigDict
 
 from agent.tool import Arguments, Context, Output, Tool, ToolError
 from agent.toolsources import config, response_body
-from agent.toolsources.config import Filled, Seconds
+from agent.toolsources.config import Seconds
 from agent.toolsources.openapi.spec import FORM, Input, Operation, Spec
+from agent.toolsources.placeholders import Filled
 from agent.toolsources.response_body import ResultBuilder, is_text
 from agent.toolsources.schema import as_text
 from agent.toolsources.source import Publish, Source, SourceError, cause, left_out, with_trust
@@ -39,7 +40,7 @@ class Api(BaseModel):
     api_key_header: Filled | None = None
     bearer_token: Filled | None = None
     trust_links: bool = False
-    timeout: Seconds = 60  # for one call
+    timeout: Seconds = config.DEFAULT_TIMEOUT_SECONDS  # for one call
 
     @property
     def spec_is_remote(self) -> bool:
