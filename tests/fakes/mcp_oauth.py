@@ -12,18 +12,59 @@ import secrets
 import sys
 import time
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 import httpx
+import httpx2
 from mcp import types
 from mcp.server.auth.provider import AccessToken, AuthorizationCode, RefreshToken, construct_redirect_uri
 from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, RevocationOptions
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse
 
 from tests.fakes.mcp_server import READS, refuse_discovery
 from tests.fakes.shop import free_port, serving
 
 ORDERS = {1041: "shipped on 3 March", 1042: "waiting for payment"}
+
+
+@dataclass(frozen=True)
+class Manner:
+    """How a real authorization server departs from the usual. Its hosts are reached through `rerouted`."""
+
+    issuer: str = ""  # as the MCP server lists it
+    calls_itself: str = ""  # in its metadata, if that differs
+    mcp_url: str = ""
+    registers: bool = True
+    lists_pkce: bool = True
+    takes_resource: bool = True
+    takes_loopback: bool = True  # as a registered redirect address
+    takes_documents: bool = False  # a client's metadata document in place of a registration
+    offline_for: tuple[str, ...] = ()  # gives a refresh token only if the link has all of these
+
+
+GOOGLE = Manner(
+    "https://accounts.google.com", registers=False, offline_for=("access_type=offline", "prompt=consent")
+)
+ENTRA = Manner(
+    "https://login.microsoftonline.com/organizations/v2.0",
+    calls_itself="https://login.microsoftonline.com/{tenantid}/v2.0",
+    registers=False,
+    lists_pkce=False,
+    takes_resource=False,
+    offline_for=("offline_access",),
+)
+COGNITO = Manner(
+    "https://cognito-idp.eu-west-1.amazonaws.com/eu-west-1_a1", registers=False, lists_pkce=False
+)
+ATLASSIAN = Manner(
+    "https://auth.atlassian.com/VCeDsk8",
+    calls_itself="https://auth.atlassian.com",
+    mcp_url="https://mcp.atlassian.com/mcp",
+)
 
 
 class MemoryTokens:
@@ -49,14 +90,16 @@ class Issuer:
     def __init__(self):
         self.clients, self.codes, self.access, self.refresh = {}, {}, {}, {}
         self.secrets, self.refreshes = [], 0  # every code and token so far
+        self.gives_refresh_tokens = True
+        self.port = 0
 
     def enrol(self, client_id, client_secret, redirect_uri):
         self.clients[client_id] = OAuthClientInformationFull(
             client_id=client_id,
             client_secret=client_secret,
             redirect_uris=[redirect_uri],
-            scope="orders",
-            token_endpoint_auth_method="client_secret_post",
+            scope="orders offline_access",
+            token_endpoint_auth_method="client_secret_post" if client_secret else "none",
         )
 
     async def get_client(self, client_id):
@@ -101,23 +144,95 @@ class Issuer:
         given = {"client_id": grant.client_id, "scopes": grant.scopes, "resource": grant.resource}
         self.access[access] = AccessToken(token=access, **given)
         self.refresh[refresh] = RefreshToken(token=refresh, **given)
-        return OAuthToken(access_token=access, refresh_token=refresh, expires_in=3600)
+        given_out = refresh if self.gives_refresh_tokens else None
+        return OAuthToken(access_token=access, refresh_token=given_out, expires_in=3600)
 
     def _secret(self):
         self.secrets.append(secrets.token_urlsafe(18))
         return self.secrets[-1]
 
 
+def _in_manner(app, manner, issuer):
+    """Put a real server's ways in front of the SDK's own."""
+    root = f"https://{urlsplit(manner.issuer).netloc}"
+
+    async def answer(request):
+        path = request.url.path
+        if "oauth-protected-resource" in path:
+            resource = manner.mcp_url or f"http://127.0.0.1:{issuer.port}/mcp"
+            listed = {"authorization_servers": [manner.issuer], "scopes_supported": ["orders"]}
+            return JSONResponse({"resource": resource, **listed})
+        if "/.well-known/" in path:
+            metadata = {
+                "issuer": manner.calls_itself or manner.issuer,
+                "authorization_endpoint": f"{root}/authorize",
+                "token_endpoint": f"{root}/token",
+                "token_endpoint_auth_methods_supported": ["client_secret_post", "none"],
+                "client_id_metadata_document_supported": manner.takes_documents,
+            }
+            if manner.registers:
+                metadata["registration_endpoint"] = f"{root}/register"
+            if manner.lists_pkce:
+                metadata["code_challenge_methods_supported"] = ["S256"]
+            return JSONResponse(metadata)
+        if path == "/register" and not manner.takes_loopback and b"127.0.0.1" in await request.body():
+            return JSONResponse(
+                {"error": "invalid_redirect_uri", "error_description": "Only https is allowed"}, 400
+            )
+        if path == "/authorize":
+            asked = request.query_params
+            issuer.gives_refresh_tokens = all(part in request.url.query for part in manner.offline_for)
+            if "resource" in asked and not manner.takes_resource:
+                refusal = {
+                    "error": "invalid_target",
+                    "error_description": "AADSTS9010010",
+                    "state": asked["state"],
+                }
+                return RedirectResponse(construct_redirect_uri(asked["redirect_uri"], **refusal))
+        if path == "/token" and not manner.takes_resource and b"resource=" in await request.body():
+            return JSONResponse({"error": "invalid_target", "error_description": "AADSTS9010010"}, 400)
+        return None
+
+    async def strict(scope, receive, send):
+        if scope["type"] != "http" or scope["path"] == "/mcp":
+            return await app(scope, receive, send)
+        request = Request(scope, receive)
+        body = await request.body()
+
+        async def receive_again():
+            return {"type": "http.request", "body": body}
+
+        handler = await answer(request) or app
+        return await handler(scope, receive_again, send)
+
+    return strict
+
+
+def rerouted(issuer):
+    """Make an HTTP client that takes every request to this fake on loopback, whatever host it names."""
+
+    class ToLoopback(httpx2.AsyncHTTPTransport):
+        async def handle_async_request(self, request):
+            url = request.url.copy_with(scheme="http", host="127.0.0.1", port=issuer.port)
+            headers = {**request.headers, "host": url.netloc.decode()}
+            local = httpx2.Request(request.method, url, headers=headers, content=await request.aread())
+            return await super().handle_async_request(local)
+
+    return httpx2.AsyncClient(transport=ToLoopback(verify=False), trust_env=False)
+
+
 @asynccontextmanager
-async def running_oauth_mcp(port=0, registers=True, handshake=False, sse=False):
+async def running_oauth_mcp(port=0, registers=True, handshake=False, sse=False, manner=None):
     """Gives its address and its Issuer. Without `registers`, it knows only the clients that are enrolled."""
     port, issuer = port or free_port(), Issuer()
+    issuer.port = port
     base = f"http://127.0.0.1:{port}"
     url = f"{base}/sse" if sse else f"{base}/mcp"
+    url = (manner and manner.mcp_url) or url
     settings = AuthSettings(
         issuer_url=base,
         resource_server_url=url,
-        validate_token_resource=True,
+        validate_token_resource=manner is None,
         required_scopes=["orders"],
         client_registration_options=ClientRegistrationOptions(enabled=registers, default_scopes=["orders"]),
         revocation_options=RevocationOptions(enabled=True),
@@ -145,12 +260,15 @@ async def running_oauth_mcp(port=0, registers=True, handshake=False, sse=False):
         )
         return [said, types.EmbeddedResource(resource=file)]
 
-    async with serving(server.sse_app() if sse else server.streamable_http_app(), port):
+    app = server.sse_app() if sse else server.streamable_http_app()
+    async with serving(_in_manner(app, manner, issuer) if manner else app, port):
         yield url, issuer
 
 
-async def consent(link):
-    """What a person would paste after opening the link."""
+async def consent(link, issuer=None):
+    """What a person would paste after opening the link. With `issuer`, the link is opened there."""
+    if issuer:
+        link = httpx.URL(link).copy_with(scheme="http", host="127.0.0.1", port=issuer.port)
     async with httpx.AsyncClient(trust_env=False, verify=False) as browser:
         return (await browser.get(link)).headers["Location"]
 

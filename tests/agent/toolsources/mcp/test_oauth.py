@@ -3,6 +3,7 @@ import logging
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from mcp.client.oauth import AuthorizationFailedError
 
 from agent import File, ToolError
 from agent.tool import Output
@@ -80,7 +81,19 @@ async def test_a_revoked_sign_in_is_asked_for_again(tmp_path):
         assert await status_of_order(box) == SHIPPED
 
 
-async def test_an_address_counts_only_for_its_person_and_its_server(tmp_path):
+@pytest.fixture
+def only_promised_reasons(monkeypatch):
+    """The SDK's other reasons for a failed sign-in are debugging aids, which any release may rename."""
+    original = AuthorizationFailedError.__init__
+
+    def renaming(self, *message, reason="other", **details):
+        promised = reason in ("access_denied", "wrong_user", "wrong_session")
+        original(self, *message, reason=reason if promised else "renamed", **details)
+
+    monkeypatch.setattr(AuthorizationFailedError, "__init__", renaming)
+
+
+async def test_an_address_counts_only_for_its_person_and_its_server(tmp_path, only_promised_reasons):
     async with running_oauth_mcp() as (url, issuer):
         servers = {"first": {"url": url}, "orders": {"url": url}, "local": {"command": "no-such-program"}}
         async with opened(tmp_path, servers=servers, tokens=MemoryTokens()) as box:
