@@ -41,6 +41,7 @@ class Source:
     # Makes a lasting connection list its tools again. A reload keeps such a source unless it is edited.
     refresh: Callable[[], None] | None = None
     sign_in: Callable[[], Awaitable[SignIn]] | None = None
+    note: str = ""  # what its settings say that is not followed
 
 
 def with_trust(publish: Publish, trust_links: bool) -> Publish:

@@ -277,7 +277,7 @@ class Toolbox:
         for name, supervisor in self._supervisors.items():
             # A prefix is its server's even while that is down, so a name never passes to another source.
             reserved = tuple(prefix for owner, prefix in self._prefixes.items() if owner != name)
-            problems = [supervisor.problem]
+            problems = [supervisor.problem, supervisor.source.note]
             offered = supervisor.tools
             for tool in offered:
                 if tool.name.startswith(reserved) or tools.setdefault(tool.name, tool) is not tool:

@@ -7,10 +7,10 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
+import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.oauth import AuthorizationRequiredError
 from mcp.client.sse import sse_client
@@ -19,6 +19,7 @@ from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import SessionNotFoundError
 
 from agent.net.proxies import Proxies
+from agent.net.user_agent import own_version
 from agent.tool import ToolError
 from agent.toolsources.mcp import clients
 from agent.toolsources.mcp.oauth import OAuth
@@ -35,6 +36,7 @@ REPLY_SECONDS = 120.0  # a first start may download the server, and a busy one m
 CHECK_SECONDS = 30.0
 RELISTING_SECONDS = 5.0  # that a call waits for a listing which is due
 MAX_EVENT_BYTES = 32_000_000
+NOT_STREAMABLE = (400, 404, 405)  # how a server of the older transport answers a POST
 NEEDS_SIGN_IN = "it needs a sign-in, or credentials in its headers (HTTP 401)"
 CHANGES = (types.ToolListChangedNotification, types.ResourceListChangedNotification)
 
@@ -48,10 +50,12 @@ class Connection:
         self._folder = folder
         self._proxies = proxies
         self._client: Client | None = None
+        self._connected = False  # in the present attempt
+        self._post_status = 0  # of the latest POST
         self.stale = asyncio.Event()  # list the tools again, which also shows whether the server is there
         self._overtaken = False  # a sign-in or a reload has outdated the listing that is under way
         self._listed = asyncio.Event()  # the published tools are from after the last change or failure
-        self._catalogue = Catalogue(server.tools, server.timeout, self._send, self._list_again)
+        self._catalogue = Catalogue(server, self._send, self._list_again)
         self.oauth = OAuth(name, server, vault, proxies) if vault else None
 
     def refresh(self) -> None:
@@ -60,13 +64,29 @@ class Connection:
         self.stale.set()
 
     async def serve(self, publish: Publish) -> None:
-        """Stay connected until that fails. The SDK needs one task to both enter and leave its client."""
+        """Stay connected until that fails. Many configs do not say that a server has the older transport."""
+        self._connected = False
+        self._post_status = 0
+        try:
+            await self._serve(publish, sse=self._server.type == "sse")
+        except Exception as refusal:
+            if self._connected or self._post_status not in NOT_STREAMABLE:
+                raise
+            try:
+                await self._serve(publish, sse=True)
+            except Exception:
+                if self._connected:
+                    raise
+                raise refusal from None
+
+    async def _serve(self, publish: Publish, sse: bool) -> None:
+        """The SDK needs one task to both enter and leave its client."""
         async with (
-            self._transport() as transport,
+            self._transport(sse) as transport,
             Client(
                 transport,
-                mode="legacy" if self._server.type == "sse" else "auto",
-                client_info=types.Implementation(name="thinkaloud", version=version("thinkaloud")),
+                mode="legacy" if sse else "auto",
+                client_info=types.Implementation(name="thinkaloud", version=own_version()),
                 message_handler=self._on_message,
                 read_timeout_seconds=max(REPLY_SECONDS, self._server.timeout),
                 cache=None,
@@ -75,6 +95,7 @@ class Connection:
             ) as client,
         ):
             self._client = client
+            self._connected = True
             listener = asyncio.create_task(self._listen(client))
             try:
                 while True:
@@ -135,7 +156,7 @@ class Connection:
                 await self._listed.wait()
 
     @asynccontextmanager
-    async def _transport(self) -> AsyncIterator[Any]:
+    async def _transport(self, sse: bool) -> AsyncIterator[Any]:
         server = self._server
         if server.command:
             async with self._child() as transport:
@@ -144,7 +165,7 @@ class Connection:
         await asyncio.to_thread(clients.certificates)
         http = partial(clients.server_client, self._proxies, server.headers, self.oauth)
         try:
-            if server.type == "sse":
+            if sse:
                 yield sse_client(
                     server.url,
                     httpx_client_factory=lambda *_, **__: http(),
@@ -152,6 +173,7 @@ class Connection:
                 )
             else:
                 async with http() as client:
+                    client.event_hooks["response"].append(self._note_status)
                     yield streamable_http_client(
                         server.url,
                         http_client=client,
@@ -186,6 +208,10 @@ class Connection:
             await asyncio.to_thread(thread.join, 1)
             last_output = f". It last wrote: {last_words}" if last_words else ""
             raise SourceError(cause(error) + last_output) from None
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self._post_status = response.status_code
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, CHANGES):

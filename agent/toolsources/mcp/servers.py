@@ -13,7 +13,7 @@ from agent.net.proxies import Proxies
 from agent.toolsources import config
 from agent.toolsources.mcp.settings import ServerEntry, ServersFile
 from agent.toolsources.sign_in import SignIn, Vault
-from agent.toolsources.source import Publish, Source, with_trust
+from agent.toolsources.source import Publish, Source, SourceError, with_trust
 
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
 
@@ -33,6 +33,8 @@ def sources(path: Path, variables: Mapping[str, str], vault: Vault | None = None
             return connection
 
         async def serve(publish: Publish) -> None:
+            if server.fault:
+                raise SourceError(server.fault)
             opened = await connect()
             await opened.serve(with_trust(publish, server.trust_links))
 
@@ -52,8 +54,10 @@ def sources(path: Path, variables: Mapping[str, str], vault: Vault | None = None
             serve,
             name,
             [*secrets, *config.credentials(settings), server.oauth.client_secret],
+            retry=not server.fault,
+            note=server.note,
             version=(server, _program_times(server, path.parent)),
-            refresh=refresh,
+            refresh=None if server.fault else refresh,
             sign_in=sign_in if own_vault else None,
         )
 

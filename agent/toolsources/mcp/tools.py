@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -13,6 +13,7 @@ from pydantic import Field, ValidationError
 
 from agent.tool import Arguments, Context, Output, Tool, tool
 from agent.toolsources.mcp import content
+from agent.toolsources.mcp.settings import ServerEntry
 from agent.toolsources.schema import Json, input_shape
 from agent.toolsources.source import SourceError, cause, left_out
 
@@ -50,11 +51,8 @@ async def keep_raw_entries(message: Any, call_next: Callable[[Any], Awaitable[Js
 class Catalogue:
     """The tools of one server. An entry that has not changed since the last listing keeps its Tool."""
 
-    def __init__(
-        self, allowed: Sequence[str], timeout: float, send: Send, on_change: Callable[[], None]
-    ) -> None:
-        self._timeout = timeout
-        self._allowed = allowed
+    def __init__(self, server: ServerEntry, send: Send, on_change: Callable[[], None]) -> None:
+        self._server = server
         self._send = send
         self._on_change = on_change
         self._made: dict[str, tuple[Json, Tool | str]] = {}  # a text says why there is no tool
@@ -64,24 +62,29 @@ class Catalogue:
     async def read(self, client: Client) -> tuple[list[Tool], str]:
         """List the server's tools, and return them with a line on those that are left out."""
         entries, faults = await _entries(client)
-        allowed = {name: entry for name, entry in entries.items() if self._allows(name)}
+        allowed = {name: entry for name, entry in entries.items() if self._server.offers(name)}
         await asyncio.to_thread(self._make, allowed)
         made = {name: each for name, (_, each) in self._made.items()}
-        own = [each for each in self._resource_tools if self._allows(each.name) and each.name not in entries]
+        own = [
+            each
+            for each in self._resource_tools
+            if self._server.offers(each.name) and each.name not in entries
+        ]
         if own and client.server_capabilities.resources:
             self._has_resources = self._has_resources or await _lists_resources(client)
             made |= {each.name: each for each in own if self._has_resources}
-        faults = {name: fault for name, fault in faults.items() if self._allows(name)}
+        faults = {name: fault for name, fault in faults.items() if self._server.offers(name)}
         faults |= {name: each for name, each in made.items() if isinstance(each, str)}
-        for pattern in self._allowed:
-            if pattern != "*" and not any(fnmatchcase(name, pattern) for name in (*made, *faults)):
+        for pattern in self._server.tools:
+            if pattern != "*" and not any(fnmatchcase(name, pattern) for name in (*entries, *made, *faults)):
                 faults[pattern] = "the server has no such tool"
         said = (client.instructions or "").strip()[:MAX_INSTRUCTIONS_CHARS]
         tools = [each for each in made.values() if isinstance(each, Tool)]
-        return [replace(each, guidance=said, timeout=self._timeout) for each in tools], left_out(faults)
+        return [self._as_configured(each, said) for each in tools], left_out(faults)
 
-    def _allows(self, name: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in self._allowed)
+    def _as_configured(self, tool: Tool, guidance: str) -> Tool:
+        approval = tool.approval or self._server.asks_for(tool.name)
+        return replace(tool, guidance=guidance, timeout=self._server.timeout, approval=approval)
 
     def _make(self, entries: dict[str, Json]) -> None:
         made = {}

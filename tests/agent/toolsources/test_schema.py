@@ -149,6 +149,11 @@ def test_whatever_is_written_every_provider_takes_the_repair(one, other, value):
     assert shape.fit({"a": value, "b": 1})["b"] in ("1", 1)
 
 
+def test_xai_can_fill_an_object_whose_keys_are_free():
+    shape = input_shape(having(a=FREE, b={"type": "object"}, c=listing({"$ref": "#"})))
+    assert schema_fault("xai", shape.parameters()) is None
+
+
 def test_a_whole_input_takes_any_key_only_if_it_says_so():
     assert input_shape(FREE).parameters() == having() | FREE
     assert input_shape({"type": "object"}).parameters() == having()

@@ -81,6 +81,14 @@ async def test_calls_over_http(tmp_path, kind):
         await check_good_bad_and_oversized_calls(toolbox)
 
 
+async def test_the_older_transport_is_found_if_the_entry_does_not_name_it(tmp_path, url):
+    async with running_mcp(handshake=True, sse=True) as older:
+        servers = {"notes": {"url": older}, "wrong": {"url": f"{url}/nothing"}}
+        async with opened(tmp_path, servers=servers) as toolbox:
+            assert await call(toolbox, "notes__add", a=1, b=1) == "2"
+            assert toolbox.status()["mcp:wrong"] == "MCPError: Not Found"
+
+
 async def test_a_call_too_large_either_way_fails_alone(tmp_path, url):
     async with opened(tmp_path, servers={"notes": {"url": url}}) as toolbox:
         with pytest.raises(ToolError):
