@@ -1,12 +1,16 @@
 """What the loop asks of a model, and the ways in which that can fail."""
 
-from collections.abc import AsyncGenerator, Sequence
+import logging
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeAlias
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol, TypeAlias, get_args
 
 from agent.tool import Tool
 from agent.transcript import Delta, Halt, Question, Reply, Restart, Result
+
+log = logging.getLogger(__name__)
 
 
 class Aside(Question):
@@ -86,22 +90,31 @@ async def complete(model: Model, request: Request) -> Reply:
 
 Failure: TypeAlias = Literal[
     "unavailable", "timeout", "rate_limit", "daily_limit", "key", "credit", "not_found",
-    "overflow", "no_tools", "no_vision", "rejected",
+    "region", "forbidden", "overflow", "no_tools", "no_vision", "rejected",
 ]  # fmt: skip
+# A failure's reason decides what is done about it. A cause, if it has one, words it more exactly.
+Cause: TypeAlias = Literal["", "workspace", "billing", "privacy", "verification", "unknown"]
 
-# One sentence for each way in which a turn can halt.
+# One sentence for each way in which a turn can halt, by its cause or else its reason.
 SENTENCES = {
-    "unavailable": "{model} cannot be reached ({detail}), so try again in a moment.",
+    "unavailable": "{model} cannot be reached, so try again in a moment.",
     "timeout": "{model} took too long to reply, so try again or pick a faster model.",
     "rate_limit": "{model} is over its rate limit, so try again in a minute.",
     "daily_limit": "{model} has used up its daily quota, so try again tomorrow or pick another model.",
     "key": "{model} refused the API key, so the operator needs to check it.",
     "credit": "The account behind {model} is out of credit, so the operator needs to top it up.",
     "not_found": "The server does not know {model}, so pick another model or check its name and address.",
+    "region": "{model} is not served to this region or network, so the operator needs to set HTTPS_PROXY.",
+    "forbidden": "The server denies access to {model}, so pick another model or ask the operator.",
+    "workspace": "{model} needs the key's workspace, so the operator needs to set ANTHROPIC_WORKSPACE_ID.",
+    "billing": "The free plan does not cover {model}, so the operator needs to switch on billing.",
+    "privacy": "The account's privacy settings rule out {model}, so the operator needs to change them.",
+    "verification": "{model} is only for verified organisations, so the operator needs to verify theirs.",
+    "unknown": "{model} answered with an error, so try again or pick another model.",
     "overflow": "This is too long for {model}, so shorten it or pick a model with a larger context.",
     "no_tools": "{model} refuses native tool calls, so the operator needs to set PROTOCOL=auto.",
     "no_vision": "{model} cannot see images, so pick another model or have the operator set VISION_MODEL.",
-    "rejected": "{model} rejected this question ({detail}), so reword it or pick another model.",
+    "rejected": "{model} rejected this question, so reword it or pick another model.",
     "unreadable": "{model} kept sending replies that cannot be used, so try again or pick another model.",
     "step_limit": "I reached the step limit without an answer, so try a narrower question.",
     "time_limit": "I ran out of time without an answer, so try a narrower question.",
@@ -110,20 +123,46 @@ SENTENCES = {
 }
 
 
+WITH_DETAIL = "{sentence} Details: {detail}"
+
+# It hears of each failure that ends no turn. Tasks inherit it, so an application sets it as it starts.
+failure_listener: ContextVar[Callable[[Halt], None] | None] = ContextVar("failures", default=None)
+
+
 def explain(halt: Halt) -> str:
     if halt.reason not in SENTENCES:  # an application may halt a turn for reasons of its own
         return f"The turn ended without an answer ({halt.detail or halt.reason})."
-    return SENTENCES[halt.reason].format(model=halt.model, detail=halt.detail)
+    sentence = SENTENCES[halt.cause or halt.reason].format(model=halt.model)
+    return WITH_DETAIL.format(sentence=sentence, detail=halt.detail) if halt.detail else sentence
+
+
+def for_anyone(halt: Halt) -> Halt:
+    """Leave out a server's words, which may tell of the account, unless they are a content filter's."""
+    filtered = halt.reason == "rejected" and not halt.cause
+    return replace(halt, detail="") if halt.reason in get_args(Failure) and not filtered else halt
 
 
 class ModelError(Exception):
-    """A request failed. `detail` may reach a chat, so it holds no key and no address.
+    """A request failed. `detail` is the server's words. It holds no key, but is meant for the operator.
 
     `vague` means that the server gave no known cause, so the request may only have been too large.
     """
 
-    def __init__(self, reason: Failure, model: str, detail: str = "", *, vague: bool = False) -> None:
+    def __init__(
+        self, reason: Failure, model: str, detail: str = "", *, cause: Cause = "", vague: bool = False
+    ) -> None:
         self.reason = reason
         self.vague = vague
-        self.halt = Halt(reason, model, detail)
+        self.halt = Halt(reason, model, detail, cause=cause)
         super().__init__(explain(self.halt))
+
+    @property
+    def outage(self) -> bool:
+        """Whether another model may stand in: the failure is not known to lie in what was asked."""
+        return bool(self.halt.cause) or self.reason not in ("overflow", "no_tools", "no_vision", "rejected")
+
+    def report(self) -> None:
+        """Tell the operator of a failure that the caller goes on from, and so shows to nobody."""
+        log.warning("%s", self)
+        if hear := failure_listener.get():
+            hear(self.halt)

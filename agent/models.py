@@ -19,8 +19,6 @@ from agent.toolsearch.offer import relisted
 from agent.transcript import Restart
 from agent.vision import Describer, WithWordsForImages
 
-OUTAGES = ("unavailable", "timeout", "rate_limit", "daily_limit", "key", "credit", "not_found")
-
 
 class Models:
     """The models of a set of servers, by name.
@@ -142,7 +140,7 @@ class _Proxied(httpx.AsyncBaseTransport):
 
 @dataclass(frozen=True)
 class WithFallback(ModelWrapper):
-    """The fallback stands in while the model is out. It is not a way around the model's refusal."""
+    """The fallback stands in while the model is out. It is not a way around a content filter."""
 
     model: Model
     fallback: Model
@@ -154,7 +152,7 @@ class WithFallback(ModelWrapper):
                     yield piece
             return
         except ModelError as error:
-            if error.reason not in OUTAGES:
+            if not error.outage:
                 raise
             outage = error
         yield Restart(outage.halt)
@@ -166,7 +164,10 @@ class WithFallback(ModelWrapper):
                 async for piece in pieces:
                     yield piece
         except ModelError as error:
-            raise (error if error.reason == "overflow" else outage) from None
+            if error.reason == "overflow":
+                raise
+            error.report()
+            raise outage from None
 
 
 def connect(

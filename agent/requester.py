@@ -38,6 +38,7 @@ class Requester:
         offered = await self._offer()
         contents = await self._fitted(transcript, offered)
         refusals = 0
+        overflow = ModelError("overflow", self.model.name)
         while contents.messages and refusals <= MAX_SHRINKS:
             likeliest = offered.likeliest(transcript)
             request = Request(
@@ -59,11 +60,12 @@ class Requester:
             except ModelError as error:
                 if error.reason != "overflow":
                     raise
+                overflow = error
             refusals += 1
             offered = await self._offer(refusals)
             contents = await self._smaller(transcript, offered, contents, last_try=refusals == MAX_SHRINKS)
             yield Restart()
-        raise ModelError("overflow", self.model.name)
+        raise overflow
 
     async def contents(self, transcript: Sequence[Entry]) -> Contents:
         """What the next request would carry."""

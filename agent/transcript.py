@@ -250,6 +250,7 @@ class Halt:
     model: str = ""
     detail: str = ""
     kind: Literal["halt"] = "halt"
+    cause: str = ""  # of a model's failure, where its reason says too little
 
 
 @dataclass(frozen=True, slots=True)

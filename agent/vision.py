@@ -1,6 +1,5 @@
 """Words in place of the images that a model refuses. Only the present question's own cannot be replaced."""
 
-import logging
 from collections.abc import AsyncGenerator, Callable, Container
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
@@ -11,8 +10,6 @@ from agent.context import window
 from agent.context.images import NO_IMAGE, images_in
 from agent.model import Model, ModelError, ModelWrapper, Piece, Request, complete
 from agent.transcript import Image, Question, Reply, Restart, Result, well_formed
-
-log = logging.getLogger(__name__)
 
 # With nothing of the conversation, since a description serves whoever has the same image.
 DESCRIBE = "Describe this image for someone who cannot see it. Copy out the text and numbers in it exactly."
@@ -40,7 +37,7 @@ async def _describe(model: Model, image: Image) -> str:
     try:
         reply = await complete(model, Request("", [Question(DESCRIBE, images=(image,))]))
     except ModelError as error:
-        log.warning("A tool's image was not described: %s", error)
+        error.report()
         return UNSEEN
     text = window.clip(well_formed(reply.text).strip(), window.MAX_RESULT_TOKENS)
     return DESCRIBED.format(text) if text and not reply.problem else UNSEEN

@@ -66,6 +66,7 @@ async def serve(settings: Settings) -> None:
         outages = alerts.Outages(runtime, complaint.recent)
         spawn(outages.learn_admins)
         spawn(outages.watch)
+        alerts.warn_of_unseen_failures(spawn)
         for feature in features:
             if feature.process.on_start:
                 feature.process.on_start(spawn)

@@ -107,6 +107,8 @@ class Settings(BaseSettings):
     """Any Chat Completions server."""
     openai_api_key: SecretStr = SecretStr("")
     """The key for that server, or for OpenAI."""
+    anthropic_workspace_id: str = ""
+    """The workspace that Anthropic's models are asked in. A key of a person or a service account needs it."""
     servers: Annotated[dict[str, Server], Json] = {}
     """Servers of your own, as JSON."""
     context_tokens: Annotated[int, Field(ge=1024)] | None = None

@@ -209,6 +209,9 @@ def upload_reader(settings: Settings, models: Models) -> UploadReader:
 
 
 def _vendor(settings: Settings, name: str, row: Server) -> Server:
+    if name == "anthropic" and settings.anthropic_workspace_id:
+        with _blaming("ANTHROPIC_WORKSPACE_ID"):
+            row = replace(row, headers={"anthropic-workspace-id": settings.anthropic_workspace_id})
     key = settings.variables.get(row.key_variable or f"{name.upper()}_API_KEY")
     return _server(name.upper(), row, key, settings.variables.get(f"{name.upper()}_BASE_URL"))
 

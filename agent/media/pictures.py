@@ -9,7 +9,7 @@ import httpx
 
 from agent.context import window
 from agent.media.posting import post, vendor_of
-from agent.model import ModelError
+from agent.model import ModelError, explain, for_anyone
 from agent.models import Models
 from agent.net.public_net import Rule, download, is_public, parse
 from agent.providers.errors.faults import Fault, fault_from
@@ -46,7 +46,8 @@ def picture_tool(models: Models, name: str, may_connect: Rule = is_public) -> To
             async with locks.setdefault(id(context.transcript), asyncio.Lock()):
                 found = await post(models, name, path, body, estimate, lambda reply: _drawn(reply, estimate))
         except ModelError as error:
-            raise ToolError(f"No picture was drawn. {error}") from None
+            error.report()
+            raise ToolError(f"No picture was drawn. {explain(for_anyone(error.halt))}") from None
         data = found if isinstance(found, bytes) else await _fetched(found, may_connect)
         for extension, signature in SIGNATURES.items():
             if re.match(signature, data, re.DOTALL):

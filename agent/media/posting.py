@@ -32,7 +32,7 @@ async def wait_to_retry(fault: Fault, pauses: Iterator[float], name: str, server
     """Sleep until the next try is due, or raise ModelError if there is to be none."""
     pause = next(pauses, None) if fault.reason in ("unavailable", "rate_limit") else None
     if pause is None or (fault.wait or 0) > LONGEST_WAIT:
-        raise ModelError(fault.final_reason, name, fault.detail(server))
+        raise fault.error(name, server)
     await asyncio.sleep(pause if fault.wait is None else fault.wait)
 
 

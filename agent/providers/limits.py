@@ -7,6 +7,7 @@ from dataclasses import replace
 from agent.context import window
 from agent.model import Request
 from agent.providers.errors.faults import Fault
+from agent.providers.errors.wordings import Figures
 from agent.providers.host import SETTLED_SECONDS, UNKNOWN_SIZES, Host
 from agent.providers.sizes import SMALLEST_CONTEXT, Sizes
 from agent.providers.vendors import Tuning
@@ -16,25 +17,11 @@ MODEST_REPLY = 8_192  # what is left to a reply when the context is only a guess
 SHORT_REPLY = 1_024  # a refusal that gives no figure takes the limit no lower
 SHORTEST_REPLY = 200  # less is not worth paying for
 LONGEST_TOKEN = 8  # characters, on average over a reply
+CREDIT_SECONDS = 300  # for which an account's low balance limits replies; it may be topped up
 
-_FIGURE = r"(?<![\w.-])(\d{1,3}(?:,\d{3})+|\d{3,8})(?![\w-])"
-_STATED_CONTEXT = [
-    rf"{words}{_FIGURE}"
-    for words in (
-        r"n_ctx\W{1,4}",
-        r"(?:tokens|\+ \d+) > ",
-        r"(?:context|model|prompt|input|sequence)[ _](?:length|size|window|limit|len)"
-        r"(?: is| of| only| limit)*[ :(=]+",
-        r"(?:tokens allowed|limit is|limit of|max size|must be <=|must have less than|token count of \d+ .*)"
-        r"[ :(]+",
-        r"input length should be \[1, ",
-        r"\(\w*pm\): limit ",
-    )
-] + [rf"{_FIGURE} maximum context"]
 _ABOUT_REPLY = re.compile(
     r"max\w*?(tokens|_gen_len)|(completion|output)\W+token|(in|for) the (completion|output)"
 )
-_PER_MINUTE = re.compile(r"tokens per min")
 _NO_SUCH_FIELD = re.compile(r"unsupported.param|not supported|unknown|unrecogni|extra.(forbidden|inputs)")
 
 
@@ -46,6 +33,8 @@ class Limits:
         self._stated = tuning.context_tokens or host.server.context_tokens
         self._refusals = UNKNOWN_SIZES
         self._forget_at = 0.0
+        self._affordable: int | None = None
+        self._affordable_until = 0.0
 
     async def context(self) -> int:
         """Return the size of the context in tokens, or a guess if nobody has stated it."""
@@ -59,6 +48,8 @@ class Limits:
         """
         wanted = chosen or self._tuning.max_reply_tokens or REPLY_TOKENS
         bounds = [wanted, request.max_tokens, self._learned().output]
+        if time.monotonic() < self._affordable_until:
+            bounds.append(self._affordable)
         if not chosen:
             bounds += [self._host.sizes(self._model).output, self._space_for_reply(request)]
         return min(filter(None, bounds))
@@ -67,45 +58,31 @@ class Limits:
         """Return the length at which we cut a reply, in case the server ignores the limit that was `sent`."""
         return LONGEST_TOKEN * max(sent, self._tuning.max_reply_tokens or REPLY_TOKENS)
 
-    def lower(self, fault: Fault, request: Request, sent: int) -> int | None:
-        """Learn from a refusal, and return a smaller reply limit if the request may pass with that."""
-        text = f"{fault.parameter} {fault.message} {fault.said}".lower()
-        if fault.reason == "overflow":
-            return self._after_overflow(text, request, sent)
-        if not _ABOUT_REPLY.search(text):
+    def learn_from(self, fault: Fault, request: Request, sent: int) -> int | None:
+        """Learn the figure that a known wording states. Return a smaller reply limit, if that may pass."""
+        figures = fault.figures
+        if figures.affordable is not None:  # the server holds back the price of the longest reply
+            limit = figures.affordable * 9 // 10
+            self._affordable = limit if SHORTEST_REPLY <= limit < sent else None
+            self._affordable_until = time.monotonic() + CREDIT_SECONDS
+            return self._affordable
+        if figures.reply and SHORTEST_REPLY <= figures.reply < sent:
+            self.learn_output(figures.reply)
+            return figures.reply
+        context = figures.context or figures.per_minute
+        if not context or context < SMALLEST_CONTEXT:
             return None
-        if fault.reason == "credit":  # the server holds back the price of the longest reply
-            afforded = re.search(r"afford (\d+)", text)
-            limit = int(afforded[1]) * 9 // 10 if afforded else SHORT_REPLY
-            return limit if SHORTEST_REPLY <= limit < sent else None
-        if not (fault.reason == "rejected" or fault.vague) or sent <= SHORT_REPLY:
-            return None
-        below = [figure for figure in _figures(_FIGURE, text) if SHORT_REPLY <= figure < sent]
-        if below:
-            return max(below) - 1 if "exclusive" in text else max(below)
-        return None if _NO_SUCH_FIELD.search(text) else _quarter(sent)
+        self._learn(replace(self._learned(), context=context))
+        if figures.per_minute:  # or each request would use up its minute
+            self.learn_output(min(context // 4, self._learned().output or context))
+        # Many servers count the limit as part of the request, so a smaller one can mend an overflow.
+        fitting = self.reply(request)
+        limit = fitting if fitting < sent else _reserve(context)
+        blames_reply = figures.per_minute or _ABOUT_REPLY.search(fault.said)
+        return limit if blames_reply and input_tokens(request) < context and limit < sent else None
 
     def learn_output(self, limit: int) -> None:
         self._learn(replace(self._learned(), output=limit))
-
-    def _after_overflow(self, text: str, request: Request, sent: int) -> int | None:
-        """A smaller limit can mend an overflow, as many servers count the limit as part of the request."""
-        figures = (figure for form in _STATED_CONTEXT for figure in _figures(form, text))
-        context = next((figure for figure in figures if figure >= SMALLEST_CONTEXT), None)
-        given = input_tokens(request)
-        blames_reply = _ABOUT_REPLY.search(text) or _PER_MINUTE.search(text)
-        if not context:
-            if given < sent and sent > SHORT_REPLY:  # the limit was the greater part
-                if blames_reply:
-                    return _quarter(sent)
-                self.learn_output(max(sent // 2, min(sent, MODEST_REPLY // 2)))
-            return None
-        self._learn(replace(self._learned(), context=context))
-        if _PER_MINUTE.search(text):  # or each request would use up its minute
-            self.learn_output(context // 4)
-        fitting = self.reply(request)
-        limit = fitting if fitting < sent else _reserve(context)
-        return limit if blames_reply and given < context and limit < sent else None
 
     def _space_for_reply(self, request: Request) -> int:
         context = self._known_context()
@@ -129,6 +106,21 @@ class Limits:
         self._forget_at = time.monotonic() + SETTLED_SECONDS
 
 
+def guess_limit(fault: Fault, request: Request, sent: int) -> int | None:
+    """Return half the reply limit, if that may be what was refused. Only a retry that works can tell.
+
+    No number is read from such a refusal, since it may as well be an error's code or a date.
+    """
+    if sent <= SHORT_REPLY or fault.figures != Figures():
+        return None
+    if fault.reason == "overflow":
+        suspect = input_tokens(request) < sent
+    else:
+        names_limit = _ABOUT_REPLY.search(f"{fault.parameter} {fault.message}".lower())
+        suspect = fault.cause == "unknown" and bool(names_limit) and not _NO_SUCH_FIELD.search(fault.said)
+    return max(sent // 2, SHORT_REPLY) if suspect else None
+
+
 def input_tokens(request: Request) -> int:
     tools = f"[{','.join(tool.as_json for tool in request.tools)}]"
     return window.tokens(request.system + tools) + window.size(request.messages)
@@ -137,11 +129,3 @@ def input_tokens(request: Request) -> int:
 def _reserve(context: int) -> int:
     """Return the tokens that are left free for the reply, however long the conversation is."""
     return min(context // 8, window.MAX_REPLY_ROOM)
-
-
-def _quarter(limit: int) -> int:
-    return max(limit // 4, SHORT_REPLY)
-
-
-def _figures(pattern: str, text: str) -> list[int]:
-    return [int(figure.replace(",", "")) for figure in re.findall(pattern, text)]

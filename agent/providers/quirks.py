@@ -73,7 +73,11 @@ def _field_quirks(fault: Fault, body: Json, essential: set[str]) -> Iterator[str
     if "response_format" in named:
         yield "json_schema"  # plain JSON mode may still work
     yield from named
-    if "reasoning_effort" in body and re.search(r"think|reasoning|effort", fault.message, re.I):
-        yield "reasoning_effort"
+    if re.search(r"think|thought|reasoning|effort", fault.message, re.I):
+        # Gemini takes its thinking settings in a field named extra_body.
+        yield from (name for name in ("extra_body", "reasoning_effort") if name in body)
     if "thinking" in body and "adaptive" in fault.said:
+        yield "thinking"
+    # A gateway names the field that it has made of ours, as LiteLLM makes `reasoning.effort` of `thinking`.
+    if "thinking" in body and {"reasoning", "reasoning_effort"} & set(words):
         yield "thinking"

@@ -4,9 +4,9 @@ import asyncio
 import json
 import logging
 import random
-from collections.abc import AsyncGenerator, Collection, Sequence
+from collections.abc import AsyncGenerator, Collection, Iterator, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, cast
 
@@ -15,13 +15,14 @@ from pydantic_core import from_json
 
 from agent import meter
 from agent.meter import Attempt, metered
-from agent.model import Failure, ModelError, Piece, Request
+from agent.model import ModelError, Piece, Request
 from agent.net.http import parsed_url
 from agent.providers.body import fields_for
+from agent.providers.errors.cleaning import gist
 from agent.providers.errors.faults import Fault, refusal
 from agent.providers.history import acceptable
 from agent.providers.host import Host
-from agent.providers.limits import REPLY_TOKENS, Limits, input_tokens
+from agent.providers.limits import REPLY_TOKENS, Limits, guess_limit, input_tokens
 from agent.providers.quirks import likely_quirks
 from agent.providers.refused_tools import ToolFilter, reason_for
 from agent.providers.request_fields import LIMITS, WIRES, adapted, headers_for, merged, without
@@ -42,14 +43,28 @@ SLICE_BYTES = 8192  # of a reply that comes all at once; other tasks get their t
 UNREACHED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 
+@dataclass(frozen=True)
+class _Guess:
+    """One change that a refusal suggested."""
+
+    refusal: str  # its gist
+    quirk: str | None = None
+    tool_filter: ToolFilter | None = None
+    longest_reply: int | None = None
+
+
 @dataclass
 class _Adjustments:
-    """How one request has been changed in answer to refusals. The model keeps them once it has worked."""
+    """How one request has been changed in answer to refusals."""
 
     quirks: set[str]
     tool_filter: ToolFilter
-    longest_reply: int | None = None  # that the model allows, if a refusal has told it
+    guesses: list[_Guess] = field(default_factory=list)  # the model keeps these once the request has worked
     lowered_for_credit: bool = False  # it has been tried with the reply that the account can afford
+
+    def refused_again(self, fault: Fault) -> None:
+        """A change that met the same refusal has proved nothing. It stays for this request alone."""
+        self.guesses = [guess for guess in self.guesses if guess.refusal != gist(fault.message)]
 
 
 class RemoteModel:
@@ -105,12 +120,17 @@ class RemoteModel:
                 if fault.failed_generation is not None:
                     yield Reply(well_formed(fault.failed_generation), problem=MALFORMED, model=self.name)
                     return
-                fault.reason = _reason(fault, request, body)
-                if adjusted := self._adjust(adjustments, fault, request, body, tools):
+                _correct(fault, request, body)
+                adjustments.refused_again(fault)
+                pause = _pause(fault, pauses)
+                # A retry that works proves nothing if the failure may pass, or the request had been taken.
+                passing = pause is not None or (fault.reason == "unavailable" and fault.wait is not None)
+                may_guess = not (passing or attempt.characters)
+                if adjusted := self._adjust(adjustments, fault, request, body, tools, may_guess):
                     request = adjusted
                     pause = 0.0
-                else:
-                    pause = self._pause(fault, next(pauses, None))
+                if pause is None:
+                    raise fault.error(self.name, self._host.server) from None
             if begun:
                 yield Restart()
             await asyncio.sleep(pause)
@@ -118,24 +138,35 @@ class RemoteModel:
         yield draft.reply(self.name)
 
     def _adjust(
-        self, adjustments: _Adjustments, fault: Fault, request: Request, body: Json, tools: Sequence[Tool]
+        self,
+        adjustments: _Adjustments,
+        fault: Fault,
+        request: Request,
+        body: Json,
+        tools: Sequence[Tool],
+        may_guess: bool,
     ) -> Request | None:
         """Make the one change that a refusal calls for. Return the request to try, or None if none helps."""
-        limit = self._limits.lower(fault, request, _limit_in(body) or 0)
+        sent = _limit_in(body) or 0
+        limit = self._limits.learn_from(fault, request, sent)
+        if limit and not (fault.reason == "credit" and adjustments.lowered_for_credit):
+            adjustments.lowered_for_credit |= fault.reason == "credit"
+            return replace(request, max_tokens=limit)
+        if not may_guess:
+            return None
         # A gateway may pass a refusal on as an outage of its own.
         if "tools" in body and fault.reason in ("rejected", "unavailable"):
             stricter = adjustments.tool_filter.after(fault, tools, fault.detail(self._host.server))
             if stricter:
                 adjustments.tool_filter = stricter
+                adjustments.guesses.append(_Guess(gist(fault.message), tool_filter=stricter))
                 return request
-        if limit and not (fault.reason == "credit" and adjustments.lowered_for_credit):
-            if fault.reason == "credit":
-                adjustments.lowered_for_credit = True
-            elif fault.reason != "overflow":
-                adjustments.longest_reply = limit
+        if limit := guess_limit(fault, request, sent):
+            adjustments.guesses.append(_Guess(gist(fault.message), longest_reply=limit))
             return replace(request, max_tokens=limit)
         if quirk := self._new_quirk(fault, request, body, adjustments.quirks):
             adjustments.quirks.add(quirk)
+            adjustments.guesses.append(_Guess(gist(fault.message), quirk=quirk))
             return request
         if fault.reason == "not_found" and "responses" in adjustments.quirks - self._quirks:
             raise ModelError("no_tools", self.name) from None  # a gateway without that endpoint
@@ -143,13 +174,16 @@ class RemoteModel:
 
     def _remember(self, adjustments: _Adjustments, tools: Sequence[Tool]) -> None:
         """Keep the changes for later requests. Call it only after success, as an error can be misread."""
-        if adjustments.longest_reply:
-            self._limits.learn_output(adjustments.longest_reply)
-        # Stale opaque data is the trouble of one conversation, and not of the model.
-        for quirk in adjustments.quirks - self._quirks - {"opaque"}:
-            log.info("Requests to %s are adapted from now on: %s", self.name, quirk)
-            self._quirks.add(quirk)
-        self._tool_filter = self._tool_filter.joined(adjustments.tool_filter, self.name, tools)
+        for guess in adjustments.guesses:
+            if guess.longest_reply:
+                self._limits.learn_output(guess.longest_reply)
+            if guess.tool_filter:
+                self._tool_filter = self._tool_filter.joined(guess.tool_filter, self.name, tools)
+            # Stale opaque data is the trouble of one conversation, and not of the model.
+            if guess.quirk and guess.quirk != "opaque":
+                log.info("Requests to %s are adapted from now on: %s", self.name, guess.quirk)
+                self._quirks.add(guess.quirk)
+        adjustments.guesses.clear()
 
     async def _input_was_cut(self, input_tokens: int) -> bool:
         """Guess whether Ollama cut the request to fit: ours aim to leave an eighth of the context free."""
@@ -175,17 +209,6 @@ class RemoteModel:
             return None
         found = likely_quirks(fault, request, body, self.name, self._host.server.wire)
         return next((lesson for lesson in found if lesson not in quirks), None)
-
-    def _pause(self, fault: Fault, backoff: float | None) -> float:
-        """Return the seconds to wait before another try, or raise ModelError if there is to be none."""
-        if fault.reason in ("unavailable", "rate_limit") and backoff is not None:
-            pause = backoff * random.uniform(0.75, 1) if fault.wait is None else fault.wait
-            if pause <= LONGEST_WAIT:
-                return pause
-        vague = fault.vague and fault.wait is None
-        raise ModelError(
-            fault.final_reason, self.name, fault.detail(self._host.server), vague=vague
-        ) from None
 
     async def _attempt(
         self, wire: Wire, body: Json, draft: Draft, attempt: Attempt
@@ -318,9 +341,21 @@ def _limit_in(fields: Json) -> int | None:
     return None
 
 
-def _reason(fault: Fault, request: Request, body: Json) -> Failure:
+def _pause(fault: Fault, backoffs: Iterator[float]) -> float | None:
+    """Return the seconds after which the same request may pass, or None if it is not to be sent again."""
+    backoff = next(backoffs, None) if fault.reason in ("unavailable", "rate_limit") else None
+    if backoff is None:
+        return None
+    pause = backoff * random.uniform(0.75, 1) if fault.wait is None else fault.wait
+    return pause if pause <= LONGEST_WAIT else None
+
+
+def _correct(fault: Fault, request: Request, body: Json) -> None:
     """Correct a fault's reason: a server cannot have refused tools or images that it was not sent."""
     reason = reason_for(fault)
     pictured = any(isinstance(message, Question) and message.images for message in request.messages)
-    unsent = (reason == "no_tools" and "tools" not in body) or (reason == "no_vision" and not pictured)
-    return "rejected" if unsent else reason
+    if (reason == "no_tools" and "tools" not in body) or (reason == "no_vision" and not pictured):
+        reason = "rejected"
+    if reason != fault.reason:
+        fault.reason = reason
+        fault.cause = "unknown" if reason == "rejected" else ""

@@ -74,9 +74,13 @@ class _WithProtocol(ModelWrapper):
             if error.reason != "no_tools" or protocol != "auto":
                 raise
         self.protocol = "choose" if await self.size() else "text"
-        async with aclosing(self._stream_in_protocol(request)) as pieces:
-            async for piece in pieces:
-                yield piece
+        try:
+            async with aclosing(self._stream_in_protocol(request)) as pieces:
+                async for piece in pieces:
+                    yield piece
+        except ModelError:
+            self.protocol = protocol  # nothing has shown that the tools were the cause
+            raise
 
     async def _choose_if_small(self) -> None:
         if self.protocol != "auto":

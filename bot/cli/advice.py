@@ -1,9 +1,11 @@
-"""What to tell someone whose settings are missing or misspelt."""
+"""What to tell someone whose settings are missing, misspelt or refused."""
 
 import os
 from collections.abc import Iterator
 from difflib import get_close_matches
 
+from agent.model import WITH_DETAIL, explain
+from agent.transcript import Halt
 from bot.environment import used_by_tools
 from bot.settings import FROM_FILES, NAMES, Settings
 
@@ -14,6 +16,29 @@ ELSEWHERE = {
     "OPENAI_MODEL": "MODEL",
     "OLLAMA_HOST": "OLLAMA_BASE_URL",
 }
+# A model's failures that are worded otherwise for the operator than for a chat, by cause or else by reason.
+FOR_THE_OPERATOR = {
+    "unavailable": "{model} cannot be reached, so check its address and that its server runs.",
+    "key": "{model} refused the API key, so check it.",
+    "credit": "The account behind {model} is out of credit, so top it up.",
+    "no_tools": "{model} refuses native tool calls, so set PROTOCOL=auto.",
+    "region": "{model} is not served to this region or network, so set HTTPS_PROXY or use another provider.",
+    "forbidden": "The server denies access to {model}.",
+    "workspace": "{model} needs the key's workspace, so set ANTHROPIC_WORKSPACE_ID.",
+    "billing": "The free plan does not cover {model}, so switch on billing or pick another model.",
+    "privacy": "The account's privacy settings rule out {model}, so change them or pick another model.",
+    "verification": "{model} is only for verified organisations, so verify yours or pick another model.",
+    "unknown": "{model} answered with an error.",
+}
+
+
+def for_the_operator(halt: Halt) -> str:
+    """Say what to do about a model's failure, followed by the provider's own words."""
+    wording = FOR_THE_OPERATOR.get(halt.cause or halt.reason)
+    if not wording:
+        return explain(halt)
+    sentence = wording.format(model=halt.model)
+    return WITH_DETAIL.format(sentence=sentence, detail=halt.detail) if halt.detail else sentence
 
 
 def program(settings: Settings) -> str:

@@ -14,15 +14,15 @@ from telegram.error import InvalidToken, TelegramError
 
 from agent.calls import failure
 from agent.isolation import machine
-from agent.model import Model, ModelError, explain
+from agent.model import Model, ModelError
 from agent.models import Models
 from agent.secrets.scrubber import Scrubber
 from agent.tool import Context
 from agent.toolsearch import budget
 from agent.toolsources.toolbox import Toolbox
-from agent.transcript import Halt, Usage
+from agent.transcript import Reply, Usage
 from bot.app import all_features, telegram_bot
-from bot.cli.advice import misspellings
+from bot.cli.advice import for_the_operator, misspellings
 from bot.cli.terminal import TOOL_SOURCES_SECONDS, harmless
 from bot.errors import SetupError
 from bot.policy.options import BUILT_IN, added_models
@@ -42,13 +42,6 @@ ModelChecks = Callable[[Models, Toolbox, Sequence[str]], AsyncIterator[Finding]]
 SAMPLES = {"get_weather": {"city": "Oslo"}, "wikipedia": {"query": "Oslo"}, "web_search": {"query": "Oslo"}}
 NO_CONTACT = "Wikipedia allows 10 requests a minute. For 200, set WIKIPEDIA_CONTACT to your email or site."
 WEBHOOK_PORTS = (443, 80, 88, 8443)
-# A model's failures that are worded otherwise for the operator than for a chat.
-FOR_THE_OPERATOR = {
-    "unavailable": "{model} cannot be reached ({detail}), so check its address and that its server runs.",
-    "key": "{model} refused the API key, so check it.",
-    "credit": "The account behind {model} is out of credit, so top it up.",
-    "no_tools": "{model} refuses native tool calls, so set PROTOCOL=auto.",
-}
 
 
 class TokenRefused(SetupError):
@@ -106,16 +99,14 @@ async def try_model(model: Model) -> Finding:
         reply = await trial(model)
     except ModelError as error:
         return "FAIL", for_the_operator(error.halt)
+    return judge_trial(model, reply)
+
+
+def judge_trial(model: Model, reply: Reply) -> Finding:
     protocol = protocol_of(model)
     if reply.calls:
         return "ok", f"{model.name} called a tool, with the {protocol} protocol."
     return "warn", f"{model.name} called no tool with the {protocol} protocol. Try another PROTOCOL or model."
-
-
-def for_the_operator(halt: Halt) -> str:
-    if halt.reason not in FOR_THE_OPERATOR:
-        return explain(halt)
-    return FOR_THE_OPERATOR[halt.reason].format(model=halt.model, detail=halt.detail)
 
 
 def protocol_of(model: Model) -> str:

@@ -7,15 +7,16 @@ import sys
 from contextlib import aclosing
 from getpass import getpass
 
+from agent.model import ModelError
 from agent.models import Models
 from agent.providers.vendors import NO_ADDRESS, VENDORS
-from bot.cli.advice import missing, program
-from bot.cli.doctor import Finding, TokenRefused, Unreachable, ask_telegram, try_model
+from bot.cli.advice import for_the_operator, missing, program
+from bot.cli.doctor import Finding, TokenRefused, Unreachable, ask_telegram, judge_trial
 from bot.cli.terminal import harmless
 from bot.environment import ENV_FILE
 from bot.errors import SetupError
 from bot.settings import BadSetting, Settings, load_settings
-from bot.wiring import listed_models, open_models, servers_of
+from bot.wiring import listed_models, open_models, servers_of, trial
 
 BOTFATHER = """\
   Open https://t.me/BotFather, send /newbot, and choose a name and a username.
@@ -96,15 +97,12 @@ def _try_token(new: dict[str, str]) -> None:
 def _model(settings: Settings) -> None:
     if settings.model or settings.models:
         print(f"  Keeping {settings.model_names[0]}. To change it, edit MODEL.")
-        if not _works(settings):
+        if not _try_and_save({}):
             raise SetupError(f"Mend that in {ENV_FILE} or the environment, and run setup again.")
         return
     while True:
         try:
-            new = _choose(settings)
-            if _works(load_settings(**new)):
-                _save(new)
-                print("  Saved.")
+            if _try_and_save(_choose(settings)):
                 return
         except SetupError as error:
             print(f"  {error}")
@@ -160,16 +158,30 @@ async def _offered(settings: Settings, vendor: str) -> list[str] | None:
     return names and [harmless(name) for name in names if "embed" not in name]
 
 
-def _works(settings: Settings) -> bool:
-    async def trial() -> Finding:
-        async with aclosing(open_models(settings.model_copy(update={"fallback_model": ""}))) as models:
-            model = models.get(settings.model_names[0])
-            print("  Trying it with one tool call. A local model may take a minute to load…")
-            return await try_model(model)
-
-    level, text = asyncio.run(trial())
+def _try_and_save(new: dict[str, str]) -> bool:
+    """Tries the model with these further variables, and saves them if it works."""
+    try:
+        level, text = asyncio.run(_trial(load_settings(**new)))
+    except ModelError as error:
+        print(f"  {harmless(for_the_operator(error.halt))}")
+        if error.halt.cause != "workspace":
+            return False
+        workspace = _ask("The workspace's id, from Settings > Workspaces in the Claude Console")
+        return bool(workspace) and _try_and_save(new | {"ANTHROPIC_WORKSPACE_ID": workspace})
     print(f"  {harmless(text)}")
-    return level == "ok" or (level == "warn" and _agrees("  Use it anyway?"))
+    if level != "ok" and not _agrees("  Use it anyway?"):
+        return False
+    if new:
+        _save(new)
+        print("  Saved.")
+    return True
+
+
+async def _trial(settings: Settings) -> Finding:
+    async with aclosing(open_models(settings.model_copy(update={"fallback_model": ""}))) as models:
+        model = models.get(settings.model_names[0])
+        print("  Trying it with one tool call. A local model may take a minute to load…")
+        return judge_trial(model, await trial(model))
 
 
 def _pick(options: dict[str, str], suggest_first: bool) -> str:

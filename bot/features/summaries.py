@@ -63,7 +63,9 @@ async def summarise(runtime: Runtime, lease: Lease, job: Summarise) -> None:
                 writes = [
                     conversations.save_summary(job.place, made.summary.text, covered_to, made.summary.trust)
                 ]
-    except (ModelError, Overspent) as error:
+    except ModelError as error:  # the next answer will try again
+        error.report()
+    except Overspent as error:
         log.warning("No summary for now; the next answer will try again. %s", error)
     finally:
         await meter.commit_final()

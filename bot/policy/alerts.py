@@ -9,18 +9,20 @@ from functools import partial
 
 from telegram.error import TelegramError
 
+from agent.model import failure_listener, for_anyone
+from agent.providers.errors.cleaning import gist
 from agent.transcript import Halt
-from bot.chat import Place
+from bot.chat import Audience, Place
 from bot.delivery import outbox
 from bot.language import in_language, t
 from bot.markdown.text import Text
 from bot.policy import quota
-from bot.policy.access import admin_languages
+from bot.policy.access import Caller, Role, admin_languages
 from bot.policy.quota import Account
-from bot.runtime import Runtime
+from bot.runtime import Runtime, Spawn
 from bot.view import notices
 from bot.view.card import explanation
-from bot.view.post import Post
+from bot.view.post import Post, digest
 
 log = logging.getLogger(__name__)
 
@@ -35,15 +37,39 @@ async def warn_near_cap(account: Account, totals: Mapping[str, int]) -> None:
         await alert(runtime, f"cap:{quota.day(runtime.settings)}", notices.near_cap)
 
 
-async def warn_of(runtime: Runtime, halt: Halt) -> None:
-    if halt.reason in ("key", "credit"):
-        await alert(runtime, f"{halt.reason}:{halt.model}", lambda: explanation(halt))
+def reads_details(caller: Caller) -> bool:
+    """Whether a provider's words may be shown in the caller's conversation, and stored there."""
+    return caller.role is Role.BOT_ADMIN and caller.audience is Audience.ASKER
 
 
-async def alert(runtime: Runtime, cause: str, compose: Callable[[], str]) -> None:
-    """Sends every bot admin the text that `compose` words, at most once a day for one cause."""
+async def pass_on(caller: Caller, halt: Halt) -> Halt:
+    """Return what the caller's conversation may see of a halt, and tell bot admins the rest."""
+    if reads_details(caller):
+        await warn_of(caller.runtime, halt, but=caller.person.id)
+        return halt
+    await warn_of(caller.runtime, halt)
+    return for_anyone(halt)
+
+
+async def warn_of(runtime: Runtime, halt: Halt, but: int | None = None) -> None:
+    """Tell of a model's failure in the provider's words, unless the asker can get past it alone."""
+    if halt == for_anyone(halt) or halt.reason in ("overflow", "no_vision"):
+        return
+    cause = f"{halt.reason}:{halt.model}:{digest(gist(halt.detail))}"
+    await alert(runtime, cause, lambda: explanation(halt), but)
+
+
+def warn_of_unseen_failures(spawn: Spawn) -> None:
+    """Those of a picture, a summary or the fallback end no turn, so no card shows them."""
+    failure_listener.set(lambda halt: spawn(partial(warn_of, halt=halt)))
+
+
+async def alert(runtime: Runtime, cause: str, compose: Callable[[], str], but: int | None = None) -> None:
+    """Sends every bot admin `but` one the text that `compose` words, at most once a day for one cause."""
     posts = []
     for admin, code in (await admin_languages(runtime)).items():
+        if admin == but:
+            continue
         post = Post(Text(f"🔔 {in_language(code, compose)}"))
         once = f"alert:{admin}:{cause}"
         posts.append(outbox.post(Place.private_chat(admin), post, droppable=False, once=once))

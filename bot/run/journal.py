@@ -83,7 +83,7 @@ class Journal:
 
     async def halt(self, halt: Halt) -> None:
         if not self.turn.ended:
-            await self.add([halt])
+            await self.add([await alerts.pass_on(self.caller, halt)])
 
     async def reword(self, reworded: Reworded) -> None:
         """Replaces the turn's question, and keeps the steps that the turn has taken."""
@@ -106,8 +106,6 @@ class Journal:
             return
         if got[stopped] and not self.turn.ended:  # its signal was lost
             self.stop.pull()
-        if self.turn.halt:
-            await alerts.warn_of(self.caller.runtime, self.turn.halt)
         if charged and self.meter.overspent:
             await self.halt(self.meter.overspent)
         if got[stopped]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from agent import answers, documents, steering
 from agent.edits import replaced_calls
-from agent.model import SENTENCES
+from agent.model import SENTENCES, WITH_DETAIL
 from agent.transcript import Call, Delta, Event, Halt, Progress, Reply, Restart, Result, Step, Turn, findings
 from bot.chat import Audience
 from bot.language import t
@@ -149,7 +149,8 @@ def explanation(halt: Halt) -> str:
             return halt.detail
         case "denied":
             return t("You no longer have access to this bot.")
-    return t(SENTENCES[halt.reason], model=halt.model, detail=halt.detail)
+    sentence = t(SENTENCES[halt.cause or halt.reason], model=halt.model)
+    return t(WITH_DETAIL, sentence=sentence, detail=halt.detail) if halt.detail else sentence
 
 
 def unreadable(error: documents.BadFile) -> Halt:

@@ -105,6 +105,14 @@ async def test_a_rejection_does_not_go_to_the_fallback(fake, model):
     assert (await failure(model)).reason == "rejected"
 
 
+@pytest.mark.parametrize(
+    "line", [Fail(400, "Odd"), Fail(403, "No"), Fail(400, "User location is not supported")]
+)
+async def test_any_other_refusal_does(fake, model, line):
+    fake.script(line, "Spare")
+    assert (await ask(model)).text == "Spare"
+
+
 async def test_when_both_fail_the_first_failure_is_told(fake, model):
     fake.script(Fail(402, "Pay"), DOWN)
     error = await failure(model)

@@ -15,7 +15,8 @@ from bot.language import LANGUAGES, LOCALES, catalogue, in_language, t
 COMMANDS = [command for feature in all_features() for command in feature.commands]
 DESCRIPTIONS = [command.description for command in COMMANDS]
 TABLES = {  # by how a call of `t` reads from them
-    "SENTENCES[halt.reason]": model.SENTENCES.values(),
+    "SENTENCES[halt.cause or halt.reason]": model.SENTENCES.values(),
+    "WITH_DETAIL": [model.WITH_DETAIL],
     "documents.SENTENCES[error.reason]": documents.SENTENCES.values(),
     "c.description": DESCRIPTIONS,
     "command.description": DESCRIPTIONS,

@@ -73,6 +73,7 @@ class Rules:
     output: int | None = None  # the longest reply that may be asked for
     reserves: bool = False  # the reply's limit counts towards the context, as on vLLM
     affords: int | None = None  # the reply's tokens that the account can pay for, as on OpenRouter
+    per_minute: dict = field(default_factory=dict)  # Groq's caps on one request, by "ITPM" or "OTPM"
     adaptive: bool = True  # it takes Anthropic's adaptive thinking
     binds: bool = False  # its thinking is bound to the system prompt and tools, as on Claude 5.5
     schemas: str | None = None  # "openai", "anthropic" or "gemini": whose rules for tools, if not the wire's
@@ -119,7 +120,8 @@ class Received:
 class FakeModel:
     """With no `models` it has every model, and with no `key` it takes any. `routes` adds aiohttp routes."""
 
-    def __init__(self, *script, key=None, models=None, respond=None, routes=(), port=0):
+    def __init__(self, *script, key=None, models=None, respond=None, routes=(), port=0, workspace=None):
+        self.workspace = workspace  # that each request must name, as with an Anthropic key of a person
         self.key, self.models, self.respond = key, models, respond
         self.requests: list[Received] = []  # refused ones too
         self.refusals: list[str] = []
@@ -187,7 +189,8 @@ class FakeModel:
 
     async def _answer(self, http, request, wire):
         rules = Rules() if self.models is None else self.models.get(request.model)
-        refusal = self._check_key(wire.key(request.headers)) or check(request, wire, rules)
+        refusal = self._check_key(wire.key(request.headers)) or self._check_workspace(request.headers)
+        refusal = refusal or check(request, wire, rules)
         if refusal := refusal or self._check_binding(request, rules):
             self.refusals.append(refusal.message)
             return web.json_response(wire.error(refusal), status=refusal.status)
@@ -216,6 +219,16 @@ class FakeModel:
             return Refusal(f"messages.1.content.0: Invalid `signature` in `thinking` block. {cause}")
         self._prefixes[request.model] = prefix
         return None
+
+    def _check_workspace(self, headers):
+        named = headers.get("anthropic-workspace-id")
+        if named == self.workspace:
+            return None
+        if named is not None:
+            return Refusal("anthropic-workspace-id header must be a valid workspace ID.")
+        return Refusal(
+            "anthropic-workspace-id is required when authenticating with an identity-linked API key"
+        )
 
     def _check_key(self, key):
         if self.key and key != self.key:

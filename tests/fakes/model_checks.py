@@ -48,6 +48,17 @@ def _check_sizes(request, rules):
     if rules.output and (limit or 0) > rules.output:
         most = f"This model supports at most {rules.output} completion tokens"
         return Refusal(f"max_tokens is too large: {limit}. {most}, whereas you provided {limit}.")
+    for cap, counted, asked, status in (
+        ("OTPM", "output", limit or 2048, 429),
+        ("ITPM", "input", given, 413),
+    ):
+        if asked > rules.per_minute.get(cap, asked):
+            sums = (
+                f"on {counted} tokens per minute ({cap}): Limit {rules.per_minute[cap]}, Requested {asked}."
+            )
+            return Refusal(
+                f"Request too large for model `{request.model}` {sums}", status, "rate_limit_exceeded"
+            )
     reserved = (limit or 0) * rules.reserves
     if rules.context and given + reserved > rules.context:
         message = f"This model's maximum context length is {rules.context} tokens."

@@ -6,50 +6,21 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx
 
-from agent.model import Failure
+from agent.model import Cause, Failure, ModelError
+from agent.providers.errors.cleaning import cleaned
+from agent.providers.errors.wordings import Figures, recognise
 from agent.providers.vendors import Server
 
-# The first that matches decides.
-_WORDINGS: list[tuple[Failure, str]] = [
-    ("rate_limit", r"allocated quota exceeded|#token-limit"),  # DashScope codes this as insufficient_quota
-    ("credit", r"insufficient_quota|credit.balance|spend_limit|usage_limit_exceeded|billoverdue|arrearage"),
-    ("credit", r"(reached|exceeded|hit) your [\w ]{0,30}(usage|spend\w*) (limit|cap)|billing.hard.limit"),
-    ("credit", r"(credits?|balance|funds) (is |are |has been |have been )?(depleted|exhausted|too low)"),
-    ("credit", r"(insufficient|out of|not enough|more|all available).(credit|balance|funds)|余额不足"),
-    ("credit", r"budget.(has been )?exceeded|exceeded.budget|spending (limit|cap)"),
-    ("overflow", r"context_length_exceeded|maximum (context|prompt|input|model) (length|limit|size)"),
-    ("overflow", r"(prompt|input|context|conversation).(is.)?too.(long|large)|request too large"),
-    ("overflow", r"(exceed(s|ed)?|(greater|longer|larger) than|overflows) [\w' ]{0,30}context(?! deadline)"),
-    ("overflow", r"context.(window|length|size|limit).(has been |is |was )?(exceed|overflow|full)"),
-    ("overflow", r"maximum number of tokens allowed|input tokens exceed|range of input length|n_keep"),
-    ("overflow", r"trying to keep the first|reduce the length of|too many (input|prompt) tokens"),
-    ("overflow", r"tokens \+ .max_new_tokens|exceeded model token limit|prompt token count of \d+ exceeds"),
-    ("no_tools", r"not support (tool|function)(s| use| call)|support tool use|auto-tool-choice|--jinja"),
-    ("no_tools", r"\b(tools|(tool|function) (calling|use))\W* (is|are) not (supported|enabled)"),
-    ("no_vision", r"(image|vision|multi-?modal)[\w ]{0,20} (not|only) supported|not a multimodal model"),
-    ("no_vision", r"support (image|vision|multi)|unknown variant .image_url|required for image input"),
-    ("no_vision", r"\b(image|vision|multi-?modal)[\w ]{0,24} (not (enabled|allowed|available)|unsupported)"),
-    (
-        "no_vision",
-        r"content\W* (must|should) be a (valid )?string|text.only|(accept|process) image inputs?\b",
-    ),
-    ("no_vision", r"unexpected item type in content|content.type is invalid|unsupported content type"),
-    ("rejected", r"roles must alternate|system role not|single tool.call"),  # a template's, often as a 500
-    ("rejected", r"content_filter|content_policy|data_?inspection_?failed|flagged|invalid_prompt"),
-    ("key", r"invalid_api_key|api key not valid|valid api key|authentication_error"),
-    ("not_found", r"model_not_found|invalid.model|model not exist|not a valid model"),
-    ("rate_limit", r"rate_limit|slow_down"),
-]
 _STATUSES: dict[int, Failure] = {
-    401: "key", 402: "credit", 403: "key", 404: "not_found", 405: "not_found",
-    408: "timeout", 413: "overflow", 429: "rate_limit",
+    401: "key", 402: "credit", 403: "forbidden", 404: "not_found", 405: "not_found",
+    408: "timeout", 413: "overflow", 429: "rate_limit", 451: "region",
+    502: "unavailable", 503: "unavailable", 504: "unavailable", 529: "unavailable",
 }  # fmt: skip
 # A reply that the server could not read, which the model can mend: Groq, Ollama and llama.cpp.
 _UNPARSED = re.compile(
@@ -61,12 +32,9 @@ _NOT_SIZE = re.compile(
     r"schema|signature|overloaded|capacity|permission|region|location|policy|safety|moderat"
     r"|\b(unsupported|unknown|unrecognized) (param|field|request arg|value)|extra inputs"
 )
-# Addresses, host names, and anything long enough to be a key or an account's id.
-_PRIVATE = re.compile(
-    r"\w+://\S+|\b\d+(\.\d+){3}\S*|\[[\da-f:]+\]\S*|\b[\w.-]+:\d{2,5}\b|\b([a-z\d-]+\.)+[a-z]{2,}\b(?![_\[])"
-    r"|\S*\*{3}\S*|(?=[\w-]*\d)[\w-]{24,}",
-    re.ASCII,
-)
+# Where an error quotes the request: in these fields, or in the text of a Python server's validation error.
+_ECHO_FIELDS = ("input", "flagged_input")
+_ECHO = re.compile(r"('input': |input_value=).*", re.DOTALL)
 
 
 @dataclass(eq=False)
@@ -80,24 +48,27 @@ class Fault(Exception):
     failed_generation: str | None = None  # a malformed reply that the server caught
     wait: float | None = None
     vague: bool = False  # nothing in it rules out that the request was too large
+    cause: Cause = ""
+    figures: Figures = field(default_factory=Figures)
 
     @property
     def final_reason(self) -> Failure:
         """The reason to report once no more tries are made."""
-        long_wait = (self.wait or 0) > 60
-        if self.reason == "rate_limit" and long_wait and re.search(r"per.?day", self.said):
+        wait = self.wait or 0
+        for_the_day = wait > 3600 or (wait > 60 and re.search(r"per.?day", self.said))
+        if self.reason == "rate_limit" and for_the_day:
             return "daily_limit"
         return self.reason
 
     def detail(self, server: Server) -> str:
-        """Return the server's message, shortened and without keys or addresses, so that a chat may see it."""
-        text = self.message[:2000]
-        url = urlsplit(server.base_url)
-        for secret in filter(None, (*server.secrets, url.password, url.hostname)):
-            text = re.sub(rf"(?<![A-Za-z\d]){re.escape(secret)}(?![A-Za-z\d])", "…", text)
-        text = _PRIVATE.sub("…", text).encode(errors="replace").decode()
-        text = " ".join(text.split()).rstrip(".")
-        return text if len(text) <= 160 else f"{text[:159]}…"
+        """Return the server's words, cleaned for whoever will read them."""
+        about_the_question = self.reason == "rejected" and not self.cause
+        return cleaned(self.message, server, for_anyone=about_the_question)
+
+    def error(self, model: str, server: Server) -> ModelError:
+        """Return the error to raise once no more tries are made."""
+        vague = self.vague and self.wait is None
+        return ModelError(self.final_reason, model, self.detail(server), cause=self.cause, vague=vague)
 
 
 def refusal(response: httpx.Response) -> Fault:
@@ -111,35 +82,49 @@ def refusal(response: httpx.Response) -> Fault:
 
 def fault_from(body: Any, status: int | None = None) -> Fault:
     """Make a Fault of JSON, parsed or not, or of any other text. An error inside a stream has no status."""
-    error = _error_in(body)
+    error = _without_echo(_error_in(body))
     fields = error if isinstance(error, dict) else {"message": error}
-    said = json.dumps(_without_echo(error), ensure_ascii=False)[:10_000].lower()
+    said = json.dumps(error, ensure_ascii=False)[:10_000].lower()
     if status is None:
         status = _implied_status(fields, said)
     match fields:
         case {"metadata": {"raw": raw}} if raw:  # OpenRouter's own message is only "Provider returned error"
             return fault_from(raw, status)
 
-    message = fields.get("message") or fields.get("detail") or ""
-    if not isinstance(message, str) or not message or message.lstrip().startswith("<"):
-        message = f"error {status}"
+    message = _message_in(fields) or f"error {status}"
     parameter = str(fields.get("param") or "")
     if place := re.search(r'"loc": \["body", "(\w+)"', said):  # Mistral, and other servers on FastAPI
         parameter = place[1]
-        message = f"{message} in {parameter}"
 
-    worded = next((reason for reason, pattern in _WORDINGS if re.search(pattern, said)), None)
-    reason = worded or _reason_of_status(status)
-    if status == 413 and reason == "rate_limit":  # the request alone is over the limit for a minute
+    wording, figures = recognise(said)
+    reason = wording.reason if wording else _reason_of_status(status)
+    if status == 413 and reason == "rate_limit" and not figures.reply:  # too large for any one minute
         reason = "overflow"
-    if status == 429 and reason == "overflow" and "request too large" not in said:
+    if status == 429 and reason == "overflow" and figures == Figures():
         reason = "rate_limit"  # "too many tokens" for this minute
+    cause: Cause = wording.cause if wording else ""
+    if not wording and status not in _STATUSES:
+        cause = "unknown"
 
     failed_generation = str(fields.get("failed_generation") or "") if _UNPARSED.search(said) else None
     blames_text = re.match(r"$|messages|input|prompt", parameter) and not _NOT_SIZE.search(said)
     unspecific_status = status in (400, 422, 500) or status >= 600
-    vague = not worded and bool(blames_text) and unspecific_status
-    return Fault(reason, message, said, parameter, failed_generation, _stated_wait(said), vague)
+    vague = not wording and bool(blames_text) and unspecific_status
+    wait = _stated_wait(said)
+    return Fault(reason, message, said, parameter, failed_generation, wait, vague, cause, figures)
+
+
+def _message_in(fields: Mapping[str, Any]) -> str:
+    """Return an error's sentence, or a web page's title, or else whatever the error holds."""
+    message = fields.get("message") or fields.get("detail")
+    if not message:
+        message = {name: value for name, value in fields.items() if value}
+    if not isinstance(message, str):
+        return json.dumps(message, ensure_ascii=False) if message else ""
+    if not message.lstrip().startswith("<") or "</" not in message:
+        return message
+    title = re.search(r"<title>([^<]*)", message)
+    return title[1] if title else ""
 
 
 def _error_in(body: Any) -> Any:
@@ -171,8 +156,10 @@ def _reason_of_status(status: int) -> Failure:
 def _without_echo(error: Any) -> Any:
     """Drop the request that a validation error quotes, so that its words are not taken for the server's."""
     if isinstance(error, dict):
-        return {key: _without_echo(value) for key, value in error.items() if key != "input"}
-    return [_without_echo(item) for item in error] if isinstance(error, list) else error
+        return {key: _without_echo(value) for key, value in error.items() if key not in _ECHO_FIELDS}
+    if isinstance(error, list):
+        return [_without_echo(item) for item in error]
+    return _ECHO.sub("…", error) if isinstance(error, str) else error
 
 
 def _stated_wait(said: str) -> float | None:

@@ -22,7 +22,8 @@ from agent.providers.vendors import Server
 from agent.tool import Arguments, Context, Tool, ToolError
 from agent.tools.calculator import calculator
 from agent.transcript import Call, Entry, Halt, Image, Question, Turn, Usage, last_turn
-from bot.cli.doctor import Finding, Level, for_the_operator
+from bot.cli.advice import for_the_operator
+from bot.cli.doctor import Finding, Level
 from bot.prices import LOCAL_HOSTS
 from bot.settings import Settings
 from bot.view.post import clip

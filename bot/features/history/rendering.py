@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from agent.model import for_anyone
 from agent.transcript import AnswerNeeded, Remark, Reply, Step, Turn
 from bot.language import t
 from bot.markdown.text import Text
@@ -94,7 +95,7 @@ def _choice(asked: AnswerNeeded) -> str:
 
 def _ending(turn: Turn) -> str:
     if turn.halt:
-        return f"⚠️ {explanation(turn.halt)}"
+        return f"⚠️ {explanation(for_anyone(turn.halt))}"
     if turn.paused:
         return "⏳ " + t("This is waiting for a person's decision.")
     return turn.answer.text if turn.answer else ""

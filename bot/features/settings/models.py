@@ -17,6 +17,7 @@ from bot.intake.incoming import Declined, Incoming, stale
 from bot.jobs import Job, dump_job
 from bot.language import t
 from bot.markdown.text import Text
+from bot.policy import alerts
 from bot.policy.access import Caller, Right, Role, identify
 from bot.policy.options import added_models
 from bot.policy.quota import Account
@@ -147,7 +148,8 @@ async def try_and_keep(runtime: Runtime, lease: Lease, job: AddModel) -> None:
     except (ModelError, Overspent) as error:
         text = t("I have not added {name}.", name=job.name)
         await meter.commit_final()
-        await lease.finish(job.reply((f"{text} {explanation(error.halt)}", ())))
+        halt = error.halt if alerts.reads_details(caller) else await alerts.pass_on(caller, error.halt)
+        await lease.finish(job.reply((f"{text} {explanation(halt)}", ())))
         return
     await meter.commit_final()
     caller = await identify(runtime, job.place, job.author)  # the trial may have taken minutes

@@ -109,11 +109,11 @@ async def test_an_address_is_fetched_only_where_the_guard_allows(visit):
     ("line", "message", "charges"),
     [
         (Fail(400, {"error": {"code": "moderation_blocked", "message": "Not allowed."}}), "Not allowed", 0),
-        (Fail(400, f"No such size for {KEY}"), "No such size for …", 0),
+        (Fail(400, f"No such size for {KEY}"), "with an error, so try again or pick another model.$", 0),
         (Fail(402), "out of credit", 0),
         ({"data": []}, "sent no picture", 1),
         ({"data": [{"b64_json": b64encode(b"<html>").decode()}]}, "is no picture", 1),
-        (b"<html>", "could not be read", 1),
+        (b"<html>", "cannot be reached", 1),
     ],
 )
 async def test_a_failed_picture_is_explained_and_not_tried_again(visit, line, message, charges):

@@ -73,8 +73,9 @@ async def test_a_form_that_only_some_templates_need_is_learned(
     monkeypatch.setattr(Chat, "fault", lambda self, request: None)  # this server has rules of its own
     fake.respond = lambda sent: Fail(status, said) if any(map(refuses, sent.body["messages"])) else "Fine"
     model, messages = reach(), [HELLO, *calling("add", "add"), *calling("made_up", text="I try.")]
-    await ask(model, *messages, tools=[add])
+    for _ in range(2):  # of two changes that met the same refusal, each request proves one
+        await ask(model, *messages, tools=[add])
     tries = len(fake.requests)
     await ask(model, *messages, tools=[add])
-    assert 1 < tries == len(fake.requests) - 1
+    assert 2 < tries == len(fake.requests) - 1
     assert fake.requests[-1].text.startswith("Be brief.")

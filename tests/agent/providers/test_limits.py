@@ -8,8 +8,8 @@ from aiohttp import web
 from agent.providers import host, limits
 from agent.providers.vendors import Tuning
 from agent.transcript import Question
-from tests.agent.providers.asking import ask, failure
-from tests.fakes.model import Fail, FakeModel, Rules
+from tests.agent.providers.asking import ask, chunk, failure
+from tests.fakes.model import Fail, FakeModel, Raw, Rules
 
 LONG = Question("word " * 6000)
 
@@ -59,9 +59,7 @@ async def test_the_limit_fits_what_the_server_lists(fake, reach, wire):
             8192,
         ),
         ("<400> InternalError.Algo.InvalidParameter: Range of max_tokens should be [1, 8192]", 8192),
-        ("maxOutputTokens of 32000, but the range is from 1 (inclusive) to 8193 (exclusive)", 8192),
         ("`max_completion_tokens` must be less than or equal to `4,096`", 4096),
-        ("max_tokens is too large", 8000),
     ],
 )
 async def test_a_models_longest_reply_is_learned_from_one_refusal(fake, reach, wire, said, learned):
@@ -69,6 +67,73 @@ async def test_a_models_longest_reply_is_learned_from_one_refusal(fake, reach, w
     model = reach(wire=wire, context_tokens=200_000)
     assert [(await ask(model)).text for _ in range(2)] == ["One", "Two"]
     assert limits_sent(fake) == [32_000, learned, learned]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "maxOutputTokens is out of range (code 1210, since 2025)",
+        {"error": {"code": "context_length_exceeded"}},
+    ],
+)
+async def test_a_limit_in_unknown_words_is_found_by_halving(fake, reach, said):
+    fake.respond = lambda sent: Fail(400, said) if sent.limit > 8192 else "Hi"
+    model = reach(context_tokens=200_000)
+    for _ in range(2):
+        await ask(model)
+    assert limits_sent(fake) == [32_000, 16_000, 8000, 8000]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        Fail(400, "Your prompt is too long for the queue, whose limit is 2000 requests"),
+        Fail(413, "Request too large on images per minute (IPM): Limit 2000, Requested 2400"),
+        Fail(429, "Rate limit reached on tokens per minute (TPM): Limit 6000, Used 5000, Requested 4000"),
+        Fail(400, "No max_tokens can mend error 2048"),
+        Fail(403, {"error": {"metadata": {"flagged_input": "maximum context length is 2000 tokens"}}}),
+        Fail(400, "[{'msg': 'Bad', 'input': 'maximum context length is 2000 tokens'}]"),
+    ],
+)
+async def test_a_number_in_unknown_words_teaches_no_limit(fake, reach, line):
+    fake.respond = lambda sent: line
+    await failure(model := reach(context_tokens=200_000))
+    fake.respond = lambda sent: "Hi"
+    await ask(model)
+    assert (await model.context_tokens(), fake.requests[-1].limit) == (200_000, 32_000)
+
+
+async def test_an_outage_that_passes_teaches_no_limit(fake, reach):
+    fake.script(Fail(500, "Worker died after 2048 output tokens"), "One", "Two")
+    model = reach(context_tokens=200_000)
+    for _ in range(2):
+        await ask(model)
+    assert limits_sent(fake) == [32_000] * 3
+
+
+async def test_an_overflow_in_the_midst_of_a_reply_teaches_no_limit(fake, reach):
+    fake.script(Raw([chunk(content="Well"), {"error": "Context size has been exceeded."}]), "Hi")
+    model = reach(context_tokens=200_000)
+    assert (await failure(model)).reason == "overflow"
+    await ask(model)
+    assert limits_sent(fake) == [32_000] * 2
+
+
+async def test_a_cap_on_output_in_a_minute_limits_the_reply_alone(fake, reach):
+    fake.models = {"m": Rules(per_minute={"OTPM": 1000})}
+    fake.script("One", "Two")
+    model = reach(context_tokens=131_072)
+    assert [(await ask(model, LONG)).text for _ in range(2)] == ["One", "Two"]
+    assert (limits_sent(fake), await model.context_tokens()) == ([32_000, 1000, 1000], 131_072)
+
+
+async def test_caps_on_input_and_output_are_each_kept(fake, reach):
+    fake.models = {"m": Rules(per_minute={"OTPM": 1000, "ITPM": 7000})}
+    fake.script("Hi")
+    model = reach(context_tokens=131_072)
+    assert (await failure(model, LONG)).reason == "overflow"
+    await ask(model)
+    assert (limits_sent(fake), await model.context_tokens()) == ([32_000, 1000, 1000], 7000)
 
 
 async def test_a_limit_that_overflows_the_context_is_lowered(fake, reach, wire):
@@ -98,11 +163,23 @@ async def test_an_account_with_little_left_gets_the_reply_that_it_can_afford(fak
     assert (await failure(model)).reason == "credit"
     rules.affords = None
     await ask(model)
-    assert limits_sent(fake) == [32_000, 3055, 32_000, 32_000]
+    assert limits_sent(fake) == [32_000, 3055, 3055, 32_000]
+
+
+@pytest.mark.parametrize(("seconds", "refusals"), [(300, 1), (-1, 3)])
+async def test_a_low_balance_is_remembered_for_a_while(fake, reach, monkeypatch, seconds, refusals):
+    monkeypatch.setattr(limits, "CREDIT_SECONDS", seconds)
+    fake.models = {"m": Rules(affords=3395)}
+    fake.respond = lambda sent: "Hi"
+    model = reach(context_tokens=200_000)
+    for _ in range(3):
+        await ask(model)
+    assert len(fake.refusals) == refusals
 
 
 async def test_a_smaller_reply_is_offered_to_an_empty_account_only_once(fake, reach):
-    fake.respond = lambda sent: Fail(402, f"Use fewer max_tokens. You can only afford {sent.limit - 1}.")
+    said = "Use fewer max_tokens. You requested up to {} tokens, but can only afford {}."
+    fake.respond = lambda sent: Fail(402, said.format(sent.limit, sent.limit - 1))
     assert (await failure(reach())).reason == "credit"
     assert len(fake.requests) == 2
 

@@ -89,6 +89,16 @@ async def test_nothing_is_learnt_from_a_request_that_fails_anyway(fake, reach, h
     assert (fake.requests[-1].tools, heard) == (["add", "x__fine"], [])
 
 
+async def test_an_outage_that_names_a_tool_drops_it_only_if_it_lasts(fake, reach, heard):
+    outage = Fail(500, "Could not compile the schema of x__fine")
+    fake.script(outage, "Hi.")
+    await ask(model := reach(), tools=[add, OTHER])
+    assert (fake.requests[-1].tools, heard) == (["add", "x__fine"], [])
+    fake.respond = lambda sent: outage if "x__fine" in sent.tools else "Hi."
+    await ask(model, tools=[add, OTHER])
+    assert [news.tools for news in heard] == [("x__fine",)]
+
+
 async def test_too_many_tools_are_cut_and_the_built_in_ones_stay(fake, reach, heard):
     fake.respond, model = lambda request: "Hi.", reach()
     tools = [*(replace(OTHER, name=f"x__{n}") for n in range(130)), add]

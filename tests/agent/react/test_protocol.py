@@ -28,6 +28,14 @@ async def test_auto_moves_to_text_and_remembers():
     assert requests[2].messages[-1] == Question("Observation: <2*3>")
 
 
+async def test_native_calls_are_kept_if_the_text_protocol_is_refused_too():
+    asked, requests = agent(ModelError("no_tools", "m"), ModelError("rejected", "m"), "Hi", protocol="auto")
+    with pytest.raises(NoAnswer):
+        await asked.ask("Hi")
+    await asked.ask("Hi")
+    assert [bool(request.tools) for request in requests] == [True, False, True]
+
+
 @pytest.mark.parametrize(
     ("protocol", "reason"), [("native", "no_tools"), ("auto", "key"), ("text", "no_tools")]
 )

@@ -63,7 +63,7 @@ async def test_each_fault_that_stops_the_bot_gets_a_line(world, doctor):
     assert status == 1
     assert "@BotFather" in token
     assert "REDIS_URL" in redis
-    assert model == "first refused the API key, so check it."
+    assert model == "first refused the API key, so check it. Details: The server had an error"
     assert "hush" not in output
 
 

@@ -113,6 +113,20 @@ async def test_it_asks_for_a_proxy_and_saves_no_model_that_failed(world):
     assert list(dotenv_values(world.folder / ".env")) == ["TELEGRAM_BOT_TOKEN", "TELEGRAM_PROXY"]
 
 
+async def test_it_asks_for_the_workspace_that_an_anthropic_key_needs(world):
+    world.model.workspace = "wrkspc_right"
+    world.model.script(CALL)
+    async with terminal(world, "setup", ANTHROPIC_BASE_URL=world.model.url) as screen:
+        await screen.answer("Token.*: ", "")
+        await screen.answer("Number: ", "anthropic")
+        await screen.answer("API key.*: ", "sk-ant")
+        await screen.answer("Model.*: ", "mine")
+        await screen.answer("identity-linked.*workspace's id.*: ", "wrkspc_wrong")
+        await screen.answer("must be a valid workspace ID.*workspace's id.*: ", "wrkspc_right")
+        await screen.shows("Saved")
+    assert dotenv_values(world.folder / ".env")["ANTHROPIC_WORKSPACE_ID"] == "wrkspc_right"
+
+
 async def test_a_key_that_is_already_set_goes_to_a_new_server_only_with_consent(world):
     async with terminal(world, "setup", OPENAI_API_KEY="sk-mine") as screen:
         await screen.answer("Token.*: ", "")

@@ -46,7 +46,9 @@ async def test_ask_prints_an_answer_that_was_written_before_a_last_call(world):
 
 async def test_ask_fails_with_one_sentence(world):
     world.model.script(Fail(401))
-    sentence = "first refused the API key, so the operator needs to check it.\n"
+    sentence = (
+        "first refused the API key, so the operator needs to check it. Details: The server had an error\n"
+    )
     assert await thinkaloud(world, "ask", "Hi") == (1, "", sentence)
 
 

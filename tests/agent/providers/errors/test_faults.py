@@ -9,6 +9,7 @@ from aiohttp import web
 
 from agent.providers import remote
 from agent.providers.errors.faults import fault_from, retry_after
+from agent.providers.vendors import VENDORS
 from agent.transcript import Image, Question
 from tests.agent.providers.asking import add, ask, chunk, failure
 from tests.fakes.model import Fail, FakeModel, Raw, Say
@@ -57,7 +58,7 @@ KEEP = "The number of tokens to keep from the initial prompt"
         (404, "No endpoints found that support image input", "no_vision"),
         (400, "Invalid content type. image_url is only supported by certain models.", "no_vision"),
         (400, [coded(400, "API key not valid. Please pass a valid API key.")], "key"),
-        (403, "Forbidden", "key"),
+        (403, "Forbidden", "forbidden"),
         (403, "Your input was flagged for harassment", "rejected"),
         (400, coded("data_inspection_failed"), "rejected"),
         (400, "Something else", "rejected"),
@@ -80,7 +81,7 @@ KEEP = "The number of tokens to keep from the initial prompt"
         (400, {"error": "Cannot truncate prompt with n_keep (6000) >= n_ctx (4096)"}, "overflow"),
         (400, "Input is too long for requested model.", "overflow"),
         (400, "The input (9000 tokens) is longer than the model's context length (8192 tokens).", "overflow"),
-        (429, "Request too large for gpt-4o. Reduce it.", "overflow"),
+        (429, "Over the token rate limit. Please retry after 86400 seconds.", "daily_limit"),
         (422, {"detail": [{"msg": "Bad", "input": "my prompt is too long, and flagged"}]}, "rejected"),
         (429, quota("GenerateRequestsPerDayPerProjectPerModel-FreeTier", "0.01s"), "daily_limit"),
     ],
@@ -88,7 +89,7 @@ KEEP = "The number of tokens to keep from the initial prompt"
 async def test_a_final_error_is_not_retried(fake, reach, status, body, reason):
     fake.script(Fail(status, body))
     question = Question("What?", images=(Image("image/png", "aGk="),))
-    assert (await failure(reach(), question, tools=[add])).reason == reason
+    assert (await failure(reach(), question, tools=[add], max_tokens=100)).reason == reason
 
 
 @pytest.mark.parametrize(
@@ -146,7 +147,7 @@ async def test_geminis_delay_takes_the_place_of_the_backoff(fake, reach, monkeyp
 
 async def test_an_overflow_inside_a_stream(fake, reach, wire):
     fake.script(Raw([{"error": f"{KEEP} is greater than the context length"}]))
-    assert (await failure(reach(wire=wire))).reason == "overflow"
+    assert (await failure(reach(wire=wire), max_tokens=100)).reason == "overflow"
 
 
 @pytest.mark.parametrize(
@@ -182,11 +183,40 @@ async def test_openrouter_holds_the_providers_own_error_in_its_metadata(fake, re
 
 
 async def test_a_detail_is_short_and_holds_no_key_or_address(fake, reach):
-    secrets = ["hunter", "10.1.2.3", "http://gpu/v1", "llm.corp.example", "gpu-box:8000", "sk-ab***yz"]
+    secrets = [
+        "hunter",
+        "10.1.2.3",
+        "http://gpu/v1",
+        "https://me:pw@x.example/",
+        "gpu-box:8000",
+        "sk-ab***yz",
+    ]
     fake.script(Fail(400, f"Bad input from {' '.join(secrets)}\n" + "word " * 500))
     detail = (await failure(reach(api_key="hunter"))).halt.detail
     assert detail.startswith("Bad input from … … … … … … word")
-    assert len(detail) <= 160
+    assert len(detail) <= 500
+
+
+@pytest.mark.parametrize(
+    ("body", "detail"),
+    [
+        (
+            "Change it: https://openrouter.ai/settings/privacy",
+            "Change it: https://openrouter.ai/settings/privacy",
+        ),
+        ("See https://console.x.ai.", "See https://console.x.ai"),
+        ("POST https://x.example/v1?key=hush failed", "POST https://x.example/v1 failed"),
+        ("Set `litellm.drop_params` for reasoning.effort", "Set `litellm.drop_params` for reasoning.effort"),
+        ("Bad messages[1].content in org_01kgg5588eftc8k70aes4864eb", "Bad messages[1].content in …"),
+        ("[{'msg': 'Bad', 'input': 'my diary'}]", "[{'msg': 'Bad', …"),
+        ("<html><title>Blocked | Cloudflare</title><p>Sorry</p></html>", "Blocked | Cloudflare"),
+        ({"code": "E17", "param": None}, '{"code": "E17"}'),
+        ("", "error 400"),
+        ("Flagged by llm.corp.example, see https://corp.example/rules", "Flagged by …, see …"),
+    ],
+)
+def test_a_detail_keeps_what_leads_to_the_cause(body, detail):
+    assert fault_from(body, 400).detail(VENDORS["openrouter"]) == detail
 
 
 async def test_a_server_that_is_down(reach):
