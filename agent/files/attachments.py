@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 
 from agent.citations import JOINT, Attached, Citation
 from agent.context.window import IMAGE_TOKENS, MAX_RESULT_TOKENS, NOTE_TOKENS, clip, tokens
@@ -14,6 +15,7 @@ from agent.media.transcription import default_transcriber, transcribe
 from agent.model import ModelError, Request, complete
 from agent.models import Models
 from agent.text.paging import split
+from agent.tools.file_names import folder_name
 from agent.transcript import Image, Question, well_formed
 from agent.trust import Trust, mixed
 
@@ -33,6 +35,14 @@ VIDEO_TRACK = re.compile(rb"hdlr.{8}vide|\x86.V_(?:VP|AV1|MPEG)", re.S)
 SOUND_ONLY = "[These words are from a video. Its picture is not shown.]\n"
 MAX_LISTED_PAGES = 20
 DELETED_FILE = "[A file was attached here, and has been deleted.]"
+IN_THE_FOLDER = " It is in run_python's folder."
+# The refusals that are only our readers' own, each with what the model is told. Code may open such a file.
+LEFT_TO_CODE = {
+    **dict.fromkeys(["unknown_type", "empty"], "it has no text that can be shown here"),
+    **dict.fromkeys(
+        ["pages", "cells", "characters", "unpacked", "members", "too_heavy"], "it is too large to show here"
+    ),
+}
 FILE_ENDS = "[End of file]"
 DESCRIBE = (
     "Describe each image for someone who cannot see it and must answer the user's message. "
@@ -63,6 +73,12 @@ class Material:
     source: Citation | None = None  # with which its text is erased
     whole_file: bool = False  # `text` has all of `document`
     labelled: bool = False  # as in Attached
+    in_folder: str = ""  # the name by which the text says that code finds the upload; it is to be kept so
+
+    @property
+    def file_name(self) -> str:
+        """The name under which the upload is to be kept, if it is."""
+        return self.document.name if self.document else self.in_folder
 
     @property
     def encoding(self) -> str:
@@ -78,23 +94,31 @@ class UploadReader:
     transcribe_model: str | None = None
     vision_model: str | None = None
 
-    async def read(self, upload: Upload, room: int) -> Material:
-        """`room` is the tokens that the upload may take in the question."""
-        name = " ".join(well_formed(upload.name).split())[-100:] or "file"
+    async def read(self, upload: Upload, room: int, *, for_code: bool = False) -> Material:
+        """`room` is the tokens that the upload may take in the question.
+
+        `for_code` says that code will find the upload in its folder, so it is of use even if unreadable.
+        """
+        name = folder_name(upload.name)
         data = upload.data
         if len(data) > MAX_MEGABYTES << 20:
             raise BadFile("too_big", limit=MAX_MEGABYTES)
         if not data:
             raise BadFile("empty")
         if upload.speech or SOUNDS.match(data):
-            return await self._listen(upload, name, room)
+            return await self._listen(upload, name, room, for_code)
         if kind_of(data):
-            shown, count = await read_image(data)
-            note = f"[File {name!r} has {count} pages. Only the first {len(shown)} are shown.]"
-            return Material(note if count > len(shown) else "", tuple(shown))
-        return _whole_or_outline(await read_file(name, data), room)
+            return await _picture(name, data, for_code)
+        try:
+            return _whole_or_outline(await read_file(name, data), room, for_code)
+        except BadFile as error:
+            if not (for_code and error.reason in LEFT_TO_CODE):
+                raise
+            why = LEFT_TO_CODE[error.reason]
+            label = f"[File {name!r}, {len(data)} bytes.{IN_THE_FOLDER} Open it there, since {why}.]"
+            return Material(label, labelled=True, in_folder=name)
 
-    async def _listen(self, upload: Upload, name: str, room: int) -> Material:
+    async def _listen(self, upload: Upload, name: str, room: int, for_code: bool) -> Material:
         if not self.transcribe_model:
             raise BadFile("no_transcriber")
         extension = _sound_extension(upload.data)
@@ -102,10 +126,13 @@ class UploadReader:
         if not heard:
             raise BadFile("nothing_heard")
         text = SOUND_ONLY + heard if VIDEO_TRACK.search(upload.data) else heard
-        if tokens(text) <= min(room, MAX_RESULT_TOKENS):
-            return Material(text, heard=heard)
-        document = Document(name, tuple(split(text)))
-        return replace(_whole_or_outline(document, room), heard=heard)
+        if tokens(text) > min(room, MAX_RESULT_TOKENS):
+            document = Document(name, tuple(split(text)))
+            return replace(_whole_or_outline(document, room, for_code), heard=heard)
+        if for_code and PurePath(name).suffix:  # a voice note has none, and is only its words
+            label = f"[File {name!r}, a recording.{IN_THE_FOLDER} These are its words.]"
+            return Material(f"{label}\n{text}", heard=heard, labelled=True, in_folder=name)
+        return Material(text, heard=heard)
 
     async def describe(self, images: Sequence[Image], question: str) -> Material:
         """The images in words, for a model that cannot see."""
@@ -133,8 +160,9 @@ def evened_out(materials: Sequence[Material], share: int) -> list[Material]:
     documents.sort(key=lambda pair: sum(map(len, pair[1].pages)))
     for index, document in documents:
         spare += tokens(evened[index].text)
-        if text := _whole(document, spare):
-            brief = _brief(document, text, share)
+        for_code = bool(evened[index].in_folder)
+        if text := _whole(document, spare, for_code):
+            brief = _brief(document, text, share, for_code)
             evened[index] = replace(evened[index], text=text, brief=brief, whole_file=True)
         spare -= tokens(evened[index].text)
     return evened
@@ -221,19 +249,34 @@ def _sound_extension(data: bytes) -> str:
     return "mp4" if data[4:8] == b"ftyp" else "mp3"
 
 
-def _whole_or_outline(document: Document, room: int) -> Material:
+async def _picture(name: str, data: bytes, for_code: bool) -> Material:
+    shown, count = await read_image(data)
+    cut = f" has {count} pages. Only the first {len(shown)} are shown." if count > len(shown) else ""
+    if not for_code:
+        return Material(cut and f"[File {name!r}{cut}]", tuple(shown))
+    label = f"[File {name!r}{cut or ' is an attached image.'}{IN_THE_FOLDER}]"
+    return Material(label, tuple(shown), labelled=True, in_folder=name)
+
+
+def _whole_or_outline(document: Document, room: int, for_code: bool) -> Material:
     """The whole document if there is room, and otherwise an outline and how to read on."""
-    whole = _whole(document, room)
-    text = whole or _outline(document, room)
-    brief = _brief(document, text, room)
-    return Material(text, document=document, brief=brief, whole_file=bool(whole), labelled=True)
+    whole = _whole(document, room, for_code)
+    text = whole or _outline(document, room, for_code)
+    return Material(
+        text,
+        document=document,
+        brief=_brief(document, text, room, for_code),
+        whole_file=bool(whole),
+        labelled=True,
+        in_folder=document.name if for_code else "",
+    )
 
 
-def _brief(document: Document, text: str, room: int) -> str:
-    return _outline(document, room) if tokens(text) > MAX_RESULT_TOKENS else ""
+def _brief(document: Document, text: str, room: int, for_code: bool) -> str:
+    return _outline(document, room, for_code) if tokens(text) > MAX_RESULT_TOKENS else ""
 
 
-def _whole(document: Document, room: int) -> str:
+def _whole(document: Document, room: int, for_code: bool) -> str:
     """The document's full text between two labels. It is empty if that does not fit."""
     room = min(room, MAX_TABLE_TOKENS) if document.tables else room
     if sum(map(len, document.pages)) > 3 * room:
@@ -242,7 +285,7 @@ def _whole(document: Document, room: int) -> str:
     body = "".join(
         f"[Page {n}]\n{page}\n" if document.printed else page for n, page in enumerate(document.pages, 1)
     )
-    head = f"[File {document.name!r}.{_doubts(document)}{_how_to_count(document)}]"
+    head = f"[File {document.name!r}.{_doubts(document)}{_how_to_use(document, for_code)}]"
     text = f"{head}\n{about}{body.rstrip()}\n{FILE_ENDS}"
     return text if tokens(text) <= room else ""
 
@@ -258,18 +301,21 @@ def _doubts(document: Document) -> str:
     return said
 
 
-def _how_to_count(document: Document) -> str:
+def _how_to_use(document: Document, for_code: bool) -> str:
+    where = IN_THE_FOLDER if for_code else ""
     tables = document.tables
     if not tables:
-        return ""
+        return where
     sheet = f", sheet={tables[0].name!r}" if len(tables) > 1 else ""
-    return f" To count or add up, use run_python, where rows({document.name!r}{sheet}) gives a list of dicts."
+    rows = f"rows({document.name!r}{sheet})"
+    return f"{where} To count or add up, use run_python, where {rows} gives a list of dicts."
 
 
-def _outline(document: Document, room: int) -> str:
+def _outline(document: Document, room: int, for_code: bool) -> str:
     pages = document.pages
     tables = document.tables
-    how = f"{_doubts(document)} Use read_document to read a page or to search it.{_how_to_count(document)}"
+    how = f"{_doubts(document)} Use read_document to read a page or to search it."
+    how += _how_to_use(document, for_code)
     head = f"[File {document.name!r}, {len(pages)} pages.{how}]\n"
     left = min(room - tokens(head), MAX_OUTLINE_TOKENS) - NOTE_TOKENS
     outline = "".join(f"{table.about}\n{table.sample}" for table in tables)

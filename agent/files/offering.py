@@ -1,8 +1,9 @@
-"""What the bot and the terminal both do with files, once they are read or a tool has made them."""
+"""What the bot, the terminal and the library all do with files that are read or made."""
 
-import re
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Callable
 from dataclasses import replace
+from types import SimpleNamespace
 
 from agent.context.window import IMAGE_TOKENS
 from agent.documents import Document
@@ -11,19 +12,38 @@ from agent.files.attachments import Material
 from agent.hooks import hook_model
 from agent.loop import Agent
 from agent.model import Request
+from agent.tool import Arguments, Context, Output, Tool, output_of
 from agent.tools.document import MAX_SCANS, read_document
-from agent.transcript import File
-
-PACKED = re.compile(rb"\s*%PDF-|PK\x03\x04|\xd0\xcf\x11\xe0|\xff\xfe|\xfe\xff")  # Office files and UTF-16 too
+from agent.tools.shelf import Shelf
 
 
-def readable(files: Iterable[File]) -> list[File]:
-    """Those of a result's files that may be documents, at a glance."""
-    return [file for file in files if file.data and (PACKED.match(file.data) or _is_text(file.data))]
+def with_files(agent: Agent, shelf: Shelf) -> Agent:
+    """The agent with the shelf's files within its tools' reach. The files that they make join the shelf."""
+
+    async def named(request: Request) -> Request | None:
+        names = [name for name, file in (await shelf.listing()).items() if not file.made]
+        line = f"The user's files: {json.dumps(names, ensure_ascii=False)}."
+        return replace(request, system=f"{request.system}\n{line}") if names else None
+
+    agent = reading(agent, shelf.has_documents)
+    tools = [_using(shelf, tool) for tool in agent.tools]
+    return replace(agent, tools=tools, model=hook_model(agent.model, before=named))
 
 
-def _is_text(data: bytes) -> bool:
-    return len(re.findall(rb"[\0-\6]", data[:4096])) <= 4
+def _using(shelf: Shelf, tool: Tool) -> Tool:
+    """The application's own tools keep the application's `env`."""
+
+    async def run(arguments: Arguments, context: Context) -> str | Output:
+        if tool.name in (read_document.name, "run_python"):
+            switched_off = getattr(context.env, "switched_off", ())
+            env = SimpleNamespace(documents=shelf, workspace=shelf, switched_off=switched_off)
+            context = replace(context, env=env)
+        output = output_of(await tool.run(arguments, context))
+        for file in output.files:
+            shelf.add_made(file)
+        return output
+
+    return replace(tool, run=run)
 
 
 def reading(agent: Agent, has_files: Callable[[], bool]) -> Agent:

@@ -11,7 +11,9 @@ from agent.documents.page_search import search as search_in
 from agent.documents.parts import Opened
 from agent.text.paging import PAGE_TOKENS, page_tokens, split
 from agent.tool import Context, Output, ToolError, in_thread, tool
+from agent.tools.file_names import folder_name
 from agent.tools.shelf import Shelf
+from agent.tools.workspace import Workspace
 
 MAX_SCANS = 4  # in one result
 MAX_SEARCH_TOKENS = 1_500  # later turns carry it too
@@ -22,7 +24,7 @@ class Documents(Protocol):
     """The tools expect this as `Context.env.documents`."""
 
     async def names(self) -> list[str]:
-        """Returns each file's name once, with the newest last."""
+        """Returns the name of each file that may be a document, with the newest last."""
 
     async def open(self, name: str) -> Opened:
         """Opens the file of that name, or raises BadFile."""
@@ -33,7 +35,7 @@ async def read_document(
     context: Context, search: str = "", name: str = "", page: int = 1, part: int = 1
 ) -> Output:
     """Give `search` words to get the best passages of all the chat's files, or read one's `page`."""
-    documents, names = await _documents(context)
+    documents, names = await _documents(context, name)
     limit = page_tokens(context.room)
     if not search.strip():
         name = _choose_name(name, names)
@@ -53,7 +55,7 @@ async def read_document(
 
 async def table(context: Context, name: str, sheet: str, raw: bool = False) -> str:
     """Returns a table as JSON, or raises ToolError. With no name, it takes the newest file that has one."""
-    documents, names = await _documents(context)
+    documents, names = await _documents(context, name)
     candidates = [_choose_name(name, names)] if name else reversed(names)
     refusal = ""
     for candidate in candidates:
@@ -100,9 +102,14 @@ def _ask_which_table(name: str, file: Opened) -> str:
     return f"Say which table of {name!r}, as in {example}. It has: {titles}.{descriptions}"
 
 
-async def _documents(context: Context) -> tuple[Documents, list[str]]:
+async def _documents(context: Context, wanted: str) -> tuple[Documents, list[str]]:
     documents: Documents = getattr(context.env, "documents", None) or Shelf()
     names = await documents.names()
+    workspace: Workspace | None = getattr(context.env, "workspace", None)
+    if workspace and not _matching_names(wanted, names):
+        others = _matching_names(wanted, list(await workspace.listing()))
+        if others:
+            raise ToolError(f"{others[-1]!r} cannot be read this way. Only code that opens it can use it.")
     if not names:
         raise ToolError("No file is kept. Ask for it again.")
     return documents, names
@@ -114,6 +121,7 @@ def _matching_names(name: str, names: Sequence[str]) -> list[str]:
         [each for each in names if each == name]
         or [each for each in names if each.casefold() == folded]
         or [each for each in names if folded in each.casefold()]
+        or [each for each in names if each == folder_name(name)]
     )
 
 

@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from agent.documents import Document
+from agent.documents.glance import may_be_document
 from agent.documents.parts import Opened
 from agent.documents.reader import read_file
-from agent.guards.outputs import plain_name
-from agent.tools.file_names import free_name
+from agent.tools.file_names import folder_name, free_name
 from agent.tools.workspace import Listed, check_work, original_not_kept
 from agent.transcript import File
 
@@ -20,6 +20,10 @@ class _Shelved:
     made: bool = False
     opened: Opened | None = None
 
+    @property
+    def readable(self) -> bool:
+        return self.document is not None or may_be_document(self.data or b"")
+
 
 class Shelf:
     """Keeps files for the tools, as both their `documents` and their `workspace`."""
@@ -30,15 +34,12 @@ class Shelf:
         for file in files:
             self.add(file)
 
-    def __len__(self) -> int:
-        return len(self._files)
-
     def add(self, file: Document | File, source: bytes = b"") -> None:
         """Adds a person's file. An earlier one of the same name is then called `older-NAME`.
 
         A File is read once it is asked for. A document needs its `source` for code and for scanned pages.
         """
-        name = plain_name(file.name)
+        name = folder_name(file.name)
         if isinstance(file, Document):
             new = _Shelved(name, source or None, file)
         else:
@@ -48,7 +49,7 @@ class Shelf:
 
     def add_made(self, file: File) -> None:
         """Adds a tool's file, which replaces its own earlier version but not a person's."""
-        name = plain_name(file.name)
+        name = folder_name(file.name)
         self._files = [old for old in self._files if not (old.made and old.name == name)]
         self._files.append(_Shelved(name, file.data, made=True))
 
@@ -57,8 +58,11 @@ class Shelf:
         """The latest version of each file that a tool has made."""
         return [File(file.name, file.data or b"") for file in self._files if file.made]
 
+    def has_documents(self) -> bool:
+        return any(file.readable for file in self._files)
+
     async def names(self) -> list[str]:
-        return list(self._by_name())
+        return [name for name, file in self._by_name().items() if file.readable]
 
     async def open(self, name: str) -> Opened:
         file = self._by_name()[name]
@@ -70,7 +74,7 @@ class Shelf:
     async def listing(self) -> dict[str, Listed]:
         listed = {}
         for name, file in self._by_name().items():
-            becomes = "" if file.made else free_name(name, [name])
+            becomes = "" if file.made else free_name(file.name, [file.name, name])
             listed[name] = Listed(len(file.data or b""), file.made, file.data is not None, becomes)
         return listed | {path: Listed(len(data), made=True) for path, data in self._work.items()}
 

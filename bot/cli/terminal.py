@@ -24,7 +24,9 @@ from agent.files.attachments import (
 )
 from agent.files.offering import reading, scans
 from agent.model import ModelError, explain
+from agent.tools.file_names import distinct
 from agent.tools.shelf import Shelf
+from agent.tools.workspace import code_opens_files
 from agent.transcript import (
     AnswerNeeded,
     Call,
@@ -97,7 +99,7 @@ class Session:
     agent: Agent
     reader: UploadReader
     transcript: list[Entry] = field(default_factory=list)
-    documents: Shelf = field(default_factory=Shelf)
+    shelf: Shelf = field(default_factory=Shelf)
 
     def ask(self, text: str, files: Sequence[Path] = ()) -> bool:
         """Shows the run of one question, and returns whether it was answered."""
@@ -106,9 +108,7 @@ class Session:
             capacity = self.runner.run(self._agent().capacity())
             share = share_of(capacity, text, len(files))
             materials = []
-            for number, path in enumerate(files, 1):
-                name_is_taken = any(other.name == path.name for other in files[: number - 1])
-                name = f"{number}-{path.name}" if name_is_taken else path.name
+            for path, name in zip(files, distinct(path.name for path in files), strict=True):
                 try:
                     materials += self.runner.run(self._open(path, name, share))
                 except (OSError, BadFile, ModelError) as error:
@@ -129,17 +129,20 @@ class Session:
         return _conclude(last_turn(self.transcript))
 
     def _agent(self) -> Agent:
-        agent = replace(self.agent, env=SimpleNamespace(documents=self.documents, workspace=self.documents))
-        return reading(agent, lambda: bool(self.documents))
+        agent = replace(self.agent, env=SimpleNamespace(documents=self.shelf, workspace=self.shelf))
+        return reading(agent, self.shelf.has_documents)
 
     async def _open(self, path: Path, name: str, share: int) -> list[Material]:
         with path.open("rb") as file:
             data = file.read((MAX_MEGABYTES << 20) + 1)
-        material = await self.reader.read(Upload(name, data), share)
+        for_code = await code_opens_files(self.agent.tools)
+        material = await self.reader.read(Upload(name, data), share, for_code=for_code)
         if material.heard:
             _note(f"🎙 {clip(material.heard, 300)}")
         if material.document:
-            self.documents.add(material.document, data)
+            self.shelf.add(material.document, data)
+        elif material.in_folder:
+            self.shelf.add(File(name, data))
         if material.encoding:
             _note(assumed_encoding(name, material.encoding))
         return [material, *await scans(material.document, data, share)]
@@ -151,7 +154,7 @@ class Session:
                 if isinstance(event, Result):
                     for file in event.files:
                         _save(file)
-                        self.documents.add_made(file)
+                        self.shelf.add_made(file)
         turn = last_turn(self.transcript)
         cannot_see = turn.halt is not None and turn.halt.reason == "no_vision"
         if cannot_see and turn.question.images and self.reader.vision_model:

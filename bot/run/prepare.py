@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 from agent import Agent, Tool
 from agent.tools.ask_user import ask_user
 from agent.tools.document import Documents
+from agent.tools.workspace import Workspace
 from agent.transcript import Entry, last_turn
 from bot.ask import Ask
 from bot.chat import Audience, Person, Place
@@ -34,6 +35,7 @@ class Scope:
     transcript: list[Entry]
     attended: bool = True  # a person is there to answer a question
     documents: Documents | None = None
+    workspace: Workspace | None = None
     # What a person is told of outside text in the instructions, when that makes a call wait.
     outside_text_hints: list[str] = field(default_factory=list)
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from agent.citations import Citation, Quoted
 from agent.context.excerpts import name_of, read_result
 from agent.files.attachments import DELETED_FILE, without_materials
+from agent.tools.file_names import folder_name
 from agent.transcript import Call, Entry, Question, Reply, Result, Step, Turn
 from bot.ask import Ask, Attachment
 from bot.erasures import Erasure
@@ -46,10 +47,14 @@ def withdrawn_from_ask(ask: Ask, erasures: Sequence[Erasure]) -> Ask:
 
 
 def _is_deleted(item: Attachment, ask: Ask, erasures: Sequence[Erasure]) -> bool:
-    """The second file of one name in a question is kept under that name with a number in front."""
+    """The second file of one name in a question is kept under that name with a number in front.
+
+    A photo has its message's id and an extension after its name.
+    """
     own = (file for erasure in erasures for file in erasure.files if file.author_id in (0, ask.owner))
     names = [file.name for file in own if file.kind == "file" and file.topic == ask.place.topic]
-    return any(re.fullmatch(rf"(\d+-)?{re.escape(item.name)}", name) for name in names)
+    kept_as = rf"(\d+-)?{re.escape(folder_name(item.name))}(-{item.message_id}\.\w+)?"
+    return any(re.fullmatch(kept_as, folder_name(name)) for name in names)
 
 
 def withdrawn(turn: Turn, topic: int, erasures: Sequence[Erasure], taken: dict[str, set[str]]) -> list[Entry]:

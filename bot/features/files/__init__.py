@@ -5,13 +5,15 @@ from pathlib import Path
 
 from agent import Agent
 from agent.citations import Citation
-from agent.files.offering import readable, reading
+from agent.documents.glance import may_be_document
+from agent.files.offering import reading
 from agent.tools.document import read_document
-from agent.transcript import Result
+from agent.transcript import Result, last_turn
 from bot.erasures import Erasure
-from bot.feature import Feature, Storage
-from bot.features.files import file_store, library, photos, pins, uploads
+from bot.feature import Feature, ProcessHooks, Storage
+from bot.features.files import cache, file_store, library, made_files, photos, pins, uploads, versions
 from bot.features.files.file_store import FileStore
+from bot.features.files.workspace import StoredWorkspace
 from bot.intake.handlers import Command, OnPress
 from bot.policy.access import Right
 from bot.run.hooks import RunHooks, RunView
@@ -23,18 +25,36 @@ from bot.store.ops import Write
 
 async def equip(found: library.Stock, scope: Scope, agent: Agent) -> Agent:
     """Give the agent the conversation's photos and files, and tell it of the pinned ones."""
+    place = scope.caller.place
+    turn = last_turn(scope.transcript)
+    undoing = versions.undoing(FileStore.of(place), found.own, turn)
+    if undoing:
+        stock = library.stock(place)
+        found = (await scope.lease.commit(*undoing, stock))[stock]
     await photos.restore(found.own, scope)
-    has_some_already = bool(scope.ask.content.attachments or found.by_name())
+    has_some_already = bool(scope.ask.content.attachments or found.documents())
     start = len(scope.transcript)
 
     def has_files() -> bool:
         """A tool may make the first file during the run."""
         if has_some_already:
             return True
-        return any(isinstance(entry, Result) and readable(entry.files) for entry in scope.transcript[start:])
+        results = [entry for entry in scope.transcript[start:] if isinstance(entry, Result)]
+        return any(may_be_document(file.data) for result in results for file in result.files)
 
-    env = replace(agent.env, documents=library.Library(scope.caller, scope.lease))
+    documents = library.Library(scope.caller, scope.lease)
+    workspace = StoredWorkspace(scope.caller, scope.lease, scope.ask.owner, turn.question.id)
+    env = replace(agent.env, documents=documents, workspace=workspace)
     return pins.announce(found, reading(replace(agent, env=env), has_files))
+
+
+async def on_result(view: RunView, result: Result) -> list[Write]:
+    called = next((call.tool for call in view.turn.open_calls if call.id == result.call_id), "")
+    writes = await made_files.keep(view, called, result)
+    if any(tool.name == called and tool.opens_files for tool in view.agent.tools):
+        workspace: StoredWorkspace = view.agent.env.workspace
+        writes += workspace.take_writes()
+    return writes
 
 
 async def on_end(view: RunView) -> list[Write]:
@@ -56,7 +76,7 @@ async def closing_files(database: Database, erasure: Erasure) -> list[Citation]:
     place = erasure.place
     everyones = _takes_everyones(erasure)
     listed = await database.read(FileStore.of(place).listed())
-    own = [kept for kept in listed if everyones or kept.owner == erasure.person]
+    own = [kept for kept in listed if kept.kind != "work" and (everyones or kept.owner == erasure.person)]
     return [source for kept in own for source in kept.sources(place.topic)]
 
 
@@ -67,11 +87,14 @@ async def erase(database: Database, erasure: Erasure) -> list[Write]:
     own = [kept for kept in found.own if everyones or kept.owner == erasure.person]
     if erasure.reach == "person":
         own += [kept for kept in found.own if _is_of_the_person(kept, erasure) and kept not in own]
+    if erasure.reach == "new":  # colleagues' work may hold the files that go
+        own += [kept for kept in found.own if kept.kind == "work" and kept not in own]
     pinned = [kept for kept in found.pins if any(map(erasure.covers, kept.sources(place.topic)))]
     return [
         *map(FileStore.of(place).drop, own),
         *map(FileStore.of(place, pinned=True).drop, pinned),
         *([space.unbook(place)] if everyones else []),
+        *(cache.empty_everywhere() if own or pinned or erasure.reach == "chat" else []),
     ]
 
 
@@ -85,8 +108,8 @@ FEATURE = Feature(
     jobs={pins.Pin: pins.keep},
     storage=Storage(
         keys={
-            "files:CONV": f"a conversation's list of files and photos; {file_store.MAX_A_CONVERSATION}",
-            "file:CONV:ID": "a file's pages, tables and index, or a question's photos; 7 days at most",
+            "files:CONV": "a conversation's list of files, photos and `work/`, with Telegram's file ids",
+            "file:CONV:ID": "a file's text and index, a tool's file, or a question's photos; 7 days at most",
             "pins:CHAT": f"the list of a chat's pinned files; {pins.MAX_PINS}",
             "pin:CHAT:ID": "a pinned file's pages, tables and index; within the caps",
         },
@@ -97,8 +120,9 @@ FEATURE = Feature(
     runs=RunHooks(
         prepare=Prepare(equip, library.stock),
         on_reading=uploads.read,
-        on_result=library.keep_made,
+        on_result=on_result,
         on_halt=uploads.describe,
         on_end=on_end,
     ),
+    process=ProcessHooks(on_change={cache.ERASED: cache.empty_here}),
 )

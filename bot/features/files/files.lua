@@ -32,3 +32,11 @@ function ops.drop_unfinished_files(index)
     if not cjson.decode(call('HGET', index, key)).whole then ops.drop_file(index, key) end
   end
 end
+
+-- work/ can hold anything that its history held or quoted, so it goes whenever some of that is erased.
+table.insert(on_entries_gone, function(conversation)
+  local index = 'files:' .. conversation
+  for _, key in ipairs(call('HKEYS', index)) do
+    if cjson.decode(call('HGET', index, key)).kind == 'work' then ops.drop_file(index, key) end
+  end
+end)

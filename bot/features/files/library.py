@@ -1,27 +1,21 @@
 """A conversation's files and its chat's pinned ones, as the tools reach them."""
 
 import asyncio
-from base64 import b64decode, b64encode
-from collections.abc import Container, Iterator
-from contextlib import suppress
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count
 
 from agent.citations import cite
 from agent.documents import BadFile
 from agent.documents.parts import Opened, pack
 from agent.documents.reader import read_file
-from agent.files.offering import readable
-from agent.transcript import Result
+from agent.tools.file_names import free_name
 from bot.chat import Place
 from bot.features.files import file_store
 from bot.features.files.file_store import FileStore, StoredFile
-from bot.policy import private_results
 from bot.policy.access import Caller
 from bot.policy.storage_quota import StorageFull
-from bot.run.hooks import RunView
-from bot.store.ops import Op, Write, combined
+from bot.store.ops import Op, combined
 from bot.store.queue import Lease
 
 
@@ -33,36 +27,31 @@ class Stock:
     pins: list[StoredFile]
 
     def by_name(self) -> dict[str, StoredFile]:
-        """Return the documents by the names that the model uses, the newest last.
+        """Return the files by the names that the model uses, the newest last.
 
         Of several with one name, the newest has the plain name, and the others get a prefix.
         """
-        usable = [file for file in [*self.pins, *self.own] if file.usable and file.kind != "photos"]
+        usable = [file for file in [*self.pins, *self.own] if file.usable and file.is_file]
         found: dict[str, StoredFile] = {}
         seen = set()
         usable.sort(key=lambda file: file.at)
         for file in reversed(usable):
             if (file.name, file.digest) not in seen:
                 seen.add((file.name, file.digest))
-                name = next(name for name in _possible_names(file) if name not in found)
-                found[name] = file
+                found[free_name(file.name_in_folder, found, file.prefix)] = file
         return dict(reversed(found.items()))
+
+    def documents(self) -> dict[str, StoredFile]:
+        return {name: file for name, file in self.by_name().items() if not file.for_code}
 
     def namesakes(self, names: Container[str]) -> list[str]:
         """Return the new names of the files that have lost one of these names to a newer file."""
-        return [name for name, file in self.by_name().items() if file.name != name and file.name in names]
+        renamed = {name: file for name, file in self.by_name().items() if file.name_in_folder != name}
+        return [name for name, file in renamed.items() if file.name_in_folder in names]
 
-    def pinned_names(self) -> list[str]:
+    def pinned(self) -> dict[str, StoredFile]:
         pinned = {(pin.name, pin.digest) for pin in self.pins if pin.usable}
-        return [name for name, file in self.by_name().items() if (file.name, file.digest) in pinned]
-
-
-def _possible_names(file: StoredFile) -> Iterator[str]:
-    prefix = "pinned" if file.kind == "pin" else "older"
-    yield file.name
-    yield f"{prefix}-{file.name}"
-    for number in count(2):
-        yield f"{prefix}{number}-{file.name}"
+        return {name: file for name, file in self.by_name().items() if (file.name, file.digest) in pinned}
 
 
 def stock(place: Place) -> Op[Stock]:
@@ -80,7 +69,7 @@ class Library:
     _opening: asyncio.Lock = field(default_factory=asyncio.Lock)  # a step's calls run side by side
 
     async def names(self) -> list[str]:
-        files = (await self.lease.database.read(stock(self.caller.place))).by_name()
+        files = (await self.lease.database.read(stock(self.caller.place))).documents()
         self._files |= files
         return list(files)
 
@@ -94,45 +83,22 @@ class Library:
         return self._opened[key]
 
     async def _open(self, file: StoredFile) -> Opened:
-        """A tool's file is parsed when it is first opened, and from then on is stored in that form."""
+        """A tool's file is parsed when it is first opened, and from then on is stored in both forms."""
         database = self.lease.database
         store = FileStore.of(self.caller.place, pinned=file.kind == "pin")
         if not file.unread:
             return await Opened.by(partial(store.fetch, database, file))
-        (encoded,) = await store.fetch(database, file, ["source"])
-        source = b64decode(encoded)
+        source = await store.source(database, file)
         try:
             document = await read_file(file.name, source)
-        except BadFile:  # it is dropped, or every search would fetch it again
-            await self.lease.commit(store.drop(file))
+        except BadFile:  # it is left to code, or every search would fetch it again
+            await self.lease.commit(*store.relist(replace(file, for_code=True)))
             raise
-        parsed = replace(file, unread=False)
+        parsed = replace(file, unread=False, size=len(source))
+        parts = await pack(document, source) | await file_store.as_parts(source)
         try:
-            await store.put(self.caller, self.lease, parsed, await pack(document, source))
+            await store.put(self.caller, self.lease, parsed, parts)
         except StorageFull:
             return await Opened.in_memory(document, source)
         await self.lease.commit(store.drop(file), *store.finish(parsed, file_store.KEPT_SECONDS))
         return await Opened.by(partial(store.fetch, database, parsed))
-
-
-async def keep_made(view: RunView, result: Result) -> list[Write]:
-    """Keep a tool's files as they are. They are parsed only if they are asked for."""
-    files = readable(result.files)
-    if not files:
-        return []
-    caller = view.caller
-    store = FileStore.of(caller.place)
-    tools = {call.tool for call in view.turn.open_calls if call.id == result.call_id}
-    if not caller.place.private and tools - private_results.public_tools(caller.runtime):
-        return []  # it goes to the asker alone, and the whole group sees what is read here
-    listed = await view.lease.database.read(store.listed())
-    made = {file.name: file.data for file in files}
-    new = []
-    for name, data in made.items():
-        kept = StoredFile("made", name, file_store.digest(data), view.run.ask.owner, unread=True)
-        new.append(kept)  # even if the storage is full, since an earlier version must not pass for it
-        with suppress(StorageFull):
-            if not file_store.has(listed, kept):
-                await store.put(caller, view.lease, kept, {"source": b64encode(data).decode()})
-    finished = (write for kept in new for write in store.finish(kept, file_store.KEPT_SECONDS))
-    return [*finished, *map(store.drop, file_store.displaced(listed, new))]

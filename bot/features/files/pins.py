@@ -1,6 +1,7 @@
 """/pin keeps a file for the whole chat, and /files lists and deletes what is kept."""
 
 import json
+import math
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -9,13 +10,14 @@ from agent.documents import BadFile
 from agent.documents.images import kind_of
 from agent.documents.parts import pack
 from agent.files.attachments import MAX_MEGABYTES, SOUNDS, Upload
+from agent.tools.workspace import WORK, code_opens_files
 from agent.trust import mixed
 from bot.ask import Attachment
 from bot.chat import Person, Place
 from bot.delivery import outbox
 from bot.delivery.downloads import download
 from bot.erasures import Erasure, Withdraw
-from bot.features.files import file_store
+from bot.features.files import cache, file_store
 from bot.features.files.file_store import FileStore, StoredFile
 from bot.features.files.library import Stock, stock
 from bot.intake import reading
@@ -39,6 +41,8 @@ PINNED = (
     "Files pinned in this chat: {}. If they may hold the answer, first call read_document "
     "with `search` set to the question's key words."
 )
+PINNED_FOR_CODE = "Files pinned in this chat that only code can open: {}."
+WORK_BUTTON = "work"  # in the place of a file's id
 
 
 @dataclass(frozen=True)
@@ -56,11 +60,15 @@ class Pin(Job):
 
 def announce(found: Stock, agent: Agent) -> Agent:
     """Tell the model of the pinned files. The names are quoted, so that none can pass for an instruction."""
-    names = found.pinned_names()
-    if not names:
+    pinned = found.pinned()
+    if not pinned:
         return agent
     agent = replace(agent, instructions_trust=mixed(agent.instructions_trust, "unknown"))
-    return with_instruction(agent, PINNED.format(json.dumps(names, ensure_ascii=False)))
+    for sentence, for_code in ((PINNED, False), (PINNED_FOR_CODE, True)):
+        names = [name for name, file in pinned.items() if file.for_code == for_code]
+        if names:
+            agent = with_instruction(agent, sentence.format(json.dumps(names, ensure_ascii=False)))
+    return agent
 
 
 async def pin(incoming: Incoming, _: str) -> None:
@@ -99,28 +107,43 @@ async def _pinned(caller: Caller, lease: Lease, file: Attachment, sender: int) -
     data = b"" if file.speech else await download(runtime.bot, file.file_id)
     if file.speech or kind_of(data) or SOUNDS.match(data):
         raise Declined(t("I can pin documents and tables, but not pictures or recordings."))
-    material = await upload_reader(runtime.settings, runtime.models).read(Upload(file.name, data), 0)
+    reader = upload_reader(runtime.settings, runtime.models)
+    for_code = await code_opens_files(caller.options.tools)
+    material = await reader.read(Upload(file.name, data), 0, for_code=for_code)
     document = material.document
-    assert document
-    kept = StoredFile("pin", document.name, file_store.digest(data), caller.person.id, sender=sender)
+    kept = StoredFile(
+        "pin",
+        material.file_name,
+        file_store.digest(data),
+        caller.person.id,
+        sender=sender,
+        size=len(data),
+        file_id=file.file_id,
+        for_code=not document,
+    )
     listed = await lease.database.read(store.listed())
-    replaced = [other for other in listed if other.name == kept.name or other.expired]
+    replaced = [other for other in listed if other.name_in_folder == kept.name or other.expired]
     if len(listed) - len(replaced) >= MAX_PINS:
         raise Declined(t("This chat has {count} pinned files. Delete one in /files first.", count=MAX_PINS))
     if not file_store.has(listed, kept):
-        await store.put(caller, lease, kept, await pack(document, data))
+        await store.put(caller, lease, kept, await pack(document, data) if document else file_store.NO_PARTS)
     lines = ["📌 " + t("I will keep {name} for this whole chat. /files lists and deletes.", name=kept.name)]
     if any(other.usable and other.digest != kept.digest for other in replaced):
         lines.append(t("It takes the place of the earlier file of that name."))
-    if document.encoding:
-        lines.append(assumed_encoding(kept.name, document.encoding))
+    if material.encoding:
+        lines.append(assumed_encoding(kept.name, material.encoding))
     dropped = (store.drop(other) for other in replaced if other.id != kept.id)
     return "\n".join(lines), [*store.finish(kept, 0), *dropped]
 
 
 async def show(incoming: Incoming, _: str, without: str = "") -> None:
-    listed = _deletable(await incoming.read(stock(incoming.place)))
-    rows = {f"unfile:{name}": _label(file) for name, file in listed.items() if name != without}
+    found = await incoming.read(stock(incoming.place))
+    rows = {f"unfile:{name}": _label(file) for name, file in _deletable(found).items() if name != without}
+    work = [kept for kept in found.own if kept.kind == "work" and not kept.expired]
+    if work and without != WORK_BUTTON:
+        kilobytes = math.ceil(sum(kept.size for kept in work) / 1024)
+        label = t("{folder}, which the bot's code saved for later ({size} kB)", folder=WORK, size=kilobytes)
+        rows[f"unfile:{WORK_BUTTON}"] = label
     if rows:
         note = t("📌 is kept for the whole chat. Other files stay in this conversation for 7 days.")
         incoming.reply(*listing(rows, note))
@@ -131,6 +154,9 @@ async def show(incoming: Incoming, _: str, without: str = "") -> None:
 async def delete(incoming: Incoming, name: str) -> None:
     place = incoming.place
     found = await incoming.read(stock(place))
+    if name == WORK_BUTTON:
+        await _delete_work(incoming, found)
+        return
     file = _deletable(found).get(name)
     if not file:
         raise stale()
@@ -139,7 +165,9 @@ async def delete(incoming: Incoming, name: str) -> None:
     scans = [
         kept for kept in found.own if not pinned and kept.owner == file.owner and file.digest in kept.scans
     ]
-    incoming.write(FileStore.of(place, pinned).drop(file), *map(FileStore.of(place).drop, scans))
+    replaced = [kept for kept in found.own if kept.replaced_by and kept.sources(0) == file.sources(0)]
+    incoming.write(FileStore.of(place, pinned).drop(file), *map(FileStore.of(place).drop, scans + replaced))
+    incoming.write(*cache.empty_everywhere())
     sources = tuple(source for kept in [file, *scans] for source in kept.sources(place.topic))
     erasure = Erasure(place, "file", files=sources)
     # This conversation first, ahead of its next question.
@@ -147,9 +175,20 @@ async def delete(incoming: Incoming, name: str) -> None:
     await show(incoming, "", name)
 
 
+async def _delete_work(incoming: Incoming, found: Stock) -> None:
+    work = [kept for kept in found.own if kept.kind == "work"]
+    if not work:
+        raise stale()
+    for owner in {kept.owner for kept in work if not kept.expired}:
+        await incoming.require(Right.MANAGE, owner)
+    incoming.write(*map(FileStore.of(incoming.place).drop, work))
+    incoming.write(*cache.empty_everywhere(), conversations.note_erasure())
+    await show(incoming, "", WORK_BUTTON)
+
+
 def _deletable(found: Stock) -> dict[str, StoredFile]:
     """Return the files that /files lists, by the ids that their buttons carry."""
-    return {kept.id: kept for kept in [*found.pins, *found.own] if kept.usable and kept.kind != "photos"}
+    return {kept.id: kept for kept in [*found.pins, *found.own] if kept.usable and kept.is_file}
 
 
 def _label(file: StoredFile) -> str:

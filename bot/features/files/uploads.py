@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 
 from agent.citations import Citation
 from agent.documents import BadFile
+from agent.documents.images import kind_of
 from agent.documents.parts import Parts, pack
 from agent.files.attachments import MAX_MEGABYTES, Material, Upload, evened_out, share_of, with_materials
 from agent.files.offering import scans
 from agent.model import ModelError
+from agent.tools.file_names import distinct
+from agent.tools.workspace import code_opens_files
 from agent.transcript import Halt, Question
 from agent.trust import mixed
-from bot.ask import Ask
+from bot.ask import Ask, Attachment
 from bot.delivery.downloads import download
-from bot.features.files import file_store, photos
+from bot.features.files import cache, file_store, photos, versions
 from bot.features.files.file_store import FileStore, StoredFile
 from bot.features.files.library import stock
 from bot.policy import storage_quota
@@ -94,28 +98,48 @@ async def _read(view: RunView, capacity: int) -> _Read:
     if any(item.size > MAX_MEGABYTES << 20 for item in ask.content.attachments):
         raise BadFile("too_big", limit=MAX_MEGABYTES)
     found = _Read(share_of(capacity, ask.content.text, len(ask.content.attachments)))
-    for number, item in enumerate(ask.content.attachments, 1):
-        name_is_taken = any(other.name == item.name for other in ask.content.attachments[: number - 1])
+    for_code = await code_opens_files(view.agent.tools)
+    names = distinct(item.name for item in ask.content.attachments)
+    for item, name in zip(ask.content.attachments, names, strict=True):
         data = await download(runtime.bot, item.file_id)
-        upload = Upload(
-            f"{number}-{item.name}" if name_is_taken else item.name, data, item.speech, item.seconds
-        )
-        material = await upload_reader(runtime.settings, runtime.models).read(upload, found.share)
+        upload = Upload(_with_extension(name, item, data), data, item.speech, item.seconds)
+        reader = upload_reader(runtime.settings, runtime.models)
+        material = await reader.read(upload, found.share, for_code=for_code)
         if item.own:
             material = replace(material, trust="model")
-        document = material.document
-        if not document:
+        if not material.file_name:
             theirs = Citation("turn", item.sender, ask.place.topic) if item.sender else None
             found.materials.append(replace(material, source=theirs))
             continue
-        kept = StoredFile("upload", document.name, file_store.digest(data), ask.owner, sender=item.sender)
+        document = material.document
+        kept = StoredFile(
+            "upload",
+            material.file_name,
+            file_store.digest(data),
+            ask.owner,
+            sender=item.sender,
+            size=len(data),
+            file_id=item.file_id,
+            for_code=not document,
+        )
         (source,) = kept.sources(ask.place.topic)
-        pages = await scans(document, data, found.share)
-        found.materials += [replace(each, source=source) for each in (material, *pages)]
-        found.files[kept] = await pack(document, data)
-        if any(page.images for page in pages):
+        materials = [material, *await scans(document, data, found.share)]
+        found.materials += [replace(each, source=source) for each in materials]
+        found.files[kept] = await pack(document, data) if document else file_store.NO_PARTS
+        if any(each.images for each in materials):
             found.scanned.append(kept.digest)
+        if for_code:
+            cache.of(runtime.database).put(FileStore.of(ask.place).key(kept), data)
     return found
+
+
+def _with_extension(name: str, item: Attachment, data: bytes) -> str:
+    """Telegram gives a photo no name, so each gets one of its own."""
+    kind = kind_of(data)
+    if PurePath(name).suffix or not kind:
+        return name
+    extension = "jpg" if kind == "jpeg" else kind
+    return f"{name}-{item.message_id}.{extension}"
 
 
 async def _keep(view: RunView, found: _Read) -> tuple[Question, list[Write]]:
@@ -141,7 +165,7 @@ async def _keep(view: RunView, found: _Read) -> tuple[Question, list[Write]]:
         if file_store.has(before.own, kept):
             continue
         try:
-            await store.put(view.caller, view.lease, kept, parts)
+            await versions.put(view.caller, view.lease, kept, parts)
         except storage_quota.StorageFull:  # the asker's earlier photos are the least missed
             await view.lease.commit(*(store.drop(other) for other in spare if other.owner == ask.owner))
             await store.put(view.caller, view.lease, kept, parts)

@@ -3,6 +3,7 @@ import io
 import os
 import random
 import sys
+import zipfile
 from contextlib import aclosing
 
 import pillow_heif
@@ -195,7 +196,7 @@ async def test_refusals(reason, data):
 async def test_a_short_file_goes_in_unchanged():
     code = "print('hello')\n" * 400
     material = await BARE.read(Upload("a\n.py", code.encode()), 3000)
-    assert material.text == f"[File 'a .py'.]\n{code}[End of file]"
+    assert material.text == f"[File 'a.py'.]\n{code}[End of file]"
     assert ("".join(material.document.pages), material.brief) == (code, "")
     assert material.whole_file
 
@@ -234,3 +235,46 @@ async def test_a_real_whisper_model_hears_a_voice_note():
     async with aclosing(Models({}, default=Server(os.environ["WHISPER_URL"]))) as models:
         material = await UploadReader(models, "whisper", None).read(note, 500)
     assert "weather like in london" in material.heard.lower()
+
+
+def zip_of(name, data):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr(name, data)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "why"),
+    [
+        ("sales.parquet", b"PAR1" + bytes(range(256)), "no text"),
+        ("photos.zip", zip_of("a.jpg", samples.jpeg("red")), "no text"),
+        ("log.txt", b"word " * 2_100_000, "too large"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_a_file_that_no_reader_takes_is_left_to_code(name, data, why):
+    material = await BARE.read(Upload(name, data), 1000, for_code=True)
+    assert material.text.startswith(f"[File {name!r}, {len(data)} bytes. It is in run_python's folder.")
+    assert why in material.text and (material.file_name, material.document) == (name, None)
+
+
+@pytest.mark.parametrize("data", [b"", samples.pdf("Cover")[:60]], ids=["empty", "cut short"])
+async def test_a_broken_file_is_refused_even_for_code(data):
+    with pytest.raises(BadFile):
+        await BARE.read(Upload("a.pdf", data), 1000, for_code=True)
+
+
+@pytest.mark.parametrize("for_code", [False, True])
+async def test_a_label_speaks_of_the_folder_only_if_code_has_one(for_code):
+    outlined = await BARE.read(Upload("a.txt", b"Some words here. " * 300), 200, for_code=for_code)
+    (whole,) = evened_out([outlined], 5000)
+    assert whole.whole_file and not outlined.whole_file
+    assert ["run_python's folder" in each.text for each in (outlined, whole)] == [for_code] * 2
+
+
+async def test_a_recording_with_a_name_is_a_file_for_code_and_a_voice_note_is_not(intake):
+    named = await intake.read(VOICE, 1000, for_code=True)
+    assert named.file_name == "file_1.oga" and named.text.endswith("]\nWhat time is it?")
+    note = await intake.read(Upload("voice", VOICE.data, speech=True), 1000, for_code=True)
+    assert (note.file_name, note.text) == ("", "What time is it?")

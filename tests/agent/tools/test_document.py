@@ -102,7 +102,7 @@ async def test_pages_that_there_was_no_time_to_index_are_named(monkeypatch):
 
 
 async def test_a_file_is_read_when_asked_for_and_one_that_cannot_be_spoils_no_search():
-    files = (File("a.txt", b"old heron"), File("a.txt", b"new heron"), File("b.bin", bytes(99)))
+    files = (File("a.txt", b"old heron"), File("a.txt", b"new heron"), File("b.bin", b"%PDF-1.7"))
     found = await read(*files, search="heron")
     assert "[a.txt, page 1]\nnew heron" in found and "[older-a.txt, page 1]\nold heron" in found
     assert "Not searched: b.bin" in found

@@ -2,6 +2,7 @@ import pytest
 
 from agent import File, ToolError
 from agent.documents import Document
+from agent.tools.file_names import distinct
 from agent.tools.shelf import Shelf
 from agent.tools.workspace import MAX_WORK_FILES, MAX_WORK_MEGABYTES
 
@@ -22,7 +23,11 @@ async def test_a_changed_file_takes_the_name_and_the_original_stays():
 
 async def test_names_are_safe_in_a_folder():
     shelf = Shelf(File("../../a:b.csv", b"1"), File("work", b"2"))
-    assert await contents(shelf) == {"a_b.csv": b"1", "older-work": b"2"}
+    assert await contents(shelf) == {"a_b.csv": b"1", "_work": b"2"}
+
+
+def test_names_that_become_the_same_are_told_apart():
+    assert distinct(["a:b.csv", "3-a_b.csv", "a?b.csv"]) == ["a_b.csv", "3-a_b.csv", "4-a_b.csv"]
 
 
 async def test_a_document_without_its_source_says_so():

@@ -171,7 +171,8 @@ async def test_a_tools_file_is_read_in_the_next_step_and_the_newer_one_wins(worl
     assert "Jam,6" in world.model.requests[-1].last
     doubled = "send_file('prices.csv', [row | {'cost': 2 * row['cost']} for row in rows('prices.csv')])"
     await result_of(world, "run_python", code=doubled)
-    assert parsed == ["prices.csv"] and len(await file_keys(world)) == 1
+    assert parsed == ["prices.csv"]
+    assert (await world.ask(world.member, "/files")).text.count("prices.csv") == 1
     await world.restart()
     assert [await result_of(world, "run_python", code=TOTAL) for _ in range(2)] == ["20"] * 2
     assert len(parsed) == 2
