@@ -41,6 +41,8 @@ MAX_RESULT_TOKENS = 3_000  # in an earlier turn
 MIN_RESULT_TOKENS = 40
 NOTE_TOKENS = 30  # what a message and the note on its clipping add
 
+SKILL_TOOL = "use_skill"  # it returns instructions, which go on applying after their step and their turn
+
 NOT_RUN = "This call was not run."
 WAITING = "This call is waiting for a person's decision."
 UNANSWERED = "(This was not answered.)"
@@ -140,11 +142,18 @@ def _fitting_turns(
     kept: list[list[Message]] = []
     for turn in reversed(earlier):
         waiting = still_waits(turn, found)
-        messages = past(turn, result_tokens, waiting)
-        cost = size(messages)
-        if cost > room:  # a turn with long results is worth more with them clipped hard than left out
-            messages = past(turn, MIN_RESULT_TOKENS, waiting)
+        # A turn with long results is worth more with them clipped hard than left out. Its skills go last.
+        limits = [
+            (result_tokens, room),
+            (MIN_RESULT_TOKENS, room),
+            (result_tokens, 0),
+            (MIN_RESULT_TOKENS, 0),
+        ]
+        for limit, skill_tokens in limits:
+            messages = past(turn, limit, waiting, skill_tokens)
             cost = size(messages)
+            if cost <= room:
+                break
         affordable = min(max_images - len(shown), (room - cost) // IMAGE_TOKENS)
         photos = newest(turn.question.images, shown, affordable)
         if photos:
@@ -271,12 +280,12 @@ def all_asked(messages: Sequence[Message], limit: int) -> str:
 # One turn as messages
 
 
-def past(turn: Turn, result_tokens: int, waiting: bool = False) -> list[Message]:
+def past(turn: Turn, result_tokens: int, waiting: bool = False, skill_tokens: int = 0) -> list[Message]:
     """An earlier turn, without its images and long documents. It always ends with a reply."""
     answer = turn.answer
     if not answer or not answer.text.strip():
         answer = Reply(UNDECIDED if waiting else UNANSWERED)
-    steps = _step_messages(turn, _steps_to_tell(turn), result_tokens, waiting)
+    steps = _step_messages(turn, _steps_to_tell(turn), result_tokens, waiting, skill_tokens)
     return [
         opening(turn.question, in_outline=True),
         *_asides(turn, turn.early_remarks),
@@ -312,7 +321,10 @@ def _squeezed(turn: Turn, question: Opening, room: int) -> list[Message] | None:
     while True:
         least = _least_tokens(older, older_limit) + _least_tokens(last, limit)
         if least <= room or limit <= MIN_RESULT_TOKENS:
-            steps = [*_step_messages(turn, older, older_limit), *_step_messages(turn, last, limit)]
+            steps = [
+                *_step_messages(turn, older, older_limit, skill_tokens=limit),
+                *_step_messages(turn, last, limit),
+            ]
             steps = with_newest_images(steps, question.images, max_images)
             messages = _with_instruction(turn, [question, *_asides(turn, remarks), *steps], limit)
             if size(messages) <= room:
@@ -356,8 +368,9 @@ def _steps_to_tell(turn: Turn) -> list[Step]:
 
 
 def _step_messages(
-    turn: Turn, steps: Sequence[Step], result_tokens: int, waiting: bool = False
+    turn: Turn, steps: Sequence[Step], result_tokens: int, waiting: bool = False, skill_tokens: int = 0
 ) -> list[Message]:
+    """A skill's own text may take `skill_tokens`, if that is more than other results get."""
     messages: list[Message] = []
     for step in steps:
         reply = step.reply
@@ -370,7 +383,8 @@ def _step_messages(
             result = step.results.get(call.id) or _unsettled(call, step, waiting)
             if result.files:
                 result = replace(result, files=())
-            messages.append(excerpt(result, result_tokens))
+            is_skill = call.tool == SKILL_TOOL and not call.arguments.get("file")
+            messages.append(excerpt(result, max(result_tokens, skill_tokens) if is_skill else result_tokens))
         messages += _asides(turn, step.remarks, UNSEEN_ANSWER if answered else "")
     return messages
 

@@ -281,3 +281,23 @@ async def test_a_tools_examples_are_written_out_once_however_often_the_room_is_m
     request = Request("", [], [Tool("add", "Add.", {}, None, examples=[Counted("1+1?", [], "2")])])
     rooms = {await window.tokens_for_messages(ScriptedModel(), request, 10**6) for _ in range(3)}
     assert len(rooms) == len(written) == 1
+
+
+def test_a_skill_stays_whole_in_later_turns_while_there_is_room():
+    text = "Do this step. " * 1_500
+    calls = (Call("a", "use_skill", {"name": "pdf"}), Call("b", "read_url", {}))
+    steps = [Reply("", calls), Result("a", text), Result("b", text)]
+    transcript = [Question("Fill in the form."), *steps, Reply("Which name?"), Question("Ann.")]
+
+    def whole_results(entries, room):
+        messages = window.fit(entries, room)
+        assert window.size(messages) <= room
+        return [message.text == text for message in messages if isinstance(message, Result)]
+
+    size = window.tokens(text)
+    assert size > window.MAX_RESULT_TOKENS
+    assert whole_results(transcript, 10 * size) == [True, False]
+    assert whole_results(transcript, size + 500) == [True, False]
+    assert whole_results(transcript, size // 2) == [False, False]
+    under_way = [transcript[0], *steps, Reply("", (Call("c", "read_url", {}),)), Result("c", "Short.")]
+    assert whole_results(under_way, size + 4_000) == [True, False, False]
