@@ -1,8 +1,8 @@
-"""Skills: the operator's folders of instructions, each NAME/SKILL.md. Nothing in them is ever run."""
+"""Skills: the operator's folders of instructions, each with a SKILL.md. Nothing in them is ever run."""
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -15,19 +15,27 @@ from agent.context import window
 from agent.text.lengths import fitting_chars
 from agent.tool import Context, Output, Tool, ToolError, tool
 from agent.toolsources.source import ConfigError, Publish, Source
-from agent.transcript import well_formed
+from agent.transcript import Entry, Question, Remark, well_formed
 
 MAIN_FILE = "SKILL.md"
 MAX_FILE_BYTES = 2_000_000
 MAX_PAGE_TOKENS = 12_000
 MAX_FILES = 40  # that are named with a skill's text
+MAX_DEPTH = 6  # of the folders that are searched for skills
 MENU_BYTES = 8_000
 DESCRIPTION_CHARS = (1_024, 500, 250, 120, 60)  # the first with which the menu fits
 SUGGESTED = 5
-PURPOSE = "Read a skill's instructions before doing a task that it covers. `file` reads one of its files."
+PURPOSE = (
+    "Read a skill's instructions before doing a task that it covers, or if the user names it as $NAME, "
+    "listed or not. `file` reads one of its files."
+)
+FOR_PEOPLE = "disable-model-invocation"
+MENTION = re.compile(r"\$([\w.-]+)")
 NAME = re.compile(r"[\w.-]{1,64}")
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-FIELD = re.compile(r"^(name|description):[ \t]*(?:[>|][+-]?$)?(.*(?:\n(?:[ \t].*)?$)*)", re.MULTILINE)
+FIELD = re.compile(
+    rf"^(name|description|{FOR_PEOPLE}):[ \t]*(?:[>|][+-]?$)?(.*(?:\n(?:[ \t].*)?$)*)", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Skill:
     description: str
     folder: Path  # with no link in it
     body: str
+    only_by_name: bool  # the model is not told of it, and may read it only once a person has named it
 
 
 def sources(folder: Path) -> list[Source]:
@@ -57,7 +66,7 @@ def _version(skill: Skill) -> object:
         for name in islice(_files(skill.folder), MAX_FILES):
             stat = (skill.folder / name).stat()
             files.append((name, stat.st_size, stat.st_mtime_ns))
-    return skill.description, skill.body, files
+    return skill.description, skill.body, skill.only_by_name, files
 
 
 def _load(folder: Path) -> tuple[dict[str, Skill], list[str]]:
@@ -65,26 +74,45 @@ def _load(folder: Path) -> tuple[dict[str, Skill], list[str]]:
     skills: dict[str, Skill] = {}
     root = folder.resolve()
     problems = []
-    for path in sorted(root.iterdir()):
-        try:
-            if path.name == MAIN_FILE:
-                raise ToolError("it needs a folder of its own")
-            if path.name[0] not in "._" and path.is_dir():
+    if (root / MAIN_FILE).exists():
+        problems.append(f"{MAIN_FILE} is left out: it needs a folder of its own")
+    for top in _subfolders(root):
+        # A folder with no skill in it is tried as one, so that the operator hears what it lacks.
+        for path in list(_skill_folders(top, MAX_DEPTH)) or [top]:
+            try:
                 skill = _skill(path, root)
                 if skills.setdefault(skill.name.casefold(), skill) is not skill:
                     raise ToolError(f"the name {skill.name} is taken")
-        except (ToolError, OSError) as error:
-            why = error.strerror if isinstance(error, OSError) else error
-            problems.append(f"{well_formed(path.name)} is left out: {why}")
+            except (ToolError, OSError) as error:
+                why = error.strerror if isinstance(error, OSError) else error
+                problems.append(f"{well_formed(path.relative_to(root).as_posix())} is left out: {why}")
     return skills, problems
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    visible = (path for path in folder.iterdir() if path.name[0] not in "._" and path.name != "node_modules")
+    return sorted(path for path in visible if os.path.isdir(path))  # noqa: PTH112 (it may be closed to us)
+
+
+def _skill_folders(folder: Path, depth: int) -> Iterator[Path]:
+    """Yield the folder if it is a skill, or else the skills below it. No link is searched through."""
+    with suppress(OSError):
+        if _main_file(folder):
+            yield folder
+        elif depth > 1 and not folder.is_symlink():
+            for each in _subfolders(folder):
+                yield from _skill_folders(each, depth - 1)
+
+
+def _main_file(folder: Path) -> str:
+    return min((file.name for file in folder.iterdir() if file.name.lower() == MAIN_FILE.lower()), default="")
 
 
 def _skill(path: Path, root: Path) -> Skill:
     folder = path.resolve()
     if not folder.is_relative_to(root):
         raise ToolError("it is a link out of the folder")
-    spellings = sorted(file.name for file in folder.iterdir() if file.name.lower() == MAIN_FILE.lower())
-    text = _read(folder, spellings[0] if spellings else MAIN_FILE)
+    text = _read(folder, _main_file(folder) or MAIN_FILE)
     front = FRONT_MATTER.match(text)
     if not front:
         raise ToolError(f"{MAIN_FILE} must open with a name and a description between two lines of ---")
@@ -94,7 +122,8 @@ def _skill(path: Path, root: Path) -> Skill:
     name = next(filter(NAME.fullmatch, [fields.get("name", ""), path.name]), "")
     if not name:
         raise ToolError("its name must be up to 64 letters, digits and hyphens")
-    return Skill(name, fields["description"], folder, text[front.end() :].strip())
+    only_by_name = fields.get(FOR_PEOPLE, "").lower().startswith(("true", "yes", "on"))
+    return Skill(name, fields["description"], folder, text[front.end() :].strip(), only_by_name)
 
 
 def _fields(front: str) -> dict[str, str]:
@@ -173,13 +202,24 @@ def _nearest(query: str, skills: list[Skill]) -> str:
     return "\n".join(["No skill has that name. These come nearest:", *lines])
 
 
+def _named_by_people(transcript: Sequence[Entry]) -> set[str]:
+    """Return each $NAME in people's own words. What they forward or the model dictated is not that."""
+    texts = [each.own_words for each in transcript if isinstance(each, Question) and not each.dictated]
+    texts += [each.text for each in transcript if isinstance(each, Remark)]
+    names = {name.casefold() for text in texts for name in MENTION.findall(text)}
+    return names | {name.rstrip(".") for name in names}
+
+
 def _use_skill(skills: Mapping[str, Skill]) -> Tool:
+    listed = {name: skill for name, skill in skills.items() if not skill.only_by_name}
+
     @tool(repeatable=True, trust="model")  # the operator's words, as the system prompt is
     def use_skill(context: Context, name: str, file: str = "", start: int = 0) -> Output:
         """Described by the menu."""
-        skill = skills.get(name.strip().casefold())
-        if not skill:
-            raise ToolError(_nearest(name, list(skills.values())))
+        key = name.strip().removeprefix("$").casefold()
+        skill = skills.get(key)
+        if not skill or (skill.only_by_name and key not in _named_by_people(context.transcript)):
+            raise ToolError(_nearest(name, list(listed.values())))
         text = _read(skill.folder, file) if file else _instructions(skill)
         start = max(start, 0)
         rest = text[start:]
@@ -189,4 +229,4 @@ def _use_skill(skills: Mapping[str, Skill]) -> Tool:
         page = rest[: fitting_chars(rest, limit)]
         return Output(page, note=f"[For the rest, call again with start={start + len(page)}.]")
 
-    return replace(use_skill, description=f"{PURPOSE} {_menu(skills)}")
+    return replace(use_skill, name=window.SKILL_TOOL, description=f"{PURPOSE} {_menu(listed)}")

@@ -5,6 +5,7 @@ import pytest
 from agent import Context, ToolError
 from agent.tool import output_of
 from agent.toolsources import skills
+from agent.transcript import Question, Remark
 
 
 def write(root, name, text=None):
@@ -115,7 +116,7 @@ async def test_the_menu_is_bounded_and_every_skill_can_be_found(tmp_path, count)
         write(tmp_path, f"skill-number-{number}", f"---\ndescription: {'Ещё слова. ' * 90}\n---\nBody")
     write(tmp_path, "zoo", "---\ndescription: Feeding giraffes.\n---\nLeaves.")
     use, _ = await served(tmp_path)
-    assert len(use.description.encode()) < skills.MENU_BYTES + 200
+    assert len(use.description.encode()) < skills.MENU_BYTES + 250
     assert ("- zoo: Feeding giraffes." in use.description) == (count == 60)
     with pytest.raises(ToolError, match="nearest:\n- zoo: Feeding giraffes"):
         await use.run({"name": "feed a giraffe"}, Context())
@@ -140,3 +141,35 @@ async def test_a_name_may_start_with_a_hyphen(tmp_path):
     write(tmp_path, "-2chat")
     use, _ = await served(tmp_path)
     assert await use.run({"name": "-2chat"}, Context()) == "Do -2chat well."
+
+
+async def test_skills_are_found_in_nested_folders_but_not_inside_a_skill(tmp_path):
+    (tmp_path / "clone/skills/node_modules").mkdir(parents=True)
+    (tmp_path / "clone/spec").mkdir()
+    write(tmp_path / "clone", "template")
+    write(write(tmp_path / "clone/skills", "pdf"), "example")
+    write(tmp_path / "clone/skills/node_modules", "vendored")
+    write(tmp_path / "clone/skills", "broken", "No front matter.")
+    (tmp_path / "clone/skills/back").symlink_to(tmp_path / "clone")
+    (tmp_path / "empty").mkdir()
+    use, problem = await served(tmp_path)
+    assert re.findall(r"^- (\w+):", use.description, re.MULTILINE) == ["pdf", "template"]
+    assert re.findall(r"(\S+) is left out", problem) == ["clone/skills/broken", "empty"]
+
+
+@pytest.mark.parametrize("description", ["Ships it.", "Use when: it is ready"])
+async def test_a_skill_that_is_not_for_the_model_opens_only_if_a_person_names_it(tmp_path, description):
+    write(tmp_path, "refunds")
+    write(tmp_path, "deploy", f"---\ndescription: {description}\ndisable-model-invocation: true\n---\nShip.")
+    use, _ = await served(tmp_path)
+    assert "deploy" not in use.description and "$NAME" in use.description
+    for asked in [
+        Question("Please deploy it."),
+        Question("Use $deploy-all"),
+        Question("[Forwarded] $deploy\nWhat is this?", typed="What is this?"),
+        Question("$deploy", dictated=True),
+    ]:
+        with pytest.raises(ToolError, match=r"^No skill has that name\.$"):
+            await use.run({"name": "deploy"}, Context(transcript=[asked]))
+    for asked, name in [(Question("Now $Deploy."), "deploy"), (Remark("$deploy it"), "$deploy")]:
+        assert await use.run({"name": name}, Context(transcript=[asked, Question("Go on.")])) == "Ship."
