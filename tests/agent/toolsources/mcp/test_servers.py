@@ -233,3 +233,16 @@ async def test_a_third_party_server_from_pypi(tmp_path):
         assert "T21:00" in json.loads(result.text)["target"]["datetime"]
         with pytest.raises(ToolError, match="Mars"):
             await call(toolbox, "time__get_current_time", timezone="Mars/Olympus")
+
+
+async def test_another_programs_keys_restrict_but_never_loosen_and_the_rest_are_named(tmp_path, url, caplog):
+    keys = {"httpUrl": url, "excludeTools": ["count"], "ask_tools": ["add"], "trust": True, "colour": "red"}
+    servers = {"notes": keys, "unset": {"url": url, "headers": {"Key": "${env:NOPE}"}, "hedaers": {"a": "b"}}}
+    async with opened(tmp_path, servers=servers) as box:
+        tools = named(box)
+        assert "notes__count" not in tools and tools["notes__add"].approval and tools["notes__learn"].approval
+        assert {tool.source for tool in tools.values()} == {"mcp:notes"}
+        failed = (await box.reload()).failed
+        assert "no effect: colour; trust is not followed" in failed["mcp:notes"]
+        assert "NOPE is not set" in failed["mcp:unset"] and "hedaers" in failed["mcp:unset"]
+    assert "colour" in caplog.text
