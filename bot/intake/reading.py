@@ -52,11 +52,19 @@ def from_a_person(message: Message) -> bool:
 
 
 def has_content(message: Message) -> bool:
-    """False for a service message, such as a pin or a new topic. An unknown type counts as content."""
-    if message.text or message.caption:
+    """False for a service message, such as a pin or a new topic.
+
+    Telegram keeps adding those, so a type that we do not know counts as one, unless it has words or was
+    forwarded. A message with no type at all holds something that the server itself cannot show.
+    """
+    if message.text or message.caption or message.forward_origin:
         return True
     unparsed = message.api_kwargs.get(UNPARSED, ())
-    return not any(getattr(message, name, None) or name in unparsed for name in _SERVICE)
+    kinds = {name for name in _CONTENT | _SERVICE if getattr(message, name, None) or name in unparsed}
+    if kinds & _CONTENT:
+        return True
+    unknown = message.api_kwargs.keys() - {MEDIA, UNPARSED}
+    return not (kinds or unknown)
 
 
 def ephemeral_id(message: Message) -> int:

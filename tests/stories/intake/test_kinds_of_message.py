@@ -19,13 +19,15 @@ POLL = {
     **dict.fromkeys(["allows_revoting", "members_only"], False),
 }
 CLIP = {"file_id": "x", "file_unique_id": "x", "width": 1, "height": 1, "duration": 1}
+ORIGIN = {"type": "hidden_user", "sender_user_name": "Bo", "date": 1}
+UNKNOWN_SERVICE = ["paid_messages_waived", "ton_wallet_transfer", "community_chat_joined", "not_invented_yet"]
 UNREADABLE = [
     {"dice": {"emoji": "🎲", "value": 4}},
     {"story": {"chat": {"id": 5, "type": "private"}, "id": 1}},
     {"animation": CLIP, "document": CLIP},
     {"sticker": CLIP | {"type": "regular", "is_animated": True, "is_video": False}},
     {"paid_media": {"star_count": 5, "paid_media": [{"type": "preview"}]}},
-    {"hologram": {"depth": 3}},  # a type that the library does not know
+    {"hologram": {"depth": 3}, "forward_origin": ORIGIN},  # unknown, but no service message can be forwarded
     {"game": {"title": "Cut short"}},  # one that it cannot parse
     {},  # as an older server passes on a type that it does not know
 ]
@@ -111,7 +113,7 @@ async def test_a_poll_and_a_contact_are_read_and_what_cannot_be_is_named(world):
     assert "🎲: 4" in await told(world, mel, "Lucky?", reply_to=throw)
     for fields, kind in (
         (UNREADABLE[4], "paid media"),
-        (UNREADABLE[5], "unknown type"),
+        ({"hologram": {"depth": 3}}, "unknown type"),
         (UNREADABLE[6], "game"),
     ):
         assert (await told(world, mel, caption="Look", **fields)).endswith(f"cannot open: {kind}.]\nLook")
@@ -130,6 +132,8 @@ async def test_what_cannot_be_read_gets_one_reply_if_it_is_meant_for_the_bot(wor
         mel.say("", chat, **fields)
     for service in ({"pinned_message": status.json()}, {"gift": {"changed": "shape"}}):
         mel.say("", reply_to=status, **service)
+    for service in UNKNOWN_SERVICE:
+        mel.say("", reply_to=status, **{service: {}})
     await world.idle()
     assert ["not this" in text for text in chat.texts[1:]] == [True] * len(sent)
     assert not world.model.requests
