@@ -4,6 +4,9 @@ Blocks are built here and Telegram parses nothing, so no text can turn into medi
 """
 
 import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from bot.markdown.blocks import (
@@ -49,7 +52,28 @@ def render_rich(markdown: str, before: Text | None = None, after: Text | None = 
         return None
     if count > MAX_BLOCKS or size > MAX_BYTES or all(block["type"] == "divider" for block in answer):
         return None
-    return {"blocks": blocks, "skip_entity_detection": True}
+    message: Node = {"blocks": blocks, "skip_entity_detection": True}
+    if _is_right_to_left(answer):
+        message["is_rtl"] = True
+    return message
+
+
+def _is_right_to_left(blocks: list[Node]) -> bool:
+    """Goes by most of the letters, since an Arabic answer may well begin with a name in Latin ones."""
+    directions = Counter(map(unicodedata.bidirectional, "".join(_prose(blocks))))
+    return directions["R"] + directions["AL"] > directions["L"]
+
+
+def _prose(value: Any) -> Iterator[str]:
+    """Yields the texts in a node, without code, formulas and the addresses of links."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for part in value:
+            yield from _prose(part)
+    elif value.get("type") not in ("pre", "code"):
+        for name in value.keys() & {"text", "blocks", "items", "cells"}:
+            yield from _prose(value[name])
 
 
 def _blocks(flat: list[Block]) -> list[Node]:

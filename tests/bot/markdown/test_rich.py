@@ -120,3 +120,18 @@ def test_telegram_takes_whatever_is_made_and_shows_every_word(answer):
         rich = parse_rich(message)
         assert not rich.dropped
         assert_every_word_once(answer, rich.text)
+
+
+@pytest.mark.parametrize(
+    ("markdown", "right_to_left"),
+    [
+        ("- שלום\n- עולם", True),
+        ("Python لغة برمجة سهلة\n```\nprint('a long line of code that outweighs the words')\n```", True),
+        ("| نام | قیمت |\n|---|---|\n| [چای](https://example.com/a/long/address) | 12 |", True),
+        ("שלום is the Hebrew word for peace.", False),
+        ("1. 42", False),
+    ],
+)
+def test_an_answer_is_laid_out_in_the_direction_of_most_of_its_letters(markdown, right_to_left):
+    rich = shown(markdown, after=Text("2 steps, and a footer in English that is longer than the answer"))
+    assert rich.message.get("is_rtl", False) is right_to_left
