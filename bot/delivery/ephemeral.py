@@ -25,7 +25,7 @@ from bot.store.queue import Lease, push
 from bot.view.post import Post
 from bot.worker import NotNow
 
-MAX_EDIT_UNITS = 1024
+MAX_EDIT_UNITS = 1024  # the reference says 4096, but the server refuses more (tdlib/telegram-bot-api#881)
 PAUSES = (0.25, 1)  # seconds between tries in an outage, after which the outbox waits it out
 
 
@@ -143,9 +143,22 @@ async def _send(bot: Bot, job: EphemeralPost) -> None:
         receiver["callback_query_id"] = reader.press
     fields = {"chat_id": place.address, "message_thread_id": place.topic or None, **_content(job.post)}
     fields["ephemeral_message_parameters"] = receiver
-    reply_to = job.post.reply_to or place.thread
-    if reader.message and not reader.press:
-        fields["reply_parameters"] = {"ephemeral_message_id": reader.message}
-    elif reply_to:
-        fields["reply_parameters"] = {"message_id": reply_to, "allow_sending_without_reply": True}
+    # Telegram ignores allow_sending_without_reply here, and a refusal would have the post shown to all.
+    for target in _reply_targets(job):
+        try:
+            await call_with_json(bot, "sendMessage", fields | {"reply_parameters": target})
+            return
+        except BadRequest as error:
+            if "replied not found" not in error.message.lower():
+                raise
     await call_with_json(bot, "sendMessage", fields)
+
+
+def _reply_targets(job: EphemeralPost) -> list[dict[str, int]]:
+    """Returns what to reply to, the best first. Under a channel's post, only replies are shown."""
+    reader = job.reader
+    messages = dict.fromkeys([job.post.reply_to, job.place.thread])
+    targets = [{"message_id": message} for message in messages if message]
+    if reader.message and not reader.press:
+        targets.insert(0, {"ephemeral_message_id": reader.message})
+    return targets

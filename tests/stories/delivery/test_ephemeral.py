@@ -166,3 +166,10 @@ async def test_a_refused_question_is_told_to_its_asker_alone(world, group, gil, 
     world.member.edit(question, world.addressed("More!", group))
     await world.idle()
     assert [m.text for m in group.seen_by(gil)] == ["The end.", "More it is."]
+
+
+async def test_a_reply_stays_private_if_its_command_was_deleted(world, group, gil):
+    world.member.say("/usage", group, ephemeral=False).delete()
+    await world.start()
+    await eventually(lambda: group.sent)
+    assert [message.receiver for message in group.sent] == [world.member]

@@ -66,7 +66,7 @@ def _reply_target(chat, params):
     try:
         return find_message(chat, reply["message_id"], "be replied")
     except Refusal:
-        if reply.get("allow_sending_without_reply"):
+        if reply.get("allow_sending_without_reply") and not params.get("ephemeral_message_parameters"):
             return None
         raise
 
