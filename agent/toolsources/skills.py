@@ -76,16 +76,19 @@ def _load(folder: Path) -> tuple[dict[str, Skill], list[str]]:
     problems = []
     if (root / MAIN_FILE).exists():
         problems.append(f"{MAIN_FILE} is left out: it needs a folder of its own")
-    for top in _subfolders(root):
-        # A folder with no skill in it is tried as one, so that the operator hears what it lacks.
-        for path in list(_skill_folders(top, MAX_DEPTH)) or [top]:
-            try:
-                skill = _skill(path, root)
-                if skills.setdefault(skill.name.casefold(), skill) is not skill:
-                    raise ToolError(f"the name {skill.name} is taken")
-            except (ToolError, OSError) as error:
-                why = error.strerror if isinstance(error, OSError) else error
-                problems.append(f"{well_formed(path.relative_to(root).as_posix())} is left out: {why}")
+    at_top = _subfolders(root)
+    found = [path for top in at_top for path in _skill_folders(top, MAX_DEPTH)]
+    found.sort(key=lambda path: len(path.parts))  # of two with one name, the higher is used
+    # A collection has other folders too. In a flat one each is meant as a skill, so say what it lacks.
+    is_flat = set(found) <= set(at_top)
+    for path in at_top if is_flat else found:
+        try:
+            skill = _skill(path, root)
+            if skills.setdefault(skill.name.casefold(), skill) is not skill:
+                raise ToolError(f"the name {skill.name} is taken")
+        except (ToolError, OSError) as error:
+            why = error.strerror if isinstance(error, OSError) else error
+            problems.append(f"{well_formed(path.relative_to(root).as_posix())} is left out: {why}")
     return skills, problems
 
 

@@ -153,8 +153,8 @@ async def test_skills_are_found_in_nested_folders_but_not_inside_a_skill(tmp_pat
     (tmp_path / "clone/skills/back").symlink_to(tmp_path / "clone")
     (tmp_path / "empty").mkdir()
     use, problem = await served(tmp_path)
-    assert re.findall(r"^- (\w+):", use.description, re.MULTILINE) == ["pdf", "template"]
-    assert re.findall(r"(\S+) is left out", problem) == ["clone/skills/broken", "empty"]
+    assert re.findall(r"^- (\w+):", use.description, re.MULTILINE) == ["template", "pdf"]
+    assert re.findall(r"(\S+) is left out", problem) == ["clone/skills/broken"]
 
 
 @pytest.mark.parametrize("description", ["Ships it.", "Use when: it is ready"])
