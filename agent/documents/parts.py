@@ -1,9 +1,8 @@
 """A document as named texts, so that whoever keeps it can hand out a page without the rest."""
 
 import json
-from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent.documents import BadFile, Document, page_index
 from agent.documents.reader import render_pages
@@ -18,10 +17,11 @@ ABOUT_CHARS = 200
 
 Parts = dict[str, str]
 Fetch = Callable[[Sequence[str]], Awaitable[list[str]]]  # raises BadFile
+Source = Callable[[], Awaitable[bytes]]  # gives the file itself, for its scanned pages
 
 
-async def pack(document: Document, source: bytes, *, indexed: bool = True) -> Parts:
-    """`source` is the file itself, which is kept only if it has scanned pages. Raises BadFile."""
+async def pack(document: Document, *, indexed: bool = True) -> Parts:
+    """Raises BadFile."""
     pages = document.pages
     tables = document.tables
     parts = {f"page {n}": page for n, page in enumerate(pages, 1)}
@@ -32,11 +32,8 @@ async def pack(document: Document, source: bytes, *, indexed: bool = True) -> Pa
         buckets, lengths = await _index(pages)
         parts |= {f"terms {n}": bucket for n, bucket in enumerate(buckets)}
         parts["lengths"] = json.dumps(lengths)
-    scanned = document.scanned if source else ()
-    if scanned:
-        parts["source"] = b64encode(source).decode()
     sheets = [(table.name, table.about[:ABOUT_CHARS]) for table in tables]
-    contents = {"length": len(pages), "sheets": sheets, "scanned": scanned, "buckets": len(buckets)}
+    contents = {"length": len(pages), "sheets": sheets, "scanned": document.scanned, "buckets": len(buckets)}
     if raw_sheets := [(n, table.sheet) for n, table in enumerate(tables) if table.raw]:
         contents["raw_sheets"] = raw_sheets
     return parts | {"contents": json.dumps(contents, ensure_ascii=False)}
@@ -56,27 +53,30 @@ class Opened:
     """A document whose parts are fetched as they are needed. Its methods raise BadFile."""
 
     fetch: Fetch
+    source: Source
     length: int  # in pages
     sheets: Sequence[tuple[str, str]]  # each table's name, and what it holds
     scanned: Sequence[int]
     buckets: int
     raw_sheets: Sequence[tuple[int, str]] = ()  # the number of each sheet's first table, and the sheet's name
-    _source: bytes = b""
     _whole_index: tuple[page_index.Terms, list[int]] | None = None
 
     @classmethod
-    async def by(cls, fetch: Fetch) -> "Opened":
+    async def by(cls, fetch: Fetch, source: Source) -> "Opened":
         (contents,) = await fetch(["contents"])
-        return cls(fetch, **json.loads(contents))
+        return cls(fetch, source, **json.loads(contents))
 
     @classmethod
     async def in_memory(cls, document: Document, source: bytes = b"") -> "Opened":
-        parts = await pack(document, source, indexed=False)
+        parts = await pack(document if source else replace(document, scanned=()), indexed=False)
 
         async def fetch(names: Sequence[str]) -> list[str]:
             return [parts[name] for name in names]
 
-        return await cls.by(fetch)
+        async def itself() -> bytes:
+            return source
+
+        return await cls.by(fetch, itself)
 
     async def pages(self, numbers: Iterable[int]) -> list[str]:
         return await self.fetch([f"page {n}" for n in numbers])
@@ -94,8 +94,7 @@ class Opened:
         wanted = [n for n in numbers if n in self.scanned]
         if not wanted:
             return ()
-        self._source = self._source or b64decode((await self.fetch(["source"]))[0])
-        return tuple(await render_pages(self._source, wanted))
+        return tuple(await render_pages(await self.source(), wanted))
 
     async def index(self, terms: Collection[str]) -> tuple[page_index.Terms, list[int]]:
         """Give the index, at least for these terms, with the length of each page that it covers."""

@@ -37,6 +37,7 @@ from agent.transcript import (
     Progress,
     Question,
     Reply,
+    Restart,
     Result,
     Turn,
     Verdict,
@@ -226,6 +227,8 @@ def _show(event: Event) -> None:
                 _note(f"🔧 {call.tool}  {clip(arguments(call), 200)}")
         case Result():
             _note(f"   ↳ {clip(outcome(event), 200)}")
+        case Restart(cause=Halt() as cause):
+            _note(f"⚠️ {explain(cause)}")
         case Progress():
             _note(f"   ↳ {clip(event.text, 200)}")
 

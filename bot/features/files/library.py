@@ -11,7 +11,7 @@ from agent.documents.parts import Opened, pack
 from agent.documents.reader import read_file
 from agent.tools.file_names import free_name
 from bot.chat import Place
-from bot.features.files import file_store
+from bot.features.files import file_store, originals
 from bot.features.files.file_store import FileStore, StoredFile
 from bot.policy.access import Caller
 from bot.policy.storage_quota import StorageFull
@@ -79,15 +79,15 @@ class Library:
         key = (file.name, file.digest)
         async with self._opening:
             if key not in self._opened:
-                self._opened[key] = await self._open(file)
+                self._opened[key] = await self._open(file, name)
         return self._opened[key]
 
-    async def _open(self, file: StoredFile) -> Opened:
+    async def _open(self, file: StoredFile, name: str) -> Opened:
         """A tool's file is parsed when it is first opened, and from then on is stored in both forms."""
         database = self.lease.database
         store = FileStore.of(self.caller.place, pinned=file.kind == "pin")
         if not file.unread:
-            return await Opened.by(partial(store.fetch, database, file))
+            return await self._stored(store, file, name)
         source = await store.source(database, file)
         try:
             document = await read_file(file.name, source)
@@ -95,10 +95,14 @@ class Library:
             await self.lease.commit(*store.relist(replace(file, for_code=True)))
             raise
         parsed = replace(file, unread=False, size=len(source))
-        parts = await pack(document, source) | await file_store.as_parts(source)
+        parts = await pack(document) | await file_store.as_parts(source)
         try:
             await store.put(self.caller, self.lease, parsed, parts)
         except StorageFull:
             return await Opened.in_memory(document, source)
         await self.lease.commit(store.drop(file), *store.finish(parsed, file_store.KEPT_SECONDS))
-        return await Opened.by(partial(store.fetch, database, parsed))
+        return await self._stored(store, parsed, name)
+
+    async def _stored(self, store: FileStore, file: StoredFile, name: str) -> Opened:
+        parts = partial(store.fetch, self.lease.database, file)
+        return await Opened.by(parts, partial(originals.fetch, self.caller, file, name))

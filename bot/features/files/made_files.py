@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agent.documents.glance import may_be_document
 from agent.transcript import Result
-from bot.features.files import cache, file_store, versions
+from bot.features.files import file_store, originals, versions
 from bot.features.files.file_store import FileStore, StoredFile
 from bot.features.files.library import stock
 from bot.policy import private_results
@@ -62,7 +62,7 @@ async def _stored(view: RunView, kept: StoredFile, data: bytes, name_is_taken: b
     store = FileStore.of(view.caller.place)
     with suppress(StorageFull):
         await versions.put(view.caller, view.lease, kept, await file_store.as_parts(data))
-        cache.of(view.lease.database).put(store.key(kept), data)
+        originals.keep_at_hand(view.caller, kept, data)
         return kept
     only_a_name = replace(kept, unread=False, size=0, for_code=True)
     if name_is_taken:

@@ -126,7 +126,7 @@ async def _pinned(caller: Caller, lease: Lease, file: Attachment, sender: int) -
     if len(listed) - len(replaced) >= MAX_PINS:
         raise Declined(t("This chat has {count} pinned files. Delete one in /files first.", count=MAX_PINS))
     if not file_store.has(listed, kept):
-        await store.put(caller, lease, kept, await pack(document, data) if document else file_store.NO_PARTS)
+        await store.put(caller, lease, kept, await pack(document) if document else file_store.NO_PARTS)
     lines = ["📌 " + t("I will keep {name} for this whole chat. /files lists and deletes.", name=kept.name)]
     if any(other.usable and other.digest != kept.digest for other in replaced):
         lines.append(t("It takes the place of the earlier file of that name."))

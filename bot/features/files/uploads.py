@@ -17,7 +17,7 @@ from agent.transcript import Halt, Question
 from agent.trust import mixed
 from bot.ask import Ask, Attachment
 from bot.delivery.downloads import download
-from bot.features.files import cache, file_store, photos, versions
+from bot.features.files import file_store, originals, photos, versions
 from bot.features.files.file_store import FileStore, StoredFile
 from bot.features.files.library import stock
 from bot.policy import storage_quota
@@ -125,11 +125,11 @@ async def _read(view: RunView, capacity: int) -> _Read:
         (source,) = kept.sources(ask.place.topic)
         materials = [material, *await scans(document, data, found.share)]
         found.materials += [replace(each, source=source) for each in materials]
-        found.files[kept] = await pack(document, data) if document else file_store.NO_PARTS
+        found.files[kept] = await pack(document) if document else file_store.NO_PARTS
         if any(each.images for each in materials):
             found.scanned.append(kept.digest)
-        if for_code:
-            cache.of(runtime.database).put(FileStore.of(ask.place).key(kept), data)
+        if for_code or len(materials) > 1:  # code or a look at a scanned page is likely to follow
+            originals.keep_at_hand(view.caller, kept, data)
     return found
 
 

@@ -1,4 +1,4 @@
-"""Code's folder in the bot. Telegram keeps what people sent, and Redis what tools made and `work/`."""
+"""Code's folder in the bot: the conversation's files, its chat's pins, and `work/`."""
 
 import asyncio
 import secrets
@@ -7,23 +7,18 @@ from dataclasses import dataclass, field
 
 from agent import citations
 from agent.citations import Citation, cite
-from agent.documents import BadFile
 from agent.tool import ToolError
 from agent.tools.file_names import free_name
 from agent.tools.workspace import Listed, check_work, original_not_kept, work_refused
-from bot.delivery.calls import Gone
-from bot.delivery.downloads import download
-from bot.features.files import cache, file_store, versions
+from bot.features.files import file_store, originals, versions
 from bot.features.files.file_store import FileStore, StoredFile
 from bot.features.files.library import stock
 from bot.policy.access import Caller
 from bot.policy.storage_quota import StorageFull
 from bot.store.ops import Write
 from bot.store.queue import Lease
-from bot.worker import NotNow
 
 FETCHES_AT_ONCE = 4
-DOWNLOAD_SECONDS = 30  # so that the call has time left to say which file failed
 
 
 @dataclass
@@ -58,14 +53,8 @@ class StoredWorkspace:
         if not kept.has_bytes:
             raise original_not_kept(path)
         cite(*kept.sources(self.caller.place.topic))
-        store = FileStore.of(self.caller.place, pinned=kept.kind == "pin")
-        recent = cache.of(self.lease.database)
-        data = recent.get(store.key(kept))
-        if data is None:
-            async with self._fetches:
-                data = await (self._download(path, kept) if kept.file_id else self._load(path, store, kept))
-            recent.put(store.key(kept), data)
-        return data
+        async with self._fetches:
+            return await originals.fetch(self.caller, kept, path)
 
     async def save_work(self, changed: Mapping[str, bytes], removed: Collection[str]) -> None:
         store = FileStore.of(self.caller.place)
@@ -92,7 +81,7 @@ class StoredWorkspace:
         for kept, data in new.items():
             self._uncommitted += store.finish(kept, file_store.KEPT_SECONDS)
             self._added.add(kept.id)
-            cache.of(self.lease.database).put(store.key(kept), data)
+            originals.keep_at_hand(self.caller, kept, data)
 
     def take_writes(self) -> list[Write]:
         """Return the writes that bring the saved changes into use."""
@@ -120,22 +109,3 @@ class StoredWorkspace:
         return StoredFile(
             "work", path, version, self.owner, size=len(data), question=self.question, quotes=quotes
         )
-
-    async def _download(self, path: str, kept: StoredFile) -> bytes:
-        try:
-            async with asyncio.timeout(DOWNLOAD_SECONDS):
-                return await download(self.caller.runtime.bot, kept.file_id)
-        except BadFile as error:
-            raise ToolError(
-                f"Telegram did not give the file {path!r}. The user would be told: {error}"
-            ) from None
-        except (NotNow, Gone, TimeoutError):
-            raise ToolError(
-                f"Telegram cannot give the file {path!r} at the moment. Try it once more."
-            ) from None
-
-    async def _load(self, path: str, store: FileStore, kept: StoredFile) -> bytes:
-        try:
-            return await store.source(self.lease.database, kept)
-        except BadFile:
-            raise ToolError(f"The file {path!r} has been deleted.") from None

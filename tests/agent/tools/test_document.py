@@ -78,13 +78,13 @@ async def test_search_covers_all_files_and_gives_the_words_around_the_match(name
 async def test_a_stored_index_ranks_as_the_text_does_and_few_parts_are_fetched(pages):
     words, pick = [f"w{n}x" for n in range(3000)], random.Random(1).choices
     document = Document("a", tuple(" ".join(pick(words, k=100)) for _ in range(pages)))
-    parts, fetched = await pack(document, b""), []
+    parts, fetched = await pack(document), []
 
     async def fetch(names):
         fetched.extend(names)
         return [parts[name] for name in names]
 
-    stored, whole = await Opened.by(fetch), await Opened.in_memory(document)
+    stored, whole = await Opened.by(fetch, None), await Opened.in_memory(document)
     for query in (" ".join(pick(words, k=3)) for _ in range(5)):
         fetched.clear()
         assert await search({"a": stored}, query, 1200) == await search({"a": whole}, query, 1200)
@@ -93,12 +93,12 @@ async def test_a_stored_index_ranks_as_the_text_does_and_few_parts_are_fetched(p
 
 async def test_pages_that_there_was_no_time_to_index_are_named(monkeypatch):
     monkeypatch.setattr(page_index, "time", SimpleNamespace(monotonic=itertools.count().__next__))
-    parts = await pack(Document("a", (samples.PROSE * 10,) * 49 + ("heron",)), b"")
+    parts = await pack(Document("a", (samples.PROSE * 10,) * 49 + ("heron",)))
 
     async def fetch(names):
         return [parts[name] for name in names]
 
-    assert "pages from 30 on" in (await search({"a": await Opened.by(fetch)}, "heron", 1200)).text
+    assert "pages from 30 on" in (await search({"a": await Opened.by(fetch, None)}, "heron", 1200)).text
 
 
 async def test_a_file_is_read_when_asked_for_and_one_that_cannot_be_spoils_no_search():

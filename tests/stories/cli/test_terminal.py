@@ -52,6 +52,12 @@ async def test_ask_fails_with_one_sentence(world):
     assert await thinkaloud(world, "ask", "Hi") == (1, "", sentence)
 
 
+async def test_ask_says_why_the_fallback_model_answers(world):
+    world.model.script(Fail(401), "Hello.")
+    status, output, errors = await thinkaloud(world, "ask", "Hi", FALLBACK_MODEL="second")
+    assert (status, output) == (0, "Hello.\n") and errors.startswith("⚠️ first refused the API key")
+
+
 async def test_chat_keeps_a_history_until_new_and_asks_for_approval(world, paid):  # noqa: F811
     world.model.script("Hello.", calls("pay", to="Bo"), "Paid.", calls("pay", to="Cy"), "Not paid.")
     keyboard, terminal = pty.openpty()

@@ -134,6 +134,8 @@ async def test_a_short_scan_goes_with_its_question_and_a_long_one_is_looked_at(w
     await upload(world, "long.pdf", samples.pdf(*[""] * 9))
     first = world.model.requests[-1]
     assert images(first) == 0 and "read_document(name='long.pdf', page=1)" in first.last
+    stored = await world.stored()
+    assert not any("source" in stored[key] for key in await file_keys(world))
     await world.restart()
     await result_of(world, "read_document", page=9)
     assert images(world.model.requests[-1]) == 1

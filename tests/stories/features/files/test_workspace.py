@@ -21,6 +21,7 @@ TOOL = """
 from dataclasses import replace
 from agent import Context, File, tool
 from agent.tool import Output
+from agent.tools.document import table
 
 async def yes():
     return True
@@ -32,6 +33,8 @@ async def folder(
     '''With no argument, list the files. What is read and `text` are written.'''
     workspace = context.env.workspace
     listed = await workspace.listing()
+    if read.endswith(".tsv"):
+        await table(context, read, "")
     data = await workspace.read(read) if read in listed else b""
     if not (write or remove):
         return Output(data.hex() if read else " ".join(listed) or "nothing")
@@ -101,7 +104,7 @@ async def test_a_local_bot_api_server_gives_the_file_again(world):
 @pytest.mark.parametrize(
     ("fault", "told"),
     [
-        ({"code": 400, "description": "Bad Request: invalid file_id"}, "did not give the file 'a.csv'"),
+        ({"code": 400, "description": "Bad Request: invalid file_id"}, "'a.csv' could not be fetched"),
         ({"code": 429}, "cannot give the file 'a.csv' at the moment"),
     ],
 )
@@ -176,6 +179,13 @@ async def test_edits_build_on_each_other_and_the_original_stays(world):
     assert await use(world) == "older-notes.txt notes.txt model.bin"
     found = [await read(world, name) for name in ("older-notes.txt", "notes.txt", "model.bin")]
     assert found == [b"sent", b"sent one two", bytes(9)]
+
+
+async def test_one_call_takes_the_rows_of_a_tools_file_and_then_opens_it(world):
+    await begin(world)
+    await use(world, write="made.tsv", text="item\tcost\nTea\t4\n")
+    await world.restart()
+    assert await read(world, "made.tsv") == b"item\tcost\nTea\t4\n"
 
 
 async def test_an_edit_that_found_no_room_is_not_taken_for_the_original(world):
