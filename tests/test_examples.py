@@ -107,7 +107,9 @@ async def test_the_manual(model, python):
         "asyncio.run(eval(compile(sys.argv[1], 'library.md', 'exec', ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)))"
     )
     model.script(Say(calls=[("stock", {"item": "tea"})]), "Twelve.")
+    doubled = "send_file('prices.txt', str([2 * row['cost'] for row in rows('prices.csv')]))"
+    model.script(Say(calls=[("run_python", {"code": doubled})]), "Doubled.")
     model.script(Say(calls=[("stock", {"item": "coffee"})]), "Three.\n")
     model.script(Say(calls=[("order", {"item": "coffee", "count": 5})]), "Ordered.")
     output = await python("-c", program, "\n".join(blocks))
-    assert output == "Twelve.\nObservation: 3\nThree.\nOrdered 5 of coffee.\n"
+    assert output == "Twelve.\nprices.txt 7\nObservation: 3\nThree.\nOrdered 5 of coffee.\n"
