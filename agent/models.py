@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import httpx
 
@@ -11,9 +11,10 @@ from agent.context import window
 from agent.model import Model, ModelError, ModelWrapper, Piece, Request
 from agent.net.http import Transport, http_client
 from agent.providers.errors.overflow import RetrySmaller
+from agent.providers.gateway import WithOwnSearch
 from agent.providers.host import Host
 from agent.providers.remote import RemoteModel
-from agent.providers.vendors import NO_ADDRESS, VENDORS, Price, Server, Tuning
+from agent.providers.vendors import NO_ADDRESS, UNLISTED, VENDORS, Price, Server, Tuning
 from agent.react import ProtocolName, with_protocol
 from agent.toolsearch.offer import relisted
 from agent.transcript import Restart
@@ -58,7 +59,7 @@ class Models:
         self._tuning = tuning or Tuning()
         self._tunings = tunings or {}
         self._describer = Describer((lambda: self.get(vision)) if vision else None)
-        self._tuning_of = cache(self._find_tuning)  # each charge asks for its price
+        self.tuning = cache(self._find_tuning)  # each charge asks for its price
         self._hosts: list[Host] = []
         self._models: dict[str, Model] = {}
 
@@ -83,8 +84,11 @@ class Models:
         """The same model each time, so what it learns about its server is kept. Raises ValueError."""
         if name not in self._models:
             server, model_id = self.locate(name)
-            remote = RemoteModel(name, model_id, self._host(server), self._tuning_of(name))
+            host = self._host(server)
+            remote = RemoteModel(name, model_id, host, self.tuning(name))
             model = self._wrap(remote) if self._wrap else remote
+            if server.wire == "messages":
+                model = WithOwnSearch(model, partial(host.route, model_id))
             model = with_protocol(model, self._protocol, self._template, size=remote.size)
             model = RetrySmaller(WithWordsForImages(model, self._describer))
             if self._fallback and name != self._fallback:
@@ -95,7 +99,13 @@ class Models:
     def price(self, name: str) -> Price | None:
         """The price that the operator has set, or else the one that the server has listed."""
         server, model_id = self.locate(name)
-        return self._tuning_of(name).price or self._host(server).sizes(model_id).price
+        return self.tuning(name).price or self._host(server).sizes(model_id).price
+
+    def fallback_price(self, name: str) -> Price | None:
+        """A price for a name that the price list lacks, such as a gateway's alias. It knows of no tiers."""
+        server, model_id = self.locate(name)
+        known = self._host(server).route(model_id) or UNLISTED.get((server.hostname, model_id))
+        return known.price if known else None
 
     async def warm(self, name: str) -> None:
         """Find out a hosted model's sizes ahead of its first question. Raises ValueError."""

@@ -112,6 +112,7 @@ class Usage:
     cache_write_tokens: int = 0  # a part of the input too
     audio_seconds: float = 0
     usd: float | None = None  # the cost, if the provider states it
+    long_write_tokens: int = 0  # those of the cache's writes that are kept for longer, at a higher price
 
 
 Purpose: TypeAlias = Literal["thought", "draft", "answer"]

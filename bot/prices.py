@@ -5,14 +5,13 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import urlsplit
 
 from agent.models import Models
+from agent.providers.caching import ANTHROPIC, OPENAI
 from agent.providers.vendors import Price, Server
 from agent.transcript import Usage
 
 MICRO = 1_000_000
-LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
 PICTURES = Price(0, 30)  # what the makers that list a price for them mostly charge
 
 
@@ -37,20 +36,36 @@ class Prices:
         """The cost that the server stated beats the operator's price, which beats the price list."""
         if usage.usd is not None:
             return usage.usd
+        if not usage.long_write_tokens:
+            return self._at_usual_rates(name, usage)
+        # A write that is kept for long costs a multiple of plain input, whose rate may depend on the length.
+        as_input = replace(usage, cache_write_tokens=usage.cache_write_tokens - usage.long_write_tokens)
+        usd = self._at_usual_rates(name, as_input)
+        if usd is None:
+            return None
+        server, _ = self._models.locate(name)
+        lifetimes = ANTHROPIC if server.wire == "messages" else OPENAI
+        rate = (self._at_usual_rates(name, Usage(usage.input_tokens)) or 0) / usage.input_tokens
+        return usd + usage.long_write_tokens * rate * (lifetimes.long_write - 1)
+
+    def _at_usual_rates(self, name: str, usage: Usage) -> float | None:
         if price := self._models.price(name):
             return _usd_at(price, usage)
         server, model = self._models.locate(name)
-        return _listed_usd(
+        listed = _listed_usd(
             server, model, usage, paints=name == self._image_model, speaks=name == self._speech_model
         )
+        if listed is None and (price := self._models.fallback_price(name)):
+            return _usd_at(price, usage)
+        return listed
 
 
 def _consistent(usage: Usage) -> Usage:
     """Caps the cached tokens, which some servers report as more than the whole input."""
     read = min(usage.cached_tokens, usage.input_tokens)
     written = min(usage.cache_write_tokens, usage.input_tokens - read)
-    same = (read, written) == (usage.cached_tokens, usage.cache_write_tokens)
-    return usage if same else replace(usage, cached_tokens=read, cache_write_tokens=written)
+    for_long = min(usage.long_write_tokens, written)
+    return replace(usage, cached_tokens=read, cache_write_tokens=written, long_write_tokens=for_long)
 
 
 def _usd_at(price: Price, usage: Usage) -> float:
@@ -65,8 +80,8 @@ def _usd_at(price: Price, usage: Usage) -> float:
 
 
 def _listed_usd(server: Server, model: str, usage: Usage, paints: bool, speaks: bool) -> float | None:
-    """Goes by the price list. A model on this machine has no price, unless a key suggests a gateway."""
-    if urlsplit(server.base_url).hostname in LOCAL_HOSTS and not server.api_key:
+    """Goes by the price list. A model on this machine has no price."""
+    if server.on_this_machine:
         return None
     import genai_prices
 

@@ -103,6 +103,8 @@ class Settings(BaseSettings):
     """Adds a tool that draws pictures. It is named like `MODEL`."""
     speech_model: str = ""
     """Lets a chat have voice notes answered with a voice note too. It is named like `MODEL`."""
+    speech_voice: str = ""
+    """One of that model's voices, by its provider's name for it; otherwise an English one."""
     openai_base_url: Address = ""
     """Any Chat Completions server."""
     openai_api_key: SecretStr = SecretStr("")
@@ -116,7 +118,7 @@ class Settings(BaseSettings):
     max_reply_tokens: Annotated[int, Field(ge=16)] | None = None
     """The longest reply, reasoning included; otherwise 32,000, or what the model allows."""
     reasoning_effort: Annotated[Effort, BeforeValidator(str.lower)] | None = None
-    """How hard models think: `low`, `medium` or `high`; otherwise each one's own default."""
+    """How hard models think: `none`, `low`, `medium`, `high`, `xhigh` or `max`; otherwise as each likes."""
     model_settings: Annotated[dict[str, Tuning], Json] = {}
     """Those three and a `price`, for single models, as in `{"groq:qwen3": {"context_tokens": 131072}}`."""
     extra_body: Annotated[dict[str, Any], Json] = {}

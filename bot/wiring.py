@@ -129,7 +129,9 @@ def open_models(settings: Settings) -> Models:
         wrap=logged if settings.log_prompts else None,
         proxy=settings.machine_proxy or None,
         exempt=settings.exempt_from_proxy,
-        tuning=Tuning(None, settings.max_reply_tokens, settings.reasoning_effort),
+        tuning=Tuning(
+            None, settings.max_reply_tokens, settings.reasoning_effort, voice=settings.speech_voice
+        ),
         tunings=settings.model_settings,
     )
     _check_names(settings, models)

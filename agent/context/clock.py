@@ -11,6 +11,15 @@ def now(zone: tzinfo | None) -> str:
     return f"{moment:%A %Y-%m-%d %H:%M} {place(zone) or f'UTC{offset[:3]}:{offset[3:5]}'}"
 
 
+def local_time(time: str) -> datetime | None:
+    """What the clock showed at a time that `now` gave. None for any other text."""
+    try:
+        _, day, minute, _ = time.split()
+        return datetime.fromisoformat(f"{day} {minute}").replace(tzinfo=None)
+    except ValueError:
+        return None
+
+
 def place(zone: tzinfo | None) -> str:
     """The zone's name, such as Asia/Tokyo. A fixed offset has none, nor has a zone that is called "local"."""
     name = getattr(zone, "key", None) or ""

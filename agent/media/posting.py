@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from typing import TypeVar
-from urllib.parse import urlsplit
 
 import httpx
 
@@ -13,7 +12,7 @@ from agent.models import Models
 from agent.providers.errors.faults import Fault, refusal
 from agent.providers.remote import BACKOFF, LONGEST_WAIT, UNREACHED
 from agent.providers.request_fields import headers_for
-from agent.providers.vendors import VENDORS, Server
+from agent.providers.vendors import VENDOR_HOSTS, Server
 from agent.providers.wires.wire import Json
 from agent.transcript import Usage
 
@@ -24,8 +23,7 @@ TIMEOUT = httpx.Timeout(180, connect=10)
 
 def vendor_of(server: Server, name: str) -> str:
     """Name a server's vendor by its address, or else by the model's prefix: a vendor may have many hosts."""
-    hosts = {urlsplit(row.base_url).hostname: vendor for vendor, row in VENDORS.items() if not row.local}
-    return hosts.get(urlsplit(server.base_url).hostname) or name.partition(":")[0]
+    return VENDOR_HOSTS.get(server.hostname) or name.partition(":")[0]
 
 
 async def wait_to_retry(fault: Fault, pauses: Iterator[float], name: str, server: Server) -> None:

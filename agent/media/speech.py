@@ -3,6 +3,7 @@
 import re
 from base64 import b64decode
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import httpx
@@ -10,6 +11,8 @@ import httpx
 from agent.media.posting import post, vendor_of
 from agent.models import Models
 from agent.providers.errors.faults import fault_from
+from agent.providers.request_fields import headers_for
+from agent.providers.sizes import UNREADABLE
 from agent.tool import in_thread
 from agent.transcript import Usage, well_formed
 
@@ -47,13 +50,27 @@ async def speak(models: Models, name: str, markdown: str, voice: str = "") -> by
     if not text:
         return None
     server, model_id = models.locate(name)
-    if not voice:
-        voice = next((own for family, own in VOICES.items() if family in model_id.lower()), DEFAULT_VOICE)
+    voice = voice or models.tuning(name).voice or await _usual_voice(models, name)
     field = "voice_id" if vendor_of(server, name) == "mistral" else "voice"
     body = {"model": model_id, "input": text, field: voice, "response_format": "mp3"}
     # A character counts as a token, since that is what most vendors charge by.
     used = Usage(len(text), round(len(text) * TOKENS_A_CHARACTER))
     return await post(models, name, "/audio/speech", body, used, lambda reply: (_audio(reply), used))
+
+
+async def _usual_voice(models: Models, name: str) -> str:
+    server, model_id = models.locate(name)
+    for family, voice in VOICES.items():
+        if family in model_id.lower():
+            return voice
+    if vendor_of(server, name) == "openrouter":  # each of its models has voices of its own
+        with suppress(*UNREADABLE):
+            response = await models.client.get(
+                server.url("/models"), params={"output_modalities": "speech"}, headers=headers_for(server)
+            )
+            voices = {entry["id"]: entry.get("supported_voices") for entry in response.json()["data"]}
+            return str(voices[model_id][0])
+    return DEFAULT_VOICE
 
 
 def _audio(response: httpx.Response) -> bytes:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from urllib.parse import quote
 
 import httpx
 
@@ -11,11 +12,12 @@ from agent.models import Models
 from agent.providers.errors.faults import Fault, refusal
 from agent.providers.remote import BACKOFF, UNREACHED
 from agent.providers.request_fields import headers_for
-from agent.providers.vendors import VENDORS
+from agent.providers.vendors import VENDORS, Server
 from agent.providers.wires.wire import stated_cost
 from agent.transcript import Usage, well_formed
 
 DEFAULTS = {"openai": "gpt-transcribe", "groq": "whisper-large-v3-turbo", "mistral": "voxtral-mini-latest"}
+AZURE_VERSION = "2025-03-01-preview"  # earlier ones have only Whisper
 TIMEOUT = httpx.Timeout(300, connect=10)
 TOKENS_A_SECOND = 25  # what speech counts as where a server reports no tokens
 # The bytes that a second of compressed speech takes.
@@ -41,6 +43,7 @@ async def transcribe(
         length = max(stated_seconds, len(audio) / MAX_BYTES_A_SECOND)
     else:
         length = len(audio) / MIN_BYTES_A_SECOND
+    url, headers = _endpoint(server, model_id)
     pauses = iter(BACKOFF)
     while True:
         attempt = Attempt(name, _by_length(length))
@@ -48,8 +51,8 @@ async def transcribe(
             async with metered(attempt):
                 try:
                     response = await models.client.post(
-                        server.url("/audio/transcriptions"),
-                        headers=headers_for(server),
+                        url,
+                        headers=headers,
                         data={"model": model_id},
                         files={"file": file},
                         timeout=TIMEOUT,
@@ -72,6 +75,16 @@ async def transcribe(
         except Fault as refused:
             fault = refused
         await wait_to_retry(fault, pauses, name, server)
+
+
+def _endpoint(server: Server, model_id: str) -> tuple[str, httpx.Headers]:
+    """Azure transcribes only at a deployment's own address, where a key has a header of its own."""
+    if not server.on_azure:
+        return server.url("/audio/transcriptions"), headers_for(server)
+    path = f"/deployments/{quote(model_id, safe='')}/audio/transcriptions"
+    headers = httpx.Headers({"api-key": server.api_key} if server.api_key else {})
+    headers.update(server.headers)
+    return f"{server.outside_api(path)}?api-version={AZURE_VERSION}", headers
 
 
 def _by_length(seconds: float) -> Usage:

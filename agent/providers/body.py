@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from agent.context import window
 from agent.model import Request
+from agent.providers import caching
 from agent.providers.host import Host
 from agent.providers.limits import input_tokens
 from agent.providers.request_fields import merged
 from agent.providers.vendors import Effort
+from agent.providers.wires import responses
 from agent.providers.wires.wire import Json, Wire
 from agent.transcript import Reply
 
@@ -22,7 +24,14 @@ def fields_for(
         request = _with_plans(request, sizes.context or host.guessed_context)
         if not request.may_think:  # other servers may refuse "none", and then get no effort at all
             effort = "none"
-    fields = wire.body(request, quirks)
+    extra = host.server.extra_body
+    if effort == "none" or "reasoning_effort" in extra or "extra_body" in quirks:
+        quirks = set(quirks) - {"thought_summaries"}
+    # Ours could be out of order beside the operator's mark, and would be refused like the last one.
+    marked = "cache_marks" in quirks and "cache_control" not in {*extra, *quirks}
+    fields = wire.body(request, quirks, caching.claude_marks(request) if marked else None)
+    if "prompt_cache" in quirks and wire is responses:
+        fields |= caching.openai_fields(request, model_id)
     fields |= {name: value for name, value in sizes.sampling.items() if fields.get(name) is None}
     if effort:
         fields = merged(fields, wire.effort(effort, quirks))

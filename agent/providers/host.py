@@ -4,6 +4,7 @@ Ollama silently drops input that exceeds its context, so there a question waits 
 """
 
 import asyncio
+import re
 import time
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
@@ -13,9 +14,10 @@ from urllib.parse import urlsplit
 import httpx
 
 from agent.providers import ollama
+from agent.providers.gateway import Route, route_of
 from agent.providers.request_fields import headers_for
 from agent.providers.sizes import UNREADABLE, Sizes, from_price_list, from_server
-from agent.providers.vendors import Server
+from agent.providers.vendors import VENDOR_HOSTS, Server
 from agent.providers.wires.wire import Json
 
 OLLAMA_PORT = 11434
@@ -27,6 +29,7 @@ LONGEST_REPLY = 1800  # seconds, and more for a server that is slow to begin
 PATIENCE = 1.0  # the most seconds that a model's very first question waits to hear its size
 FRESH_SECONDS = 60  # how long provisional sizes are believed
 SETTLED_SECONDS = 3600  # how long all other sizes are believed
+RESPONSES_ONLY = re.compile(r"gpt-(5\.[4-9]|[6-9])")  # these reason beside tools only in Responses
 
 
 class Host:
@@ -45,6 +48,7 @@ class Host:
         self.vendor = server.key_variable is not None and not self._local
         self._identified = self.vendor
         self._sizes: dict[str, Sizes] = {}
+        self._routes: dict[str, Route | None] = {}
         self._stale_at: dict[str, float] = {}
         self._probes: dict[str, asyncio.Task[None]] = {}
         self._patience_ends: dict[str, float] = {}
@@ -68,16 +72,31 @@ class Host:
     def needs(self, model: str) -> set[str]:
         """Return the model's quirks that are known without a refusal."""
         needs: set[str] = set(self.server.needs)
-        if "claude" not in model.lower():  # other models cache unasked
+        route = self.route(model)
+        claude = route.claude if route else "claude" in model.lower()
+        if not claude:  # other models cache unasked
             needs.discard("cache_marks")
+        elif route or self.server.wire == "messages":
+            needs.add("cache_marks")
+        if "gemini" not in model.lower():  # Google's other models have no thoughts to show
+            needs.discard("thought_summaries")
+        at_openai = self.server.on_azure or VENDOR_HOSTS.get(self.server.hostname) == "openai"
+        # The operator's fields are written for the server's own wire.
+        may_switch = at_openai and self.server.wire == "chat" and not self.server.extra_body
+        if may_switch and RESPONSES_ONLY.match(model):
+            needs.add("responses")
         if self.ollama:  # which ignores that field
             needs.add("tool_choice")
         return needs
 
+    def route(self, model: str) -> Route | None:
+        """Return where a gateway sends the model's requests, if it has told that."""
+        return self._routes.get(model)
+
     def runs_in_ollama(self, model: str) -> bool:
         return self.ollama and not self.sizes(model).relayed
 
-    def slot(self, model: str = "") -> AbstractAsyncContextManager[None]:
+    def slot(self, model: str) -> AbstractAsyncContextManager[None]:
         """Return what a request must hold while it runs, so that a small server is not overloaded."""
         runs_here = self._local and not self.sizes(model).relayed
         return self._slots if runs_here or self.server.max_concurrent else nullcontext()
@@ -128,6 +147,9 @@ class Host:
             if not (sizes.context or self._local) and self.server.api_key:
                 sizes = replace(sizes, context=await asyncio.to_thread(from_price_list, self.server, model))
             self._keep(model, sizes)
+            if not (self._local or self.server.on_azure or self.server.hostname in VENDOR_HOSTS):
+                with suppress(*UNREADABLE):
+                    self._routes[model] = await route_of(self._fetch_json, self.server, model)
 
     def _keep(self, model: str, sizes: Sizes) -> None:
         self._sizes[model] = sizes

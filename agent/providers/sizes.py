@@ -5,11 +5,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
-from urllib.parse import urlsplit
 
 import httpx
 
-from agent.providers.vendors import LIST_NO_SIZES, Price, Server
+from agent.providers.vendors import LIST_NO_SIZES, UNLISTED, Price, Server
 from agent.providers.wires.wire import Json
 
 Get: TypeAlias = Callable[[str], Awaitable[Any]]  # from an address to its JSON
@@ -18,6 +17,7 @@ UNREADABLE = (httpx.HTTPError, ValueError, LookupError, TypeError, AttributeErro
 # What an entry of /models calls them: vLLM, Anthropic, Mistral, OpenRouter and Together, Groq.
 CONTEXT_KEYS = ("max_model_len", "max_input_tokens", "max_context_length", "context_length", "context_window")
 OUTPUT_KEYS = ("max_completion_tokens", "max_output_tokens")
+OPENROUTER_RATES = ("prompt", "completion", "input_cache_read", "input_cache_write")
 SMALLEST_CONTEXT = 512  # a smaller figure is a placeholder, or was misread
 
 
@@ -36,7 +36,7 @@ class Sizes:
 
 async def from_server(get: Get, server: Server, model: str) -> Sizes:
     """Ask the list of models, and then the pages on which llama.cpp and LM Studio give the loaded size."""
-    if urlsplit(server.base_url).hostname in LIST_NO_SIZES:
+    if server.hostname in LIST_NO_SIZES:
         return Sizes()
     sizes = await _or_unknown(_from_model_list(get, server, model))
     if server.key_variable:  # a vendor has no such pages
@@ -58,7 +58,8 @@ def from_price_list(server: Server, model: str) -> int | None:
         with suppress(LookupError):
             priced = genai_prices.calc_price(genai_prices.Usage(), model, provider_api_url=url)
             return priced.model.context_window
-    return None
+    unlisted = UNLISTED.get((server.hostname, model))
+    return unlisted.context if unlisted else None
 
 
 async def _or_unknown(asking: Awaitable[Sizes]) -> Sizes:
@@ -83,25 +84,29 @@ async def _from_model_list(get: Get, server: Server, model: str) -> Sizes:
     output = count_in(entry.get("top_provider") or entry, *OUTPUT_KEYS)
     if "max_input_tokens" in entry:  # elsewhere, `max_tokens` may be the context
         output = output or count_in(entry, "max_tokens")
-    parameters = (
-        count_in(entry.get("meta") or {}, "n_params") if entry.get("owned_by") == "llamacpp" else None
-    )
-    return Sizes(count_in(entry, *CONTEXT_KEYS), output, parameters, price=_price(entry))
+    meta = entry.get("meta") or {}
+    parameters = count_in(meta, "n_params") if entry.get("owned_by") == "llamacpp" else None
+    if loaded := count_in(meta, "n_ctx"):  # llama.cpp's, and it may be loaded anew
+        return Sizes(loaded, output, parameters, provisional=True)
+    price = price_from(entry.get("pricing") or {}, *OPENROUTER_RATES)
+    return Sizes(count_in(entry, *CONTEXT_KEYS), output, parameters, price=price)
 
 
-def _price(entry: Json) -> Price | None:
-    """Read OpenRouter's price, which is listed by the token, and as -1 where it depends on the route."""
+def price_from(listed: Json, given: str, written: str, cache_read: str, cache_write: str) -> Price | None:
+    """Read a price that is listed by the token, under these keys. OpenRouter gives -1 for one that varies."""
     with suppress(*UNREADABLE):
-        listed = entry["pricing"]
-        cache = (listed.get(name) or listed["prompt"] for name in ("input_cache_read", "input_cache_write"))
-        rates = [float(rate) * 1_000_000 for rate in (listed["prompt"], listed["completion"], *cache)]
+        cache = (listed.get(name) or listed[given] for name in (cache_read, cache_write))
+        rates = [float(rate) * 1_000_000 for rate in (listed[given], listed[written], *cache)]
         if all(0 <= rate < math.inf for rate in rates):
             return Price(*rates)
     return None
 
 
 async def _from_llama_cpp(get: Get, server: Server, model: str) -> Sizes:
-    props = await get(server.outside_api("/props"))
+    url = httpx.URL(server.outside_api("/props")).copy_add_param(
+        "model", model
+    )  # a router has no size itself
+    props = await get(str(url))
     return Sizes(count_in(props["default_generation_settings"], "n_ctx"), provisional=True)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, PositiveInt, with_config
@@ -12,7 +12,10 @@ _AZURE = re.compile(r"\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|
 NO_ADDRESS = "https://unset.invalid/v1"  # of a vendor that gives each customer their own
 
 Effort: TypeAlias = Literal["none", "low", "medium", "high", "xhigh", "max"]
-Need: TypeAlias = Literal["reasoning_content", "thought_signature", "reasoning_object", "cache_marks"]
+Need: TypeAlias = Literal[
+    "reasoning_content", "thought_signature", "thought_summaries", "reasoning_object", "cache_marks",
+    "prompt_cache",
+]  # fmt: skip
 Dollars: TypeAlias = Annotated[float, Field(ge=0, le=1e6)]
 
 
@@ -37,6 +40,7 @@ class Tuning:
     max_reply_tokens: Annotated[int, Field(ge=16)] | None = None
     reasoning_effort: Effort | None = None
     price: Price | None = None
+    voice: str | None = None  # of a speech model
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -79,6 +83,19 @@ class Server:
     def secrets(self) -> list[str]:
         return [*filter(None, [self.api_key]), *header_secrets(self.headers)]
 
+    @property
+    def hostname(self) -> str:
+        return urlsplit(self.base_url).hostname or ""
+
+    @property
+    def on_azure(self) -> bool:
+        return bool(_AZURE.search(self.hostname))
+
+    @property
+    def on_this_machine(self) -> bool:
+        """Whether its models run here. A key suggests a gateway to someone else's."""
+        return self.hostname in ("localhost", "127.0.0.1", "::1") and not self.api_key
+
     def url(self, path: str) -> str:
         """Return the address of an endpoint such as "/models"."""
         url = urlsplit(self.base_url)
@@ -101,11 +118,16 @@ def header_secrets(headers: dict[str, str]) -> list[str]:
 
 # Context sizes are cautious figures for a vendor's whole range. These servers report an overflow.
 _HOSTED: list[tuple[str, str, int, dict[str, Any]]] = [
-    ("openai", "api.openai.com/v1", 128_000, {"wire": "responses"}),
+    ("openai", "api.openai.com/v1", 128_000, {"wire": "responses", "needs": ("prompt_cache",)}),
     ("anthropic", "api.anthropic.com/v1", 200_000, {"wire": "messages"}),
     ("dashscope", "dashscope-intl.aliyuncs.com/compatible-mode/v1", 30_000, {}),
     ("deepseek", "api.deepseek.com", 128_000, {"needs": ("reasoning_content",)}),
-    ("gemini", "generativelanguage.googleapis.com/v1beta/openai", 128_000, {"needs": ("thought_signature",)}),
+    (
+        "gemini",
+        "generativelanguage.googleapis.com/v1beta/openai",
+        128_000,
+        {"needs": ("thought_signature", "thought_summaries")},
+    ),
     ("openrouter", "openrouter.ai/api/v1", 32_000, {"needs": ("reasoning_object", "cache_marks")}),
     ("groq", "api.groq.com/openai/v1", 32_000, {}),
     ("mistral", "api.mistral.ai/v1", 32_000, {}),
@@ -116,7 +138,17 @@ VENDORS = {
     name: Server(f"https://{address}", key_variable=f"{name.upper()}_API_KEY", usual_context=context, **more)
     for name, address, context, more in _HOSTED
 } | {"ollama": Server("http://127.0.0.1:11434/v1", local=True)}
+VENDOR_HOSTS = {row.hostname: name for name, row in VENDORS.items() if not row.local}
 # Their lists of models give no sizes, so no question waits for one.
-LIST_NO_SIZES = {
-    urlsplit(VENDORS[name].base_url).hostname for name in ("openai", "dashscope", "deepseek", "gemini", "xai")
+LIST_NO_SIZES = {VENDORS[name].hostname for name in ("openai", "dashscope", "deepseek", "gemini", "xai")}
+
+
+class Listing(NamedTuple):
+    context: int
+    price: Price
+
+
+# Models that setup suggests and the price list lacks, with the figures of LiteLLM's list.
+UNLISTED = {
+    (VENDORS["dashscope"].hostname, "qwen3.8-flash"): Listing(991_808, Price(0.15, 0.47, 0.016, 0.2)),
 }

@@ -142,7 +142,7 @@ class Responses(Chat):
             if kind == "function_call_output":
                 messages.append(Message("tool", item["output"], answers=item["call_id"]))
             elif item.get("role", "assistant") != "assistant":
-                messages.append(_message(item["role"], item["content"]))
+                messages.append(_message(item["role"].replace("developer", "system"), item["content"]))
             else:  # the items of one reply
                 if messages[-1].role != "assistant":
                     messages.append(Message("assistant"))

@@ -36,6 +36,9 @@ VOICES = {
 }
 
 
+OPENROUTER_VOICES = {"canopylabs/orpheus-3b": ["tara", "leo"]}
+
+
 def mp3(text):
     return b"ID3" + text.encode()
 
@@ -52,9 +55,18 @@ class Studio:
             web.post("/v1/images/generations", self._handle),
             web.post("/v1/audio/speech", self._handle),
         ]
+        if vendor == "openrouter":
+            self.routes.append(web.get("/api/v1/models", self._list))
+            self.routes.append(web.post("/api/v1/audio/speech", self._handle))
 
     def script(self, *lines):
         self._script.extend(lines)
+
+    async def _list(self, http):
+        """OpenRouter lists its speech models only when it is asked for them."""
+        listed = OPENROUTER_VOICES if http.query.get("output_modalities") == "speech" else {}
+        entries = [{"id": name, "supported_voices": voices} for name, voices in listed.items()]
+        return web.json_response({"data": entries})
 
     async def _handle(self, http):
         self.requests.append(body := await http.json())
@@ -63,7 +75,7 @@ class Studio:
         pictures = "/v1/images" if self.vendor == "openrouter" else "/v1/images/generations"
         if http.path == pictures and self.vendor in PICTURE_FIELDS:
             usual = self._picture(body)
-        elif http.path == "/v1/audio/speech" and self.vendor in VOICES:
+        elif http.path.endswith("/v1/audio/speech") and self.vendor in VOICES:
             usual = self._speech(body)
         else:
             return self._refuse("Not found.", 404)
@@ -103,7 +115,7 @@ class Studio:
             return f"Unknown parameter: '{min(unknown)}'."
         if not body.get("model") or not 0 < len(body.get("input", "")) <= 4096:
             return "A model and an input of up to 4096 characters are required."
-        if body.get(voice) != VOICES[self.vendor]:
+        if body.get(voice) not in OPENROUTER_VOICES.get(body["model"], [VOICES[self.vendor]]):
             return f"Voice '{body.get(voice)}' not found."
         if body.get("response_format", "pcm" if self.vendor == "openrouter" else "mp3") != "mp3":
             return bytes(64)

@@ -26,19 +26,30 @@ class Recording:
 class Transcriber:
     """A line of the script is the words, a whole JSON body, or a `Fail`."""
 
-    def __init__(self, *script, key=None, seconds=3):
+    def __init__(self, *script, key=None, seconds=3, azure=False):
         self.requests: list[Recording] = []
         self.refusals: list[str] = []
         self.routes = [web.post("/v1/audio/transcriptions", self._handle)]
+        if azure:
+            self.routes = [web.post("/openai/deployments/{name}/audio/transcriptions", self._handle_azure)]
         self._script, self._key, self._seconds = deque(script), key, seconds
 
     def script(self, *lines):
         self._script.extend(lines)
 
     async def _handle(self, http):
-        form = await http.post()
         if self._key and http.headers.get("Authorization") != f"Bearer {self._key}":
             return self._refuse("Incorrect API key provided.", 401)
+        return await self._transcribe(await http.post())
+
+    async def _handle_azure(self, http):
+        if "api-version" not in http.query:
+            return self._refuse("Resource not found", 404)
+        if "Authorization" in http.headers or http.headers.get("api-key") != self._key:
+            return self._refuse("Access token is missing or invalid.", 401)
+        return await self._transcribe(dict(await http.post()) | {"model": http.match_info["name"]})
+
+    async def _transcribe(self, form):
         if not isinstance(file := form.get("file"), web.FileField) or not form.get("model"):
             return self._refuse("A file and a model are required.")
         with file.file:

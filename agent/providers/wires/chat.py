@@ -5,7 +5,7 @@ from io import StringIO
 
 from agent.model import Message, Request
 from agent.providers.errors.faults import Fault, fault_from
-from agent.providers.wires.wire import Draft, DraftCall, Json, bearer, compact, stated_cost
+from agent.providers.wires.wire import MARK, Draft, DraftCall, Json, Marks, bearer, compact, stated_cost
 from agent.transcript import Question, Reply, Result, Usage
 
 PATH = "/chat/completions"
@@ -15,16 +15,21 @@ headers = bearer
 UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
-def body(request: Request, quirks: Collection[str]) -> Json:
+def body(request: Request, quirks: Collection[str], marks: Marks | None = None) -> Json:
     system = [{"role": "system", "content": request.system}] if request.system else []
+    messages = [_message(message, quirks) for message in request.messages]
+    if marks:
+        for message in system:
+            _mark_for_cache(message, marks.system)
+        for at, mark in (marks.messages | {-1: MARK}).items():
+            _mark_for_cache(messages[at], mark)
     fields: Json = {
-        "messages": system + [_message(message, quirks) for message in request.messages],
+        "messages": system + messages,
         "stream_options": {"include_usage": True},
         "temperature": request.temperature,
     }
-    if "cache_marks" in quirks:
-        for message in (*system, fields["messages"][-1]):
-            _mark_for_cache(message)
+    if "thought_summaries" in quirks:
+        fields |= _google_thinking(include_thoughts=True)
     if request.tools:
         fields["tools"] = [{"type": "function", "function": tool.described()} for tool in request.tools]
         fields["tool_choice"] = None if request.may_call else "none"
@@ -35,17 +40,23 @@ def body(request: Request, quirks: Collection[str]) -> Json:
 
 
 def effort(level: str, quirks: Collection[str]) -> Json:
+    if "thought_summaries" in quirks:  # Gemini refuses `reasoning_effort` beside its own settings
+        return _google_thinking(thinking_level="high" if level in ("xhigh", "max") else level)
     return {"reasoning": {"effort": level}} if "reasoning_object" in quirks else {"reasoning_effort": level}
 
 
-def _mark_for_cache(message: Json) -> None:
-    """Mark the message's last text, because Claude caches only up to a mark."""
+def _google_thinking(**config: object) -> Json:
+    return {"extra_body": {"google": {"thinking_config": config}}}
+
+
+def _mark_for_cache(message: Json, mark: Json) -> None:
+    """Put the mark on the message's last text."""
     content = message["content"]
     if content and isinstance(content, str):
         message["content"] = [{"type": "text", "text": content}]
     texts = [part for part in message["content"] or () if part.get("text")]
     if texts:
-        texts[-1]["cache_control"] = {"type": "ephemeral"}
+        texts[-1]["cache_control"] = mark
 
 
 def _message(message: Message, quirks: Collection[str]) -> Json:
@@ -117,10 +128,19 @@ def _read_delta(delta: Json, draft: Draft) -> None:
         for block in content:
             draft.reason("".join(part.get("text", "") for part in block.get("thinking", ())))
             draft.feed(block.get("text", ""))
+    elif content and _is_googles_thought(delta):
+        thought, _, answer = content.removeprefix("<thought>").partition("</thought>")
+        draft.reason(thought)
+        draft.feed(answer)
     elif content:
         draft.feed(content)
     for fragment in delta.get("tool_calls") or ():
         _read_call(fragment, draft)
+
+
+def _is_googles_thought(delta: Json) -> bool:
+    google = (delta.get("extra_content") or {}).get("google") or {}
+    return bool(google.get("thought"))
 
 
 def _read_detail(detail: Json, details: list[Json]) -> None:

@@ -1,11 +1,10 @@
 """Anthropic's Messages format."""
 
 from collections.abc import Collection, Iterator
-from itertools import groupby
 
 from agent.model import Message, Request
 from agent.providers.errors.faults import Fault, fault_from
-from agent.providers.wires.wire import Draft, DraftCall, Json, compact, stated_cost
+from agent.providers.wires.wire import MARK, Draft, DraftCall, Json, Marks, compact, stated_cost
 from agent.transcript import Question, Reply, Result, Usage
 
 PATH = "/messages"
@@ -23,17 +22,26 @@ def headers(key: str | None) -> dict[str, str]:
     return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
 
 
-def body(request: Request, quirks: Collection[str]) -> Json:
-    sides = groupby(request.messages, lambda message: "assistant" if isinstance(message, Reply) else "user")
-    messages = [
-        {"role": role, "content": [block for message in group for block in _blocks(message)]}
-        for role, group in sides
-    ]
+def body(request: Request, quirks: Collection[str], marks: Marks | None = None) -> Json:
+    contents = [list(_blocks(message)) for message in request.messages]
+    system: str | list[Json] | None = request.system or None
+    if marks:
+        if system:
+            system = [{"type": "text", "text": system, "cache_control": marks.system}]
+        for at, mark in marks.messages.items():
+            contents[at][-1] = contents[at][-1] | {"cache_control": mark}
+    messages: list[Json] = []
+    for message, blocks in zip(request.messages, contents, strict=True):
+        role = "assistant" if isinstance(message, Reply) else "user"
+        if messages and messages[-1]["role"] == role:
+            messages[-1]["content"] += blocks
+        else:
+            messages.append({"role": role, "content": blocks})
     fields: Json = {
-        "system": request.system or None,
+        "system": system,
         "messages": messages,
         "thinking": THINKING,
-        "cache_control": {"type": "ephemeral"},
+        "cache_control": MARK,
         "temperature": request.temperature,
     }
     if request.tools:
@@ -128,6 +136,7 @@ def _read_usage(usage: Json, draft: Draft) -> None:
     cached = usage.get("cache_read_input_tokens") or 0
     stored = usage.get("cache_creation_input_tokens") or 0
     given = (usage.get("input_tokens") or 0) + stored + cached
+    for_an_hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")
     old = draft.usage
     draft.usage = Usage(
         max(given, old.input_tokens),
@@ -135,4 +144,5 @@ def _read_usage(usage: Json, draft: Draft) -> None:
         cached or old.cached_tokens,
         stored or old.cache_write_tokens,
         usd=stated_cost(usage),
+        long_write_tokens=for_an_hour or old.long_write_tokens,
     )

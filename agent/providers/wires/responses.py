@@ -1,10 +1,11 @@
 """OpenAI's Responses format, with nothing stored on the server."""
 
 from collections.abc import Collection, Iterator
+from itertools import chain
 
 from agent.model import Message, Request
 from agent.providers.errors.faults import Fault, fault_from
-from agent.providers.wires.wire import Draft, DraftCall, Json, bearer, compact, stated_cost
+from agent.providers.wires.wire import MARK, Draft, DraftCall, Json, Marks, bearer, compact, stated_cost
 from agent.transcript import Delta, Question, Reply, Result, Usage, well_formed
 
 PATH = "/responses"
@@ -12,10 +13,16 @@ LIMIT = "max_output_tokens"
 headers = bearer
 
 
-def body(request: Request, quirks: Collection[str]) -> Json:
+def body(request: Request, quirks: Collection[str], marks: Marks | None = None) -> Json:
+    # Newer models put `instructions` after the input, where it is never cached.
+    system: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
+    items = [list(_items(message)) for message in request.messages]
+    if marks:  # for Claude behind a gateway
+        system = [item | {"cache_control": marks.system} for item in system]
+        for at, mark in (marks.messages | {-1: MARK}).items():
+            items[at][-1] = items[at][-1] | {"cache_control": mark}
     fields: Json = {
-        "instructions": request.system or None,
-        "input": [item for message in request.messages for item in _items(message)],
+        "input": [*system, *chain.from_iterable(items)],
         "store": False,
         "include": ["reasoning.encrypted_content"],
         "reasoning": {"summary": "auto"},
@@ -99,6 +106,7 @@ def _usage(usage: Json) -> Usage:
         details.get("cached_tokens") or 0,
         details.get("cache_write_tokens") or 0,
         usd=stated_cost(usage),
+        long_write_tokens=(details.get("cache_write_tokens_details") or {}).get("ttl_12h_tokens") or 0,
     )
 
 

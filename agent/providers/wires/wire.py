@@ -24,6 +24,17 @@ compact = json.JSONEncoder(
 ).encode
 
 
+MARK = {"type": "ephemeral"}  # Claude caches up to a mark, and keeps that for five minutes
+
+
+@dataclass(frozen=True)
+class Marks:
+    """A request's cache marks. Its end has a plain `MARK` too."""
+
+    system: Json
+    messages: dict[int, Json] = field(default_factory=dict)  # by position
+
+
 class Wire(Protocol):
     """Each wire format is a module with these names."""
 
@@ -32,7 +43,7 @@ class Wire(Protocol):
 
     def headers(self, key: str | None) -> dict[str, str]: ...
 
-    def body(self, request: Request, quirks: Collection[str]) -> Json:
+    def body(self, request: Request, quirks: Collection[str], marks: Marks | None = None) -> Json:
         """Return all fields of the body but the model, `stream`, the limit and the effort."""
 
     def effort(self, level: str, quirks: Collection[str]) -> Json:

@@ -9,7 +9,6 @@ from base64 import b64encode
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from agent import Agent, answers
 from agent.calls import failure
@@ -24,7 +23,6 @@ from agent.tools.calculator import calculator
 from agent.transcript import Call, Entry, Halt, Image, Question, Turn, Usage, last_turn
 from bot.cli.advice import for_the_operator
 from bot.cli.doctor import Finding, Level
-from bot.prices import LOCAL_HOSTS
 from bot.settings import Settings
 from bot.view.post import clip
 from bot.wiring import upload_reader
@@ -94,8 +92,8 @@ def subjects(settings: Settings, models: Models, chat_models: Sequence[str]) -> 
 
 
 def runs_here(server: Server) -> bool:
-    """Whether it is the operator's own. A key suggests a gateway to someone else's."""
-    return server.local or (urlsplit(server.base_url).hostname in LOCAL_HOSTS and not server.api_key)
+    """Whether it is the operator's own."""
+    return server.local or server.on_this_machine
 
 
 async def outcome_of(trial: Trial, name: str, bench: Bench) -> Outcome:

@@ -12,7 +12,7 @@ from agent.media.pictures import PICTURE_TOKENS, picture_tool
 from agent.media.speech import check_speaker, speak, spoken
 from agent.model import ModelError
 from agent.models import Models
-from agent.providers.vendors import VENDORS, Server
+from agent.providers.vendors import VENDORS, Server, Tuning
 from agent.transcript import Usage
 from tests.agent.providers.test_metering import Book, open_book
 from tests.fakes.model import Fail, FakeModel, Say
@@ -147,6 +147,16 @@ async def test_speech_that_fails_is_a_model_error(visit):
         await speak(models, "openai:tts", "Hi")
     with pytest.raises(ModelError, match="Voice 'bo' not found"):
         await speak(models, "openai:tts", "Hi", voice="bo")
+
+
+@pytest.mark.parametrize(("chosen", "heard"), [(None, "tara"), ("leo", "leo")])
+async def test_the_voice_is_the_operators_or_one_that_the_model_has(chosen, heard):
+    studio = Studio("openrouter")
+    async with FakeModel(routes=studio.routes) as fake:
+        server = Server(fake.url.replace("/v1", "/api/v1"))
+        async with aclosing(Models({"openrouter": server}, tuning=Tuning(voice=chosen))) as models:
+            assert await speak(models, "openrouter:canopylabs/orpheus-3b", "Hi.") == mp3("Hi.")
+    assert studio.requests[0]["voice"] == heard
 
 
 def test_a_vendor_that_cannot_is_refused_at_the_start():

@@ -67,6 +67,14 @@ async def test_the_switch_shows_only_with_a_speech_model_and_is_off_at_first(wor
     assert "Voice answers" not in (await world.ask(world.admin, "/settings")).buttons
 
 
+async def test_the_operator_picks_the_voice(world, studio):
+    world.environment["SPEECH_VOICE"] = "zf_xiaobei"
+    await speaking(world)
+    say_aloud(world)
+    await eventually(lambda: studio.requests)
+    assert studio.requests[0]["voice"] == "zf_xiaobei"
+
+
 async def test_a_voice_note_gets_one_after_the_text_and_nothing_waits_for_it(world, studio):
     await speaking(world)
     gate = asyncio.Event()
