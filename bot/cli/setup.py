@@ -10,11 +10,13 @@ from getpass import getpass
 from agent.model import ModelError
 from agent.models import Models
 from agent.providers.vendors import NO_ADDRESS, VENDORS
+from agent.transcript import Usage
 from bot.cli.advice import for_the_operator, missing, program
-from bot.cli.doctor import Finding, TokenRefused, Unreachable, ask_telegram, judge_trial
+from bot.cli.doctor import NO_CONTACT, Finding, TokenRefused, Unreachable, ask_telegram, judge_trial
 from bot.cli.terminal import harmless
 from bot.environment import ENV_FILE
 from bot.errors import SetupError
+from bot.prices import Prices
 from bot.settings import BadSetting, Settings, load_settings
 from bot.wiring import listed_models, open_models, servers_of, trial
 
@@ -46,6 +48,9 @@ def guide(settings: Settings) -> str | None:
         has_token = _token(settings)
         print("\nStep 2 of 2: the model")
         _model(load_settings())
+        print(f"\n`{program(settings)} doctor --live` tries the model with a chart, an image and its cache.")
+        if not settings.wikipedia_contact:
+            print(NO_CONTACT)
         if has_token:
             print(f"\nAll set. `{program(settings)}` runs the bot, until Ctrl-C.")
             if not settings.admin_user_ids:
@@ -181,7 +186,16 @@ async def _trial(settings: Settings) -> Finding:
     async with aclosing(open_models(settings.model_copy(update={"fallback_model": ""}))) as models:
         model = models.get(settings.model_names[0])
         print("  Trying it with one tool call. A local model may take a minute to load…")
-        return judge_trial(model, await trial(model))
+        level, text = judge_trial(model, await trial(model))
+        notes = [text, f"It has room for {await model.context_tokens():,} tokens."]
+        if _is_unpriced(models, model.name):
+            notes.append("Its price is not known, so only caps in tokens apply. MODEL_SETTINGS can give one.")
+        return level, " ".join(notes)
+
+
+def _is_unpriced(models: Models, name: str) -> bool:
+    server, _ = models.locate(name)
+    return not (server.local or server.on_this_machine) and Prices(models).micro_usd(name, Usage()) is None
 
 
 def _pick(options: dict[str, str], suggest_first: bool) -> str:

@@ -88,6 +88,7 @@ async def test_with_no_token_it_offers_the_chat_and_keeps_what_the_file_holds(wo
             await screen.answer("No Ollama.*Number: ", "groq")
             await screen.answer("API key.*: ", typed)
             await screen.answer("Model: ", "big")
+        await screen.shows("room for 31,[0-9]+ tokens. Its price is not known.*--live.*WIKIPEDIA_CONTACT")
         await screen.answer("Chat in this terminal", "y")
         await screen.answer("> ", "Hi")
         await screen.shows("Hello.")
