@@ -52,7 +52,8 @@ def _is_deleted(item: Attachment, ask: Ask, erasures: Sequence[Erasure]) -> bool
     A photo has its message's id and an extension after its name.
     """
     own = (file for erasure in erasures for file in erasure.files if file.author_id in (0, ask.owner))
-    names = [file.name for file in own if file.kind == "file" and file.topic == ask.place.topic]
+    sent = (file for file in own if file.kind == "file" and file.version)  # a tool's file has no version
+    names = [file.name for file in sent if file.topic == ask.place.topic]
     kept_as = rf"(\d+-)?{re.escape(folder_name(item.name))}(-{item.message_id}\.\w+)?"
     return any(re.fullmatch(kept_as, folder_name(name)) for name in names)
 

@@ -138,7 +138,10 @@ async def _pinned(caller: Caller, lease: Lease, file: Attachment, sender: int) -
 
 async def show(incoming: Incoming, _: str, without: str = "") -> None:
     found = await incoming.read(stock(incoming.place))
-    rows = {f"unfile:{name}": _label(file) for name, file in _deletable(found).items() if name != without}
+    found = replace(found, own=[kept for kept in found.own if kept.id != without])
+    names = {file.id: name for name, file in found.by_name().items()}
+    listed = [file for file in _deletable(found).values() if file.id != without]
+    rows = {f"unfile:{file.id}": _label(file, names.get(file.id, file.name)) for file in listed}
     work = [kept for kept in found.own if kept.kind == "work" and not kept.expired]
     if work and without != WORK_BUTTON:
         kilobytes = math.ceil(sum(kept.size for kept in work) / 1024)
@@ -191,5 +194,6 @@ def _deletable(found: Stock) -> dict[str, StoredFile]:
     return {kept.id: kept for kept in [*found.pins, *found.own] if kept.usable and kept.is_file}
 
 
-def _label(file: StoredFile) -> str:
-    return f"📌 {file.name}" if file.kind == "pin" else file.name
+def _label(file: StoredFile, name: str) -> str:
+    """`name` is the model's, which tells an original from its edit."""
+    return f"📌 {file.name}" if file.kind == "pin" else name

@@ -181,6 +181,18 @@ async def test_edits_build_on_each_other_and_the_original_stays(world):
     assert found == [b"sent", b"sent one two", bytes(9)]
 
 
+async def test_files_tells_an_edit_from_its_original_which_outlasts_it(world):
+    await begin(world)
+    world.model.script(calls("folder", read="notes.txt", write="notes.txt", text=" changed"))
+    await upload(world, "notes.txt", b"A heron")
+    listing = await world.ask(world.member, "/files")
+    assert listing.text.splitlines()[:2] == ["1. older-notes.txt", "2. notes.txt"]
+    await world.press(world.member, listing, "🗑 2")
+    assert listing.text.splitlines()[0] == "1. notes.txt"
+    await world.ask(world.member, "/retry")
+    assert "A heron" in world.model.requests[-1].last
+
+
 async def test_one_call_takes_the_rows_of_a_tools_file_and_then_opens_it(world):
     await begin(world)
     await use(world, write="made.tsv", text="item\tcost\nTea\t4\n")
