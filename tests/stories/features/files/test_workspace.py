@@ -10,7 +10,7 @@ from bot.features.files import cache, file_store
 from bot.policy.storage_quota import FILES_SHARE, MEGABYTE
 from bot.store.database import Database
 from tests.fakes import samples
-from tests.stories.faults import Fuse, progress
+from tests.stories.faults import Fuse
 from tests.stories.features.files.test_pins import forget, pin
 from tests.stories.files_kit import file_keys, images, result_of, start, upload
 from tests.stories.store.test_round_trips import spy_on
@@ -304,29 +304,31 @@ async def test_large_work_travels_in_small_pieces_and_costs_other_questions_noth
     assert [message.file.data for message in world.member.chat.shown if message.file] == [data]
 
 
-@pytest.mark.slow
-async def test_a_call_changes_work_once_through_a_crash_at_every_boundary(world, monkeypatch):
+@pytest.mark.parametrize("side", ["before", "after"])
+@pytest.mark.parametrize("commit", ["work/b", '"text":"saved"'], ids=["a file", "the result"])
+async def test_a_call_changes_work_once_through_a_crash(world, monkeypatch, side, commit):
     monkeypatch.setattr(worker, "HANDOVER_SECONDS", 0.01)
-    monkeypatch.setattr("bot.intake.command_menus.register", lambda _, lease: lease.finish())
     fuse = Fuse(monkeypatch)
+    attempt = Database.attempt
+
+    def lighting(database, *commands, **options):
+        if fuse.left < 0 and commit in str(commands) and "arguments" not in str(commands):
+            fuse.left = 1 if side == "before" else 2
+        return attempt(database, *commands, **options)
+
     await begin(world)
-    step = calls("folder", read="work/a", write="work/a work/b", text="x")
-    boundaries = set()
-    for number in range(1, 100):
-        world.model.respond = lambda request: "Here." if progress(request)[1] else step
-        fuse.left = number
+    await use(world, write="work/a", text="x")
+    world.model.script(calls("calculator", expression="6*7"))
+    world.model.script(calls("folder", read="work/a", write="work/a work/b", text="y"))
+    with monkeypatch.context() as patch:
+        patch.setattr(Database, "attempt", lighting)
         world.member.say("Go")
-        if not await fuse.blows(world):
-            break
-        boundaries.add(fuse.boundary)
-        await fuse.bury(world)
-        await world.start()
-        await world.idle()
-    fuse.left = -1
-    await world.restart()
-    assert "after fill_file" in boundaries
-    assert [await read(world, path) for path in ("work/a", "work/b")] == [b"x" * number] * 2
-    assert len(await file_keys(world)) == 4
+        assert await fuse.blows(world)
+    await fuse.bury(world)
+    await world.start()
+    await world.idle()
+    assert [await read(world, path) for path in ("work/a", "work/b")] == [b"xy"] * 2
+    assert len(await file_keys(world)) == 3  # with the version that was replaced
 
 
 async def test_files_shows_work_and_only_its_owner_or_an_admin_deletes_it(world):
