@@ -28,7 +28,7 @@ def shop(world, monkeypatch):
     async def in_place(function, *arguments):
         return function(*arguments)
 
-    monkeypatch.setattr(read_url, "download", lambda url, _: download(url, world.web.services.may_connect))
+    monkeypatch.setattr(read_url, "download", lambda url, *_: download(url, world.web.services.may_connect))
     monkeypatch.setattr(read_url, "isolated", in_place)
     world.url = price(world, 10)
 
@@ -169,7 +169,8 @@ async def test_news_is_not_lost_to_a_failed_model_a_used_up_quota_or_a_refused_s
     await watch(world)
     await tick(world, SILENT)
     price(world, 8)
-    assert await tick(world, Fail(400, "No.")) == [] and "👁 failed at" in await listed(world)
+    (alert,) = await tick(world, Fail(400, "No."))
+    assert alert.startswith("🔔 first answered with an error") and "👁 failed at" in await listed(world)
     for _ in range(MAX_FAILURES):
         assert await tick(world) == []
     assert "👁 over a limit at" in await listed(world)
