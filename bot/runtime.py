@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 from telegram import Bot
 
 from agent import Tool
-from agent.isolation import isolated
+from agent.isolation import turns
 from agent.models import Models
 from agent.tool import Arguments
 from agent.toolsources.toolbox import Toolbox
@@ -89,7 +89,7 @@ class Runtime:
     def switch(self, run: str) -> Iterator[StopSwitch]:
         """In place before the stored flag is read, so that no Stop falls between the two."""
         run_id.set(run)
-        isolated.caller.set(run)
+        turns.caller.set(run)
         switch = StopSwitch()
         self.running[run] = switch
         try:

@@ -7,23 +7,27 @@ import pickle
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext, suppress
-from contextvars import ContextVar
-from functools import lru_cache
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
-from weakref import WeakValueDictionary
 
 from agent.isolation import machine
+from agent.isolation.turns import Turns
 from agent.tool import ToolError
 
 T = TypeVar("T")
 
-MAX_CHILDREN, MAX_EACH = 4, 2
+MAX_CHILDREN = 4
+MAX_EACH = 2
 PROGRAM = Path(__file__).with_name("child.py")
 
-# Whose work this is: a conversation's name.
-caller: ContextVar[str | None] = ContextVar("caller", default=None)
+
+def _children_at_once() -> int:
+    gigabytes = round(machine.memory() / (1 << 30))
+    return min(MAX_CHILDREN, max(1, gigabytes))
+
+
+TURNS = Turns(_children_at_once, MAX_EACH)
 
 
 async def isolated(function: Callable[..., T], *args: Any, seconds: float = 20, megabytes: int = 1024) -> T:
@@ -34,7 +38,7 @@ async def isolated(function: Callable[..., T], *args: Any, seconds: float = 20, 
     megabytes = min(megabytes, (machine.memory() >> 20) // 2)
     job = pickle.dumps((function, args, megabytes))
     command = [sys.executable, "-I", str(PROGRAM), *sys.path]
-    async with _turn():
+    async with TURNS.take():
         child = await asyncio.create_subprocess_exec(
             *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env={}
         )
@@ -84,21 +88,3 @@ async def tethered(pid: int | None) -> AsyncIterator[None]:
 def _threads(pid: int) -> list[int]:
     """On Linux each thread has a priority of its own."""
     return [int(task.name) for task in Path(f"/proc/{pid}/task").glob("*")]
-
-
-@asynccontextmanager
-async def _turn() -> AsyncIterator[None]:
-    """A caller queues only a few calls at a time for the common slots, so others get in between."""
-    slots, shares = _slots(asyncio.get_running_loop())
-    name = caller.get()
-    share = nullcontext() if name is None else shares.setdefault(name, asyncio.Semaphore(MAX_EACH))
-    async with share, slots:
-        yield
-
-
-@lru_cache(maxsize=1)
-def _slots(
-    loop: asyncio.AbstractEventLoop,
-) -> tuple[asyncio.Semaphore, WeakValueDictionary[str, asyncio.Semaphore]]:
-    gigabytes = round(machine.memory() / (1 << 30))
-    return asyncio.Semaphore(min(MAX_CHILDREN, max(1, gigabytes))), WeakValueDictionary()

@@ -9,7 +9,8 @@ import pytest
 from agent import ToolError
 from agent.documents import outcome, pdf
 from agent.isolation import machine
-from agent.isolation.isolated import caller, isolated
+from agent.isolation.isolated import isolated
+from agent.isolation.turns import caller
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and a limit on address space")
 
