@@ -198,6 +198,8 @@ async def _send(bot: Bot, post: Post, **fields: Any) -> int:
     if isinstance(file, TextFile):
         file = Upload(file.name, file.content.encode(errors="replace"))
     fields[file.kind] = file.data
+    if file.seconds:
+        fields["duration"] = file.seconds
     seconds = UPLOAD_SECONDS + len(file.data) / UPLOAD_BYTES_A_SECOND
     upload: Callable[..., Awaitable[Message]] = getattr(bot, f"send_{file.kind}")
     message = await upload(filename=file.name, write_timeout=seconds, **fields)

@@ -34,6 +34,7 @@ class Upload:
     name: str
     data: bytes = field(repr=False)
     kind: Literal["document", "photo", "voice"] = "document"
+    seconds: int = 0  # of a voice note, if known
 
 
 @dataclass(frozen=True, slots=True)

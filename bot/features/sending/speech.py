@@ -1,5 +1,6 @@
 """Answers a voice note with one, as a chore: neither the text nor the next question waits for it."""
 
+import io
 import logging
 import zlib
 from dataclasses import dataclass
@@ -97,7 +98,7 @@ async def answer_aloud(runtime: Runtime, lease: Lease, job: Speak) -> None:
         await lease.finish(*closing)
         return
     if audio:
-        post = Post(file=Upload("answer.mp3", audio, "voice"), reply_to=job.message_id)
+        post = Post(file=Upload("answer.mp3", audio, "voice", _seconds(audio)), reply_to=job.message_id)
     else:
         post = Post(Text(job.apology()), reply_to=job.message_id)
     await finish_with(Sender(runtime.bot, lease, job.place).send, lease, post, Urgency.NOTICE, *closing)
@@ -133,6 +134,16 @@ async def _audio(caller: Caller, lease: Lease, job: Speak, batch: str) -> bytes 
     if audio:
         await outgoing_files.keep(caller, lease, batch, job.author.id, {name: audio})
     return audio
+
+
+def _seconds(mp3: bytes) -> int:
+    """Telegram measures no voice note of over 1 MB itself, and would show 0:00."""
+    from tinytag import TinyTag, TinyTagException
+
+    try:
+        return round(TinyTag.get("answer.mp3", io.BytesIO(mp3), tags=False).duration or 0)
+    except TinyTagException:
+        return 0
 
 
 async def _turn(database: Database, job: Speak) -> Turn | None:

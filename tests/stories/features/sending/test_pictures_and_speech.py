@@ -96,6 +96,16 @@ async def test_a_voice_note_gets_one_after_the_text_and_nothing_waits_for_it(wor
     assert not await parcel_keys(world)
 
 
+async def test_a_long_voice_note_says_how_long_it_is(world, studio):
+    await speaking(world)
+    silent_frame = b"\xff\xfb\x90\x00".ljust(417, b"\0")  # 1,152 samples at 44,100 Hz
+    studio.script(silent_frame * 3_063)
+    say_aloud(world)
+    await eventually(lambda: studio.requests)
+    await world.idle()
+    assert world.admin.chat.last.json()["voice"]["duration"] == 80
+
+
 async def test_a_failure_or_a_refusal_costs_one_line(world, studio):
     await speaking(world)
     studio.script(Fail(400))
