@@ -4,10 +4,14 @@ from base64 import b64decode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from agent.documents import images
 from agent.errors import ToolError
 from agent.isolation.isolated import isolated
+from agent.outgoing.delimited import SUSPECT
+from agent.outgoing.kinds import kinds_of
 
 MAX_SECONDS = 60
+MAX_GLANCED_BYTES = 1 << 20  # a search of more would hold up the event loop
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,15 +31,33 @@ async def checked(
     `originals` are the person's own files, `data` is whatever else the code could read, and `code` holds the
     source of this call and of earlier ones.
     """
-    from agent.outgoing.verdicts import verdict
+    suspects = {name: content for name, content in made.items() if needs_a_look(name, content)}
+    if not suspects:
+        return Checked(dict(made))
+    from agent.outgoing.verdicts import verdicts
 
-    result = Checked()
-    for name, content in made.items():
-        try:
-            cleaned, notes = await isolated(verdict, name, content, seconds=MAX_SECONDS)
-        except ToolError as error:
-            result.notes.append(f"{name!r} was not sent. {error}")
-            continue
-        result.files[name] = b64decode(cleaned)
-        result.notes.extend(notes)
+    job = (suspects, _without_pictures(originals), list(code), _without_pictures(data or {}))
+    try:
+        found = await isolated(verdicts, *job, seconds=MAX_SECONDS)
+    except ToolError as error:
+        others = {name: content for name, content in made.items() if name not in suspects}
+        return Checked(others, [f"Not sent, since the check of {list(suspects)} failed. {error}"])
+    result = Checked(dict(made))
+    for name, verdict in found.items():
+        result.notes.extend(verdict["notes"])
+        if not verdict["sent"]:
+            del result.files[name]
+        elif verdict["cleaned"] is not None:
+            result.files[name] = b64decode(verdict["cleaned"])
     return result
+
+
+def needs_a_look(name: str, data: bytes) -> bool:
+    kinds = kinds_of(name, data)
+    if kinds == {"delimited"} and len(data) <= MAX_GLANCED_BYTES:
+        return bool(SUSPECT.search(data))
+    return bool(kinds)
+
+
+def _without_pictures(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {name: data for name, data in files.items() if not images.kind_of(data)}

@@ -9,6 +9,9 @@ from typing import Any
 from pydantic_core import to_json
 
 from agent.errors import ToolError
+from agent.outgoing.active_content import findings_in
+from agent.outgoing.delimited import EXPLANATION
+from agent.outgoing.findings import refusal
 from agent.text import well_formed
 from agent.writers.grids import Grid, grids
 from agent.writers.typed_values import decoded
@@ -35,6 +38,8 @@ def write(extension: str, content_json: str) -> tuple[str, str]:
     else:
         data = _text(extension, content).encode()
         note = ""
+        if findings := findings_in(f"file.{extension}", data):
+            raise ToolError(f"The file was not sent. {refusal(findings)}")
     return b64encode(data).decode(), note
 
 
@@ -45,8 +50,8 @@ def _workbook(tables: list[Grid]) -> tuple[bytes, list[str]]:
     notes = []
     if formula := next((text for text in _texts(tables) if text.lstrip().startswith("=")), None):
         notes.append(
-            f"A sheet cannot hold formulas, so cells such as {formula[:40]!r} are text and compute nothing. "
-            "Send their values instead, or tell the user."
+            f"send_file writes no formulas, so cells such as {formula[:40]!r} are text and compute nothing. "
+            "run_python can write them, if it has openpyxl. Otherwise send their values, or tell the user."
         )
     if any(table.name for table in tables):
         from python_calamine import CalamineWorkbook
@@ -67,11 +72,7 @@ def _delimited(extension: str, tables: list[Grid]) -> tuple[bytes, list[str]]:
     apostrophes_given = sum(text.count("'") for text in _texts(tables))
     if data.count(b"'") <= apostrophes_given:
         return data, []
-    note = (
-        "Text that starts with =, +, - or @ has a ' before it, so that it cannot run as a formula. "
-        "An .xlsx holds such text unchanged."
-    )
-    return data, [note]
+    return data, [EXPLANATION]
 
 
 def _texts(tables: list[Grid]) -> Iterator[str]:

@@ -33,8 +33,11 @@ TEXT_WIDTH_CM = 21.59 - 2 * MARGIN_CM  # of the template's page; python-docx wou
 EMPHASES = {"strong": ("bold", "cs_bold"), "em": ("italic", "cs_italic"), "s": ("strike",)}
 
 # What the model is told, with the first case of each.
-PICTURE = "A .docx cannot hold pictures, so only the description of {} is in it. Tell the user."
-LINKED_PICTURE = "A .docx cannot hold pictures, so {} is a link. Tell the user."
+PICTURE = (
+    "send_file leaves pictures out, so only the description of {} is in the file. "
+    "run_python can put one in, if it has python-docx. Otherwise tell the user."
+)
+LINKED_PICTURE = "send_file fetches no pictures, so {} is a link. Tell the user."
 ADDRESS = "Only web and mail addresses become links, so the address {} is left out."
 FORMULA = "LaTeX such as {} is printed as it was typed. Plain symbols, such as x², read better."
 HTML = "HTML such as {} is printed as it was typed."

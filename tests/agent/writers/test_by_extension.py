@@ -175,6 +175,7 @@ def test_what_would_be_lost_is_refused(extension, content, message):
     ("extension", "content", "told"),
     [
         ("xlsx", "a,b\n1,2\nTotal,=SUM(B2:B2)", "'=SUM(B2:B2)' are text"),
+        ("xlsx", "a,b\n1,2\nTotal,=SUM(B2:B2)", "run_python can write them"),
         ("csv", "name,phone\nO'Hara,+47 22 00\nLund,=A1\nBerg,-5", "has a ' before it"),
         ("xlsx", {"In/Out": TEA, "Tea": TEA}, "some sheets, to ['In Out']"),
         ("xlsx", "item,price\ntea,2\ncar,1,200\njam,4", "more cells than the header"),
@@ -188,3 +189,18 @@ def test_the_model_is_told_how_a_table_differs(extension, content, told):
 def test_a_table_that_is_as_asked_is_only_outlined(extension):
     content = {"Tea": [["item", "price"], ["O'Hara's a=b", "-5"]]}
     assert write(extension, json.dumps(content))[1] == "1 rows under the header ['item', 'price']."
+
+
+@pytest.mark.parametrize(
+    ("extension", "content", "told"),
+    [
+        ("html", "<p>Hi</p><script>let a = 1</script>", "a script 'let a = 1'"),
+        ("svg", '<svg xmlns="http://www.w3.org/2000/svg" onload="a()"/>', "the handler onload"),
+        ("md", "![](https://pictures.invalid/a.png)", "https://pictures.invalid/a.png"),
+        ("url", "[InternetShortcut]\nURL=https://a.invalid", "a shortcut"),
+    ],
+)
+def test_a_text_that_would_fetch_or_run_is_refused_but_may_go_as_txt(extension, content, told):
+    with pytest.raises(ToolError, match=told):
+        made(extension, content)
+    assert made("txt", content) == content.encode()

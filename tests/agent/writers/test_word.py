@@ -109,7 +109,7 @@ def test_what_would_be_lost_is_refused(markdown, message):
     ("markdown", "text", "told"),
     [
         ("![Sales](sales.png)", "Sales", "only the description of 'sales.png'"),
-        ("![](sales.png)", "sales.png", "cannot hold pictures"),
+        ("![](sales.png)", "sales.png", "run_python can put one in"),
         ("![Sales](https://a.example/s.png)", "Sales", "'https://a.example/s.png' is a link"),
         ("[Call](tel:123)", "Call", "'tel:123' is left out"),
         (r"It is $\pi r^2$.", r"It is $\pi r^2$.", "LaTeX"),
