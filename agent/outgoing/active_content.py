@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from agent.errors import ToolError
 from agent.outgoing.archives import Unpacker
-from agent.outgoing.findings import Finding, digest
+from agent.outgoing.findings import Finding, digest, why_unread
 from agent.outgoing.kinds import START_BYTES, Kind, kinds_of, text_of
 
 PACKAGE_MARKS = {"[content_types].xml", "_rels/.rels", "meta-inf/manifest.xml", "mimetype"}
@@ -29,11 +28,8 @@ class _Search:
             try:
                 with self._unpacker.deeper():
                     yield from self._as(kind, name, data)
-            except MemoryError:
-                raise
             except Exception as error:  # each library has its own for a damaged file
-                why = str(error) if isinstance(error, ToolError) else f"it is no valid {kind} file"
-                yield Finding(f"content that could not be checked, since {why},", digest(data))
+                yield Finding(f"content that could not be checked, since {why_unread(error)},", digest(data))
 
     def _as(self, kind: Kind, name: str, data: bytes) -> Iterator[Finding]:
         """A checker is imported when it is needed, since each check starts a fresh process."""

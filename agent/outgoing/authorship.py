@@ -13,8 +13,9 @@ from functools import cached_property
 from itertools import takewhile
 
 from agent.outgoing.code_strings import HOLE, strings_of, with_holes
-from agent.outgoing.formulas import PREFIX
+from agent.outgoing.formulas import INERT_FUNCTIONS, PREFIX
 from agent.outgoing.input_texts import columns_of
+from agent.outgoing.kinds import text_of
 from agent.outgoing.workbooks import formulas_in
 
 COMPARED_CHARS = 200
@@ -37,9 +38,13 @@ class Authorship:
     def __init__(
         self, code: Sequence[str], originals: Mapping[str, bytes], data: Mapping[str, bytes]
     ) -> None:
-        self._code = code
-        self._originals = originals
         self._inputs = [*originals.items(), *data.items()]
+        self._code = [*code, *(text_of(content) for name, content in self._inputs if name.endswith(".py"))]
+        # A draft in a folder was never checked, so its formulas may be data.
+        self._finished = [
+            *originals.values(),
+            *(content for name, content in data.items() if "/" not in name),
+        ]
         self._shared: dict[tuple[object, int], bool] = {}
 
     @cached_property
@@ -113,11 +118,11 @@ class Authorship:
 
     @cached_property
     def _own_cells(self) -> set[tuple[str, str, str]]:
-        return {found for data in self._originals.values() for found in formulas_in(data)}
+        return {found for data in self._finished for found in formulas_in(data)}
 
     @cached_property
     def _own_formulas(self) -> set[str]:
-        return {plain(formula) for _, _, formula in self._own_cells} - {"="}
+        return {plain(formula) for _, _, formula in self._own_cells if formula != "="}
 
     @cached_property
     def _written(self) -> list[str]:
@@ -135,6 +140,7 @@ class Authorship:
     @cached_property
     def _heads(self) -> set[str]:
         heads = {ANY_HEAD if OPEN_HEAD.match(text) else _head(text) for text in self._written}
+        heads |= {f"{name.casefold()}(" for name in INERT_FUNCTIONS.intersection(self.strings)}
         if "total_function" in self.strings:
             heads.add(_head(TABLE_TOTAL))
         return heads | set(map(_head, self._own_formulas))

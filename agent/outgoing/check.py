@@ -11,6 +11,7 @@ from agent.outgoing.delimited import SUSPECT
 from agent.outgoing.kinds import kinds_of
 
 MAX_SECONDS = 60
+MAX_COMPUTING_SECONDS = 10
 MAX_GLANCED_BYTES = 1 << 20  # a search of more would hold up the event loop
 
 
@@ -49,7 +50,29 @@ async def checked(
             del result.files[name]
         elif verdict["cleaned"] is not None:
             result.files[name] = b64decode(verdict["cleaned"])
+        if verdict["wants_values"]:
+            await _save_values(name, result)
     return result
+
+
+async def _save_values(name: str, result: Checked) -> None:
+    """It has a child of its own, so that a workbook is sent even if its formulas take too long."""
+    from agent.outgoing.saved_values import with_values
+
+    try:
+        computed, remark = await isolated(with_values, result.files[name], seconds=MAX_COMPUTING_SECONDS)
+    except ToolError:
+        computed = None
+        remark = "they take too much time or memory"
+    if computed is None:
+        result.notes.append(
+            f"The formulas in {name!r} have no saved values, so a preview will not show them ({remark}). "
+            "A spreadsheet program works them out, if they are right."
+        )
+        return
+    result.files[name] = b64decode(computed)
+    if remark:
+        result.notes.append(f"The formulas in {name!r} give {remark}.")
 
 
 def needs_a_look(name: str, data: bytes) -> bool:

@@ -28,7 +28,8 @@ def with_holes(string: str) -> str:
 
 def _strings(node: ast.AST) -> Iterator[str]:
     match node:
-        case ast.Compare() | ast.BinOp(op=ast.Mult()):  # as in cell == "=" and "=" * 40, which write no cell
+        # As in cell == "=", "=" * 40 and cell.startswith("="), which write no cell.
+        case ast.Compare() | ast.BinOp(op=ast.Mult(), left=ast.Constant()):
             return
         case ast.Call(func=ast.Attribute(attr="startswith" | "contains" | "split" | "strip" | "lstrip")):
             assert isinstance(node.func, ast.Attribute)

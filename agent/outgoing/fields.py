@@ -28,24 +28,31 @@ RTF_FORMATTING = re.compile(
 
 
 def in_word_part(root: Element) -> Iterator[Finding]:
-    """A field's instruction may be cut into any number of runs."""
-    instructions = []
-    open_fields: list[list[str]] = [[]]  # the first takes what stands outside any field
-    for element in root.iter("{*}fldChar", "{*}instrText", "{*}delInstrText", "{*}fldSimple"):
-        mark = attribute(element, "fldCharType")
-        if local(element) == "fldSimple":
-            open_fields[-1].append(NESTED if len(open_fields) > 1 else "")
+    """A field has an instruction, which may be cut into any number of runs, and then a result."""
+    instructions: list[list[str]] = []
+    open_fields: list[list[str] | None] = [None]  # the instruction of each, or None once its result has begun
+    for element in root.iter("{*}fldChar", "{*}fldSimple", "{*}instrText", "{*}delInstrText", "{*}t"):
+        tag = local(element)
+        mark = attribute(element, "fldCharType") if tag == "fldChar" else None
+        current = open_fields[-1]
+        if current is not None and (tag == "fldSimple" or mark == "begin"):
+            current.append(NESTED)
+        if tag == "fldSimple":
             instructions.append([attribute(element, "instr") or ""])
         elif mark == "begin":
-            open_fields[-1].append(NESTED if len(open_fields) > 1 else "")
-            open_fields.append([])
+            instructions.append([])
+            open_fields.append(instructions[-1])
+        elif mark == "separate":
+            open_fields[-1] = None
         elif mark == "end" and len(open_fields) > 1:
-            instructions.append(open_fields.pop())
-        elif local(element) == "instrText":
-            open_fields[-1].append(element.text or "")
-        elif local(element) == "delInstrText" and element.text:  # it counts again if the change is rejected
-            open_fields[-1].append(element.text if any(open_fields[-1]) else f"{element.text}{NESTED}")
-    for pieces in instructions + open_fields:
+            open_fields.pop()
+        elif current is not None and element.text:
+            # Deleted text counts only if the change is rejected, so it cannot vouch for what follows.
+            hides_name = tag == "delInstrText" and not "".join(current).strip()
+            current.append(f"{NESTED}{element.text}" if hides_name else element.text)
+        elif tag == "instrText" and element.text and len(open_fields) == 1:
+            instructions.append([element.text])
+    for pieces in instructions:
         yield from _in_field("".join(pieces))
 
 

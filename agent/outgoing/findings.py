@@ -5,10 +5,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from agent.errors import ToolError
+
 SHOWN_FINDINGS = 5
 SHOWN_CHARS = 100
 SCHEME = re.compile(r"([a-z][a-z\d+.-]*):|[/\\]{2}")
-LINK_SCHEMES = ("http", "https", "ftp", "mailto", "tel", "sms", "geo", "tg")
+LINK_SCHEMES = ("http", "https", "ftp", "file", "mailto", "tel", "sms", "geo", "tg")
 EMBEDDED = re.compile(r"cid:|data:(image/|audio/|video/|font/|application/(x-)?font)")
 
 
@@ -40,6 +42,14 @@ def refusal(findings: Sequence[Finding]) -> str:
     )
 
 
+def why_unread(error: Exception) -> str:
+    if isinstance(error, ToolError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "it takes too much memory"
+    return f"it is damaged, or is not what its name says ({type(error).__name__})"
+
+
 def digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
 
@@ -51,9 +61,9 @@ def is_local(address: str) -> bool:
 
 
 def is_plain_link(address: str) -> bool:
-    """Whether a click on it opens no more than a page, a message or a neighbouring file."""
+    """Whether a click on it opens no more than a page, a message or a file."""
     found = SCHEME.match(_as_browsers_read(address))
-    return not found or found[1] in LINK_SCHEMES
+    return not found or not found[1] or found[1] in LINK_SCHEMES
 
 
 def _as_browsers_read(address: str) -> str:

@@ -16,6 +16,7 @@ TOKEN = re.compile(
     | \w++""",
     re.VERBOSE | re.IGNORECASE,
 )
+ESCAPE = re.compile(r"_x([\da-fA-F]{4})_")  # an xlsx file may spell any character so
 PATH = re.compile(r"[\[\]/\\]")  # no sheet's name may hold these
 ADDRESS = re.compile(r"://|\\\\")
 LOCAL_NAME = re.compile(r"_xlpm\.([\w.]+)", re.IGNORECASE)
@@ -23,6 +24,7 @@ LOCAL_NAME = re.compile(r"_xlpm\.([\w.]+)", re.IGNORECASE)
 
 def reach_of(formula: str) -> str:
     """Says how it may reach outside, and is empty if it cannot."""
+    formula = ESCAPE.sub(lambda found: chr(int(found[1], 16)), formula)
     tokens = list(TOKEN.finditer(formula))
     called = set()
     for token in tokens:

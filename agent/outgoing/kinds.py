@@ -25,7 +25,7 @@ NAMES: dict[Kind, str] = {
     "library-ms search-ms searchconnector-ms settingcontent-ms appref-ms application appinstaller jnlp "
     "theme themepack hta wsf wsh sct msc reg m3u m3u8 pls asx wax wvx xspf",
     # Office opens these whatever they hold, and finds formulas or a web page even in plain text.
-    "unknown": "doc dot wbk xls xlt xla xlm xlw ppt pps pot ppa slk dif prn msg fdf xfdf xdp exe com scr",
+    "unknown": "doc wbk xls xlt xla xlm xlw ppt pps ppa slk dif prn msg fdf xfdf xdp exe com scr",
 }
 BY_NAME = {extension: kind for kind, extensions in NAMES.items() for extension in extensions.split()}
 # An editor opens these, even if they begin as a web page does.
@@ -36,11 +36,11 @@ CONTAINERS: dict[Kind, re.Pattern[bytes]] = {
     "packed": re.compile(rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|.{257}ustar[\0 ]", re.S),
     "pdf": re.compile(rb"(\xef\xbb\xbf)?\s*%PDF-"),
     "rtf": re.compile(rb"\s*\{\\rt"),
-    "unknown": re.compile(rb"ID;P"),  # SYLK, which Excel recognises under any name
+    "unknown": re.compile(rb"ID;P(?s:.*)\n(C|NN);(.*;)?E"),  # SYLK with a formula, under any name
 }
 INERT = re.compile(
     rb"RIFF.{4}(WAVE|AVI )|ID3|\xff[\xf1-\xfb]|OggS|fLaC|MThd|.{4}ftyp(isom|mp4|M4)|\x1aE\xdf\xa3"  # to play
-    rb"|\0\0\x01\0|\x01\0\0\0.{36} EMF|\xd7\xcd\xc6\x9a"  # icons and drawings
+    rb"|\0\0\x01\0|\x01\0\0\0.{36} EMF|\xd7\xcd\xc6\x9a|VCLMTF"  # icons and drawings
     rb"|\0\x01\0\0\0|OTTO|wOF[F2]"  # fonts
     rb"|PAR1|ARROW1|SQLite format 3\0|\x93NUMPY",  # data
     re.S,
@@ -55,7 +55,7 @@ def kinds_of(name: str, data: bytes) -> set[Kind]:
     """There are none for a picture or plain text, which need no further look."""
     extension = extension_of(name)
     start = data[:START_BYTES]
-    kinds: set[Kind] = {kind for kind, pattern in CONTAINERS.items() if pattern.match(start)}
+    kinds: set[Kind] = {kind for kind, pattern in CONTAINERS.items() if pattern.match(data)}
     if extension in BY_NAME:
         kinds.add(BY_NAME[extension])
     if kinds or images.kind_of(start) or INERT.match(start):

@@ -44,7 +44,14 @@ KNOWN_DOCTYPE = re.compile(r"https?://www\.(w3\.org|apple\.com)/")  # programs h
 def in_markdown(text: str) -> Iterator[Finding]:
     from markdown_it import MarkdownIt
 
-    return in_html(MarkdownIt("commonmark").enable("table").render(text))
+    class Trusting(MarkdownIt):
+        def validateLink(self, url: str) -> bool:
+            return True
+
+    renderer = Trusting("commonmark", {"maxNesting": sys.getrecursionlimit()}).enable("table")
+    # CommonMark drops a footnote as an unused link, and many programs show it.
+    for reading in dict.fromkeys([text, text.replace("[^", "\\[^")]):
+        yield from in_html(renderer.render(reading))
 
 
 def in_html(text: str) -> Iterator[Finding]:

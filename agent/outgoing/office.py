@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from lxml import etree  # type: ignore[import-untyped]
 
-from agent.documents.xml_package import Element, attribute, local, namespace, resolve
+from agent.documents.xml_package import PARSER, Element, attribute, local, namespace, resolve
 from agent.outgoing import fields, markup
 from agent.outgoing.findings import Finding, digest, is_local, is_plain_link
 from agent.outgoing.formulas import reach_of
@@ -42,9 +42,11 @@ FORMULA_TAGS = (
 )
 # Each of these is a connection or a program, whatever part it is in.
 ACTIVE_TAGS = ("ddeLink", "oleLink", "dbPr", "webPr", "textPr", "connectString", "saveThroughXslt")
+LINK_TAG = re.compile(r"hyperlink|hlink")
 PROGRAM_ACTION = re.compile(r"ppaction://(program|macro|ole)", re.IGNORECASE)
 
 OPEN_DOCUMENT = re.compile(r"\{(urn:oasis:names:tc:opendocument|http://openoffice\.org/)")
+OUTSIDE_PACKAGE = re.compile(r"^/|\.\./.")  # a bare ".." is the document that holds a chart
 OPEN_DOCUMENT_ACTIVE = re.compile(
     r"script|module|event-listener|execute-macro|dde-.*|applet|plugin|floating-frame|database-.*|auto-reload"
     r"|connection-resource"
@@ -61,7 +63,7 @@ def in_part(name: str, parts: Mapping[str, bytes]) -> Iterator[Finding]:
     for _, element in elements:
         if local(element) != "row":
             yield from _in_formula(element)
-        elif element.getparent() is not None and local(element.getparent()) == "sheetData":
+        elif local(element.getroottree().getroot()) == "worksheet":
             element.clear()
     root = elements.root
     if namespace(root) in markup.WEB_NAMESPACES:
@@ -73,7 +75,9 @@ def in_part(name: str, parts: Mapping[str, bytes]) -> Iterator[Finding]:
         return
     for link in root.iter("{*}Relationship"):
         yield from _in_relationship(link, name, parts)
-    yield from fields.in_word_part(root)
+    yield from _links_that_need_no_click(root, name, parts)
+    if local(root) != "sst":  # a workbook's strings are many, and hold no field
+        yield from fields.in_word_part(root)
     for element in root.iter(*(f"{{*}}{tag}" for tag in ACTIVE_TAGS)):
         yield Finding(f"a connection ({local(element)})", " ".join(sorted(element.values())))
     for value in root.xpath(
@@ -122,6 +126,24 @@ def _in_relationship(link: Element, name: str, parts: Mapping[str, bytes]) -> It
         yield Finding(f"a part of the kind {kind[:40]}, which may run or load something,", content)
 
 
+def _links_that_need_no_click(root: Element, name: str, parts: Mapping[str, bytes]) -> Iterator[Finding]:
+    """A picture or a template may name a relationship that calls itself a hyperlink."""
+    folder, file = posixpath.split(name)
+    path = posixpath.join(folder, "_rels", f"{file}.rels").lower()
+    targets = {
+        link.get("Id"): link.get("Target", "")
+        for other in parts
+        if other.lower() == path
+        for link in etree.fromstring(parts[other], PARSER)
+        if link.get("Type", "").endswith("/hyperlink")
+    }
+    if not targets:
+        return
+    for value in root.xpath("//@*[contains(namespace-uri(), '/relationships') or local-name() = 'relid']"):
+        if value in targets and not LINK_TAG.match(local(value.getparent())):
+            yield Finding("a remote resource", targets[value])
+
+
 def _in_open_document(root: Element) -> Iterator[Finding]:
     for element in root.iter(etree.Element):
         name = local(element)
@@ -132,7 +154,7 @@ def _in_open_document(root: Element) -> Iterator[Finding]:
         elif name == "a":
             if not is_plain_link(address):
                 yield Finding("a link that is no web or mail address", address)
-        elif not is_local(address) or address.startswith("/") or ".." in address.split("/"):
+        elif not is_local(address) or OUTSIDE_PACKAGE.search(address):
             yield Finding(f"a link to an outside file ({name})", address)
         if reach := reach_of(formula or ""):
             yield Finding(f"a formula that {reach}:", formula or "")

@@ -4,12 +4,12 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
-from agent.errors import ToolError
 from agent.outgoing.active_content import findings_in
 from agent.outgoing.authorship import Authorship
 from agent.outgoing.code_strings import HOLE
 from agent.outgoing.data_as_text import Cleaner
-from agent.outgoing.findings import Finding, refusal
+from agent.outgoing.findings import Finding, refusal, why_unread
+from agent.outgoing.workbooks import lacks_values
 
 MAX_PASSWORD_CHARS = 127  # as in PDF
 
@@ -18,6 +18,7 @@ class Verdict(TypedDict):
     sent: bool
     cleaned: str | None  # in base64, if it differs from what was made
     notes: list[str]
+    wants_values: bool  # it is a workbook whose formulas have none
 
 
 def verdicts(
@@ -29,19 +30,27 @@ def verdicts(
 
 def _verdict(name: str, made: bytes, originals: Mapping[str, bytes], authorship: Authorship) -> Verdict:
     cleaner = Cleaner(authorship)
-    failure = ""
     try:
         data = cleaner.cleaned(name, made)
     except Exception as error:  # each library has its own for a damaged file
+        if originals.get(name) != made:
+            return _withheld(f"{name!r} was not sent, since {why_unread(error)}.")
         data = made
-        failure = str(error) if isinstance(error, ToolError) else f"it is damaged ({type(error).__name__})"
-    if failure and originals.get(name) != made:
-        return Verdict(sent=False, cleaned=None, notes=[f"{name!r} was not sent, since {failure}."])
     passwords = [text for text in authorship.strings if len(text) <= MAX_PASSWORD_CHARS and HOLE not in text]
-    if findings := _unlicensed(findings_in(name, data, passwords), originals, passwords):
-        return Verdict(sent=False, cleaned=None, notes=[f"{name!r} was not sent. {refusal(findings)}"])
-    cleaned = None if data == made else b64encode(data).decode()
-    return Verdict(sent=True, cleaned=cleaned, notes=cleaner.notes)
+    findings = findings_in(name, data, passwords)
+    if unlicensed := _unlicensed(findings, originals, passwords):
+        return _withheld(f"{name!r} was not sent. {refusal(unlicensed)}")
+    return Verdict(
+        sent=True,
+        cleaned=None if data == made else b64encode(data).decode(),
+        notes=cleaner.notes,
+        # A formula that reaches outside is never worked out here.
+        wants_values=not findings and lacks_values(data),
+    )
+
+
+def _withheld(note: str) -> Verdict:
+    return Verdict(sent=False, cleaned=None, notes=[note], wants_values=False)
 
 
 def _unlicensed(

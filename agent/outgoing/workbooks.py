@@ -20,6 +20,7 @@ FORMULA_CELL = re.compile(
     re.S,
 )
 HAS_FORMULA = re.compile(rb"f(?<=[<:]f)[ />]")
+SAVED_VALUE = re.compile(rb"<(\w+:)?v>(?!0?<)")
 
 # Given a cell's name, its formula, and whether that is an array formula. It gives text to put there, or None.
 Replacement = Callable[[str, str, bool], str | None]
@@ -39,15 +40,22 @@ def sheet_names(data: bytes) -> dict[str, str]:
 
 
 def formulas_in(data: bytes) -> Iterator[tuple[str, str, str]]:
-    """Gives each formula after its sheet and its cell. Any file but a workbook has none."""
-    with suppress(zipfile.BadZipFile, KeyError, SyntaxError):
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_MEGABYTES << 20:
-            return
-        for path, sheet in sheet_names(data).items():
-            xml = archive.read(path)
-            if HAS_FORMULA.search(xml):
-                yield from ((sheet, *_read(found)) for found in FORMULA_CELL.finditer(xml))
+    """Gives each formula after its sheet and its cell."""
+    return ((sheet, *_read(found)) for sheet, found in _formula_cells(data))
+
+
+def array_cells(data: bytes) -> set[tuple[str, str]]:
+    return {(sheet, _read(found)[0]) for sheet, found in _formula_cells(data) if b'"array"' in found["kind"]}
+
+
+def lacks_values(data: bytes) -> bool:
+    """Whether it has formulas, and none has a saved value but 0."""
+    has_formulas = False
+    for _, found in _formula_cells(data):
+        if SAVED_VALUE.search(found[0]):
+            return False
+        has_formulas = True
+    return has_formulas
 
 
 def with_text(xml: bytes, replacement: Replacement) -> bytes:
@@ -61,10 +69,24 @@ def with_text(xml: bytes, replacement: Replacement) -> bytes:
         if text is None:
             return found[0]
         about = re.sub(rb'\b(t|cm)="\w*"', b"", found["about"])
-        content = html.escape(PREFIX.sub("", text), quote=False).encode()
+        if b'cm="' in found["about"]:  # XlsxWriter has added prefixes, for a dynamic array
+            text = PREFIX.sub("", text)
+        content = html.escape(text, quote=False).encode()
         return b'<c %b t="inlineStr"><is><t xml:space="preserve">%b</t></is></c>' % (about, content)
 
     return FORMULA_CELL.sub(rewritten, xml) if HAS_FORMULA.search(xml) else xml
+
+
+def _formula_cells(data: bytes) -> Iterator[tuple[str, re.Match[bytes]]]:
+    """Any file but a workbook has none."""
+    with suppress(zipfile.BadZipFile, KeyError, SyntaxError):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_MEGABYTES << 20:
+            return
+        for path, sheet in sheet_names(data).items():
+            xml = archive.read(path)
+            if HAS_FORMULA.search(xml):
+                yield from ((sheet, found) for found in FORMULA_CELL.finditer(xml))
 
 
 def _read(found: re.Match[bytes]) -> tuple[str, str]:

@@ -22,6 +22,7 @@ ANY_FORMULA = '\ntotal = "=" + "+".join(["B2", "B3"])'
 def run(tmp_path, monkeypatch):
     """Runs code that writes one file, and gives what is sent of it and the notes."""
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "work").mkdir()
 
     def run(code, originals=None, data=None, earlier=(), name="out.xlsx"):
         for path, content in {**(originals or {}), **(data or {})}.items():
@@ -122,11 +123,19 @@ def test_data_that_was_changed_stays_text(run, cell, change, text, other_code):
     assert (sheet(data)["A2"].value, formulas(data)) == (text, {})
 
 
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+def test_data_that_a_library_would_reword_is_sent_as_it_was(run, engine):
+    cells = ["=UNIQUE(A:A)", '=_xlfn.IMAGE("a")', "=", "=a<b&c\nd"]
+    code = f"pd.read_csv('a.csv').to_excel('out.xlsx', index=False, engine={engine!r})"
+    data, _ = run(code, {"a.csv": as_csv([["a"], *zip(cells)])})
+    assert ([cell.value for cell in sheet(data)["A"]][1:], formulas(data)) == (cells, {})
+
+
 def test_a_formula_that_no_code_began_is_text_though_its_input_is_gone(run):
     earlier = "ws['A1'] = f'=SUM(B1:B{n})'"
     draft = as_xlsx([], A1="=SUM(B1:B9)", A2="=1+1")
-    code = "print('=' * 40)\nopenpyxl.load_workbook('w.xlsx').save('out.xlsx')"
-    assert formulas(run(code, data={"w.xlsx": draft}, earlier=[earlier])[0]) == {"A1": "=SUM(B1:B9)"}
+    code = "print('=' * 40)\nopenpyxl.load_workbook('work/w.xlsx').save('out.xlsx')"
+    assert formulas(run(code, data={"work/w.xlsx": draft}, earlier=[earlier])[0]) == {"A1": "=SUM(B1:B9)"}
 
 
 def test_the_same_words_are_data_in_their_own_column_and_a_formula_elsewhere(run):
@@ -150,6 +159,8 @@ def test_a_formula_that_a_letter_asks_for_works(run):
         "ws.write('A9', '={}({})'.format('MAX', 'B1:B2'))",
         "f = '='\nf += 'B1'\nws.write('A9', f)",
         "ws.write('A9', '=B#*2'.replace('#', '7'))",
+        "ws.write_column('A9', ['=B1'] * 1)",
+        "ws.write('A9', '=SUM(B1)'.replace('SUM', 'MAX'))",
         "ws.write_formula('A9', 'SUM(B1:B2)')",
         "ws.write_formula('A9', f'B{1}*C{1}')",
         "ws.write('A9', '{=SUM(B1:B2*C1:C2)}')",
@@ -176,6 +187,18 @@ ws['C3'] = Translator(ws['C2'].value, 'C2').translate_formula('C3')
 ws['B3'] = ws['B2'].value
 book.save('out.xlsx')"""
     assert formulas(run(code, {"a.xlsx": original})[0]) == {"C2": "=A2*2", "C3": "=A3*2"}
+
+
+def test_a_persons_formula_of_quotes_alone_survives_a_move(run):
+    code = "book = openpyxl.load_workbook('a.xlsx')\nbook.active.insert_rows(1)\nbook.save('out.xlsx')"
+    assert formulas(run(code, {"a.xlsx": as_xlsx([], A1='=""')})[0]) == {"A2": '=""'}
+
+
+def test_the_formulas_of_a_tools_workbook_and_of_a_persons_script_work(run):
+    script = b"book.active['A2'] = f'=MAX(B1:B{9})'"
+    code = "book = openpyxl.load_workbook('t.xlsx')\nexec(open('a.py').read())\nbook.save('out.xlsx')"
+    data, _ = run(code, {"a.py": script}, {"t.xlsx": as_xlsx([], A1="=B1*2")})
+    assert formulas(data) == {"A1": "=B1*2", "A2": "=MAX(B1:B9)"}
 
 
 def test_the_workbook_inside_a_slides_chart_is_cleaned(run):
