@@ -12,11 +12,13 @@ from agent import citations, meter, results, steering
 from agent.guards import outputs, repeats
 from agent.secrets import scrubber
 from agent.tool import Context, Output, Tool, ToolError, in_thread, output_of
+from agent.tools import suspended
 from agent.transcript import (
     AnswerNeeded,
     ApprovalNeeded,
     Call,
     Event,
+    FormNeeded,
     Progress,
     Result,
     Started,
@@ -33,7 +35,7 @@ NO_OUTPUT = "(no output)"
 ONLY_IMAGES = "(no text, only images)"
 WORDLESS = re.compile(r"-?[0-9.]+|true|false|null")  # a result that can carry no instruction
 
-_Report: TypeAlias = Progress | Result | AnswerNeeded
+_Report: TypeAlias = Progress | Result | AnswerNeeded | FormNeeded
 
 
 async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> AsyncGenerator[Event, None]:
@@ -41,7 +43,7 @@ async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> Asy
 
     On getting a `Started`, the caller may still cancel a call by appending a `Result` for it.
     """
-    waiting = {wait.call_id for wait in turn.waits}
+    waiting = turn.waiting_ids
     ready: list[Call] = []
     for call in turn.open_calls:
         if call.id in waiting:
@@ -57,7 +59,10 @@ async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> Asy
 
     running = {call.id: call for call in ready if _is_open(call, context)}
     reports: asyncio.Queue[_Report] = asyncio.Queue()
-    tasks = [asyncio.create_task(_run(call, tools[call.tool], context, reports)) for call in running.values()]
+    tasks = []
+    for call in running.values():
+        own_context = replace(context, filled=turn.steps[-1].forms.get(call.id))
+        tasks.append(asyncio.create_task(_run(call, tools[call.tool], own_context, reports)))
     try:
         files_given = [
             file for step in turn.steps for result in step.results.values() for file in result.files
@@ -105,6 +110,9 @@ def _obstacle(
     """Why the call cannot run now, if it cannot."""
     step = turn.steps[-1]
     tool = tools.get(call.tool)
+    if tool and step.stands_at_a_form(call):  # it has passed the checks below
+        is_lost = suspended.is_lost(step.forms[call.id].form.suspended)
+        return results.cut_off_at_form(call) if is_lost and not tool.repeatable else None
     if call.id in step.started and not (tool and tool.repeatable):
         return results.unknown_outcome(call)
     if call in step.reply.calls[results.MAX_CALLS :]:
@@ -154,7 +162,7 @@ async def _run(call: Call, tool: Tool, context: Context, reports: asyncio.Queue[
     trusts = [tool.trust]  # and whatever the tool says that it quotes
     context = replace(context, progress=progress, quotes=trusts.append)
     deadline = asyncio.timeout(tool.timeout)
-    report: Result | AnswerNeeded
+    report: Result | AnswerNeeded | FormNeeded
     try:
         async with deadline:
             output = output_of(await scrubber.current.get().run(tool, call.arguments, context))
@@ -179,9 +187,11 @@ async def _run(call: Call, tool: Tool, context: Context, reports: asyncio.Queue[
     loop.call_soon(reports.put_nowait, report)  # through the loop, as progress is, so as not to overtake it
 
 
-async def _report(call: Call, output: Output) -> Result | AnswerNeeded:
+async def _report(call: Call, output: Output) -> Result | AnswerNeeded | FormNeeded:
     """The entry for what a tool returned."""
     text = well_formed(output.text)
+    if output.form:
+        return FormNeeded(call.id, output.form)
     if output.options:
         return AnswerNeeded(call.id, text, tuple(map(well_formed, output.options)))
     gist = output.gist and well_formed(output.gist[:MAX_RESULT_CHARS])

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agent.guards import exposure
-from agent.results import unknown_outcome
+from agent.results import cut_off_at_form, unknown_outcome
 from agent.transcript import Call, Entry, Reply, Result, Started, Step, Turn, without_data
 from agent.trust import Trust, mixed
 
@@ -53,6 +53,8 @@ def _effect(call: Call, step: Step) -> Result | None:
     """The call's result, unless it is known to have changed nothing."""
     result = step.results.get(call.id)
     started = call.id in step.started
+    if started and step.stands_at_a_form(call):
+        return cut_off_at_form(call)
     if started and (not result or (result.status == "unknown" and result.writes is False)):
         return replace(unknown_outcome(call), writes=None)
     if not result or not result.began or result.writes is False:

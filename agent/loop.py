@@ -44,6 +44,8 @@ class Agent:
     budget: Callable[[], int] = lambda: sys.maxsize  # the most tokens that the next request may take
     max_seconds: float = MAX_SECONDS  # of one `run`; then the model must answer without tools
     instructions_trust: Trust = "model"  # whose words the instructions quote, if any
+    attended: bool = True  # a person is there to fill in a tool's form
+    respondent: str = ""  # names that person and their conversation; by default, each transcript has its own
     # Asked before each step for tools that may have appeared since the run began. Those with new names join.
     later_tools: Callable[[], Awaitable[Sequence[Tool]]] | None = None
 
@@ -63,6 +65,8 @@ class Agent:
         self._note_the_time(transcript)
         deadline = time.monotonic() + self.max_seconds
         context = Context(transcript, language=self.language, env=self.env, timezone=self.timezone)
+        if self.attended:
+            context = replace(context, respondent=self.respondent or f"transcript {id(transcript)}")
         agent = self
         while True:
             turn = last_turn(transcript)

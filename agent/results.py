@@ -1,5 +1,7 @@
 """The results that stand in for a tool's own, and what the model is told in each."""
 
+from dataclasses import replace
+
 from agent.transcript import Call, Result, Status
 
 MAX_CALLS = 10  # of one reply
@@ -12,6 +14,10 @@ ALREADY_DONE = (
     "Only if the user wants it done a second time, call it again, and they will be asked to confirm."
 )
 UNKNOWN_OUTCOME = "This call was interrupted and its outcome is unknown. Do not repeat it; tell the user."
+CUT_OFF_AT_FORM = (
+    "This call had a question for the user, and ended before it got their answer. It may have done a part "
+    "of its work. Tell the user, or call it again if they still want it, and they will be asked to confirm."
+)
 
 
 def refusal(call: Call, status: Status, why: str) -> Result:
@@ -20,6 +26,10 @@ def refusal(call: Call, status: Status, why: str) -> Result:
 
 def denied(call: Call) -> Result:
     return refusal(call, "denied", DENIED)
+
+
+def cut_off_at_form(call: Call) -> Result:
+    return replace(refusal(call, "unknown", CUT_OFF_AT_FORM), writes=None)
 
 
 def overtaken(call: Call) -> Result:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import takewhile
 
 from agent.tool import Context, Tool
-from agent.transcript import AnswerNeeded, Call, Turn
+from agent.transcript import AnswerNeeded, Call, FormNeeded, Turn
 
 MAX_ADDITIONS = 5  # in a turn, unasked
 
@@ -38,6 +38,12 @@ def why_waiting(turn: Turn) -> str:
         return (
             f"The model asks: {wait.question} ({' / '.join(wait.options)}) To answer, add "
             "last_turn(transcript).waits[0].answered(text) to the transcript and call Agent.run."
+        )
+    if isinstance(wait, FormNeeded):
+        return (
+            f"{wait.form.source} asks: {wait.form.message} To answer, add accepted(values) or declined() "
+            "of last_turn(transcript).waits[0] to the transcript and call Agent.run. "
+            "An Agent with attended=False declines at once."
         )
     call = turn.awaiting_verdict[0]
     waits = f"The call of {call.tool} waits for approval"

@@ -18,7 +18,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
 from agent.errors import ToolError as ToolError
-from agent.transcript import Call, Entry, File, Image
+from agent.transcript import Call, Entry, File, Form, FormNeeded, Image
 from agent.trust import Trust
 
 Arguments = dict[str, Any]
@@ -37,6 +37,7 @@ class Output:
     replaces: tuple[Call, ...] = ()  # as in a Result; undoing them is up to the application
     partial: bool = False  # as in a Result
     gist: str | None = None  # as in a Result; a tool gives it only if the context is `watched`
+    form: Form | None = None  # for the asker; the tool is then run again, with `Context.filled`
 
     def plainest(self) -> "str | Output":
         """The text alone, if there is no more."""
@@ -69,6 +70,9 @@ class Context:
     in_view: Trust = "model"  # whose words the model had read, beside the asker's, when it made the call
     quotes: Callable[[Trust], None] = lambda trust: None  # says that this one result holds such words too
     watched: bool = False  # the result will be compared with those of later calls
+    # Who would fill in a form. It is the same only for one person in one conversation, and empty for nobody.
+    respondent: str = ""
+    filled: FormNeeded | None = None  # the form that this call last gave, with the asker's answers
 
 
 @dataclass(frozen=True, slots=True)

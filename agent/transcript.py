@@ -4,7 +4,7 @@ A transcript is an append-only list of frozen entries. It is also the checkpoint
 again carries on from wherever it ends. `turns` reads the list into `Turn`s, each a question with its steps.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -230,6 +230,105 @@ class AnswerNeeded:
         return Result(self.call_id, well_formed(text).strip() or "(no text)", trust="model")
 
 
+Value: TypeAlias = str | bool | int | float | list[str]
+Kind: TypeAlias = Literal["text", "integer", "number", "boolean", "choice", "choices"]
+# What was wrong with an answer. "kind" is a value that is not of the field's kind or format.
+Problem: TypeAlias = Literal["", "kind", "too_little", "too_much", "pattern", "not_offered"]
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    value: str
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class FormField:
+    name: str
+    kind: Kind
+    title: str
+    description: str = ""
+    required: bool = False
+    default: Value | None = None
+    choices: tuple[Choice, ...] = ()
+    format: str = ""  # of a text: email, uri, date or date-time
+    pattern: str = ""
+    # These bound a number, a text's length, or how many choices are picked.
+    minimum: int | float | None = None
+    maximum: int | float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """What a tool asks in the middle of a call. With neither fields nor a link, it wants a yes or a no."""
+
+    source: str  # who asks
+    message: str
+    fields: tuple[FormField, ...] = ()
+    url: str = ""
+    state: str = field(default="", compare=False)  # what the tool needs to go on; nobody is shown it
+    suspended: str = field(
+        default="", compare=False
+    )  # the call's key in `agent.tools.suspended`, if it lives on
+
+    def reworded(self, change: Callable[[str], str]) -> "Form":
+        """The form with a change made to each text that a person may see."""
+
+        def changed(old: FormField) -> FormField:
+            is_text = old.kind == "text" and isinstance(old.default, str)
+            return replace(
+                old,
+                title=change(old.title),
+                description=change(old.description),
+                default=change(str(old.default)) if is_text else old.default,
+                choices=tuple(replace(choice, label=change(choice.label)) for choice in old.choices),
+                pattern=change(old.pattern),
+            )
+
+        fields = tuple(map(changed, self.fields))
+        return replace(self, message=change(self.message), url=change(self.url), fields=fields)
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """How far a form has been filled in."""
+
+    values: dict[str, Value] = field(default_factory=dict)
+    at: int = 0  # the field that is asked for. Past the last one, the answers are shown for review
+    reviewed: bool = False  # so the review follows each field
+    problem: Problem = ""
+    outcome: Literal["", "accepted", "declined"] = ""
+
+
+@dataclass(frozen=True, slots=True)
+class FormFilled:
+    """How far the asker has got with a call's form. Once the draft has an outcome, the call goes on."""
+
+    call_id: str
+    draft: Draft
+    kind: Literal["form_filled"] = "form_filled"
+
+
+@dataclass(frozen=True, slots=True)
+class FormNeeded:
+    """A call has begun, and waits for the asker to fill in a form or open a link. No model sees either."""
+
+    call_id: str
+    form: Form
+    draft: Draft = field(default_factory=Draft)  # in a `Turn`, it is the latest one
+    kind: Literal["form_needed"] = "form_needed"
+
+    def accepted(self, values: dict[str, Value] | None = None) -> FormFilled:
+        """The entry that sends all the fields' values at once, unchecked."""
+        return FormFilled(self.call_id, Draft(values or {}, outcome="accepted"))
+
+    def declined(self) -> FormFilled:
+        return FormFilled(self.call_id, Draft(outcome="declined"))
+
+
+Wait: TypeAlias = ApprovalNeeded | AnswerNeeded | FormNeeded
+
+
 @dataclass(frozen=True, slots=True)
 class WrapUp:
     """From here on the model must answer without tools."""
@@ -263,9 +362,7 @@ class Summary:
     kind: Literal["summary"] = "summary"
 
 
-_OtherEntry: TypeAlias = (
-    Remark | Reply | ApprovalNeeded | Verdict | Revocation | AnswerNeeded | Started | WrapUp | Halt
-)
+_OtherEntry: TypeAlias = Remark | Reply | Wait | Verdict | Revocation | FormFilled | Started | WrapUp | Halt
 Entry: TypeAlias = Question | Result | _OtherEntry | Summary
 
 
@@ -323,6 +420,12 @@ class Step:
     results: dict[str, Result] = field(default_factory=dict)
     questions: dict[str, AnswerNeeded] = field(default_factory=dict)  # that its calls put to the asker
     remarks: list[Remark] = field(default_factory=list)  # that followed it
+    forms: dict[str, FormNeeded] = field(default_factory=dict)  # the latest of each call
+    resumed: set[str] = field(default_factory=set)  # the calls that have started again since that form
+
+    def stands_at_a_form(self, call: Call) -> bool:
+        """Whether the call has begun, and has done nothing since it asked for a form."""
+        return call.id in self.forms and call.id not in self.resumed and call.id not in self.results
 
     @property
     def successes(self) -> list[tuple[Call, Result]]:
@@ -385,8 +488,16 @@ class Turn:
                 self._decide(entry, self.steps[-1])
             case AnswerNeeded():
                 self.steps[-1].questions[entry.call_id] = entry
+            case FormNeeded():
+                self.steps[-1].forms[entry.call_id] = entry
+                self.steps[-1].resumed.discard(entry.call_id)
+            case FormFilled() if entry.call_id in self.steps[-1].forms:
+                asked = self.steps[-1].forms
+                asked[entry.call_id] = replace(asked[entry.call_id], draft=entry.draft)
             case Started():
                 self.steps[-1].started.add(entry.call_id)
+                if entry.call_id in self.steps[-1].forms:
+                    self.steps[-1].resumed.add(entry.call_id)
             case Result():
                 self.steps[-1].results[entry.call_id] = entry
 
@@ -480,21 +591,38 @@ class Turn:
         return [call for call in self.open_calls if call.id in step.asked and call.id not in step.verdicts]
 
     @property
-    def waits(self) -> list[ApprovalNeeded | AnswerNeeded]:
+    def waits(self) -> list[Wait]:
         """What a person has yet to settle, in the order of the calls."""
-        waits: list[ApprovalNeeded | AnswerNeeded] = []
+        waits: list[Wait] = []
         for call in self.open_calls:
             step = self.steps[-1]
             if call.id in step.questions:
                 waits.append(step.questions[call.id])
+            elif call.id in step.forms and not step.forms[call.id].draft.outcome:
+                waits.append(step.forms[call.id])
             elif call.id in step.asked and call.id not in step.verdicts:
                 waits.append(step.asked[call.id])
         return waits
 
     @property
+    def waiting_ids(self) -> set[str]:
+        """The calls that cannot run now. Those with forms go on together, as one may block another."""
+        waits = self.waits
+        waiting = {wait.call_id for wait in waits}
+        if any(isinstance(wait, FormNeeded) for wait in waits):
+            waiting |= {call.id for call in self.open_calls if call.id in self.steps[-1].forms}
+        return waiting
+
+    @property
+    def suspended_keys(self) -> tuple[str, ...]:
+        """The keys in `agent.tools.suspended` of the calls that have asked for forms."""
+        keys = (need.form.suspended for step in self.steps for need in step.forms.values())
+        return tuple(filter(None, keys))
+
+    @property
     def paused(self) -> bool:
         """Whether nothing can happen until someone gives a verdict or an answer."""
-        return 0 < len(self.waits) == len(self.open_calls)
+        return 0 < len(self.waiting_ids) == len(self.open_calls)
 
 
 def entries_of(turn: Turn) -> list[Entry]:

@@ -165,5 +165,9 @@ class Decide(Job):
     place: Place
     pause: int  # counts the run's waits, so that a decision fits only one
     # To allow is to approve the tool's later calls in this run too: all, or those that outside text holds.
-    decision: Literal["approved", "allowed", "allowed_if_held", "denied", "answered", "stopped", "expired"]
+    # A form is "denied" to decline it, and "resent" to have its private message again.
+    decision: Literal[
+        "approved", "allowed", "allowed_if_held", "denied", "answered", "resent", "stopped", "expired"
+    ]
     answer: int | str = ""  # an option's index, or what was typed
+    offered_since: float = 0  # to other processes, as one of them may keep the call open that it answers

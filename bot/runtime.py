@@ -12,6 +12,7 @@ from agent import Tool
 from agent.isolation import turns
 from agent.models import Models
 from agent.tool import Arguments
+from agent.tools import suspended
 from agent.toolsources.toolbox import Toolbox
 from agent.transcript import Call
 from bot.jobs import Job, load_job
@@ -20,7 +21,7 @@ from bot.prices import Prices
 from bot.settings import Settings
 from bot.store.database import Database
 from bot.store.embedded.disk import Disk
-from bot.store.questions import MORE_SIGNAL, NEWS_SIGNAL, STOP_SIGNAL
+from bot.store.questions import LET_GO_SIGNAL, MORE_SIGNAL, NEWS_SIGNAL, STOP_SIGNAL
 from bot.store.queue import Lease
 
 T = TypeVar("T")
@@ -102,6 +103,8 @@ class Runtime:
         """Passes a signal on to the run that it names, if that is in this process."""
         self.database.interruptions += 1
         kind, _, run = signal.partition(":")
+        if kind == LET_GO_SIGNAL:
+            suspended.let_go(run)
         switch = self.running.get(run)
         if not switch:
             return

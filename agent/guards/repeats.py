@@ -41,9 +41,11 @@ def ruling(call: Call, tool: Tool, turn: Turn) -> Ruling:
 
 
 def _settled_by_a_person(call: Call, tool: Tool, steps: Sequence[Step]) -> bool:
-    """Whether someone has denied this call, or answered the question that it asks."""
+    """Whether someone has denied this call, declined its form, or answered the question that it asks."""
     return any(
-        step.verdicts.get(other.id) is False or other.id in step.questions
+        step.verdicts.get(other.id) is False
+        or other.id in step.questions
+        or (other.id in step.forms and step.forms[other.id].draft.outcome == "declined")
         for step in steps
         for other in _same_calls(call, step, tool)
     )

@@ -102,6 +102,7 @@ class Scrubber:
             note=self.text(output.note),
             files=files,
             options=options,
+            form=output.form and output.form.reworded(self.text),
             gist=output.gist and self.text(output.gist),
         )
 

@@ -33,6 +33,7 @@ from agent.transcript import (
     Entry,
     Event,
     File,
+    FormNeeded,
     Halt,
     Progress,
     Question,
@@ -45,6 +46,7 @@ from agent.transcript import (
     last_opening,
     last_turn,
 )
+from bot.cli import terminal_forms
 from bot.settings import Settings
 from bot.view.card import arguments, changes, outcome
 from bot.view.notices import assumed_encoding
@@ -201,6 +203,8 @@ def _settled(turn: Turn, agent: Agent) -> Entry:
     wait = turn.waits[0]
     if isinstance(wait, AnswerNeeded):
         return wait.answered(_chosen(wait))
+    if isinstance(wait, FormNeeded):
+        return terminal_forms.filled(wait, _note, _read, agent.timezone)
     if why := why_held(turn, agent):
         _note(why)
     return Verdict(wait.call_id, _approved(turn.awaiting_verdict[0]))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agent import answers
 from agent.toolsearch import FIND_TOOLS
-from agent.transcript import Entry, Question, Reply, Result, Turn, turns
+from agent.transcript import Draft, Entry, Form, FormFilled, FormNeeded, Question, Reply, Result, Turn, turns
 from bot.chat import Audience
 from bot.policy.access import Caller, Role
 from bot.policy.options import BUILT_IN
@@ -75,6 +75,10 @@ def _withhold(runtime: Runtime, entries: Sequence[Entry], reader: int | None) ->
                 if hide_thoughts:
                     is_thought = entry.problem or (entry.calls and id(entry) not in in_an_answer)
                     entry = replace(entry, text="" if is_thought else entry.text, reasoning="", opaque=None)
+            case FormNeeded() if not readers_turn:
+                entry = replace(entry, form=Form(entry.form.source, WITHHELD))
+            case FormFilled() if not readers_turn:
+                entry = replace(entry, draft=Draft(outcome=entry.draft.outcome))
             case Result():
                 from_the_tool = entry.status in ("ok", "failed")
                 if from_the_tool and not readers_turn and entry.call_id not in public_calls:

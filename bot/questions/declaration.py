@@ -5,19 +5,37 @@ from bot.ask import Ask, Decide
 from bot.erasures import Erasure
 from bot.feature import Feature, Storage, Switch
 from bot.intake.handlers import Command, OnPress, UpdateHooks
+from bot.intake.incoming import Incoming
 from bot.language import t
 from bot.policy.access import Caller, Role
-from bot.questions import admit, checksums, continuing, edit, messages, retry, series, stop, waits, work
+from bot.questions import (
+    admit,
+    checksums,
+    continuing,
+    edit,
+    messages,
+    private_forms,
+    retry,
+    series,
+    stop,
+    waits,
+    work,
+)
 from bot.run.surface import RICH
 from bot.store import questions
 from bot.store.database import Database
 from bot.store.ops import Write
+from bot.store.private_forms import KEYS as FORM_KEYS
 
 
 def _describe_rich(caller: Caller) -> str:
     if caller.options.is_on(RICH):
         return t("Answers come as rich messages, with real tables, headings and maths. Old apps show none.")
     return t("Answers come as plain messages.")
+
+
+async def _intercept(incoming: Incoming) -> bool:
+    return await checksums.note(incoming) or await private_forms.take_from_a_stranger(incoming)
 
 
 async def _erase(database: Database, erasure: Erasure) -> list[Write]:
@@ -41,12 +59,14 @@ QUESTIONS = Feature(
         OnPress(r"stop:([\w-]+)", stop.on_press),
         OnPress(r"(approve|allow|refuse):([\w-]+):([0-9]+)", waits.on_verdict),
         OnPress(r"choose:([\w-]+):([0-9]+):([0-9]+)", waits.on_choice),
+        OnPress(r"form:([\w-]+):(again|decline)", private_forms.on_group_press),
+        OnPress(r"fill:(-[0-9]+):([0-9]+):([\w-]+):([0-9]+):([0-9]+)", private_forms.on_press, right=None),
     ],
     switches=[Switch(RICH, lambda: t("Rich messages"), _describe_rich)],
     tools=[ask_user],
     jobs={Ask: work.answer, Decide: work.decide},
     updates=UpdateHooks(
-        intercept=checksums.note,
+        intercept=_intercept,
         on_message=messages.on_message,
         on_update={"edited_message": edit.on_update},
     ),
@@ -58,6 +78,7 @@ QUESTIONS = Feature(
             "post_files:CONV": "the question with which each channel post's file was read; 7 days",
             "said:CONV": f"a checksum of each question, to tell an edit by; {checksums.MAX_KEPT}, for 2 days",
             "erased:HASH": "the time of an erasure, so that no edit of an older message undoes it; 2 days",
+            **FORM_KEYS,
             checksums.UPGRADED: "when data that had no such checksums was migrated; 2 days",
         },
         erase=_erase,

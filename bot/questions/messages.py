@@ -8,10 +8,11 @@ from bot.ask import Decide
 from bot.chat import Place
 from bot.intake import reading
 from bot.intake.incoming import Incoming
-from bot.questions import asks, series
+from bot.questions import asks, private_forms, series
 from bot.questions.series import Series
 from bot.run import state
 from bot.run.state import Run, Waiting
+from bot.store import private_forms as stored_forms
 from bot.store import questions
 from bot.store.ops import Op, combined
 from bot.store.questions import Behind, Pending
@@ -28,9 +29,11 @@ class Scene:
     runs: dict[str, Run]
     behind: Behind
     arrival: float
+    form_in: Place | None = None  # in private: the group whose form the person has been sent
 
 
 def scene_of(place: Place, person: int, update_id: int) -> Op[Scene]:
+    form_in = [stored_forms.expected(person)] if place.private else []
     return combined(
         Scene,
         series.latest(place, person),
@@ -38,6 +41,7 @@ def scene_of(place: Place, person: int, update_id: int) -> Op[Scene]:
         state.runs(place),
         questions.behind(place),
         questions.arrival(update_id),
+        *form_in,
     )
 
 
@@ -45,6 +49,9 @@ async def on_message(incoming: Incoming) -> bool:
     """Whether the message was a question, or more of one."""
     reads = scene_of(incoming.place, incoming.person.id, incoming.update.update_id)
     scene = await incoming.lease.first_read(reads)
+    last_card = max((run.card.id for run in scene.runs.values() if run.card), default=0)
+    if await private_forms.take(incoming, scene.form_in, last_card):
+        return True
     if scene.series and series.join(incoming, scene.series, scene.pending):
         return True
     if incoming.for_me:
@@ -107,7 +114,7 @@ async def _addressed_run(incoming: Incoming, scene: Scene, has_files: bool) -> R
 
 
 def _asks_the_person(run: Run) -> bool:
-    return isinstance(run.outcome, Waiting) and run.outcome.options > 0
+    return isinstance(run.outcome, Waiting) and run.outcome.options > 0 and not run.outcome.in_private
 
 
 async def _is_about_to_resume(incoming: Incoming, run: Run) -> bool:

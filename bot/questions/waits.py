@@ -3,12 +3,29 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import tzinfo
 
-from agent.transcript import AnswerNeeded, ApprovalNeeded, Entry, Halt, Verdict, entries_of, last_turn, turns
+from agent.tools import suspended
+from agent.tools.forms import answered, options
+from agent.transcript import (
+    AnswerNeeded,
+    ApprovalNeeded,
+    Entry,
+    FormFilled,
+    FormNeeded,
+    Halt,
+    Verdict,
+    Wait,
+    entries_of,
+    last_turn,
+    turns,
+)
 from bot import intents
 from bot.ask import Ask, Decide
+from bot.chat import Place
 from bot.delivery import outbox
 from bot.intake.incoming import Declined, Incoming, stale
+from bot.jobs import dump_job
 from bot.language import in_language, t
 from bot.markdown.text import Text
 from bot.policy.access import Caller, Right
@@ -19,8 +36,12 @@ from bot.run.state import Run, Waiting, Working
 from bot.store import conversations, questions
 from bot.store.database import Database
 from bot.store.ops import Write
-from bot.view import card, waiting
+from bot.view import card, forms, waiting
 from bot.view.post import Post
+from bot.worker import NotNow
+
+FINDING_SECONDS = 3  # for which an answer is offered to the other processes, if this one lacks its call
+OFFER_SECONDS = 0.05
 
 
 async def on_verdict(incoming: Incoming, verb: str, name: str, pause: str) -> None:
@@ -48,8 +69,12 @@ async def on_choice(incoming: Incoming, name: str, pause: str, option: str) -> N
         await incoming.require(Right.MANAGE, asker)
     elif incoming.person.id != asker:
         raise Declined(t("Only the person who asked can answer."))
-    decision = Decide(name, incoming.place, run.pauses, "answered", int(option))
-    incoming.write(questions.push_turn(incoming.place, decision))
+    incoming.write(questions.push_turn(incoming.place, answer(run, int(option))))
+
+
+def answer(run: Run, given: int | str) -> Decide:
+    """The decision for an option's index, or a typed text, at the run's present wait."""
+    return Decide(run.ask.run, run.ask.place, run.pauses, "answered", given)
 
 
 async def _waiting(incoming: Incoming, name: str, pause: str) -> tuple[Run, Waiting]:
@@ -65,7 +90,7 @@ def answer_in(ask: Ask, runs: Iterable[Run]) -> Decide | None:
     """If it is a typed answer, and its run still waits for one."""
     for run in runs:
         if isinstance(run.phase, Waiting) and ask.intent == intents.Answer(run.question, run.pauses):
-            return Decide(run.ask.run, ask.place, run.pauses, "answered", ask.content.own_words.strip())
+            return answer(run, ask.content.own_words.strip())
     return None
 
 
@@ -77,25 +102,78 @@ async def copy_if_not_last(database: Database, run: Run, transcript: Sequence[En
     return entries_of(await conversations.find_turn(database, run.ask.place, run.question))
 
 
+async def left_to_another_process(journal: Journal, decision: Decide) -> bool:
+    """Only the process that keeps a call open can send it a form's answers, so the job is offered around.
+
+    True means that the job is finished here. If no other process takes it in time, that one has died.
+    """
+    turn = journal.turn
+    entry = _entry_for(decision, turn.waits[0], journal.caller.options.timezone)
+    if not (isinstance(entry, FormFilled) and entry.draft.outcome):
+        return False
+    needs = [turn.steps[-1].forms.get(call.id) for call in turn.open_calls]
+    if not any(need and suspended.is_lost(need.form.suspended) for need in needs):
+        return False
+    if not decision.offered_since:
+        offered = replace(decision, offered_since=time.time())
+        await journal.lease.finish(*questions.put_next(journal.lease, dump_job(offered)))
+        return True
+    if abs(time.time() - decision.offered_since) < FINDING_SECONDS:
+        raise NotNow(OFFER_SECONDS)
+    return False
+
+
 async def resume(journal: Journal, decision: Decide, copy: Sequence[Entry]) -> None:
     """The transcript has the copy already, and the history has not."""
     wait = journal.run.phase
     assert isinstance(wait, Waiting)
-    entry = _entry_for(decision, journal.turn.waits[0])
+    need = journal.turn.waits[0]
+    entry = _entry_for(decision, need, journal.caller.options.timezone)
+    tidying = []
+    if isinstance(need, FormNeeded) and isinstance(entry, FormFilled):
+        tidying = _tidy_form(journal, replace(need, draft=entry.draft), decision)
     journal.transcript.append(entry)
     # The wait was a person's, so it counts neither as the run's time nor toward a notification.
     now = time.time()
     moved = journal.advance(
         Working(), started_at=now - wait.seconds, ask=replace(journal.run.ask, asked_at=now)
     )
-    await journal.save([*copy, entry], *moved)
+    await journal.save([*copy, entry], *moved, *tidying)
 
 
-def _entry_for(decision: Decide, need: ApprovalNeeded | AnswerNeeded) -> Entry:
+def _tidy_form(journal: Journal, need: FormNeeded, decision: Decide) -> list[Write]:
+    """Closes a finished form's private message. After a typed answer, the form goes on below that."""
+    run = journal.run
+    was_typed = decision.decision == "answered" and isinstance(decision.answer, str)
+    if run.private_form:
+        place = Place.private_chat(run.private_form.address)
+        if need.draft.outcome:
+            journal.run = replace(run, private_form=None)
+            receipt = Post(forms.receipt(need), replaces=run.private_form, only_replace=True)
+            return [outbox.post(place, receipt, droppable=False)]
+        if was_typed or decision.decision == "resent":
+            journal.run = replace(run, private_form=None)
+            return [outbox.delete(place, run.private_form)]
+    elif was_typed and run.card and run.ask.place.private:
+        journal.run = replace(run, card=None, pages=tuple(page for page in run.pages if page != run.card))
+        return [outbox.delete(run.ask.place, run.card)]
+    return []
+
+
+def _entry_for(decision: Decide, need: Wait, timezone: tzinfo | None) -> Entry:
     match decision.decision:
+        case "answered" if isinstance(need, FormNeeded):
+            given = decision.answer
+            return answered(
+                need, options(need.form, need.draft)[given] if isinstance(given, int) else given, timezone
+            )
+        case "denied" if isinstance(need, FormNeeded):
+            return need.declined()
+        case "resent" if isinstance(need, FormNeeded):
+            return FormFilled(need.call_id, need.draft)
         case "answered" if isinstance(need, AnswerNeeded):
             return need.answered(waiting.chosen(need, decision.answer))
-        case "expired" if isinstance(need, AnswerNeeded):
+        case "expired" if not isinstance(need, ApprovalNeeded):
             return Halt("unanswered")
         case "stopped" | "expired":
             return Halt(decision.decision)

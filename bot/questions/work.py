@@ -144,6 +144,8 @@ class _Job:
         if run.reservation.day == day:
             used = spending.without_reservation(run.reservation, used)
         journal = await self._journal(run, used)
+        if decision and ends_the_wait and await waits.left_to_another_process(journal, decision):
+            return
         await journal.meter.recover()
         if decision and ends_the_wait:
             await waits.resume(journal, decision, copy)

@@ -15,9 +15,10 @@ from bot.markdown.text import Text
 from bot.run.journal import Journal
 from bot.run.state import Delivering, Done, Waiting
 from bot.run.surface import appearance_of
-from bot.store import questions
+from bot.store import private_forms, questions
 from bot.store.ops import Write
 from bot.store.pacing import Urgency
+from bot.view import forms
 from bot.view.post import Post, Upload
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,7 @@ class _Sending:
     is_card: bool  # the run goes on in this message after a wait
     file: int  # the checksum of a tool's file, or 0
     closing: list[Write] | None  # the job ends with these, if it is the last post
+    is_form: bool  # the post shows the run's form in the asker's private chat
 
 
 @dataclass
@@ -60,6 +62,7 @@ class _Delivery:
     journal: Journal
     phase: Delivering
     stopped: bool = False
+    form: Post | None = None
 
     async def send_all(self) -> None:
         journal = self.journal
@@ -69,11 +72,23 @@ class _Delivery:
         for hooks in journal.hooks:
             if hooks.more_posts and any(page.text for page in pages):
                 more += await hooks.more_posts(journal.view())
+        self.form = self._private_form()
+        if self.form:
+            more.append(self.form)
+            if journal.run.private_form:  # the card says all that the group is told already
+                pages = []
         if pages and self.phase.then != Done(gave_way=True):
             await self._send_pages(pages, are_all=not more)
         for number, post in enumerate(more, 1):
             if AFTER_PAGES + number > self.phase.sent and not journal.lease.ended:
                 await self._send(post, AFTER_PAGES + number, is_last=number == len(more))
+
+    def _private_form(self) -> Post | None:
+        run = self.journal.run
+        need = forms.awaited(self.journal.turn)
+        if not (need and isinstance(self.phase.then, Waiting) and self.phase.then.in_private):
+            return None
+        return forms.in_private(need, run.ask, run.pauses, run.private_form)
 
     async def _send_pages(self, pages: list[Post], are_all: bool) -> None:
         at = self.phase.sent
@@ -110,7 +125,8 @@ class _Delivery:
             post = Post(Text("⏹ " + t("Stopped, so the rest was not sent.")))
             is_last = True
             is_card = False
-        sending = _Sending(sent, is_card, _checksum(post), await self.closing() if is_last else None)
+        closing = await self.closing() if is_last else None
+        sending = _Sending(sent, is_card, _checksum(post), closing, post is self.form)
         record = partial(self._record, sending)
         if sending.file in self.journal.run.files:  # an earlier try has sent it
             await record(None)
@@ -140,7 +156,11 @@ class _Delivery:
             shown["files"] = (*run.files, sending.file)[-MAX_FILES_KNOWN:]
         self.phase = replace(self.phase, sent=sending.sent)
         if sending.closing is not None:
-            await journal.lease.finish(*journal.advance(self.phase.then, **shown), *sending.closing)
+            writes = sending.closing
+            if message and sending.is_form and isinstance(self.phase.then, Waiting):
+                shown["private_form"] = message
+                writes = [*writes, private_forms.expect(run.ask, self.phase.then.until)]
+            await journal.lease.finish(*journal.advance(self.phase.then, **shown), *writes)
             return
         stopped = questions.stopped(run.ask.place, run.ask.run)
         got = await journal.lease.commit(*journal.advance(self.phase, **shown), stopped)

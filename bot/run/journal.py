@@ -7,8 +7,19 @@ from dataclasses import replace
 from typing import Any
 
 from agent import Agent
-from agent.results import overtaken
-from agent.transcript import AnswerNeeded, Entry, Halt, Remark, Revocation, Started, entries_of, last_turn
+from agent.results import cut_off_at_form, overtaken
+from agent.tools import forms
+from agent.transcript import (
+    ApprovalNeeded,
+    Entry,
+    FormNeeded,
+    Halt,
+    Remark,
+    Revocation,
+    Started,
+    entries_of,
+    last_turn,
+)
 from bot import metrics
 from bot.ask import Ask
 from bot.chat import Audience
@@ -161,7 +172,7 @@ class Journal:
         An ending that was just committed has not been shown yet, so it is undone.
         """
         # Nobody is asked about calls that the model made without knowing of it. It may make them again.
-        entries: list[Entry] = [overtaken(call) for call in self.turn.open_calls]
+        entries = self._overtaken()
         if self.caller.audience is Audience.GROUP and self.caller.role is not Role.BOT_ADMIN:
             entries.append(Revocation())  # a bot admin allowed tools for what had been asked by then
         entries.append(Remark(remark.content.own_words.strip()))
@@ -172,10 +183,17 @@ class Journal:
         counted = usage.add(quota.day(self.caller.runtime.settings), counts)
         await self.add(entries, *moved, *questions.take(job, remark), counted)
 
+    def _overtaken(self) -> list[Entry]:
+        """The results that close the open calls. Only one that stands at a form has begun."""
+        return [
+            cut_off_at_form(call) if call.id in self.turn.steps[-1].forms else overtaken(call)
+            for call in self.turn.open_calls
+        ]
+
     async def _call_off(self) -> None:
         """Closes the calls that were about to begin, since the asker has spoken after the model made them."""
         remarks = len(self.turn.remarks)
-        await self.add([overtaken(call) for call in self.turn.open_calls])
+        await self.add(self._overtaken())
         if len(self.turn.remarks) == remarks and not self.stop.pulled:
             # Their message cannot join this turn, as over a cap, so the model would only call again.
             await self.halt(Halt("superseded"))
@@ -211,6 +229,7 @@ class Journal:
         gave_way = bool(self._edit and self.turn.halt)
         then = self._wait(seconds) if self.turn.paused else Done(self.turn.may_continue, gave_way)
         phase = Delivering(then, seconds, self._notifies(), self.caller.options.model)
+        self.run = replace(self.run, suspended=self.turn.suspended_keys)
         if self.turn.paused:
             return self.advance(phase, pauses=self.run.pauses + 1)
         self._tally = quota.outcome_counters(seconds, failed=self._ending not in NOT_ERRORS)
@@ -223,9 +242,13 @@ class Journal:
         need = self.turn.waits[0]
         tool = next(call.tool for call in self.turn.open_calls if call.id == need.call_id)
         until = time.time() + self.caller.runtime.settings.approval_seconds
-        if isinstance(need, AnswerNeeded):
-            return Waiting(tool, False, seconds, until, options=len(need.options))
-        return Waiting(tool, need.held, seconds, until)
+        if isinstance(need, ApprovalNeeded):
+            return Waiting(tool, need.held, seconds, until)
+        if isinstance(need, FormNeeded):
+            count = len(forms.options(need.form, need.draft))
+            in_private = self.caller.audience is not Audience.ASKER
+            return Waiting(tool, False, seconds, until, count, in_private)
+        return Waiting(tool, False, seconds, until, len(need.options))
 
     def _notifies(self) -> bool:
         """Whether the asker has waited so long that the ending should come as a new message."""

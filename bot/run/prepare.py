@@ -117,9 +117,16 @@ def _following_the_toolbox(agent: Agent, caller: Caller) -> Agent:
 
 
 async def agent_for(scope: Scope, loaded: Sequence[tuple[Prepare[Any], Any]]) -> Agent:
-    agent = replace(plain_agent(scope.caller), env=scope)
-    if not scope.caller.place.temporary:  # a guest's or a watcher's run has only the tools picked for it
-        agent = _following_the_toolbox(agent, scope.caller)
+    caller = scope.caller
+    agent = replace(
+        plain_agent(caller),
+        env=scope,
+        # A group's forms are filled in in private, which one who writes as a chat cannot do.
+        attended=scope.attended and caller.person.id > 0,
+        respondent=f"{caller.place.key}:{caller.person.id}",
+    )
+    if not caller.place.temporary:  # a guest's or a watcher's run has only the tools picked for it
+        agent = _following_the_toolbox(agent, caller)
     if not scope.attended:
         agent = replace(agent, tools=[tool for tool in agent.tools if tool.name != ask_user.name])
     for prepare, stored in loaded:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from bot.ask import Ask, Decide
 from bot.chat import MessageRef, Place
+from bot.delivery import outbox
 from bot.records import dump
 from bot.store import questions
 from bot.store.ops import Op, Write, records
@@ -35,6 +36,7 @@ class Waiting:
     seconds: float  # of work so far
     until: float
     options: int = 0  # how many there are to choose from, if it waits for an answer and not for a verdict
+    in_private: bool = False  # the run is a group's, and its asker fills in a form in their private chat
     kind: Literal["waiting"] = "waiting"
 
 
@@ -82,6 +84,8 @@ class Run:
     heading: str = ""  # stands above all else on its card
     pages: tuple[MessageRef, ...] = ()  # the messages of its endings; the first is where the last began
     files: tuple[int, ...] = ()  # checksums of those that this question has had, before an edit too
+    private_form: MessageRef | None = None  # the message that shows its form in the asker's private chat
+    suspended: tuple[str, ...] = ()  # the keys of its calls that a process may keep open for a form
 
     @property
     def outcome(self) -> Waiting | Done | None:
@@ -93,12 +97,16 @@ class Run:
 def advance(run: Run, phase: Phase | None = None, **changes: Any) -> tuple[Run, list[Write]]:
     """Returns the changed run, and the writes that store it and that follow from its new phase."""
     moved = replace(run, phase=phase or run.phase, **changes)
+    closing = []
+    if isinstance(moved.phase, Done):
+        closing = _without_forms(moved)
+        moved = replace(moved, private_form=None, suspended=())
     ask = run.ask
     old = type(run.phase)
     new = type(moved.phase)
     if new not in (old, Done, *MOVES[old]):
         raise ValueError(f"A run cannot go from {old.__name__} to {new.__name__}.")
-    writes: list[Write] = [("HSET", f"runs:{ask.place.key}", ask.run, dump(moved))]
+    writes: list[Write] = [("HSET", f"runs:{ask.place.key}", ask.run, dump(moved)), *closing]
     if new is old:
         return moved, writes
     if old is Waiting:
@@ -114,7 +122,16 @@ def advance(run: Run, phase: Phase | None = None, **changes: Any) -> tuple[Run, 
 
 
 def forget(run: Run) -> list[Write]:
-    return [("HDEL", f"runs:{run.ask.place.key}", run.ask.run), drop("chores", _timer(run.ask))]
+    deleted = ("HDEL", f"runs:{run.ask.place.key}", run.ask.run)
+    return [deleted, drop("chores", _timer(run.ask)), *_without_forms(run)]
+
+
+def _without_forms(run: Run) -> list[Write]:
+    """Ends the calls that still wait for a form, and deletes the private message that shows one."""
+    writes = [questions.signal(questions.LET_GO_SIGNAL, key) for key in run.suspended]
+    if run.private_form:
+        writes.append(outbox.delete(Place.private_chat(run.private_form.address), run.private_form))
+    return writes
 
 
 def runs(place: Place) -> Op[dict[str, Run]]:

@@ -13,7 +13,7 @@ from bot.policy.access import Caller
 from bot.run.prepare import Scope
 from bot.run.state import Delivering, Run
 from bot.store.pacing import Urgency
-from bot.view import notices, waiting
+from bot.view import forms, notices, waiting
 from bot.view.answer import Ending
 from bot.view.card import Appearance, Live, stop_button, working
 from bot.view.post import Post
@@ -54,7 +54,13 @@ class ChatSurface(Sender):
 
     def ending(self, run: Run, turn: Turn, phase: Delivering, appearance: Appearance) -> list[Post]:
         notify = phase.notify and run.card is not None
-        buttons = waiting.closing_buttons(turn, run.ask.run, run.pauses)
+        form = forms.awaited(turn)
+        if not form:
+            buttons = waiting.closing_buttons(turn, run.ask.run, run.pauses)
+        elif self.audience is Audience.ASKER:
+            buttons = forms.buttons(form, f"choose:{run.ask.run}:{run.pauses}")
+        else:
+            buttons = forms.pointer_buttons(run.ask.run)
         return Ending(turn, appearance, phase.seconds, notify, run.card, run.ask.message_id, buttons).posts()
 
 

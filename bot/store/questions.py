@@ -14,6 +14,7 @@ MAX_PENDING_A_CHAT = 30
 STOP_SIGNAL = "stop"
 MORE_SIGNAL = "more"  # a further part of the question has come
 NEWS_SIGNAL = "news"  # an edit or a remark waits behind the run
+LET_GO_SIGNAL = "let_go"  # names no run, but a suspended call whose form will get no answer
 
 
 @dataclass(frozen=True, slots=True)

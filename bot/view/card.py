@@ -15,7 +15,7 @@ from bot.chat import Audience
 from bot.language import t
 from bot.markdown.plain import render
 from bot.markdown.text import Text, split
-from bot.view import waiting
+from bot.view import forms, waiting
 from bot.view.post import Button, Keyboard, clip
 from bot.view.waiting import Wording, as_given
 
@@ -225,6 +225,10 @@ def _with_name(name: str, value: object) -> str:
 
 def _ending(turn: Turn, appearance: Appearance) -> Text:
     """Draws what the run asks of a person, or why it halted, or what its answer may lack."""
+    form = forms.awaited(turn)
+    if form:
+        is_private = appearance.audience is Audience.ASKER
+        return forms.question(form) if is_private else forms.pointer(form, turn.question.author)
     if turn.paused:
         return _lines(waiting.request(turn, appearance.wording), Text.styled(appearance.why_held, "italic"))
     if turn.halt:

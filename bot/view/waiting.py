@@ -29,6 +29,7 @@ def as_given(call: Call) -> dict[str, Any]:
 
 
 def closing_buttons(turn: Turn, run: str, pause: int) -> Keyboard:
+    """Returns the buttons of any ending but a form, which `bot.view.forms` draws."""
     if not turn.paused:
         return ((Button(t("Continue"), f"continue:{run}"),),) if turn.may_continue else ()
     need = turn.waits[0]
@@ -47,7 +48,11 @@ def closing_buttons(turn: Turn, run: str, pause: int) -> Keyboard:
 
 def _numbered(need: AnswerNeeded) -> bool:
     """Whether the options are listed in the text, because one of them cannot be read on a button."""
-    return any(_columns(option) > LABEL_COLUMNS or not Text(option) for option in need.options)
+    return not all(map(fits_a_button, need.options))
+
+
+def fits_a_button(label: str) -> bool:
+    return _columns(label) <= LABEL_COLUMNS and bool(Text(label))
 
 
 def _columns(label: str) -> int:

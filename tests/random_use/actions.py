@@ -232,6 +232,23 @@ async def choose(scene, spot):
         scene.press(spot, *found)
 
 
+@action(2)
+async def fill_in_a_form(scene, spot):
+    """In a group, whose form comes in private, and then where the person is."""
+    in_private = Spot(spot.person, spot.person.chat)
+    in_a_group = Spot(spot.person, scene.team)
+    if found := await offered(scene, in_a_group, "form:.*:again", "book"):
+        scene.press(in_a_group, *found)
+    await scene.until(lambda: False)
+    put(scene, spot, "book")
+    while True:
+        await scene.until(lambda: False)
+        found = scene.button(in_private, "(fill|choose):.*")
+        if not found or sum(press.data == found[1] for press in scene.record.presses):
+            return
+        scene.press(in_private, *found)
+
+
 @action(4)
 async def press_any_button(scene, spot):
     """Of any run, and perhaps one that is no longer shown."""

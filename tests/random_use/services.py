@@ -25,6 +25,7 @@ CALLS = {
     "buy": lambda mark: calls("pay", item=mark),
     "ship": lambda mark: calls("ship", item=mark),
     "post": lambda mark: calls("post", item=mark),
+    "book": lambda mark: calls("book", item=mark),
     "pick": lambda mark: calls("ask_user", question=f"Which {mark}?", options=["red", "blue"]),
     "note": lambda mark: calls("remember", fact=f"A fact on {mark}"),
     "write": lambda mark: calls("send_file", name=f"{mark}.txt", content=f"A file on {mark}"),
@@ -36,13 +37,16 @@ CALLS = {
     "schedule": lambda mark: calls("set_reminder", text=f"How is {mark}?", when=YEARLY, ask=True),
     "watch": lambda mark: calls("set_reminder", text=f"Is {mark} cheaper?", when=YEARLY, watch=True),
 }
-VERBS = [*CALLS, "chat", "ramble", "count"]
-ORDER = re.compile(rf"({'|'.join(VERBS)}) ({MARK.pattern})")
-SHOP_TOOLS = ("pay", "ship", "post", "price")
+# A form that was left open would take whatever its asker types next, so only its own action orders one.
+VERBS = [*(verb for verb in CALLS if verb != "book"), "chat", "ramble", "count"]
+ORDER = re.compile(rf"(book|{'|'.join(VERBS)}) ({MARK.pattern})")
+SHOP_TOOLS = ("pay", "ship", "post", "book", "price")
 TOOLS = '''
 import aiohttp
 
-from agent import ToolError, tool
+from agent import Context, ToolError, tool
+from agent.transcript import FormField, Form
+from agent.tool import Output
 
 async def shop(path):
     async with aiohttp.request("POST", "{url}/" + path) as response:
@@ -64,6 +68,14 @@ async def ship(item: str) -> str:
 async def post(item: str) -> str:
     """Post an item."""
     return await shop("post/" + item)
+
+@tool(writes=True, trust="model", timeout=600)
+async def book(item: str, context: Context) -> Output | str:
+    """Book an item."""
+    if context.respondent and not context.filled:
+        fields = (FormField("gift", "boolean", "Gift"), FormField("count", "integer", "Count", default=1))
+        return Output("", form=Form("shop", "About your booking", fields))
+    return await shop("book/" + item)
 
 @tool(writes=False, repeatable=True, trust="model", timeout=600)
 async def price(item: str) -> str:

@@ -23,6 +23,7 @@ from agent.net.user_agent import own_version
 from agent.tool import ToolError
 from agent.toolsources.mcp import clients
 from agent.toolsources.mcp.oauth import OAuth
+from agent.toolsources.mcp.open_calls import OpenCalls
 from agent.toolsources.mcp.settings import ServerEntry
 from agent.toolsources.mcp.tools import Catalogue, keep_raw_entries
 from agent.toolsources.sign_in import Vault
@@ -55,7 +56,8 @@ class Connection:
         self.stale = asyncio.Event()  # list the tools again, which also shows whether the server is there
         self._overtaken = False  # a sign-in or a reload has outdated the listing that is under way
         self._listed = asyncio.Event()  # the published tools are from after the last change or failure
-        self._catalogue = Catalogue(server, self._send, self._list_again)
+        self._open_calls = OpenCalls(name, server.timeout)
+        self._catalogue = Catalogue(server, self._send, self._open_calls, self._list_again)
         self.oauth = OAuth(name, server, vault, proxies) if vault else None
 
     def refresh(self) -> None:
@@ -87,6 +89,7 @@ class Connection:
                 transport,
                 mode="legacy" if sse else "auto",
                 client_info=types.Implementation(name="thinkaloud", version=own_version()),
+                elicitation_callback=self._open_calls.on_question,
                 message_handler=self._on_message,
                 read_timeout_seconds=max(REPLY_SECONDS, self._server.timeout),
                 cache=None,
@@ -121,6 +124,8 @@ class Connection:
             raise ToolError(f"The server {self._name} is down, so this call was not made.")
         try:
             result = await self._across_a_restart(self._client, request, read_only)
+        except ToolError:
+            raise
         except AuthorizationRequiredError:
             self.stale.set()
             raise ToolError(f"An admin has to sign in to {self._name}, so this call was not made.") from None
@@ -134,15 +139,17 @@ class Connection:
     async def _across_a_restart(
         self, client: Client, request: Callable[[Client], Awaitable[T]], read_only: bool
     ) -> T:
-        """Make the request, and once more if it met a dead connection and a second try can do no harm."""
+        """Make the request, and once more if what it met was out of date and that can do no harm."""
         try:
             return await request(client)
         except MCPError as error:
-            if not (read_only or isinstance(error, SessionNotFoundError)):
+            schema_is_stale = error.code == types.HEADER_MISMATCH
+            never_ran = schema_is_stale or isinstance(error, SessionNotFoundError)
+            if not (read_only or never_ran):
                 raise
             self._list_again()  # on a dead connection that fails, and a new one is made
             await self._until_listed()
-            if not self._client or self._client is client:
+            if not self._client or (self._client is client and not schema_is_stale):
                 raise
         return await request(self._client)
 

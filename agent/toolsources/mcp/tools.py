@@ -1,34 +1,30 @@
 """Makes our tools of an MCP server's tools and resources."""
 
 import asyncio
-import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Protocol, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from mcp import Client, MCPError, types
 from pydantic import Field, ValidationError
 
-from agent.tool import Arguments, Context, Output, Tool, tool
+from agent.tool import Arguments, Context, Output, Tool, ToolError, output_of, tool
 from agent.toolsources.mcp import content
+from agent.toolsources.mcp.calling import Calling, Send
+from agent.toolsources.mcp.open_calls import OpenCalls
 from agent.toolsources.mcp.settings import ServerEntry
 from agent.toolsources.schema import Json, input_shape
 from agent.toolsources.source import SourceError, cause, left_out
+from agent.transcript import Form
 
 T = TypeVar("T")
 
-NO_LIMIT = math.inf  # for the SDK, as the loop keeps each call to its tool's timeout
 MAX_PAGES = 1_000
 MAX_RESOURCES = 100  # in one result
 MAX_INSTRUCTIONS_CHARS = 4_000
 ENTRIES = "thinkaloud/entries"
-
-
-class Send(Protocol):
-    async def __call__(self, request: Callable[[Client], Awaitable[T]], read_only: bool) -> T:
-        """Make the request on the present connection, or raise ToolError."""
 
 
 async def keep_raw_entries(message: Any, call_next: Callable[[Any], Awaitable[Json]]) -> Json:
@@ -51,12 +47,15 @@ async def keep_raw_entries(message: Any, call_next: Callable[[Any], Awaitable[Js
 class Catalogue:
     """The tools of one server. An entry that has not changed since the last listing keeps its Tool."""
 
-    def __init__(self, server: ServerEntry, send: Send, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, server: ServerEntry, send: Send, open_calls: OpenCalls, on_change: Callable[[], None]
+    ) -> None:
         self._server = server
         self._send = send
+        self._open_calls = open_calls
         self._on_change = on_change
         self._made: dict[str, tuple[Json, Tool | str]] = {}  # a text says why there is no tool
-        self._resource_tools = _resource_tools(send)
+        self._resource_tools = _resource_tools(self._send_unattended)
         self._has_resources = False
 
     async def read(self, client: Client) -> tuple[list[Tool], str]:
@@ -86,6 +85,16 @@ class Catalogue:
         approval = tool.approval or self._server.asks_for(tool.name)
         return replace(tool, guidance=guidance, timeout=self._server.timeout, approval=approval)
 
+    async def _send_unattended(self, request: Callable[[Client], Awaitable[T]], read_only: bool) -> T:
+        """Any question that the server puts for this request is declined, and not taken for a call's."""
+        result: T = await self._open_calls.start(lambda: self._send(request, read_only)).next()
+        return result
+
+    def _note_links(self, result: types.CallToolResult) -> None:
+        if not self._has_resources and any(block.type == "resource_link" for block in result.content):
+            self._has_resources = True  # a server need not list what it links to
+            self._on_change()
+
     def _make(self, entries: dict[str, Json]) -> None:
         made = {}
         for name, entry in entries.items():
@@ -105,18 +114,16 @@ class Catalogue:
         idempotent = hints.get("idempotentHint") is True
 
         async def run(arguments: Arguments, context: Context) -> str | Output:
-            async def report(progress: float, total: float | None, message: str | None) -> None:
-                count = f"{progress:g} of {total:g}" if total else f"{progress:g}"
-                context.progress(message or count)
-
-            fitted = shape.fit(arguments)
-            result = await self._send(
-                lambda client: client.call_tool(name, fitted, NO_LIMIT, report), read_only
-            )
-            if not self._has_resources and any(block.type == "resource_link" for block in result.content):
-                self._has_resources = True  # a server need not list what it links to
-                self._on_change()
-            return content.of_call(result, name)
+            calling = Calling(self._send, self._open_calls, name, shape.fit(arguments), read_only, context)
+            try:
+                outcome = await calling.outcome()
+                if isinstance(outcome, Form):
+                    return Output("", form=outcome)
+                self._note_links(outcome)
+                output = output_of(content.of_call(outcome, name))
+            except ToolError as error:
+                raise ToolError(_lines(str(error), *calling.notes)) from None
+            return replace(output, note=_lines(output.note, *calling.notes)).plainest()
 
         descriptions = (entry.get("description"), entry.get("title"), name)
         return Tool(
@@ -209,6 +216,10 @@ async def _resource_lines(client: Client) -> list[str]:
             if not cursor:
                 break
     return lines
+
+
+def _lines(*lines: str) -> str:
+    return "\n".join(dict.fromkeys(filter(None, lines)))
 
 
 def _name_of(entry: Any) -> str:
