@@ -1,0 +1,62 @@
+"""The warm process that calls are forked from.
+
+Each call inherits its memory, so it never reads a job. It gets only descriptors, and hands them to a fork.
+"""
+
+import gc
+import importlib
+import os
+import select
+import signal
+import socket
+import sys
+from pathlib import Path
+from typing import cast
+
+from agent.isolation.sandbox import adjustments, keeper, libraries, support
+from agent.isolation.sandbox.job import SandboxError
+from agent.isolation.sandbox.setup import Environment, Setup
+
+DESCRIPTORS_A_CALL = 3
+
+
+def serve(
+    environment: str, readable: list[str], hidden: list[str], temporary: str, idle_seconds: float
+) -> None:
+    """Standard input is the socket that calls come on. It closes when the program ends, however it does."""
+    control = socket.socket(fileno=sys.stdin.fileno())
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # keepers must outlive the program, to clear up
+    try:
+        setup: Setup | SandboxError = _prepare(environment, readable, hidden, Path(temporary))
+    except Exception as error:
+        setup = SandboxError(f"The sandbox could not load its libraries ({type(error).__name__}: {error}).")
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel then reaps the keepers
+    gc.freeze()  # or the collector would copy every page into each fork
+    while select.select([control], [], [], idle_seconds)[0]:
+        _, descriptors, _, _ = socket.recv_fds(control, 1, DESCRIPTORS_A_CALL)
+        if not descriptors:
+            return
+        if os.fork() == 0:
+            try:
+                _become_keeper(setup, *descriptors)
+            finally:
+                os._exit(0)
+        for descriptor in descriptors:
+            os.close(descriptor)
+        if isinstance(setup, SandboxError):
+            return  # a new server may do better
+
+
+def _prepare(name: str, readable: list[str], hidden: list[str], temporary: Path) -> Setup:
+    support.lack()  # the bindings find the C library by running a program, so let that be once
+    adjustments.for_all_calls()
+    module = importlib.import_module(name)
+    extra = [*map(Path, readable), *adjustments.readable()]
+    paths = libraries.readable(module, extra, [*map(Path, hidden), temporary])
+    return Setup(cast(Environment, module), paths, temporary)
+
+
+def _become_keeper(setup: Setup | SandboxError, channel: int, requests: int, replies: int) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+    keeper.keep(setup, socket.socket(fileno=channel), requests, replies)
