@@ -104,6 +104,8 @@ FORGED = [
                 "continue:1",
                 "approve:1:1",
                 "refuse:1:1",
+                "form:1:decline",
+                "fill:-1:0:1:1:0",
                 "unremember:a",
                 "unremind:a",
                 "forget:yes",
