@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from agent.documents.glance import may_be_document
+from agent.tools.workspace import code_opens_files
 from agent.transcript import Result
 from bot.features.files import file_store, originals, versions
 from bot.features.files.file_store import FileStore, StoredFile
@@ -16,7 +17,7 @@ from bot.store.ops import Write
 
 async def keep(view: RunView, tool: str, result: Result) -> list[Write]:
     """Keep a tool's files as they are. They are parsed only if they are asked for."""
-    has_code = any(each.opens_files for each in view.agent.tools)
+    has_code = bool(result.files) and await code_opens_files(view.agent.tools)
     made = {file.name: file.data for file in result.files if has_code or may_be_document(file.data)}
     if not made:
         return []
