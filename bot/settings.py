@@ -152,6 +152,8 @@ class Settings(BaseSettings):
     """Your email address or site. Wikipedia allows more requests with one."""
     service_urls: Annotated[dict[Service, Address], Json] = {}
     """JSON that points the built-in tools at servers of your own, as in `{"forecast_url": "…"}`."""
+    python_sandbox: Literal["auto", "native", "subset"] = "auto"
+    """How `run_python` runs code: `native` is confined CPython; `auto` falls back to `subset`."""
     tools_dir: Location | None = None
     """A folder of Python files with `@tool` functions."""
     mcp_config: Location | None = None

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, cast
 
 import httpx
@@ -45,7 +46,10 @@ async def equip(
             tavily_api_key=settings.tavily_api_key.get_secret_value(),
             **cast(dict[str, Any], settings.service_urls),
         )
-        tools = [*builtin_tools(models.client, services), *more_tools, *_picture_tool(settings, models)]
+        built_in = builtin_tools(
+            models.client, services, python_sandbox=settings.python_sandbox, hidden=hidden_from_code(settings)
+        )
+        tools = [*built_in, *more_tools, *_picture_tool(settings, models)]
         try:
             toolbox = Toolbox(
                 tools,
@@ -65,6 +69,10 @@ async def equip(
         scrubber.current.set(toolbox.scrubber)
         async with toolbox:
             yield models, toolbox
+
+
+def hidden_from_code(settings: Settings) -> list[Path]:
+    return [folder for folder in (settings.data_dir, settings.tools_dir) if folder]
 
 
 def servers_of(settings: Settings) -> dict[str, Server]:

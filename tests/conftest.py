@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from agent.tools import python
 from agent.transcript import well_formed
 from bot.store.embedded.server import embedded_server
 
@@ -16,6 +17,15 @@ def redis_url(tmp_path_factory):
     yield asyncio.run_coroutine_threadsafe(server.__aenter__(), loop).result()
     asyncio.run_coroutine_threadsafe(server.__aexit__(None, None, None), loop).result()
     loop.call_soon_threadsafe(loop.stop)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_python_server():
+    """Each test's bot has its own folders to hide, and would otherwise start a server of its own."""
+    sandbox_for = python._sandbox
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(python, "_sandbox", lambda hidden: sandbox_for(()))
+        yield
 
 
 @pytest.hookimpl(wrapper=True)

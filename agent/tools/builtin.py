@@ -1,13 +1,15 @@
 """The tools that every agent may have."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 import httpx
 
 from agent.tool import Tool
 from agent.tools.calculator import calculator
 from agent.tools.files_and_charts import draw_chart, send_file
-from agent.tools.python import python_tool
+from agent.tools.python import Mode, python_tool
 from agent.tools.read_url import read_url_tool
 from agent.tools.services import Services
 from agent.tools.weather import weather_tool
@@ -17,14 +19,21 @@ from agent.tools.wikipedia import wikipedia_tool
 __all__ = ["Services", "builtin_tools"]
 
 
-def builtin_tools(client: httpx.AsyncClient, services: Services = Services()) -> list[Tool]:  # noqa: B008
+def builtin_tools(
+    client: httpx.AsyncClient,
+    services: Services = Services(),  # noqa: B008
+    *,
+    python_sandbox: Mode = "auto",
+    hidden: Iterable[Path] = (),
+) -> list[Tool]:
+    """run_python's code cannot read `hidden`, even where that lies among the libraries."""
     tools = [
         calculator,
         weather_tool(client, services),
         search_tool(client, services),
         wikipedia_tool(client, services),
         read_url_tool(services),
-        python_tool(),
+        python_tool(python_sandbox, hidden),
         send_file,
         draw_chart,
     ]

@@ -3,7 +3,6 @@
 import json
 import re
 from base64 import b64decode
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from pydantic import WithJsonSchema
@@ -93,7 +92,6 @@ async def make_chart(fields_json: str) -> Output:
     """Draws a chart in a child process, from a JSON list of the arguments of `draw_chart`."""
     from agent.writers.charts.process import draw
 
-    with TemporaryDirectory() as folder:
-        name, data, note = await isolated(draw, fields_json, folder, seconds=MAX_SECONDS)
+    name, data, note = await isolated(draw, fields_json, seconds=MAX_SECONDS)
     # The model knows the numbers, and the picture would cost it tokens in every later request.
     return Output(note, (File(name, b64decode(data), for_model=False),))

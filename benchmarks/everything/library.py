@@ -32,7 +32,9 @@ async def perform(scene, errand):
         tools = [*builtin_tools(models.client, scene.web.services), picture_tool(models, "painter")]
         async with Toolbox(tools, client=models.client, **sources) as toolbox:
             await toolbox.settled(PATIENCE_SECONDS)
-            agent = Agent(models.get("first"), toolbox.tools, env=SimpleNamespace(documents=shelf))
+            agent = Agent(
+                models.get("first"), toolbox.tools, env=SimpleNamespace(documents=shelf, workspace=shelf)
+            )
             agent, materials = reading(agent, lambda: bool(shelf)), []
             async with scene.timed():
                 for name, data in errand.files.items():

@@ -55,6 +55,8 @@ class Errand:
     def check(self, scene, shown, files):
         assert scene.told and not scene.lines, f"The model was not asked to the end: {shown[-500:]!r}"
         last = scene.told.messages[-1]
+        if self.step and self.images:  # they follow the result, in a message of their own
+            last = [message for message in scene.told.messages if message.role == "tool"][-1]
         assert last.role == ("tool" if self.step else "user")
         expect(self.gives, last.text)
         expect(self.answer.split()[-1], shown)
@@ -121,6 +123,24 @@ def sum_of_rows(s, _):
     return Errand(step, str(sum(row[3] for row in rows[1:])), files={"a.csv": samples.csv(rows)})
 
 
+def sum_with_pandas(s, _):
+    rows = s.rows()
+    step = calls("run_python", code="import pandas\nint(pandas.read_csv('a.csv')['units'].sum())")
+    return Errand(step, str(sum(row[3] for row in rows[1:])), files={"a.csv": samples.csv(rows)})
+
+
+def made_by_code(code, made=None, images=0):
+    """The code gets a table as `table`, and the word that its file must hold as `secret`."""
+
+    def case(s, _):
+        start = f"import pandas\ntable = pandas.read_csv('a.csv')\nsecret = {s.secret!r}\n"
+        step = calls("run_python", code=start + code)
+        files = {"a.csv": samples.csv(s.rows(3000))}
+        return Errand(step, files=files, images=images, made=made or _holds(s.secret))
+
+    return case
+
+
 def send_file(name, make):
     return lambda s, _: Errand(calls("send_file", name=name, content=make(s)), made=_holds(s.secret))
 
@@ -129,7 +149,7 @@ def draw_chart(kind, large):
     def case(s, _):
         places = range(s.count(5, large, "values"))
         labels = [str(n) if kind in ("line", "scatter") else f"{s.words(1)} {n}" for n in places]
-        series = {s.words(1): [s.random.randint(1, 999) for _ in places]}
+        series = [{"name": s.words(1), "values": [s.random.randint(1, 999) for _ in places]}]
         return Errand(calls("draw_chart", kind=kind, labels=labels, series=series), made=_is_picture)
 
     return case
@@ -254,6 +274,16 @@ ERRANDS = {
     },
     **{f"tool {case.__name__}": case for case in (read_document, read_result, use_skill, find_tools)},
     "tool run_python rows": sum_of_rows,
+    "tool run_python pandas": sum_with_pandas,
+    "tool run_python xlsx": made_by_code("table.assign(note=secret).to_excel('out.xlsx')"),
+    "tool run_python pdf": made_by_code(
+        "from reportlab.platypus import SimpleDocTemplate, Table\n"
+        "heading = Table([[secret, 'Отчёт', '报告']])\n"
+        "SimpleDocTemplate('out.pdf').build([heading, Table(table.values.tolist())])"
+    ),
+    "tool run_python figure": made_by_code(
+        "import matplotlib.pyplot as plt\ntable['units'].plot()\nplt.show()", _is_picture, images=1
+    ),
     "tool read_url html": read_url("text/html", _page),
     "tool read_url text": read_url("text/plain", lambda s: "\n".join(_backwards(s))),
     "tool read_url pdf": read_url(
@@ -266,7 +296,7 @@ ERRANDS = {
     },
     **{
         f"tool draw_chart {kind}": draw_chart(kind, large)
-        for kind, large in {"bar": 500, "line": 5000, "scatter": 5000, "pie": 500}.items()
+        for kind, large in {"bar": 500, "stacked_bar": 500, "line": 5000, "scatter": 5000, "pie": 500}.items()
     },
     "tool list_resources": mcp(calls("notes__list_resources", containing=KEY)),
     "tool read_resource": mcp(calls("notes__read_resource", uri="note://0")),

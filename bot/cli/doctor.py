@@ -18,6 +18,7 @@ from agent.model import Model, ModelError
 from agent.models import Models
 from agent.secrets.scrubber import Scrubber
 from agent.tool import Context
+from agent.tools.python import sandbox_fault
 from agent.toolsearch import budget
 from agent.toolsources.toolbox import Toolbox
 from agent.transcript import Reply, Usage
@@ -33,7 +34,7 @@ from bot.store.choices import ADDED
 from bot.store.database import FORMAT, Unavailable, open_database
 from bot.store.embedded.server import embedded_server
 from bot.store.gauge import fitting_limit
-from bot.wiring import bots_redis, equip, listed_models, trial
+from bot.wiring import bots_redis, equip, hidden_from_code, listed_models, trial
 
 Level = Literal["ok", "warn", "FAIL"]
 Finding = tuple[Level, str]
@@ -195,6 +196,7 @@ async def _equipment(settings: Settings, model_checks: ModelChecks | None) -> As
         for name in names:
             with suppress(ModelError):  # its own line has said so
                 yield _tool_search(toolbox, name, await models.get(name).context_tokens())
+        yield await _python(settings)
         async for finding in _services(settings, toolbox):
             yield finding
 
@@ -212,6 +214,17 @@ async def _models(settings: Settings, models: Models, names: Sequence[str]) -> A
         yield await _untried(settings, models, "IMAGE_MODEL", settings.image_model)
     if settings.speech_model:
         yield await _untried(settings, models, "SPEECH_MODEL", settings.speech_model)
+
+
+async def _python(settings: Settings) -> Finding:
+    if settings.python_sandbox == "subset":
+        return "ok", "run_python has only a subset of Python, as PYTHON_SANDBOX asks."
+    fault = await sandbox_fault(hidden_from_code(settings))
+    if not fault:
+        return "ok", "run_python has full Python, and its sandbox passed its probes."
+    if settings.python_sandbox == "native":
+        return "FAIL", f"run_python cannot run code. {fault}"
+    return "warn", f"run_python has only a subset of Python. {fault}"
 
 
 def _unused_tunings(settings: Settings, models: Models, names: Sequence[str]) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from agent.writers.typed_values import decoded, figures
 # Only other names for the very same picture. A pie is drawn as a ring.
 KINDS = {
     "bar": "(grouped|clustered)?(bar|column)",
-    "stacked_bar": "stacked(bar|column)|(bar|column)stacked",
+    "stacked_bar": "(stacked)+(bar|column)|(bar|column)stacked",
     "line": "line|timeseries",
     "scatter": "scatter|point|xy",
     "pie": "pie|donut|doughnut",

@@ -39,6 +39,14 @@ def lacking(text: str) -> str:
     return "".join(c for c in visible if _advance(c) is None)
 
 
+def needs_chinese_font(text: str) -> bool:
+    """Whether the text has a character that only the second of the fonts has."""
+    first, second = (get_font(findfont(family)) for family in FAMILIES)
+    return any(
+        second.get_char_index(ord(c)) and not first.get_char_index(ord(c)) for c in text if c.isprintable()
+    )
+
+
 def is_shortened(shown: str, text: str) -> bool:
     """Whether `fitted` left out a part."""
     return shown.count(ELLIPSIS) > text.count(ELLIPSIS)

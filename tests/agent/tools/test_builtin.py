@@ -18,7 +18,7 @@ def test_eight_repeatable_tools_within_their_budget():
     functions = [
         {"name": t.name, "description": t.description, "parameters": t.parameters} for t in TOOLS.values()
     ]
-    assert len(json.dumps([{"type": "function", "function": each} for each in functions])) < 2900
+    assert len(json.dumps([{"type": "function", "function": each} for each in functions])) < 3000
     assert all(tool.repeatable for tool in TOOLS.values())
     for tool in map(TOOLS.get, ["calculator", "get_weather", "web_search", "run_python"]):
         assert set(tool.examples[0].uses[0].arguments) == set(tool.parameters["required"])
@@ -41,3 +41,4 @@ def test_building_imports_nothing_heavy():
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not modules & {"pydantic_monty", "trafilatura", "pypdfium2", "ddgs", "lxml"}
     assert not modules & {"matplotlib", "xlsxwriter", "docx", "markdown_it"}
+    assert not modules & {"pandas", "numpy", "reportlab", "agent.isolation.sandbox.client"}

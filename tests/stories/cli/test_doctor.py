@@ -45,6 +45,7 @@ async def test_it_reports_each_part_and_leaves_a_running_bot_alone(world):
         "second called a tool, with the text protocol.",
         "Tools from built-in: N. Listed whole, they add N bytes to a request.",
         *(f"{x} has room for N tokens, so each request lists all these tools." for x in ("first", "second")),
+        "run_python has full Python, and its sandbox passed its probes.",
         *(f"{name} works." for name in ("get_weather", "web_search", "wikipedia")),
     ]
     assert "/setprivacy" in lines(output, "warn")[0]
@@ -52,6 +53,16 @@ async def test_it_reports_each_part_and_leaves_a_running_bot_alone(world):
     assert made - {"setMyCommands", "deleteMyCommands"} == {"getMe", "getWebhookInfo"}
     question = world.member.say("Hello")
     await world.telegram.until(lambda: question.reply and question.reply.text == "Hi.")
+
+
+@pytest.mark.parametrize(("mode", "level"), [("auto", "warn"), ("native", "FAIL")])
+async def test_it_says_why_python_has_no_sandbox(world, doctor, monkeypatch, mode, level):
+    async def fault(hidden):
+        return "The kernel offers no Landlock."
+
+    monkeypatch.setattr("bot.cli.doctor.sandbox_fault", fault)
+    _, output = await doctor(PYTHON_SANDBOX=mode)
+    assert "no Landlock." in "".join(lines(output, level))
 
 
 async def test_each_fault_that_stops_the_bot_gets_a_line(world, doctor):

@@ -174,7 +174,7 @@ async def test_kept_files_are_bounded_expire_stay_in_their_chat_and_go_with_forg
 
 
 async def test_a_file_that_cannot_be_used_gets_its_cause_once_and_the_chat_goes_on(world):
-    await world.start()
+    await world.start(PYTHON_SANDBOX="subset")  # or code could open a file of any type
     cases = {
         "over 20 MB": {"data": b"x", "size": 35 << 20},
         "damaged": {"data": samples.pdf("Hello")[:99], "name": "cut.pdf"},
@@ -234,7 +234,7 @@ async def test_a_split_paste_is_one_turn_also_across_a_restart(world):
 
 
 async def test_a_comment_starts_at_once_and_takes_in_the_forwards_that_follow(world):
-    await world.start()
+    await world.start(PYTHON_SANDBOX="subset")  # or the photo would get a label
     world.model.script(Say("Is what", hold=asyncio.Event()), "Both are true.")
     comment = world.member.say("Is this true?")
     (first,) = await world.model.arrived(1)

@@ -3,6 +3,8 @@
 import base64
 import json
 
+import pytest
+
 from bot.features.files import photos
 from bot.store.database import Database
 from tests.fakes import samples
@@ -13,6 +15,11 @@ from tests.stories.store.test_round_trips import spy_on
 from tests.stories.world import calls
 
 COLOURS = ("red", "blue", "green", "white", "black", "yellow")
+
+
+@pytest.fixture(autouse=True)
+def photos_are_no_files_for_code(world):
+    world.environment["PYTHON_SANDBOX"] = "subset"
 
 
 async def show(world, colour, person=None, chat=None):

@@ -178,6 +178,7 @@ async def test_stop_ends_a_delivery_of_files(world, offer):
 
 
 async def test_a_big_file_is_stored_in_pieces_counted_and_gone_once_sent(world, offer, monkeypatch):
+    world.environment["PYTHON_SANDBOX"] = "subset"  # or the file would be kept for code
     await world.start()
     batches = spy_on(monkeypatch, Database, "attempt")
     await held_after(world, offer({"big.bin": BIG}))

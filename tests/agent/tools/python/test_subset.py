@@ -8,14 +8,14 @@ import pytest
 
 from agent import Context, ToolError
 from agent.documents.reader import parse
-from agent.tools import python
 from agent.tools.document import Shelf
+from agent.tools.python import python_tool, subset
 from tests.fakes import samples
 
 
 async def run(code, *documents):
     context = Context(env=SimpleNamespace(documents=Shelf(*documents)))
-    return await python.python_tool().run({"code": code}, context)
+    return await python_tool("subset").run({"code": code}, context)
 
 
 @pytest.mark.parametrize(
@@ -55,11 +55,36 @@ async def test_failures_are_explained(code, message):
 
 
 @pytest.mark.parametrize(
+    ("code", "lacks"),
+    [
+        ("d = {'a': 1}\nmax(d, key=d.get)", "dict.get as it is used here.*lambda"),
+        ("sorted('a', key=str.lower)", "str.lower"),
+        ("import datetime\ndatetime.date.today().isocalendar()", "datetime.date.isocalendar"),
+        ("import statistics\nstatistics.linear_regression", "statistics.linear_regression"),
+        ("from statistics import NormalDist", "statistics.NormalDist"),
+        ("vars()", "vars"),
+        ("next((x for x in [1]), None)", "generators"),
+        ("import zoneinfo", "that module. It has math, re"),
+    ],
+)
+async def test_an_error_names_what_the_interpreter_lacks(code, lacks):
+    with pytest.raises(ToolError, match=f"subset of Python, and lacks {lacks}"):
+        await run(code)
+
+
+@pytest.mark.parametrize("code", ["[].push(1)", "total", "import math\nmath.cube", "None.lower()"])
+async def test_the_codes_own_mistake_is_not_blamed_on_the_interpreter(code):
+    with pytest.raises(ToolError) as raised:
+        await run(code)
+    assert "subset" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
     "code", ["while True: pass", "import time\ntime.sleep(9)", "a = [1]\nfor _ in range(60): a = [a, a]\na"]
 )
 @pytest.mark.slow
 async def test_time_limit(code, monkeypatch):
-    monkeypatch.setattr(python, "MAX_SECONDS", 0.2)
+    monkeypatch.setattr(subset, "MAX_SECONDS", 0.2)
     with pytest.raises(ToolError, match=r"limits are 0\.2 s"):
         await run(code)
 
@@ -70,8 +95,8 @@ async def test_long_output_keeps_both_ends():
 
 
 async def test_endless_loops_in_one_chat_do_not_hold_up_another(monkeypatch):
-    monkeypatch.setattr(python, "MAX_SECONDS", 600)
-    tool, busy = python.python_tool(), Context([])
+    monkeypatch.setattr(subset, "MAX_SECONDS", 600)
+    tool, busy = python_tool("subset"), Context([])
     loops = [asyncio.create_task(tool.run({"code": "while True: pass"}, busy)) for _ in range(20)]
     try:
         assert await asyncio.create_task(tool.run({"code": "6 * 7"}, Context([]))) == "42"
@@ -117,7 +142,7 @@ def tokyo_called(name):
 )
 async def test_the_clock_is_in_the_askers_zone(zone, july):
     code = "from datetime import datetime\nprint(datetime.fromtimestamp(1_782_864_000).strftime('%H:%M'))"
-    assert await python.python_tool().run({"code": code}, Context(timezone=zone)) == july
+    assert await python_tool("subset").run({"code": code}, Context(timezone=zone)) == july
 
 
 async def test_raw_rows_undo_every_guess():

@@ -1,0 +1,67 @@
+"""What one run of code has in its folder, and what it changed there."""
+
+import asyncio
+import mimetypes
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from agent.tool import Context, ToolError
+from agent.tools.workspace import Listed, Workspace
+
+
+class Folder:
+    """Reads a file only once the code shows that it wants it: each is a download, and is then cited."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.workspace: Workspace | None = getattr(context.env, "workspace", None)
+        self.listing: dict[str, Listed] = {}
+        self.read: dict[str, bytes] = {}
+        self._given: dict[str, bytes] = {}
+
+    async def fill_for(self, code: str) -> dict[str, bytes]:
+        """Returns the files to start with. All are empty but the person's files that the code names."""
+        if self.workspace:
+            self.listing = await self.workspace.listing()
+        theirs = [path for path, file in self.listing.items() if not file.made]
+        if theirs:
+            self._context.quotes("outside")  # their names are words too
+        named = [path for path in theirs if PurePosixPath(path).name in code]
+        await asyncio.gather(*map(self._try_to_fetch, named))
+        self._given = dict(self.read)
+        return dict.fromkeys(self.listing, b"") | self._given
+
+    def stub_sizes(self) -> dict[str, int]:
+        """The true sizes of the files that were given empty."""
+        return {path: file.size for path, file in self.listing.items() if path not in self._given}
+
+    async def fetch(self, path: str) -> bytes:
+        if not self.workspace or path not in self.listing:
+            raise ToolError("There is no such file.")
+        self._context.quotes("outside")
+        if path not in self.read:
+            self.read[path] = await self.workspace.read(path)
+        return self.read[path]
+
+    async def fetch_sources(self) -> None:
+        """If the code read what an earlier call made, fetches the person's files that this may come from."""
+        if any(self.listing[path].made for path in self.read):
+            sources = [path for path, file in self.listing.items() if not (file.made or _is_picture(path))]
+            await asyncio.gather(*map(self._try_to_fetch, sources))
+
+    def changed(
+        self, differing: Mapping[str, bytes], removed: Collection[str], written: Collection[str]
+    ) -> dict[str, bytes]:
+        """Returns the files that the code made. One that it has `written` counts even if it is as before."""
+        rewritten = [path for path in written if path in self.listing and path not in removed]
+        return {path: self._given.get(path, b"") for path in rewritten} | dict(differing)
+
+    async def _try_to_fetch(self, path: str) -> None:
+        with suppress(ToolError):  # the code hears of it if it opens the file
+            await self.fetch(path)
+
+
+def _is_picture(path: str) -> bool:
+    media_type, _ = mimetypes.guess_type(path)
+    return (media_type or "").startswith("image/")
