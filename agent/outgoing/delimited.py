@@ -8,12 +8,12 @@ from functools import cache
 
 from agent.outgoing.kinds import encoding_of, extension_of
 
-FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+FORMULA = re.compile(r"[\t\r]|\s*+[=+\-@]")
 # These begin with a sign, but name no cell and no function.
 HARMLESS = re.compile(
-    r"""[ ]* (?: [-+/ ]+ | -inf
-    | [-+] [ ]? [$€£¥₽₹]? [\d.,:'\s]+ (?:[eE][-+]?\d+)? [ ]? (?: [%$€£¥₽₹] | °?[^\W\d_]* )  # an amount
-    | \+ [ ]? \(? \d [\d ().\-/\xa0]{6,} (?: (?:x|ext\.?) [ ]? \d+ )? )  # a phone number""",
+    r"""[ ]*+ (?: [-+/ ]++ | -inf
+    | [-+] [ ]? [$€£¥₽₹]? [\d.,:'\s]++ (?:[eE][-+]?\d+)? [ ]? (?: [%$€£¥₽₹] | °?[^\W\d_]* )  # an amount
+    | \+ [ ]? \(? \d [\d ().\-/\xa0]{6,}+ (?: (?:x|ext\.?) [ ]? \d+ )? )  # a phone number""",
     re.VERBOSE,
 )
 # A file without this holds nothing to defuse: a sign that follows no word, and begins no plain number.

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from lxml import etree  # type: ignore[import-untyped]
 
 from agent.documents.xml_package import Element, local, namespace
+from agent.errors import ToolError
 from agent.outgoing.findings import Finding, digest, is_local, is_plain_link
 
 ACTIVE_ELEMENTS = ("iframe", "frame", "fencedframe", "portal", "object", "embed", "applet", "base", "link")
@@ -27,6 +28,7 @@ ATTRIBUTE = re.compile(
     re.VERBOSE,
 )
 TAG = re.compile(rf"<(?= ( [a-zA-Z] [^ \t\n\f\r/>]*+ ) ( (?:{ATTRIBUTE.pattern})* ) )", re.VERBOSE)
+MAX_READINGS = 10  # of the whole text. Tags within tags are read again, which would take quadratic time
 STYLE_WRAPPER = re.compile(r"\A\s*(/\*\s*)?(<!\[CDATA\[|<!--(?=[^<>]*+>?\s*\Z|\s[^<]*-->\s*\Z))")
 CSS_ESCAPE = re.compile(r"\\(?:([\da-fA-F]{1,6})\s?|(.))", re.S)
 CSS_ADDRESS = re.compile(r"""(?:url|src)\((?=\s*["']?([^)]*))""", re.IGNORECASE)
@@ -57,6 +59,7 @@ def in_markdown(text: str) -> Iterator[Finding]:
 def in_html(text: str) -> Iterator[Finding]:
     if found := re.search("[\0\x1b]", text):
         yield Finding("a control character, which can hide markup,", found[0])
+    unread = MAX_READINGS * len(text)
     for tag in TAG.finditer(text):
         name = tag[1].lower()
         attributes = [
@@ -67,6 +70,9 @@ def in_html(text: str) -> Iterator[Finding]:
             end = re.compile(rf"</{name}[ \t\n\f\r/>]|\Z", re.IGNORECASE).search(text, tag.end(2))
             assert end
             body = text[tag.end(2) : end.start()].partition(">")[2]
+        unread -= len(tag[1]) + len(tag[2]) + len(body)
+        if unread < 0:
+            raise ToolError("many of its tags are left open")
         if name == "style":
             # Within an svg element, a style is read as markup.
             if "<!" in STYLE_WRAPPER.sub("", body):

@@ -159,6 +159,7 @@ ACTIVE = [
     ("a.html", f'<noscript><p title="</noscript><img src={FAR}>">', FAR),
     ("a.html", "<script>a()</script>".encode("utf-16"), "a script"),
     ("a.html", b"GIF89a<script>a()</script>", "a script"),
+    ("a.html", "<a " * 100, "left open"),
     ("page", "<!DOCTYPE html><script>a()</script>", "a script"),
     ("a.svg", SVG.format(f'<image xlink:href="{FAR}"/>'), FAR),
     ("a.svg", SVG.format('<a><set attributeName="href" to="javascript:a()"/></a>'), "javascript:"),
