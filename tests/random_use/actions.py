@@ -281,6 +281,20 @@ async def pin_a_file(scene, spot):
 async def delete_a_file(scene, spot):
     name, body = file = attach(scene, spot, "file")
     put(scene, spot, "chat", file=file)
+    await delete_from_files(scene, spot, name, body)
+
+
+@action(0.7)
+async def let_code_copy_a_file_and_delete_that(scene, spot):
+    """In a group, it is anyone's question that copies it."""
+    name, body = file = attach(scene, spot, "file")
+    put(scene, spot, "copy", file=file)
+    put(scene, replace(spot, person=spot.chat.person or scene.rng.choice(scene.people)), "copy")
+    if scene.rng.random() < 0.5:  # otherwise it is left to some other erasure
+        await delete_from_files(scene, spot, name, body)
+
+
+async def delete_from_files(scene, spot, name, body):
     await scene.finish()
     command = scene.say(spot, "/files")
     if not (found := await scene.until(lambda: scene.button(spot, "unfile:.*", command.versions[0].time))):

@@ -21,7 +21,16 @@ YEARLY = "0 8 1 7 *"
 PRICE = {"input": 1, "output": 4}  # millionths of a dollar for a token
 REPLY_TOKENS = 50
 SHOP_SAYS = "The shop says:"
+# The marks go into the files' names, where the invariants can see them.
+COPY_TO_WORK = f"""
+import pathlib, re
+for file in pathlib.Path().glob("*.txt"):
+    for mark in set(re.findall({MARK.pattern!r}, file.read_text())):
+        pathlib.Path("work", mark).write_text(mark)
+print(*(file.read_text() for file in pathlib.Path("work").iterdir()))
+"""
 CALLS = {
+    "copy": lambda mark: calls("run_python", code=COPY_TO_WORK),
     "buy": lambda mark: calls("pay", item=mark),
     "ship": lambda mark: calls("ship", item=mark),
     "post": lambda mark: calls("post", item=mark),
@@ -37,9 +46,11 @@ CALLS = {
     "schedule": lambda mark: calls("set_reminder", text=f"How is {mark}?", when=YEARLY, ask=True),
     "watch": lambda mark: calls("set_reminder", text=f"Is {mark} cheaper?", when=YEARLY, watch=True),
 }
-# A form that was left open would take whatever its asker types next, so only its own action orders one.
-VERBS = [*(verb for verb in CALLS if verb != "book"), "chat", "ramble", "count"]
-ORDER = re.compile(rf"(book|{'|'.join(VERBS)}) ({MARK.pattern})")
+# Only their own actions order these. A form that was left open would take whatever its asker types next, and
+# to copy, each process must start a sandbox.
+RARE_VERBS = ["book", "copy"]
+VERBS = [*(verb for verb in CALLS if verb not in RARE_VERBS), "chat", "ramble", "count"]
+ORDER = re.compile(rf"({'|'.join(RARE_VERBS + VERBS)}) ({MARK.pattern})")
 SHOP_TOOLS = ("pay", "ship", "post", "book", "price")
 TOOLS = '''
 import aiohttp
