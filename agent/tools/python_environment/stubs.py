@@ -35,7 +35,6 @@ class Stubs:
             for path in list(self._waiting):
                 if path == source or path.startswith(f"{source}/"):
                     self._fill(path)
-            self._note_rewritten(self._relative(arguments[1]))
 
     def close(self) -> list[str]:
         """Returns the paths that the code wrote. The other stubs are emptied, and so do not travel."""

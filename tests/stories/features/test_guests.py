@@ -85,6 +85,13 @@ async def test_it_has_nothing_of_the_members_own_and_leaves_nothing_in_their_cha
     assert "Duchess" in world.model.requests[-1].text and "medlar" not in world.model.requests[-1].text
 
 
+async def test_a_file_that_its_code_writes_is_not_sent_and_the_model_is_told(world):
+    await world.start()
+    world.model.script(calls("run_python", code="open('a.txt', 'w').write('x')"), "No file.")
+    await answer(world, "A file?", world.admin, world.admin.chat_with(world.bob))
+    assert "Not sent" in world.model.requests[-1].last and not world.telegram.calls_to("sendDocument")
+
+
 async def test_a_stranger_costs_no_model_call_and_a_denied_member_hears_nothing(world):
     await world.start()
     assert "private" in (await answer(world, "A quince?", world.bob)).text

@@ -150,7 +150,7 @@ async def test_a_call_with_an_effect_is_let_finish(world):
 
 
 async def test_a_caption_keeps_its_photo_and_one_part_of_a_paste_keeps_the_others(world):
-    await world.start()
+    await world.start(PYTHON_SANDBOX="subset")  # or the photo would get a label
     photo = world.member.send("photo", samples.jpeg(), caption="Waht?")
     await world.idle()
     await edit(world, photo, "What?")

@@ -52,6 +52,8 @@ print(open('a.txt').read(), open('b' + '.txt').read())"""
         ("os.rename(name, 'b.txt')", {"b.txt": b"one"}),
         ("shutil.copy(name, 'b.txt')", {"b.txt": b"one"}),
         ("os.remove(name)", {}),
+        ("open('b', 'w').write('two'); os.replace('b', name)", {"a.txt": b"two"}),
+        ("try: os.replace('missing', name)\nexcept OSError: pass", {}),
         ("send_file(name)", {"a.txt": b"one"}),
         ("send_file('b.txt', b'two'); open('b.txt', 'w').write('two')", {"b.txt": b"two"}),
         (
@@ -63,7 +65,7 @@ print(open('a.txt').read(), open('b' + '.txt').read())"""
 )
 async def test_what_the_code_writes_is_sent_and_nothing_else(code, sent):
     output = await run(f"import os, shutil\nname = 'a' + '.txt'\n{code}", WatchedShelf(a=b"one"))
-    assert files(output) == sent
+    assert files(output) == sent and "was not sent" not in output.text
 
 
 async def test_code_that_ends_its_process_sends_no_stub():
