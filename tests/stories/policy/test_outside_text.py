@@ -49,7 +49,7 @@ def opened(world, monkeypatch):
     """The addresses that read_url was allowed to open. None is connected to; `world.pages` has the texts."""
     seen, world.pages = [], {}
 
-    async def download(url, _):
+    async def download(url, *_):
         seen.append(str(url))
         return Download(str(url), "text/plain", world.pages.get(str(url), "News.").encode())
 
