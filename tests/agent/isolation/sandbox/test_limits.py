@@ -23,7 +23,9 @@ async def test_memory(run):
 
 async def test_the_error_is_worded_when_small_objects_fill_the_memory(run):
     code = "def grow():\n    x = [0] * 500_000\n    for n in range(len(x)): x[n] = str(n)\ngrow()"
-    assert "grow()\nMemoryError" in (await run(code, megabytes=16)).error
+    outcome = await run(code, megabytes=16)
+    assert outcome.limit is Limit.MEMORY
+    assert "line 4, in <module>\n    grow()" in outcome.error
 
 
 async def test_scattered_pages_do_not_get_round_the_memory_limit(run):
