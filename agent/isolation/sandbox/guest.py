@@ -4,6 +4,8 @@ import errno
 import json
 import os
 import pickle
+import re
+import signal
 import sys
 import threading
 from contextlib import suppress
@@ -15,8 +17,9 @@ from agent.isolation.sandbox.folder import Folder
 from agent.isolation.sandbox.job import MAX_REQUEST_BYTES, Job
 from agent.isolation.sandbox.setup import Ask, Setup
 
-# The report begins with this, before any code has run. The rest of it is the error.
+# The report begins with CONFINED, before any code has run. Then come the error, STATUS and the exit status.
 CONFINED = "+"
+STATUS = "\0"
 FAILED = 1
 OUT_OF_MEMORY = 101
 OUT_OF_DISK = 102
@@ -27,6 +30,12 @@ class Pipes(NamedTuple):
     reporting: int
     requests: int
     replies: int
+
+
+def read_report(report: str) -> tuple[str, int]:
+    """The error, and the status that the guest claims."""
+    told = re.fullmatch(rf"(.*){STATUS}([0-9]{{1,3}})", report, re.DOTALL)
+    return (told[1], int(told[2])) if told else (report, FAILED)
 
 
 def live(job: Job, setup: Setup, folder: Folder, file_bytes: int, pipes: Pipes, keeper: int) -> NoReturn:
@@ -42,6 +51,10 @@ def live(job: Job, setup: Setup, folder: Folder, file_bytes: int, pipes: Pipes, 
         else:
             _report(pipes, CONFINED)
             status = _run(job, setup, pipes)
+            _report(pipes, f"{STATUS}{status}")
+            # Exiting takes longer than most code, so the keeper collects while this process stands still.
+            os.close(pipes.reporting)
+            os.kill(os.getpid(), signal.SIGSTOP)
     finally:
         os._exit(status)
 

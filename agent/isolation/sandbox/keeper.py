@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+from contextlib import suppress
 from dataclasses import replace
 
 from agent.isolation.sandbox import guest, messages, plain, probes
@@ -32,6 +33,9 @@ def keep(setup: Setup | SandboxError, channel: socket.socket, requests: int, rep
         _reply(channel, SandboxError(f"The sandbox could not run the code: {error.strerror}."))
     else:
         _reply(channel, outcome)
+    finally:
+        with suppress(ChildProcessError):
+            os.wait()
     sweep(setup.temporary)
 
 

@@ -1,6 +1,6 @@
 """The warm process that calls are forked from.
 
-Each call inherits its memory, so it never reads a job. It gets only descriptors, and hands them to a fork.
+Each call inherits its memory, so it never reads a job. Its forks do.
 """
 
 import gc
@@ -32,19 +32,18 @@ def serve(
         setup = SandboxError(f"The sandbox could not load its libraries ({type(error).__name__}: {error}).")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel then reaps the keepers
     gc.freeze()  # or the collector would copy every page into each fork
-    while select.select([control], [], [], idle_seconds)[0]:
-        _, descriptors, _, _ = socket.recv_fds(control, 1, DESCRIPTORS_A_CALL)
-        if not descriptors:
-            return
+    while True:
+        taken, taking = os.pipe()
         if os.fork() == 0:
             try:
-                _become_keeper(setup, *descriptors)
+                _await_call(setup, control, taking, idle_seconds)
             finally:
                 os._exit(0)
-        for descriptor in descriptors:
-            os.close(descriptor)
-        if isinstance(setup, SandboxError):
-            return  # a new server may do better
+        os.close(taking)
+        # After a failure to load, a new server may do better.
+        if not os.read(taken, 1) or isinstance(setup, SandboxError):
+            return
+        os.close(taken)
 
 
 def _prepare(name: str, readable: list[str], hidden: list[str], temporary: Path) -> Setup:
@@ -56,7 +55,17 @@ def _prepare(name: str, readable: list[str], hidden: list[str], temporary: Path)
     return Setup(cast(Environment, module), paths, temporary)
 
 
-def _become_keeper(setup: Setup | SandboxError, channel: int, requests: int, replies: int) -> None:
+def _await_call(
+    setup: Setup | SandboxError, control: socket.socket, taking: int, idle_seconds: float
+) -> None:
+    """A keeper is forked ahead of its call. If none comes, it ends without a word, and so does the server."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+    if not select.select([control], [], [], idle_seconds)[0]:
+        return
+    _, descriptors, _, _ = socket.recv_fds(control, 1, DESCRIPTORS_A_CALL)
+    if not descriptors:
+        return
+    os.dup2(os.open(os.devnull, os.O_RDONLY), control.fileno())
+    os.write(taking, b".")  # this holds the other end too, so a dead server is no error
+    channel, requests, replies = descriptors
     keeper.keep(setup, socket.socket(fileno=channel), requests, replies)

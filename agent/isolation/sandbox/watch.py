@@ -7,6 +7,7 @@ import socket
 import time
 from dataclasses import dataclass
 
+from agent.isolation.sandbox import guest
 from agent.isolation.sandbox.job import Limit, Limits, SandboxError
 from agent.isolation.sandbox.usage import Allowance
 
@@ -40,7 +41,7 @@ class Stream:
         del self._kept[KEPT_AT_EACH_END:-KEPT_AT_EACH_END]
 
     def text(self) -> str:
-        while not self.ended:
+        while not self.ended and select.select([self.descriptor], [], [], 0)[0]:
             self.read()
         kept = self._kept
         if self.total > len(kept):
@@ -66,36 +67,48 @@ class Watch:
         self._limits = limits
         self._allowance = allowance
         self._stop_asked: float | None = None
+        self._last_state: os.waitid_result | None = None
         self._next_measure = time.monotonic() + MEASURE_EVERY
 
     def until_the_end(self) -> Ending:
+        """The guest can do nothing more after this. Its parent must still reap it."""
         try:
             limit = self._follow()
         finally:
             os.kill(self._pid, signal.SIGKILL)
-            _, status, usage = os.wait4(self._pid, 0)
-        if limit is None and usage.ru_utime + usage.ru_stime > self._limits.seconds:
+            state = self._last_state or os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOWAIT)
+        assert state
+        report, status = guest.read_report(self._report.text())
+        if state.si_code == os.CLD_EXITED:
+            status = state.si_status
+        elif state.si_code != os.CLD_STOPPED:
+            status = -state.si_status
+        if status == -signal.SIGKILL and not limit and self._cpu_seconds() > self._limits.seconds:
             limit = Limit.TIME
-        return Ending(os.waitstatus_to_exitcode(status), limit, self._printed.text(), self._report.text())
+        return Ending(status, limit, self._printed.text(), report)
+
+    def _cpu_seconds(self) -> float:
+        usage = os.wait4(self._pid, 0)[2]
+        return usage.ru_utime + usage.ru_stime
 
     def _follow(self) -> Limit | None:
-        ended = os.pidfd_open(self._pid)
+        """Until the guest stands still and its report has ended, as it also does if the guest dies."""
         deadline = time.monotonic() + self._limits.seconds
         while time.monotonic() < deadline:
             streams = [stream for stream in (self._printed, self._report) if not stream.ended]
-            watched = [ended, self._channel.fileno(), *(stream.descriptor for stream in streams)]
+            watched = [self._channel.fileno(), *(stream.descriptor for stream in streams)]
             ready, _, _ = select.select(watched, [], [], max(0, self._next_measure - time.monotonic()))
-            if ended in ready:
-                return None
             if self._channel.fileno() in ready:
                 raise SandboxError("The call was given up.")
             for stream in streams:
                 if stream.descriptor in ready:
                     stream.read()
+            if self._report in streams and self._report.ended:
+                self._next_measure = 0
             if self._printed.total + self._report.total > self._limits.output_megabytes << 20:
                 return Limit.OUTPUT
             limit = self._measure() if time.monotonic() >= self._next_measure else None
-            if limit:
+            if limit or self._last_state:
                 return limit
         return Limit.TIME
 
@@ -110,7 +123,11 @@ class Watch:
             os.kill(self._pid, signal.SIGSTOP)
             self._stop_asked = now
             return None
-        if os.waitid(os.P_PID, self._pid, os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        still = os.waitid(os.P_PID, self._pid, os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        if still and self._report.ended:
+            self._last_state = still
+            return None
+        if still:
             limit = self._allowance.exceeded(self._pid)
             os.kill(self._pid, signal.SIGCONT)
             self._stop_asked = None

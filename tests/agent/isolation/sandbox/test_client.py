@@ -79,11 +79,17 @@ asyncio.run(Sandbox("environment_0").run(Job({ENDLESS!r}), tell))
     assert not list(calls_folder.iterdir())
 
 
+async def test_a_finished_call_leaves_no_process(run):
+    pids = (await run("import os\nprint(os.getpid(), os.getppid())")).printed.split()
+    await until(lambda: not any(Path(f"/proc/{pid}").exists() for pid in pids))
+
+
 async def test_a_dead_server_is_replaced(sandbox_with):
     box = sandbox_with(ASKING)
     first = int((await box.run(Job("SERVER"))).printed)
     assert int((await box.run(Job("SERVER"))).printed) == first
     os.kill(first, signal.SIGKILL)
+    assert (await box.run(Job("1"))).printed == "1\n"  # its last fork may still take this call
     assert int((await box.run(Job("SERVER"))).printed) != first
 
 

@@ -13,6 +13,11 @@ async def test_time(run):
     assert outcome.error == "The code was stopped at its time limit of 0.7 s."
 
 
+async def test_code_that_closes_its_pipes_is_ended(run):
+    outcome = await run("import os\nos.closerange(0, 256)\nwhile True: pass")
+    assert outcome.error == "Python ended with status 1."
+
+
 async def test_memory(run):
     assert (await run("len(bytes(40 << 20))", megabytes=64)).error is None
     outcome = await run("x = []\nwhile True: x.append([0] * 100)", megabytes=64)
