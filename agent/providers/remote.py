@@ -20,6 +20,7 @@ from agent.net.http import parsed_url
 from agent.providers.body import fields_for
 from agent.providers.errors.cleaning import gist
 from agent.providers.errors.faults import Fault, refusal
+from agent.providers.errors.wordings import Figures
 from agent.providers.history import acceptable
 from agent.providers.host import Host
 from agent.providers.limits import REPLY_TOKENS, Limits, guess_limit, input_tokens
@@ -351,7 +352,9 @@ def _pause(fault: Fault, backoffs: Iterator[float]) -> float | None:
 
 
 def _correct(fault: Fault, request: Request, body: Json) -> None:
-    """Correct a fault's reason: a server cannot have refused tools or images that it was not sent."""
+    """Correct a fault by what was sent. A server cannot have refused tools or images that it did not get."""
+    if fault.figures != Figures():
+        fault.doubt_figures(compact(body))
     reason = reason_for(fault)
     pictured = any(isinstance(message, Question) and message.images for message in request.messages)
     if (reason == "no_tools" and "tools" not in body) or (reason == "no_vision" and not pictured):

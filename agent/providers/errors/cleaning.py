@@ -1,9 +1,10 @@
 """Takes out of a server's words what their readers must not see."""
 
 import re
-from urllib.parse import urlsplit
+from base64 import b64encode
+from urllib.parse import unquote, urlsplit
 
-from agent.providers.vendors import VENDORS, Server
+from agent.providers.vendors import VENDOR_HOSTS, Server
 
 MAX_CHARS = 500
 _LINK = re.compile(r"\w{1,20}://\S+")
@@ -22,14 +23,17 @@ def cleaned(words: str, server: Server, *, for_anyone: bool = False) -> str:
 
     The operator's form keeps links to pages, and dotted names, since `reasoning.effort` looks like a host.
     """
-    text = words
+    text = "".join(filter(str.isprintable, " ".join(words.split())))
     for secret in _secrets_of(server):
-        text = re.sub(rf"(?<![A-Za-z\d]){re.escape(secret)}(?![A-Za-z\d])", "…", text)
+        text = re.sub(rf"(?<![A-Za-z\d]){re.escape(secret)}(?![A-Za-z\d])", "…", text, flags=re.IGNORECASE)
     text = text[: 4 * MAX_CHARS]
-    text = _HOST.sub("…", _LINK.sub("…", text)) if for_anyone else _LINK.sub(_page_alone, text)
-    text = _PRIVATE.sub("…", text).encode(errors="replace").decode()
-    text = " ".join(text.split()).rstrip(".")
+    text = _HOST.sub("…", without_links(text)) if for_anyone else _LINK.sub(_page_alone, text)
+    text = _PRIVATE.sub("…", text).rstrip(". ")
     return text if len(text) <= MAX_CHARS else f"{text[: MAX_CHARS - 1]}…"
+
+
+def without_links(text: str) -> str:
+    return _LINK.sub("…", text)
 
 
 def gist(words: str) -> str:
@@ -39,9 +43,12 @@ def gist(words: str) -> str:
 
 def _secrets_of(server: Server) -> list[str]:
     url = urlsplit(server.base_url)
-    public_hosts = {urlsplit(vendor.base_url).hostname for vendor in VENDORS.values() if not vendor.local}
-    own_host = None if url.hostname in public_hosts else url.hostname
-    return list(filter(None, (*server.secrets, url.password, own_host)))
+    written = re.findall(r"=([^&]{8,})", url.query)  # long enough to be a key
+    if url.password:
+        login = unquote(f"{url.username}:{url.password}")
+        written += [url.password, b64encode(login.encode()).decode()]
+    own_host = [] if server.hostname in VENDOR_HOSTS else [server.hostname]
+    return [*server.secrets, *written, *map(unquote, written), *own_host]
 
 
 def _page_alone(link: re.Match[str]) -> str:

@@ -1,5 +1,6 @@
 """Reads a server's error as a Fault. What its body says counts for more than its HTTP status."""
 
+import html
 import json
 import math
 import re
@@ -50,6 +51,12 @@ class Fault(Exception):
     vague: bool = False  # nothing in it rules out that the request was too large
     cause: Cause = ""
     figures: Figures = field(default_factory=Figures)
+    phrase: str = ""  # the known words that state those figures
+
+    def doubt_figures(self, sent: str) -> None:
+        """Forget figures whose words are also in the request, since the server may only be quoting it."""
+        if _letters_and_digits(self.phrase) in _letters_and_digits(sent):
+            self.figures = Figures()
 
     @property
     def final_reason(self) -> Failure:
@@ -96,7 +103,7 @@ def fault_from(body: Any, status: int | None = None) -> Fault:
     if place := re.search(r'"loc": \["body", "(\w+)"', said):  # Mistral, and other servers on FastAPI
         parameter = place[1]
 
-    wording, figures = recognise(said)
+    wording, figures, phrase = recognise(said)
     reason = wording.reason if wording else _reason_of_status(status)
     if status == 413 and reason == "rate_limit" and not figures.reply:  # too large for any one minute
         reason = "overflow"
@@ -111,11 +118,15 @@ def fault_from(body: Any, status: int | None = None) -> Fault:
     unspecific_status = status in (400, 422, 500) or status >= 600
     vague = not wording and bool(blames_text) and unspecific_status
     wait = _stated_wait(said)
-    return Fault(reason, message, said, parameter, failed_generation, wait, vague, cause, figures)
+    return Fault(reason, message, said, parameter, failed_generation, wait, vague, cause, figures, phrase)
+
+
+def _letters_and_digits(text: str) -> str:
+    return re.sub(r"[^a-z\d]", "", text.lower())
 
 
 def _message_in(fields: Mapping[str, Any]) -> str:
-    """Return an error's sentence, or a web page's title, or else whatever the error holds."""
+    """Return an error's sentence, or a web page's title or heading, or else whatever the error holds."""
     message = fields.get("message") or fields.get("detail")
     if not message:
         message = {name: value for name, value in fields.items() if value}
@@ -123,8 +134,8 @@ def _message_in(fields: Mapping[str, Any]) -> str:
         return json.dumps(message, ensure_ascii=False) if message else ""
     if not message.lstrip().startswith("<") or "</" not in message:
         return message
-    title = re.search(r"<title>([^<]*)", message)
-    return title[1] if title else ""
+    title = re.search(r"<(?:title|h1)[^<>]*>([^<]+)", message, re.IGNORECASE)
+    return html.unescape(title[1]) if title else ""
 
 
 def _error_in(body: Any) -> Any:
@@ -142,6 +153,10 @@ def _implied_status(fields: Mapping[str, Any], said: str) -> int:
     code = fields.get("code")
     if isinstance(code, int):
         return code
+    if re.fullmatch(r"[45]\d\d", str(code)):  # LiteLLM writes it as text
+        return int(str(code))
+    if fields.get("type") == "permission_error":
+        return 403
     return 400 if "invalid_request" in said else 500
 
 

@@ -5,9 +5,11 @@ import tomllib
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent.model import Cause, Failure
+
+_ESCAPED_QUOTE = re.compile(r'\\{1,15}"')
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,23 @@ class Wording:
     figure: int | None = None
 
 
+class Reading(NamedTuple):
+    wording: Wording | None
+    figures: Figures
+    phrase: str  # the words in which it was found
+
+
 @cache
 def known_wordings() -> list[Wording]:
     table = tomllib.loads(files(__package__).joinpath("wordings.toml").read_text("utf-8"))
     return [Wording(**entry) for entry in table["wording"]]
 
 
-def recognise(said: str) -> tuple[Wording | None, Figures]:
+def recognise(said: str) -> Reading:
     """Return the first wording that occurs in an error, and the figures that it states there."""
+    plain = _ESCAPED_QUOTE.sub('"', said)  # a gateway quotes the provider's JSON inside its own
     for wording in known_wordings():
-        if found := re.search(wording.pattern, said):
+        if found := re.search(wording.pattern, plain):
             stated = {name: int(digits.replace(",", "")[:12]) for name, digits in found.groupdict().items()}
-            return wording, Figures(**stated)
-    return None, Figures()
+            return Reading(wording, Figures(**stated), found[0])
+    return Reading(None, Figures(), "")

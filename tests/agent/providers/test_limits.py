@@ -1,6 +1,7 @@
 """The limit on a reply, and the size of a context."""
 
 import asyncio
+import json
 
 import pytest
 from aiohttp import web
@@ -275,3 +276,42 @@ async def test_a_vendor_is_asked_once_and_never_for_parameters(reach):
         assert (await model.size(), asked) == (None, [])
         assert await asyncio.gather(*(model.context_tokens() for _ in range(5))) == [50_000] * 5
         assert (await model.context_tokens(), len(asked)) == (50_000, 1)
+
+
+async def test_the_room_that_vllm_has_left_beside_the_reply_is_not_taken_for_its_context(fake, reach, wire):
+    said = (
+        "You passed 769 input tokens and requested 32000 output tokens. However, the model's context length "
+        "is only 32768 tokens, resulting in a maximum input length of 768 tokens."
+    )
+    fake.respond = lambda sent: Fail(400, said) if sent.limit == 32_000 else "Hi"
+    model = reach(wire=wire, context_tokens=200_000)
+    assert (await ask(model, Question("word " * 800))).text == "Hi"
+    assert await model.context_tokens() == 32_768
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "The maximum prompt length is 4096 characters",
+        "The maximum input length is 4,096 bytes",
+        "This model's maximum context length is 1024k tokens",
+        "This model's maximum context length is 1048.576 tokens",
+    ],
+)
+async def test_a_size_in_another_unit_is_not_learned(fake, reach, said):
+    fake.respond = lambda sent: Fail(400, said)
+    model = reach(context_tokens=200_000)
+    assert (await failure(model)).reason == "overflow"
+    assert await model.context_tokens() == 200_000
+
+
+@pytest.mark.parametrize(
+    "asked", ["Why is the maximum context length is 2048 tokens?", '{"n_prompt_tokens": 9, "n_ctx": 2048}']
+)
+async def test_a_figure_that_the_server_only_quotes_from_the_question_is_not_learned(
+    fake, reach, wire, asked
+):
+    fake.respond = lambda sent: Fail(400, f"Could not handle {json.dumps(sent.body)}")
+    model = reach(wire=wire, context_tokens=200_000)
+    await failure(model, Question(asked))
+    assert await model.context_tokens() == 200_000

@@ -1,10 +1,11 @@
 """Every known wording, and the refusals that a first day brings."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
-from agent.model import SENTENCES
+from agent.model import SENTENCES, for_anyone
 from agent.providers.errors.faults import fault_from
 from agent.providers.errors.wordings import known_wordings, recognise
 from agent.providers.vendors import Tuning
@@ -141,3 +142,47 @@ async def test_a_field_whose_dropping_did_not_help_is_sent_again(fake, reach):
     for _ in range(2):
         await ask(model, temperature=0)
     assert (fake.requests[-1].body["temperature"], len(fake.requests)) == (0, 4)
+
+
+@pytest.mark.parametrize("name", ["get_credit_balance", "github__rate_limit"])
+async def test_a_refused_tools_name_is_not_read_as_the_refusal(fake, reach, name):
+    refused = Fail(400, f"Invalid schema for function '{name}': array schema missing items")
+    fake.respond = lambda sent: refused if name in sent.tools else "Hi"
+    await ask(reach(), tools=[add, replace(add, name=name)])
+    assert fake.requests[-1].tools == ["add"]
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "reason"),
+    [
+        (403, "Your account has been flagged for unusual activity", "forbidden"),
+        (401, "This key was flagged as leaked", "key"),
+        (429, "Request too large for m on tokens per min (TPM): Limit 0, Requested 40", "credit"),
+    ],
+)
+async def test_the_accounts_trouble_is_not_blamed_on_the_question(fake, reach, status, said, reason):
+    fake.script(Fail(status, said))
+    error = await failure(reach())
+    assert (error.reason, error.outage, for_anyone(error.halt).detail) == (reason, True, "")
+
+
+@pytest.mark.parametrize("wording", known_wordings(), ids=lambda wording: wording.pattern[:30])
+def test_a_refusal_means_the_same_when_a_gateway_quotes_it(wording):
+    error = {"message": wording.example} if isinstance(wording.example, str) else wording.example
+    quoted = f"litellm.APIError: UpstreamException - {json.dumps({'error': error})}"
+    fault = fault_from(json.dumps({"error": {"message": quoted}}), wording.status)
+    assert (fault.reason, fault.cause) == (wording.reason, wording.cause)
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [
+        ({"code": "429", "message": "Not so fast"}, "rate_limit"),
+        ({"code": "401", "message": "Who is this?"}, "key"),
+        ({"code": "1302", "message": "Busy"}, "unavailable"),
+        ({"type": "billing_error", "message": "See your plan"}, "credit"),
+        ({"type": "permission_error", "message": "Not for this key"}, "forbidden"),
+    ],
+)
+def test_an_error_inside_a_stream_is_classed_by_its_code_or_type(error, reason):
+    assert fault_from({"error": error}).reason == reason
