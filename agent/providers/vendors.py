@@ -89,12 +89,18 @@ class Server:
 
     @property
     def on_azure(self) -> bool:
-        return bool(_AZURE.search(self.hostname))
+        """Whether it is Azure's common API. One deployment's own address is used as it is given."""
+        return bool(_AZURE.search(self.hostname)) and urlsplit(self.base_url).path == "/openai/v1"
 
     @property
     def on_this_machine(self) -> bool:
         """Whether its models run here. A key suggests a gateway to someone else's."""
         return self.hostname in ("localhost", "127.0.0.1", "::1") and not self.api_key
+
+    @property
+    def bills_nothing(self) -> bool:
+        """Whether it is the operator's own."""
+        return self.local or self.on_this_machine
 
     def url(self, path: str) -> str:
         """Return the address of an endpoint such as "/models"."""

@@ -195,7 +195,7 @@ async def _trial(settings: Settings) -> Finding:
 
 def _is_unpriced(models: Models, name: str) -> bool:
     server, _ = models.locate(name)
-    return not (server.local or server.on_this_machine) and Prices(models).micro_usd(name, Usage()) is None
+    return not server.bills_nothing and Prices(models).micro_usd(name, Usage()) is None
 
 
 def _pick(options: dict[str, str], suggest_first: bool) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from agent.meter import Attempt
 from agent.models import Models
 from agent.transcript import Usage
-from bot.cli.live.trials import GivenUp, Outcome, Subject, runs_here
+from bot.cli.live.trials import GivenUp, Outcome, Subject
 from bot.prices import MICRO, Prices
 
 MAX_TOKENS = 100_000  # of one model; then no more requests go to it
@@ -40,7 +40,7 @@ class Tally:
 
 def estimate(subjects: Sequence[Subject], models: Models, prices: Prices) -> Estimate:
     lines = ["This sends real requests to each model. Expect:"]
-    billed = [subject for subject in subjects if not runs_here(models.locate(subject.name)[0])]
+    billed = [subject for subject in subjects if not models.locate(subject.name)[0].bills_nothing]
     for subject in subjects:
         usages = [trial.usual for trial in subject.trials]
         micro_usd = _cost(prices, subject.name, usages)
@@ -62,7 +62,7 @@ def judge(name: str, tally: Tally, models: Models, prices: Prices) -> Outcome:
     usages = tally.used
     taken = f"It used {_tokens(usages):,} tokens"
     micro_usd = _cost(prices, name, usages)
-    if micro_usd is None and runs_here(models.locate(name)[0]):
+    if micro_usd is None and models.locate(name)[0].bills_nothing:
         return Outcome("price", "ok", f"{taken}, at no cost.")
     if micro_usd is None:
         remedy = "so no cap in dollars applies. Give its price in MODEL_SETTINGS."

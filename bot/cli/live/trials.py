@@ -17,7 +17,6 @@ from agent.media.speech import speak
 from agent.media.transcription import transcribe
 from agent.model import ModelError
 from agent.models import Models
-from agent.providers.vendors import Server
 from agent.tool import Arguments, Context, Tool, ToolError
 from agent.tools.calculator import calculator
 from agent.transcript import Call, Entry, Halt, Image, Question, Turn, Usage, last_turn
@@ -91,11 +90,6 @@ def subjects(settings: Settings, models: Models, chat_models: Sequence[str]) -> 
     return found + [Subject(name, [trial]) for name, trial in others if name]
 
 
-def runs_here(server: Server) -> bool:
-    """Whether it is the operator's own."""
-    return server.local or server.on_this_machine
-
-
 async def outcome_of(trial: Trial, name: str, bench: Bench) -> Outcome:
     try:
         return Outcome(trial.check, *await trial.run(name, bench))
@@ -150,7 +144,7 @@ async def _image(name: str, bench: Bench) -> Finding:
 
 async def _cache(name: str, bench: Bench) -> Finding:
     """Asks twice in one conversation, whose beginning the server should read only once."""
-    if runs_here(bench.models.locate(name)[0]):
+    if bench.models.locate(name)[0].bills_nothing:
         return "ok", "Not tried, since a local server bills nothing."
     agent = bench.agent(name, [calculator])
     notes = "The north gate of the garden is painted green every spring.\n" * CACHED_LINES

@@ -7,10 +7,11 @@ import pytest
 from aiohttp import web
 
 from agent.media.transcription import transcribe
+from agent.model import ModelError
 from agent.models import Models
 from agent.providers.vendors import VENDORS, Server, Tuning
 from agent.transcript import Delta
-from tests.agent.providers.asking import DONE, add, ask, chunk, request
+from tests.agent.providers.asking import DONE, add, ask, chunk, failure, request
 from tests.fakes.model import Fail, FakeModel, Raw, Rules
 from tests.fakes.transcriber import Transcriber
 
@@ -109,3 +110,22 @@ async def test_azure_transcribes_at_the_deployments_address():
     async with FakeModel(routes=ears.routes) as fake, models_at(fake, AZURE) as models:
         assert await transcribe(models, "our-ears", b"sound", "ogg") == "Good morning."
     assert ears.requests[0].model == "our-ears"
+
+
+async def test_an_azure_deployments_own_address_is_used_as_it_is_given():
+    asked = []
+
+    def answer(sent):
+        asked.append(str(sent.url))
+        return httpx.Response(401)
+
+    deployment = f"{AZURE}/openai/deployments/ours"
+    server = Server(f"{deployment}/chat/completions?api-version=2024-10-21", "key", key_variable="KEY")
+    async with aclosing(Models({}, default=server)) as models:
+        models.client = httpx.AsyncClient(transport=httpx.MockTransport(answer), trust_env=False)
+        await failure(models.get("gpt-6-luna"))
+        with pytest.raises(ModelError):
+            await transcribe(models, "ours", b"sound", "ogg")
+    assert asked[-2:] == [
+        f"{deployment}/{path}?api-version=2024-10-21" for path in ("chat/completions", "audio/transcriptions")
+    ]
