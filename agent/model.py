@@ -45,9 +45,7 @@ class Request:
     json_schema: dict[str, Any] | None = None
     max_tokens: int | None = None  # for this reply; a smaller limit of the model's or the operator's holds
     likeliest: str = ""  # the tool that a search among many found best, to point a small model to
-    may_think: bool = (
-        True  # false: reasoning would use up `max_tokens`, so it is switched off where it can be
-    )
+    may_think: bool = True  # false: reasoning would use up `max_tokens`, so it is switched off if it can be
 
     @property
     def last_chance(self) -> bool:

@@ -10,6 +10,7 @@ import httpx
 from agent.context import window
 from agent.model import Model, ModelError, ModelWrapper, Piece, Request
 from agent.net.http import Transport, http_client
+from agent.providers.caching import ANTHROPIC, OPENAI, Lifetimes
 from agent.providers.errors.overflow import RetrySmaller
 from agent.providers.gateway import WithOwnSearch
 from agent.providers.host import Host
@@ -101,11 +102,16 @@ class Models:
         server, model_id = self.locate(name)
         return self.tuning(name).price or self._host(server).sizes(model_id).price
 
-    def fallback_price(self, name: str) -> Price | None:
-        """A price for a name that the price list lacks, such as a gateway's alias. It knows of no tiers."""
+    def least_price(self, name: str) -> Price | None:
+        """The least that a name costs, whatever the price list makes of it, as for a gateway's alias."""
         server, model_id = self.locate(name)
         known = self._host(server).route(model_id) or UNLISTED.get((server.hostname, model_id))
         return known.price if known else None
+
+    def cache_lifetimes(self, name: str) -> Lifetimes:
+        server, model_id = self.locate(name)
+        claude = server.wire == "messages" or self._host(server).is_claude(model_id)
+        return ANTHROPIC if claude else OPENAI
 
     async def warm(self, name: str) -> None:
         """Find out a hosted model's sizes ahead of its first question. Raises ValueError."""

@@ -47,7 +47,13 @@ class Chat:
 
 
 async def chat(
-    vendor: str, pauses: list[int], questions: int, *, usual: bool = False, steps: int = 1
+    vendor: str,
+    pauses: list[int],
+    questions: int,
+    *,
+    usual: bool = False,
+    steps: int = 1,
+    prompt_changes: bool = False,
 ) -> Chat:
     cache = PromptCache()
 
@@ -65,6 +71,8 @@ async def chat(
             agent = Agent(models.get(MODELS[vendor]), [look_up], INSTRUCTIONS, max_steps=steps + 1)
             for minute in islice(accumulate(cycle(pauses), initial=0), questions):
                 cache.minute = minute
+                if prompt_changes:
+                    agent = replace(agent, instructions=f"{minute} minutes have passed. {INSTRUCTIONS}")
                 time = datetime(2027, 1, 4, 9, tzinfo=UTC) + timedelta(minutes=minute)
                 asked = f"Where is book {len(transcript)}?"
                 transcript.append(Question(asked, time=f"{time:%A %Y-%m-%d %H:%M} UTC+00:00"))

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from agent.models import Models
-from agent.providers.caching import ANTHROPIC, OPENAI
 from agent.providers.vendors import Price, Server
 from agent.transcript import Usage
 
@@ -43,8 +42,7 @@ class Prices:
         usd = self._at_usual_rates(name, as_input)
         if usd is None:
             return None
-        server, _ = self._models.locate(name)
-        lifetimes = ANTHROPIC if server.wire == "messages" else OPENAI
+        lifetimes = self._models.cache_lifetimes(name)
         rate = (self._at_usual_rates(name, Usage(usage.input_tokens)) or 0) / usage.input_tokens
         return usd + usage.long_write_tokens * rate * (lifetimes.long_write - 1)
 
@@ -55,8 +53,8 @@ class Prices:
         listed = _listed_usd(
             server, model, usage, paints=name == self._image_model, speaks=name == self._speech_model
         )
-        if listed is None and (price := self._models.fallback_price(name)):
-            return _usd_at(price, usage)
+        if price := self._models.least_price(name):  # an alias may bear a cheaper model's name
+            return max(listed or 0, _usd_at(price, usage))
         return listed
 
 

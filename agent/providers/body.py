@@ -11,7 +11,7 @@ from agent.providers.limits import input_tokens
 from agent.providers.request_fields import merged
 from agent.providers.vendors import Effort
 from agent.providers.wires import responses
-from agent.providers.wires.wire import Json, Wire
+from agent.providers.wires.wire import MARK, Json, Marks, Wire
 from agent.transcript import Reply
 
 
@@ -29,7 +29,10 @@ def fields_for(
         quirks = set(quirks) - {"thought_summaries"}
     # Ours could be out of order beside the operator's mark, and would be refused like the last one.
     marked = "cache_marks" in quirks and "cache_control" not in {*extra, *quirks}
-    fields = wire.body(request, quirks, caching.claude_marks(request) if marked else None)
+    marks = None
+    if marked:  # in Responses a gateway does not tell which writes were the dearer ones
+        marks = Marks(MARK) if wire is responses else caching.claude_marks(request)
+    fields = wire.body(request, quirks, marks)
     if "prompt_cache" in quirks and wire is responses:
         fields |= caching.openai_fields(request, model_id)
     fields |= {name: value for name, value in sizes.sampling.items() if fields.get(name) is None}

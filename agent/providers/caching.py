@@ -13,7 +13,7 @@ from agent.context.openings import has_outline
 from agent.model import Request
 from agent.providers.limits import input_tokens
 from agent.providers.wires.wire import MARK, Json, Marks
-from agent.transcript import Question, Reply
+from agent.transcript import Question, Reply, Usage
 
 # Prices are multiples of that of plain input. These two are the same at Anthropic and at OpenAI.
 READ = 0.1
@@ -72,16 +72,20 @@ def long_life_pays(request: Request, lifetimes: Lifetimes) -> bool:
     surcharge = lifetimes.long_write - WRITE
     saved = -surcharge * cached
     shifting = False
+    missing = False
     for start, end in pairwise(times):
         added = window.size(request.messages[start:end])
         pause = times[end] - times[start]
-        before = _reported_input(request, start)
-        after = _reported_input(request, end)
-        if before and after and end != max(times):
+        before = _first_usage(request, start)
+        after = _first_usage(request, end)
+        if before.input_tokens and after.input_tokens and end != max(times):
             # A request that hardly grew had lost its oldest turns, and so could not use the cache.
-            shifting = after - before < added / 4
+            shifting = after.input_tokens - before.input_tokens < added / 4
+            # A miss within the cache's life shows that the tools or the system prompt change between turns.
+            if pause < (lifetimes.long if before.long_write_tokens else lifetimes.usual):
+                missing = bool(after.cache_write_tokens and not after.cached_tokens)
         saved -= surcharge * added
-        if shifting or pause > lifetimes.long:
+        if shifting or missing or pause > lifetimes.long:
             saved -= surcharge * cached
         elif pause > lifetimes.usual:
             saved += (WRITE - READ) * cached
@@ -90,10 +94,10 @@ def long_life_pays(request: Request, lifetimes: Lifetimes) -> bool:
     return saved > MARGIN * surcharge * cached
 
 
-def _reported_input(request: Request, start: int) -> int:
-    """Return the input tokens of the first request for the question at `start`, or 0 if they are unknown."""
+def _first_usage(request: Request, start: int) -> Usage:
+    """Return what the first request for the question at `start` used, or nothing if that is unknown."""
     following = request.messages[start + 1 : start + 2]
-    return sum(reply.usage.input_tokens for reply in following if isinstance(reply, Reply))
+    return next((reply.usage for reply in following if isinstance(reply, Reply)), Usage())
 
 
 def _times(request: Request) -> dict[int, datetime]:

@@ -72,11 +72,9 @@ class Host:
     def needs(self, model: str) -> set[str]:
         """Return the model's quirks that are known without a refusal."""
         needs: set[str] = set(self.server.needs)
-        route = self.route(model)
-        claude = route.claude if route else "claude" in model.lower()
-        if not claude:  # other models cache unasked
+        if not self.is_claude(model):  # other models cache unasked
             needs.discard("cache_marks")
-        elif route or self.server.wire == "messages":
+        elif self.route(model) or self.server.wire == "messages":
             needs.add("cache_marks")
         if "gemini" not in model.lower():  # Google's other models have no thoughts to show
             needs.discard("thought_summaries")
@@ -92,6 +90,10 @@ class Host:
     def route(self, model: str) -> Route | None:
         """Return where a gateway sends the model's requests, if it has told that."""
         return self._routes.get(model)
+
+    def is_claude(self, model: str) -> bool:
+        route = self.route(model)
+        return route.claude if route else "claude" in model.lower()
 
     def runs_in_ollama(self, model: str) -> bool:
         return self.ollama and not self.sizes(model).relayed

@@ -73,6 +73,8 @@ def _field_quirks(fault: Fault, body: Json, essential: set[str]) -> Iterator[str
     if "response_format" in named:
         yield "json_schema"  # plain JSON mode may still work
     yield from named
+    if "cache_control" in words:  # which may lie inside the messages
+        yield "cache_control"
     if re.search(r"think|thought|reasoning|effort", fault.message, re.I):
         # Gemini takes its thinking settings in a field named extra_body.
         yield from (name for name in ("extra_body", "reasoning_effort") if name in body)

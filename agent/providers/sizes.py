@@ -103,9 +103,8 @@ def price_from(listed: Json, given: str, written: str, cache_read: str, cache_wr
 
 
 async def _from_llama_cpp(get: Get, server: Server, model: str) -> Sizes:
-    url = httpx.URL(server.outside_api("/props")).copy_add_param(
-        "model", model
-    )  # a router has no size itself
+    # A router has no size itself.
+    url = httpx.URL(server.outside_api("/props")).copy_add_param("model", model)
     props = await get(str(url))
     return Sizes(count_in(props["default_generation_settings"], "n_ctx"), provisional=True)
 

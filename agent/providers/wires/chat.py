@@ -209,6 +209,7 @@ def _usage(usage: Json) -> Usage:
     # Gemini counts reasoning in the total alone.
     output_tokens = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - input_tokens)
     details = usage.get("prompt_tokens_details") or {}
+    by_lifetime = details.get("cache_creation_token_details") or {}  # LiteLLM's, for Claude
     cached = (
         details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("num_cached_tokens")
     )
@@ -218,4 +219,5 @@ def _usage(usage: Json) -> Usage:
         cached or 0,
         details.get("cache_write_tokens") or 0,
         usd=stated_cost(usage),
+        long_write_tokens=by_lifetime.get("ephemeral_1h_input_tokens") or 0,
     )

@@ -1,7 +1,6 @@
 """OpenAI's Responses format, with nothing stored on the server."""
 
 from collections.abc import Collection, Iterator
-from itertools import chain
 
 from agent.model import Message, Request
 from agent.providers.errors.faults import Fault, fault_from
@@ -16,13 +15,12 @@ headers = bearer
 def body(request: Request, quirks: Collection[str], marks: Marks | None = None) -> Json:
     # Newer models put `instructions` after the input, where it is never cached.
     system: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
-    items = [list(_items(message)) for message in request.messages]
+    items = [item for message in request.messages for item in _items(message)]
     if marks:  # for Claude behind a gateway
         system = [item | {"cache_control": marks.system} for item in system]
-        for at, mark in (marks.messages | {-1: MARK}).items():
-            items[at][-1] = items[at][-1] | {"cache_control": mark}
+        items[-1] = items[-1] | {"cache_control": MARK}
     fields: Json = {
-        "input": [*system, *chain.from_iterable(items)],
+        "input": [*system, *items],
         "store": False,
         "include": ["reasoning.encrypted_content"],
         "reasoning": {"summary": "auto"},

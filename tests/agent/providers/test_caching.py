@@ -55,6 +55,21 @@ async def test_a_window_that_moves_with_each_turn_is_not_written_for_an_hour():
     assert chosen <= usual
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("vendor", "pause"), [("anthropic", 20), ("openai", 180)])
+async def test_the_longer_life_is_given_up_where_each_turn_misses_the_cache(vendor, pause):
+    talk = await chat(vendor, [pause], 14, prompt_changes=True)
+    usages = [entry.usage for entry in talk.transcript if isinstance(entry, Reply)]
+    assert 0 < len([usage for usage in usages if usage.long_write_tokens]) <= 2
+
+
+async def test_claude_gets_no_hour_in_responses_where_its_cost_is_not_reported(fake, reach):
+    fake.script("Hi")
+    await complete(reach(CLAUDE, wire="responses", needs=("cache_marks",)), long_request(*history(20)))
+    sent = json.dumps(fake.requests[0].body)
+    assert "cache_control" in sent and '"1h"' not in sent
+
+
 @pytest.mark.parametrize(("vendor", "pause"), [("anthropic", 20), ("openai", 180)])
 async def test_long_writes_are_counted_as_the_provider_bills_them(vendor, pause):
     talk = await chat(vendor, [pause], 8)
