@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 from agent.model import ModelError
 from agent.models import Models
+from agent.providers.errors.cleaning import without_links
 from agent.providers.vendors import VENDORS
 from bot.cli.doctor import Level, protocol_of
 from bot.cli.live.trials import Subject
@@ -74,5 +75,5 @@ class Report:
     def text(self) -> str:
         versions = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
         system = f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
-        lines = [line for section in self._sections for line in section.lines()]
+        lines = [without_links(line) for section in self._sections for line in section.lines()]
         return "\n".join(["For a bug report, copy this:", "```", f"{versions}; {system}", *lines, "```"])

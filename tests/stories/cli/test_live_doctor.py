@@ -106,6 +106,13 @@ async def test_a_refusal_is_quoted_without_the_key_and_ends_that_models_trials(w
     assert "Plan 7 bars" in refusal and "Plan 7 bars" in report(output)
 
 
+async def test_the_report_lacks_the_address_that_a_gateway_gives_for_its_upstream(world, live):
+    world.model.respond = lambda request: Fail(403, "Refused by https://acme.openai.azure.com/openai today")
+    _, output = await live()
+    assert "acme.openai.azure.com" in about(output, "FAIL")[0]
+    assert "Refused by … today" in report(output) and "acme" not in report(output)
+
+
 @pytest.mark.slow
 async def test_the_report_tells_what_the_bot_got_around(world, live):
     world.model.models = {"first": Rules(refuses=["stream_options"], images=False)}
