@@ -209,7 +209,9 @@ async def test_a_smaller_fallback_gets_as_many_tools_as_it_has_room_for(world):
     fall_back_to_a_small_model(world)
     await world.start(TOOLS_DIR=own_tools(world, 100))
     world.model.script(calls("find_tools", query="job_77"), calls("job_77"), "Done.")
-    assert (await world.ask(world.admin, "Run job_55")).text.startswith("Done.")
+    await world.ask(world.admin, "Run job_55")
+    answer, alert = world.admin.chat.texts
+    assert answer.startswith("Done.") and alert.startswith("🔔 The server does not know first")
     large, asked, _, found, _, ran = world.model.requests
     assert len(large.tools) > 100 and {"job_55", "find_tools"} <= set(asked.tools) and asked.size < 7000
     assert "job_77" in found.tools and ran.last == "done"
