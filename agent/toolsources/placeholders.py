@@ -11,8 +11,10 @@ from pydantic import AfterValidator, ValidationInfo
 
 PLACEHOLDER = re.compile(r"\$\{([^{}]*|\{[^{}]*\})\}|\{((?:env|file):[^{}]*)\}")
 VARIABLE = re.compile(r"(?:env:)?(\w+)(?::-(.*))?", re.DOTALL)
+# What is plainly meant for another program: ${config:python.path}, ${{ secrets.KEY }}.
+FOREIGN = re.compile(r"[a-z]+:[A-Za-z].*|\{ *\w+\.\w.*")
 # Gemini CLI's $NAME. It must begin a word and be in capitals, so that a password can hold a "$".
-BARE_VARIABLE = re.compile(r'(?<![^\s="])\$([A-Z_][A-Z0-9_]*)(?![^\s/"])')
+BARE_VARIABLE = re.compile(r'(?<![^\s="])\$([A-Z][A-Z0-9_]*)(?![^\s/"])')
 MAX_FILE_CHARS = 100_000
 # These programs keep their config in a folder of their own, inside the project that it speaks of.
 PROGRAMS_FOLDERS = (".vscode", ".cursor", ".roo", ".gemini", ".codex", ".zed")
@@ -31,12 +33,13 @@ class Placeholders:
     def workspace(self) -> Path:
         return self.folder.parent if self.folder.name in PROGRAMS_FOLDERS else self.folder
 
-    def fill(self, text: str, for_shell: bool = False) -> str:
-        """Raise ValueError for one that has no value. A shell's script keeps forms such as ${NAME%/}."""
+    def fill(self, text: str) -> str:
+        """Raise ValueError for one that has no value. Other braces stay, as in a shell's ${NAME%/}."""
 
         def replacement(match: re.Match[str]) -> str:
-            value = self._value(match[2] or match[1])
-            if value is None and not for_shell:
+            expression = match[2] or match[1]
+            value = self._value(expression)
+            if value is None and FOREIGN.fullmatch(expression):
                 raise ValueError(
                     f"the placeholder {match[0][:60]} is unknown; write ${{NAME}} for a variable"
                 )

@@ -356,9 +356,8 @@ class SchemaReader:
         if isinstance(rest, dict):
             shape.rest = inner(rest)
         elif rest is True or (rest is None and not fields):
-            shape.rest = (
-                Shape()
-            )  # xAI and llama.cpp allow only the keys that a schema names, unless it says so
+            # xAI and llama.cpp allow only the keys that a schema names, unless it says otherwise.
+            shape.rest = Shape()
         return shape
 
 

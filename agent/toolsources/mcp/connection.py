@@ -7,7 +7,6 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx2
@@ -43,12 +42,9 @@ CHANGES = (types.ToolListChangedNotification, types.ResourceListChangedNotificat
 
 
 class Connection:
-    def __init__(
-        self, name: str, server: ServerEntry, folder: Path, proxies: Proxies, vault: Vault | None
-    ) -> None:
+    def __init__(self, name: str, server: ServerEntry, proxies: Proxies, vault: Vault | None) -> None:
         self._name = name
         self._server = server
-        self._folder = folder
         self._proxies = proxies
         self._client: Client | None = None
         self._connected = False  # in the present attempt
@@ -206,8 +202,9 @@ class Connection:
 
         thread = threading.Thread(target=relay, daemon=True)
         thread.start()
-        cwd = self._folder / server.cwd
-        parameters = StdioServerParameters(command=server.command, args=server.args, env=server.env, cwd=cwd)
+        parameters = StdioServerParameters(
+            command=server.command, args=server.args, env=server.env, cwd=server.cwd
+        )
         try:
             with os.fdopen(writing, "w") as errlog:
                 yield stdio_client(parameters, errlog)

@@ -32,7 +32,6 @@ OUR_NAMES = {
     "include_tools": "tools",
     "enabled_tools": "tools",
     "disabled_tools": "exclude_tools",
-    "tool_timeout_sec": "timeout",
     "auth": "oauth",
 }
 LOOSENING = {"auto_approve", "always_allow", "trust"}
@@ -119,7 +118,6 @@ def translate(
     _codex_approvals(translation)
     _timeout(translation)
     _oauth(translation, ours_in_oauth)
-    _bare_variables(translation)
     _rules_of_the_file(translation, name, document)
     for key in [key for key in translation.keys if key not in ours]:
         value = translation.keys.pop(key)
@@ -131,7 +129,37 @@ def translate(
     return translation
 
 
-def script_position(words: list[Any]) -> int | None:
+def brace_variables(translation: Translation, variables: Collection[str]) -> None:
+    """Write each $NAME that is set as ${NAME}. Any other may be a password, so only name its place."""
+    keys = translation.keys
+
+    def braced(value: Any, place: str) -> Any:
+        if isinstance(value, bool):
+            return str(value).lower()
+        if not isinstance(value, str):
+            return value
+        value = BARE_VARIABLE.sub(lambda bare: f"${{{bare[1]}}}" if bare[1] in variables else bare[0], value)
+        if re.search(r"\$[A-Z_]{2}", value):
+            translation.remarks.append(f"a $ in {place} is sent as it stands; write ${{NAME}} for a variable")
+        return value
+
+    for key in ("command", "cwd", "url"):
+        if key in keys:
+            keys[key] = braced(keys[key], key)
+    for key in ("env", "headers"):
+        if isinstance(keys.get(key), dict):
+            given = {name: value for name, value in keys[key].items() if value is not None}
+            keys[key] = {name: braced(value, f"{key}.{name}") for name, value in given.items()}
+    for key in {"client_id", "client_secret"} & set(keys["oauth"]):
+        keys["oauth"][key] = braced(keys["oauth"][key], f"oauth.{key}")
+    if args := _list(keys, "args"):
+        script = _script_position([keys.get("command"), *args])
+        keys["args"] = [
+            arg if at == script else braced(arg, f"argument {at}") for at, arg in enumerate(args, 1)
+        ]
+
+
+def _script_position(words: list[Any]) -> int | None:
     """Return which word of a command line is a shell's script, whose placeholders may be the shell's own."""
     for position in range(2, len(words)):
         after_shell = any(SHELLS.fullmatch(str(word)) for word in words[: position - 1])
@@ -185,19 +213,20 @@ def _codex_approvals(translation: Translation) -> None:
 
 def _timeout(translation: Translation) -> None:
     keys = translation.keys
-    if "timeout" not in keys:
+    key = "timeout" if "timeout" in keys else "tool_timeout_sec"
+    if key not in keys:
         return
     number = 0.0
     with suppress(TypeError, ValueError, OverflowError):
-        number = float(keys.pop("timeout"))
+        number = float(keys.pop(key))
     if not number > 0:
         translation.remarks.append("its timeout is not a number above 0, so the usual one applies")
-    elif keys.get("type") in ("local", "remote"):  # OpenCode's is for listing the tools, so it may be short
-        keys["timeout"] = min(max(number / 1000, DEFAULT_TIMEOUT_SECONDS), MAX_TIMEOUT_SECONDS)
-    elif number > MAX_TIMEOUT_SECONDS:  # Gemini CLI and others write milliseconds under the same key
-        keys["timeout"] = min(number / 1000, MAX_TIMEOUT_SECONDS)
-    else:
-        keys["timeout"] = number
+        return
+    is_opencode = keys.get("type") in ("local", "remote")
+    if key == "timeout" and (is_opencode or number > MAX_TIMEOUT_SECONDS):
+        # OpenCode, Gemini CLI and others write milliseconds. As a guess, it shortens no call.
+        number = max(number / 1000, DEFAULT_TIMEOUT_SECONDS)
+    keys["timeout"] = min(number, MAX_TIMEOUT_SECONDS)
 
 
 def _oauth(translation: Translation, ours: Collection[str]) -> None:
@@ -220,36 +249,6 @@ def _oauth(translation: Translation, ours: Collection[str]) -> None:
         if codex_key in keys:
             oauth.setdefault(our_key, keys.pop(codex_key))
     keys["oauth"] = oauth
-
-
-def _bare_variables(translation: Translation) -> None:
-    """Write each $NAME as ${NAME}, and name the place of any that may as well be part of a password."""
-    keys = translation.keys
-
-    def braced(value: Any, place: str) -> Any:
-        if isinstance(value, bool):
-            return str(value).lower()
-        if not isinstance(value, str):
-            return value
-        value = BARE_VARIABLE.sub(r"${\1}", value)
-        if re.search(r"\$[A-Z_]{2}", value):
-            translation.remarks.append(f"a $ in {place} is sent as it stands; write ${{NAME}} for a variable")
-        return value
-
-    for key in ("command", "cwd", "url"):
-        if key in keys:
-            keys[key] = braced(keys[key], key)
-    for key in ("env", "headers"):
-        if isinstance(keys.get(key), dict):
-            given = {name: value for name, value in keys[key].items() if value is not None}
-            keys[key] = {name: braced(value, f"{key}.{name}") for name, value in given.items()}
-    for key in {"client_id", "client_secret"} & set(keys["oauth"]):
-        keys["oauth"][key] = braced(keys["oauth"][key], f"oauth.{key}")
-    if args := _list(keys, "args"):
-        script = script_position([keys.get("command"), *args])
-        keys["args"] = [
-            arg if at == script else braced(arg, f"argument {at}") for at, arg in enumerate(args, 1)
-        ]
 
 
 def _rules_of_the_file(translation: Translation, server: str, document: Any) -> None:

@@ -29,7 +29,7 @@ def sources(path: Path, variables: Mapping[str, str], vault: Vault | None = None
             nonlocal connection
             # The SDK takes most of a second to import, which would hold up every chat.
             module = await asyncio.to_thread(importlib.import_module, "agent.toolsources.mcp.connection")
-            connection = connection or module.Connection(name, server, path.parent, proxies, own_vault)
+            connection = connection or module.Connection(name, server, proxies, own_vault)
             return connection
 
         async def serve(publish: Publish) -> None:
@@ -56,7 +56,7 @@ def sources(path: Path, variables: Mapping[str, str], vault: Vault | None = None
             [*secrets, *config.credentials(settings), server.oauth.client_secret],
             retry=not server.fault,
             note=server.note,
-            version=(server, _program_times(server, path.parent)),
+            version=(server, _program_times(server)),
             refresh=None if server.fault else refresh,
             sign_in=sign_in if own_vault else None,
         )
@@ -64,11 +64,11 @@ def sources(path: Path, variables: Mapping[str, str], vault: Vault | None = None
     return [source(name, server) for name, server in file.servers.items() if not server.disabled]
 
 
-def _program_times(server: ServerEntry, folder: Path) -> list[int]:
+def _program_times(server: ServerEntry) -> list[int]:
     """Return when the server's own scripts were last edited, so that a reload restarts it after an edit."""
     times = []
     for word in [server.command, *server.args]:
         with suppress(OSError, ValueError):
             if word.endswith(SCRIPTS):
-                times.append((folder / server.cwd / word).stat().st_mtime_ns)
+                times.append(Path(server.cwd, word).stat().st_mtime_ns)
     return times

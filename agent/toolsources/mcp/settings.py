@@ -98,6 +98,7 @@ def _entry(name: str, written: Any, document: Any, placeholders: Placeholders) -
     try:
         keys = set(ServerEntry.model_fields) - {"fault", "note"}
         translation = dialects.translate(str(name), written, document, keys, OAuthClient.model_fields)
+        dialects.brace_variables(translation, placeholders.variables)
         note = translation.note
         entry = ServerEntry.model_validate(translation.keys | {"note": note}, context=placeholders)
         return _ready_to_start(entry, placeholders)
@@ -114,8 +115,7 @@ def _ready_to_start(entry: ServerEntry, placeholders: Placeholders) -> ServerEnt
         env |= {name: value for name, value in in_file.items() if value is not None}
     env |= {name: placeholders.fill(value) for name, value in entry.env.items()}
     with_env = replace(placeholders, variables={**env, **placeholders.variables})
-    script = dialects.script_position([entry.command, *entry.args])
-    args = [with_env.fill(arg, for_shell=position == script) for position, arg in enumerate(entry.args, 1)]
+    args = list(map(with_env.fill, entry.args))
     command = os.path.expanduser(entry.command)  # noqa: PTH111 (a Path would drop a leading "./")
     cwd = placeholders.workspace / os.path.expanduser(entry.cwd)  # noqa: PTH111
     return entry.model_copy(update={"env": env, "args": args, "command": command, "cwd": str(cwd)})

@@ -60,9 +60,9 @@ WRITTEN = {
     "windsurf": (listing({"serverUrl": URL, "headers": {"Authorization": "Bearer ${env:TOKEN}"}}), SIGNED),
     "gemini": (
         listing(
-            {"httpUrl": URL, "headers": {"Authorization": "Bearer $TOKEN"}, "timeout": 30000, "trust": False}
+            {"httpUrl": URL, "headers": {"Authorization": "Bearer $TOKEN"}, "timeout": 600000, "trust": False}
         ),
-        SIGNED | {"timeout": 30},
+        SIGNED | {"timeout": 600},
     ),
     "cline": (
         listing({"url": URL, "transportType": "sse", "timeout": 300, "autoApprove": [], "disabled": False}),
@@ -131,6 +131,12 @@ def test_a_dollar_that_is_no_placeholder_stays(read):
     assert entry.note == "a $ in argument 3 is sent as it stands; write ${NAME} for a variable"
 
 
+@pytest.mark.parametrize("password", ["$ECRET1", "$_", "a $USD b", "x${!}y", "${a.b}", "${}"])
+def test_a_password_that_only_looks_like_a_placeholder_is_sent_as_it_is(read, password):
+    entry = read(program(args=["--password", password], env={"PASSWORD": password}))["notes"]
+    assert (entry.fault, entry.args[1], entry.env["PASSWORD"]) == ("", password, password)
+
+
 def test_the_variables_of_a_config_are_known_in_every_spelling():
     text = json.dumps(["${A:-x}", "${env:B}", "{env:C}", "$D", "${input:e-f}", "pa$WORD"])
     assert variables_named(text) == {"A", "B", "C", "D", "INPUT_E_F"}
@@ -144,7 +150,6 @@ def test_the_variables_of_a_config_are_known_in_every_spelling():
         ({"url": "hush-hush"}, "must start with http"),
         ({"command": "${NOPE}"}, "command: the variable NOPE is not set"),
         ({"url": URL, "headers": {"Key": "hush-hush ${env:NOPE}"}}, "NOPE is not set"),
-        ({"command": "x", "env": {"KEY": "$NOPE"}}, "NOPE is not set"),
         ({"command": "x", "args": ["{env:NOPE}"]}, "NOPE is not set"),
         ({"command": "x", "args": ["${input:api-key}"]}, "set the variable INPUT_API_KEY"),
         ({"command": "x", "args": ["${config:python.path}"]}, "${config:python.path} is unknown"),
@@ -234,7 +239,17 @@ def test_an_entry_can_rule_out_a_sign_in(read):
 
 
 @pytest.mark.parametrize(
-    ("written", "seconds"), [(None, 60), (300, 300), ("30000", 30), (1e9, 3600), (0, 60)]
+    ("keys", "seconds"),
+    [
+        ({"timeout": None}, 60),
+        ({"timeout": 0}, 60),
+        ({"timeout": 5}, 5),
+        ({"timeout": 300}, 300),
+        ({"timeout": "90000"}, 90),
+        ({"timeout": 1e9}, 3600),
+        ({"timeout": 7200}, 60),
+        ({"tool_timeout_sec": 7200}, 3600),
+    ],
 )
-def test_a_timeout_is_in_seconds_unless_it_can_only_be_milliseconds(read, written, seconds):
-    assert read(program(timeout=written))["notes"].timeout == seconds
+def test_a_timeout_is_in_seconds_and_a_guess_at_milliseconds_shortens_no_call(read, keys, seconds):
+    assert read(program(**keys))["notes"].timeout == seconds
