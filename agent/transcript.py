@@ -267,12 +267,10 @@ class Form:
     fields: tuple[FormField, ...] = ()
     url: str = ""
     state: str = field(default="", compare=False)  # what the tool needs to go on; nobody is shown it
-    suspended: str = field(
-        default="", compare=False
-    )  # the call's key in `agent.tools.suspended`, if it lives on
+    suspended: str = field(default="", compare=False)  # its call's key in `agent.tools.suspended`, if any
 
     def reworded(self, change: Callable[[str], str]) -> "Form":
-        """The form with a change made to each text that a person may see."""
+        """The form with a change made to each text that a person may see, but for its link."""
 
         def changed(old: FormField) -> FormField:
             is_text = old.kind == "text" and isinstance(old.default, str)
@@ -286,7 +284,7 @@ class Form:
             )
 
         fields = tuple(map(changed, self.fields))
-        return replace(self, message=change(self.message), url=change(self.url), fields=fields)
+        return replace(self, message=change(self.message), fields=fields)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,9 +11,14 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from agent.tool import Arguments, Context, Output, Tool, ToolError, in_thread, output_of
+from agent.tools import suspended
 
 MIN_SECRET_CHARS = 4  # anything shorter is a placeholder, and hiding it would garble every result
 DISTINCT_LENGTH = 8  # anything shorter can occur by chance, inside a word or in encoded data
+SECRET_IN_LINK = (
+    "The tool asked the user to open a link that holds a secret from the bot's settings, so the call was "
+    "ended. It may have done a part of its work."
+)
 
 
 def _as_bytes(secret: str) -> bytes:
@@ -113,6 +118,9 @@ class Scrubber:
         scrubbed = replace(context, progress=lambda text: context.progress(self.text(str(text))))
         try:
             output = output_of(await tool.run(arguments, scrubbed))
+            if output.form and self.text(output.form.url) != output.form.url:  # masked, it leads nowhere
+                suspended.let_go(output.form.suspended)
+                raise ToolError(SECRET_IN_LINK)
             if output.files:  # which can be large
                 output = await in_thread(self.output, output)
             else:

@@ -42,7 +42,7 @@ def form_of(server: str, question: types.ElicitRequestParams) -> Form:
     required = _listed(question.requested_schema, "required")
     fields = []
     for name, schema in properties.items():
-        field = _field(name, schema, name in required) if isinstance(schema, dict) else None
+        field = _field(name, _without_null(schema), name in required) if isinstance(schema, dict) else None
         if field:
             fields.append(field)
         elif name in required:
@@ -64,9 +64,18 @@ def _link(url: str) -> str:
         raise Unaskable("its link is not a web address") from None
 
 
+def _without_null(schema: Json) -> Json:
+    """Read "X or null" as X. The protocol has no such field, but Pydantic writes an optional one so."""
+    options = [option for option in _listed(schema, "anyOf") if option != {"type": "null"}]
+    if len(options) == 1 and isinstance(options[0], dict):
+        return options[0] | schema
+    types_named = [name for name in _listed(schema, "type") if name != "null"]
+    return schema | {"type": types_named[0]} if types_named else schema
+
+
 def _field(name: str, schema: Json, required: bool) -> FormField | None:
     """None for what the protocol does not allow, such as a nested object."""
-    kind = KINDS.get(_text(schema, "type"))
+    kind = KINDS.get(_text(schema, "type") or ("string" if _choices(schema) else ""))
     choices = _choices(schema.get("items") if kind == "choices" else schema)
     if not kind or (kind == "choices" and not choices) or len(choices) > MAX_CHOICES:
         return None

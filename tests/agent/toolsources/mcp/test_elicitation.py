@@ -144,10 +144,10 @@ async def at_work(toolbox, path, respondent):
 
 @pytest.mark.slow
 async def test_over_stdio_a_question_waits_until_only_its_own_call_is_left(child, tmp_path):
-    thinking = Chat(child, booking("confirm", about="jam"))
+    thinking = Chat(child, booking("confirm", about="jam"), respondent="Ann")
     earlier = await thinking.run()
     other = await at_work(child, tmp_path / "end", "Bob")
-    chat = Chat(child, booking("confirm"))
+    chat = Chat(child, booking("confirm"), respondent="Ann")
     run = asyncio.create_task(chat.run())
     assert not (await asyncio.wait([run, other], timeout=0.3))[0]
     (tmp_path / "end").touch()
@@ -184,18 +184,36 @@ async def test_over_stdio_a_stopped_call_may_be_the_one_that_asks(child, tmp_pat
     assert (await Chat(child, booking("confirm"), respondent="Bob").run()).form.source == "desk"
 
 
-async def test_a_secret_in_a_question_is_masked(tmp_path):
+async def test_a_secret_in_a_question_is_masked_and_one_in_a_link_ends_the_call(tmp_path):
     async with (
-        running_desk(False) as (_, entry),
+        running_desk(True) as (desk, entry),
         opened(tmp_path, servers={"desk": entry}, secrets=["hunter-2222"]) as box,
     ):
         wait = await Chat(box, booking("size", about="hunter-2222")).run()
         assert wait.form.message == "Tell me about [secret]."
+        result = await Chat(box, booking("https://hunter-2222.example.com/pay")).run()
+        assert result.failed and "link that holds a secret" in result.text
+        await until(lambda: desk.ended)
 
 
 async def test_a_link_is_read_as_a_browser_reads_it():
     assert form_of("s", question("https://a.example\\@b.example/", "")).url == "https://a.example/@b.example/"
     assert form_of("s", question("https://\u0430pple.example", "")).url == "https://xn--pple-43d.example/"
+
+
+@pytest.mark.parametrize(
+    ("written", "kind", "maximum"),
+    [
+        ({"anyOf": [{"type": "integer", "maximum": 9}, {"type": "null"}], "default": None}, "integer", 9),
+        ({"type": ["string", "null"]}, "text", None),
+        ({"enum": ["S", "L"]}, "choice", None),
+        ({"oneOf": [{"const": "S", "title": "Small"}]}, "choice", None),
+    ],
+)
+async def test_a_field_that_may_be_null_or_names_no_type_is_asked_for(written, kind, maximum):
+    schema = {"type": "object", "properties": {"a": written | {"title": "Amount"}}}
+    (only,) = form_of("s", types.ElicitRequestFormParams(message="m", requested_schema=schema)).fields
+    assert (only.title, only.kind, only.maximum) == ("Amount", kind, maximum)
 
 
 async def test_odd_parts_of_a_form_are_left_out_unless_they_are_needed():
