@@ -2,7 +2,7 @@
 
 Before protocol 2026-07-28 a server asks with a request of its own, while the call stays open. That request
 names no call. Streamable HTTP may bring it on the call's own response. Otherwise it must come from a call
-that was at work when it arrived, and that cannot end before it is answered.
+that was under way when it arrived, and that cannot end before it is answered.
 """
 
 import asyncio
@@ -18,12 +18,11 @@ from agent.tools import suspended
 from agent.toolsources.mcp.elicitation import CANCEL, DECLINE, Unaskable, answer_of, form_of
 from agent.transcript import Form, FormNeeded
 
-ASKS_AGAIN_SECONDS = 5.0  # within which a server may put a cancelled question once more
 NOBODY_THERE = "[The server had a question for the user. Nobody is here to answer, so it was declined.]"
 UNASKABLE = "[The server had a question for the user. It was declined, since {why}.]"
 WHOSE = (
-    "[The server had a question for a user while other people were using it too. It did not say for whom, "
-    "so nobody was asked. If this call failed for that, it may work in a minute.]"
+    "[The server had a question for a user while it had other calls too. It did not say for whom, "
+    "so nobody was asked. If this call failed for that, it may work in a few minutes.]"
 )
 
 # The SDK handles what comes on a request's response in the context of the task that sent the request.
@@ -82,7 +81,7 @@ class OpenCall:
 
     def give_up(self) -> None:
         if self.task.cancel():
-            self.haunts_until = time.monotonic() + (ASKS_AGAIN_SECONDS if self.questions else self._timeout)
+            self.haunts_until = time.monotonic() + self._timeout
 
     async def ask(self, form: Form) -> types.ElicitResult:
         if self.task.done() or self.haunts_until:
@@ -118,6 +117,19 @@ class _Unplaced:
     candidates: list[OpenCall]
     call: asyncio.Future[OpenCall | None] = field(default_factory=asyncio.Future)
 
+    @property
+    def possible(self) -> list[OpenCall]:
+        """The candidates that have not been seen to end."""
+        return [call for call in self.candidates if call.haunts_until or not call.task.done()]
+
+    def give_to_nobody(self) -> None:
+        if self.call.done():
+            return
+        for call in self.possible:
+            if not call.questions:
+                call.notes.append(WHOSE)
+        self.call.set_result(None)
+
 
 class OpenCalls:
     def __init__(self, server: str, timeout: float) -> None:
@@ -144,15 +156,16 @@ class OpenCalls:
             return DECLINE
 
     async def _asking_call(self) -> OpenCall | None:
-        """Wait until only one call can have asked. None if that will never be known."""
-        live = list(filter(_may_ask, self._calls))
-        # A call that waits for an answer does no more, unless it has put several questions at once.
-        question = _Unplaced([call for call in live if not call.questions] or live)
+        """Wait until only one person's calls can have asked. None if that is not known in time."""
+        question = _Unplaced(list(filter(_may_ask, self._calls)))
         self._unplaced.append(question)
+        # The call's own time runs meanwhile, and a cancelled question tells the model more than a timeout.
+        timer = asyncio.get_running_loop().call_later(self._timeout / 2, question.give_to_nobody)
         try:
             self._place()
             return await question.call
         finally:
+            timer.cancel()
             self._unplaced.remove(question)
 
     def _on_end(self) -> None:
@@ -162,16 +175,16 @@ class OpenCalls:
     def _place(self) -> None:
         waiting = [question for question in self._unplaced if not question.call.done()]
         for number, question in enumerate(waiting):
-            possible = [call for call in question.candidates if call.haunts_until or not call.task.done()]
-            at_work = [call for call in possible if not call.haunts_until]
-            if len(at_work) > len(waiting):
-                continue  # some of them ask nothing, and will end
-            if at_work and len({call.respondent for call in possible}) == 1:
-                question.call.set_result(at_work[number % len(at_work)])
-                continue
-            for call in at_work:
-                call.notes.append(WHOSE)
-            question.call.set_result(None)
+            is_one_persons = len({call.respondent for call in question.possible}) == 1
+            running = [call for call in question.possible if not call.haunts_until]
+            if is_one_persons:  # so a wrong guess shows it to nobody else
+                running = [call for call in running if not call.questions] or running
+            if len(running) > len(waiting):
+                continue  # some of them have not asked, and will end
+            if running and is_one_persons:
+                question.call.set_result(running[number % len(running)])
+            else:
+                question.give_to_nobody()
 
 
 def _may_ask(call: OpenCall) -> bool:
