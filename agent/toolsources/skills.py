@@ -30,7 +30,6 @@ PURPOSE = (
     "listed or not. `file` reads one of its files."
 )
 FOR_PEOPLE = "disable-model-invocation"
-MENTION = re.compile(r"\$([\w.-]+)")
 NAME = re.compile(r"[\w.-]{1,64}")
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 FIELD = re.compile(
@@ -205,12 +204,12 @@ def _nearest(query: str, skills: list[Skill]) -> str:
     return "\n".join(["No skill has that name. These come nearest:", *lines])
 
 
-def _named_by_people(transcript: Sequence[Entry]) -> set[str]:
-    """Return each $NAME in people's own words. What they forward or the model dictated is not that."""
+def _is_named(name: str, transcript: Sequence[Entry]) -> bool:
+    """Whether $NAME is in people's own words. What they forward or the model dictated is not that."""
     texts = [each.own_words for each in transcript if isinstance(each, Question) and not each.dictated]
     texts += [each.text for each in transcript if isinstance(each, Remark)]
-    names = {name.casefold() for text in texts for name in MENTION.findall(text)}
-    return names | {name.rstrip(".") for name in names}
+    mention = re.compile(rf"\${re.escape(name)}(?!\.?[a-z0-9_-])")  # Chinese goes on with no space
+    return any(mention.search(text.casefold()) for text in texts)
 
 
 def _use_skill(skills: Mapping[str, Skill]) -> Tool:
@@ -221,7 +220,7 @@ def _use_skill(skills: Mapping[str, Skill]) -> Tool:
         """Described by the menu."""
         key = name.strip().removeprefix("$").casefold()
         skill = skills.get(key)
-        if not skill or (skill.only_by_name and key not in _named_by_people(context.transcript)):
+        if not skill or (skill.only_by_name and not _is_named(key, context.transcript)):
             raise ToolError(_nearest(name, list(listed.values())))
         text = _read(skill.folder, file) if file else _instructions(skill)
         start = max(start, 0)

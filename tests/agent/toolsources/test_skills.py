@@ -171,5 +171,9 @@ async def test_a_skill_that_is_not_for_the_model_opens_only_if_a_person_names_it
     ]:
         with pytest.raises(ToolError, match=r"^No skill has that name\.$"):
             await use.run({"name": "deploy"}, Context(transcript=[asked]))
-    for asked, name in [(Question("Now $Deploy."), "deploy"), (Remark("$deploy it"), "$deploy")]:
+    for asked, name in [
+        (Question("Now $Deploy."), "deploy"),
+        (Question("用$deploy发布"), "deploy"),
+        (Remark("$deploy it"), "$deploy"),
+    ]:
         assert await use.run({"name": name}, Context(transcript=[asked, Question("Go on.")])) == "Ship."
