@@ -108,9 +108,11 @@ class Toolbox:
         """Wait until each source has connected or failed once, but no longer than `timeout` seconds."""
         await self._wait_until_tried(list(self._supervisors.values()), timeout)
 
-    def starting(self) -> list[str]:
-        """Return the names of the sources that have no tools yet, and have not failed either."""
-        return [name for name, each in self._supervisors.items() if each.starting and not each.stand_in]
+    def starting(self) -> dict[str, str]:
+        """Return the sources that have no tools yet and have not failed, each with its tools' prefix."""
+        supervisors = self._supervisors.items()
+        sources = [name for name, each in supervisors if each.starting and not each.stand_in]
+        return {name: self._prefixes.get(name, "") for name in sources}
 
     async def wait_for_start(self, sources: Collection[str]) -> None:
         """Wait for these sources to connect or fail, but only in the first SETTLE_SECONDS of each."""

@@ -98,12 +98,14 @@ class Options:
                 return on
         return self.admins_chat or (offered and tool.source == BUILT_IN)
 
-    def may_use_source(self, source: str) -> bool:
-        """Whether any tool of a source may be on here, for when its tools are not known yet."""
+    def may_use_source(self, source: str, prefix: str) -> bool:
+        """Whether any tool of a source may be on here, for when only their names' prefix is known yet."""
         levels = (self.topic, self.chosen, self.defaults)
         has_rule = any(rule.on for level in levels for rule in rules(level.get(f"{SOURCE}{source}")))
         names_a_tool = any(
-            key.startswith(TOOL) and state == "on" for level in levels for key, state in level.items()
+            key.startswith(TOOL + prefix) and state == "on"
+            for level in levels
+            for key, state in level.items()
         )
         return self.admins_chat or has_rule or names_a_tool
 

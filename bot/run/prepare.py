@@ -100,7 +100,11 @@ def _tools_of(caller: Caller) -> list[Tool]:
 def _following_the_toolbox(agent: Agent, caller: Caller) -> Agent:
     """Lets a run wait for this chat's servers that are starting, and gain the tools that appear later."""
     toolbox = caller.runtime.toolbox
-    starting = [source for source in toolbox.starting() if caller.options.may_use_source(source)]
+    starting = [
+        source
+        for source, prefix in toolbox.starting().items()
+        if caller.options.may_use_source(source, prefix)
+    ]
     changes_seen = toolbox.changes
 
     async def later_tools() -> list[Tool]:

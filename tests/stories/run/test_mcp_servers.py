@@ -53,12 +53,14 @@ async def test_a_tool_that_a_call_adds_is_there_at_the_next_step(world):
 
 async def test_only_a_chat_that_uses_a_server_waits_for_it_to_start(world, monkeypatch):
     monkeypatch.setattr(app, "TOOL_SOURCES_SECONDS", 0)
+    group = world.group()
     async with slow_to_start() as (url, gate):
         await start(world, url)
+        await world.ask(world.admin, "/tools on get_weather", group)
         question = world.admin.say("Add 1 and 2")
         await world.telegram.until(lambda: question.reply)
-        other = world.member.say("Hello")
-        await world.telegram.until(lambda: other.reply and other.reply.text.startswith("Got Hello"))
+        other = world.member.say("/ask Hello", group)
+        await world.telegram.until(lambda: other.reply and other.reply.text.startswith("Got "))
         assert "still starting" not in world.model.requests[-1].text
         world.model.script(calls("notes__add", a=1, b=2))
         gate.set()
