@@ -51,6 +51,14 @@ def render_inline(source: str, *, rich: bool = False, links: bool = True) -> Tex
     return _assemble(_Scanner(source, rich, links).pieces())
 
 
+def can_be_linked(url: str) -> bool:
+    """Whether Telegram is sure to take the address. For one that it refuses, a post loses all its styles."""
+    found = re.fullmatch(_URL, url, re.VERBOSE | re.IGNORECASE)
+    if not found or not url.isprintable():
+        return False
+    return len(url.encode()) <= MAX_URL_BYTES and int(found["port"] or 0) <= 65535
+
+
 class _Scanner:
     """Cuts a paragraph into pieces. Each reader returns a piece and its end, or None if the mark is text."""
 
@@ -116,7 +124,7 @@ class _Scanner:
             return None
         url = found["url"]
         title = found.groupdict().get("title")
-        if not url.isprintable() or len(url.encode()) > MAX_URL_BYTES or int(found["port"] or 0) > 65535:
+        if not can_be_linked(url):
             return None
         label = render_inline(found["label"] or "", links=False)
         # Telegram drops a link that covers code.

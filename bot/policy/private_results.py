@@ -1,4 +1,4 @@
-"""In a group, what an operator's tool returns is for the asker and bot admins alone."""
+"""In a group, what an operator's tool returns is for the asker and bot admins alone. Its form is private."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,6 +12,7 @@ from bot.policy.options import BUILT_IN
 from bot.runtime import Runtime
 
 WITHHELD = "[Withheld: only the asker and bot admins see this result.]"
+FORM_WITHHELD = "[Withheld: only the asker sees this form.]"
 
 
 def public_tools(runtime: Runtime) -> frozenset[str]:
@@ -32,8 +33,10 @@ def for_the_chat(caller: Caller, entries: Sequence[Entry]) -> list[Entry]:
 
 def for_the_person(caller: Caller, entries: Sequence[Entry]) -> list[Entry]:
     """Returns the entries as the caller may see them in private."""
-    if caller.audience is Audience.ASKER or caller.role is Role.BOT_ADMIN:
+    if caller.audience is Audience.ASKER:
         return list(entries)
+    if caller.role is Role.BOT_ADMIN:
+        return _without_others_forms(entries, caller.person.id)
     return _withhold(caller.runtime, entries, caller.person.id)
 
 
@@ -75,14 +78,26 @@ def _withhold(runtime: Runtime, entries: Sequence[Entry], reader: int | None) ->
                 if hide_thoughts:
                     is_thought = entry.problem or (entry.calls and id(entry) not in in_an_answer)
                     entry = replace(entry, text="" if is_thought else entry.text, reasoning="", opaque=None)
-            case FormNeeded() if not readers_turn:
-                entry = replace(entry, form=Form(entry.form.source, WITHHELD))
-            case FormFilled() if not readers_turn:
-                entry = replace(entry, draft=Draft(outcome=entry.draft.outcome))
             case Result():
                 from_the_tool = entry.status in ("ok", "failed")
                 if from_the_tool and not readers_turn and entry.call_id not in public_calls:
                     entry = replace(entry, text=WITHHELD, note="", dropped=0)
                     hide_thoughts = True
+        shown.append(entry)
+    return _without_others_forms(shown, reader)
+
+
+def _without_others_forms(entries: Sequence[Entry], reader: int | None) -> list[Entry]:
+    """Blanks other people's forms and answers. A form's link may sign in whoever opens it."""
+    readers_turn = False
+    shown = []
+    for entry in entries:
+        match entry:
+            case Question():
+                readers_turn = entry.author_id == reader
+            case FormNeeded() if not readers_turn:
+                entry = replace(entry, form=Form(entry.form.source, FORM_WITHHELD))
+            case FormFilled() if not readers_turn:
+                entry = replace(entry, draft=Draft(outcome=entry.draft.outcome))
         shown.append(entry)
     return shown

@@ -1,6 +1,7 @@
 """What a member's message is: a new question, more of one, a remark on a run, or a typed answer."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bot import intents
@@ -29,11 +30,11 @@ class Scene:
     runs: dict[str, Run]
     behind: Behind
     arrival: float
-    form_in: Place | None = None  # in private: the group whose form the person has been sent
+    forms_in: Sequence[Place] = ()  # in private: the groups whose forms the person has been sent
 
 
 def scene_of(place: Place, person: int, update_id: int) -> Op[Scene]:
-    form_in = [stored_forms.expected(person)] if place.private else []
+    forms_in = [stored_forms.expected(person)] if place.private else []
     return combined(
         Scene,
         series.latest(place, person),
@@ -41,7 +42,7 @@ def scene_of(place: Place, person: int, update_id: int) -> Op[Scene]:
         state.runs(place),
         questions.behind(place),
         questions.arrival(update_id),
-        *form_in,
+        *forms_in,
     )
 
 
@@ -49,8 +50,7 @@ async def on_message(incoming: Incoming) -> bool:
     """Whether the message was a question, or more of one."""
     reads = scene_of(incoming.place, incoming.person.id, incoming.update.update_id)
     scene = await incoming.lease.first_read(reads)
-    last_card = max((run.card.id for run in scene.runs.values() if run.card), default=0)
-    if await private_forms.take(incoming, scene.form_in, last_card):
+    if await private_forms.take(incoming, scene.forms_in, scene.runs.values()):
         return True
     if scene.series and series.join(incoming, scene.series, scene.pending):
         return True

@@ -3,6 +3,8 @@
 The asker need not be admitted to that chat. The run checks their rights in the group whenever it goes on.
 """
 
+from collections.abc import Iterable, Sequence
+
 from bot.ask import Decide
 from bot.chat import Place
 from bot.intake import reading
@@ -54,20 +56,32 @@ async def take_from_a_stranger(incoming: Incoming) -> bool:
     return await take(incoming, await incoming.read(private_forms.expected(incoming.person.id)))
 
 
-async def take(incoming: Incoming, group: Place | None, last_card: int = 0) -> bool:
-    """Takes a private message as the answer to the form that waits in `group`, if it is one.
+async def take(incoming: Incoming, groups: Sequence[Place], own_runs: Iterable[Run] = ()) -> bool:
+    """Takes a private message as the answer to a form that waits in one of the groups, if it is one.
 
-    `last_card` is the id of the latest card of the private chat's own runs. A text below that is for them.
+    A reply is for the form that it replies to. Any other text is for the form that was last moved on, unless
+    a card of the private chat's own runs stands below that.
     """
     message = incoming.message
-    if not group or incoming.command is not None or not message.text or reading.passed_on(message):
+    if not groups or incoming.command is not None or not message.text or reading.passed_on(message):
         return False
     target = reading.replied(message)
-    for run in (await incoming.read(state.runs(group))).values():
-        form = run.private_form
-        if not (form and form.address == incoming.place.address and _waits_in_private(run)):
-            continue
-        if target.message_id == form.id if target else last_card < form.id < message.message_id:
-            incoming.write(questions.push_turn(run.ask.place, waits.answer(run, message.text)))
-            return True
-    return False
+    last_card = max((run.card.id for run in own_runs if run.card), default=0)
+    fitting: list[Run] = []
+    for group in groups:
+        for run in (await incoming.read(state.runs(group))).values():
+            form = run.private_form
+            if not (form and form.address == incoming.place.address and _waits_in_private(run)):
+                continue
+            if target.message_id == form.id if target else last_card < form.id < message.message_id:
+                fitting.append(run)
+    if not fitting:
+        return False
+    latest = max(fitting, key=_end_of_wait)
+    incoming.write(questions.push_turn(latest.ask.place, waits.answer(latest, message.text)))
+    return True
+
+
+def _end_of_wait(run: Run) -> float:
+    assert isinstance(run.outcome, Waiting)
+    return run.outcome.until

@@ -33,7 +33,7 @@ from bot.policy.options import BUILT_IN
 from bot.run import state
 from bot.run.journal import Journal
 from bot.run.state import Run, Waiting, Working
-from bot.store import conversations, questions
+from bot.store import conversations, private_forms, questions
 from bot.store.database import Database
 from bot.store.ops import Write
 from bot.view import card, forms, waiting
@@ -150,10 +150,10 @@ def _tidy_form(journal: Journal, need: FormNeeded, decision: Decide) -> list[Wri
         if need.draft.outcome:
             journal.run = replace(run, private_form=None)
             receipt = Post(forms.receipt(need), replaces=run.private_form, only_replace=True)
-            return [outbox.post(place, receipt, droppable=False)]
+            return [outbox.post(place, receipt, droppable=False), private_forms.drop(run.ask)]
         if was_typed or decision.decision == "resent":
             journal.run = replace(run, private_form=None)
-            return [outbox.delete(place, run.private_form)]
+            return [outbox.delete(place, run.private_form), private_forms.drop(run.ask)]
     elif was_typed and run.card and run.ask.place.private:
         journal.run = replace(run, card=None, pages=tuple(page for page in run.pages if page != run.card))
         return [outbox.delete(run.ask.place, run.card)]

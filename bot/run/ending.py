@@ -159,7 +159,7 @@ class _Delivery:
             writes = sending.closing
             if message and sending.is_form and isinstance(self.phase.then, Waiting):
                 shown["private_form"] = message
-                writes = [*writes, private_forms.expect(run.ask, self.phase.then.until)]
+                writes = [*writes, *private_forms.expect(run.ask, self.phase.then.until)]
             await journal.lease.finish(*journal.advance(self.phase.then, **shown), *writes)
             return
         stopped = questions.stopped(run.ask.place, run.ask.run)

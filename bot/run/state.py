@@ -9,7 +9,7 @@ from bot.ask import Ask, Decide
 from bot.chat import MessageRef, Place
 from bot.delivery import outbox
 from bot.records import dump
-from bot.store import questions
+from bot.store import private_forms, questions
 from bot.store.ops import Op, Write, records
 from bot.store.queue import drop, push_chore
 from bot.store.usage import Reservation
@@ -131,6 +131,7 @@ def _without_forms(run: Run) -> list[Write]:
     writes = [questions.signal(questions.LET_GO_SIGNAL, key) for key in run.suspended]
     if run.private_form:
         writes.append(outbox.delete(Place.private_chat(run.private_form.address), run.private_form))
+        writes.append(private_forms.drop(run.ask))
     return writes
 
 

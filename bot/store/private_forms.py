@@ -1,18 +1,27 @@
-"""The group in which a person's latest form waits, so that what they type in private finds it."""
+"""The groups in which a person's forms wait, so that what they type in private finds them."""
 
 import math
 
 from bot.ask import Ask
 from bot.chat import Place
-from bot.records import dump, load
-from bot.store.ops import Op, Write, reply
+from bot.records import dump
+from bot.store.ops import Op, Write, records
 
-KEYS = {"form:CHAT": "the group whose form this person fills in here; until that wait ends at the latest"}
-
-
-def expect(ask: Ask, until: float) -> Write:
-    return ("SET", f"form:{ask.author.id}", dump(ask.place), "EXAT", math.ceil(until))
+KEYS = {"form:CHAT": "the groups whose forms this person fills in here; until the last of those waits ends"}
 
 
-def expected(person: int) -> Op[Place | None]:
-    return reply("GET", f"form:{person}").map(lambda stored: load(Place, stored) if stored else None)
+def expect(ask: Ask, until: float) -> list[Write]:
+    key = _key(ask.author.id)
+    return [("SADD", key, dump(ask.place)), ("EXPIREAT", key, math.ceil(until))]
+
+
+def drop(ask: Ask) -> Write:
+    return ("SREM", _key(ask.author.id), dump(ask.place))
+
+
+def expected(person: int) -> Op[list[Place]]:
+    return records(Place, ("SMEMBERS", _key(person)))
+
+
+def _key(person: int) -> str:
+    return f"form:{person}"

@@ -10,6 +10,7 @@ from agent.transcript import Draft, FormField, FormNeeded, Turn, Value
 from bot.ask import Ask
 from bot.chat import MessageRef
 from bot.language import t
+from bot.markdown.inline import can_be_linked
 from bot.markdown.text import Text, split
 from bot.view.post import Button, Keyboard, Post, clip, grid
 from bot.view.waiting import fits_a_button, spelled_out
@@ -120,7 +121,7 @@ def _link(url: str) -> list[Text | str]:
     lines: list[Text | str] = [t("Its link leads to:") + " " + Text.styled(host, "code")]
     if any(part.startswith("xn--") for part in host.split(".")):
         lines.append("⚠️ " + t("That name has letters from other alphabets, so it may imitate another site."))
-    lines.append(Text.styled(url, "text_link", url))
+    lines.append(Text.styled(url, "text_link", url) if can_be_linked(url) else Text.styled(url, "code"))
     lines.append(_hint(t("Open it only if you trust that site. Come back here when you have finished.")))
     return lines
 

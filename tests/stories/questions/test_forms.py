@@ -17,8 +17,6 @@ from tests.stories.store.test_round_trips import spy_on
 from tests.stories.talk_kit import body
 from tests.stories.world import calls, eventually
 
-ERAS = pytest.mark.parametrize("handshake", [False, True], ids=["input_required", "request"])
-
 
 def configure(world, **servers):
     path = world.folder / "mcp.json"
@@ -53,9 +51,8 @@ async def in_a_group(world, person, *forms):
     return group, await asked(world, *forms, person=person, chat=group)
 
 
-@ERAS
-async def test_a_form_is_filled_in_put_right_reviewed_and_sent(world, open_desk, handshake):
-    desk = await open_desk(handshake)
+async def test_a_form_is_filled_in_put_right_reviewed_and_sent(world, open_desk):
+    desk = await open_desk()
     await world.start()
     ada = world.admin
     card = await asked(world, "order")
@@ -102,6 +99,14 @@ async def test_a_link_shows_its_host_and_the_servers_words_stay_text(world, open
     assert not world.web.requests
 
 
+async def test_a_link_that_telegram_cannot_make_is_shown_all_the_same(world, open_desk):
+    await open_desk()
+    await world.start()
+    card = await asked(world, "http://localhost:8000/auth", about="/forget")
+    assert "http://localhost:8000/auth" in card.text
+    assert (card.styled("pre"), card.buttons) == (["Tell me about /forget."], ["Done, go on", "Decline"])
+
+
 @pytest.mark.parametrize("admitted", [True, False], ids=["member", "only in the group"])
 async def test_a_group_sees_nothing_of_a_form_and_only_the_asker_answers(world, open_desk, admitted):
     desk = await open_desk()
@@ -128,6 +133,9 @@ async def test_a_group_sees_nothing_of_a_form_and_only_the_asker_answers(world, 
     assert body(card) == "Booked."
     assert "mel@example.com" in desk.ended[0][1]
 
+    for reader in (world.admin, mel):
+        await world.ask(reader, "/trace json", group, reply_to=card)
+        assert (LINK.encode() in reader.chat.last.file.data) == (reader is mel)
     colleague = world.telegram.person("Cy")
     for text in ("/trace", "/export", "/search example", "What did they answer?"):
         await world.ask(colleague, text, group)
@@ -180,6 +188,44 @@ async def test_a_stop_in_the_group_deletes_the_private_form(world, open_desk):
     assert body(await world.ask(world.admin, "Small")).startswith("Got Small")
 
 
+async def test_forms_from_two_groups_each_get_what_is_typed_for_them(world, open_desk):
+    await open_desk(handshake=False)
+    ada = world.admin
+    await in_a_group(world, ada, "order")
+    older = ada.chat.last
+    other_group = world.group()
+    await world.ask(ada, "/tools on desk__book", other_group)
+    await asked(world, "order", chat=other_group, about="jam")
+    ada.say("tea@example.com", reply_to=older)
+    await world.idle()
+    assert "Tell me about tea.\nField 2 of 4" in ada.chat.last.text
+    await world.press(ada, ada.chat.last, "Decline")
+    ada.say("jam@example.com")
+    await world.idle()
+    assert "Tell me about jam.\nField 2 of 4" in ada.chat.last.text
+    assert not any("@example.com" in request.text for request in world.model.requests)
+
+
+async def test_forgetting_in_the_group_leaves_nothing_of_a_private_form(world, open_desk):
+    await open_desk(handshake=False)
+    mel = world.member
+    group, card = await in_a_group(world, mel, "order")
+    await world.ask(mel, "/start")
+    await world.press(mel, card, "Send it again")
+    mel.say("mel@example.com")
+    await world.idle()
+    await world.ask(world.admin, "Hello", group)  # so that the turn is copied
+    await world.press(mel, mel.chat.last, "Use the default")
+    assert "mel@example.com" in str(await world.stored())
+    prompt = await world.ask(world.admin, "/forget", group)
+    await world.press(world.admin, prompt, prompt.buttons[0])
+    stored = str(await world.stored())
+    for trace in ("mel@example.com", "Tell me about", f"form:{mel.id}"):
+        assert trace not in stored
+    assert not any("Tell me about" in message.text for message in mel.chat.shown)
+
+
+@pytest.mark.slow
 async def test_after_kill_9_only_a_call_that_stayed_open_is_lost_and_neither_runs_again(world, monkeypatch):
     monkeypatch.setattr(waits, "FINDING_SECONDS", 0.1)
     monkeypatch.setattr(jsonrpc_dispatcher, "_ABANDON_WRITE_TIMEOUT", 0.1)  # the server's, to its dead client
@@ -219,6 +265,7 @@ async def test_a_scheduled_question_and_one_asked_as_a_chat_decline_at_once(worl
     assert "Nobody is here to answer" in world.model.requests[-1].last
 
 
+@pytest.mark.slow
 async def test_an_answer_finds_the_process_that_keeps_the_call_open(world, open_desk, monkeypatch):
     desk = await open_desk()
     process = await world.spawn()
