@@ -18,7 +18,8 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
 from agent.errors import ToolError as ToolError
-from agent.transcript import Call, Entry, File, Form, FormNeeded, Image
+from agent.form import Form
+from agent.transcript import Call, Entry, File, FormNeeded, Image
 from agent.trust import Trust
 
 Arguments = dict[str, Any]

@@ -14,7 +14,8 @@ from typing import Annotated, Literal
 from pydantic import AnyUrl, StringConstraints, TypeAdapter, ValidationError
 from pydantic_core import SchemaError
 
-from agent.transcript import Draft, Form, FormField, FormFilled, FormNeeded, Problem, Value, well_formed
+from agent.form import Draft, Form, FormField, Problem, Value
+from agent.transcript import FormFilled, FormNeeded, well_formed
 
 MAX_CHOICES_OFFERED = 30  # more than these are typed
 EMAIL = re.compile(r"[^@\s]+@[^@\s.]+(\.[^@\s.]+)+")

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent import answers
+from agent.form import Draft, Form
 from agent.toolsearch import FIND_TOOLS
-from agent.transcript import Draft, Entry, Form, FormFilled, FormNeeded, Question, Reply, Result, Turn, turns
+from agent.transcript import Entry, FormFilled, FormNeeded, Question, Reply, Result, Turn, turns
 from bot.chat import Audience
 from bot.policy.access import Caller, Role
 from bot.policy.options import BUILT_IN

@@ -5,8 +5,9 @@ The tool's words stand in blocks of code, where they can neither pass for the bo
 
 from urllib.parse import urlsplit
 
+from agent.form import Draft, FormField, Value
 from agent.tools.forms import MAX_CHOICES_OFFERED, Option, current_field, options, picked
-from agent.transcript import Draft, FormField, FormNeeded, Turn, Value
+from agent.transcript import FormNeeded, Turn
 from bot.ask import Ask
 from bot.chat import MessageRef
 from bot.language import t

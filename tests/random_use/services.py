@@ -56,7 +56,7 @@ TOOLS = '''
 import aiohttp
 
 from agent import Context, ToolError, tool
-from agent.transcript import FormField, Form
+from agent.form import FormField, Form
 from agent.tool import Output
 
 async def shop(path):

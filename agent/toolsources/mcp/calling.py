@@ -14,11 +14,12 @@ from typing import Protocol, TypeVar
 from mcp import Client, MCPError, types
 from pydantic import BaseModel
 
+from agent.form import Form
 from agent.tool import Arguments, Context, ToolError
 from agent.tools import suspended
 from agent.toolsources.mcp.elicitation import DECLINE, Unaskable, answer_of, form_of
 from agent.toolsources.mcp.open_calls import NOBODY_THERE, UNASKABLE, OpenCall, OpenCalls
-from agent.transcript import Form, FormNeeded
+from agent.transcript import FormNeeded
 
 T = TypeVar("T")
 

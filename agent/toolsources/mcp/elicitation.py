@@ -6,9 +6,9 @@ from typing import Any
 from mcp import types
 from pydantic import HttpUrl, ValidationError
 
+from agent.form import Choice, Draft, Form, FormField, Kind, Value
 from agent.text import well_formed
 from agent.toolsources.schema import Json
-from agent.transcript import Choice, Draft, Form, FormField, Kind, Value
 
 MAX_FIELDS = 30
 MAX_CHOICES = 1_000

@@ -14,9 +14,10 @@ from typing import Any
 
 from mcp import types
 
+from agent.form import Form
 from agent.tools import suspended
 from agent.toolsources.mcp.elicitation import CANCEL, DECLINE, Unaskable, answer_of, form_of
-from agent.transcript import Form, FormNeeded
+from agent.transcript import FormNeeded
 
 NOBODY_THERE = "[The server had a question for the user. Nobody is here to answer, so it was declined.]"
 UNASKABLE = "[The server had a question for the user. It was declined, since {why}.]"

@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar
 from mcp import Client, MCPError, types
 from pydantic import Field, ValidationError
 
+from agent.form import Form
 from agent.tool import Arguments, Context, Output, Tool, ToolError, output_of, tool
 from agent.toolsources.mcp import content
 from agent.toolsources.mcp.calling import Calling, Send
@@ -17,7 +18,6 @@ from agent.toolsources.mcp.open_calls import OpenCalls
 from agent.toolsources.mcp.settings import ServerEntry
 from agent.toolsources.schema import Json, input_shape
 from agent.toolsources.source import SourceError, cause, left_out
-from agent.transcript import Form
 
 T = TypeVar("T")
 

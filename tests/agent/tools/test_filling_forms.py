@@ -2,21 +2,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from agent.form import Choice, Draft, Form, FormField
 from agent.tools.forms import Option, advanced, options
-from agent.transcript import (
-    Call,
-    Choice,
-    Draft,
-    Form,
-    FormField,
-    FormFilled,
-    FormNeeded,
-    Question,
-    Reply,
-    dumps,
-    last_turn,
-    loads,
-)
+from agent.transcript import Call, FormFilled, FormNeeded, Question, Reply, dumps, last_turn, loads
 
 PETS = (Choice("p1", "Cats"), Choice("p2", "Dogs, big"), Choice("p3", "1"))
 

@@ -3,8 +3,9 @@ import sys
 import pytest
 
 from agent import Agent
+from agent.form import Draft, Form, FormField
 from agent.testing import ScriptedModel, calling
-from agent.transcript import Draft, Form, FormField, FormNeeded, Question, last_turn
+from agent.transcript import FormNeeded, Question, last_turn
 from bot.cli import terminal
 
 FORM = Form("desk", "How many?\x1b[2J", (FormField("count", "integer", "Count", required=True, maximum=5),))

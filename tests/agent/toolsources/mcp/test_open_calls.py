@@ -2,9 +2,10 @@
 
 import asyncio
 
+from agent.form import Draft
 from agent.toolsources.mcp.elicitation import CANCEL
 from agent.toolsources.mcp.open_calls import WHOSE, OpenCalls
-from agent.transcript import Draft, FormNeeded
+from agent.transcript import FormNeeded
 from tests.fakes.mcp_asking import question
 
 
