@@ -41,6 +41,7 @@ _Report: TypeAlias = Progress | Result | AnswerNeeded | FormNeeded
 async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> AsyncGenerator[Event, None]:
     """Run the open calls side by side, but for those that wait for a person.
 
+    Calls that share the folder of files run in turn, each once the caller has taken the last one's result.
     On getting a `Started`, the caller may still cancel a call by appending a `Result` for it.
     """
     waiting = turn.waiting_ids
@@ -60,9 +61,15 @@ async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> Asy
     running = {call.id: call for call in ready if _is_open(call, context)}
     reports: asyncio.Queue[_Report] = asyncio.Queue()
     tasks = []
-    for call in running.values():
+
+    def start(call: Call) -> None:
         own_context = replace(context, filled=turn.steps[-1].forms.get(call.id))
         tasks.append(asyncio.create_task(_run(call, tools[call.tool], own_context, reports)))
+
+    in_turn = [call for call in running.values() if tools[call.tool].opens_files]
+    for call in running.values():
+        if call not in in_turn[1:]:
+            start(call)
     try:
         files_given = [
             file for step in turn.steps for result in step.results.values() for file in result.files
@@ -78,6 +85,8 @@ async def settle(turn: Turn, tools: Mapping[str, Tool], context: Context) -> Asy
                 report = _finished(call, tools[call.tool], outputs.rationed(report, files_given), turn)
                 files_given += report.files
             yield report
+            if call in in_turn[:-1]:
+                start(in_turn[in_turn.index(call) + 1])
     finally:
         for task in tasks:
             task.cancel()

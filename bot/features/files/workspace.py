@@ -34,15 +34,11 @@ class StoredWorkspace:
     question: str
     _files: dict[str, StoredFile] = field(default_factory=dict)
     _uncommitted: list[Write] = field(default_factory=list)
-    # The ids that this run has put into use and taken out of it. A step's next call may begin before that
-    # is committed.
-    _added: set[str] = field(default_factory=set)
-    _removed: set[str] = field(default_factory=set)
     _fetches: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(FETCHES_AT_ONCE))
 
     async def listing(self) -> dict[str, Listed]:
         found = await self.lease.database.read(stock(self.caller.place))
-        files = found.by_name() | {kept.name: kept for kept in self._work(found.own)}
+        files = found.by_name() | {kept.name: kept for kept in _work(found.own)}
         self._files |= files
         return {path: self._listed(path, kept) for path, kept in files.items()}
 
@@ -59,13 +55,12 @@ class StoredWorkspace:
     async def save_work(self, changed: Mapping[str, bytes], removed: Collection[str]) -> None:
         store = FileStore.of(self.caller.place)
         listed = await self.lease.database.read(store.listed())
-        work = self._work(listed)
+        work = _work(listed)
         old = [kept for kept in work if kept.name in changed or kept.name in removed]
         staying = {kept.name: kept.size for kept in work if kept not in old}
         check_work(staying | {path: len(data) for path, data in changed.items()})
         # What has expired, and what a crash or an earlier question left behind, must not take the room.
         waste = [kept for kept in listed if kept.kind == "work" and (kept.expired or not kept.whole)]
-        waste = [kept for kept in waste if kept.id not in self._added]
         waste += versions.past_recall(listed, self.owner, self.question)
         if waste:
             await self.lease.commit(*map(store.drop, waste))
@@ -77,10 +72,8 @@ class StoredWorkspace:
             await self.lease.commit(*map(store.drop, new))
             raise work_refused(f"the storage is full ({full})") from None
         self._uncommitted += versions.superseded(store, old, self.question)
-        self._removed |= {kept.id for kept in old}
         for kept, data in new.items():
             self._uncommitted += store.finish(kept, file_store.KEPT_SECONDS)
-            self._added.add(kept.id)
             originals.keep_at_hand(self.caller, kept, data)
 
     def take_writes(self) -> list[Write]:
@@ -88,10 +81,6 @@ class StoredWorkspace:
         writes = self._uncommitted
         self._uncommitted = []
         return writes
-
-    def _work(self, listed: Sequence[StoredFile]) -> list[StoredFile]:
-        work = [kept for kept in listed if kept.kind == "work" and kept.id not in self._removed]
-        return [kept for kept in work if kept.usable or kept.id in self._added]
 
     def _listed(self, path: str, kept: StoredFile) -> Listed:
         made = kept.kind in ("made", "work")
@@ -109,3 +98,7 @@ class StoredWorkspace:
         return StoredFile(
             "work", path, version, self.owner, size=len(data), question=self.question, quotes=quotes
         )
+
+
+def _work(listed: Sequence[StoredFile]) -> list[StoredFile]:
+    return [kept for kept in listed if kept.kind == "work" and kept.usable]

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.fakes import samples
+from tests.fakes.model import Say
 from tests.stories.cli.test_terminal import thinkaloud
 from tests.stories.files_kit import result_of, start, upload
 from tests.stories.world import calls
@@ -48,6 +49,16 @@ chart.save(f"total-{open('work/total').read()}.png")
     *_, sent = (message.file for message in world.member.chat.shown if message.file)
     corner = Image.open(io.BytesIO(sent.data)).convert("RGB").getpixel((0, 0))
     assert corner == Image.open(io.BytesIO(samples.jpeg("red"))).getpixel((0, 0))
+
+
+async def test_the_calls_of_one_step_build_on_each_other(world):
+    await start(world, PYTHON_SANDBOX="native")
+    await upload(world, "мои заметки.txt", b"Notes:")
+    edits = [f"import glob; open(glob.glob('мои*')[0], 'a').write(' {word}')" for word in ("one", "two")]
+    world.model.script(Say(calls=[("run_python", {"code": code}) for code in edits]))
+    await world.ask(world.member, "Add both")
+    *_, sent = (message.file for message in world.member.chat.shown if message.file)
+    assert sent.data == b"Notes: one two"
 
 
 async def test_the_terminal_edits_a_copy_of_a_file_and_keeps_work(world):
