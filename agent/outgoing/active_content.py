@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from agent.outgoing.archives import Unpacker
+from agent.outgoing.archives import Unpacker, is_package
 from agent.outgoing.findings import Finding, digest, why_unread
 from agent.outgoing.kinds import START_BYTES, Kind, kinds_of, text_of
 
-PACKAGE_MARKS = {"[content_types].xml", "_rels/.rels", "meta-inf/manifest.xml", "mimetype"}
 PRINTER_SETTINGS = re.compile(r"\w+/printerSettings/printerSettings\d*\.bin")
 UNKNOWN = "content of a kind that cannot be checked, or that does not fit the name,"
 
@@ -36,8 +35,7 @@ class _Search:
         match kind:
             case "zip":
                 members = self._unpacker.unzipped(data)
-                is_package = not PACKAGE_MARKS.isdisjoint(member.lower() for member in members)
-                yield from self._members(members, is_package=is_package)
+                yield from self._members(members, are_parts=is_package(members))
             case "packed":
                 yield from self._members(self._unpacker.unpacked(name, data))
             case "mail":
@@ -64,9 +62,9 @@ class _Search:
             case "unknown":
                 yield Finding(UNKNOWN, digest(data))
 
-    def _members(self, members: Mapping[str, bytes], *, is_package: bool = False) -> Iterator[Finding]:
+    def _members(self, members: Mapping[str, bytes], *, are_parts: bool = False) -> Iterator[Finding]:
         for name, data in members.items():
-            found = self._part(name, members) if is_package else self.file(name, data)
+            found = self._part(name, members) if are_parts else self.file(name, data)
             for finding in found:
                 yield replace(finding, where=f"{name} {finding.where}".strip())
 

@@ -7,12 +7,13 @@ import lzma
 import stat
 import tarfile
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
 from agent.errors import ToolError
+from agent.outgoing.kinds import kinds_of
 
 MAX_UNPACKED_MEGABYTES = 300
 MAX_MEMBERS = 10_000
@@ -22,6 +23,7 @@ COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
+PACKAGE_MARKS = {"[content_types].xml", "_rels/.rels", "meta-inf/manifest.xml", "mimetype"}
 LINK = "it holds a link or a device, or two files of one name"
 
 
@@ -79,6 +81,25 @@ class Unpacker:
             if self.size > MAX_UNPACKED_MEGABYTES << 20:
                 raise ToolError(f"it unpacks to over {MAX_UNPACKED_MEGABYTES} MB")
         return content.getvalue()
+
+
+def is_package(members: Iterable[str]) -> bool:
+    """Whether a zip file is a document, as a .docx is."""
+    return not PACKAGE_MARKS.isdisjoint(member.lower() for member in members)
+
+
+def unwrapped(name: str, data: bytes, unpacker: Unpacker) -> list[tuple[str, bytes]]:
+    """Gives the files within an archive. Any other file comes as it is, and so does a damaged one."""
+    kinds = kinds_of(name, data)
+    with suppress(Exception), unpacker.deeper():  # each library has its own for a damaged file
+        if "packed" in kinds:
+            members = unpacker.unpacked(name, data)
+        elif "zip" in kinds and not is_package(zipfile.ZipFile(io.BytesIO(data)).namelist()):
+            members = unpacker.unzipped(data)
+        else:
+            return [(name, data)]
+        return [file for member in members.items() for file in unwrapped(*member, unpacker)]
+    return [(name, data)]
 
 
 def rezipped(data: bytes, members: Mapping[str, bytes]) -> bytes:

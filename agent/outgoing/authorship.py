@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import takewhile
 
+from agent.outgoing.archives import Unpacker, unwrapped
 from agent.outgoing.code_strings import HOLE, strings_of, with_holes
 from agent.outgoing.formulas import INERT_FUNCTIONS, PREFIX
 from agent.outgoing.input_texts import columns_of
@@ -24,6 +25,7 @@ HEAD = re.compile(r"=\s*(?:(?P<function>[\w.]+)\s*\(|(?P<number>\d)|(?P<name>[\w
 OPEN_HEAD = re.compile(rf"=\s*[\w.]*{HOLE}[\w.{HOLE}]*\(|=\s*({HOLE}|$)")
 # XlsxWriter takes a formula without its = too.
 BARE_FORMULA = re.compile(rf"[A-Z][A-Z\d.]+\(|\(*[$A-Z{HOLE}]+[\d{HOLE}]+ ?[-+*/^&]")
+LABEL = re.compile(r"=\s*[=>]")  # as in "=== Totals ===". Excel calls a workbook with such a formula damaged
 TABLE_TOTAL = "=subtotal("  # XlsxWriter writes it for a table's total_function
 
 
@@ -41,10 +43,7 @@ class Authorship:
         self._inputs = [*originals.items(), *data.items()]
         self._code = [*code, *(text_of(content) for name, content in self._inputs if name.endswith(".py"))]
         # A draft in a folder was never checked, so its formulas may be data.
-        self._finished = [
-            *originals.values(),
-            *(content for name, content in data.items() if "/" not in name),
-        ]
+        self._finished = [*originals.items(), *(file for file in data.items() if "/" not in file[0])]
         self._shared: dict[tuple[object, int], bool] = {}
 
     @cached_property
@@ -57,6 +56,8 @@ class Authorship:
 
     def is_meant(self, formula: str, place: object, column: Callable[[], Iterable[str]]) -> bool:
         """`column` gives the cells of its column, and `place` tells that column from any other."""
+        if LABEL.match(formula):
+            return False
         text = plain(formula)
         sources = self._sources(text[:COMPARED_CHARS])
         if not sources:
@@ -99,7 +100,7 @@ class Authorship:
 
     @cached_property
     def _columns(self) -> list[list[str]]:
-        columns = (column for name, data in self._inputs for column in columns_of(name, data))
+        columns = (column for file in _unwrapped(self._inputs) for column in columns_of(*file))
         return [column for column in columns if any("=" in cell for cell in column)]
 
     @cached_property
@@ -118,7 +119,7 @@ class Authorship:
 
     @cached_property
     def _own_cells(self) -> set[tuple[str, str, str]]:
-        return {found for data in self._finished for found in formulas_in(data)}
+        return {found for _, data in _unwrapped(self._finished) for found in formulas_in(data)}
 
     @cached_property
     def _own_formulas(self) -> set[str]:
@@ -151,6 +152,11 @@ class Authorship:
         spelling = [text for text in self._written if re.search(r"\w", text)]
         patterns = [r"[\w$:.! ]+".join(map(re.escape, re.split(f"{HOLE}+", text))) for text in spelling]
         return re.compile("|".join(patterns))
+
+
+def _unwrapped(files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
+    for name, data in files:
+        yield from unwrapped(name, data, Unpacker())
 
 
 def _head(text: str) -> str:

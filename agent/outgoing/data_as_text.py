@@ -44,8 +44,8 @@ class Cleaner:
                 cleaned[path] = self.cleaned(f"{name}/{path}", content)
         if changed:
             self.notes.append(
-                f"In {name!r}, text that begins with = is kept as text, since it comes from data and not "
-                f"from your code: {_listed(changed)}. If you do mean one as a formula, "
+                f"In {name!r}, text that begins with = is kept as text, since it is no formula "
+                f"of your code: {_listed(changed)}. If you do mean one as a formula, "
                 'write it in the code within brackets, as "=(A1+1)".'
             )
         return data if cleaned == members else rezipped(data, cleaned)

@@ -4,13 +4,14 @@ import io
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import zip_longest
 from typing import Any
 
 from agent.outgoing.kinds import INERT, extension_of, kinds_of, text_of
 
 Column = list[str]
+SQLITE = b"SQLite format 3\0"
 
 
 def columns_of(name: str, data: bytes) -> list[Column]:
@@ -21,8 +22,8 @@ def columns_of(name: str, data: bytes) -> list[Column]:
         return []
     kinds = kinds_of(name, data)
     readers = [_workbook, _document] if kinds & {"zip", "pdf", "rtf", "mail", "unknown"} else []
-    if "packed" in kinds:
-        readers = [_packed]
+    if data.startswith(SQLITE):
+        readers = [_database]
     elif not readers and not INERT.match(data):
         if b"=" not in data and b"\\u003" not in data and b"&#" not in data:
             return []
@@ -60,11 +61,20 @@ def _document(name: str, data: bytes) -> list[Column]:
     return [[page] for page in document.pages] + [column for table in tables for column in table]
 
 
-def _packed(name: str, data: bytes) -> list[Column]:
-    from agent.outgoing.archives import Unpacker
+def _database(name: str, data: bytes) -> list[Column]:
+    import sqlite3
 
-    members = Unpacker().unpacked(name, data)
-    return [column for member in members.items() for column in columns_of(*member)]
+    columns = []
+    with closing(sqlite3.connect(":memory:")) as database:
+        # Bytes 18 and 19 may ask for a write-ahead log, which a database in memory cannot have.
+        database.deserialize(data[:18] + b"\1\1" + data[20:])
+        database.text_factory = text_of
+        tables = database.execute("select name from sqlite_master where type = 'table' and rootpage > 0")
+        for (table,) in tables.fetchall():
+            quoted = table.replace('"', '""')
+            rows = database.execute(f'select * from "{quoted}"')
+            columns += _transposed([[about[0] for about in rows.description], *rows])
+    return columns
 
 
 def _delimited(name: str, data: bytes) -> list[Column]:

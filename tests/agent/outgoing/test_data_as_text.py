@@ -1,9 +1,11 @@
 import csv
 import io
 import json
+import sqlite3
 import tarfile
 import zipfile
 from base64 import b64decode
+from contextlib import closing
 
 import docx
 import openpyxl
@@ -199,6 +201,40 @@ def test_the_formulas_of_a_tools_workbook_and_of_a_persons_script_work(run):
     code = "book = openpyxl.load_workbook('t.xlsx')\nexec(open('a.py').read())\nbook.save('out.xlsx')"
     data, _ = run(code, {"a.py": script}, {"t.xlsx": as_xlsx([], A1="=B1*2")})
     assert formulas(data) == {"A1": "=B1*2", "A2": "=MAX(B1:B9)"}
+
+
+def as_zip(name, data):
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, data)
+    return out.getvalue()
+
+
+def test_the_formulas_of_a_template_that_came_in_a_zip_work(run):
+    code = "import zipfile\nopenpyxl.load_workbook(zipfile.ZipFile('a.zip').open('t.xlsx')).save('out.xlsx')"
+    data, _ = run(code, {"a.zip": as_zip("t.xlsx", as_xlsx([], A1="=B1*2"))})
+    assert formulas(data) == {"A1": "=B1*2"}
+
+
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+@pytest.mark.parametrize("in_a_zip", [False, True])
+def test_the_text_of_a_database_stays_text(run, tmp_path, journal, in_a_zip):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as database:
+        database.execute(f"pragma journal_mode = {journal}")
+        database.executescript("create table t (a, b); insert into t values ('=SUM(C2:C9)', 'tea');")
+    code = """import contextlib, sqlite3
+with contextlib.closing(sqlite3.connect('a.db')) as database:
+    df = pd.read_sql('select * from t', database)
+df.loc[1] = ['Total', '=SUM(B2:B2)']
+df.to_excel('out.xlsx', index=False)"""
+    content = (tmp_path / "a.db").read_bytes()
+    data, _ = run(code, {"a.zip": as_zip("a.db", content)} if in_a_zip else {"a.db": content})
+    assert (sheet(data)["A2"].value, formulas(data)) == ("=SUM(C2:C9)", {"B3": "=SUM(B2:B2)"})
+
+
+@pytest.mark.parametrize("label", ["=== Summary ===", "=> see below"])
+def test_a_label_of_the_code_that_can_be_no_formula_is_text(run, label):
+    data, _ = run(f"pd.DataFrame({{'a': [{label!r}, '=-B1']}}).to_excel('out.xlsx', index=False)")
+    assert (sheet(data)["A2"].value, formulas(data)) == (label, {"A3": "=-B1"})
 
 
 def test_the_workbook_inside_a_slides_chart_is_cleaned(run):
