@@ -1,10 +1,11 @@
 """Sends the files that code made, and keeps those under work/."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 
 from agent.context.image_formats import FORMATS
-from agent.guards.outputs import MAX_NAMED, MAX_RESULT_FILES, plain_name
+from agent.guards.outputs import MAX_FILE_MEGABYTES, MAX_NAMED, MAX_RESULT_FILES, plain_name
 from agent.outgoing.check import checked, needs_a_look
 from agent.tool import Context, Output, ToolError
 from agent.tools.file_names import free_name
@@ -25,13 +26,17 @@ async def send(
     if barred := [name for name, data in files.items() if _maker_of(data) not in functions.makers]:
         notes.append(f"Not sent, since sending such files is switched off here: {_listed(barred)}.")
     allowed = [name for name in files if name not in barred]
-    room = MAX_RESULT_FILES - len(functions.made)
-    if allowed[room:]:
+    if unfit := [name for name in allowed if not 0 < len(files[name]) <= MAX_FILE_MEGABYTES << 20]:
         notes.append(
-            f"Not sent, since a call may give {MAX_RESULT_FILES} files: {_listed(allowed[room:])}. "
-            f"Put many in a zip, and drafts under {WORK}."
+            f"Not sent, since a file may not be over {MAX_FILE_MEGABYTES} MB or empty: {_listed(unfit)}."
         )
-    going = {name: files[name] for name in allowed[:room]}
+    allowed = [name for name in allowed if name not in unfit]
+    going = {name: files[name] for name in _fitting(allowed, MAX_RESULT_FILES - len(functions.made))}
+    if left_out := [name for name in allowed if name not in going]:
+        notes.append(
+            f"Not sent, since a call may give {MAX_RESULT_FILES} files: {_listed(left_out)}. "
+            f"If the user wants them, put them in a zip. Drafts go under {WORK}."
+        )
     if not going:
         return Output("\n".join(notes))
     if any(needs_a_look(name, data) for name, data in going.items()):
@@ -40,8 +45,8 @@ async def send(
     data = _other_data(folder, functions, context)
     result = await checked(going, originals, [*_earlier_code(context), code], data)
     notes += result.notes
-    for name in result.files:
-        if name in folder.listing and folder.listing[name].becomes:
+    for name, content in result.files.items():
+        if name in folder.listing and folder.listing[name].becomes and content != folder.read.get(name):
             notes.append(f"The original of {name!r} is now called {folder.listing[name].becomes!r}.")
     return Output("\n".join(notes), tuple(File(name, data) for name, data in result.files.items()))
 
@@ -75,6 +80,18 @@ def _by_name(changed: Mapping[str, bytes]) -> dict[str, bytes]:
             prefix = "other" if parent in ("", OUTBOX) else parent
             files[plain_name(free_name(name, files, prefix))] = changed[path]
     return files
+
+
+def _fitting(names: list[str], room: int) -> list[str]:
+    """Files of one type go together or not at all, the fewest first. So a zip goes before its parts."""
+    by_type = defaultdict(list)
+    for name in names:
+        by_type[PurePosixPath(name).suffix].append(name)
+    fitting: set[str] = set()
+    for group in sorted(by_type.values(), key=len):
+        if len(fitting) + len(group) <= room:
+            fitting.update(group)
+    return [name for name in names if name in fitting]
 
 
 def _maker_of(data: bytes) -> str:

@@ -2,11 +2,10 @@
 
 import asyncio
 import mimetypes
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from pathlib import PurePosixPath
+from collections.abc import Collection, Iterable, Mapping
 
 from agent.tool import Context, ToolError
+from agent.tools.python.imports import may_open_unheard
 from agent.tools.workspace import Listed, Workspace
 
 
@@ -18,17 +17,20 @@ class Folder:
         self.workspace: Workspace | None = getattr(context.env, "workspace", None)
         self.listing: dict[str, Listed] = {}
         self.read: dict[str, bytes] = {}
+        self.notes: list[str] = []  # for the model
         self._given: dict[str, bytes] = {}
 
     async def fill_for(self, code: str) -> dict[str, bytes]:
-        """Returns the files to start with. All are empty but the person's files that the code names."""
+        """Returns the files to start with. Those that can be fetched as the code opens them are empty."""
         if self.workspace:
             self.listing = await self.workspace.listing()
         theirs = [path for path, file in self.listing.items() if not file.made]
         if theirs:
             self._context.quotes("outside")  # their names are words too
-        named = [path for path in theirs if PurePosixPath(path).name in code]
-        await asyncio.gather(*map(self._try_to_fetch, named))
+        if self.listing and may_open_unheard(code):
+            self.notes = await self._fetch_all(self.listing)
+        else:  # the code hears of a failure if it opens the file
+            await self._fetch_all(path for path in theirs if path in code)
         self._given = dict(self.read)
         return dict.fromkeys(self.listing, b"") | self._given
 
@@ -48,7 +50,7 @@ class Folder:
         """If the code read what an earlier call made, fetches the person's files that this may come from."""
         if any(self.listing[path].made for path in self.read):
             sources = [path for path, file in self.listing.items() if not (file.made or _is_picture(path))]
-            await asyncio.gather(*map(self._try_to_fetch, sources))
+            await self._fetch_all(sources)
 
     def changed(
         self, differing: Mapping[str, bytes], removed: Collection[str], written: Collection[str]
@@ -57,9 +59,17 @@ class Folder:
         rewritten = [path for path in written if path in self.listing and path not in removed]
         return {path: self._given.get(path, b"") for path in rewritten} | dict(differing)
 
-    async def _try_to_fetch(self, path: str) -> None:
-        with suppress(ToolError):  # the code hears of it if it opens the file
-            await self.fetch(path)
+    async def _fetch_all(self, paths: Iterable[str]) -> list[str]:
+        """Returns why some could not be fetched."""
+
+        async def failure(path: str) -> str:
+            try:
+                await self.fetch(path)
+            except ToolError as error:
+                return str(error)
+            return ""
+
+        return list(filter(None, await asyncio.gather(*map(failure, paths))))
 
 
 def _is_picture(path: str) -> bool:

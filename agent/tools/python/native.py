@@ -37,7 +37,7 @@ class _Call:
         self.functions = Functions(context)
         self.finished = False
         self.written: list[str] = []
-        self.notes = ""
+        self.notes: list[str] = []
 
     async def answer(self, asked: Any) -> Any:
         try:
@@ -56,7 +56,7 @@ class _Call:
             case "finish":
                 self.finished = True
                 self.written = request.written
-                self.notes = "\n".join(request.notes)[:MAX_NOTES_CHARS]
+                self.notes = request.notes
         return None
 
 
@@ -68,16 +68,15 @@ async def run(sandbox: Sandbox, code: str, context: Context) -> Output:
     except SandboxError as error:
         raise ToolError(str(error)) from None
     changed = call.folder.changed(outcome.files, outcome.removed, call.written)
+    notes = "\n".join([*call.notes, *call.folder.notes])[:MAX_NOTES_CHARS]
     if outcome.error or not call.finished:  # the folder may then hold stubs
-        lines = [report.without_middle(outcome.error or ENDED_ITSELF, MAX_ERROR_CHARS), call.notes]
+        lines = [report.without_middle(outcome.error or ENDED_ITSELF, MAX_ERROR_CHARS), notes]
         if call.functions.made or changed:
             lines.append(report.NOTHING_SENT)
         raise report.failure(outcome.printed, lines, context.room)
     sent = await delivery.send(changed, code, call.folder, call.functions, context)
     kept = await delivery.keep(changed, outcome.removed, call.folder)
-    return report.success(
-        outcome.printed, [*call.functions.made, Output(call.notes), sent, kept], context.room
-    )
+    return report.success(outcome.printed, [*call.functions.made, Output(notes), sent, kept], context.room)
 
 
 def _zone_name(zone: tzinfo | None) -> str:

@@ -58,7 +58,7 @@ class _Call:
 def _advice_for(error: BaseException | None) -> list[str]:
     if isinstance(error, ModuleNotFoundError):
         return ["Nothing can be installed. Use the libraries that the tool's description lists."]
-    if isinstance(error, PermissionError | FileNotFoundError):
+    if isinstance(error, OSError):
         return ["Only the current folder can be used: os.listdir() shows it. No program or network can."]
     if isinstance(error, NameError):
         return ["Each call starts afresh. Only files last."]

@@ -4,9 +4,11 @@ import datetime
 import decimal
 import io
 import json
+import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -29,18 +31,14 @@ class Functions:
 
     def send_file(self, name: str, content: Any = None) -> None:
         """Sends content in the format of the name, or bytes, or a file that is in the folder."""
-        if content is None:
-            content = Path(name)
-        elif isinstance(content, str) and content == str(name):
-            content = Path(content)
-        if isinstance(content, os.PathLike):
-            content = Path(content).read_bytes()
-        elif isinstance(content, io.BytesIO):
-            content = content.getvalue()
+        file_name = Path(name).name
+        content = _unwrapped(Path(name) if content is None else content, Path(name))
         if isinstance(content, bytes | bytearray):
-            self._send(Path(name).name, bytes(content))
-        else:
+            self._send(file_name, bytes(content))
+        elif isinstance(content, Iterable | numbers.Number):
             self._call("send_file", name=str(name), values=_as_json(content))
+        else:
+            raise TypeError(f"send_file cannot write a {type(content).__name__}. Save it in the folder.")
 
     def draw_chart(
         self,
@@ -63,6 +61,30 @@ class Functions:
             return self._ask({"do": function, **arguments})
         except RuntimeError as error:
             raise ValueError(str(error)) from None
+
+
+def _unwrapped(content: Any, name: Path) -> Any:
+    """Gives what a path, a stream or a library's document holds. Any other content stays as it is."""
+    if isinstance(content, os.PathLike) or (isinstance(content, str) and _is_a_path_for(name, content)):
+        return Path(content).read_bytes()
+    if isinstance(content, io.BytesIO | io.StringIO):
+        return content.getvalue()
+    if isinstance(content, io.IOBase):
+        return content.read()
+    if isinstance(content, pd.Series):
+        return content.to_frame(content.name or "value")
+    save = getattr(type(content), "savefig", None) or getattr(type(content), "save", None)
+    if not save:
+        return content
+    with TemporaryDirectory() as folder:
+        file = Path(folder, name.name)
+        save(content, str(file))
+        return file.read_bytes()
+
+
+def _is_a_path_for(name: Path, text: str) -> bool:
+    # Unlike Path.is_file, isfile takes a text of any length.
+    return text == str(name) or (text.endswith(name.suffix) and os.path.isfile(text))  # noqa: PTH113
 
 
 def _as_json(value: Any) -> str:

@@ -1,5 +1,7 @@
 """Gives Pillow the fonts of charts, where the code names no font or one that is not here."""
 
+import io
+from pathlib import Path
 from typing import Any
 
 from matplotlib.font_manager import findfont
@@ -40,6 +42,8 @@ def install() -> None:
 
 def _font_or_stand_in(font: Any, size: float = DEFAULT_SIZE, *args: Any, **options: Any) -> FreeTypeFont:
     try:
+        if isinstance(font, str | Path) and Path(font).is_file():
+            font = io.BytesIO(Path(font).read_bytes())  # FreeType would open it from C, and find a stub
         return _truetype(font, size, *args, **options)
     except OSError:
         return _StandIn(size)

@@ -1,8 +1,11 @@
 import io
 import zipfile
 from datetime import timedelta, timezone
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import docx
+import matplotlib
 import openpyxl
 import pytest
 
@@ -14,6 +17,7 @@ from tests.fakes import samples
 
 pytestmark = pytest.mark.slow
 
+FONT = Path(matplotlib.get_data_path(), "fonts/ttf/cmr10.ttf").read_bytes()
 PLOT = "import matplotlib.pyplot as plt\nplt.figure(figsize=(2, 1)); plt.plot([1, 2])\n"
 
 
@@ -66,6 +70,30 @@ print(open('a.txt').read(), open('b' + '.txt').read())"""
 async def test_what_the_code_writes_is_sent_and_nothing_else(code, sent):
     output = await run(f"import os, shutil\nname = 'a' + '.txt'\n{code}", WatchedShelf(a=b"one"))
     assert files(output) == sent and "was not sent" not in output.text
+
+
+@pytest.mark.parametrize("made", [False, True])
+async def test_a_library_that_opens_files_from_c_finds_their_bytes(made):
+    shelf = Shelf()
+    (shelf.add_made if made else shelf.add)(File("a.html", b"<p>Tea</p>"))
+    code = "import glob, lxml.html\nprint(lxml.html.parse(glob.glob('*.html')[0]).findtext('.//p'))"
+    output = await run(code, shelf)
+    assert (output.text, output.files) == ("Tea", ())
+
+
+async def test_the_model_is_told_of_a_file_that_such_a_library_would_find_blank():
+    output = await run("from sqlite3 import connect", WatchedShelf(a=b"one", lost=b"x"))
+    assert output.text == "'lost.txt' could not be downloaded."
+
+
+async def test_pillow_uses_a_font_that_the_code_finds_in_the_folder():
+    code = "import glob, PIL.ImageFont\nprint(PIL.ImageFont.truetype(glob.glob('*.ttf')[0]).getname()[0])"
+    assert (await run(code, Shelf(File("a.ttf", FONT)))).text == "cmr10"
+
+
+async def test_an_original_is_called_older_only_if_it_was_changed():
+    for code, told in [("send_file('a.txt')", False), ("open('a.txt', 'a').write('!')", True)]:
+        assert ("'older-a.txt'" in (await run(code, WatchedShelf(a=b"one"))).text) == told
 
 
 async def test_code_that_ends_its_process_sends_no_stub():
@@ -131,9 +159,49 @@ async def test_a_switch_also_holds_for_the_files_in_the_folder(off, sent):
     assert list(files(output)) == [sent] and output.text.startswith("False\nNot sent")
 
 
-async def test_the_model_is_told_of_files_past_the_limit():
-    output = await run("for n in range(12): open(f'{n:02}.txt', 'w').write('1')")
-    assert len(output.files) == 10 and "10 files: '10.txt', '11.txt'" in output.text
+async def test_past_the_limit_a_zip_is_sent_and_its_many_parts_are_not():
+    code = """import zipfile
+with zipfile.ZipFile('result.zip', 'w') as archive:
+    for n in range(12):
+        open(f'{n:02}.txt', 'w').write('1')
+        archive.write(f'{n:02}.txt')
+open('summary.json', 'w').write('{}')"""
+    output = await run(code)
+    assert sorted(files(output)) == ["result.zip", "summary.json"]
+    assert "10 files: '00.txt', '01.txt'" in output.text and "7 more" in output.text
+
+
+async def test_an_empty_file_takes_no_place_among_those_sent():
+    output = await run("for n in range(12): open(f'{n}.txt', 'w').write('1' * (n < 10))")
+    assert len(output.files) == 10 and "empty: '10.txt', '11.txt'" in output.text
+
+
+async def test_a_file_past_the_size_limit_is_refused_before_it_is_checked():
+    output = await run("open('a.pdf', 'wb').write(bytes(21 << 20)); print()")
+    assert output.text == "Not sent, since a file may not be over 20 MB or empty: 'a.pdf'."
+
+
+async def test_send_file_takes_what_the_libraries_make():
+    code = f"""{PLOT}import docx, io, openpyxl, pandas as pd
+document = docx.Document(); document.add_paragraph('Hello'); send_file('a.docx', document)
+book = openpyxl.Workbook(); book.active.append([1, 2]); send_file('a.xlsx', book)
+send_file('a.svg', plt.gcf())
+send_file('series.csv', pd.Series({{'tea': 4}}, name='cost').rename_axis('item'))
+text = io.StringIO(); text.write('one'); send_file('text.txt', text)
+open('work/b.txt', 'w').write('two')
+send_file('path.txt', 'work/b.txt')
+send_file('opened.txt', open('work/b.txt', 'rb'))"""
+    made = files(await run(code))
+    assert docx.Document(io.BytesIO(made["a.docx"])).paragraphs[0].text == "Hello"
+    assert list(openpyxl.load_workbook(io.BytesIO(made["a.xlsx"])).active.values) == [(1, 2)]
+    assert b"<svg" in made["a.svg"]
+    assert made["series.csv"].decode("utf-8-sig").split() == ["item,cost", "tea,4"]
+    assert [made[f"{name}.txt"] for name in ("text", "path", "opened")] == [b"one", b"two", b"two"]
+
+
+async def test_send_file_refuses_an_object_that_has_no_content():
+    with pytest.raises(ToolError, match="TypeError: send_file cannot write a PdfWriter"):
+        await run("import pypdf\nsend_file('a.txt', pypdf.PdfWriter())")
 
 
 async def test_the_functions_take_the_values_of_pandas():
@@ -174,7 +242,11 @@ async def test_pandas_reads_an_ods(engine):
 
 @pytest.mark.parametrize(
     ("code", "advice"),
-    [("import sklearn", "Nothing can be installed"), ("open('nowhere/a.csv')", "Only the current folder")],
+    [
+        ("import sklearn", "Nothing can be installed"),
+        ("open('nowhere/a.csv')", "Only the current folder"),
+        ("import pandas; pandas.DataFrame().to_csv('/nowhere/a.csv')", "Only the current folder"),
+    ],
 )
 async def test_an_error_that_comes_of_the_sandbox_is_explained(code, advice):
     with pytest.raises(ToolError, match=advice):
