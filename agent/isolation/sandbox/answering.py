@@ -1,16 +1,15 @@
-"""The program's side of the code's requests: a line of JSON comes in, and a pickle goes back."""
+"""The program's side of the code's requests: each is checked as it comes in, and a pickle goes back."""
 
 import asyncio
-import json
 import pickle
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from typing import IO, Any
 
 from agent.errors import ToolError
-from agent.isolation.sandbox.job import MAX_REQUEST_BYTES
+from agent.isolation.sandbox import requests
 
-Answer = Callable[[Any], Awaitable[Any]]
+Answer = Callable[[requests.Request], Awaitable[Any]]
 
 # The loop is left to others for this many times as long as a request took to parse.
 REST = 4
@@ -19,9 +18,9 @@ REST = 4
 async def serve(incoming: IO[bytes], outgoing: IO[bytes], answer: Answer) -> None:
     """Answer the code's requests, until it ends or sends something that is no request."""
     loop = asyncio.get_running_loop()
-    requests = asyncio.StreamReader(MAX_REQUEST_BYTES)
+    asked = asyncio.StreamReader(requests.MAX_BYTES)
     with ExitStack() as stack:
-        reading, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(requests), incoming)
+        reading, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(asked), incoming)
         stack.callback(reading.close)
         writing, flow = await loop.connect_write_pipe(
             lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), outgoing
@@ -30,10 +29,10 @@ async def serve(incoming: IO[bytes], outgoing: IO[bytes], answer: Answer) -> Non
         replies = asyncio.StreamWriter(writing, flow, None, loop)
         while True:
             try:
-                line = await requests.readline()
+                packed = await asked.readuntil(requests.END)
                 began = loop.time()
-                request = json.loads(line)
-            except (ValueError, RecursionError):
+                request = requests.unpack(packed)
+            except (ValueError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
                 return
             await asyncio.sleep((loop.time() - began) * REST)
             try:

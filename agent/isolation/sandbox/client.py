@@ -73,7 +73,7 @@ class Sandbox:
         return self._fault
 
     async def run(self, job: Job, answer: Answer = no_answer) -> Outcome:
-        """`answer` serves the code's requests, which may be any JSON. Its ToolError is raised in the code.
+        """`answer` serves the code's requests, which may hold any JSON. Its ToolError is raised in the code.
 
         Cancelling ends the code at once.
         """

@@ -1,7 +1,6 @@
 """The process that runs the code. Once it is confined, nothing in it is trusted."""
 
 import errno
-import json
 import os
 import pickle
 import re
@@ -12,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from agent.isolation.sandbox import adjustments, confine, script
+from agent.isolation.sandbox import adjustments, confine, requests, script
 from agent.isolation.sandbox.folder import Folder
-from agent.isolation.sandbox.job import MAX_REQUEST_BYTES, Job
+from agent.isolation.sandbox.job import Job
 from agent.isolation.sandbox.setup import Ask, Setup
 
 # The report begins with CONFINED, before any code has run. Then come the error, STATUS and the exit status.
@@ -81,17 +80,15 @@ def _report(pipes: Pipes, text: str) -> None:
 
 
 def _asker(pipes: Pipes) -> Ask:
-    requests = os.fdopen(pipes.requests, "wb", closefd=False)
+    asking = os.fdopen(pipes.requests, "wb", closefd=False)
     replies = os.fdopen(pipes.replies, "rb", closefd=False)
     one_at_a_time = threading.Lock()
 
-    def ask(request: Any) -> Any:
-        line = json.dumps(request).encode() + b"\n"
-        if len(line) > MAX_REQUEST_BYTES:
-            raise ValueError(f"Over {MAX_REQUEST_BYTES >> 20} MB cannot be passed in one call.")
+    def ask(request: requests.Request) -> Any:
+        packed = requests.pack(request)
         with one_at_a_time:
-            requests.write(line)
-            requests.flush()
+            asking.write(packed)
+            asking.flush()
             reply = pickle.load(replies)
         if "error" in reply:
             raise RuntimeError(reply["error"])

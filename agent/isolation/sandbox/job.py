@@ -6,8 +6,6 @@ from enum import Enum, auto
 
 from agent.isolation import machine
 
-MAX_REQUEST_BYTES = 8 << 20
-
 
 class SandboxError(Exception):
     """The sandbox could not run the code. The code itself is not at fault."""

@@ -14,7 +14,7 @@ from agent.isolation.sandbox.job import Job, Limit, Limits, SandboxError
 from agent.isolation.turns import caller
 
 ASKING = "import os\nSERVER = os.getpid()\nstart = lambda ask: {'ask': ask, 'SERVER': SERVER}"
-ENDLESS = "import os\nask([os.getpid(), os.getppid(), SERVER])\nwhile True: pass"
+ENDLESS = "import os\nask({'ids': [os.getpid(), os.getppid(), SERVER]})\nwhile True: pass"
 
 
 def alive(pid):
@@ -34,7 +34,7 @@ async def start_endless(box):
     """The task, and the ids of its guest, keeper and server."""
     told = asyncio.Queue()
     task = asyncio.create_task(box.run(Job(ENDLESS), told.put))
-    return task, await told.get()
+    return task, (await told.get())["ids"]
 
 
 async def test_cancelling_ends_the_code_and_removes_its_folder(sandbox_with, calls_folder):
@@ -62,8 +62,8 @@ async def test_nothing_outlives_a_killed_program(sandbox_with, calls_folder):
     program = f"""
 import asyncio
 from agent.isolation.sandbox.client import Sandbox, Job
-async def tell(pids):
-    print(*pids, flush=True)
+async def tell(request):
+    print(*request["ids"], flush=True)
 asyncio.run(Sandbox("environment_0").run(Job({ENDLESS!r}), tell))
 """
     variables = {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(calls_folder)}
@@ -151,14 +151,16 @@ async def test_requests(sandbox_with):
     async def broken(request):
         raise KeyError(request)
 
-    assert (await box.run(Job("len(ask('я' * 500_000))"), echo)).printed == "500000\n"
-    assert "Over 8 MB" in (await box.run(Job("ask('x' * (8 << 20))"), echo)).error
-    assert (await box.run(Job("ask(1)", limits=Limits(seconds=0.2)), never)).limit is Limit.TIME
+    code = "request = {'a': 'я\\n' * 500_000, 'b': [1, 'я'], 'c': ''}\nask(request) == request"
+    assert (await box.run(Job(code), echo)).printed == "True\n"
+    assert "Over 8 MB" in (await box.run(Job("ask({'a': 'x' * (8 << 20)})"), echo)).error
+    assert "too many values" in (await box.run(Job("ask({'a': [[]] * 100_000})"), echo)).error
+    assert (await box.run(Job("ask({})", limits=Limits(seconds=0.2)), never)).limit is Limit.TIME
     with pytest.raises(KeyError):
-        await box.run(Job("ask(1)"), broken)
+        await box.run(Job("ask({})"), broken)
 
 
-@pytest.mark.parametrize("junk", [r"b'\xff\n'", r"b'[' * 50_000 + b'\n'", "bytes(9 << 20)"])
+@pytest.mark.parametrize("junk", [r"b'\xff\xfe'", r"b'[' * 50_000 + b'\xfe'", "bytes(9 << 20)"])
 async def test_junk_on_every_pipe_harms_only_the_code(run, junk):
     code = f"""
         import contextlib, os
