@@ -4,7 +4,10 @@ import asyncio.selector_events
 import importlib.machinery
 import importlib.resources
 import mimetypes
+import multiprocessing.context
+import multiprocessing.process
 import os
+import selectors
 import socket
 import sys
 import tempfile
@@ -14,7 +17,7 @@ import warnings
 import zoneinfo
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 from agent.isolation.sandbox.folder import Folder
 from agent.isolation.sandbox.script import without_host_paths
@@ -33,8 +36,8 @@ def for_all_calls() -> None:
     zoneinfo.reset_tzpath([ZONES])
     os.environ["TZDIR"] = str(ZONES)
     threading.stack_size(THREAD_STACK_BYTES)
-    sockets = SimpleNamespace(**{**vars(socket), "socketpair": _pipe_pair})
-    vars(asyncio.selector_events)["socket"] = sockets
+    _run_asyncio_on_pipes()
+    _keep_multiprocessing_to_threads()
     format_warning = warnings.formatwarning
 
     def format_without_paths(*args: Any, **options: Any) -> str:
@@ -55,6 +58,25 @@ def for_this_call(folder: Folder, timezone: str) -> None:
     time.tzset()
     if "numpy.random" in sys.modules:  # `random` reseeds itself at a fork
         sys.modules["numpy.random"].seed()
+
+
+def _run_asyncio_on_pipes() -> None:
+    sockets = SimpleNamespace(**{**vars(socket), "socketpair": _pipe_pair})
+    vars(asyncio.selector_events)["socket"] = sockets
+    vars(selectors)["DefaultSelector"] = selectors.PollSelector
+
+
+def _keep_multiprocessing_to_threads() -> None:
+    """Its own locks need /dev/shm, so each of its pools would fail with a bare "Permission denied"."""
+    context: Any = multiprocessing.context.BaseContext
+    context.Lock = staticmethod(threading.Lock)
+    context.BoundedSemaphore = staticmethod(threading.BoundedSemaphore)
+    process: Any = multiprocessing.process.BaseProcess
+    process.start = _refuse_to_start
+
+
+def _refuse_to_start(process: object) -> NoReturn:
+    raise OSError("No process can be started here. Use a plain loop, or threads.")
 
 
 class _PipeEnd:

@@ -15,6 +15,7 @@ from agent.isolation.sandbox.job import Limits, SandboxError
 from agent.isolation.sandbox.syscalls import allow_list
 
 MAX_OPEN_FILES = 256
+MAX_QUEUED_SIGNALS = 128  # they come out of a quota that all of a user's processes share
 
 READ = AccessFS.READ_FILE | AccessFS.READ_DIR
 WRITE = AccessFS.WRITE_FILE | AccessFS.TRUNCATE
@@ -65,8 +66,10 @@ def limit_resources(limits: Limits, file_bytes: int) -> None:
     _lower(resource.RLIMIT_FSIZE, file_bytes)
     _lower(resource.RLIMIT_NOFILE, MAX_OPEN_FILES)
     _lower(resource.RLIMIT_CPU, math.ceil(limits.seconds) + 1)  # of all threads together
-    _lower(resource.RLIMIT_CORE, 0)
-    with suppress(OSError):  # a system that pipes core dumps to a program ignores that limit
+    _lower(resource.RLIMIT_SIGPENDING, MAX_QUEUED_SIGNALS)
+    # No dump fits in one byte. With 0, Linux would still start the program that dumps are piped to.
+    _lower(resource.RLIMIT_CORE, 1)
+    with suppress(OSError):  # a system that sends dumps to a socket ignores that limit
         Path("/proc/self/coredump_filter").write_text("0")
 
 

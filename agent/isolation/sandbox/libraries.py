@@ -1,6 +1,7 @@
 """Which paths confined code may read. The import path is no guide: a project's folder is often on it."""
 
 import importlib.metadata
+import os
 import site
 import sys
 import sysconfig
@@ -13,10 +14,13 @@ LOADER_CACHE = Path("/etc/ld.so.cache")
 
 
 def readable(environment: ModuleType, extra: Iterable[Path], hidden: Iterable[Path]) -> list[Path]:
-    wanted = [*_python(), *_shared_objects(), _source_of(environment), OWN_PACKAGE, *extra]
-    roots = {path.resolve() for path in wanted if path.exists()}
+    private = _resolved(hidden)
+    needed = _resolved(
+        [*_standard_library(), *_site_packages(), _source_of(environment), OWN_PACKAGE, *extra]
+    )
+    found = _resolved([*_packages_elsewhere(), *_shared_objects()])
+    roots = {path for path in needed | (found - private) if path.exists()}
     outermost = [root for root in roots if roots.isdisjoint(root.parents)]
-    private = {path.resolve() for path in hidden}
     allowed = {part for root in outermost for part in _without(root, private)}
     # A library may itself lie in a hidden folder, as a virtual environment in a project's folder does.
     for root in roots:
@@ -25,16 +29,32 @@ def readable(environment: ModuleType, extra: Iterable[Path], hidden: Iterable[Pa
     return sorted(allowed)
 
 
-def _python() -> Iterator[Path]:
+def _resolved(paths: Iterable[Path]) -> set[Path]:
+    return {Path(os.path.realpath(path)) for path in paths}  # `resolve` would raise on a loop of links
+
+
+def _standard_library() -> Iterator[Path]:
     base = {"base": sys.base_prefix, "platbase": sys.base_exec_prefix}
     yield Path(sysconfig.get_path("stdlib", vars=base))
     yield Path(sysconfig.get_path("platstdlib", vars=base))
-    site_packages = {*site.getsitepackages(), site.getusersitepackages()}
-    for entry in sys.path:
-        if entry in site_packages:
-            yield Path(entry)
-        else:
-            yield from _installed_in(Path(entry))
+
+
+def _site_packages() -> set[Path]:
+    return set(map(Path, {*site.getsitepackages(), site.getusersitepackages()}.intersection(sys.path)))
+
+
+def _packages_elsewhere() -> Iterator[Path]:
+    site_packages = _site_packages()
+    for folder in map(Path, sys.path):
+        yield from _linked_from(folder) if folder in site_packages else _installed_in(folder)
+
+
+def _linked_from(site_packages: Path) -> Iterator[Path]:
+    """Landlock goes by where a link leads. Some installers link whole packages, and some each file."""
+    yield from filter(Path.is_symlink, site_packages.glob("*"))
+    for metadata in site_packages.glob("*.dist-info/METADATA"):
+        if metadata.is_symlink():
+            yield from _installed_in(metadata.resolve().parent.parent)
 
 
 def _installed_in(folder: Path) -> Iterator[Path]:
@@ -42,7 +62,8 @@ def _installed_in(folder: Path) -> Iterator[Path]:
     for record in folder.glob("*.dist-info"):
         files = importlib.metadata.Distribution.at(record).files or []
         tops = {file.parts[0] for file in files if not file.is_absolute()}
-        yield from (folder / top for top in tops - {".."})
+        # The folder's own modules are compiled into the same cache as the installed ones.
+        yield from (folder / top for top in tops - {"..", "__pycache__"})
 
 
 def _shared_objects() -> Iterator[Path]:

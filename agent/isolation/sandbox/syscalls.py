@@ -4,8 +4,10 @@ import errno
 import fcntl
 import mmap
 import os
+import resource
 import signal
 import termios
+import time
 from contextlib import suppress
 
 from seccompy import Action, ArgCmp, CmpOp, Filter, syscall_nr
@@ -17,15 +19,13 @@ FILES = """
     getcwd chdir fchdir umask mkdir mkdirat rmdir unlink unlinkat rename renameat
 """
 MEMORY = "brk munmap mremap mprotect msync"
-WAITING = """
-    poll ppoll select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait
-    nanosleep clock_nanosleep pause sched_yield restart_syscall
-"""
+# Not epoll: no limit here counts its watches, and they come out of a quota that the program needs too.
+WAITING = "poll ppoll select pselect6 nanosleep pause sched_yield restart_syscall"
 ITSELF = """
     exit exit_group getpid gettid getppid getuid geteuid getgid getegid getrusage times set_robust_list rseq
     rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack alarm setitimer getitimer
 """
-FACTS = "clock_gettime clock_getres gettimeofday time getrandom uname sysinfo getcpu"
+FACTS = "gettimeofday time getrandom uname sysinfo getcpu"
 
 # Landlock does not guard a file's mode or owner. Neither is kept, but `shutil.copy` must seem to set them.
 # Nor is there anything to make durable, or another process to lock out.
@@ -114,6 +114,10 @@ def _allow_own_process(rules: Filter, pid: int) -> None:
             rules.allow(name, args=[ArgCmp(0, CmpOp.EQ, pid), *within])
     rules.allow("sched_getaffinity", args={0: 0})
     rules.allow("prlimit64", args={0: 0, 2: 0})  # its own limits, and only to read them
+    rules.allow("prlimit64", args={0: 0, 1: resource.RLIMIT_STACK})  # the memory limit covers the stack
+    # The other clocks have negative numbers, and tell the CPU time of any process.
+    for name in ("clock_gettime", "clock_getres", "clock_nanosleep"):
+        rules.allow(name, args=[ArgCmp(0, CmpOp.LE, time.CLOCK_TAI)])
 
 
 def _bits(argument: int, mask: int, value: int) -> ArgCmp:

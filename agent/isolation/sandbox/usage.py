@@ -3,8 +3,8 @@
 import errno
 import os
 import re
-import stat
-from collections.abc import Callable, Iterator
+import shutil
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +16,7 @@ LIBRARIES_PAGE_TABLES = 4 << 20
 GONE = (FileNotFoundError, ProcessLookupError, PermissionError)
 
 Measure = Callable[[os.stat_result], int]
+Counted = tuple[Hashable, int]  # what tells one file from another, and its size
 
 
 class Allowance:
@@ -32,41 +33,73 @@ class Allowance:
 
     def exceeded(self, pid: int | None = None) -> Limit | None:
         """By the folder, and by the process if it still lives."""
-        threads = list(Path(f"/proc/{pid}/task").iterdir()) if pid else []
+        threads = _threads(pid) if pid else []
         if len(threads) > self._threads:
             return Limit.THREADS
         if _page_table_bytes(threads) > self._page_tables:
             return Limit.MEMORY
-        sizes: dict[int, int] = {}
+        counted = set()
+        total = 0
         try:
-            for inode, size in self._sizes(threads, _room if pid else _size):
-                sizes.setdefault(inode, size)
-                if len(sizes) > self._files:
+            for key, size in self._sizes(threads, _room if pid else _size):
+                if key not in counted:
+                    counted.add(key)
+                    total += size
+                if len(counted) > self._files:
                     return Limit.FILES
+                if total > self.bytes:
+                    return Limit.DISK
         except OSError as error:
             if error.errno != errno.ENAMETOOLONG:
                 raise
             return Limit.FILES
-        return Limit.DISK if sum(sizes.values()) > self.bytes else None
+        return None
 
-    def _sizes(self, threads: list[Path], measure: Measure) -> Iterator[tuple[int, int]]:
+    def used_by_all(self) -> int:
+        """Of the whole file system."""
+        return shutil.disk_usage(self._root).used
+
+    def exceeded_unseen(self, pid: int, used_before: int) -> bool:
+        """A write goes on after another thread has deleted and closed its file, and no list shows that file.
+
+        Others use the file system too, so this is asked only while the process fails to stop.
+        """
+        return self.used_by_all() - used_before > self.bytes and len(_threads(pid)) > 1
+
+    def _sizes(self, threads: list[Path], measure: Measure) -> Iterator[Counted]:
         for _, status in walk(self._root):
             yield status.st_ino, measure(status)
         # All threads share their files and memory, but one that has ended shows neither.
         for thread in threads:
-            with suppress(*GONE):
-                mappings = (thread / "maps").read_bytes()
-                if mappings:
-                    yield from _deleted_but_open(thread)
+            # By lines, since long paths can make this list far larger than the memory limit.
+            with suppress(*GONE), (thread / "maps").open("rb") as mappings:
+                if mappings.peek():
+                    yield from self._deleted_but_open(thread)
                     yield from self._deleted_but_mapped(mappings)
                     return
 
-    def _deleted_but_mapped(self, mappings: bytes) -> Iterator[tuple[int, int]]:
+    def _deleted_but_open(self, thread: Path) -> Iterator[Counted]:
+        for descriptor in (thread / "fd").iterdir():
+            with suppress(FileNotFoundError):
+                status = descriptor.stat()
+                if status.st_nlink:
+                    continue
+                yield status.st_ino, _room(status)
+                # It keeps the folders above it too, and those may all be deleted.
+                above = descriptor.readlink().parents
+                for level in range(len(above) - len(self._root.parts) - 1):
+                    yield (status.st_ino, level), 0
+
+    def _deleted_but_mapped(self, mappings: Iterable[bytes]) -> Iterator[Counted]:
         """With no descriptor left, such a file's size is unknown, so it counts as the most that it may be."""
         secret_name = os.fsencode(self._root.name)
-        for mapping in mappings.split(b"\n"):
-            if secret_name in mapping and mapping.endswith(b" (deleted)"):
+        for mapping in mappings:
+            if secret_name in mapping and mapping.endswith(b" (deleted)\n"):
                 yield int(mapping.split()[4]), self.bytes
+
+
+def _threads(pid: int) -> list[Path]:
+    return list(Path(f"/proc/{pid}/task").iterdir())
 
 
 def _page_table_bytes(threads: list[Path]) -> int:
@@ -76,14 +109,6 @@ def _page_table_bytes(threads: list[Path]) -> int:
             if found:
                 return int(found[1]) << 10
     return 0
-
-
-def _deleted_but_open(thread: Path) -> Iterator[tuple[int, int]]:
-    for descriptor in (thread / "fd").iterdir():
-        with suppress(FileNotFoundError):
-            status = descriptor.stat()
-            if stat.S_ISREG(status.st_mode) and not status.st_nlink:
-                yield status.st_ino, _room(status)
 
 
 def _size(status: os.stat_result) -> int:

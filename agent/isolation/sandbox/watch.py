@@ -67,6 +67,7 @@ class Watch:
         self._limits = limits
         self._allowance = allowance
         self._stop_asked: float | None = None
+        self._used_before_stop = 0
         self._last_state: os.waitid_result | None = None
         self._next_measure = time.monotonic() + MEASURE_EVERY
 
@@ -122,6 +123,7 @@ class Watch:
         if self._stop_asked is None:
             os.kill(self._pid, signal.SIGSTOP)
             self._stop_asked = now
+            self._used_before_stop = self._allowance.used_by_all()
             return None
         still = os.waitid(os.P_PID, self._pid, os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT)
         if still and self._report.ended:
@@ -133,6 +135,8 @@ class Watch:
             self._stop_asked = None
             self._next_measure = time.monotonic() + MEASURE_EVERY
             return limit
+        if self._allowance.exceeded_unseen(self._pid, self._used_before_stop):
+            return Limit.DISK
         if now < self._stop_asked + MEASURE_EVERY:
             return None
         self._stop_asked = now

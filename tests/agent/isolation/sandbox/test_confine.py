@@ -2,6 +2,7 @@
 
 import os
 import platform
+import resource
 import subprocess
 import sys
 import textwrap
@@ -89,6 +90,7 @@ async def test_another_process_is_out_of_reach(sandbox):
                     *(f"open('/proc/{pid}/{name}')" for name in ("environ", "cmdline", "mem", "fd/0")),
                     f"os.readlink('/proc/{pid}/cwd')",
                     f"os.stat('/proc/{pid}/cwd/')",
+                    f"__import__('time').clock_gettime({~pid << 3 | 2})",  # its CPU time
                 ],
             )
         finally:
@@ -117,6 +119,24 @@ async def test_what_would_loosen_the_limits_is_refused(sandbox):
             "open('/proc/self/oom_score_adj', 'w')",
         ],
     )
+
+
+async def test_quotas_that_the_code_shares_with_the_program_cannot_be_used_up(sandbox):
+    """Linux counts epoll's watches and queued signals by user."""
+    await assert_all_refused(
+        sandbox,
+        [
+            "__import__('select').epoll()",
+            "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGRTMIN]), "
+            "[signal.raise_signal(signal.SIGRTMIN) for _ in range(500)]",
+        ],
+    )
+
+
+async def test_a_crash_is_not_handed_to_the_systems_dump_program(run):
+    outcome = await run("import resource\nresource.getrlimit(resource.RLIMIT_CORE)")
+    forbidden_already = resource.getrlimit(resource.RLIMIT_CORE)[1] == 0
+    assert outcome.printed == ("(0, 0)\n" if forbidden_already else "(1, 1)\n")
 
 
 async def test_a_thread_is_confined_too(run, tmp_path):
@@ -177,14 +197,14 @@ async def test_one_call_cannot_find_another(sandbox_with, calls_folder):
     box = sandbox_with("start = lambda ask: {'ask': ask}")
 
     async def meanwhile(first):
-        pid, folder = first
+        pid, folder = first["pid"], first["folder"]
         (outer,) = calls_folder.iterdir()
         attempts = [f"os.listdir('{path}')" for path in (calls_folder, outer, folder)]
         attempts += [f"open('{folder}/mine')", f"os.readlink('/proc/{pid}/cwd')"]
         await assert_all_refused(box, attempts)
         return "checked"
 
-    job = Job("import os\nask([os.getpid(), os.getcwd()])", {"mine": b"1"})
+    job = Job("import os\nask({'pid': os.getpid(), 'folder': os.getcwd()})", {"mine": b"1"})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("agent.isolation.machine.memory", lambda: 8 << 30)  # room for two
         assert (await box.run(job, meanwhile)).printed == "'checked'\n"
@@ -193,15 +213,37 @@ async def test_one_call_cannot_find_another(sandbox_with, calls_folder):
 async def test_a_folder_on_the_import_path_shows_only_what_was_installed(sandbox_with, tmp_path):
     project = tmp_path / "project"
     (project / "thing-1.dist-info").mkdir()
-    (project / "thing-1.dist-info/RECORD").write_text("thing.py,,\n../calls,,\n")
-    for name in ("thing.py", ".env", "tool.py"):
+    installed = ["thing.py", "__pycache__/thing.pyc", "tools/mine.py"]
+    private = [".env", "tool.py", "__pycache__/tool.pyc", "tools/mine.py"]
+    (project / "thing-1.dist-info/RECORD").write_text(",,\n".join([*installed, "../calls", ""]))
+    for name in installed + private:
+        (project / name).parent.mkdir(exist_ok=True)
         (project / name).write_text("x = 1")
-    box = sandbox_with()
+    box = sandbox_with(hidden=[project / "tools"])
     await assert_all_refused(
-        box, [f"open('{project}/.env')", f"open('{project}/tool.py')", f"os.listdir('{project}')"]
+        box, [f"os.listdir('{project}')", *(f"open('{project}/{name}')" for name in private)]
     )
     (project / "newer").touch()
     assert (await box.run(Job("import thing\nthing.x"))).printed == "1\n"
+
+
+async def test_packages_that_are_installed_as_links_can_be_imported(sandbox_with, tmp_path):
+    site_packages = tmp_path / "site-packages"
+    store = tmp_path / "store"
+    by_file = ["by_file/__init__.py", "by_file-1.dist-info/METADATA", "by_file-1.dist-info/RECORD"]
+    for name in [*by_file, "whole/__init__.py", "secret"]:
+        (store / name).parent.mkdir(parents=True, exist_ok=True)
+        (store / name).write_text("x = 1")
+    (store / "by_file-1.dist-info/RECORD").write_text(",,\n".join([*by_file, ""]))
+    for name in [*by_file, "whole"]:
+        (site_packages / name).parent.mkdir(parents=True, exist_ok=True)
+        (site_packages / name).symlink_to(store / name)
+    box = sandbox_with(
+        f"import site, sys\nsite.USER_SITE = '{site_packages}'\nsys.path.append(site.USER_SITE)"
+    )
+    outcome = await box.run(Job("import by_file, whole\nby_file.x + whole.x"))
+    assert (outcome.error, outcome.printed) == (None, "2\n")
+    await assert_all_refused(box, [f"open('{store}/secret')"])
 
 
 async def test_private_files_within_a_library_stay_hidden(sandbox_with, tmp_path, monkeypatch):

@@ -1,7 +1,10 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from agent.isolation.sandbox import client
-from agent.isolation.sandbox.job import Limit, Limits
+from agent.isolation.sandbox.job import Job, Limit, Limits
 
 WAIT = "\nimport time\ntime.sleep(60)"
 MEGABYTE = "bytes(1 << 20)"
@@ -79,6 +82,20 @@ async def test_disk(run, code):
     assert (outcome.limit, outcome.files) == (Limit.DISK, {})
 
 
+@pytest.mark.slow
+async def test_writes_count_that_outlast_their_files_name_and_descriptor(run):
+    code = """
+        import os, tempfile, threading
+        data = bytes(120 << 20)
+        while True:
+            for _ in range(8):
+                with tempfile.TemporaryFile(buffering=0) as file:
+                    threading.Thread(target=os.write, args=[file.fileno(), data]).start()
+                    while not os.fstat(file.fileno()).st_size: pass
+        """
+    assert (await run(code, disk_megabytes=128, seconds=10)).limit is Limit.DISK
+
+
 async def test_the_jobs_own_files_do_not_count(run):
     given = {str(number): bytes(1 << 20) for number in range(5)}
     outcome = await run("open('new', 'w').write('1')", given, disk_megabytes=1, files=1)
@@ -88,6 +105,40 @@ async def test_the_jobs_own_files_do_not_count(run):
 async def test_count_of_files(run):
     outcome = await run("for n in range(10**9): open(str(n), 'w')", files=20)
     assert (outcome.limit, outcome.files) == (Limit.FILES, {})
+
+
+async def test_deleted_folders_count_while_they_are_held(run):
+    code = """
+        import os
+        for _ in range(10):
+            os.makedirs("a/b/c/d/e")
+            os.open("a/b/c/d/e", os.O_RDONLY)
+            os.removedirs("a/b/c/d/e")
+        """
+    assert (await run(code + "import time; time.sleep(5)", files=20)).limit is Limit.FILES
+
+
+async def test_the_keeper_stays_small_however_much_is_mapped(sandbox_with):
+    box = sandbox_with("start = lambda ask: {'ask': ask}")
+    peaks = []
+
+    async def note(request):
+        status = Path(f"/proc/{request['keeper']}/status").read_text()  # noqa: ASYNC240
+        peaks.append(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) >> 10)
+
+    code = """
+import ctypes, mmap, os, signal
+ask({"keeper": os.getppid()})
+folder = "/".join(["\\n" * 250] * 12)
+os.makedirs(folder)
+file = os.open(folder + "/a", os.O_CREAT | os.O_RDWR)
+for _ in range(2000):
+    ctypes.CDLL(None).mmap(None, 1, mmap.PROT_READ, mmap.MAP_PRIVATE, file, None)
+os.kill(os.getpid(), signal.SIGSTOP)  # until the keeper has counted
+ask({"keeper": os.getppid()})
+"""
+    assert (await box.run(Job(code), note)).error is None
+    assert peaks[1] - peaks[0] < 10
 
 
 async def test_threads(run):

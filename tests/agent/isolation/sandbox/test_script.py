@@ -60,6 +60,12 @@ ORDINARY = {
         "import threading\nthreading.Timer(0.01, print, [1]).start()",
         "1\n",
     ),
+    "multiprocessing's threads": (
+        "from multiprocessing.pool import ThreadPool\nwith ThreadPool(2) as pool: print(pool.map(abs, [-1]))",
+        "[1]\n",
+    ),
+    "a larger stack": ("import resource as r\nr.setrlimit(r.RLIMIT_STACK, (16 << 20, 16 << 20))", ""),
+    "its own clocks": ("import time\ntime.process_time() > 0 and time.thread_time() > 0", "True\n"),
     "asyncio": ("import asyncio\nasyncio.run(asyncio.to_thread(abs, -3))", "3\n"),
     "an alarm": (
         """
@@ -104,6 +110,16 @@ async def test_an_error_shows_the_codes_lines_and_no_others(run):
 )
 async def test_errors(run, code, ending):
     assert (await run(code)).error.endswith(ending)
+
+
+@pytest.mark.parametrize(
+    "use", ["multiprocessing.Pool(2)", "multiprocessing.Process().start()", "Pool().submit(abs, 1)"]
+)
+async def test_code_that_wants_processes_is_told_what_to_use(run, use):
+    outcome = await run(
+        f"import multiprocessing\nfrom concurrent.futures import ProcessPoolExecutor as Pool\n{use}"
+    )
+    assert outcome.error.endswith("No process can be started here. Use a plain loop, or threads.")
 
 
 async def test_output_before_a_crash_is_kept(run):
