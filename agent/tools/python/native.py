@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta, tzinfo
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from tzlocal import get_localzone
 
 from agent.context import clock
@@ -16,6 +16,7 @@ from agent.tools.python.functions import Functions
 
 MAX_ERROR_CHARS = 2_000
 MAX_NOTES_CHARS = 1_000
+MAX_NAME_CHARS = 4_096  # names are gone through letter by letter, while other chats wait
 ENDED_ITSELF = "The code ended its own process. Let it run to its end, or use sys.exit()."
 
 
@@ -23,8 +24,8 @@ class _Request(BaseModel):
     """What `python_environment` asks. The code can ask the same, in any order."""
 
     do: Literal["start", "read", "rows", "send_file", "draw_chart", "finish"]
-    name: str = ""
-    sheet: str = ""
+    name: str = Field(default="", max_length=MAX_NAME_CHARS)
+    sheet: str = Field(default="", max_length=MAX_NAME_CHARS)
     raw: bool = False
     values: str = ""  # as JSON
     written: list[str] = []

@@ -259,3 +259,9 @@ async def test_an_error_that_comes_of_the_sandbox_is_explained(code, advice):
 async def test_the_clock_is_in_the_askers_zone(zone, july):
     code = "from datetime import datetime\nprint(datetime.fromtimestamp(1_782_864_000).strftime('%H:%M'))"
     assert (await run(code, timezone=zone)).text == july
+
+
+@pytest.mark.parametrize("call", ["send_file(long + '.txt', 'a')", "rows(long)", "rows('', long)"])
+async def test_a_name_longer_than_any_path_is_refused_unread(call):
+    with pytest.raises(ToolError, match="These arguments cannot be passed"):
+        await run(f"long = 'a' * 5000\n{call}")
