@@ -130,13 +130,13 @@ async def test_few_run_at_once_and_cancelling_kills_them():
     "call",
     [
         "isolated(exec, 'while True: pass')",
-        "python.python_tool().run({'code': 'while True: pass'}, Context())",
+        "python.python_tool('subset').run({'code': 'while True: pass'}, Context())",
     ],
 )
 async def test_a_child_ends_with_the_program_after_kill_9(call):
     imports = "from agent import Context; from agent.isolation.isolated import isolated"
-    imports += "; from agent.tools import python"
-    code = f"{imports}; import asyncio; python.MAX_SECONDS = 60; asyncio.run({call})"
+    imports += "; from agent.tools import python; from agent.tools.python import subset"
+    code = f"{imports}; import asyncio; subset.MAX_SECONDS = 60; asyncio.run({call})"
     program = await asyncio.create_subprocess_exec(
         sys.executable, "-c", code, env=os.environ | {"API_KEY": "x"}
     )
