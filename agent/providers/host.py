@@ -177,11 +177,13 @@ class Host:
         shown: Json = {}
         with suppress(*UNREADABLE):
             shown = dict(await self._fetch_json(self.server.outside_api("/api/show"), {"model": model}))
+        blind = ollama.is_blind(shown) if shown else known.blind
         if known.relayed or ollama.is_relayed(model, shown):
-            context = ollama.full_context(shown)
-            return Sizes(context or known.context or UNKNOWN_CONTEXT, provisional=not context, relayed=True)
+            stated = ollama.full_context(shown)
+            context = stated or known.context or UNKNOWN_CONTEXT
+            return Sizes(context, provisional=not stated, blind=blind, relayed=True)
         sampling = ollama.sampling(shown) if shown else known.sampling
-        return replace(await self._loaded_sizes(model), sampling=sampling)
+        return replace(await self._loaded_sizes(model), sampling=sampling, blind=blind)
 
     async def _loaded_sizes(self, model: str) -> Sizes:
         """Load the model if need be, because only a loaded one has a context size.

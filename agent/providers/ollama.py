@@ -31,6 +31,12 @@ def full_context(shown: Json) -> int | None:
     return count_in(info, *(key for key in info if key.endswith(".context_length")))
 
 
+def is_blind(shown: Json) -> bool:
+    """Ollama may drop the images of such a model and answer all the same. An old one lists nothing."""
+    capabilities = shown.get("capabilities")
+    return isinstance(capabilities, list) and "vision" not in capabilities
+
+
 def sampling(shown: Json) -> dict[str, float]:
     """Return the fields that make a request sample as `ollama run` would."""
     stated = re.findall(r"^(\w+) +(\d+(?:\.\d+)?)$", shown.get("parameters") or "", re.MULTILINE)

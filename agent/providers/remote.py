@@ -14,6 +14,7 @@ import httpx
 from pydantic_core import from_json
 
 from agent import meter
+from agent.context.images import images_in
 from agent.meter import Attempt, metered
 from agent.model import ModelError, Piece, Request
 from agent.net.http import parsed_url
@@ -89,6 +90,8 @@ class RemoteModel:
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
         """Send the request, and again after each failure that a change or a pause may mend."""
+        if self._host.sizes(self._id).blind and images_in(request.messages):
+            raise ModelError("no_vision", self.name)
         self._quirks |= self._host.needs(self._id)
         adjustments = _Adjustments(set(self._quirks), self._tool_filter)
         quirks = adjustments.quirks

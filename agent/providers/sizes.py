@@ -31,6 +31,7 @@ class Sizes:
     provisional: bool = False  # ask again soon, since the model may be loaded anew or the server was down
     price: Price | None = None  # OpenRouter lists it
     sampling: dict[str, float] = field(default_factory=dict)  # the model's own, where it has to be sent
+    blind: bool = False  # it is known to see no images
     relayed: bool = False  # Ollama passes its requests on, so it is no local model
 
 

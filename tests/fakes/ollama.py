@@ -10,11 +10,12 @@ FULL_CONTEXT = 131_072  # of every model; a local one is loaded with less
 class Ollama:
     """`parameters` are those of the Modelfile, and `copies` are local names for models of the cloud."""
 
-    def __init__(self, context, port=0, size="1.7B", parameters=None, copies=()):
+    def __init__(self, context, port=0, size="1.7B", parameters=None, copies=(), sees=True):
         self.details = {"parameter_size": size}
         self.context = context
         self.parameters = parameters or {}
         self.copies = copies
+        self.capabilities = ["completion", "tools", "vision"] if sees else ["completion", "tools"]
         self.loaded = ["other:latest"]
         self.asked = 0
         self.up = True
@@ -42,7 +43,7 @@ class Ollama:
 
     async def show(self, http):
         info = {"general.architecture": "llama", "llama.context_length": FULL_CONTEXT}
-        shown = {"details": self.details, "model_info": info}
+        shown = {"details": self.details, "model_info": info, "capabilities": self.capabilities}
         if self.parameters:
             shown["parameters"] = "\n".join(f"{name:30} {value}" for name, value in self.parameters.items())
         if (await http.json())["model"] in self.copies:

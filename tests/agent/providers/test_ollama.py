@@ -6,10 +6,11 @@ import json
 import pytest
 
 from agent import Agent
+from agent.model import ModelError, Request, complete
 from agent.providers import host
 from agent.providers.vendors import Tuning
 from agent.react import choose, with_protocol
-from agent.transcript import Question, Reply
+from agent.transcript import Image, Question, Reply
 from tests.agent.providers.asking import HELLO, add, answered, ask
 from tests.fakes.model import Say
 from tests.fakes.ollama import FULL_CONTEXT, Ollama
@@ -35,6 +36,17 @@ async def test_a_cloud_model_has_its_full_context_and_no_local_limits(reach, nam
         hold.set()
         assert {reply.text for reply in await replies} == {"Hi"}
     assert "temperature" not in server.requests[0].body
+
+
+@pytest.mark.parametrize("name", ["m", "glm-5:cloud"])
+async def test_an_image_is_not_sent_to_a_model_that_would_answer_without_seeing_it(reach, name):
+    pictured = Request("", [Question("What is this?", images=(Image("image/png", "aGk="),))])
+    async with Ollama(4096, sees=False).server as blind, Ollama(4096).server as seeing:
+        seeing.script("A cat.")
+        assert (await complete(await known(reach(name, url=seeing.url)), pictured)).text == "A cat."
+        with pytest.raises(ModelError) as raised:
+            await complete(await known(reach(name, url=blind.url)), pictured)
+    assert (raised.value.reason, blind.requests) == ("no_vision", [])
 
 
 async def test_a_local_model_may_have_cloud_in_its_name(reach):
