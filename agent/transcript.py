@@ -504,6 +504,13 @@ class Turn:
         return self.halt is not None or self.answer is not None
 
     @property
+    def all_calls_failed(self) -> bool:
+        """Whether the model tried tools and got nothing. A call that a person denied is no failure."""
+        results = [result for step in self.steps for result in step.results.values()]
+        tried = [result for result in results if result.status != "denied"]
+        return bool(tried) and all(result.failed for result in tried)
+
+    @property
     def tool_steps(self) -> list[Step]:
         return [step for step in self.steps if step.reply.calls]
 

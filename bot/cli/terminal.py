@@ -176,6 +176,8 @@ def _conclude(turn: Turn) -> bool:
         _note(f"{explain(turn.halt)}\n{found}".strip())
     elif turn.answer and (turn.wrap_up or turn.answer.cut_off):
         _note("This may be incomplete: the run reached a limit.")
+    if turn.answer and turn.all_calls_failed:
+        _note("No tool gave a result, so this answer is the model's word alone.")
     for line in changes(turn):
         _note(line)
     return turn.answer is not None

@@ -242,6 +242,8 @@ def _ending(turn: Turn, appearance: Appearance) -> Text:
         notes.append(t("I ran out of time, so this may be incomplete."))
     elif turn.wrap_up:
         notes.append(t("The model kept repeating one call, so this may be incomplete."))
+    if turn.all_calls_failed:
+        notes.append(t("No tool gave a result, so this answer is the model's word alone."))
     if turn.answer.cut_off:
         notes.append(t("The model hit its length limit, so this is cut off."))
     has_fallback = appearance.fallback not in ("", appearance.model)

@@ -186,3 +186,9 @@ async def test_a_tools_question_is_put_to_the_person_if_there_is_one(world):
 async def test_the_version_is_the_changelogs_newest(world):
     newest = re.search(r"## (\d\S+)", (Path(__file__).parents[3] / "CHANGELOG.md").read_text("utf-8"))[1]
     assert await thinkaloud(world, "--version") == (0, f"thinkaloud {newest}\n", "")
+
+
+async def test_ask_says_when_every_call_failed(world):
+    world.model.script(calls("calculator", expression="1/0"), "It is 7.")
+    _, answer, notes = await thinkaloud(world, "ask", "What is the total?")
+    assert answer == "It is 7.\n" and "No tool gave a result" in notes

@@ -132,3 +132,14 @@ async def test_continuing_keeps_the_questions_photo_in_view(world):
     await world.press(world.member, world.member.chat.last, "Continue")
     assert world.model.requests[2].body["messages"][1] == world.model.requests[0].body["messages"][1]
     assert world.model.requests[2].messages[1].images
+
+
+@pytest.mark.parametrize("thinking", ["full", "off"])
+@pytest.mark.parametrize(("sums", "is_noted"), [([], False), (["1/0", "2/0"], True), (["1/0", "1/2"], False)])
+async def test_an_answer_after_nothing_but_failed_calls_says_so(world, thinking, sums, is_noted):
+    await world.start()
+    await world.ask(world.admin, f"/settings default thinking {thinking}")
+    world.model.script(*(calls("calculator", expression=each) for each in sums), "The total is 7.")
+    card = await world.ask(world.member, "What is the total?")
+    assert card.text.startswith("The total is 7.")
+    assert ("No tool gave a result" in card.text) == is_noted
