@@ -113,6 +113,11 @@ class Models:
         claude = server.wire == "messages" or self._host(server).is_claude(model_id)
         return ANTHROPIC if claude else OPENAI
 
+    def parameters(self, name: str) -> float | None:
+        """The model's size, if its server has told it."""
+        server, model_id = self.locate(name)
+        return self._host(server).sizes(model_id).parameters
+
     async def warm(self, name: str) -> None:
         """Find out a hosted model's sizes ahead of its first question. Raises ValueError."""
         server, model_id = self.locate(name)

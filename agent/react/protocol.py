@@ -22,6 +22,10 @@ SMALL_PARAMETERS = 4e9  # below this, native calls are unsteady
 ANNOUNCE = "With each tool call, tell the user in one short sentence what you are doing."
 
 
+def is_small(parameters: float | None) -> bool:
+    return bool(parameters and parameters < SMALL_PARAMETERS)
+
+
 async def _unknown_size() -> None:
     return None
 
@@ -85,8 +89,7 @@ class _WithProtocol(ModelWrapper):
     async def _choose_if_small(self) -> None:
         if self.protocol != "auto":
             return
-        parameters = await self.size()
-        if parameters and parameters < SMALL_PARAMETERS:
+        if is_small(await self.size()):
             self.protocol = "choose"
 
     def _stream_in_protocol(self, request: Request) -> AsyncGenerator[Piece, None]:

@@ -4,12 +4,15 @@ import asyncio
 import os
 import re
 import sys
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from getpass import getpass
 
 from agent.model import ModelError
 from agent.models import Models
+from agent.providers.ollama import loaded_sizes
+from agent.providers.sizes import UNREADABLE
 from agent.providers.vendors import NO_ADDRESS, VENDORS
+from agent.react.protocol import is_small
 from agent.transcript import Usage
 from bot.cli.advice import for_the_operator, missing, program
 from bot.cli.doctor import NO_CONTACT, Finding, TokenRefused, Unreachable, ask_telegram, judge_trial
@@ -34,6 +37,9 @@ SUGGESTED = {
 NO_OLLAMA = """\
   No Ollama with a model was found. For a free model on this machine, install it from
   https://ollama.com, run `ollama pull qwen3:8b`, and run setup again. Or choose a provider:"""
+SMALL_MODEL = """
+  It has under 4 billion parameters. Expect it to get about half of the questions that need a tool
+  wrong, often without saying so. For real work, use one of 8 billion or more, such as qwen3:8b."""
 OWN = "another server that speaks OpenAI's API"
 
 
@@ -119,7 +125,11 @@ def _choose(settings: Settings) -> dict[str, str]:
     local = asyncio.run(_offered(settings, "ollama")) or []
     if not local:
         print(NO_OLLAMA)
-    local_models = {f"ollama:{name}": "on your Ollama" for name in local}
+    small = asyncio.run(_small_models(settings)) if local else set()
+    local.sort(key=lambda name: name in small)  # so that the one suggested is large enough
+    local_models = {
+        f"ollama:{name}": "on your Ollama" + (", small" if name in small else "") for name in local
+    }
     vendors = [name for name, row in servers_of(settings).items() if row.key_variable and name in VENDORS]
     options = local_models | dict.fromkeys(vendors, "with an API key") | {"other": OWN}
     choice = _pick(options, suggest_first=bool(local))
@@ -163,6 +173,18 @@ async def _offered(settings: Settings, vendor: str) -> list[str] | None:
     return names and [harmless(name) for name in names if "embed" not in name]
 
 
+async def _small_models(settings: Settings) -> set[str]:
+    """Those of Ollama's models that are too small to rely on."""
+    address = servers_of(settings)["ollama"].outside_api("/api/tags")
+    async with aclosing(
+        Models({}, proxy=settings.machine_proxy, exempt=settings.exempt_from_proxy)
+    ) as models:
+        with suppress(*UNREADABLE):
+            listed = (await models.client.get(address)).json()["models"]
+            return {entry["name"] for entry in listed if is_small(loaded_sizes(entry).parameters)}
+    return set()
+
+
 def _try_and_save(new: dict[str, str]) -> bool:
     """Tries the model with these further variables, and saves them if it works."""
     try:
@@ -188,6 +210,8 @@ async def _trial(settings: Settings) -> Finding:
         print("  Trying it with one tool call. A local model may take a minute to load…")
         level, text = judge_trial(model, await trial(model))
         notes = [text, f"It has room for {await model.context_tokens():,} tokens."]
+        if is_small(models.parameters(model.name)):
+            notes.append(SMALL_MODEL)
         if _is_unpriced(models, model.name):
             notes.append("Its price is not known, so only caps in tokens apply. MODEL_SETTINGS can give one.")
         return level, " ".join(notes)

@@ -17,10 +17,12 @@ class Ollama:
         self.copies = copies
         self.capabilities = ["completion", "tools", "vision"] if sees else ["completion", "tools"]
         self.loaded = ["other:latest"]
+        self.pulled = {}  # the size of each model on the disk
         self.asked = 0
         self.up = True
         routes = [
             web.get("/api/ps", self.ps),
+            web.get("/api/tags", self.tags),
             web.post("/api/generate", self.load),
             web.post("/api/show", self.show),
         ]
@@ -32,6 +34,10 @@ class Ollama:
             raise web.HTTPBadGateway
         sizes = {name: self.context if name == "m:latest" else 99 for name in self.loaded}
         models = [{"name": n, "context_length": s, "details": self.details} for n, s in sizes.items()]
+        return web.json_response({"models": models})
+
+    async def tags(self, http):
+        models = [{"name": name, "details": {"parameter_size": size}} for name, size in self.pulled.items()]
         return web.json_response({"models": models})
 
     async def load(self, http):

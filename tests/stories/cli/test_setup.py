@@ -6,9 +6,11 @@ import pty
 import re
 from contextlib import asynccontextmanager, suppress
 
+import pytest
 from dotenv import dotenv_values
 
 from tests.fakes.model import Fail, Rules, Say
+from tests.fakes.ollama import Ollama
 from tests.fakes.proxy import Proxy
 from tests.stories.cli.test_terminal import thinkaloud
 from tests.stories.world import THINKALOUD, calls, eventually
@@ -161,3 +163,17 @@ async def test_with_no_terminal_it_names_what_is_missing(world):
         assert status == 1
         assert re.search("Did you mean TELEGRAM_BOT_TOKEN.*\n.*TELEGRAM_BOT_TOKEN .* and MODEL", errors)
     assert not (world.folder / ".env").exists()
+
+
+@pytest.mark.parametrize(("typed", "chosen"), [("", "large:8b"), ("2", "m")])
+async def test_it_suggests_a_model_that_is_large_enough_and_warns_of_a_small_one(world, typed, chosen):
+    ollama = Ollama(4096, size="1.7B" if chosen == "m" else "8.2B")
+    ollama.pulled = {"m": "1.7B", "large:8b": "8.2B"}
+    ollama.server.models = {name: Rules() for name in ollama.pulled}
+    async with ollama.server as server, terminal(world, "setup", OLLAMA_BASE_URL=server.url) as screen:
+        server.script(calls("calculator", expression="1234*5678"))
+        await screen.answer("Token.*: ", "")
+        await screen.answer(r"1  ollama:large:8b .*2  ollama:m +on your Ollama, small.*Number \[1\]: ", typed)
+        await screen.shows("Saved.")
+    assert (world.folder / ".env").read_text() == f"MODEL=ollama:{chosen}\n"
+    assert ("under 4 billion parameters" in screen.text) == (chosen == "m")
