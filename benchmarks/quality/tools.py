@@ -1,78 +1,72 @@
-"""An operator's tools, with a name, a docstring and no examples. No tool that is reported was tuned on."""
+"""An operator's tools, each with a name and a docstring and no more."""
 
 from typing import Literal
 
 from agent import ToolError, tool
 
+ORDERS = {
+    4471: {"customer": "Brandt", "item": "kettle", "quantity": 37},
+    8902: {"customer": "Okafor", "item": "lamp", "quantity": 214},
+    6318: {"customer": "Silva", "item": "stool", "quantity": 58},
+}
+CITIES = {"Brandt": "Oslo", "Okafor": "Lagos", "Silva": "Porto"}
+ITEMS = {"kettle": (43, 1875), "lamp": (67, 529), "stool": (28, 3406), "rug": (119, 742)}
+LEAVE = {"Marta": 17, "Deniz": 9, "Kenji": 26}
+
 
 def _find(table: dict, key: object) -> object:
     for name, value in table.items():
-        if str(name).lower().removesuffix("s") == str(key).strip().lower().removesuffix("s"):
+        if str(name).lower() == str(key).strip().lower().removesuffix("s"):
             return value
-    raise ToolError(f"Nothing is known about {key}.")
+    raise ToolError(f"Nothing is known about {key}. Known: {', '.join(map(str, table))}.")
 
 
-@tool
-def library_copies(title: str) -> str:
-    """How many copies of a book the library owns."""
-    return f"{_find({'Dune': 347, 'Emma': 1286, 'Ulysses': 593, 'Dracula': 2741}, title)} copies"
+@tool(writes=False)
+def order_details(number: int) -> dict:
+    """The customer, the item and the quantity of an order."""
+    return _find(ORDERS, number)
 
 
-@tool
-def invoice_total(number: int) -> str:
-    """The total of an invoice, given its number."""
-    return f"{_find({5521: 18473, 7040: 2956, 3318: 64209}, number)} euros"
+@tool(writes=False)
+def customer_city(name: str) -> str:
+    """The city where a customer is."""
+    return _find(CITIES, name)
 
 
-@tool
-def train_fare(origin: str, destination: str) -> str:
-    """The price of a train ticket between two towns."""
-    fares = {"Leeds-York": 37, "York-Leeds": 41, "Bath-Derby": 163, "Derby-Hull": 89}
-    return f"{_find(fares, f'{origin}-{destination}')} pounds"
+@tool(writes=False)
+def unit_price(item: str) -> str:
+    """What one piece of an item sells for."""
+    return f"{_find(ITEMS, item)[0]} euros"
 
 
-@tool
-def parcel_weight(codes: list[str]) -> str:
-    """The combined weight of some parcels, given their codes."""
-    return f"{sum(_find({'K7': 1340, 'M2': 2875, 'P9': 618, 'T4': 4092}, code) for code in codes)} grams"
+@tool(writes=False)
+def stock_level(item: str) -> str:
+    """How many of an item are in the warehouse."""
+    return f"{_find(ITEMS, item)[1]} in stock"
 
 
-@tool
-def open_tickets(priority: Literal["low", "normal", "urgent"]) -> str:
-    """The number of open support tickets with a priority."""
-    return str({"low": 412, "normal": 1937, "urgent": 76}[priority])
+@tool(writes=False)
+def leave_balance(employee: str) -> str:
+    """The days of holiday that an employee has left."""
+    return f"{_find(LEAVE, employee)} days"
 
 
-@tool
-def check_stock(item: str) -> str:
-    """Look up how many of an item are in the warehouse."""
-    stock = {"washers": 9137, "springs": 3472, "clamps": 826, "bearings": 5598, "hoses": 1548}
-    return f"{_find(stock, item)} in stock"
+@tool(writes=False)
+def euro_rate(currency: Literal["SEK", "JPY", "PLN"]) -> str:
+    """How much of a currency one euro buys."""
+    return f"{_find({'SEK': 11.4, 'JPY': 172, 'PLN': 4.25}, currency)} {currency}"
 
 
-@tool
-def room_seats(room: int) -> str:
-    """How many seats a meeting room has."""
-    return f"{_find({204: 38, 517: 126, 930: 264}, room)} seats"
+SHOP = [order_details, customer_city, unit_price, stock_level, leave_balance, euro_rate]
 
 
-@tool
-def exchange(amount: float, currency: str) -> str:
-    """Convert an amount of US dollars to a currency, given as a code such as EUR."""
-    return f"{amount * _find({'EUR': 0.75, 'JPY': 163, 'SEK': 11}, currency):g} {currency}"
+@tool(writes=False)
+def add(numbers: list[float]) -> str:
+    """Add numbers."""
+    return f"{sum(numbers):.15g}"
 
 
-@tool
-def team_hours(people: list[str]) -> str:
-    """The hours that these employees have logged, in total."""
-    return f"{sum(_find({'Ines': 143, 'Omar': 278, 'Petra': 95}, name) for name in people)} hours"
-
-
-@tool
-def sensor(kind: Literal["humidity", "pressure", "noise"]) -> dict:
-    """Read a sensor in the greenhouse."""
-    return {"value": {"humidity": 67, "pressure": 1009, "noise": 43}[kind]}
-
-
-REPORTED = [library_copies, invoice_total, train_fare, parcel_weight, open_tickets]
-TUNING = [check_stock, room_seats, exchange, team_hours, sensor]
+@tool(writes=False)
+def subtract(numbers: list[float]) -> str:
+    """Subtract the other numbers from the first."""
+    return f"{numbers[0] - sum(numbers[1:]):.15g}"
