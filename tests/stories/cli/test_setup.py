@@ -171,7 +171,7 @@ async def test_it_suggests_a_model_that_is_large_enough_and_warns_of_a_small_one
     ollama.pulled = {"m": "1.7B", "large:8b": "8.2B"}
     ollama.server.models = {name: Rules() for name in ollama.pulled}
     async with ollama.server as server, terminal(world, "setup", OLLAMA_BASE_URL=server.url) as screen:
-        server.script(calls("calculator", expression="1234*5678"))
+        server.script('[{"name": "calculator", "arguments": {"expression": "1234*5678"}}]')
         await screen.answer("Token.*: ", "")
         await screen.answer(r"1  ollama:large:8b .*2  ollama:m +on your Ollama, small.*Number \[1\]: ", typed)
         await screen.shows("Saved.")
