@@ -98,4 +98,6 @@ async def test_a_tool_turn_is_carried_cached_and_priced(proxy, wire, alias):
     assert charged == [MICRO_USD[alias]] * 2
     sent = json.dumps(fake.requests[-1].body)
     marks = (sent.count("cache_control"), sent.count('"1h"'))
-    assert marks == ((4, 3) if alias == "company-claude" else (0, 0))
+    # Responses does not tell which writes were for the hour, so it could not be charged there.
+    for_claude = (2, 0) if wire == "responses" else (4, 3)
+    assert marks == (for_claude if alias == "company-claude" else (0, 0))
