@@ -116,9 +116,9 @@ def protocol_of(model: Model) -> str:
     return "native" if protocol == "auto" else protocol
 
 
-async def chat_models(settings: Settings, models: Models) -> list[str]:
+def chat_models(settings: Settings, models: Models, defaults: dict[str, str]) -> list[str]:
     """Every model that may answer in a chat, the default first."""
-    added = added_models(models, await _defaults(settings))
+    added = added_models(models, defaults)
     return list(dict.fromkeys(filter(None, [*settings.model_names, settings.fallback_model, *added])))
 
 
@@ -180,8 +180,9 @@ async def _equipment(settings: Settings, model_checks: ModelChecks | None) -> As
     without_fallback = settings.model_copy(update={"fallback_model": "", "models": offered})
     feature_tools = [tool for feature in all_features() for tool in feature.tools]
     async with equip(without_fallback, feature_tools) as (models, toolbox):
-        names = await chat_models(settings, models)
-        for key in await _defaults(settings):
+        defaults = await stored_defaults(settings)
+        names = chat_models(settings, models, defaults)
+        for key in defaults:
             name = key.removeprefix(ADDED)
             if key.startswith(ADDED) and name not in names:
                 yield "warn", f"{name} was added with /model, but its server or key is no longer set."
@@ -235,7 +236,7 @@ def _unused_tunings(settings: Settings, models: Models, names: Sequence[str]) ->
             yield "warn", f"MODEL_SETTINGS names {name}, which no other setting does. Check its spelling."
 
 
-async def _defaults(settings: Settings) -> dict[str, str]:
+async def stored_defaults(settings: Settings) -> dict[str, str]:
     """What bot admins have set for all chats, if the bot's Redis is up."""
     url = await bots_redis(settings) if settings.telegram_bot_token else None
     if url:

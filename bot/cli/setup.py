@@ -4,8 +4,11 @@ import asyncio
 import os
 import re
 import sys
-from contextlib import aclosing, suppress
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
 from getpass import getpass
+
+import httpx
 
 from agent.model import ModelError
 from agent.models import Models
@@ -165,22 +168,26 @@ def _address_and_key(settings: Settings, vendor: str, own_server: bool) -> dict[
     return new
 
 
+@asynccontextmanager
+async def _client(settings: Settings) -> AsyncIterator[httpx.AsyncClient]:
+    """The client that the models will have, before any of them is chosen."""
+    models = Models({}, proxy=settings.machine_proxy, exempt=settings.exempt_from_proxy)
+    async with aclosing(models):
+        yield models.client
+
+
 async def _offered(settings: Settings, vendor: str) -> list[str] | None:
-    async with aclosing(
-        Models({}, proxy=settings.machine_proxy, exempt=settings.exempt_from_proxy)
-    ) as models:
-        names = await listed_models(models.client, servers_of(settings)[vendor])
+    async with _client(settings) as client:
+        names = await listed_models(client, servers_of(settings)[vendor])
     return names and [harmless(name) for name in names if "embed" not in name]
 
 
 async def _small_models(settings: Settings) -> set[str]:
     """Those of Ollama's models that are too small to rely on."""
     address = servers_of(settings)["ollama"].outside_api("/api/tags")
-    async with aclosing(
-        Models({}, proxy=settings.machine_proxy, exempt=settings.exempt_from_proxy)
-    ) as models:
+    async with _client(settings) as client:
         with suppress(*UNREADABLE):
-            listed = (await models.client.get(address)).json()["models"]
+            listed = (await client.get(address)).json()["models"]
             return {entry["name"] for entry in listed if is_small(loaded_sizes(entry).parameters)}
     return set()
 

@@ -10,7 +10,7 @@ from agent.meter import charged_to
 from agent.models import Models
 from agent.secrets.scrubber import Scrubber
 from agent.toolsources.toolbox import Toolbox
-from bot.cli.doctor import Finding, chat_models, examine, shown
+from bot.cli.doctor import Finding, chat_models, examine, shown, stored_defaults
 from bot.cli.live import bill, trials
 from bot.cli.live.report import Report
 from bot.cli.live.trials import Subject
@@ -36,7 +36,8 @@ def examine_live(settings: Settings) -> int:
 
 async def _estimate(settings: Settings) -> bill.Estimate:
     async with aclosing(open_models(settings)) as models:
-        subjects = trials.subjects(settings, models, await chat_models(settings, models))
+        names = chat_models(settings, models, await stored_defaults(settings))
+        subjects = trials.subjects(settings, models, names)
         for subject in subjects:
             await models.warm(subject.name)  # a gateway's list of models has their prices
         return bill.estimate(subjects, models, _prices(settings, models))
